@@ -1,0 +1,27 @@
+"""A mailbox for coding agents. The names exported here are the public API; see docs/python.md."""
+
+from morse_core.errors import InputError, MorseError, NameTakenError, NotFoundError, StoreError
+from morse_core.handover import Handover
+from morse_core.mailbox import Mailbox
+from morse_core.member import Member
+from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Agent",
+    "Answer",
+    "Counters",
+    "Handover",
+    "InputError",
+    "Mailbox",
+    "Member",
+    "Message",
+    "MorseError",
+    "Mute",
+    "NameTakenError",
+    "NotFoundError",
+    "Receipt",
+    "Sent",
+    "StoreError",
+]

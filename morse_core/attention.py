@@ -1,0 +1,153 @@
+"""When a reader is told of its mail. Mail is always filed; these rules only pick the moment.
+
+Nothing here does I/O or reads a clock. The store gathers the facts, asks for a ruling and
+records it in the same transaction.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from morse_core.clock import Moment
+from morse_core.model import Verdict
+
+CEILING = 6
+WINDOW = 60.0
+INLINE_MESSAGES = 3
+INLINE_BYTES = 280
+
+
+class Mail(NamedTuple):
+    """An unread delivery."""
+
+    id: int
+    sender: int
+    thread: int
+    conversation: bool
+    verdict: Verdict
+    announced: bool
+    inlined: bool
+    redelivered: bool
+    filed: float
+
+
+class Mute(NamedTuple):
+    sender: int | None
+    thread: int | None
+    seconds_left: float
+
+
+class Reader(NamedTuple):
+    now: Moment
+    notices: Sequence[float] = ()
+    mutes: Sequence[Mute] = ()
+
+
+class Ruling(NamedTuple):
+    verdicts: Mapping[int, Verdict]
+    """For mail that had none."""
+    tell: bool = False
+    """End the park, or speak at the seam."""
+    notice: bool = False
+    """Telling uses one of the six."""
+    announce: Sequence[Mail] = ()
+    look_again_in: float = math.inf
+
+
+# At filing
+
+
+def is_conversation(
+    *, typed: bool, first_answer: bool, ask: bool, asked_lately: bool, asked_back: bool
+) -> bool:
+    return typed or first_answer or (ask and (asked_back or not asked_lately))
+
+
+def is_duplicate(*, same_words: bool, previous_age: float, previous_waiting: bool) -> bool:
+    return same_words and (previous_age < WINDOW or previous_waiting)
+
+
+def at_filing(*, conversation: bool, duplicate: bool, muted: bool, online: bool) -> Verdict:
+    if duplicate and not conversation:
+        return "duplicate"
+    if muted and not conversation:
+        return "muted"
+    return "pending" if online else "offline"
+
+
+# At the reader
+
+
+def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int | None) -> Ruling:
+    """Mail that the agent already knows of ends a park for free, and so does conversation."""
+
+    def is_known(item: Mail) -> bool:
+        rides_along = asking and item.inlined and not item.conversation and item.id != awaited
+        return (item.announced or item.redelivered) and not rides_along
+
+    ruling = at_idle(mail, reader)
+    free = ruling.tell and not ruling.notice
+    return Ruling({}, tell=True) if not free and any(map(is_known, mail)) else ruling
+
+
+def at_idle(mail: Sequence[Mail], reader: Reader) -> Ruling:
+    """Conversation is what an idle agent waits for. Chatter passes the gate."""
+    due = _due(mail, reader)
+    if any(item.conversation for item in due):
+        verdicts = _first_verdicts(due, "coalesced")
+        verdicts |= _first_verdicts([item for item in due if item.conversation], "conversation")
+        return Ruling(verdicts, tell=True, announce=due)
+    return at_seam(mail, reader)
+
+
+def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) -> Ruling:
+    """The one gate. Whatever is due shares a notice, if the window has room for one."""
+    due, opens_in = _due(mail, reader), gate_opens_in(reader)
+    verdicts = _first_verdicts([item for item in mail if _muted_for(item, reader)], "muted")
+    if (due or reminding) and not opens_in:
+        verdicts |= _first_verdicts(due, "coalesced") | _first_verdicts(due[:1], "noticed")
+        return Ruling(verdicts, tell=True, notice=True, announce=due)
+    holds = (max(_quiet_for(item, reader), opens_in) for item in mail if not item.announced)
+    verdicts |= _first_verdicts(due, "rate_limited")
+    return Ruling(verdicts, look_again_in=min(holds, default=math.inf))
+
+
+def gate_opens_in(reader: Reader) -> float:
+    """A sliding window: a token bucket of six would let eleven through in one minute."""
+    recent = in_window(reader.notices, reader.now)
+    return WINDOW - reader.now.since(recent[-CEILING]) if len(recent) >= CEILING else 0.0
+
+
+def in_window(notices: Sequence[float], now: Moment) -> list[float]:
+    return sorted(at for at in notices if now.since(at) < WINDOW)
+
+
+def may_inline(texts: Sequence[str]) -> bool:
+    return len(texts) <= INLINE_MESSAGES and all(
+        len(text.encode()) <= INLINE_BYTES and len(text.splitlines()) == 1 for text in texts
+    )
+
+
+def mute_left(mutes: Sequence[Mute], sender: int, thread: int) -> float:
+    covering = (m for m in mutes if m.sender in (None, sender) and m.thread in (None, thread))
+    return max((mute.seconds_left for mute in covering), default=0.0)
+
+
+def _due(mail: Sequence[Mail], reader: Reader) -> list[Mail]:
+    return [item for item in mail if not item.announced and not _quiet_for(item, reader)]
+
+
+def _quiet_for(item: Mail, reader: Reader) -> float:
+    echo = WINDOW - reader.now.since(item.filed) if item.verdict == "duplicate" else 0.0
+    return max(echo, _muted_for(item, reader))
+
+
+def _muted_for(item: Mail, reader: Reader) -> float:
+    if item.conversation or not reader.mutes:
+        return 0.0
+    return mute_left(reader.mutes, item.sender, item.thread)
+
+
+def _first_verdicts(mail: Sequence[Mail], verdict: Verdict) -> dict[int, Verdict]:
+    """A delivery gets one verdict and keeps it."""
+    return {item.id: verdict for item in mail if item.verdict == "pending"}

@@ -1,0 +1,21 @@
+"""Every failure that morse expects. The text names the cause and the remedy."""
+
+
+class MorseError(Exception):
+    """The root of morse's errors."""
+
+
+class InputError(MorseError):
+    """An argument or setting is malformed or past a limit."""
+
+
+class NotFoundError(InputError):
+    """No such recipient, skill, thread or message."""
+
+
+class NameTakenError(MorseError):
+    """Another live process holds the agent's name."""
+
+
+class StoreError(MorseError):
+    """The store is locked, full, unwritable, damaged, foreign or newer."""

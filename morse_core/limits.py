@@ -1,0 +1,74 @@
+"""How much may be said. Input past a limit is refused before it reaches the store."""
+
+import math
+from collections.abc import Iterable
+
+from morse_core.errors import InputError
+
+BODY_BYTES = 1024 * 1024
+NAME_CHARS = 64
+LINE_CHARS = 500
+DESCRIPTION_CHARS = 2000
+SKILLS = 50
+RECIPIENTS = 1000
+QUERY_CHARS = 500
+HISTORY = 1000
+RECEIPT_IDS = 100
+MUTE_MINUTES = 365 * 24 * 60
+RESULT_CHARS = 32_000
+LARGEST_ID = 2**63 - 1
+
+
+def checked_text(what: str, text: str, limit: int) -> str:
+    if len(text) > limit:
+        raise InputError(
+            f"The {what} has {len(text):,} characters and the limit is {limit:,}. Shorten it."
+        )
+    _encoded(what, text)
+    return text
+
+
+def checked_body(body: str) -> str:
+    if len(body) > BODY_BYTES or len(_encoded("body", body)) > BODY_BYTES:
+        raise oversized_body()
+    if not body.strip():
+        raise InputError("The body is empty. Say something.")
+    return body
+
+
+def oversized_body() -> InputError:
+    return InputError("The body is over the limit of 1 MiB. Save it to a file and send the path.")
+
+
+def checked_query(query: str | None) -> str | None:
+    return checked_text("query", (query or "").strip(), QUERY_CHARS) or None
+
+
+def checked_skills(skills: str | Iterable[str]) -> tuple[str, ...]:
+    """Distinct tags, from a list or from comma-separated text."""
+    listed = [skills] if isinstance(skills, str) else skills
+    tags = [tag.strip() for entry in listed for tag in entry.split(",")]
+    distinct = {tag.casefold(): tag for tag in tags if tag}
+    if len(distinct) > SKILLS:
+        raise InputError(
+            f"There are {len(distinct):,} skills and the limit is {SKILLS}. Drop some."
+        )
+    return tuple(checked_text("skill", tag, NAME_CHARS) for tag in distinct.values())
+
+
+def checked_number(what: str, number: float, most: float = math.inf) -> float:
+    if not number >= 0:
+        raise InputError(f"{what} must be 0 or more, not {number}.")
+    if number > most:
+        raise InputError(f"{what} is over the limit of {most:,}. Give a smaller number.")
+    return number
+
+
+def _encoded(what: str, text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The {what} is not valid Unicode: character {error.start + 1} is a lone surrogate or "
+            "a byte that is not UTF-8. Send it as UTF-8 text."
+        ) from None

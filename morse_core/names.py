@@ -1,0 +1,103 @@
+"""How agents, rooms, threads and recipients are spelled."""
+
+import json
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from morse_core import limits
+from morse_core.errors import InputError, NotFoundError
+from morse_core.text import one_line
+
+EVERYONE = "all"
+SYSTEM = "morse"
+_EVERYONE_SPELLINGS = {"*", EVERYONE, "everyone"}
+_SKILL_PREFIX = "skill:"
+
+
+class Address(NamedTuple):
+    names: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    everyone: bool = False
+
+
+def key(name: str) -> str:
+    """The form in which two spellings of one name are equal."""
+    return unicodedata.normalize("NFC", name.strip().removeprefix("@").casefold())
+
+
+def is_name_character(character: str) -> bool:
+    # Marks belong to letters: Devanagari and Thai cannot be written without them.
+    return character in "._-" or unicodedata.category(character)[0] in "LMN"
+
+
+def room_name(text: str) -> str:
+    return _checked("room", text)
+
+
+def agent_name(text: str) -> str:
+    name = _checked("name", text)
+    if key(name) in {SYSTEM, *_EVERYONE_SPELLINGS}:
+        raise InputError(f"The name '{name}' is reserved. Choose another.")
+    return name
+
+
+def thread_id(number: int) -> str:
+    """A thread is known by its first message."""
+    return f"t{number}"
+
+
+def thread_number(text: str) -> int:
+    digits = text.strip().lower().removeprefix("t")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
+        raise unknown_thread(text)
+    return int(digits)
+
+
+def unknown_thread(text: str) -> NotFoundError:
+    return NotFoundError(
+        f"There is no thread '{one_line(text, 40)}' in this room. "
+        "Use the thread_id of a message (such as t12); the history lists them."
+    )
+
+
+def address(to: str | Iterable[str]) -> Address:
+    """Reads `"b"`, `["b"]`, `"a,b"`, `'["a","b"]'`, `"*"` and `"skill:sql"`."""
+    parts = [part.strip() for entry in listed(to) for part in entry.split(",") if part.strip()]
+    if not parts:
+        raise InputError("There is no recipient. Give a name, skill:TAG, or * for everyone.")
+    if len(parts) > limits.RECIPIENTS:
+        raise InputError(f"The limit is {limits.RECIPIENTS:,} recipients. Use * for everyone.")
+    names: list[str] = []
+    skills: list[str] = []
+    everyone = False
+    for part in parts:
+        if key(part) in _EVERYONE_SPELLINGS:
+            everyone = True
+        elif key(part).startswith(_SKILL_PREFIX):
+            skills += limits.checked_skills(part.partition(":")[2] or part)
+        else:
+            names.append(agent_name(part))
+    return Address(tuple(names), tuple(skills), everyone)
+
+
+def listed(value: str | Iterable[str]) -> list[str]:
+    """A list, also when a model has written it out as JSON inside a string."""
+    if not isinstance(value, str):
+        return list(value)
+    if not value.lstrip().startswith("["):
+        return [value]
+    try:
+        return [str(entry) for entry in json.loads(value)]
+    except (ValueError, RecursionError):
+        raise InputError(f'Cannot read {one_line(value, 60)} as a list. Write "a,b".') from None
+
+
+def _checked(what: str, text: str) -> str:
+    bare = unicodedata.normalize("NFC", text.strip().removeprefix("@"))
+    name = limits.checked_text(what, bare, limits.NAME_CHARS)
+    if not (all(map(is_name_character, name)) and any(map(str.isalnum, name))):
+        raise InputError(
+            f"'{one_line(text, 70)}' is not a valid {what}. Use letters, digits, '.', '_' and '-'."
+        )
+    return name

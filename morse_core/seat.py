@@ -1,0 +1,160 @@
+"""A member's tie to the store: its session and doorbell, and the reads it has yet to settle."""
+
+import asyncio
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from morse_core import doorbell, names
+from morse_core.doorbell import Doorbell
+from morse_core.errors import MorseError
+from morse_core.handover import FINAL_AFTER_SECONDS, Handover
+from morse_core.model import Agent
+from morse_core.settings import Profile
+from morse_core.store import agents, handovers, seats, sessions
+from morse_core.store.sessions import Session, SessionKind
+from morse_core.store.transaction import Row, Transaction
+
+if TYPE_CHECKING:
+    from morse_core.mailbox import Mailbox
+
+# Long enough for the call that made a read final to carry the news in its own commit.
+_SETTLE_AFTER_SECONDS = 0.25
+
+T = TypeVar("T")
+
+
+class Seat:
+    def __init__(self, mailbox: "Mailbox", name: str, kind: SessionKind, profile: Profile) -> None:
+        self.mailbox, self.name, self.kind, self.profile = mailbox, name, kind, profile
+        self.unread = 0
+        self.roster: dict[str, Agent] | None = None
+        """Set it to `{}`, and it follows the room's roster from each transaction on."""
+        self._is_operator = names.key(name) == names.key(mailbox.settings.operator)
+        self._bell: Doorbell | None = None
+        self._numbers = itertools.count(1)
+        self._arrived: dict[int, bool] = {}
+        self._unproven: set[int] = set()
+        self._settling: asyncio.Task[None] | None = None
+        self._settle_at = math.inf
+        self._revision = 0
+        self._next_sweep = 0.0
+        self._connection: int | None = None
+        self._closed = False
+
+    @property
+    def bell(self) -> Doorbell:
+        """Hung on first use: a command that only sends has no need of a session."""
+        if self._bell is None:
+            self._bell = Doorbell(self.mailbox.database.bells)
+        return self._bell
+
+    async def run(self, work: Callable[[Transaction, Row], T], *, polling: bool = False) -> T:
+        if self._closed:
+            raise MorseError(f"{self.name} has left the room. Join again.")
+        database, arrived, now = self.mailbox.database, dict(self._arrived), time.monotonic()
+        if self._bell or self.kind in ("holder", "dashboard"):
+            await database.connect()
+            self.bell.mend()
+        bell = self._bell
+        visit = seats.Visit(
+            place=self.mailbox.place,
+            name=self.name,
+            is_operator=self._is_operator,
+            profile=self.profile,
+            session=Session(self.kind, bell.token, bell.started) if bell else None,
+            arrived=arrived,
+            sweep=now >= self._next_sweep,
+            revision=None if self.roster is None else self._revision,
+            polling=polling,
+        )
+        result, glance = await database.run(lambda tx: seats.visit(tx, visit, work))
+        for number in arrived:
+            self._arrived.pop(number, None)
+            self._unproven.discard(number)
+        self._connection = database.connection_number or 0
+        if visit.sweep:
+            self._next_sweep = now + doorbell.POLL_SECONDS
+        self.mailbox.room, self.name, self.unread = glance.room, glance.name, glance.unread
+        if self.roster is not None:
+            self._revision = glance.revision
+            self.roster.update((agent.name, agent) for agent in glance.changed)
+        return result
+
+    async def check_in(self) -> None:
+        """Takes the seat if need be, settles earlier reads and glances round."""
+        await self.run(lambda tx, me: None, polling=True)
+
+    async def update(self, profile: Profile) -> None:
+        self.profile = profile.over(self.profile)
+        await self.run(lambda tx, me: agents.set_profile(tx, me, profile))
+
+    async def mend(self) -> None:
+        """For a holder between calls: takes its seat again if the store or the bell was removed."""
+        if self.kind != "holder" or self._closed:
+            return
+        self.bell.mend()
+        if self._connection != self.mailbox.database.connection_number:
+            await self.check_in()
+
+    def handover(self, size: int | None) -> Handover:
+        return Handover(next(self._numbers), size, self._report)
+
+    @contextmanager
+    def receiving(self, handover: Handover | None) -> Iterator[tuple[Handover, handovers.Hand]]:
+        """Wraps a call that can take mail. Its transaction may commit though the await is cut."""
+        own = handover or self.handover(None)
+        try:
+            yield own, handovers.Hand(self.bell.token, own.number, own.size)
+        except BaseException:
+            own.give_back()
+            raise
+        if handover is None and own.holds_mail:
+            # The caller has it, but may yet fail with it: final at its next call or a clean exit.
+            self._unproven.add(own.number)
+            self._report(own.number, True, FINAL_AFTER_SECONDS)
+
+    async def close(self, *, cleanly: bool = True) -> None:
+        """Best effort: a session that is left behind is ended by whoever finds it dead."""
+        bell, was_closed, self._closed = self._bell, self._closed, True
+        if self._settling:
+            self._settling.cancel()
+        if was_closed or bell is None:
+            return
+        kept = {
+            n: True
+            for n, ok in self._arrived.items()
+            if ok and (cleanly or n not in self._unproven)
+        }
+
+        def leave(tx: Transaction) -> None:
+            handovers.settle(tx, 0, bell.token, kept)
+            sessions.end(tx, bell.token)
+
+        try:
+            if self.mailbox.database.is_connected:
+                with suppress(MorseError):
+                    await self.mailbox.database.run(leave)
+        finally:
+            bell.close()
+
+    def _report(self, number: int, arrived: bool, within: float = _SETTLE_AFTER_SECONDS) -> None:
+        self._arrived[number] = arrived
+        delay = within if arrived else 0.0
+        if not self._closed and time.monotonic() + delay < self._settle_at:
+            if self._settling:
+                self._settling.cancel()
+            self._settle_at = time.monotonic() + delay
+            self._settling = asyncio.create_task(self._settle(delay))
+
+    async def _settle(self, delay: float) -> None:
+        await asyncio.sleep(delay)
+        while self._arrived:
+            try:
+                await self.check_in()
+            except MorseError:
+                await asyncio.sleep(doorbell.POLL_SECONDS)
+        self._settle_at = math.inf

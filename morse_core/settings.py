@@ -1,0 +1,121 @@
+"""Everything that morse reads from the environment."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from morse_core import limits, names
+from morse_core.errors import InputError
+from morse_core.text import one_line
+
+Format = Literal["toon", "json"]
+DEFAULT_OPERATOR = "operator"
+DEFAULT_PARK_SECONDS = 50.0
+
+
+class Settings:
+    """Each value is checked when it is used, so a bad one breaks only what needs it."""
+
+    def __init__(self, environ: Mapping[str, str] | None = None) -> None:
+        self.environ = os.environ if environ is None else environ
+
+    def get(self, variable: str) -> str | None:
+        """A variable's value. Blank counts as unset."""
+        return self.environ.get(variable, "").strip() or None
+
+    @property
+    def home(self) -> Path:
+        return _path(self.get("MORSE_HOME") or "~/.morse")
+
+    @property
+    def store(self) -> Path:
+        chosen = self.get("MORSE_DB")
+        return _path(chosen) if chosen else self.home / "mailbox.db"
+
+    @property
+    def room(self) -> str | None:
+        return self.get("MORSE_ROOM")
+
+    @property
+    def agent(self) -> str | None:
+        name = self.get("MORSE_AGENT")
+        return names.agent_name(name) if name else None
+
+    @property
+    def operator(self) -> str:
+        return names.agent_name(self.get("MORSE_OPERATOR") or DEFAULT_OPERATOR)
+
+    @property
+    def harness(self) -> str | None:
+        """Set by `morse join`, which also lifts that harness's tool timeout."""
+        return self.get("MORSE_HARNESS")
+
+    @property
+    def is_woken(self) -> bool:
+        """Set by `morse join` when it can wake the idle harness, so the agent need not park."""
+        return self.get("MORSE_IDLE") == "wake"
+
+    @property
+    def profile(self) -> "Profile":
+        variables = ("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_HARNESS")
+        return Profile.checked(*map(self.get, variables))
+
+    @property
+    def format(self) -> Format:
+        chosen = (self.get("MORSE_FORMAT") or "toon").lower()
+        if chosen not in ("toon", "json"):
+            raise InputError(f"MORSE_FORMAT is '{one_line(chosen, 40)}'. Set it to toon or json.")
+        return "json" if chosen == "json" else "toon"
+
+    def park_seconds(self, asked: float | None, default: float = DEFAULT_PARK_SECONDS) -> float:
+        if asked is None:
+            asked = self._seconds("MORSE_WAIT_SECONDS", default)
+        return min(
+            limits.checked_number("The timeout", asked), self._seconds("MORSE_WAIT_MAX", 900)
+        )
+
+    def _seconds(self, variable: str, default: float) -> float:
+        text = self.get(variable)
+        try:
+            return default if text is None else limits.checked_number(variable, float(text))
+        except ValueError:
+            shown = one_line(text or "", 40)
+            raise InputError(f"{variable} is '{shown}'. Set it to a number of seconds.") from None
+
+
+class Profile(NamedTuple):
+    """What an agent says of itself. `None` leaves a stored value as it is."""
+
+    role: str | None = None
+    description: str | None = None
+    skills: tuple[str, ...] | None = None
+    harness: str | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        role: str | None = None,
+        description: str | None = None,
+        skills: str | Iterable[str] | None = None,
+        harness: str | None = None,
+    ) -> "Profile":
+        return cls(
+            role and limits.checked_text("role", role, limits.LINE_CHARS),
+            description
+            and limits.checked_text("description", description, limits.DESCRIPTION_CHARS),
+            None if skills is None else limits.checked_skills(names.listed(skills)),
+            harness and one_line(harness, limits.NAME_CHARS),
+        )
+
+    def over(self, older: "Profile") -> "Profile":
+        return older._replace(**{k: v for k, v in self._asdict().items() if v is not None})
+
+
+def _path(text: str) -> Path:
+    try:
+        return Path(text).expanduser().absolute()
+    except (RuntimeError, OSError):
+        raise InputError(
+            f"Cannot tell where {one_line(text)} is. Set MORSE_HOME to a folder's full path."
+        ) from None

@@ -1,0 +1,109 @@
+"""Turning an address into recipients."""
+
+import json
+
+from morse_core import names
+from morse_core.errors import InputError, NotFoundError
+from morse_core.model import PRESENCES
+from morse_core.settings import DEFAULT_OPERATOR
+from morse_core.store import agents, books, messages, roster
+from morse_core.store.transaction import Row, Transaction
+from morse_core.text import one_line
+
+_NAMES_LISTED = 30
+
+
+def resolve(
+    tx: Transaction, sender: Row, address: names.Address, *, operator: str, ask: bool, queue: bool
+) -> list[Row]:
+    found = [named(tx, sender["room_id"], name, operator, queue=queue) for name in address.names]
+    if ask and any(agent["id"] == sender["id"] for agent in found):
+        raise InputError("You cannot ask yourself. Ask someone else on the roster.")
+    if address.everyone:
+        found += _peers(tx, sender)
+    for skill in address.skills:
+        skilled = _with_skill(tx, sender, skill)
+        found += [min(skilled, key=lambda agent: _load(tx, agent))] if ask else skilled
+    if ask and not found:
+        raise NotFoundError("Nobody else has joined this room, so there is nobody to ask yet.")
+    return list({agent["id"]: agent for agent in found}.values())
+
+
+def named(tx: Transaction, room_id: int, name: str, operator: str, *, queue: bool = False) -> Row:
+    agent = agents.find(tx, room_id, name)
+    if agent and (agent["joined"] or agent["is_operator"]):
+        return agent
+    if names.key(name) == names.key(operator):
+        return agents.ensure(tx, room_id, operator, is_operator=True)
+    if names.key(name) == DEFAULT_OPERATOR:  # the word reaches the person under any name
+        return _person(tx, room_id) or agents.ensure(tx, room_id, operator, is_operator=True)
+    if queue:
+        return agents.ensure(tx, room_id, name)
+    raise unknown(tx, room_id, name, operator)
+
+
+def for_reply(tx: Transaction, sender: Row, thread: int) -> list[Row]:
+    """The asker if an answer is owed, else the last to write to the sender, else the last voice.
+
+    Alone on the thread, the sender follows up with those whom it wrote to.
+    """
+    ids = messages.in_thread("?1")
+    for sql in (
+        """SELECT sender_id FROM deliveries
+           WHERE message_id = ?1 AND agent_id = ?2 AND is_ask AND replied_at IS NULL""",
+        f"""SELECT sender_id FROM deliveries WHERE message_id IN ({ids})
+            AND +agent_id = ?2 AND sender_id != ?2 ORDER BY message_id DESC LIMIT 1""",
+        f"""SELECT sender_id FROM messages WHERE id IN ({ids})
+            AND +sender_id != ?2 ORDER BY id DESC LIMIT 1""",
+        f"SELECT DISTINCT agent_id FROM deliveries WHERE message_id IN ({ids}) AND +agent_id != ?2",
+    ):
+        if found := tx.column(sql, thread, sender["id"]):
+            return [agents.get(tx, agent_id) for agent_id in found]
+    raise InputError("Nobody else is on that thread. Name a recipient.")
+
+
+def unknown(tx: Transaction, room_id: int, name: str, operator: str) -> NotFoundError:
+    here = tx.column("SELECT name FROM agents WHERE room_id = ? AND joined ORDER BY key", room_id)
+    return NotFoundError(
+        f"Nobody called '{name}' has joined this room. "
+        + _choices(name, list(dict.fromkeys([*here, operator])), "Here")
+    )
+
+
+def _person(tx: Transaction, room_id: int) -> Row | None:
+    return tx.row(
+        "SELECT * FROM agents WHERE room_id = ? AND is_operator ORDER BY seen_at DESC LIMIT 1",
+        room_id,
+    )
+
+
+def _peers(tx: Transaction, sender: Row) -> list[Row]:
+    return tx.rows(
+        """SELECT * FROM agents WHERE room_id = ? AND joined AND NOT is_operator AND id != ?
+           ORDER BY key""",
+        *(sender["room_id"], sender["id"]),
+    )
+
+
+def _with_skill(tx: Transaction, sender: Row, skill: str) -> list[Row]:
+    peers = [(peer, json.loads(peer["skills"])) for peer in _peers(tx, sender)]
+    found = [peer for peer, skills in peers if names.key(skill) in map(names.key, skills)]
+    if not found:
+        offered = sorted({tag for _, skills in peers for tag in skills})
+        advice = _choices(skill, offered, "Skills here") if offered else "Write to a name instead."
+        raise NotFoundError(f"Nobody else lists the skill '{one_line(skill)}'. {advice}")
+    return found
+
+
+def _load(tx: Transaction, agent: Row) -> tuple[int, int]:
+    return PRESENCES.index(roster.presence(tx, agent)), books.unread(tx, agent["id"])
+
+
+def _choices(wanted: str, known: list[str], label: str) -> str:
+    import difflib  # only a mistake needs it
+
+    by_key = {names.key(name): one_line(name) for name in known}
+    close = difflib.get_close_matches(names.key(wanted), by_key, n=1)
+    guess = f"Did you mean '{by_key[close[0]]}'? " if close else ""
+    more = f" and {len(known) - _NAMES_LISTED} more" if len(known) > _NAMES_LISTED else ""
+    return f"{guess}{label}: {', '.join(list(by_key.values())[:_NAMES_LISTED])}{more}."

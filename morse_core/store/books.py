@@ -1,0 +1,71 @@
+"""The counters. Triggers keep those that follow from deliveries; the rest are counted here."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from morse_core.model import REASONS, Counters
+from morse_core.store.transaction import Transaction
+
+PULSE_MINUTES = 60
+
+
+class Pulse(NamedTuple):
+    """Deliveries and notices in each minute of the last hour, oldest first."""
+
+    mail: list[int]
+    notices: list[int]
+
+
+def count(tx: Transaction, agent_id: int, name: str) -> None:
+    tx.execute(
+        """INSERT INTO tallies (agent_id, name, total) VALUES (?, ?, 1)
+           ON CONFLICT DO UPDATE SET total = total + 1""",
+        *(agent_id, name),
+    )
+
+
+def beat(tx: Transaction, room_id: int, *, mail: int = 0, notices: int = 0) -> None:
+    minute = int(tx.now.wall // 60)
+    tx.execute(
+        """INSERT INTO pulse VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+               mail = excluded.mail + mail * (minute = excluded.minute),
+               notices = excluded.notices + notices * (minute = excluded.minute),
+               minute = excluded.minute""",
+        *(room_id, minute % PULSE_MINUTES, minute, mail, notices),
+    )
+
+
+def pulse(tx: Transaction, room_id: int) -> Pulse:
+    rows = {row["minute"]: row for row in tx.rows("SELECT * FROM pulse WHERE room_id = ?", room_id)}
+    latest = int(tx.now.wall // 60)
+    minutes = range(latest - PULSE_MINUTES + 1, latest + 1)
+    return Pulse(*([rows[m][name] if m in rows else 0 for m in minutes] for name in Pulse._fields))
+
+
+def unread(tx: Transaction, agent_id: int) -> int:
+    sql = "SELECT total FROM tallies WHERE agent_id = ? AND name = 'unread'"
+    return tx.value(sql, agent_id) or 0
+
+
+def counters(tx: Transaction, room_id: int) -> Counters:
+    room: Counter[str] = Counter()
+    agents: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for agent, name, total in tx.execute(
+        """SELECT a.name, t.name, coalesce(t.total, 0) FROM agents a
+           LEFT JOIN tallies t ON t.agent_id = a.id
+           WHERE a.room_id = ? AND (a.joined OR t.total) ORDER BY a.key""",
+        room_id,
+    ):
+        agents[agent][name] = total
+        room[name] += total
+    return _counters(room, {name: _counters(totals, {}) for name, totals in agents.items()})
+
+
+def _counters(totals: Mapping[str, int], agents: dict[str, Counters]) -> Counters:
+    plain = ("deliveries", "conversation", "noticed", "pulled", "pending", "notices")
+    return Counters(
+        **{name: totals.get(name, 0) for name in (*plain, "presence_lines")},
+        suppressed={reason: totals.get(reason, 0) for reason in REASONS},
+        agents=agents,
+    )

@@ -1,0 +1,178 @@
+"""Filing a message: one row for it, and one delivery with a verdict for each recipient."""
+
+from typing import NamedTuple
+
+from morse_core import attention, names
+from morse_core.errors import InputError
+from morse_core.model import Kind, Sent
+from morse_core.store import addressing, books, handovers, messages, mutes, roster
+from morse_core.store.transaction import Row, Transaction
+
+
+class Draft(NamedTuple):
+    to: names.Address | None
+    """`None` for a reply that goes to whoever the thread suggests."""
+    body: str
+    subject: str | None = None
+    thread: int | None = None
+    reply_to: int | None = None
+    ask: bool = False
+    queue: bool = False
+
+
+def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str, typed: bool) -> Sent:
+    parent = _parent(tx, sender, draft)
+    if draft.to is None:
+        recipients = addressing.for_reply(tx, sender, parent or 0)
+    else:
+        recipients = addressing.resolve(
+            tx, sender, draft.to, operator=operator, ask=draft.ask, queue=draft.queue
+        )
+    everyone = bool(draft.to and draft.to.everyone)
+    to = tuple(agent["name"] for agent in recipients)
+    kind: Kind = (
+        "ask" if draft.ask else "broadcast" if everyone else "reply" if parent else "message"
+    )
+    message_id = messages.insert(
+        tx,
+        sender,
+        kind,
+        draft.body,
+        recipients=(names.EVERYONE,) if everyone else to,
+        subject=draft.subject,
+        parent=parent,
+        reply_to=draft.reply_to,
+    )
+    draft, away = draft._replace(thread=parent), []
+    for recipient in recipients:
+        online = roster.presence(tx, recipient) != "offline"
+        _deliver(tx, sender, recipient, draft, message_id, typed=typed, online=online)
+        away += [] if online else [recipient["name"]]
+    books.beat(tx, sender["room_id"], mail=len(recipients))
+    thread_id = names.thread_id(parent or message_id)
+    return Sent(id=message_id, thread_id=thread_id, to=to, warning=_warning(to, away))
+
+
+def _parent(tx: Transaction, sender: Row, draft: Draft) -> int | None:
+    if draft.reply_to is not None:
+        thread = messages.thread_of(tx, sender["room_id"], draft.reply_to)
+        if draft.thread not in (None, thread):
+            raise InputError(
+                f"Message {draft.reply_to} is on thread {names.thread_id(thread)}. "
+                "Give that thread_id, or none."
+            )
+        return thread
+    if draft.thread is not None:
+        messages.check_thread(tx, sender["room_id"], draft.thread)
+    return draft.thread
+
+
+def _deliver(
+    tx: Transaction,
+    sender: Row,
+    recipient: Row,
+    draft: Draft,
+    message_id: int,
+    *,
+    typed: bool,
+    online: bool,
+) -> None:
+    thread = draft.thread or message_id
+    conversation = attention.is_conversation(
+        typed=typed,
+        first_answer=bool(draft.thread) and _mark_replied(tx, sender, recipient, thread),
+        ask=draft.ask,
+        asked_lately=draft.ask and _asked_lately(tx, sender, recipient),
+        asked_back=draft.ask and _is_asking(tx, recipient, sender),
+    )
+    original = None if draft.ask else _repeated(tx, sender, recipient, draft)
+    verdict = attention.at_filing(
+        conversation=conversation,
+        duplicate=original is not None,
+        muted=attention.mute_left(mutes.active(tx, recipient["id"]), sender["id"], thread) > 0,
+        online=online,
+    )
+    tx.execute(
+        """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady, is_ask,
+                                   conversation, copy_of, verdict)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        *(message_id, recipient["id"], sender["room_id"], sender["id"], thread, tx.now.steady),
+        *(draft.ask, conversation, original if verdict == "duplicate" else None, verdict),
+    )
+    tx.execute(
+        "INSERT INTO last_words VALUES (?, ?, ?3) ON CONFLICT DO UPDATE SET message_id = ?3",
+        *(sender["id"], recipient["id"], message_id),
+    )
+    handovers.ring(tx, recipient["id"])
+
+
+def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> bool:
+    """Marks what the writer has seen from the recipient here. Returns whether an ask was open.
+
+    A read that is still provisional stays so, and steps back whole if the mail never arrived.
+    """
+    seen_anyway = "(message_id = thread OR inlined)"
+    marked = tx.column(
+        f"""UPDATE deliveries SET {handovers.MARK_READ}, replied_at = ?1,
+                token = iif({seen_anyway}, NULL, token),
+                handover = iif({seen_anyway}, NULL, handover)
+            WHERE message_id IN ({messages.in_thread("?2")}) AND +agent_id = ?3 AND +sender_id = ?4
+              AND replied_at IS NULL AND ({seen_anyway} OR read_at IS NOT NULL)
+            RETURNING is_ask""",
+        *(tx.now.wall, thread, writer["id"], recipient["id"]),
+    )
+    return any(marked)
+
+
+_OPEN_ASKS = """FROM deliveries INDEXED BY deliveries_open_asks
+                WHERE room_id = ?1 AND agent_id = ?2 AND sender_id = ?3
+                  AND is_ask AND replied_at IS NULL"""
+
+
+def _asked_lately(tx: Transaction, asker: Row, asked: Row) -> bool:
+    latest = tx.value(
+        f"SELECT steady {_OPEN_ASKS} ORDER BY message_id DESC LIMIT 1",
+        *(asker["room_id"], asked["id"], asker["id"]),
+    )
+    return latest is not None and tx.now.since(latest) < attention.WINDOW
+
+
+def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
+    """A question long given up on does not count, or it would lift the ceiling for ever."""
+    return _asked_lately(tx, asker, asked) or bool(
+        tx.row(
+            f"""SELECT 1 {_OPEN_ASKS}
+                AND message_id IN (SELECT thread FROM parks WHERE agent_id = ?3)""",
+            *(asker["room_id"], asked["id"], asker["id"]),
+        )
+    )
+
+
+def _repeated(tx: Transaction, sender: Row, recipient: Row, draft: Draft) -> int | None:
+    """The first message of the run that the draft would continue."""
+    previous = tx.row(
+        """SELECT coalesce(d.copy_of, m.id) AS original, d.steady,
+                  d.read_at IS NULL AND NOT d.announced AS waiting,
+                  NOT d.is_ask AND (m.parent IS ?3 OR m.id IS ?3) AND m.subject IS ?4
+                      AND m.length = ?5 AND m.body = ?6 AS same_words
+           FROM last_words w JOIN messages m ON m.id = w.message_id
+           JOIN deliveries d ON d.message_id = w.message_id AND d.agent_id = w.agent_id
+           WHERE w.sender_id = ?1 AND w.agent_id = ?2""",
+        *(sender["id"], recipient["id"], draft.thread, draft.subject, len(draft.body), draft.body),
+    )
+    if previous and attention.is_duplicate(
+        same_words=previous["same_words"],
+        previous_age=tx.now.since(previous["steady"]),
+        previous_waiting=previous["waiting"],
+    ):
+        return int(previous["original"])
+    return None
+
+
+def _warning(to: tuple[str, ...], away: list[str]) -> str | None:
+    if not to:
+        return "Nobody else has joined, so this is only in the log."
+    if not away:
+        return None
+    who = ", ".join(away[:5]) + (f" and {len(away) - 5} more" if len(away) > 5 else "")
+    return f"{who} {'is' if len(away) == 1 else 'are'} offline; the mail is kept for their return."

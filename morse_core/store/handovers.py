@@ -1,0 +1,126 @@
+"""Handing unread mail to its reader, and settling whether it arrived."""
+
+import dataclasses
+import json
+from collections.abc import Container, Iterable, Mapping
+from contextlib import closing
+from typing import NamedTuple
+
+from morse_core.model import Message
+from morse_core.paging import Page
+from morse_core.store import messages
+from morse_core.store.transaction import Row, Transaction
+
+MARK_READ = "read_at = coalesce(read_at, ?), verdict = iif(verdict = 'pending', 'pulled', verdict)"
+
+
+class Hand(NamedTuple):
+    """One call that can receive mail."""
+
+    token: str
+    number: int
+    size: int | None
+
+
+def take(
+    tx: Transaction,
+    agent_id: int,
+    hand: Hand,
+    *,
+    first: int | None = None,
+    leave: Container[int] = (),
+) -> list[Message]:
+    """Marks as read, provisionally, the oldest mail that fits one page, with `first` ahead."""
+    columns = "SELECT message_id, copy_of, inlined, redelivered FROM deliveries"
+    ahead = (
+        tx.rows(f"{columns} WHERE message_id = ? AND agent_id = ?", first, agent_id)
+        if first
+        else []
+    )
+    unread = tx.execute(
+        f"""{columns} INDEXED BY deliveries_unread
+            WHERE agent_id = ? AND read_at IS NULL ORDER BY message_id""",
+        agent_id,
+    )
+    with closing(unread):
+        rest = (row for row in unread if row[0] != first and row[0] not in leave)
+        runs = _fill(tx, Page(hand.size), ahead, rest)
+    if runs:
+        tx.execute(
+            f"""UPDATE deliveries SET {MARK_READ}, token = ?, handover = ?
+                WHERE message_id IN (SELECT value FROM json_each(?)) AND +agent_id = ?""",
+            *(tx.now.wall, hand.token, hand.number),
+            *(json.dumps([row[0] for _, copies in runs for row in copies]), agent_id),
+        )
+    return [_entry(message, copies) for message, copies in runs]
+
+
+def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> None:
+    """For a person, who has the text on the screen: there is no second step."""
+    for message_id in message_ids:
+        where = "WHERE message_id = ? AND agent_id = ? AND read_at IS NULL"
+        if tx.row(f"SELECT 1 FROM deliveries {where}", message_id, agent_id):
+            tx.execute(
+                f"UPDATE deliveries SET {MARK_READ} {where}", tx.now.wall, message_id, agent_id
+            )
+
+
+def settle(tx: Transaction, agent_id: int, token: str, arrived: Mapping[int, bool]) -> None:
+    for number, did_arrive in arrived.items():
+        if did_arrive:
+            tx.execute(
+                """UPDATE deliveries SET token = NULL, handover = NULL
+                   WHERE token = ? AND handover = ?""",
+                *(token, number),
+            )
+        else:
+            end_park(tx, agent_id, token, number)
+            give_back(tx, agent_id, token, number)
+
+
+def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = None) -> None:
+    """The one way in which a receipt steps back. Unless it was quoted, the mail is news again."""
+    returned = tx.execute(
+        """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = 1,
+                                 announced = inlined, token = NULL, handover = NULL
+           WHERE token = ?1 AND handover = coalesce(?2, handover)""",
+        *(token, number),
+    )
+    if returned.rowcount:
+        ring(tx, agent_id)
+
+
+def end_park(tx: Transaction, agent_id: int, token: str, number: int) -> None:
+    tx.execute(
+        "DELETE FROM parks WHERE agent_id = ? AND token = ? AND handover = ?",
+        *(agent_id, token, number),
+    )
+    ring(tx, agent_id)  # an older park may be next in line for what is left
+
+
+def ring(tx: Transaction, agent_id: int) -> None:
+    """Has each of the agent's parks look again, after the commit."""
+    tx.rings += tx.column("SELECT token FROM parks WHERE agent_id = ?", agent_id)
+
+
+def _fill(tx: Transaction, page: Page, *sources: Iterable[Row]) -> list[tuple[Message, list[Row]]]:
+    runs: dict[int, tuple[Message, list[Row]]] = {}
+    for row in (row for source in sources for row in source):
+        original = row["copy_of"] or row["message_id"]
+        if original not in runs:
+            message = page.fit(messages.load(tx, row["message_id"]))
+            if message is None:
+                break
+            runs[original] = (message, [])
+        runs[original][1].append(row)
+    return list(runs.values())
+
+
+def _entry(message: Message, copies: list[Row]) -> Message:
+    inlined = any(row["inlined"] for row in copies)
+    redelivered = any(row["redelivered"] for row in copies)
+    if len(copies) == 1 and not (inlined or redelivered):
+        return message
+    return dataclasses.replace(
+        message, repeats=len(copies), inlined=inlined, redelivered=redelivered
+    )

@@ -1,0 +1,154 @@
+"""Looking at what was said, and at its receipts. Nothing here moves one."""
+
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from morse_core import limits, names
+from morse_core.model import REASONS, Kind, Message, Receipt, State, Verdict
+from morse_core.store import agents, messages, search
+from morse_core.store.transaction import Row, Transaction
+
+
+class Filter(NamedTuple):
+    """Which messages to show. Each field that is set narrows the choice."""
+
+    agent: str | None = None
+    """From or to this agent. With `verdict` or `unread`: to it."""
+    thread: int | None = None
+    kind: Kind | None = None
+    verdict: Verdict | None = None
+    unread: bool = False
+    query: str | None = None
+
+
+class Span(NamedTuple):
+    """The `limit` ids just after `after` if that is set, else the last before `before`."""
+
+    limit: int
+    before: int | None = None
+    after: int | None = None
+
+
+def ids(tx: Transaction, room_id: int, chosen: Filter, span: Span) -> list[int]:
+    """Oldest first. Walks the narrowest index that applies, and tests the rest row by row."""
+    agent = agents.find(tx, room_id, chosen.agent) if chosen.agent else None
+    values = {
+        **chosen._asdict(),
+        "room": room_id,
+        "agent": agent["id"] if agent else 0,
+        "query": chosen.query and search.expression(room_id, chosen.query),
+        "after": span.after or 0,
+        "before": limits.LARGEST_ID if span.before is None else span.before,
+        "limit": span.limit,
+    }
+    order = "DESC" if span.after is None else "ASC"
+    found: set[int] = set()
+    for source, key, condition in _walks(chosen):
+        sql = f"""SELECT DISTINCT {key} FROM {source}
+                  WHERE {condition} AND {key} > :after AND {key} < :before {_tests(chosen)}
+                  ORDER BY {key} {order} LIMIT :limit"""
+        found.update(row[0] for row in tx.connection.execute(sql, values))
+    return sorted(sorted(found, reverse=span.after is None)[: span.limit])
+
+
+def thread(tx: Transaction, room_id: int, thread_id: str) -> list[int]:
+    number = names.thread_number(thread_id)
+    messages.check_thread(tx, room_id, number)
+    return ids(tx, room_id, Filter(thread=number), Span(limits.LARGEST_ID))
+
+
+def load(
+    tx: Transaction, message_ids: Iterable[int], body_bytes: int | None = None
+) -> list[Message]:
+    """With `body_bytes`, only the start of each body is fetched, and `cut` counts the rest."""
+    rows = tx.execute(
+        f"""SELECT {messages.HEADER}, substr(CAST(m.body AS BLOB), 1, ?) AS start FROM messages m
+            WHERE m.id IN (SELECT value FROM json_each(?)) ORDER BY m.id""",
+        *(body_bytes or limits.BODY_BYTES, json.dumps(list(message_ids))),
+    )
+    return [messages.from_row(row, row["start"].decode(errors="ignore")) for row in rows]
+
+
+def receipts(tx: Transaction, message_ids: Iterable[int]) -> list[Receipt]:
+    rows = tx.execute(
+        """SELECT d.*, a.name, m.at FROM deliveries d
+           CROSS JOIN agents a ON a.id = d.agent_id CROSS JOIN messages m ON m.id = d.message_id
+           WHERE d.message_id IN (SELECT value FROM json_each(?)) ORDER BY d.message_id, a.key""",
+        json.dumps(list(message_ids)),
+    )
+    return [_receipt(row) for row in rows]
+
+
+def recently_sent(tx: Transaction, sender: Row, limit: int) -> list[int]:
+    return tx.column(
+        "SELECT id FROM messages WHERE sender_id = ? AND kind != 'system' ORDER BY id DESC LIMIT ?",
+        *(sender["id"], limit),
+    )
+
+
+def state(delivery: Row) -> State:
+    if delivery["replied_at"] is not None:
+        return "replied"
+    return "delivered" if delivery["read_at"] is None else "read"
+
+
+def _receipt(row: Row) -> Receipt:
+    untold = row["read_at"] is None and not row["announced"] and not row["redelivered"]
+    return Receipt(
+        id=row["message_id"],
+        to=row["name"],
+        state=state(row),
+        inlined=bool(row["inlined"]),
+        verdict=row["verdict"],
+        held=row["verdict"] if untold and row["verdict"] in REASONS else None,
+        delivered_at=row["at"],
+        read_at=row["read_at"],
+        replied_at=row["replied_at"],
+    )
+
+
+def _walks(chosen: Filter) -> list[tuple[str, str, str]]:
+    """Where to read ids in order from: a source that names `m`, its key, and a condition."""
+
+    def deliveries(index: str, condition: str) -> tuple[str, str, str]:
+        source = f"deliveries d INDEXED BY {index} CROSS JOIN messages m ON m.id = d.message_id"
+        return source, "d.message_id", condition
+
+    def by(index: str, condition: str) -> tuple[str, str, str]:
+        return f"messages m INDEXED BY {index}", "m.id", condition
+
+    if chosen.query is not None:
+        source = "search CROSS JOIN messages m ON m.id = search.rowid"
+        return [(source, "search.rowid", "search MATCH :query")]
+    if chosen.thread is not None:
+        first = ("messages m NOT INDEXED", "m.id", "m.id = :thread")
+        return [first, by("messages_by_parent", "m.parent = :thread")]
+    if chosen.unread and chosen.agent:
+        return [deliveries("deliveries_unread", "d.agent_id = :agent AND d.read_at IS NULL")]
+    if chosen.verdict:
+        return [deliveries("deliveries_by_verdict", "d.room_id = :room AND d.verdict = :verdict")]
+    if chosen.agent:
+        received = deliveries("deliveries_by_agent", "d.agent_id = :agent")
+        return [by("messages_by_sender", "m.sender_id = :agent"), received]
+    if chosen.kind:
+        return [by("messages_by_kind", "m.room_id = :room AND m.kind = :kind")]
+    return [by("messages_by_room", "m.room_id = :room")]
+
+
+def _tests(chosen: Filter) -> str:
+    tests = ["m.room_id = :room"]
+    tests += ["m.thread = :thread"] if chosen.thread is not None else []
+    tests += ["m.kind = :kind"] if chosen.kind else []
+    of_delivery = [
+        *(["+agent_id = :agent"] if chosen.agent else []),
+        *(["+verdict = :verdict"] if chosen.verdict else []),
+        *(["read_at IS NULL"] if chosen.unread else []),
+    ]
+    if of_delivery:
+        sent = "m.sender_id = :agent OR " if not (chosen.verdict or chosen.unread) else ""
+        tests.append(
+            f"""({sent}EXISTS (SELECT 1 FROM deliveries
+                               WHERE message_id = m.id AND {" AND ".join(of_delivery)}))"""
+        )
+    return "".join(f" AND {test}" for test in tests)

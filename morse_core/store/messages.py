@@ -1,0 +1,75 @@
+"""The messages table: adding a row, and turning one into a `Message`."""
+
+from morse_core import names
+from morse_core.errors import NotFoundError
+from morse_core.model import Kind, Message
+from morse_core.store import search
+from morse_core.store.transaction import Row, Transaction
+
+HEADER = """m.id, m.thread, m.kind, m.at, m.reply_to, m.length, m.recipients, m.subject,
+            (SELECT name FROM agents WHERE id = m.sender_id) AS sender"""
+
+
+def in_thread(number: str) -> str:
+    """SQL for the ids of a thread's messages, given SQL for its number."""
+    return f"SELECT {number} UNION ALL SELECT id FROM messages WHERE parent = {number}"
+
+
+def insert(
+    tx: Transaction,
+    sender: Row,
+    kind: Kind,
+    body: str,
+    *,
+    recipients: tuple[str, ...] = (),
+    subject: str | None = None,
+    parent: int | None = None,
+    reply_to: int | None = None,
+) -> int:
+    made = tx.execute(
+        """INSERT INTO messages (room_id, parent, sender_id, kind, at, reply_to, length, recipients,
+                                 subject, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        *(sender["room_id"], parent, sender["id"], kind, tx.now.wall, reply_to, len(body)),
+        *(",".join(recipients), subject, body),
+    )
+    message_id = made.lastrowid or 0
+    search.add(tx, message_id, sender["room_id"], subject, body)
+    return message_id
+
+
+def load(tx: Transaction, message_id: int) -> Message:
+    row = tx.rows(f"SELECT {HEADER}, m.body FROM messages m WHERE m.id = ?", message_id)[0]
+    return from_row(row, row["body"])
+
+
+def from_row(row: Row, body: str) -> Message:
+    return Message(
+        id=row["id"],
+        thread_id=names.thread_id(row["thread"]),
+        sender=names.SYSTEM if row["kind"] == "system" else row["sender"],
+        kind=row["kind"],
+        body=body,
+        to=tuple(row["recipients"].split(",")) if row["recipients"] else (),
+        subject=row["subject"],
+        at=row["at"],
+        reply_to=row["reply_to"],
+        cut=row["length"] - len(body),
+    )
+
+
+def check_thread(tx: Transaction, room_id: int, thread: int) -> None:
+    if not tx.row(
+        "SELECT 1 FROM messages WHERE id = ? AND room_id = ? AND parent IS NULL", thread, room_id
+    ):
+        raise names.unknown_thread(names.thread_id(thread))
+
+
+def thread_of(tx: Transaction, room_id: int, message_id: int) -> int:
+    thread: int | None = tx.value(
+        "SELECT thread FROM messages WHERE id = ? AND room_id = ?", message_id, room_id
+    )
+    if thread is None:
+        raise NotFoundError(
+            f"There is no message {message_id} in this room. The history lists their ids."
+        )
+    return thread

@@ -1,0 +1,66 @@
+"""Finding and making rooms."""
+
+import itertools
+from typing import NamedTuple
+
+from morse_core import limits, names
+from morse_core.place import Place
+from morse_core.store.transaction import Transaction
+
+
+class Room(NamedTuple):
+    id: int
+    """0 for a room that nobody has entered, in which every query finds nothing."""
+    name: str
+    revision: int = 0
+
+
+class RoomSummary(NamedTuple):
+    name: str
+    agents: int
+    unread: int
+    """Mail waiting for the operator."""
+    last_at: float | None
+
+
+def find(tx: Transaction, place: Place) -> Room:
+    if place.origin:
+        row = tx.row("SELECT id, name, revision FROM rooms WHERE origin = ?", place.origin)
+        if row:
+            return Room(*row)
+    for number in itertools.count(1):
+        suffix = f"-{number}" if number > 1 else ""
+        name = place.name[: limits.NAME_CHARS - len(suffix)] + suffix
+        row = tx.row("SELECT * FROM rooms WHERE key = ?", names.key(name))
+        if row is None:
+            break
+        if not (place.origin and row["origin"]):
+            return Room(row["id"], row["name"], row["revision"])
+    return Room(0, name)
+
+
+def enter(tx: Transaction, place: Place) -> Room:
+    """The room, made if need be, and from now on tied to the folder that it is named after."""
+    room = find(tx, place)
+    if not room.id:
+        made = tx.execute(
+            "INSERT INTO rooms (key, name, origin) VALUES (?, ?, ?)",
+            *(names.key(room.name), room.name, place.origin),
+        )
+        return Room(made.lastrowid or 0, room.name)
+    if place.origin and not tx.value("SELECT origin FROM rooms WHERE id = ?", room.id):
+        tx.execute("UPDATE rooms SET origin = ? WHERE id = ?", place.origin, room.id)
+    return room
+
+
+def summaries(tx: Transaction) -> list[RoomSummary]:
+    rows = tx.rows(
+        """SELECT r.name,
+                  (SELECT count(*) FROM agents WHERE room_id = r.id AND joined AND NOT is_operator),
+                  (SELECT coalesce(sum(total), 0) FROM agents a
+                   JOIN tallies t ON t.agent_id = a.id AND t.name = 'unread'
+                   WHERE a.room_id = r.id AND a.is_operator),
+                  (SELECT at FROM messages WHERE room_id = r.id ORDER BY id DESC LIMIT 1)
+           FROM rooms r ORDER BY r.key"""
+    )
+    return [RoomSummary(*row) for row in rows]

@@ -1,0 +1,82 @@
+"""Who is in a room, and whether they would hear. Presence is worked out, never stored."""
+
+import json
+from collections import defaultdict
+
+from morse_core import attention
+from morse_core.model import Agent, Presence
+from morse_core.store.transaction import Row, Transaction
+
+COMMAND_PRESENCE_SECONDS = 600
+
+_SESSIONS = """SELECT s.*, p.handover IS NOT NULL AS parked, p.thread FROM sessions s
+               LEFT JOIN parks p ON p.agent_id = s.agent_id AND p.token = s.token
+                                AND NOT p.abandoned"""
+
+
+def presence(tx: Transaction, agent: Row) -> Presence:
+    return _presence(tx, agent, tx.rows(f"{_SESSIONS} WHERE s.agent_id = ?", agent["id"]))
+
+
+def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None) -> list[Agent]:
+    """The roster by name. Asked for changes, it leaves out the brief `blocked` of an ask."""
+    sessions: defaultdict[int, list[Row]] = defaultdict(list)
+    for session in tx.rows(f"{_SESSIONS} WHERE s.room_id = ?", room_id):
+        sessions[session["agent_id"]].append(session)
+    rows = tx.rows(
+        """SELECT a.*, coalesce(t.total, 0) AS unread FROM agents a
+           LEFT JOIN tallies t ON t.agent_id = a.id AND t.name = 'unread'
+           WHERE a.room_id = ? AND a.joined AND a.revision > ? ORDER BY a.key""",
+        *(room_id, changed_since or 0),
+    )
+    return [_agent(tx, row, sessions[row["id"]], asks=changed_since is None) for row in rows]
+
+
+def _agent(tx: Transaction, row: Row, sessions: list[Row], *, asks: bool) -> Agent:
+    awaiting = _awaiting(tx, row, sessions) if asks and sessions else ()
+    where = _presence(tx, row, sessions)
+    return Agent(
+        name=row["name"],
+        presence=where,
+        status="blocked" if awaiting else row["status"],
+        note=row["note"] or None,
+        role=row["role"] or None,
+        description=row["description"] or None,
+        skills=tuple(json.loads(row["skills"])),
+        harness=row["harness"],
+        awaiting=awaiting,
+        unread=row["unread"],
+        notices=len(attention.in_window(json.loads(row["notices"]), tx.now)),
+        seen_at=tx.now.wall if where == "parked" else row["seen_at"],
+        is_operator=bool(row["is_operator"]),
+    )
+
+
+def _presence(tx: Transaction, agent: Row, sessions: list[Row]) -> Presence:
+    if agent["is_operator"] and _has_dashboard(tx, agent):
+        return "parked"
+    live = [session for session in sessions if tx.is_alive(session)]
+    held = any(session["kind"] == "holder" for session in live)
+    # Waking a harness whose server has died would rouse an agent that has no tools.
+    wakeable = agent["idle"] and (held or agent["by_command"])
+    if any(s["parked"] and (wakeable or s["kind"] != "waker") for s in live):
+        return "parked"
+    recent = abs(tx.now.wall - agent["seen_at"]) < COMMAND_PRESENCE_SECONDS
+    return "busy" if held or (agent["by_command"] and recent) else "offline"
+
+
+def _has_dashboard(tx: Transaction, operator: Row) -> bool:
+    """On any room: each dashboard shows what waits for the person in the others."""
+    dashboards = tx.rows(
+        """SELECT s.* FROM sessions s JOIN agents a ON a.id = s.agent_id
+           WHERE s.kind IN ('dashboard', 'follower') AND a.key = ?""",
+        operator["key"],
+    )
+    return any(map(tx.is_alive, dashboards))
+
+
+def _awaiting(tx: Transaction, agent: Row, sessions: list[Row]) -> tuple[str, ...]:
+    threads = {s["thread"] for s in sessions if s["thread"] and tx.is_alive(s)}
+    sql = """SELECT a.name FROM deliveries d JOIN agents a ON a.id = d.agent_id
+             WHERE d.message_id = ? AND +d.sender_id = ? AND d.is_ask AND d.replied_at IS NULL"""
+    return tuple(sorted({name for t in threads for name in tx.column(sql, t, agent["id"])}))

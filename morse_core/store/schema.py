@@ -1,0 +1,90 @@
+"""Creating a store, recognising one, and bringing it up to date."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from morse_core.errors import StoreError
+
+APPLICATION_ID = 0x4D525345  # "MRSE"
+MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+
+
+def make_private_folder(folder: Path) -> None:
+    """Like `mkdir -p`, but each folder that it makes is the user's alone."""
+    if not folder.is_dir():
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def create_if_missing(path: Path) -> None:
+    """A new store appears whole, so no process ever sees one half made.
+
+    Switching a file to WAL ignores the busy timeout, which is why first starts take turns.
+    """
+    if not _is_missing(path):
+        return
+    from filelock import FileLock  # slow to import, and needed once in a store's life
+
+    make_private_folder(path.parent)
+    with FileLock(f"{path}-lock", timeout=30, mode=0o600):
+        if not _is_missing(path):
+            return
+        draft = Path(f"{path}-new")
+        # A deleted store's log and index, which live processes may still map, must not be reused.
+        for leftover in ("-wal", "-shm", "-new", "-new-journal", "-new-wal", "-new-shm"):
+            Path(f"{path}{leftover}").unlink(missing_ok=True)
+        draft.touch(mode=0o600)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            connection.execute("BEGIN")
+            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            bring_up_to_date(connection, path)
+            connection.execute("COMMIT")
+            connection.execute("PRAGMA journal_mode = WAL")
+        os.replace(draft, path)
+
+
+def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
+    """Opens every transaction, so a process never writes to a store that has moved past it."""
+    application, version = (
+        connection.execute(f"PRAGMA {mark}").fetchone()[0]
+        for mark in ("application_id", "user_version")
+    )
+    if application != APPLICATION_ID:
+        raise foreign(path)
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"The store {path} was written by a newer morse (format {version}; this one reads up "
+            f"to {len(MIGRATIONS)}). Upgrade morse and restart this program."
+        )
+    for number, migration in enumerate(MIGRATIONS[version:], version + 1):
+        for statement in _statements(migration):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {number}")
+
+
+def foreign(path: Path) -> StoreError:
+    return StoreError(
+        f"{path} is not a morse store, or its header is damaged. It was left untouched. "
+        "Move it aside, or point MORSE_DB elsewhere."
+    )
+
+
+def _is_missing(path: Path) -> bool:
+    try:
+        return path.stat().st_size == 0
+    except FileNotFoundError:
+        return True
+
+
+def _statements(migration: Path) -> Iterator[str]:
+    """One at a time, because `executescript` would commit the transaction that guards them."""
+    statement = ""
+    for line in migration.read_text(encoding="utf-8").splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

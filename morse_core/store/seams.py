@@ -1,0 +1,106 @@
+"""Announcing mail at a turn's start or end, or to an idle harness. The mail stays unread."""
+
+from collections.abc import Sequence
+
+from morse_core import attention
+from morse_core.doorbell import NotYet
+from morse_core.model import Message
+from morse_core.notice import Notice
+from morse_core.store import handovers, log, parks, roster, rulings
+from morse_core.store.handovers import Hand
+from morse_core.store.transaction import Row, Transaction
+
+
+def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:
+    owed = _unanswered(tx, agent) if turn_ends else []
+    mail = rulings.unread(tx, agent["id"])
+    ruling = attention.at_seam(mail, rulings.reader(tx, agent), reminding=bool(owed))
+    return _tell(tx, agent, ruling, owed, quote=quote)
+
+
+def wake(tx: Transaction, agent: Row, hand: Hand, *, quote: bool) -> Notice | NotYet | None:
+    """One look for an idle harness. `None` means that a newer waker has taken over."""
+    mine, rivals = parks.standing(tx, agent, hand)
+    if mine is None:
+        parks.abandon(tx, agent, "waker")
+        parks.begin(tx, agent, hand)
+    elif mine["abandoned"]:
+        return None
+    if rivals or roster.presence(tx, agent) != "parked":
+        return NotYet()
+    ruling = attention.at_idle(rulings.unread(tx, agent["id"]), rulings.reader(tx, agent))
+    told = _tell(tx, agent, ruling, [], quote=quote)
+    if told is None:
+        return NotYet(ruling.look_again_in)
+    set_idle(tx, agent, idle=False)
+    return told
+
+
+def set_idle(tx: Transaction, agent: Row, *, idle: bool) -> None:
+    if agent["idle"] != idle:
+        tx.execute(
+            "UPDATE agents SET idle = ?, seen_at = ? WHERE id = ?", idle, tx.now.wall, agent["id"]
+        )
+        handovers.ring(tx, agent["id"])
+
+
+def retract(tx: Transaction, agent: Row, told: Notice) -> None:
+    """The notice never arrived, so its mail is due again. Its place in the window stays used."""
+    _set(tx, agent, "announced = 0, inlined = 0", told.announced)
+    _set(tx, agent, "reminded = 0", [ask.id for ask in told.unanswered])
+
+
+def spend_notice(tx: Transaction, agent: Row) -> bool:
+    """Passes the gate for something other than mail."""
+    ruling = attention.at_seam([], rulings.reader(tx, agent), reminding=True)
+    rulings.record(tx, agent, ruling)
+    return ruling.tell
+
+
+def _tell(
+    tx: Transaction, agent: Row, ruling: attention.Ruling, owed: list[int], *, quote: bool
+) -> Notice | None:
+    rulings.record(tx, agent, ruling)
+    if not ruling.tell:
+        return None
+    announced = [item.id for item in ruling.announce]
+    quoted = _quotable(tx, agent, announced) if quote else []
+    _set(tx, agent, "inlined = 1", announced if quoted else [])
+    _set(tx, agent, "reminded = 1", owed)
+    senders = [
+        tx.value("SELECT name FROM agents WHERE id = ?", sender)
+        for sender in dict.fromkeys(item.sender for item in ruling.announce)
+    ]
+    return Notice(announced, senders, quoted, log.load(tx, owed, body_bytes=1))
+
+
+def _quotable(tx: Transaction, agent: Row, announced: list[int]) -> list[Message]:
+    """All of the mail, with each run of copies as one, or none of it."""
+    sql = (
+        "SELECT coalesce(copy_of, message_id) FROM deliveries WHERE message_id = ? AND agent_id = ?"
+    )
+    runs: dict[int, int] = {}
+    for message_id in announced:
+        runs.setdefault(tx.value(sql, message_id, agent["id"]), message_id)
+        if len(runs) > attention.INLINE_MESSAGES:
+            return []
+    found = log.load(tx, runs.values(), body_bytes=attention.INLINE_BYTES * 2)
+    fits = attention.may_inline([Notice.words(message) for message in found])
+    return found if fits and not any(message.cut for message in found) else []
+
+
+def _unanswered(tx: Transaction, agent: Row) -> list[int]:
+    return tx.column(
+        """SELECT message_id FROM deliveries INDEXED BY deliveries_open_asks
+           WHERE room_id = ? AND agent_id = ? AND is_ask AND replied_at IS NULL
+             AND NOT reminded AND (announced OR read_at IS NOT NULL)""",
+        *(agent["room_id"], agent["id"]),
+    )
+
+
+def _set(tx: Transaction, agent: Row, assignments: str, message_ids: Sequence[int]) -> None:
+    for message_id in message_ids:
+        tx.execute(
+            f"UPDATE deliveries SET {assignments} WHERE message_id = ? AND agent_id = ?",
+            *(message_id, agent["id"]),
+        )

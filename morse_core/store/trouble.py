@@ -1,0 +1,62 @@
+"""Gathers the facts from which `stalls` works out what needs a person. Each query is bounded."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from morse_core import names, stalls
+from morse_core.model import Agent
+from morse_core.store.transaction import Transaction
+
+_MOST_ROWS = 1000
+
+
+def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls.Stall]:
+    behind = [agent.name for agent in roster if agent.unread >= stalls.PILE_MESSAGES]
+    piles = [_pile(tx, room_id, name) for name in behind]
+    return stalls.find(roster, _open_asks(tx, room_id), piles, _floods(tx, room_id), tx.now.wall)
+
+
+def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
+    """The latest between each pair, unless someone else who was asked has answered it."""
+    rows = tx.rows(
+        """SELECT d.message_id, asker.name, asked.name, d.read_at FROM (
+               SELECT max(message_id) AS id, agent_id FROM deliveries
+               INDEXED BY deliveries_open_asks WHERE room_id = ? AND is_ask AND replied_at IS NULL
+               GROUP BY agent_id, sender_id LIMIT ?) latest
+           CROSS JOIN deliveries d ON d.message_id = latest.id AND d.agent_id = latest.agent_id
+           JOIN agents asker ON asker.id = d.sender_id JOIN agents asked ON asked.id = d.agent_id
+           WHERE NOT EXISTS (SELECT 1 FROM deliveries
+                             WHERE message_id = d.message_id AND replied_at IS NOT NULL)""",
+        *(room_id, _MOST_ROWS),
+    )
+    return [stalls.OpenAsk(names.thread_id(row[0]), *row[1:]) for row in rows]
+
+
+def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
+    times = tx.column(
+        """SELECT (SELECT at FROM messages WHERE id = message_id) FROM (
+               SELECT * FROM deliveries INDEXED BY deliveries_unread
+               WHERE agent_id = (SELECT id FROM agents WHERE room_id = ? AND key = ?)
+                 AND read_at IS NULL ORDER BY message_id LIMIT ?)
+           WHERE copy_of IS NULL AND (conversation OR NOT inlined) LIMIT ?""",
+        *(room_id, names.key(name), _MOST_ROWS, stalls.PILE_MESSAGES),
+    )
+    return stalls.Pile(name, len(times), min(times, default=tx.now.wall))
+
+
+def _floods(tx: Transaction, room_id: int) -> list[stalls.Flood]:
+    rows = tx.rows(
+        """SELECT DISTINCT message_id, thread, (SELECT name FROM agents WHERE id = sender_id) FROM (
+               SELECT * FROM deliveries INDEXED BY deliveries_by_verdict
+               WHERE room_id = ?1 AND verdict = 'rate_limited' ORDER BY message_id DESC LIMIT ?2)
+           WHERE steady BETWEEN ?3 - ?4 AND ?3
+             AND (SELECT abs(?5 - at) <= ?4 FROM messages WHERE id = message_id)""",
+        *(room_id, _MOST_ROWS, tx.now.steady, stalls.FLOOD_SECONDS, tx.now.wall),
+    )
+    threads = Counter(thread for _, thread, _ in rows)
+    hot = {thread: held for thread, held in threads.items() if held >= stalls.FLOOD_MESSAGES}
+    scattered = Counter(sender for _, thread, sender in rows if thread not in hot)
+    return [
+        *(stalls.Flood("", names.thread_id(thread), held) for thread, held in hot.items()),
+        *(stalls.Flood(sender, None, held) for sender, held in scattered.items()),
+    ]

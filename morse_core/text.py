@@ -1,0 +1,29 @@
+"""Makes other people's text safe to show: whatever would act on a terminal is spelled out."""
+
+import re
+
+# C0 (less tab and line feed), DEL and C1; bidi controls; line separators; lone surrogates.
+_ACTIVE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_ACTIVE_CHARACTER = re.compile(f"[{_ACTIVE}]")
+
+
+def visible(text: str) -> str:
+    r"""`text` with each active character as `\uXXXX`, which JSON and TOON read back as itself."""
+    if text.isprintable():
+        return text
+    return _ACTIVE_CHARACTER.sub(_spell, text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """`text` made visible on a single line, with an ellipsis if it passes `limit` characters."""
+    if limit is not None and len(text) > limit:
+        text = text[: limit - 1] + "…"
+    return visible(text).replace("\n", "⏎").replace("\t", " ")
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _spell(match: re.Match[str]) -> str:
+    return f"\\u{ord(match[0]):04x}"

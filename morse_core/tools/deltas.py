@@ -1,0 +1,57 @@
+"""What one connection has been told of the roster, so that each change is told once."""
+
+from collections.abc import Mapping
+
+from morse_core.model import Agent
+from morse_core.tools import fitting, shapes
+from morse_core.tools.shapes import Shape
+
+Told = dict[str, Agent | None]
+
+
+class Deltas:
+    def __init__(self) -> None:
+        self._told: Told = {}
+
+    def catch_up(self, roster: Mapping[str, Agent]) -> Told:
+        """The whole roster was shown. Returns what `take_back` needs."""
+        before = {name: self._told.get(name) for name in roster}
+        self._told.update(roster)
+        return before
+
+    def take_back(self, before: Told) -> None:
+        """The result that carried these changes never arrived."""
+        self._told.update(before)
+
+    def news(self, roster: Mapping[str, Agent], own_name: str, room: int) -> tuple[Shape, Told]:
+        """The changes that fit in `room`; the rest wait for the next result."""
+        news: dict[str, list[object]] = {}
+        before: Told = {}
+        for name, agent in roster.items():
+            known = self._told.get(name)
+            if agent is known or name == own_name:
+                continue
+            changes = _changes(known, agent)
+            if fitting.size(changes) > room:
+                changes = {
+                    k: fitting.brief(v) if k != "departed" else v for k, v in changes.items()
+                }
+            room -= fitting.size(changes)
+            if room < 0:
+                break
+            for key, change in changes.items():
+                news.setdefault(key, []).append(change)
+            before[name], self._told[name] = known, agent
+        return news, before
+
+
+def _changes(known: Agent | None, agent: Agent) -> Shape:
+    now = shapes.agent(agent, presence=False)
+    if known is None or (agent.online and not known.online):
+        return {"arrived": now}
+    was = shapes.agent(known, presence=False)
+    keys = [key for key in was | now if key != "online" and was.get(key) != now.get(key)]
+    return shapes.said(
+        changed=keys and {"name": agent.name} | {key: now.get(key, "") for key in keys},
+        departed=known.online and not agent.online and agent.name,
+    )

@@ -1,0 +1,118 @@
+"""The shapes of results, for tools and `--json`. A key appears only if it says something."""
+
+import dataclasses
+import json
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from morse_core import attention
+from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
+from morse_core.paging import NAMES_SHOWN
+from morse_core.settings import Format
+from morse_core.text import visible
+
+Shape = dict[str, Any]
+
+
+def encode(shape: Shape, format: Format) -> str:
+    if format == "json":
+        return visible(json.dumps(shape, ensure_ascii=False, separators=(",", ":")))
+    import toon_format  # slow to import, and most commands never need it
+
+    return visible(toon_format.encode(shape))
+
+
+def logged(message: Message, *, whole: bool = False) -> Shape:
+    """A message seen from outside, in a history or a thread."""
+    to = None if message.kind == "broadcast" else _recipients(message, whole=whole)
+    return _message(message, to=to, at=timestamp(message.at))
+
+
+def received(message: Message) -> Shape:
+    """Its reader needs the recipients only if there are others, and the time only if it is old."""
+    is_old = time.time() - message.at > attention.WINDOW
+    to = _recipients(message) if len(message.to) > 1 else None
+    return _message(message, to=to, at=timestamp(message.at) if is_old else None)
+
+
+def mail(messages: Iterable[Message]) -> list[Shape]:
+    return [received(message) for message in messages]
+
+
+def sent(filed: Sent) -> Shape:
+    return {"sent": {"id": filed.id, "thread_id": filed.thread_id}} | said(warning=filed.warning)
+
+
+def answer(ended: Answer) -> Shape:
+    reply = ended.reply and received(ended.reply)
+    if reply:
+        del reply["thread_id"], reply["kind"]
+    return {"outcome": ended.outcome, "thread_id": ended.thread_id} | said(
+        reply=reply, inbox=mail(ended.inbox), receipt=ended.receipt, presence=ended.presence
+    )
+
+
+def agent(entry: Agent, *, presence: bool = True) -> Shape:
+    note = f"waiting on {', '.join(entry.awaiting[:NAMES_SHOWN])}" if entry.awaiting else entry.note
+    return {"name": entry.name, "status": entry.status, "online": entry.online} | said(
+        presence=presence and entry.presence,
+        role=entry.role,
+        expertise=entry.description,
+        skills=list(entry.skills),
+        note=note,
+    )
+
+
+def receipts(found: Iterable[Receipt]) -> list[Shape]:
+    return [
+        {"id": one.id, "to": one.to, "state": one.state} | said(inlined=one.inlined, held=one.held)
+        for one in found
+    ]
+
+
+def muted(mutes: Sequence[Mute]) -> Shape:
+    return {
+        "muted": [
+            said(sender=mute.sender, thread_id=mute.thread_id) | {"minutes": round(mute.minutes, 2)}
+            for mute in mutes
+        ]
+    }
+
+
+def counters(books: Counters) -> Shape:
+    shape = dataclasses.asdict(books)
+    for own in shape["agents"].values():
+        del own["agents"]
+    return shape
+
+
+def timestamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def said(**values: object) -> Shape:
+    return {key: value for key, value in values.items() if value}
+
+
+def _message(message: Message, *, to: list[str] | None, at: str | None) -> Shape:
+    return {
+        "id": message.id,
+        "thread_id": message.thread_id,
+        "from": message.sender,
+        "kind": message.kind,
+        "body": message.body,
+    } | said(
+        to=to,
+        subject=message.subject,
+        at=at,
+        repeats=message.repeats > 1 and message.repeats,
+        inlined=message.inlined,
+        redelivered=message.redelivered,
+        cut=message.cut,
+    )
+
+
+def _recipients(message: Message, *, whole: bool = False) -> list[str]:
+    more = 0 if whole else len(message.to) - NAMES_SHOWN
+    return [*message.to[:NAMES_SHOWN], f"+{more}"] if more > 0 else list(message.to)

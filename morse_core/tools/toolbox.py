@@ -1,0 +1,213 @@
+"""The twelve tools for one connection, with no knowledge of the wire."""
+
+import asyncio
+import dataclasses
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from morse_core import limits, names
+from morse_core.errors import InputError, MorseError
+from morse_core.handover import Handover
+from morse_core.harnesses.clients import Client
+from morse_core.mailbox import Mailbox
+from morse_core.member import Member
+from morse_core.model import Message
+from morse_core.paging import RESULT_PAGE, Page
+from morse_core.settings import Profile
+from morse_core.tools import arguments, fitting, shapes
+from morse_core.tools.deltas import Deltas, Told
+from morse_core.tools.hints import Hints
+from morse_core.tools.shapes import Shape
+from morse_core.view import Filter, Span, View
+
+_ROSTER_ON_REGISTER = 12_000
+_RESULT_MARGIN = 500
+
+
+@dataclasses.dataclass
+class Call:
+    """One tool call, with what must be undone if its result never arrives."""
+
+    client: Client
+    handover: Handover | None = None
+    told: Told = dataclasses.field(default_factory=dict)
+    hints: list[str] = dataclasses.field(default_factory=list)
+
+
+class Toolbox:
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._mailbox, self._settings = mailbox, mailbox.settings
+        self._member: Member | None = None
+        self._joining = asyncio.Lock()
+        self._deltas = Deltas()
+        self._hints = Hints(is_woken=self._settings.is_woken)
+
+    async def start(self) -> None:
+        """Joins at once if the name is fixed. Any trouble is told by the first call instead."""
+        with suppress(MorseError):
+            await self._join(None)
+
+    async def call(self, call: Call, tool: str, given: Mapping[str, Any]) -> str:
+        values, format = arguments.checked(tool, given), self._settings.format
+        if tool == "morse_register":
+            Profile.checked(*map(values.get, ("role", "description", "skills")))
+        me = self._member or await self._join(values.get("name"))
+        if call.client.harness and not me.seat.profile.harness:
+            await me.seat.update(Profile(harness=call.client.harness))
+        result: Shape = await getattr(self, tool)(me, call, **values)
+        result |= shapes.said(unread=me.unread, hint=" ".join(call.hints))
+        text = shapes.encode(result, format)
+        room = limits.RESULT_CHARS - _RESULT_MARGIN - len(text.encode())
+        news, told = self._deltas.news(me.seat.roster or {}, me.name, room)
+        call.told |= told
+        return shapes.encode(result | news, format) if news else text
+
+    def lost(self, call: Call) -> None:
+        self._deltas.take_back(call.told)
+        if call.handover:
+            call.handover.give_back()
+
+    async def morse_register(
+        self, me: Member, call: Call, name: str | None = None, **profile: Any
+    ) -> Shape:
+        await me.register(**profile)
+        roster = await self._roster(me, call, _ROSTER_ON_REGISTER, with_self=False)
+        call.handover = me.handover(size=RESULT_PAGE - fitting.size(roster))
+        mail = await me.inbox(handover=call.handover)
+        call.hints += self._hints.mail(mail)
+        ignored = name is not None and names.key(name) != names.key(me.name)
+        return {
+            "you": me.name,
+            "room": self._mailbox.room,
+            "roster": roster,
+            "messages": shapes.mail(mail),
+        } | shapes.said(notice=ignored and f"Your name is fixed as {me.name}; name was ignored.")
+
+    async def morse_roster(self, me: Member, call: Call) -> Shape:
+        await me.seat.check_in()
+        roster = await self._roster(me, call, RESULT_PAGE, with_self=True)
+        return {"room": self._mailbox.room, "you": me.name, "agents": roster}
+
+    async def morse_send(self, me: Member, call: Call, **values: Any) -> Shape:
+        return shapes.sent(await me.send(**values))
+
+    async def morse_reply(self, me: Member, call: Call, **values: Any) -> Shape:
+        return shapes.sent(await me.reply(**values))
+
+    async def morse_ask(
+        self, me: Member, call: Call, timeout_seconds: float | None = None, **values: Any
+    ) -> Shape:
+        answer = await me.ask(**values, **self._parking(me, call, timeout_seconds))
+        call.hints += self._hints.answer(answer)
+        return shapes.answer(answer)
+
+    async def morse_wait(
+        self,
+        me: Member,
+        call: Call,
+        timeout_seconds: float | None = None,
+        thread_id: str | None = None,
+    ) -> Shape:
+        parking = self._parking(me, call, timeout_seconds)
+        if thread_id is not None:
+            answer = await me.wait_for_reply(thread_id, **parking)
+            call.hints += self._hints.answer(answer)
+            return shapes.answer(answer)
+        mail = await me.wait(**parking)
+        call.hints += self._hints.mail(mail) if mail else self._hints.empty_wait()
+        return {"messages": shapes.mail(mail)}
+
+    async def morse_inbox(self, me: Member, call: Call) -> Shape:
+        call.handover = me.handover(size=RESULT_PAGE)
+        mail = await me.inbox(handover=call.handover)
+        call.hints += self._hints.mail(mail)
+        return {"messages": shapes.mail(mail), "count": len(mail)}
+
+    async def morse_status(
+        self, me: Member, call: Call, status: str, note: str | None = None
+    ) -> Shape:
+        others = [agent.name for agent in await me.set_status(status, note)]
+        status = status.strip().lower()
+        call.hints += self._hints.status(status, others_working=bool(others))
+        return {"status": status, "still_working": others[:300]}
+
+    async def morse_receipts(self, me: Member, call: Call, ids: list[int] | None = None) -> Shape:
+        found = shapes.receipts(await me.receipts(ids))
+        shown = fitting.first_that_fit(reversed(found), RESULT_PAGE)[::-1]
+        if len(shown) < len(found):
+            call.hints.append(f"{len(found) - len(shown)} older were left off: give fewer ids.")
+        return {"receipts": shown}
+
+    async def morse_thread(
+        self, me: Member, call: Call, thread_id: str, message_id: int | None = None, offset: int = 0
+    ) -> Shape:
+        limits.checked_number("offset", offset, limits.LARGEST_ID)
+        await me.seat.check_in()
+        if message_id is not None:
+            shown = _page([await self._rest_of(thread_id, message_id, offset)])
+            call.hints += self._hints.cut(shown, offset)
+        else:
+            found, total = await View(self._mailbox).thread_page(thread_id, offset)
+            shown = _page(found)
+            call.hints += self._hints.cut(shown)
+            if offset + len(shown) < total:
+                call.hints.append(f"For the later messages, give offset={offset + len(shown)}.")
+        return {"messages": [shapes.logged(message) for message in shown]}
+
+    async def morse_history(
+        self, me: Member, call: Call, limit: int = 20, query: str | None = None
+    ) -> Shape:
+        limits.checked_number("limit", limit, limits.HISTORY)
+        await me.seat.check_in()
+        view = View(self._mailbox)
+        found = await view.messages(Filter(query=query), Span(limit), body_bytes=RESULT_PAGE)
+        shown = _page(reversed(found))[::-1]
+        call.hints += self._hints.cut(shown)
+        if len(shown) < len(found):
+            call.hints.append(f"Only the latest {len(shown)} fit. Narrow it with query.")
+        return {"messages": [shapes.logged(message) for message in shown]}
+
+    async def morse_mute(self, me: Member, call: Call, **values: Any) -> Shape:
+        return shapes.muted((await me.mute(**values))[-100:])
+
+    async def _join(self, name: str | None) -> Member:
+        async with self._joining:
+            if self._member is None:
+                name = self._settings.agent or name
+                if name is None:
+                    raise InputError('You have not joined. Call morse_register(name="…") first.')
+                self._member = await self._mailbox.join(name, **self._settings.profile._asdict())
+                self._member.seat.roster = {}
+                await self._member.seat.check_in()
+                self._deltas.catch_up(self._member.seat.roster)
+            return self._member
+
+    async def _roster(self, me: Member, call: Call, room: int, *, with_self: bool) -> list[Shape]:
+        call.told |= self._deltas.catch_up(me.seat.roster or {})
+        everyone = [a for a in await self._mailbox.roster() if with_self or a.name != me.name]
+        shown = fitting.roster([shapes.agent(agent) for agent in everyone], room)
+        if len(shown) < len(everyone):
+            call.hints.append(f"{len(everyone) - len(shown)} more agents did not fit.")
+        return shown
+
+    async def _rest_of(self, thread_id: str, message_id: int, offset: int) -> Message:
+        message = await self._mailbox.message(message_id)
+        if names.thread_number(thread_id) != names.thread_number(message.thread_id):
+            raise InputError(f"Message {message_id} is on thread {message.thread_id}. Give that.")
+        limits.checked_number("offset", offset, len(message.body))
+        return dataclasses.replace(message, body=message.body[offset:])
+
+    def _parking(self, me: Member, call: Call, asked: float | None) -> dict[str, Any]:
+        timeout = call.client.park_seconds(asked, self._settings)
+        call.handover = me.handover(size=RESULT_PAGE)
+        return {"timeout": timeout, "handover": call.handover}
+
+
+def _page(messages: Iterable[Message]) -> list[Message]:
+    page, shown = Page(RESULT_PAGE), []
+    for message in messages:
+        if (fitted := page.fit(message)) is None:
+            break
+        shown.append(fitted)
+    return shown

@@ -1,0 +1,121 @@
+"""JSON-RPC over stdio, as the pair of streams that the SDK serves.
+
+The SDK's own transport cannot say when a result has been written, which two-step reading needs.
+"""
+
+import asyncio
+import json
+import re
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+import anyio
+from mcp import types
+from mcp.shared.message import SessionMessage
+
+from morse_core.tools.calls import Calls
+from morse_core.tools.stdio import LINE_BYTES, Overlong, Stdio
+
+_ID = re.compile(rb'[{,]\s*"id"\s*:\s*(-?\d{1,18}|"[\w.:-]{1,80}")')
+
+
+class Wire:
+    """Both the read stream and the write stream."""
+
+    def __init__(self, calls: Calls, at_end_of_input: Callable[[], Awaitable[None]]) -> None:
+        self._calls, self._at_end_of_input = calls, at_end_of_input
+        self._stdio = Stdio()
+        self._lines = self._stdio.lines()
+        self.broken = asyncio.Event()
+        """Set when the output can no longer be written."""
+
+    async def receive(self) -> SessionMessage:
+        async for line in self._lines:
+            if message := await self._parse(line):
+                self._observe(message)
+                return SessionMessage(message)
+        await self._at_end_of_input()
+        raise anyio.EndOfStream
+
+    async def send(self, item: SessionMessage, /) -> None:
+        message = item.message
+        is_error = isinstance(message, types.JSONRPCError)
+        # An error promises that nothing was filed. Of a call cut off by shutdown, nobody knows.
+        if (
+            isinstance(message, types.JSONRPCError)
+            and message.error.code == types.CONNECTION_CLOSED
+        ):
+            return
+        arrived = False
+        try:
+            line = message.model_dump_json(by_alias=True, exclude_unset=True)
+            await self._stdio.write(line.encode() + b"\n")
+            arrived = not is_error
+        except OSError:
+            self.broken.set()
+        finally:
+            if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
+                self._calls.answered(message.id, arrived=arrived)
+
+    async def aclose(self) -> None:
+        """The descriptors close with the process."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage:
+        try:
+            return await self.receive()
+        except anyio.EndOfStream:
+            raise StopAsyncIteration from None
+
+    def _observe(self, message: types.JSONRPCMessage) -> None:
+        if isinstance(message, types.JSONRPCRequest):
+            self._calls.requested(message.id, (message.params or {}).get("name"))
+        elif (
+            isinstance(message, types.JSONRPCNotification)
+            and message.method == "notifications/cancelled"
+        ):
+            self._calls.cancelled((message.params or {}).get("requestId"))
+
+    async def _parse(self, line: bytes | Overlong) -> types.JSONRPCMessage | None:
+        if isinstance(line, Overlong):
+            cause = f"The request is over {LINE_BYTES >> 20} MiB. A body's limit is 1 MiB."
+            await self._refuse(line.ends, types.INVALID_REQUEST, cause)
+        elif line.strip():
+            try:
+                # Unlike pydantic's parser, this passes a lone surrogate on for a clear refusal.
+                decoded = json.loads(line)
+            except (ValueError, RecursionError):
+                await self._refuse(line, types.PARSE_ERROR, "The request is not JSON in UTF-8.")
+            else:
+                try:
+                    return _message(decoded)
+                except ValueError:
+                    await self._refuse(line, types.INVALID_REQUEST, "Not a JSON-RPC 2.0 request.")
+        return None
+
+    async def _refuse(self, line: bytes, code: int, cause: str) -> None:
+        found = _ID.search(line)
+        request_id = None if found is None else _request_id(found[1].decode())
+        error = types.ErrorData(code=code, message=cause)
+        await self.send(
+            SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))
+        )
+
+
+def _message(decoded: object) -> types.JSONRPCMessage:
+    if isinstance(decoded, dict) and "method" in decoded and decoded.get("id") is not None:
+        str(decoded["id"]).encode()  # an id with a lone surrogate could never be answered
+        return types.JSONRPCRequest.model_validate(decoded)
+    return types.jsonrpc_message_adapter.validate_python(decoded)
+
+
+def _request_id(text: str) -> str | int:
+    return text.strip('"') if text.startswith('"') else int(text)

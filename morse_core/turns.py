@@ -1,0 +1,94 @@
+"""What a harness's hooks tell the room: a turn starts, a turn ends, the agent sits idle.
+
+None of this joins the room or reads mail. It only announces, through the one gate.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from morse_core import names
+from morse_core.doorbell import Doorbell, NotYet
+from morse_core.errors import MorseError
+from morse_core.mailbox import Mailbox
+from morse_core.notice import Notice
+from morse_core.store import agents, parks, rooms, seams, sessions
+from morse_core.store.handovers import Hand
+from morse_core.store.sessions import Session
+from morse_core.store.transaction import Row, Transaction
+
+T = TypeVar("T")
+
+
+class Turns:
+    """`quote=False` is for a channel that shows text as the user's words: it only nudges."""
+
+    def __init__(self, mailbox: Mailbox, name: str) -> None:
+        self._mailbox, self._name = mailbox, names.agent_name(name)
+
+    async def start(self, *, quote: bool = True, abandon_parks: bool = False) -> Notice | None:
+        """`abandon_parks` is for a harness that drops a parked call without telling the server."""
+
+        def begin(tx: Transaction, me: Row) -> Notice | None:
+            if abandon_parks:
+                parks.abandon(tx, me, "holder")
+            seams.set_idle(tx, me, idle=False)
+            return seams.notice(tx, me, turn_ends=False, quote=quote)
+
+        return await self._run(begin)
+
+    async def end(self, *, quote: bool = True) -> Notice | None:
+        """A notice continues the turn. With none, the agent is idle."""
+
+        def finish(tx: Transaction, me: Row) -> Notice | None:
+            notice = seams.notice(tx, me, turn_ends=True, quote=quote)
+            seams.set_idle(tx, me, idle=notice is None)
+            return notice
+
+        return await self._run(finish)
+
+    async def set_idle(self, idle: bool) -> None:
+        """For the moments at which a harness can say this but cannot be given a notice."""
+        await self._run(lambda tx, me: seams.set_idle(tx, me, idle=idle))
+
+    async def retract(self, notice: Notice) -> None:
+        """The notice could not be delivered, so its mail is due again."""
+        await self._run(lambda tx, me: seams.retract(tx, me, notice))
+
+    async def wake(self, *, quote: bool = True) -> Notice | None:
+        """Waits until the agent is idle and mail is due. Meanwhile an idle agent shows as parked.
+
+        An agent has one waker: a newer one makes this return `None`.
+        """
+        database = self._mailbox.database
+        bell = Doorbell(database.bells)
+        session = Session("waker", bell.token, bell.started)
+
+        def look_once(tx: Transaction) -> Notice | NotYet | None:
+            me = agents.ensure(tx, rooms.enter(tx, self._mailbox.place).id, self._name)
+            sessions.bury_own(tx, me["id"], session.token)
+            if not sessions.is_open(tx, session):
+                sessions.begin(tx, session, me)
+            return seams.wake(tx, agents.get(tx, me["id"]), Hand(bell.token, 0, None), quote=quote)
+
+        async def look(_expired: bool) -> Notice | NotYet | None:
+            await database.connect()
+            bell.mend()
+            return await database.run(look_once)
+
+        try:
+            return await bell.until(look)
+        finally:
+            with suppress(MorseError):
+                await database.run(lambda tx: sessions.end(tx, bell.token))
+            bell.close()
+
+    async def _run(self, work: Callable[[Transaction, Row], T]) -> T | None:
+        def as_agent(tx: Transaction, room_id: int) -> T | None:
+            me = agents.find(tx, room_id, self._name)
+            if me is None or me["is_operator"]:
+                return None
+            sessions.bury_own(tx, me["id"], None)
+            return work(tx, me)
+
+        return await self._mailbox.look(as_agent) if self._mailbox.path.exists() else None
