@@ -26,6 +26,11 @@ class Turns:
     def __init__(self, mailbox: Mailbox, name: str) -> None:
         self._mailbox, self._name = mailbox, names.agent_name(name)
 
+    @property
+    def uses_shell(self) -> bool:
+        """Whether the agent was taught the commands in place of the tools."""
+        return self._mailbox.settings.get("MORSE_TRANSPORT") == "cli"
+
     async def start(self, *, quote: bool = True, abandon_parks: bool = False) -> Notice | None:
         """`abandon_parks` is for a harness that drops a parked call without telling the server."""
 
@@ -50,6 +55,20 @@ class Turns:
     async def set_idle(self, idle: bool) -> None:
         """For the moments at which a harness can say this but cannot be given a notice."""
         await self._run(lambda tx, me: seams.set_idle(tx, me, idle=idle))
+
+    async def is_held(self) -> bool:
+        """Whether a live server holds the name, so that the agent has its tools."""
+        return bool(await self._run(sessions.holder))
+
+    async def tell(self, notice: Notice | None, deliver: Callable[[str], object]) -> None:
+        """Hands over a notice's text, if there is a notice. One that fails is retracted."""
+        if notice is None:
+            return
+        try:
+            deliver(notice.text(shell=self.uses_shell))
+        except Exception:
+            await self.retract(notice)
+            raise
 
     async def retract(self, notice: Notice) -> None:
         """The notice could not be delivered, so its mail is due again."""

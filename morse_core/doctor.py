@@ -1,0 +1,163 @@
+"""What `morse doctor` checks. Each finding that is not `ok` carries its remedy."""
+
+import asyncio
+import json
+import os
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from morse_core import upkeep
+from morse_core.errors import MorseError
+from morse_core.harnesses import harness, hook_errors, programs, roles, wiring
+from morse_core.harnesses.harness import Harness, dotted
+from morse_core.mailbox import Mailbox
+from morse_core.settings import Settings
+from morse_core.text import count_of
+
+_ROUND_TRIP_PATIENCE_SECONDS = 60
+_HOOK_ERRORS_SHOWN = 5
+
+Level = Literal["ok", "absent", "warning", "problem"]
+
+
+class Finding(NamedTuple):
+    check: str
+    level: Level
+    detail: str
+
+
+async def examine(mailbox: Mailbox) -> list[Finding]:
+    settings = mailbox.settings
+    findings = [*await _store(mailbox), await _round_trip()]
+    for found in await asyncio.gather(
+        *(asyncio.to_thread(_harness, harness.find(name), settings) for name in harness.NAMES)
+    ):
+        findings += found
+    return findings + _hook_errors(settings)
+
+
+async def _store(mailbox: Mailbox) -> list[Finding]:
+    path = mailbox.path
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    problems = []
+    if not os.access(nearest, os.W_OK) or not (nearest == path or nearest.is_dir()):
+        problems.append(
+            f"Cannot write to {nearest}. Fix that, or set MORSE_HOME to another folder."
+        )
+    elif nearest == path:
+        try:
+            problems += await upkeep.audit(mailbox)
+        except MorseError as error:
+            problems.append(str(error))
+    state = "is sound, and its books balance" if nearest == path else "will be made on first use"
+    found = [Finding("store", "problem", problem) for problem in problems]
+    return found or [Finding("store", "ok", f"{path} {state}.")]
+
+
+async def _round_trip() -> Finding:
+    try:
+        with tempfile.TemporaryDirectory(prefix="morse-doctor-") as folder:
+            async with asyncio.timeout(_ROUND_TRIP_PATIENCE_SECONDS):
+                seconds = await _wake_a_server(Path(folder))
+    except (MorseError, OSError) as error:
+        cause = str(error) or f"No answer in {_ROUND_TRIP_PATIENCE_SECONDS} s."
+        remedy = "Check that the temporary folder is writable, then reinstall morse."
+        return Finding("round trip", "problem", f"{cause} {remedy}")
+    detail = f"A send woke a parked MCP server in {seconds * 1000:.0f} ms."
+    return Finding("round trip", "ok", detail)
+
+
+async def _wake_a_server(folder: Path) -> float:
+    """The real thing from end to end, in a store of its own."""
+    scratch = {"MORSE_HOME": str(folder), "MORSE_ROOM": "doctor"}
+    outer = {name: value for name, value in os.environ.items() if not name.startswith("MORSE_")}
+    client = {"name": "morse-doctor", "version": "1"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    requests = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "morse_wait", "arguments": {}}},
+    ]
+    pipe = asyncio.subprocess.PIPE
+    server = await asyncio.create_subprocess_exec(
+        *(*programs.MORSE, "mcp"),
+        env=outer | scratch | {"MORSE_AGENT": "patient"},
+        stdin=pipe,
+        stdout=pipe,
+    )
+    assert server.stdin is not None
+    assert server.stdout is not None
+    try:
+        for request in requests:
+            server.stdin.write(f"{json.dumps({'jsonrpc': '2.0', **request})}\n".encode())
+        if not await server.stdout.readline():
+            raise MorseError("The MCP server did not start.")
+        async with Mailbox(environ=scratch) as mailbox:
+            while not any(agent.presence == "parked" for agent in await mailbox.roster()):
+                await asyncio.sleep(0.05)
+            word, sent_at = os.urandom(8).hex(), time.monotonic()
+            await mailbox.acting_as().send("patient", word)
+            if word.encode() not in await server.stdout.readline():
+                raise MorseError("The parked server did not hand over the message.")
+            return time.monotonic() - sent_at
+    finally:
+        server.stdin.close()
+        if server.returncode is None:
+            server.terminate()
+        await server.communicate()
+
+
+def _harness(each: Harness, settings: Settings) -> list[Finding]:
+    program = programs.locate(each, settings)
+    if program is None:
+        return [Finding(each.name, "absent", f"Not installed. To use it: {each.install_command}")]
+    version = programs.version(program, settings)
+    if version is None:
+        detail = f"`{program} --version` gave no version. Reinstall it: {each.install_command}"
+        found = Finding(each.name, "warning", detail)
+    elif version < each.verified:
+        found = Finding(
+            each.name,
+            "warning",
+            f"{each.title} {dotted(version)} is older than the verified {dotted(each.verified)}, "
+            f"so an idle agent parks. Upgrade it: {each.install_command}",
+        )
+    else:
+        idles = "is woken by mail" if each.can_wake else "parks"
+        detail = f"{each.title} {dotted(version)}. Under `morse join` an idle agent {idles}."
+        found = Finding(each.name, "ok", detail)
+    return [found, Finding(f"{each.name} wiring", *_wiring(each, settings))]
+
+
+def _wiring(each: Harness, settings: Settings) -> tuple[Level, str]:
+    init = f"`morse init --harness {each.name}`"
+    try:
+        project = roles.project_root()
+        if not wiring.is_project(project) or not wiring.is_wired(each, project, settings):
+            return "absent", f"None here. `morse join` needs none; to start it by hand, run {init}."
+        stale = ", ".join(str(change.path) for change in wiring.plan(each, project, settings))
+    except MorseError as error:
+        return "warning", str(error)
+    if stale:
+        return "warning", f"Incomplete, or for another morse, in {stale}. Run {init} again."
+    return "ok", "This project is wired."
+
+
+def _hook_errors(settings: Settings) -> list[Finding]:
+    errors = hook_errors.recent(settings)
+    if not errors:
+        return [Finding("hooks", "ok", "No errors in the last 24 hours.")]
+    times = Counter(error[1:] for error in errors)
+    latest = sorted({error[1:]: error for error in errors}.values(), reverse=True)
+    details = [
+        f"`{error.command}` failed {count_of(times[error[1:]], 'time')}, last at "
+        f"{time.strftime('%H:%M', time.localtime(error.at))}: {error.trouble}"
+        for error in latest[:_HOOK_ERRORS_SHOWN]
+    ]
+    details.append(
+        f"No mail was lost. Once that is fixed, delete {hook_errors.log_file(settings)}."
+    )
+    return [Finding("hooks", "warning", detail) for detail in details]

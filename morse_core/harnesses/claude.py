@@ -1,0 +1,210 @@
+"""Claude Code. A background hook wakes it by exiting 2 with the notice on standard error.
+
+That text lands mid-task if a turn is running, so the hooks keep close track of when one is.
+"""
+
+import asyncio
+import json
+import shlex
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from morse_core.errors import InputError, MorseError
+from morse_core.harnesses import documents
+from morse_core.harnesses.documents import Document, hook_group
+from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
+from morse_core.harnesses.hook import Hook, write
+
+if TYPE_CHECKING:
+    from morse_core.harnesses.launch import Launch
+    from morse_core.harnesses.wiring import Wire
+
+_WAKE_STATUS = 2
+_SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
+# After 120 s a call moves to the background, and its result would then arrive mid-task.
+_FOREGROUND_SECONDS = 110
+# The default would end the watcher after ten minutes. This is near the most a Node timer holds.
+_WATCH_SECONDS = 23 * 24 * 3600
+_SERVER_PATIENCE_SECONDS = 15
+_HANDSHAKE_SECONDS = 0.5
+_FIRST_PROMPT_SECONDS = 3
+_BETWEEN_TURNS = "between-turns"
+
+_VALUED = (
+    *("--agent", "--agents", "--autocompact", "-d", "--debug", "--debug-file", "--effort"),
+    *("--fallback-model", "--from-pr", "--model", "-n", "--name", "--permission-mode"),
+    *("--plugin-dir", "--plugin-url", "-r", "--resume", "--session-id", "--setting-sources"),
+    *("--system-prompt", "--system-prompt-file", "-w", "--worktree", "--remote-control"),
+)
+_VARIADIC = (
+    *("--add-dir", "--allowedTools", "--allowed-tools", "--betas", "--disallowedTools"),
+    *("--disallowed-tools", "--file", "--mcp-config", "--tools"),
+)
+
+
+class Claude(Harness):
+    name, title, package = "claude", "Claude Code", "@anthropic-ai/claude-code"
+    verified = (2, 1, 358)
+    after_wiring = "Trust the folder when Claude Code asks."
+
+    def prepare(self, launch: "Launch") -> None:
+        from morse_core.harnesses import programs, prompt
+        from morse_core.harnesses.launch import AGENT_COMMANDS
+
+        arguments = launch.arguments
+        given = arguments.take("--settings")[-1:]
+        theirs = _settings(given[0]) if given else {}
+        appended = arguments.take("--append-system-prompt")[-1:]
+        for path in arguments.take("--append-system-prompt-file")[-1:]:
+            appended.append(documents.read_text(Path(path)).removeprefix("\ufeff"))
+        prints = arguments.has("-p", "--print") or not launch.on_terminal
+        launch.park("print mode ends with its turn" if prints else None)
+        launch.park("it runs in the background" if arguments.has("--bg", "--background") else None)
+        launch.park("its hooks are turned off" if _has_no_hooks(launch, theirs) else None)
+        if launch.is_woken:
+            launch.park(launch.outdated)
+
+        if launch.is_woken:
+            longest = launch.settings.park_seconds(_FOREGROUND_SECONDS)
+            launch.variables["MORSE_WAIT_MAX"] = f"{longest:g}"
+        else:
+            launch.variables["CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS"] = "0"
+            if not prints and not arguments.positions(_VALUED, _VARIADIC):
+                arguments.add_prompt(prompt.OPENING)
+        if launch.shell:
+            launch.options += ["--allowedTools", *(f"Bash(morse {c}:*)" for c in AGENT_COMMANDS)]
+        else:
+            server = _server(programs.MORSE) | {"timeout": LIFTED_TIMEOUT_SECONDS * 1000}
+            launch.options += ["--mcp-config", json.dumps({"mcpServers": {"morse": server}})]
+            launch.options += ["--allowedTools", "mcp__morse"]
+        settings = json.dumps(documents.merged(theirs, {"hooks": _hooks(launch)}))
+        if given and not _is_inline(given[0]):  # a file may hold secrets, which `ps` would show
+            launch.files[launch.folder / "settings.json"] = settings
+            settings = str(launch.folder / "settings.json")
+        # These take one value each, so they go last, where they cannot swallow a first prompt.
+        launch.options += ["--append-system-prompt", "\n\n".join([*appended, launch.prompt])]
+        launch.options += ["--settings", settings]
+
+    def wires(self, morse: list[str]) -> "list[Wire]":
+        from morse_core.harnesses.wiring import Wire, project_hook
+
+        settings = {
+            "enabledMcpjsonServers": ["morse"],
+            "permissions": {"allow": ["mcp__morse"]},
+            "hooks": {event: hook_group(project_hook(morse, self)) for event in _SEAMS},
+        }
+        servers = {"mcpServers": {"morse": _server(morse)}}
+        return [Wire(".mcp.json", servers), Wire(".claude/settings.json", settings)]
+
+    async def on_event(self, hook: Hook) -> None:
+        match hook.event:
+            case "SessionStart" if not hook.launch_folder:
+                await hook.start_session()
+            case "SessionStart" if hook.payload.get("source") != "compact":
+                _mark(hook, between_turns=True)
+                await _hold_for_server(hook)
+            case "UserPromptSubmit":
+                _mark(hook, between_turns=False)
+                await hook.turns.tell(await hook.turns.start(), hook.add_context)
+            case "PreToolUse":  # another Stop hook has kept the turn going
+                _mark(hook, between_turns=False)
+                await hook.turns.set_idle(False)
+            case "Stop":
+                notice = await hook.turns.end()
+                _mark(hook, between_turns=notice is None)
+                await hook.turns.tell(notice, hook.add_context)
+            case "StopFailure" | "Notification" if _has_stopped(hook):
+                _mark(hook, between_turns=True)
+                await hook.turns.set_idle(True)
+
+    async def watch(self, hook: Hook) -> int:
+        if hook.event == "SessionStart" and hook.payload.get("source") != "compact":
+            await _idle_unless_prompted(hook)
+        notice = await hook.next_wake(quote=True)
+        await hook.turns.tell(notice, lambda text: write(text, descriptor=2))
+        return _WAKE_STATUS if notice else 0
+
+
+def _server(morse: list[str]) -> Document:
+    return {"command": morse[0], "args": [*morse[1:], "mcp"], "alwaysLoad": True}
+
+
+def _hooks(launch: "Launch") -> Document:
+    seam = launch.hook_command()
+    if not launch.is_woken:
+        return {event: hook_group(seam) for event in _SEAMS}
+    watcher = {
+        "command": launch.hook_command("--watch"),
+        "asyncRewake": True,
+        "timeout": _WATCH_SECONDS,
+        "rewakeMessage": "Mail came while you were idle.",
+        "rewakeSummary": "morse: new mail",
+    }
+    mark = shlex.quote(str(launch.folder / _BETWEEN_TURNS))
+    return {
+        "SessionStart": hook_group(seam, watcher),
+        "UserPromptSubmit": hook_group(seam),
+        # The shell's test spares nearly every tool call the cost of starting Python.
+        "PreToolUse": hook_group(f"[ ! -e {mark} ] || {seam}"),
+        "Stop": hook_group(seam, watcher),
+        "StopFailure": hook_group(seam),
+        # Esc fires no Stop. This comes a minute later, if the person has typed nothing.
+        "Notification": hook_group(seam, watcher, matcher="idle_prompt"),
+    }
+
+
+def _is_inline(given: str) -> bool:
+    return given.lstrip().startswith("{")
+
+
+def _settings(given: str) -> Document:
+    if _is_inline(given):
+        return documents.parse(given, "The value of --settings")
+    return documents.read(Path(given))
+
+
+def _has_no_hooks(launch: "Launch", given: Document) -> bool:
+    home = Path(launch.settings.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    layers = [given]
+    for path in (".claude/settings.local.json", ".claude/settings.json", home / "settings.json"):
+        with suppress(InputError):  # Claude Code will say so itself
+            layers.append(documents.read(Path(path)))
+    said = (layer["disableAllHooks"] for layer in layers if "disableAllHooks" in layer)
+    return launch.arguments.has("--bare", "--safe-mode") or bool(next(said, False))
+
+
+def _has_stopped(hook: Hook) -> bool:
+    return hook.event == "StopFailure" or hook.payload.get("notification_type") == "idle_prompt"
+
+
+def _mark(hook: Hook, *, between_turns: bool) -> None:
+    if hook.launch_folder and between_turns:
+        (hook.launch_folder / _BETWEEN_TURNS).touch(mode=0o600)
+    elif hook.launch_folder:
+        (hook.launch_folder / _BETWEEN_TURNS).unlink(missing_ok=True)
+
+
+async def _hold_for_server(hook: Hook) -> None:
+    """An interactive first prompt leaves once this hook ends, with or without the tools."""
+    if hook.turns.uses_shell or hook.payload.get("source") == "clear":
+        return
+    give_up_at = time.monotonic() + _SERVER_PATIENCE_SECONDS
+    while not await hook.turns.is_held():
+        if time.monotonic() > give_up_at:
+            raise MorseError("The morse server did not start. In Claude Code, /mcp says why.")
+        await asyncio.sleep(0.1)
+    await asyncio.sleep(_HANDSHAKE_SECONDS)
+
+
+async def _idle_unless_prompted(hook: Hook) -> None:
+    """No event says that a session has begun with nothing to do, so this waits to see."""
+    with suppress(MorseError):  # the hook beside this one reports it
+        await _hold_for_server(hook)
+    await asyncio.sleep(_FIRST_PROMPT_SECONDS)
+    if hook.launch_folder and (hook.launch_folder / _BETWEEN_TURNS).exists():
+        await hook.turns.set_idle(True)
+
+
+HARNESS = Claude()

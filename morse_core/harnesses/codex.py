@@ -1,0 +1,163 @@
+"""Codex. `codex queue` wakes it.
+
+What `queue` and a `Stop` hook say arrives as the user's words, so both only nudge.
+"""
+
+import json
+import subprocess
+from typing import TYPE_CHECKING
+
+from morse_core.errors import MorseError
+from morse_core.harnesses.documents import Document, hook_group
+from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
+from morse_core.harnesses.hook import Hook
+
+if TYPE_CHECKING:
+    from morse_core.harnesses.launch import Launch
+    from morse_core.harnesses.wiring import Wire
+
+_SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
+_QUEUE_PATIENCE_SECONDS = 60
+_VALUED = (
+    *("--enable", "--disable", "--remote", "--remote-auth-token-env", "--env", "-m", "--model"),
+    *("--local-provider", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "--add-dir"),
+    *("-a", "--ask-for-approval", "--output-schema", "--color", "-o", "--output-last-message"),
+)
+_VARIADIC = ("-i", "--image")
+# Codex gives a server only the variables that it is told to.
+_FORWARDED = (
+    *("MORSE_AGENT", "MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "MORSE_FORMAT"),
+    *("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_WAIT_SECONDS", "MORSE_WAIT_MAX"),
+)
+
+
+class Codex(Harness):
+    name, title, package = "codex", "Codex", "@openai/codex"
+    verified = (0, 177, 3)
+    after_wiring = "Trust the folder when Codex asks, then trust morse's hooks under /hooks."
+
+    def prepare(self, launch: "Launch") -> None:
+        from morse_core.harnesses import codex_config, prompt
+
+        overrides = codex_config.Overrides(launch.arguments.take("-c", "--config"))
+        positions = launch.arguments.positions(_VALUED, _VARIADIC)
+        subcommand = launch.arguments.words[positions[0]] if positions else None
+        prints = subcommand in ("exec", "e", "review")
+        launch.park("exec mode ends with its turn" if prints else None)
+        launch.park(launch.outdated)
+        command = launch.hook_command()
+        hooks = {event: hook_group(command) for event in (*_SEAMS, "Interrupt")}
+        # Past a default of 2,500 tokens, a role's guidance would be cut.
+        hooks["SessionStart"] = hook_group({"command": command, "additionalContextLimit": 0})
+        has_hooks = overrides.add_trusted_hooks(launch, hooks, command)
+        launch.park(None if has_hooks else "Codex did not accept morse's hooks")
+
+        launch.variables["MORSE_PROGRAM"] = launch.program
+        if launch.shell:
+            launch.options += ["--add-dir", str(launch.store.parent)]
+        else:
+            overrides.set("mcp_servers.morse", _launched_server(launch))
+        if not has_hooks:
+            overrides.add_instructions(launch)
+        launch.options += overrides.options()
+        # Until its first turn, Codex runs no hook and has no thread to wake.
+        if not prints and _lacks_prompt(launch, subcommand, len(positions)):
+            launch.arguments.add_prompt(prompt.OPENING)
+
+    def wires(self, morse: list[str]) -> "list[Wire]":
+        from morse_core.harnesses.wiring import Wire, project_hook
+
+        server = _server(morse) | {"env_vars": list(_FORWARDED)}
+        hooks = {event: hook_group(project_hook(morse, self)) for event in _SEAMS}
+        return [
+            Wire(".codex/config.toml", {"mcp_servers": {"morse": server}}),
+            Wire(".codex/hooks.json", {"hooks": hooks}),
+        ]
+
+    async def on_event(self, hook: Hook) -> None:
+        match hook.event:
+            case "SessionStart":
+                await hook.start_session()
+            case "UserPromptSubmit":
+                await hook.turns.tell(await hook.turns.start(), hook.add_context)
+            case "Stop":
+                _start_watcher(hook)
+                await hook.turns.tell(await hook.turns.end(quote=False), hook.continue_turn)
+            case "Interrupt":
+                _start_watcher(hook)
+                await hook.turns.set_idle(True)
+
+    async def watch(self, hook: Hook) -> int:
+        await hook.turns.tell(await hook.next_wake(quote=False), lambda text: _queue(hook, text))
+        return 0
+
+
+def _server(morse: list[str]) -> Document:
+    return {
+        "command": morse[0],
+        "args": [*morse[1:], "mcp"],
+        "startup_timeout_sec": 30,
+        "default_tools_approval_mode": "approve",
+        # Otherwise most models call the tools through a script that yields after 30 s.
+        "omit_tools_from": ["deferred", "code_mode"],
+    }
+
+
+def _launched_server(launch: "Launch") -> Document:
+    from morse_core.harnesses import programs
+
+    inherited = {name: value for name in _FORWARDED if (value := launch.settings.get(name))}
+    server = _server(programs.MORSE) | {
+        "env": inherited | launch.variables | launch.idling,
+        "required": True,
+        "tool_timeout_sec": LIFTED_TIMEOUT_SECONDS,
+    }
+    if launch.outdated:  # a field that it does not know is fatal
+        del server["omit_tools_from"]
+    return server
+
+
+def _lacks_prompt(launch: "Launch", subcommand: str | None, words: int) -> bool:
+    if subcommand not in ("resume", "fork"):
+        return words == 0
+    return words == (1 if launch.arguments.has("--last") else 2)
+
+
+def _start_watcher(hook: Hook) -> None:
+    """Detached, because Codex waits for whatever holds a hook's pipes."""
+    if not hook.settings.is_woken:
+        return
+    import tempfile
+
+    from morse_core.harnesses import programs
+
+    event = {"hook_event_name": hook.event, "session_id": hook.payload["session_id"]}
+    with tempfile.TemporaryFile() as given:
+        given.write(json.dumps(event).encode())
+        given.seek(0)
+        subprocess.Popen(
+            [*programs.MORSE, "hook", "codex", "--watch"],
+            stdin=given,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+
+def _queue(hook: Hook, nudge: str) -> None:
+    program = hook.settings.get("MORSE_PROGRAM") or "codex"
+    queued = subprocess.run(
+        [program, "queue", "--thread", hook.payload["session_id"], "--message", nudge],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=_QUEUE_PATIENCE_SECONDS,
+    )
+    if queued.returncode:
+        raise MorseError(
+            f"Codex could not be woken, so join with --park. It said: {queued.stderr[-300:]}"
+        )
+
+
+HARNESS = Codex()

@@ -1,0 +1,130 @@
+"""Codex's `-c` overrides: merging with the person's, and trusting only morse's hooks.
+
+Codex's own flag for that would trust every hook, a cloned repository's too.
+"""
+
+import json
+import subprocess
+import threading
+import tomllib
+from contextlib import suppress
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from morse_core import __version__
+from morse_core.errors import InputError
+from morse_core.harnesses import documents
+from morse_core.harnesses.arguments import Arguments
+from morse_core.harnesses.documents import Document
+from morse_core.harnesses.launch import Launch
+
+_PATIENCE_SECONDS = 20
+_INSTRUCTIONS = "developer_instructions"
+
+
+class Overrides:
+    def __init__(self, given: list[str]) -> None:
+        self._ours: Document = {}
+        self._theirs: list[str] = []
+        self._merged: Document = {}
+        """The person's values for the keys at which a second `-c` would replace the first."""
+        for override in given:
+            key, _, value = override.partition("=")
+            path = key.strip().split(".")
+            if path[0] in ("hooks", _INSTRUCTIONS):
+                nested = reduce(lambda inner, name: {name: inner}, reversed(path), _parse(value))
+                self._merged = documents.merged(self._merged, nested)
+            else:
+                self._theirs.append(override)
+
+    def set(self, key: str, value: object) -> None:
+        self._ours[key] = value
+
+    def options(self) -> list[str]:
+        """The person's come last, so that they can adjust morse's server."""
+        ours = [f"{key}={_inline(value)}" for key, value in (self._ours | self._merged).items()]
+        return [word for override in (*ours, *self._theirs) for word in ("-c", override)]
+
+    def add_trusted_hooks(self, launch: Launch, hooks: Document, command: str) -> bool:
+        """Adds nothing unless Codex would run them all."""
+        without = self._merged
+        self._merged = documents.merged(without, {"hooks": hooks})
+        listed = _listed_hooks(launch, self.options())
+        state = {
+            hook["key"]: {"trusted_hash": hook["currentHash"]}
+            for hook in listed
+            if hook.get("command") == command and hook.get("source") == "sessionFlags"
+        }
+        accepted = len(state) >= len(hooks)
+        trusted = documents.merged(self._merged, {"hooks": {"state": state}})
+        self._merged = trusted if accepted else without
+        return accepted
+
+    def add_instructions(self, launch: Launch) -> None:
+        """With no hook to teach the protocol. The key replaces the person's, so they are kept."""
+        config = Path(launch.settings.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml"
+        theirs = self._merged.get(_INSTRUCTIONS)
+        if theirs is None:
+            with suppress(InputError, tomllib.TOMLDecodeError):  # Codex will say so itself
+                theirs = tomllib.loads(documents.read_text(config)).get(_INSTRUCTIONS)
+        self._merged[_INSTRUCTIONS] = f"{theirs or ''}\n\n{launch.prompt}".strip()
+
+
+def _parse(value: str) -> Any:
+    """As Codex does: TOML if it is that, else a string."""
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return value
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        entries = (f"{tomlkit.key(key).as_string()}={_inline(v)}" for key, v in value.items())
+        return f"{{{','.join(entries)}}}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_inline, value))}]"
+    return str(tomlkit.item(value).as_string())  # type: ignore[call-overload]
+
+
+def _listed_hooks(launch: Launch, options: list[str]) -> list[Document]:
+    """Only Codex knows the key and the hash by which it will look up a hook's trust."""
+    for switch in ("--enable", "--disable"):
+        options += [f"{switch}={name}" for name in Arguments(launch.arguments.words).take(switch)]
+    client = {"name": "morse", "version": __version__}
+    hello = {"clientInfo": client, "capabilities": {"experimentalApi": True}}
+    requests = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "initialized"},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(Path.cwd())]}},
+    ]
+    try:
+        answer = _ask([launch.program, *options, "app-server"], requests, launch)
+        return [hook for folder in answer["result"]["data"] for hook in folder["hooks"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def _ask(command: list[str], requests: list[Document], launch: Launch) -> Any:
+    with subprocess.Popen(
+        command,
+        env=launch.settings.environ,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as server:
+        assert server.stdin is not None
+        assert server.stdout is not None
+        impatience = threading.Timer(_PATIENCE_SECONDS, server.terminate)
+        impatience.start()
+        try:
+            server.stdin.write("".join(f"{json.dumps(each)}\n" for each in requests).encode())
+            server.stdin.flush()
+            answers = map(json.loads, server.stdout)
+            return next((a for a in answers if "id" in a and a["id"] == requests[-1]["id"]), {})
+        finally:
+            impatience.cancel()
+            server.terminate()

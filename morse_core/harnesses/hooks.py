@@ -1,0 +1,124 @@
+"""`morse hook HARNESS`. It runs on every turn, so it imports little and never fails its harness.
+
+Whatever goes wrong, the exit status is 0 and the trouble is kept for `morse doctor`.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import threading
+from typing import Any, NamedTuple
+
+from morse_core.errors import InputError, MorseError
+from morse_core.harnesses import harness
+from morse_core.harnesses.hook import Hook
+from morse_core.mailbox import Mailbox
+from morse_core.settings import Settings
+from morse_core.text import one_line
+
+_LOCK_PATIENCE_SECONDS = 1.0
+_DEADLINE_SECONDS = 3.0
+_SESSION_START_DEADLINE_SECONDS = 25.0
+
+
+class _Usage(NamedTuple):
+    harness: str
+    room: str | None
+    name: str | None
+    watch: bool
+    project: bool
+
+
+def main(argv: list[str]) -> int:
+    try:
+        return _run(_usage(argv), argv)
+    except KeyboardInterrupt:
+        pass
+    except MorseError as error:
+        _record(argv, str(error))
+    except Exception as error:  # noqa: BLE001 - not even a bug in morse may fail a turn
+        _record(argv, f"{type(error).__name__}: {error}")
+    return 0
+
+
+def _run(usage: _Usage, argv: list[str]) -> int:
+    settings, chosen = Settings(), harness.find(usage.harness)
+    name = settings.agent or usage.name
+    # Under `morse join` a project's own hooks would only repeat the launch's.
+    if name is None or (usage.project and settings.harness):
+        return 0
+    with _Deadline(_DEADLINE_SECONDS, argv, "The harness did not finish sending its event."):
+        payload = _payload()
+    if payload.get("agent_id"):  # a subagent is its parent's task, not a seam
+        return 0
+
+    async def answer() -> int:
+        async with Mailbox(usage.room) as mailbox:
+            hook = Hook(mailbox, name, payload, by_project=usage.project)
+            if usage.watch:
+                return await chosen.watch(hook)
+            mailbox.database.hurry(_LOCK_PATIENCE_SECONDS)
+            is_start = hook.event == "SessionStart"
+            seconds = _SESSION_START_DEADLINE_SECONDS if is_start else _DEADLINE_SECONDS
+            with _Deadline(seconds, argv, "The store did not answer in time. Check its disk."):
+                await chosen.on_event(hook)
+            return 0
+
+    return asyncio.run(answer())
+
+
+def _usage(argv: list[str]) -> _Usage:
+    """By hand, because importing a parser would cost more than the rest of the hook."""
+    values: dict[str, str] = {}
+    plain, words = [], iter(argv)
+    for word in words:
+        option, equals, value = word.partition("=")
+        if option in ("--room", "--as"):
+            values[option] = value if equals else next(words, "")
+        elif word in ("--watch", "--project"):
+            values[word] = ""
+        else:
+            plain.append(word)
+    if len(plain) != 1:
+        raise InputError(f"Write the hook as: morse hook {'|'.join(harness.NAMES)}")
+    flags = ("--watch" in values, "--project" in values)
+    return _Usage(plain[0], values.get("--room"), values.get("--as"), *flags)
+
+
+def _payload() -> dict[str, Any]:
+    given = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+    try:
+        payload = json.loads(given)
+    except ValueError:
+        payload = None
+    if not isinstance(payload, dict) or "hook_event_name" not in payload:
+        raise InputError(
+            "Standard input was not a hook event (JSON with hook_event_name). "
+            "From a script, use `morse notice`."
+        )
+    return payload
+
+
+class _Deadline:
+    """Ends the process from another thread, which works wherever the main one is stuck."""
+
+    def __init__(self, seconds: float, argv: list[str], why: str) -> None:
+        self._timer = threading.Timer(seconds, self._give_up, (argv, why))
+
+    def __enter__(self) -> None:
+        self._timer.start()
+
+    def __exit__(self, *error: object) -> None:
+        self._timer.cancel()
+
+    @staticmethod
+    def _give_up(argv: list[str], why: str) -> None:
+        _record(argv, why)
+        os._exit(0)
+
+
+def _record(argv: list[str], trouble: str) -> None:
+    from morse_core.harnesses import hook_errors
+
+    hook_errors.record(Settings(), one_line(" ".join(["morse hook", *argv]), 100), trouble)

@@ -1,0 +1,141 @@
+"""`morse join`: everything that is the same for each harness, up to becoming that harness."""
+
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from morse_core import names
+from morse_core.errors import InputError
+from morse_core.harnesses import programs, prompt, roles
+from morse_core.harnesses.arguments import Arguments
+from morse_core.harnesses.harness import Harness
+from morse_core.harnesses.hook import PROMPT_FILE
+from morse_core.harnesses.launch import Launch
+from morse_core.mailbox import Mailbox
+from morse_core.settings import Profile, Settings
+from morse_core.store.schema import make_private_folder
+from morse_core.turns import Turns
+
+_OF_ONE_LAUNCH = (
+    *("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_HARNESS", "MORSE_IDLE"),
+    *("MORSE_WAIT_SECONDS", "MORSE_WAIT_MAX", "MORSE_TRANSPORT", "MORSE_PROGRAM"),
+)
+
+
+def forget_outer_launch() -> None:
+    """An agent may start another, which must not inherit its profile or its way of idling."""
+    if Settings().harness:
+        for variable in _OF_ONE_LAUNCH:
+            os.environ.pop(variable, None)
+
+
+async def prepare(
+    mailbox: Mailbox,
+    name: str,
+    harness: Harness,
+    words: Sequence[str] = (),
+    *,
+    profile: Profile,
+    shell: bool = False,
+    park: bool = False,
+    plugins: bool = True,
+    dry_run: bool = False,
+) -> Launch:
+    settings, name = mailbox.settings, names.agent_name(name)
+    program = programs.locate(harness, settings)
+    if program is None:
+        raise InputError(
+            f"{harness.title} is not installed: there is no `{harness.name}` on the PATH. "
+            f"Install it with `{harness.install_command}`, or choose another --harness."
+        )
+    role = roles.find(name, settings, plugins=plugins)
+    await _check_name(mailbox, name, dry_run)
+    launch = Launch(
+        *(harness, program, mailbox, name, role, Arguments(words)),
+        shell=shell,
+        on_terminal=dry_run or sys.stdout.isatty(),
+    )
+    given = profile.over(settings.profile.over(role.profile if role else Profile()))
+    launch.variables |= _identity(launch, given)
+    launch.park("--park was given" if park else None)
+    launch.park(None if harness.can_wake else f"{harness.title} cannot be woken")
+    harness.prepare(launch)
+    launch.files[launch.folder / PROMPT_FILE] = launch.prompt
+    if shell:
+        _put_morse_on_path(launch)
+        if not dry_run:  # there will be no server to do it
+            await mailbox.acting_as(name).seat.update(given._replace(harness=harness.name))
+    launch.variables |= launch.idling
+    return launch
+
+
+def start(launch: Launch) -> NoReturn:
+    """Becomes the harness, which so gets the terminal, the signals and the last word on exit."""
+    environment = {**os.environ, **launch.variables, "MORSE_HARNESS_PID": str(os.getpid())}
+    try:
+        _write_files(launch)
+        sys.stdout.flush()
+        if hasattr(signal, "SIGPIPE"):  # Python ignores it, and the harness would inherit that
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.execve(launch.program, launch.command, environment)
+    except OSError as error:
+        raise InputError(
+            f"Cannot start {launch.harness.title}: {error.filename or launch.program}: "
+            f"{error.strerror}."
+        ) from None
+
+
+async def _check_name(mailbox: Mailbox, name: str, dry_run: bool) -> None:
+    is_operator = names.key(name) == names.key(mailbox.settings.operator)
+    if not dry_run or is_operator or await Turns(mailbox, name).is_held():
+        await mailbox.check_name_is_free(name)
+    else:
+        await prompt.room_name(mailbox)
+
+
+def _identity(launch: Launch, profile: Profile) -> dict[str, str]:
+    variables = {
+        "MORSE_AGENT": launch.name,
+        "MORSE_ROOM": launch.room,
+        "MORSE_HOME": str(launch.settings.home),
+        "MORSE_DB": str(launch.store),
+        "MORSE_OPERATOR": launch.settings.operator,
+        "MORSE_ROLE": profile.role,
+        "MORSE_DESCRIPTION": profile.description,
+        "MORSE_SKILLS": ",".join(profile.skills or ()),
+        "MORSE_HARNESS": launch.harness.name,
+        "MORSE_TRANSPORT": "cli" if launch.shell else "mcp",
+        "MORSE_LAUNCH": str(launch.folder),
+    }
+    return {variable: value for variable, value in variables.items() if value}
+
+
+def _put_morse_on_path(launch: Launch) -> None:
+    if programs.which("morse", launch.settings) is None:
+        folder = launch.folder / "bin"
+        launch.files[folder / "morse"] = f'#!/bin/sh\nexec {shlex.join(programs.MORSE)} "$@"\n'
+        path = launch.settings.environ.get("PATH", os.defpath)
+        launch.variables["PATH"] = f"{folder}{os.pathsep}{path}"
+
+
+def _write_files(launch: Launch) -> None:
+    for path, text in launch.files.items():
+        make_private_folder(path.parent)
+        path.unlink(missing_ok=True)
+        path.touch(mode=0o700 if text.startswith("#!") else 0o600)
+        path.write_text(text, encoding="utf-8")
+    for link, target in launch.links.items():
+        _link(link, target)
+
+
+def _link(link: Path, target: Path) -> None:
+    """A real file there is one that the harness saved, such as a login, and is kept."""
+    make_private_folder(link.parent)
+    if link.is_symlink():
+        link.unlink()
+    if not link.exists():
+        link.symlink_to(target)

@@ -1,0 +1,95 @@
+"""A launch in the making: what `morse join` was asked for, and what a harness adds to it."""
+
+import hashlib
+import os
+import shlex
+from functools import cached_property
+from pathlib import Path
+
+from morse_core import names
+from morse_core.harnesses import programs, prompt
+from morse_core.harnesses.arguments import Arguments
+from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness, dotted
+from morse_core.harnesses.role_files import Role
+from morse_core.mailbox import Mailbox
+
+AGENT_COMMANDS = (
+    *("register", "roster", "send", "ask", "reply", "wait", "inbox"),
+    *("receipts", "status", "thread", "history", "mute", "leave"),
+)
+"""What `--transport cli` approves. The person's commands, such as `reset`, are not among them."""
+
+_LONGEST_PARK_SECONDS = LIFTED_TIMEOUT_SECONDS - 60
+_SHELL_PARK_SECONDS = 100  # shell tools give a command two minutes
+
+
+class Launch:
+    """Preparing one changes nothing on disk, so `--dry-run` shows just what a real run does."""
+
+    def __init__(
+        self,
+        harness: Harness,
+        program: str,
+        mailbox: Mailbox,
+        name: str,
+        role: Role | None,
+        arguments: Arguments,
+        *,
+        shell: bool,
+        on_terminal: bool,
+    ) -> None:
+        self.harness, self.program, self.name, self.role = harness, program, name, role
+        self.settings, self.room, self.store = mailbox.settings, mailbox.room, mailbox.path
+        self.shell, self.on_terminal = shell, on_terminal
+        self.arguments = arguments
+        """The person's, less those that were merged into `options`."""
+        self.options: list[str] = []
+        self.variables: dict[str, str] = {}
+        self.files: dict[Path, str] = {}
+        self.links: dict[Path, Path] = {}
+        self.parks_because: str | None = None
+
+    @cached_property
+    def folder(self) -> Path:
+        """One for each agent, which its next launch reuses. A digest keeps names out of paths."""
+        whose = "\0".join([str(self.store), names.key(self.room), names.key(self.name)])
+        return self.settings.home / "launches" / hashlib.sha256(os.fsencode(whose)).hexdigest()[:16]
+
+    @cached_property
+    def outdated(self) -> str | None:
+        """Why this version is not known to have what the verified one has."""
+        version, title = programs.version(self.program, self.settings), self.harness.title
+        if version is None:
+            return f"{title} did not say its version"
+        if version < self.harness.verified:
+            return f"{title} {dotted(version)} is older than {dotted(self.harness.verified)}"
+        return None
+
+    @property
+    def is_woken(self) -> bool:
+        return self.parks_because is None
+
+    @property
+    def command(self) -> list[str]:
+        return [self.program, *self.options, *self.arguments.words]
+
+    @property
+    def prompt(self) -> str:
+        who = (self.name, self.room, self.settings.operator, self.role)
+        return prompt.text(*who, woken=self.is_woken, shell=self.shell)
+
+    @property
+    def idling(self) -> dict[str, str]:
+        """The variables that say how to idle. A park lasts until `$MORSE_WAIT_MAX` ends it."""
+        variables = {"MORSE_IDLE": "wake" if self.is_woken else "park"}
+        if not self.is_woken and not self.settings.get("MORSE_WAIT_SECONDS"):
+            seconds = _SHELL_PARK_SECONDS if self.shell else _LONGEST_PARK_SECONDS
+            variables["MORSE_WAIT_SECONDS"] = f"{self.settings.park_seconds(seconds):g}"
+        return variables
+
+    def park(self, because: str | None) -> None:
+        """Gives up on waking, if there is a reason to. The first reason is the one shown."""
+        self.parks_because = self.parks_because or because
+
+    def hook_command(self, *flags: str) -> str:
+        return shlex.join([*programs.MORSE, "hook", self.harness.name, *flags])

@@ -1,0 +1,87 @@
+"""OpenCode. It has no command hooks, so a plugin of morse's calls `morse hook` and wakes it.
+
+What the plugin adds reaches the model in the user's role, so it only nudges.
+"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from morse_core.harnesses import documents
+from morse_core.harnesses.documents import Document
+from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
+from morse_core.harnesses.hook import PROMPT_FILE, Hook, write
+
+if TYPE_CHECKING:
+    from morse_core.harnesses.launch import Launch
+    from morse_core.harnesses.wiring import Wire
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_VALUED = ("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prompt", "--port")
+
+
+class OpenCode(Harness):
+    name, title, package = "opencode", "OpenCode", "opencode-ai"
+    verified = (1, 19, 5)
+    after_wiring = "Restart OpenCode if it is running."
+
+    def prepare(self, launch: "Launch") -> None:
+        from morse_core.harnesses import programs, prompt
+
+        arguments = launch.arguments
+        words = [arguments.words[index] for index in arguments.positions(_VALUED)]
+        prints = words[:1] == ["run"]
+        launch.park("run mode ends with its turn" if prints else None)
+        launch.park("--pure turns its plugins off" if arguments.has("--pure") else None)
+        if launch.is_woken:
+            launch.park(launch.outdated)
+
+        plugin = launch.folder / "morse.js"
+        launch.files[plugin] = _plugin([*programs.MORSE, "hook", self.name])
+        ours: Document = {
+            "instructions": [str(launch.folder / PROMPT_FILE)],
+            "plugin": [plugin.as_uri()],
+        }
+        if not launch.shell:
+            ours |= _tools(programs.MORSE)
+            ours["mcp"]["morse"]["timeout"] = LIFTED_TIMEOUT_SECONDS * 1000
+        theirs = documents.parse(launch.settings.get(_CONFIG) or "", _CONFIG)
+        if isinstance(theirs.get("permission"), str):
+            theirs["permission"] = {"*": theirs["permission"]}
+        launch.variables[_CONFIG] = json.dumps(documents.merged(theirs, ours))
+        # Until its first turn there is no session to wake. A subcommand takes no first prompt.
+        is_tui = not words or Path(words[0]).is_dir()
+        if is_tui and not prints and not arguments.has("--prompt"):
+            launch.options += ["--prompt", prompt.OPENING]
+
+    def wires(self, morse: list[str]) -> "list[Wire]":
+        from morse_core.harnesses.wiring import Wire
+
+        plugin = _plugin([*morse, "hook", self.name, "--project"])
+        return [Wire("opencode.json", _tools(morse)), Wire(".opencode/plugins/morse.js", plugin)]
+
+    async def on_event(self, hook: Hook) -> None:
+        match hook.event:
+            case "chat.message":
+                await hook.turns.tell(await hook.turns.start(quote=False), write)
+            case "session.idle":
+                await hook.turns.tell(await hook.turns.end(quote=False), write)
+
+    async def watch(self, hook: Hook) -> int:
+        await hook.turns.tell(await hook.next_wake(quote=False), write)
+        return 0
+
+
+def _tools(morse: list[str]) -> Document:
+    return {
+        "mcp": {"morse": {"type": "local", "command": [*morse, "mcp"]}},
+        "permission": {"morse_*": "allow"},
+    }
+
+
+def _plugin(command: list[str]) -> str:
+    source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
+    return source.replace('["morse", "hook", "opencode"]', json.dumps(command))
+
+
+HARNESS = OpenCode()

@@ -1,0 +1,44 @@
+"""Finding a harness's program, and spelling the command that runs morse."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+from morse_core.harnesses.harness import Harness, Version
+from morse_core.settings import Settings
+
+MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
+"""This very installation, whatever the PATH and the current folder hold."""
+
+_VERSION_PATIENCE_SECONDS = 20
+
+
+def which(program: str, settings: Settings) -> str | None:
+    found = shutil.which(program, path=settings.environ.get("PATH", os.defpath))
+    return found and os.path.abspath(found)
+
+
+def locate(harness: Harness, settings: Settings) -> str | None:
+    return which(harness.name, settings)
+
+
+def version(program: str, settings: Settings) -> Version | None:
+    try:
+        printed = subprocess.run(
+            [program, "--version"],
+            env=settings.environ,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_VERSION_PATIENCE_SECONDS,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb"(\d+)\.(\d+)\.(\d+)", printed)
+    return tuple(map(int, found.groups())) if found else None
+
+
+def portable_morse(settings: Settings) -> list[str]:
+    """For files that may be committed: the bare name, wherever that would work."""
+    return ["morse"] if which("morse", settings) else MORSE

@@ -1,0 +1,141 @@
+"""Finding roles, nearest first. A role is instructions, so where it comes from is never hidden."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from morse_core import names
+from morse_core.errors import InputError
+from morse_core.harnesses import role_files
+from morse_core.harnesses.role_files import Role
+from morse_core.place import repository_root
+from morse_core.settings import Settings
+
+_OWN_FOLDER = ".morse/roles"
+_TEMPLATE = """\
+---
+role: {name}
+# Peers see the description on the roster, and can write to a skill as skill:TAG.
+description:
+skills: []
+---
+Say here what {name} owns, what it leaves to others, and how it should work.
+"""
+
+
+class Folder(NamedTuple):
+    path: Path
+    suffix: str = ".md"
+    read: Callable[[Path], Role] = role_files.own
+    project: Path | None = None
+    """A cloned project is not trusted to link outside itself. The user's own folders are."""
+
+
+class Skipped(NamedTuple):
+    path: Path
+    why: str
+
+
+class Survey(NamedTuple):
+    roles: list[Role]
+    looked_in: list[Path]
+    skipped: list[Skipped]
+
+
+def find(name: str, settings: Settings, *, plugins: bool = True) -> Role | None:
+    """The nearest role of that name. If that one is unusable, no farther one stands in for it."""
+    for found in _everything(_folders(settings, plugins)):
+        if isinstance(found, Role) and names.key(found.name) == names.key(name):
+            return found
+        if isinstance(found, Skipped) and names.key(found.path.stem) == names.key(name):
+            raise InputError(f"Cannot use the role {found.path}. {found.why}")
+    return None
+
+
+def survey(settings: Settings, *, plugins: bool = True) -> Survey:
+    folders = _folders(settings, plugins)
+    result = Survey([], [folder.path for folder in folders], [])
+    nearest: dict[str, Path] = {}
+    for found in _everything(folders):
+        key = names.key(found.name if isinstance(found, Role) else found.path.stem)
+        winner = nearest.setdefault(key, found.path)
+        if isinstance(found, Skipped):
+            result.skipped.append(found)
+        elif winner != found.path:
+            result.skipped.append(Skipped(found.path, f"It is hidden by the nearer {winner}."))
+        else:
+            result.roles.append(found)
+    return result
+
+
+def create(name: str) -> Path:
+    name = names.agent_name(name)
+    path = project_root() / _OWN_FOLDER / f"{name}.md"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for other in path.parent.iterdir():
+            if names.key(other.name) == names.key(path.name):
+                raise InputError(f"{other} already exists. Edit it, or choose another name.")
+        path.write_text(_TEMPLATE.format(name=name), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error.strerror}).") from None
+    return path
+
+
+def project_root() -> Path:
+    here = _here()
+    return repository_root(here) or here
+
+
+def _here() -> Path:
+    try:
+        return Path.cwd()
+    except OSError as error:
+        raise InputError(f"Cannot use the current folder ({error.strerror}). Change it.") from None
+
+
+def _folders(settings: Settings, plugins: bool) -> list[Folder]:
+    root, home = project_root(), Path.home()
+    near, project = (_here(), root), None if root == home else root
+    listed = filter(None, (settings.get("MORSE_ROLES") or "").split(os.pathsep))
+    folders = [
+        *(Folder(place / _OWN_FOLDER, project=project) for place in near),
+        *(Folder(Path(os.path.expanduser(path)).absolute()) for path in listed),
+        Folder(settings.home / "roles"),
+    ]
+    if plugins:
+        claude, codex = (".md", role_files.claude_agent), (".toml", role_files.codex_agent)
+        for place in near:
+            folders.append(Folder(place / ".claude/agents", *claude, project))
+            folders.append(Folder(place / ".codex/agents", *codex, project))
+        claude_home = Path(settings.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+        codex_home = Path(settings.get("CODEX_HOME") or home / ".codex")
+        folders += [Folder(claude_home / "agents", *claude), Folder(codex_home / "agents", *codex)]
+    return list({folder.path: folder for folder in folders}.values())
+
+
+def _everything(folders: list[Folder]) -> Iterator[Role | Skipped]:
+    for folder in folders:
+        try:
+            paths = sorted(folder.path.iterdir())
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            yield Skipped(folder.path, f"It cannot be listed ({error.strerror}).")
+            continue
+        for path in paths:
+            if path.suffix.lower() == folder.suffix and not path.name.startswith("."):
+                yield _read(folder, path)
+
+
+def _read(folder: Folder, path: Path) -> Role | Skipped:
+    target = Path(os.path.realpath(path))
+    for fence in filter(None, (folder.path, folder.project)):
+        if not target.is_relative_to(os.path.realpath(fence)):
+            remedy = "Copy the file in, or name its folder in MORSE_ROLES."
+            return Skipped(path, f"It is a link that leaves its folder, to {target}. {remedy}")
+    try:
+        return folder.read(path)
+    except InputError as error:
+        return Skipped(path, str(error))

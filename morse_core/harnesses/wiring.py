@@ -1,0 +1,196 @@
+"""`morse init`: adding morse to a project's own settings, and taking it out again.
+
+Morse owns the entries named `morse` and the hooks that end in `--project`. The rest is left alone.
+"""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Callable, MutableMapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from morse_core.errors import InputError
+from morse_core.harnesses import documents, programs
+from morse_core.harnesses.documents import Document
+from morse_core.harnesses.harness import Harness
+from morse_core.settings import Settings
+
+_OUR_HOOK = re.compile(r"morse.* hook \w+ --project$")
+
+Table = MutableMapping[str, Any]
+
+
+class Wire(NamedTuple):
+    path: str
+    content: Document | str
+    """Settings to merge into the file, or the whole of a file that is morse's own."""
+
+
+class Change(NamedTuple):
+    path: Path
+    before: str
+    after: str
+    """Empty if the file is to be removed."""
+
+
+def project_hook(morse: list[str], harness: Harness) -> str:
+    return shlex.join([*morse, "hook", harness.name, "--project"])
+
+
+def plan(
+    harness: Harness, project: Path, settings: Settings, *, remove: bool = False
+) -> list[Change]:
+    """Every file is read before any is written, so a bad one leaves the project as it was."""
+    changes = []
+    for wire in harness.wires(programs.portable_morse(settings)):
+        path = project / wire.path
+        _check_is_the_projects(path, project)
+        before = documents.read_text(path) if os.path.exists(path) else ""
+        after = _rewritten(path, before, wire.content, remove)
+        if after != before:
+            changes.append(Change(path, before, after))
+    return changes
+
+
+def is_project(folder: Path) -> bool:
+    return folder != Path(os.path.realpath(Path.home()))
+
+
+def is_wired(harness: Harness, project: Path, settings: Settings) -> bool:
+    """Even in part."""
+    return bool(plan(harness, project, settings, remove=True))
+
+
+def apply(change: Change, project: Path) -> None:
+    path = Path(os.path.realpath(change.path))
+    draft = path.with_name(f".{path.name}.morse-new")
+    try:
+        if change.after:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.touch(mode=path.stat().st_mode & 0o777 if path.exists() else 0o666)
+            draft.write_bytes(change.after.encode())
+            draft.replace(path)
+            return
+        path.unlink()
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise InputError(f"Cannot change {change.path} ({error.strerror}).") from None
+    with suppress(OSError):  # a folder that holds anything else stays
+        for folder in change.path.relative_to(project).parents[:-1]:
+            (project / folder).rmdir()
+
+
+def _check_is_the_projects(path: Path, project: Path) -> None:
+    if not is_project(project):
+        raise InputError(
+            "This is your home folder, where these files are your global configuration. "
+            "Run `morse init` in a project."
+        )
+    if not Path(os.path.realpath(path)).is_relative_to(project):
+        raise InputError(f"{path} is a link that leaves the project. Use `morse join` instead.")
+
+
+def _rewritten(path: Path, before: str, content: Document | str, remove: bool) -> str:
+    if isinstance(content, str):
+        if before and content.partition("\n")[0] not in before:
+            raise InputError(f"{path} was not written by morse. Move it aside.")
+        return "" if remove else content
+
+    def edit(table: Table) -> None:
+        (_remove if remove else _add)(table, content, path)
+
+    plain = before.removeprefix("\ufeff").replace("\r\n", "\n")
+    after = (_edit_toml if path.suffix == ".toml" else _edit_json)(plain, edit, path)
+    if after == plain or not after:
+        return after and before
+    mark = "\ufeff" if before.startswith("\ufeff") else ""
+    return mark + (after.replace("\n", "\r\n") if "\r\n" in before else after)
+
+
+def _edit_json(text: str, edit: Callable[[Table], None], path: Path) -> str:
+    document = documents.parse(text, path)
+    edit(document)
+    if document == documents.parse(text, path):
+        return text
+    try:
+        json.loads(text.strip() or "{}")
+    except ValueError:
+        raise InputError(
+            f"{path} has comments or other additions to JSON, which rewriting it would lose. "
+            "Take them out, or use `morse join`, which changes no file."
+        ) from None
+    indent = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+    written = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False)
+    return f"{written}\n" if document else ""
+
+
+def _edit_toml(text: str, edit: Callable[[Table], None], path: Path) -> str:
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    try:
+        document = tomlkit.parse(text)
+    except TOMLKitError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Fix it first.") from None
+    before = document.unwrap()
+    edit(document)
+    if document.unwrap() == before:
+        return text
+    written = tomlkit.dumps(document).rstrip("\n")
+    return written and f"{written}\n"
+
+
+def _add(table: Table, ours: Document, path: Path) -> None:
+    for key, value in ours.items():
+        if key not in table:
+            table[key] = value
+        elif key == "morse":
+            _checked(table, key, dict, path).update(value)
+        elif isinstance(value, dict):
+            _add(_checked(table, key, dict, path), value, path)
+        elif isinstance(value, list):
+            had = _checked(table, key, list, path)
+            if any(item not in had for item in value):
+                table[key] = _without(had, value) + value
+
+
+def _remove(table: Table, ours: Document, path: Path) -> None:
+    for key, value in ours.items():
+        had = table.get(key)
+        if isinstance(value, list) and isinstance(had, list):
+            table[key] = _without(had, value)
+        elif key != "morse" and isinstance(value, dict) and isinstance(had, dict):
+            if not had:
+                continue
+            _remove(had, value, path)
+        elif key in table and (key == "morse" or had == value):
+            del table[key]
+        if had != [] and table.get(key) in ({}, []):
+            del table[key]
+
+
+def _without(items: list[Any], ours: list[Any]) -> list[Any]:
+    """Less morse's own, including a hook of another installation's, or one in a shared group."""
+    kept = []
+    for item in items:
+        if isinstance(item, dict) and isinstance(item.get("hooks"), list) and item["hooks"]:
+            theirs = [hook for hook in item["hooks"] if not _is_our_hook(hook)]
+            kept += [{**item, "hooks": theirs}] if theirs else []
+        elif item not in ours:
+            kept.append(item)
+    return kept
+
+
+def _is_our_hook(hook: object) -> bool:
+    return isinstance(hook, dict) and bool(_OUR_HOOK.search(str(hook.get("command"))))
+
+
+def _checked(table: Table, key: str, kind: type, path: Path) -> Any:
+    if not isinstance(table[key], kind):
+        expected = "a list" if kind is list else "a table of settings"
+        raise InputError(f"In {path}, '{key}' is not {expected}. Fix it first.")
+    return table[key]

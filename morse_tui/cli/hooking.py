@@ -1,0 +1,41 @@
+"""Notices at a turn's start or end, for a harness's hooks and for scripts."""
+
+from typing import Annotated
+
+import typer
+
+from morse_core import Mailbox
+from morse_core.harnesses import hooks
+from morse_core.harnesses.harness import NAMES
+from morse_core.turns import Turns
+from morse_tui.cli.common import As, run, speaker
+from morse_tui.cli.output import write
+
+
+def hook(
+    harness: Annotated[str, typer.Argument(metavar="|".join(NAMES))],
+    watch: Annotated[bool, typer.Option("--watch", help="Wait for mail, then wake it.")] = False,
+    project: Annotated[
+        bool, typer.Option("--project", help="Wired by `init`: do nothing under `join`.")
+    ] = False,
+    name: As = None,
+) -> None:
+    """Answer a harness's hook event, read from standard input. Never fails the harness."""
+    flags = [flag for flag, given in (("--watch", watch), ("--project", project)) if given]
+    raise typer.Exit(hooks.main([harness, *flags, *(["--as", name] if name else [])]))
+
+
+def notice(
+    turn_end: Annotated[
+        bool, typer.Option("--turn-end", help="A turn ends: also mention unanswered asks.")
+    ] = False,
+    name: As = None,
+) -> None:
+    """Print the notice that is due as a turn starts, or nothing. The mail stays unread."""
+
+    async def announce(box: Mailbox) -> None:
+        if name or box.settings.agent:
+            turns = Turns(box, speaker(box, name).name)
+            await turns.tell(await (turns.end() if turn_end else turns.start()), write)
+
+    run(announce)

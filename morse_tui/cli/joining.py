@@ -1,0 +1,152 @@
+"""Putting an agent in the room: `join`, `init` and `prompt`."""
+
+import difflib
+import shlex
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from morse_core import Mailbox, names
+from morse_core.harnesses import harness as harnesses
+from morse_core.harnesses import joining, roles, wiring
+from morse_core.harnesses import prompt as prompts
+from morse_core.harnesses.launch import Launch
+from morse_core.settings import Profile, Settings
+from morse_core.text import one_line, visible
+from morse_tui.cli.common import Json, run
+from morse_tui.cli.output import Block, Output, show, write
+
+
+class Transport(StrEnum):
+    MCP = "mcp"
+    CLI = "cli"
+
+
+Name = Annotated[str, typer.Argument(help="The agent's name, which also picks its role file.")]
+HarnessName = Annotated[
+    str, typer.Option("--harness", metavar="|".join(harnesses.NAMES), help="The agent's program.")
+]
+TransportOption = Annotated[
+    Transport, typer.Option(case_sensitive=False, help="Teach the MCP tools, or shell commands.")
+]
+Park = Annotated[bool, typer.Option("--park", help="Idle by parking, not by being woken.")]
+NoPlugins = Annotated[
+    bool, typer.Option("--no-plugins", help="Borrow no role from Claude Code's or Codex's agents.")
+]
+
+
+def join(
+    name: Name,
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the harness.")
+    ] = None,
+    harness: HarnessName = harnesses.DEFAULT,
+    role: Annotated[str | None, typer.Option(help="Its role, in place of the file's.")] = None,
+    description: Annotated[str | None, typer.Option(help="What peers can ask it.")] = None,
+    skills: Annotated[str | None, typer.Option(help="Comma-separated tags.")] = None,
+    transport: TransportOption = Transport.MCP,
+    park: Park = False,
+    no_plugins: NoPlugins = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would run.")] = False,
+    json: Json = False,
+) -> None:
+    """Start a coding agent that is already in the room."""
+    if json and not dry_run:
+        raise typer.BadParameter("--json goes with --dry-run.")
+    joining.forget_outer_launch()
+    launch = run(
+        lambda box: joining.prepare(
+            *(box, name, harnesses.find(harness), arguments or ()),
+            profile=Profile.checked(role, description, skills),
+            shell=transport is Transport.CLI,
+            park=park,
+            plugins=not no_plugins,
+            dry_run=dry_run,
+        )
+    )
+    if json:
+        Output(json=True).result(_shape(launch), [])
+    elif dry_run:
+        write(_script(launch))
+    else:
+        # On standard error, because in print mode the harness's output is somebody's data.
+        print(*(f"morse: {line}" for line in _summary(launch)), sep="\n", file=sys.stderr)
+        joining.start(launch)
+
+
+def init(
+    harness: HarnessName = harnesses.DEFAULT,
+    remove: Annotated[bool, typer.Option("--remove", help="Take morse out again.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
+) -> None:
+    """Wire this project for a harness that you start by hand."""
+    chosen, project = harnesses.find(harness), roles.project_root()
+    changes = wiring.plan(chosen, project, Settings(), remove=remove)
+    for change in changes:
+        if not dry_run:
+            wiring.apply(change, project)
+        show(_difference(change))
+    if not changes:
+        state = "not wired" if remove else "already wired"
+        show([[f"Nothing to change: {project} is {state} for {chosen.title}."]])
+    elif dry_run:
+        show([["Nothing was written."]])
+    elif not remove:
+        start = f"MORSE_AGENT=NAME {chosen.name}"
+        show([[f"In {project}, start an agent with: ", (start, "bold")], [chosen.after_wiring]])
+
+
+def prompt(
+    name: Name,
+    harness: HarnessName = harnesses.DEFAULT,
+    transport: TransportOption = Transport.MCP,
+    park: Park = False,
+    no_plugins: NoPlugins = False,
+) -> None:
+    """Print what `join` teaches an agent. For one that you start yourself, add --park."""
+
+    async def compose(box: Mailbox) -> str:
+        agent = names.agent_name(name)
+        role = roles.find(agent, box.settings, plugins=not no_plugins)
+        return prompts.text(
+            *(agent, await prompts.room_name(box), box.settings.operator, role),
+            woken=harnesses.find(harness).can_wake and not park,
+            shell=transport is Transport.CLI,
+        )
+
+    write(visible(run(compose)))
+
+
+def _summary(launch: Launch) -> list[str]:
+    idles = "mail wakes it" if launch.is_woken else f"it parks ({launch.parks_because})"
+    lines = [
+        f"{launch.name} joins {launch.room} in {launch.harness.title}. When idle, {idles}.",
+        f"Role: {launch.role.path}" if launch.role else "No role file. See `morse roles`.",
+    ]
+    return [one_line(line) for line in lines]
+
+
+def _script(launch: Launch) -> str:
+    notes = [*_summary(launch), *(one_line(f"Writes {path}") for path in launch.files)]
+    variables = [f"{name}={shlex.quote(value)}" for name, value in launch.variables.items()]
+    command = " \\\n".join([*variables, shlex.join(launch.command)])
+    return "\n".join([*(f"# {note}" for note in notes), visible(command)])
+
+
+def _shape(launch: Launch) -> dict[str, object]:
+    return {
+        "command": launch.command,
+        "env": launch.variables,
+        "files": {str(path): text for path, text in launch.files.items()},
+        "role": launch.role and str(launch.role.path),
+        "idle": launch.variables["MORSE_IDLE"],
+    }
+
+
+def _difference(change: wiring.Change) -> list[Block]:
+    before, after, path = change.before.splitlines(), change.after.splitlines(), str(change.path)
+    styles = {"+": "green", "-": "red", "@": "dim"}
+    lines = difflib.unified_diff(before, after, path, path, lineterm="")
+    return [[(line, styles.get(line[0], ""))] for line in lines]

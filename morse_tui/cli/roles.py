@@ -1,0 +1,69 @@
+"""`morse roles`: which role files `join` would find."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from morse_core.harnesses import roles as finder
+from morse_core.settings import Settings
+from morse_core.text import one_line
+from morse_tui.cli.common import Json, Toon
+from morse_tui.cli.joining import NoPlugins
+from morse_tui.cli.output import Block, Output, Table, show
+
+roles = typer.Typer()
+
+
+@roles.callback(invoke_without_command=True)
+def listing(
+    context: typer.Context, no_plugins: NoPlugins = False, json: Json = False, toon: Toon = False
+) -> None:
+    """List the roles that `join` finds, where it looks, and what it skips."""
+    if context.invoked_subcommand:
+        return
+    survey = finder.survey(Settings(), plugins=not no_plugins)
+    found = [
+        {
+            "name": role.name,
+            "role": role.profile.role or "",
+            "description": role.profile.description or "",
+            "skills": list(role.profile.skills or ()),
+            "path": str(role.path),
+        }
+        for role in survey.roles
+    ]
+    shape = {
+        "roles": found,
+        "looked_in": [str(path) for path in survey.looked_in],
+        "skipped": [{"path": str(path), "why": why} for path, why in survey.skipped],
+    }
+    Output(json, toon).result(shape, _blocks(survey))
+
+
+@roles.command()
+def new(name: Annotated[str, typer.Argument(help="The name of the agent that plays it.")]) -> None:
+    """Start a role file in this project."""
+    path = finder.create(name)
+    show([[f"Wrote {path}. Fill it in, then run: ", (f"morse join {path.stem}", "bold")]])
+
+
+def _blocks(survey: finder.Survey) -> Iterator[Block]:
+    rows = [
+        [
+            role.name,
+            one_line(role.profile.description or role.profile.role or "", 60),
+            f"{role.path}",
+        ]
+        for role in survey.roles
+    ]
+    if rows:
+        yield Table(["role", "description", "file"], rows)
+    else:
+        yield ["No roles were found. Start one with `morse roles new NAME`."]
+    yield from ([""], [("Looked in, nearest first:", "bold")])
+    for path in survey.looked_in:
+        yield [f"  {path}", ("" if path.is_dir() else " (no such folder)", "dim")]
+    if survey.skipped:
+        yield from ([""], [("Skipped:", "bold")])
+        yield from ([f"  {path}: ", (why, "yellow")] for path, why in survey.skipped)

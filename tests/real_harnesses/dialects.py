@@ -1,0 +1,73 @@
+"""One scripted reply, as each model API streams it."""
+
+import json
+import uuid
+from typing import Any, NamedTuple
+
+Event = dict[str, Any]
+
+
+class Reply(NamedTuple):
+    """Calls the tool whose name ends in `tool`. With no tool, it ends the turn."""
+
+    tool: str | None = None
+    arguments: dict[str, Any] = {}  # noqa: RUF012 - never changed
+    namespace: str | None = None
+
+
+def tools(body: dict[str, Any]) -> dict[str, str | None]:
+    """The name of each tool on offer, with its namespace."""
+    found = {}
+    for tool in body.get("tools") or []:
+        inner = tool.get("functionDeclarations") or tool.get("tools")
+        namespace = tool.get("name") if inner else None
+        found |= {each.get("name", ""): namespace for each in inner or [tool]}
+    return found
+
+
+def stream(path: str, reply: Reply) -> list[Event]:
+    if "/messages" in path:
+        return _anthropic(reply)
+    return _openai(reply) if "/responses" in path else _gemini(reply)
+
+
+def _anthropic(reply: Reply) -> list[Event]:
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": "scripted"}
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}
+    if reply.tool:
+        block = {"type": "tool_use", "id": _id("toolu"), "name": reply.tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
+    stop = {"stop_reason": "tool_use" if reply.tool else "end_turn"}
+    return [
+        {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": stop, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def _openai(reply: Reply) -> list[Event]:
+    content = [{"type": "output_text", "text": "Done."}]
+    item = {"type": "message", "role": "assistant", "id": _id("msg"), "content": content}
+    if reply.tool:
+        item = {"type": "function_call", "call_id": _id("call"), "name": reply.tool}
+        item |= {"arguments": json.dumps(reply.arguments), "namespace": reply.namespace}
+    response = {"id": _id("resp")}
+    return [
+        {"type": "response.created", "response": response},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": response},
+    ]
+
+
+def _gemini(reply: Reply) -> list[Event]:
+    call = {"functionCall": {"name": reply.tool, "args": reply.arguments}}
+    content = {"role": "model", "parts": [call if reply.tool else {"text": "Done."}]}
+    return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
+
+
+def _id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex}"

@@ -1,0 +1,73 @@
+"""A scratch home for each harness: a dummy key, a scripted model, no updates and no telemetry."""
+
+import json
+from pathlib import Path
+
+KEY = "dummy-key-for-a-scripted-model"
+
+
+def claude(home: Path, project: Path, url: str) -> dict[str, str]:
+    state = {
+        "hasCompletedOnboarding": True,
+        "hasSeenAutoDefaultNudge": True,
+        "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
+        "projects": {str(project): {"hasTrustDialogAccepted": True}},
+    }
+    _save(home / ".claude.json", json.dumps(state))
+    _save(home / ".claude/settings.json", json.dumps({"permissions": {"defaultMode": "default"}}))
+    return {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": KEY,
+        "DISABLE_AUTOUPDATER": "1",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+
+
+def codex(home: Path, project: Path, url: str) -> dict[str, str]:
+    config = f"""
+        model = "scripted"
+        model_provider = "scripted"
+        check_for_update_on_startup = false
+        analytics.enabled = false
+        [model_providers.scripted]
+        name = "scripted"
+        base_url = "{url}/v1"
+        env_key = "SCRIPTED_KEY"
+        [projects."{project}"]
+        trust_level = "trusted"
+    """
+    _save(home / ".codex/config.toml", config)
+    return {"SCRIPTED_KEY": KEY}
+
+
+def gemini(home: Path, project: Path, url: str) -> dict[str, str]:
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "model": {"name": "gemini-2.5-flash"},
+    }
+    _save(home / ".gemini/settings.json", f"// people write comments here\n{json.dumps(settings)}")
+    _save(home / ".gemini/trustedFolders.json", json.dumps({str(project): "TRUST_FOLDER"}))
+    return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
+
+
+def opencode(home: Path, project: Path, url: str) -> dict[str, str]:
+    provider = {
+        "npm": "@ai-sdk/anthropic",
+        "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
+        "models": {"model": {}},
+    }
+    config = {"provider": {"scripted": provider}, "model": "scripted/model", "autoupdate": False}
+    _save(home / ".config/opencode/opencode.json", json.dumps(config))
+    return {
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+        # It installs its plugins' types at start-up, which would take minutes to fail.
+        "npm_config_offline": "true",
+    }
+
+
+def _save(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)

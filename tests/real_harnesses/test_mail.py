@@ -1,0 +1,89 @@
+"""Each harness gets the tools and the protocol, and exchanges mail."""
+
+import pytest
+
+from morse_core.harnesses.harness import NAMES
+from morse_core.tools.schemas import TOOLS
+
+PRINT_MODE = {"claude": ["-p"], "codex": ["exec"], "gemini": ["-p"], "opencode": ["run"]}
+FIRST_PROMPT = {"claude": [], "codex": [], "gemini": ["-i"], "opencode": ["--prompt"]}
+
+
+def offered(request):
+    return {tool for tool in TOOLS if any(name.endswith(tool) for name in request.tools)}
+
+
+def exchange_mail(lab, agent, start):
+    agent.model.will_call("morse_send", to=["operator"], body="hello from inside")
+    agent.model.will_call("morse_wait")
+    start()
+    first = agent.model.step(0)
+    assert offered(first) == set(TOOLS)
+    agent.model.step(1)
+    agent.becomes("parked")
+    assert "hello from inside" in lab.morse("inbox")
+    lab.morse("send", agent.name, "hello from outside")
+    assert agent.model.hears("hello from outside") is agent.model.step(2)
+    return first
+
+
+@pytest.mark.parametrize("harness", NAMES)
+def test_the_first_request_has_the_tools_the_protocol_and_the_role(lab, harness):
+    roles = lab.project / ".morse/roles"
+    roles.mkdir(parents=True)
+    guidance = "".join(f"Rule {number}: keep the schema tidy.\n" for number in range(600))
+    (roles / "backend.md").write_text(f'---\ndescription: Owns "$HOME" & {{it}}\n---\n{guidance}')
+    agent = lab.agent("backend", harness)
+    words = ["--", *FIRST_PROMPT[harness], "Build the API"]
+    first = exchange_mail(lab, agent, lambda: agent.join(*words))
+    assert "Build the API" in first.text
+    assert first.text.count("keep the schema tidy") == 600
+    assert ("Nothing wakes you" if harness == "gemini" else "end your turn: morse") in first.text
+    assert 'Owns \\"$HOME\\" & {it}' in lab.morse("roster", "--json")
+
+
+@pytest.mark.parametrize("harness", NAMES)
+def test_print_mode_parks_and_then_exits(lab, harness):
+    agent = lab.agent("backend", harness)
+    first = exchange_mail(lab, agent, lambda: agent.join("--", *PRINT_MODE[harness], "Build it"))
+    assert "Nothing wakes you" in first.text
+    agent.becomes("offline")
+
+
+@pytest.mark.parametrize("harness", NAMES)
+def test_a_project_wired_by_init_works_with_a_harness_started_by_hand(lab, harness):
+    lab.morse("init", "--harness", harness)
+    lab.morse("send", "--queue", "backend", "left for you")
+    agent = lab.agent("backend", harness)
+    agent.environment["MORSE_AGENT"] = "backend"
+    agent.model.will_call("morse_inbox")
+    agent.start(harness, *PRINT_MODE[harness], "Build it")
+    assert offered(agent.model.step(0)) == set(TOOLS)
+    # Codex runs a project's hooks only once the person has trusted them.
+    assert harness == "codex" or "left for you" in agent.model.step(0).text or harness == "opencode"
+    assert "left for you" in agent.model.step(1).text
+    assert '"read"' in lab.morse("receipts", "--json")
+
+
+def test_claude_code_asks_and_codex_answers(lab):
+    asker, answerer = lab.agent("frontend", "claude"), lab.agent("backend", "codex")
+    answerer.join()
+    answerer.becomes("parked")
+    answerer.model.will_call("morse_inbox")
+    reading = answerer.model.will_hold("morse_reply", thread_id="t3", body="It is port 8123")
+    asker.model.will_call("morse_ask", to="backend", body="Which port is the API on?")
+    asker.join("--", "Find the port")
+    assert "t3" in answerer.model.hears("Which port is the API on?").text
+    reading.set()
+    assert asker.model.hears("It is port 8123") is asker.model.step(1)
+
+
+def test_claude_code_with_no_mcp_runs_the_commands_unprompted(lab):
+    agent = lab.agent("backend", "claude")
+    agent.model.will_call("Bash", command="morse send operator 'hello from a shell'")
+    agent.join("--transport", "cli", "--", "Say hello")
+    assert offered(agent.model.step(1)) == set()
+    assert "hello from a shell" in lab.morse("inbox")
+    agent.becomes("parked")
+    lab.morse("send", "backend", "two\nlines")
+    agent.model.hears("Read with `morse inbox`")
