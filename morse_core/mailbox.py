@@ -1,6 +1,7 @@
 """The way in: one room of one store."""
 
 import asyncio
+import dataclasses
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -16,7 +17,7 @@ from morse_core.model import Agent, Counters, Message
 from morse_core.place import locate
 from morse_core.seat import Seat
 from morse_core.settings import Profile, Settings
-from morse_core.store import books, log, messages, rooms, roster, sessions
+from morse_core.store import agents, books, log, messages, rooms, roster, sessions
 from morse_core.store.database import Database
 from morse_core.store.sessions import SessionKind
 from morse_core.store.transaction import Transaction
@@ -118,9 +119,7 @@ class Mailbox:
     # The rest is for morse's own front ends, and is not part of the public API.
 
     def seat(self, name: str, kind: SessionKind, profile: Profile) -> Seat:
-        name = names.agent_name(name)
-        if kind == "holder" and names.key(name) == names.key(self.settings.operator):
-            raise InputError(f"'{name}' is the person's name. Give the agent another.")
+        name = self._holdable(name) if kind == "holder" else names.agent_name(name)
         self._seats.append(Seat(self, name, kind, profile))
         return self._seats[-1]
 
@@ -134,10 +133,35 @@ class Mailbox:
         self.room, result = await self.database.run(in_room, patience=patience)
         return result
 
+    async def rest_of(self, thread_id: str, message_id: int, offset: int) -> Message:
+        """A message with the first `offset` characters of its body left out."""
+        message = await self.message(message_id)
+        if names.thread_number(thread_id) != names.thread_number(message.thread_id):
+            raise InputError(f"Message {message_id} is on thread {message.thread_id}. Give that.")
+        limits.checked_number("offset", offset, len(message.body))
+        return dataclasses.replace(message, body=message.body[offset:])
+
+    async def check_name_is_free(self, name: str) -> None:
+        """Raises as `join` would. It also makes the room, so that `room` is final."""
+        name = self._holdable(name)
+
+        def check(tx: Transaction) -> str:
+            room = rooms.enter(tx, self.place)
+            if agent := agents.find(tx, room.id, name):
+                sessions.check_name_is_free(tx, agent)
+            return room.name
+
+        self.room = await self.database.run(check)
+
     async def sweep(self) -> None:
         """Logs the deaths that nobody has noticed. A locked or full store is still worth a look."""
         with suppress(StoreError):
             await self.look(sessions.sweep, _SWEEP_PATIENCE_SECONDS)
+
+    def _holdable(self, name: str) -> str:
+        if names.key(name) == names.key(self.settings.operator):
+            raise sessions.persons_name(self.settings.operator)
+        return names.agent_name(name)
 
     async def _mend(self) -> None:
         while True:

@@ -48,6 +48,11 @@ def unread(tx: Transaction, agent_id: int) -> int:
     return tx.value(sql, agent_id) or 0
 
 
+def unread_in_room(tx: Transaction, room_id: int) -> int:
+    everyone = tx.column("SELECT id FROM agents WHERE room_id = ?", room_id)
+    return sum(unread(tx, agent_id) for agent_id in everyone)
+
+
 def counters(tx: Transaction, room_id: int) -> Counters:
     room: Counter[str] = Counter()
     agents: defaultdict[str, dict[str, int]] = defaultdict(dict)

@@ -75,8 +75,9 @@ class Database:
         """Runs `work` in a transaction, which takes the write lock only if it writes."""
         return await self._call(lambda connection: self._transact(connection, work, patience))
 
-    async def outside_transaction(self, sql: str) -> None:
-        """For the few statements that a transaction forbids."""
+    async def release_pages(self, count: int) -> None:
+        """Gives free pages back to the file system, which happens at the checkpoint."""
+        sql = f"PRAGMA incremental_vacuum({count}); PRAGMA wal_checkpoint(TRUNCATE)"
         await self._call(
             lambda connection: self._patiently(lambda _: connection.executescript(sql), None)
         )

@@ -59,13 +59,17 @@ def holder(tx: Transaction, agent: Row) -> Row | None:
 
 def check_name_is_free(tx: Transaction, agent: Row) -> None:
     if agent["is_operator"]:
-        raise InputError(f"'{agent['name']}' is the person's name. Give the agent another.")
+        raise persons_name(agent["name"])
     if other := holder(tx, agent):
         harness = f", under {agent['harness']}" if agent["harness"] else ""
         raise NameTakenError(
             f"The name '{agent['name']}' is held by a live process (pid {other['pid']}{harness}). "
             "Use another name, or end that process."
         )
+
+
+def persons_name(name: str) -> InputError:
+    return InputError(f"'{name}' is the person's name. Give the agent another.")
 
 
 def bury_own(tx: Transaction, agent_id: int, own_token: str | None) -> None:

@@ -40,6 +40,19 @@ def mail(messages: Iterable[Message]) -> list[Shape]:
     return [received(message) for message in messages]
 
 
+def registered(
+    you: str, room: str, roster: list[Shape], waiting: Iterable[Message], *, name_ignored: bool
+) -> Shape:
+    notice = name_ignored and f"Your name is fixed as {you}; the name you gave was ignored."
+    return {"you": you, "room": room, "roster": roster, "messages": mail(waiting)} | said(
+        notice=notice
+    )
+
+
+def status(own: str, others: Iterable[Agent]) -> Shape:
+    return {"status": own.strip().lower(), "still_working": [other.name for other in others]}
+
+
 def sent(filed: Sent) -> Shape:
     return {"sent": {"id": filed.id, "thread_id": filed.thread_id}} | said(warning=filed.warning)
 

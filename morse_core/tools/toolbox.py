@@ -23,6 +23,7 @@ from morse_core.view import Filter, Span, View
 
 _ROSTER_ON_REGISTER = 12_000
 _RESULT_MARGIN = 500
+_MOST_NAMES = 200
 
 
 @dataclasses.dataclass
@@ -77,12 +78,7 @@ class Toolbox:
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)
         ignored = name is not None and names.key(name) != names.key(me.name)
-        return {
-            "you": me.name,
-            "room": self._mailbox.room,
-            "roster": roster,
-            "messages": shapes.mail(mail),
-        } | shapes.said(notice=ignored and f"Your name is fixed as {me.name}; name was ignored.")
+        return shapes.registered(me.name, self._mailbox.room, roster, mail, name_ignored=ignored)
 
     async def morse_roster(self, me: Member, call: Call) -> Shape:
         await me.seat.check_in()
@@ -127,10 +123,10 @@ class Toolbox:
     async def morse_status(
         self, me: Member, call: Call, status: str, note: str | None = None
     ) -> Shape:
-        others = [agent.name for agent in await me.set_status(status, note)]
-        status = status.strip().lower()
-        call.hints += self._hints.status(status, others_working=bool(others))
-        return {"status": status, "still_working": others[:300]}
+        others = await me.set_status(status, note)
+        result = shapes.status(status, others[:_MOST_NAMES])
+        call.hints += self._hints.status(result["status"], others_working=bool(others))
+        return result
 
     async def morse_receipts(self, me: Member, call: Call, ids: list[int] | None = None) -> Shape:
         found = shapes.receipts(await me.receipts(ids))
@@ -145,7 +141,7 @@ class Toolbox:
         limits.checked_number("offset", offset, limits.LARGEST_ID)
         await me.seat.check_in()
         if message_id is not None:
-            shown = _page([await self._rest_of(thread_id, message_id, offset)])
+            shown = _page([await self._mailbox.rest_of(thread_id, message_id, offset)])
             call.hints += self._hints.cut(shown, offset)
         else:
             found, total = await View(self._mailbox).thread_page(thread_id, offset)
@@ -169,7 +165,7 @@ class Toolbox:
         return {"messages": [shapes.logged(message) for message in shown]}
 
     async def morse_mute(self, me: Member, call: Call, **values: Any) -> Shape:
-        return shapes.muted((await me.mute(**values))[-100:])
+        return shapes.muted((await me.mute(**values))[-_MOST_NAMES:])
 
     async def _join(self, name: str | None) -> Member:
         async with self._joining:
@@ -190,13 +186,6 @@ class Toolbox:
         if len(shown) < len(everyone):
             call.hints.append(f"{len(everyone) - len(shown)} more agents did not fit.")
         return shown
-
-    async def _rest_of(self, thread_id: str, message_id: int, offset: int) -> Message:
-        message = await self._mailbox.message(message_id)
-        if names.thread_number(thread_id) != names.thread_number(message.thread_id):
-            raise InputError(f"Message {message_id} is on thread {message.thread_id}. Give that.")
-        limits.checked_number("offset", offset, len(message.body))
-        return dataclasses.replace(message, body=message.body[offset:])
 
     def _parking(self, me: Member, call: Call, asked: float | None) -> dict[str, Any]:
         timeout = call.client.park_seconds(asked, self._settings)

@@ -1,0 +1,70 @@
+"""The `morse` command. Start-up is most of a command's time, so each imports only what it needs."""
+
+import gc
+import io
+import os
+import sys
+from typing import NoReturn
+
+ERROR = 3
+"""Every error's exit code, since `ask` uses 1 and 2 for its outcomes."""
+INTERRUPTED_BY_USER = 130
+
+
+def main() -> NoReturn:
+    gc.disable()  # importing makes no garbage; whatever runs for long turns this on again
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        code = _dispatch([_as_utf8(word) for word in sys.argv[1:]])
+    except KeyboardInterrupt:
+        code = INTERRUPTED_BY_USER
+    gc.freeze()  # spares the interpreter a last walk over every imported object
+    sys.exit(code)
+
+
+def _dispatch(words: list[str]) -> int:
+    from morse_core.errors import MorseError
+
+    if "hook" in words[:3] and "--help" not in words:
+        before = words[: words.index("hook")]
+        if not before or (before[0].startswith("--room") and len(before) == 2 - ("=" in before[0])):
+            from morse_core.harnesses import hooks
+
+            return hooks.main([*words[len(before) + 1 :], *before])
+    try:
+        if words == ["mcp"]:  # Typer would stay in a server's memory for the rest of its life
+            from morse_tui.cli.serving import mcp
+
+            mcp()
+            return 0
+        from morse_tui.cli import app
+
+        return app.run(words)
+    except MorseError as error:
+        return complain(str(error))
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        return complain(f"{error.strerror or error}{where}.")
+
+
+def complain(cause: str) -> int:
+    from morse_core.text import visible
+
+    if sys.stderr:
+        try:
+            print(f"morse: {visible(cause)}", file=sys.stderr, flush=True)
+        except OSError:
+            silence(sys.stderr.fileno())
+    return ERROR
+
+
+def silence(descriptor: int) -> None:
+    """Python flushes once more as it exits, and would turn a failure there into exit code 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+def _as_utf8(word: str) -> str:
+    """Under an ASCII locale, Python hands over UTF-8 arguments as escaped bytes."""
+    return word.encode(errors="surrogateescape").decode(errors="surrogateescape")

@@ -1,0 +1,32 @@
+"""Checks the file, and recounts the books from the deliveries themselves."""
+
+from collections import Counter
+
+from morse_core.store.transaction import Transaction
+
+
+def damage(tx: Transaction) -> list[str]:
+    return [line for line in tx.column("PRAGMA integrity_check(3)") if line != "ok"]
+
+
+def miscounts(tx: Transaction) -> list[str]:
+    counted: Counter[tuple[int, str]] = Counter()
+    for agent_id, verdict, total, unread in tx.execute(
+        "SELECT agent_id, verdict, count(*), sum(read_at IS NULL) FROM deliveries GROUP BY 1, 2"
+    ):
+        counted.update({(agent_id, verdict): total, (agent_id, "deliveries"): total})
+        counted[agent_id, "unread"] += unread
+    kept = {
+        (agent_id, name): total
+        for agent_id, name, total in tx.execute(
+            """SELECT agent_id, name, total - pruned FROM tallies
+               WHERE name NOT IN ('notices', 'presence_lines')"""
+        )
+    }
+    whose = "SELECT a.name || ' in ' || r.name FROM agents a JOIN rooms r ON r.id = a.room_id"
+    return [
+        f"'{name}' for {tx.value(f'{whose} WHERE a.id = ?', agent_id)} is "
+        f"{kept.get((agent_id, name), 0)}, but the deliveries show {counted[agent_id, name]}"
+        for agent_id, name in sorted(counted.keys() | kept.keys())
+        if kept.get((agent_id, name), 0) != counted[agent_id, name]
+    ]

@@ -1,0 +1,130 @@
+"""Deleting, in batches short enough that live agents hardly wait for the lock."""
+
+import json
+
+from morse_core.store import agents, books, handovers, roster, search
+from morse_core.store.transaction import Row, Transaction
+
+_BATCH_MESSAGES = 500
+_BATCH_CHARACTERS = 2_000_000
+_MERGE_PAGES = 200
+
+
+def _spent(m: str) -> str:
+    return f"""{m}.at < :cutoff AND NOT EXISTS (
+        SELECT 1 FROM deliveries WHERE message_id = {m}.id
+        AND (read_at IS NULL OR token IS NOT NULL OR (is_ask AND replied_at IS NULL)))"""
+
+
+# A thread's first message stays for as long as anything else on the thread does.
+_GOES = f"""m.room_id = :room AND (:cutoff IS NULL OR ({_spent("m")}
+    AND NOT EXISTS (SELECT 1 FROM messages later WHERE later.parent = m.id
+                    AND NOT ({_spent("later")}))
+    AND m.id NOT IN (SELECT thread FROM parks WHERE thread IS NOT NULL)))"""
+
+
+def count(tx: Transaction, room_id: int, cutoff: float | None) -> tuple[int, int]:
+    """How many messages would go (all of them, with no `cutoff`), and the highest id of those."""
+    found = tx.connection.execute(
+        f"SELECT count(*), coalesce(max(id), 0) FROM messages m WHERE {_GOES}",
+        {"room": room_id, "cutoff": cutoff},
+    ).fetchall()[0]
+    return found[0], found[1]
+
+
+def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int) -> list[int]:
+    """Newest first, so that no reply outlives its thread if the work is cut short."""
+    ids, size = [], 0
+    for message_id, length in tx.connection.execute(
+        f"""SELECT id, length FROM messages m INDEXED BY messages_by_room
+            WHERE id <= :up_to AND {_GOES} ORDER BY id DESC LIMIT {_BATCH_MESSAGES}""",
+        {"room": room_id, "cutoff": cutoff, "up_to": up_to},
+    ).fetchall():
+        ids.append(message_id)
+        if (size := size + length) > _BATCH_CHARACTERS:
+            break
+    if ids:
+        _delete(tx, room_id, ids)
+    return ids
+
+
+def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
+    gone = tx.rows(
+        """SELECT * FROM agents a WHERE room_id = ? AND joined AND NOT is_operator AND seen_at < ?
+           ORDER BY key""",
+        *(room_id, cutoff),
+    )
+    return [
+        a for a in gone if not books.unread(tx, a["id"]) and roster.presence(tx, a) == "offline"
+    ]
+
+
+def retire(tx: Transaction, agent: Row) -> None:
+    """Off the roster and out of broadcasts. The row stays, for the history and the counters."""
+    agents.depart(tx, agent, "was retired")
+    tx.execute(
+        "UPDATE agents SET joined = 0, status = 'idle', note = NULL WHERE id = ?", agent["id"]
+    )
+
+
+def without_sessions(tx: Transaction, room_id: int) -> list[Row]:
+    return tx.rows(
+        """SELECT * FROM agents a WHERE room_id = ?
+           AND NOT EXISTS (SELECT 1 FROM sessions WHERE agent_id = a.id) ORDER BY key""",
+        room_id,
+    )
+
+
+def clear(tx: Transaction, room_id: int) -> int:
+    """Ends a reset. Live agents keep their seats and their window of notices."""
+    late = 0
+    while ids := delete_batch(tx, room_id, None, count(tx, room_id, None)[1]):
+        late += len(ids)
+    everyone = tx.column("SELECT id FROM agents WHERE room_id = ?", room_id)
+    for agent_id in everyone:
+        tx.execute("DELETE FROM tallies WHERE agent_id = ?", agent_id)
+        tx.execute("DELETE FROM mutes WHERE agent_id = ?", agent_id)
+        tx.execute("DELETE FROM last_words WHERE sender_id = ?", agent_id)
+        handovers.ring(tx, agent_id)
+    gone = without_sessions(tx, room_id)
+    for agent in gone:
+        tx.execute("DELETE FROM agents WHERE id = ?", agent["id"])
+    tx.execute("DELETE FROM pulse WHERE room_id = ?", room_id)
+    if len(gone) == len(everyone):
+        tx.execute("DELETE FROM rooms WHERE id = ?", room_id)
+    return late
+
+
+def compact_index(tx: Transaction, *, first: bool) -> bool:
+    """One step of dropping deleted words from the search index. Returns whether there is more."""
+    before = tx.connection.total_changes
+    pages = -_MERGE_PAGES if first else _MERGE_PAGES
+    tx.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", pages)
+    return tx.connection.total_changes - before > 1
+
+
+def size(tx: Transaction) -> tuple[int, int]:
+    """The store's bytes, and how many of its pages are free."""
+    return tx.value("PRAGMA page_count") * tx.value("PRAGMA page_size"), tx.value(
+        "PRAGMA freelist_count"
+    )
+
+
+def _delete(tx: Transaction, room_id: int, ids: list[int]) -> None:
+    chosen, listed = "IN (SELECT value FROM json_each(?))", json.dumps(ids)
+    for agent_id, verdict, total, unread in tx.rows(
+        f"""SELECT agent_id, verdict, count(*), sum(read_at IS NULL) FROM deliveries
+            WHERE message_id {chosen} GROUP BY +agent_id, +verdict""",
+        listed,
+    ):
+        tx.execute(
+            """UPDATE tallies SET pruned = pruned + iif(name = 'unread', 0, ?1),
+                                  total = total - iif(name = 'unread', ?2, 0)
+               WHERE agent_id = ?3 AND name IN ('deliveries', 'unread', ?4)""",
+            *(total, unread, agent_id, verdict),
+        )
+    for message_id in reversed(ids):
+        text = tx.rows("SELECT subject, body FROM messages WHERE id = ?", message_id)[0]
+        search.remove(tx, message_id, room_id, *text)
+    tx.execute(f"DELETE FROM deliveries WHERE message_id {chosen}", listed)
+    tx.execute(f"DELETE FROM messages WHERE id {chosen}", listed)

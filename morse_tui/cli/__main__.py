@@ -1,0 +1,3 @@
+from morse_tui.cli import main
+
+main()

@@ -1,0 +1,101 @@
+"""The table of commands, and the options that stand before any of them."""
+
+import importlib
+import os
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+from morse_core import __version__, names
+from morse_core.errors import InputError
+from morse_tui.cli import complain
+
+_PANELS = {
+    "Start": {
+        "watching": ["watch", "demo"],
+        "joining": ["join", "init", "prompt"],
+        "roles": ["roles"],
+        "doctor": ["doctor"],
+    },
+    "Talk": {
+        "talking": ["send", "ask", "reply", "wait", "inbox"],
+        "membership": ["register", "leave", "receipts", "mute"],
+    },
+    "Look": {
+        "status": ["status"],
+        "looking": ["roster", "counters", "rooms"],
+        "reading": ["log", "history", "thread", "search"],
+    },
+    "Upkeep": {"exporting": ["export"], "upkeep": ["prune", "reset"]},
+    "For harnesses": {"serving": ["mcp"], "hooking": ["hook", "notice"]},
+}
+COMMANDS = {
+    command: (module, panel)
+    for panel, modules in _PANELS.items()
+    for module, commands in modules.items()
+    for command in commands
+}
+
+
+def run(words: list[str]) -> int:
+    words = _without_room(words)
+    one = words[:1] if words and words[0] in COMMANDS else None
+    command = typer.main.get_command(build(one or COMMANDS, completion=not one))
+    try:
+        return int(command.main(words, prog_name="morse", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        cause = " ".join(error.format_message().split())
+        return complain(f"{cause} See `{' '.join(['morse', *(one or [])])} --help`.")
+    except typer.Abort:
+        return complain("Stopped. Nothing was changed.")
+
+
+def build(commands: Iterable[str] = COMMANDS, *, completion: bool = True) -> typer.Typer:
+    app = typer.Typer(add_completion=completion, pretty_exceptions_enable=False)
+    app.callback(invoke_without_command=True)(_root)
+    for name in commands:
+        module, panel = COMMANDS[name]
+        command = _load(module, name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def _root(
+    context: typer.Context,
+    room: Annotated[
+        str | None,
+        typer.Option(help="The room, before or after any command. Default: the repository's name."),
+    ] = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A quiet room for coding agents. With no command, opens the dashboard."""
+    if version:
+        from morse_tui.cli.output import write
+
+        write(f"morse {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        _load("watching", "watch")()
+
+
+def _load(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(f"morse_tui.cli.{module}"), name)
+
+
+def _without_room(words: list[str]) -> list[str]:
+    """`--room` may stand anywhere before `--`. It becomes the setting that it overrides."""
+    kept, rest = [], iter(words)
+    for word in rest:
+        option, has_value, value = word.partition("=")
+        if option == "--room":
+            room = value if has_value else next(rest, None)
+            if room is None:
+                raise InputError("--room needs a name. `morse rooms` lists them.")
+            os.environ["MORSE_ROOM"] = names.room_name(room)
+        else:
+            kept += [word, *rest] if word == "--" else [word]
+    return kept

@@ -1,0 +1,116 @@
+"""An agent's own affairs: joining, leaving, its receipts and its mutes."""
+
+from typing import Annotated
+
+import typer
+
+from morse_core import Mailbox, names
+from morse_core.errors import InputError
+from morse_core.tools import shapes
+from morse_tui.cli import display
+from morse_tui.cli.common import As, Json, Toon, run, speaker
+from morse_tui.cli.output import Output, Table
+from morse_tui.cli.talking import handover_for, mail_blocks
+
+
+def register(
+    name: Annotated[str | None, typer.Argument(help="The same as --as.")] = None,
+    role: Annotated[str | None, typer.Option(help="A few words on the job.")] = None,
+    description: Annotated[str | None, typer.Option(help="What peers can ask about.")] = None,
+    skills: Annotated[str | None, typer.Option(help="Tags for skill:TAG, such as sql,api.")] = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Join the room from a shell, or update a profile. Prints the roster and waiting mail."""
+    output, asked = Output(json, toon), name or as_
+
+    async def work(box: Mailbox) -> None:
+        me = speaker(box, asked)
+        await me.register(role=role, description=description, skills=skills)
+        others = [agent for agent in await box.roster() if agent.name != me.name]
+        handover = handover_for(output, me)
+        mail = await me.inbox(handover=handover)
+        ignored = asked is not None and names.key(asked) != names.key(me.name)
+        roster = [shapes.agent(agent) for agent in others]
+        output.result(
+            shapes.registered(me.name, box.room, roster, mail, name_ignored=ignored)
+            | shapes.said(unread=me.unread),
+            [
+                ["You are ", display.name(me.name), f" in {box.room}."],
+                display.roster(others, box.room)
+                if others
+                else display.note("Nobody else is here."),
+                *mail_blocks(mail, me),
+            ],
+        )
+        handover.keep()
+
+    run(work)
+
+
+def leave(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+    """Go offline now, instead of ten minutes after the last command."""
+    output = Output(json, toon)
+
+    async def work(box: Mailbox) -> None:
+        if not (as_ or box.settings.agent):
+            raise InputError("Only an agent can leave. Name it with --as or MORSE_AGENT.")
+        me = speaker(box, as_)
+        found = [
+            agent for agent in await box.roster() if names.key(agent.name) == names.key(me.name)
+        ]
+        if not found:
+            raise InputError(f"{me.name} has not joined {box.room}. See `morse roster`.")
+        if found[0].online:
+            await me.leave()
+        online = any(agent.online for agent in await box.roster() if agent.name == found[0].name)
+        state = "is still online: a live process holds the name" if online else "is offline"
+        output.result({"you": me.name, "online": online}, [[display.name(me.name), f" {state}."]])
+
+    run(work)
+
+
+def receipts(
+    ids: Annotated[list[int] | None, typer.Argument(help="Default: your last ten sends.")] = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Show whether messages are delivered, read or replied."""
+    output = Output(json, toon)
+    found = run(lambda box: speaker(box, as_).receipts(ids))
+    rows = [
+        [
+            *(f"#{one.id}", display.name(one.to), display.word(one.state)),
+            f"held: {one.held}" if one.held else "inlined" if one.inlined else "",
+        ]
+        for one in found
+    ]
+    table = Table(("message", "to", "state", "notice"), rows)
+    output.result(
+        {"receipts": shapes.receipts(found)}, [table if rows else display.note("No receipts.")]
+    )
+
+
+def mute(
+    sender: Annotated[str | None, typer.Argument(help="Whose chatter to mute.")] = None,
+    thread: Annotated[str | None, typer.Option(help="The thread to mute.")] = None,
+    minutes: Annotated[float, typer.Option(help="For how long; 0 lifts the mute.")] = 30,
+    for_: Annotated[
+        str | None, typer.Option("--for", metavar="NAME", help="As the operator: for this agent.")
+    ] = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """File a sender's or a thread's chatter with no notice, for a while."""
+    output = Output(json, toon)
+    mutes = run(
+        lambda box: speaker(box, as_).mute(
+            minutes=minutes, sender=sender, thread_id=thread, agent=for_
+        )
+    )
+    rows = [[m.sender or "anyone", m.thread_id or "any", f"{m.minutes:.3g}"] for m in mutes]
+    table = Table(("muted sender", "thread", "minutes left"), rows)
+    output.result(shapes.muted(mutes), [table if rows else display.note("Nothing is muted.")])

@@ -1,0 +1,122 @@
+"""Printing: Rich for a person at a terminal, plain when piped, JSON or TOON for scripts.
+
+Text is only ever passed as spans, never as markup, and is made visible on the way out.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from morse_core.errors import InputError, MorseError
+from morse_core.text import one_line, visible
+from morse_core.tools import shapes
+from morse_tui.cli import silence
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+Span = str | tuple[str, str]
+"""Text, or text and its Rich style."""
+
+
+class Quote(NamedTuple):
+    """Somebody's words. Every line is set in, so that none can pass for one of ours."""
+
+    text: str
+
+
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Span]]
+
+
+Block = list[Span] | Quote | Table
+
+
+class Output:
+    def __init__(self, json: bool = False, toon: bool = False) -> None:
+        if json and toon:
+            raise InputError("--json and --toon cannot be combined. Choose one.")
+        self._json, self._toon = json, toon
+
+    @property
+    def is_for_a_person(self) -> bool:
+        return not (self._json or self._toon) and is_terminal()
+
+    def result(self, shape: shapes.Shape, blocks: Iterable[Block]) -> None:
+        if self._json or self._toon:
+            write(shapes.encode(shape, "json" if self._json else "toon"))
+        else:
+            show(blocks)
+
+
+def is_terminal() -> bool:
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
+def show(blocks: Iterable[Block]) -> None:
+    text = (_rich if is_terminal() else _plain)(blocks)
+    if text:
+        write(text)
+
+
+def write(text: str) -> None:
+    """Flushes at once, so that mail is not taken as read until it has really been printed."""
+    if sys.stdout is None:
+        raise MorseError("Standard output is closed, so nothing can be printed.")
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        silence(sys.stdout.fileno())
+        raise MorseError(f"Cannot write the output ({error.strerror}).") from error
+
+
+def _plain(blocks: Iterable[Block]) -> str:
+    lines: list[str] = []
+    for block in blocks:
+        if isinstance(block, Quote):
+            lines += [f"  | {line}" for line in visible(block.text).removesuffix("\n").split("\n")]
+        elif isinstance(block, Table):
+            lines += _plain_table(block)
+        else:
+            lines.append("".join(map(_words, block)))
+    return "\n".join(lines)
+
+
+def _plain_table(table: Table) -> list[str]:
+    rows = [list(map(_words, row)) for row in (table.headings, *table.rows) if row]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pad: Callable[[str, int], str] = str.ljust
+    return ["  ".join(map(pad, row, widths)).rstrip() for row in rows]
+
+
+def _rich(blocks: Iterable[Block]) -> str:
+    from rich import console, padding, table, text
+
+    screen = console.Console(markup=False, highlight=False, emoji=False)
+    with screen.capture() as captured:
+        for block in blocks:
+            if isinstance(block, Quote):
+                words = text.Text(visible(block.text).removesuffix("\n"))
+                screen.print(padding.Padding(words, (0, 0, 0, 4), expand=False))
+            elif isinstance(block, Table):
+                grid = table.Table(box=None, pad_edge=False, show_header=bool(block.headings))
+                for number, heading in enumerate(block.headings):
+                    last = number == len(block.headings) - 1
+                    grid.add_column(heading, header_style="dim", no_wrap=not last)
+                for row in block.rows:
+                    grid.add_row(*(_styled([cell]) for cell in row))
+                screen.print(grid)
+            else:
+                screen.print(_styled(block))
+    return captured.get().removesuffix("\n")
+
+
+def _styled(spans: Sequence[Span]) -> "Text":
+    from rich.text import Text
+
+    return Text.assemble(*((_words(s), "" if isinstance(s, str) else s[1]) for s in spans))
+
+
+def _words(span: Span) -> str:
+    return one_line(span if isinstance(span, str) else span[0])

@@ -1,0 +1,114 @@
+"""Reading what was said. None of this moves a receipt."""
+
+import gc
+from collections.abc import Sequence
+from contextlib import aclosing
+from typing import Annotated
+
+import typer
+
+from morse_core import Mailbox, Message, limits
+from morse_core.errors import InputError
+from morse_core.tools import shapes
+from morse_core.view import Entry, Filter, Span, View
+from morse_tui.cli import display
+from morse_tui.cli.common import As, Json, Toon, run, show_life
+from morse_tui.cli.output import Output
+
+Count = Annotated[int, typer.Option("--limit", "-n", min=0, help="How many, from the latest.")]
+
+
+def log(
+    limit: Count = 50,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on as more comes.")] = False,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Print the room's log with receipts. With --follow, each batch is one result."""
+    output = Output(json, toon)
+    if limit > limits.HISTORY:
+        raise InputError(f"-n is over the limit of {limits.HISTORY:,}. `morse export` prints all.")
+
+    def show(entries: Sequence[Entry]) -> None:
+        output.result(
+            {"messages": [shapes.logged(entry.message, whole=True) for entry in entries]},
+            (block for entry in entries for block in display.message(*entry)),
+        )
+
+    async def work(box: Mailbox) -> None:
+        await box.sweep()
+        view = View(box)
+        entries = await view.entries(Filter(), Span(max(limit, 1)))
+        if entries or follow:
+            show(entries if limit else [])
+        else:
+            _show(output, [], f"Nothing has been said in {box.room} yet.")
+        if follow:
+            gc.enable()
+            latest = entries[-1].message.id if entries else 0
+            async with aclosing(view.follow(Filter(), latest)) as batches:
+                async for batch in batches:
+                    show(batch)
+
+    run(work)
+
+
+def history(
+    limit: Count = 20,
+    query: Annotated[str | None, typer.Option(help="Only messages with all these words.")] = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Print the latest messages."""
+    output = Output(json, toon)
+
+    async def work(box: Mailbox) -> None:
+        await show_life(box, as_)
+        found = await box.history(limit=limit, query=query)
+        none = "No message has all of those words." if query else "Nothing has been said yet."
+        _show(output, found, none)
+
+    run(work)
+
+
+def search(
+    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="All must be there.")],
+    limit: Count = 20,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Find messages by their words."""
+    if not "".join(words).strip():
+        raise InputError("There is nothing to search for. Give some words.")
+    history(limit, " ".join(words), None, json, toon)
+
+
+def thread(
+    thread_id: Annotated[str, typer.Argument(metavar="THREAD", help="Such as t12.")],
+    message: Annotated[int | None, typer.Option(metavar="ID", help="Only this message.")] = None,
+    offset: Annotated[int, typer.Option(min=0, help="With --message: characters to skip.")] = 0,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Print a thread in full."""
+    output = Output(json, toon)
+    if offset and message is None:
+        raise InputError("--offset counts characters of one body. Give --message too.")
+
+    async def work(box: Mailbox) -> None:
+        await show_life(box, as_)
+        if message is None:
+            _show(output, await box.thread(thread_id))
+        else:
+            _show(output, [await box.rest_of(thread_id, message, offset)])
+
+    run(work)
+
+
+def _show(output: Output, found: Sequence[Message], if_none: str = "") -> None:
+    output.result(
+        {"messages": [shapes.logged(message, whole=True) for message in found]},
+        display.messages(found) if found else [display.note(if_none)],
+    )

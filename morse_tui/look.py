@@ -1,0 +1,35 @@
+"""The marks, colours and words that the commands and the dashboard share."""
+
+import zlib
+from collections.abc import Sequence
+
+from morse_core import names
+from morse_core.model import Presence, Reason, Receipt
+
+HUES = 8
+PRESENCE_MARKS: dict[Presence, str] = {"parked": "●", "busy": "◐", "offline": "○"}
+REASON_SENTENCES: dict[Reason, str] = {
+    "duplicate": "It repeated its sender's last message word for word.",
+    "muted": "Its reader had muted the sender or the thread.",
+    "offline": "Its reader was offline, and is told on return.",
+    "rate_limited": "Its reader had had six notices in the last minute.",
+    "coalesced": "It shared another message's notice.",
+}
+
+
+def agent_hue(name: str) -> int:
+    """The same in every process, which `hash` is not."""
+    return zlib.crc32(names.key(name).encode()) % HUES
+
+
+def receipt_mark(receipts: Sequence[Receipt]) -> str:
+    if len(receipts) > 1:
+        return f"read {sum(one.state != 'delivered' for one in receipts)}/{len(receipts)}"
+    return "".join("held" if one.held else one.state for one in receipts)
+
+
+def ago(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit}"
+    return "now"
