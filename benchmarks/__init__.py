@@ -1,0 +1,1 @@
+"""Measurements through real processes. `make bench` runs them; docs/performance.md has the method."""

@@ -1,0 +1,79 @@
+"""Builds a large room quickly, by writing the rows that a year of ordinary use would leave."""
+
+import asyncio
+import itertools
+import random
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from morse_core import Mailbox
+
+COMMON_WORDS = ["the", "is", "build", "test", "schema", "deploy", "export", "route", "cache", "and"]
+_YEAR = 365 * 86400
+_BATCH = 20_000
+
+
+def fill(path: Path, *, room: str, messages: int, agents: int) -> None:
+    """Agents `agent0`, `agent1`, … in threads of a question, its answer and two plain messages."""
+    asyncio.run(_join(path, room, agents))
+    dice = random.Random(1)
+    words = [*COMMON_WORDS, *(f"word{number}" for number in range(20_000))]
+    zipf = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA synchronous = OFF")
+        db.execute("PRAGMA cache_size = -400000")
+        (room_id,) = db.execute("SELECT id FROM rooms WHERE name = ?", (room,)).fetchone()
+        members = db.execute("SELECT id, name FROM agents WHERE room_id = ?", (room_id,)).fetchall()
+        (last,) = db.execute("SELECT max(id) FROM messages").fetchone()
+        began = time.time() - _YEAR - 3600
+        for start in range(0, messages, _BATCH):
+            said, delivered = [], []
+            for number in range(start, min(messages, start + _BATCH)):
+                message_id, step = last + 1 + number, number % 4
+                if step == 0:
+                    pair = dice.sample(members, 2)
+                (sender, _), (reader, to) = pair[step % 2], pair[1 - step % 2]
+                kind = ("ask", "reply", "message", "message")[step]
+                parent = message_id - 1 if step == 1 else None
+                at = began + _YEAR * number / messages
+                body = " ".join(dice.choices(words, cum_weights=zipf, k=dice.randint(6, 24)))
+                said.append((message_id, room_id, parent, sender, kind, at, len(body), to, body))
+                verdict = "conversation" if step < 2 else dice.choice(("noticed", "coalesced"))
+                replied_at = at + 2 if step == 0 else None
+                delivered.append(
+                    (
+                        *(message_id, reader, room_id, sender, parent or message_id),
+                        *(step == 0, step < 2, verdict, at + 1, replied_at),
+                    )
+                )
+            _insert(db, said, delivered)
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _insert(db, said, delivered):
+    with db:
+        db.executemany(
+            """INSERT INTO messages (id, room_id, parent, sender_id, kind, at, length, recipients,
+                                     body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            said,
+        )
+        db.executemany(
+            "INSERT INTO search (rowid, room, words) VALUES (?, ?, ?)",
+            [(row[0], row[1], row[-1]) for row in said],
+        )
+        db.executemany(
+            """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, is_ask,
+                   conversation, verdict, read_at, replied_at, steady, announced)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, -1e6, 1)""",
+            delivered,
+        )
+
+
+async def _join(path: Path, room: str, agents: int) -> None:
+    async with Mailbox(room, path=path, environ={}) as mailbox:
+        for number in range(agents):
+            skills = [COMMON_WORDS[2 + number % 7]]
+            member = await mailbox.join(f"agent{number}", role="engineer", skills=skills)
+            await member.leave()

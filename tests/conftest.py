@@ -1,0 +1,37 @@
+import pytest
+
+from morse_core import Mailbox
+from tests.support import Clock, Room
+
+
+@pytest.fixture
+def room(tmp_path):
+    with Room(tmp_path) as room:
+        yield room
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def box(room, clock):
+    """The room's mailbox in this process, on the test's clock."""
+    async with Mailbox(environ=room.env, clock=clock) as mailbox:
+        yield mailbox
+
+
+@pytest.fixture
+async def api(box):
+    return await box.join("api")
+
+
+@pytest.fixture
+async def web(box):
+    return await box.join("web")

@@ -1,0 +1,253 @@
+"""Real `morse` processes on a store of their own, driven as a harness and a shell drive them."""
+
+import itertools
+import json
+import os
+import queue
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from pathlib import Path
+
+from morse_core.clock import Moment
+
+MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
+PATIENCE = 90
+
+
+def eventually(check, patience=PATIENCE):
+    """The first true value of `check`, for a change in another process that sends no event."""
+    deadline = time.monotonic() + patience
+    while not (value := check()):
+        assert time.monotonic() < deadline, f"still {value!r} after {patience} s"
+        time.sleep(0.02)
+    return value
+
+
+def bodies(messages):
+    return [message["body"] if isinstance(message, dict) else message.body for message in messages]
+
+
+class Clock:
+    """A clock that moves only when told to."""
+
+    def __init__(self):
+        self.wall, self.steady = 1_800_000_000.0, 1000.0
+
+    def __call__(self):
+        return Moment(self.wall, self.steady)
+
+    def advance(self, seconds):
+        self.wall += seconds
+        self.steady += seconds
+
+
+class ToolError(Exception):
+    pass
+
+
+class Pending(Future):
+    """A request's response, or `None` if the server ended without one."""
+
+    def __init__(self, request_id):
+        super().__init__()
+        self.id = request_id
+        self.answered_at = None
+
+    def text(self):
+        response = self.result(PATIENCE)
+        if response is None:
+            raise ConnectionError("the server ended")
+        if "error" in response:
+            raise ToolError(response["error"]["message"])
+        (part,) = response["result"]["content"]
+        if response["result"].get("isError"):
+            raise ToolError(part["text"])
+        return part["text"]
+
+    def value(self):
+        return json.loads(self.text())
+
+
+class Server:
+    """One `morse mcp` process. Call it with a tool's name, less the prefix."""
+
+    def __init__(self, env, cwd, **popen):
+        self.process = subprocess.Popen(
+            [*MORSE, "mcp"],
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            **popen,
+        )
+        self.unrequested = queue.Queue()
+        self._ids = itertools.count(1)
+        self._pending = {}
+        self._ended = False
+        self._lock = threading.Lock()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def __call__(self, tool, /, **arguments):
+        return self.start(tool, **arguments).value()
+
+    def start(self, tool, /, **arguments):
+        return self.request("tools/call", {"name": f"morse_{tool}", "arguments": arguments})
+
+    def greet(self, client="tests"):
+        hello = {
+            "protocolVersion": "2025-11-25",
+            "capabilities": {},
+            "clientInfo": {"name": client, "version": "1"},
+        }
+        self.greeting = self.request("initialize", hello).result(PATIENCE)
+        self.notify("notifications/initialized", {})
+        return self
+
+    def request(self, method, params):
+        pending = Pending(next(self._ids))
+        with self._lock:
+            if self._ended:
+                pending.set_result(None)
+            else:
+                self._pending[pending.id] = pending
+        self._send({"id": pending.id, "method": method, "params": params})
+        return pending
+
+    def notify(self, method, params):
+        self._send({"method": method, "params": params})
+
+    def cancel(self, pending):
+        with self._lock:
+            self._pending.pop(pending.id, None)
+        self.notify("notifications/cancelled", {"requestId": pending.id})
+
+    def write(self, data):
+        with suppress(BrokenPipeError, ValueError):
+            self.process.stdin.write(data)
+            self.process.stdin.flush()
+
+    def all_mail(self):
+        pages = iter(lambda: self("inbox")["messages"], [])
+        return [message for page in pages for message in page]
+
+    def hang_up(self):
+        with suppress(BrokenPipeError):
+            self.process.stdin.close()
+        return self.process.wait(PATIENCE)
+
+    def kill(self):
+        self.process.kill()
+        self.hang_up()
+        self._reader.join()
+
+    def _send(self, message):
+        self.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
+
+    def _read(self):
+        with self.process.stdout as lines:
+            for line in lines:
+                now = time.perf_counter()
+                if not line.endswith(b"\n"):  # killed in the middle of a write
+                    break
+                message = json.loads(line)
+                with self._lock:
+                    pending = self._pending.pop(message.get("id"), None)
+                if pending:
+                    pending.answered_at = now
+                    pending.set_result(message)
+                else:
+                    self.unrequested.put(message)
+        with self._lock:
+            self._ended = True
+            for pending in self._pending.values():
+                pending.set_result(None)
+
+
+class Room:
+    """A scratch home with its own store, in which the room is called `shop`."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.home = self.folder / "morse-home"
+        self.store = self.home / "mailbox.db"
+        self.env = {
+            "PATH": os.defpath,
+            "LANG": "C.UTF-8",
+            "HOME": str(self.folder),
+            "MORSE_HOME": str(self.home),
+            "MORSE_ROOM": "shop",
+            "MORSE_FORMAT": "json",
+        }
+        self._servers, self._commands = [], []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for server in self._servers:
+            server.kill()
+        for command in self._commands:
+            with command:
+                command.kill()
+
+    def environment(self, agent=None, **changes):
+        """A change to `None` removes the variable."""
+        env = self.env | {"MORSE_AGENT": agent} | changes
+        return {name: value for name, value in env.items() if value is not None}
+
+    def spawn(self, name, popen=None, **env):
+        self._servers.append(Server(self.environment(name, **env), self.folder, **(popen or {})))
+        return self._servers[-1]
+
+    def join(self, *names, **env):
+        servers = [self.spawn(name, **env) for name in names]
+        for server in servers:
+            server.greet()("register")
+        return servers
+
+    def start(self, *words, agent=None, cwd=None, popen=None, **env):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        self._commands.append(
+            subprocess.Popen(
+                [*MORSE, *words],
+                env=self.environment(agent, **env),
+                cwd=cwd or self.folder,
+                **pipes | (popen or {}),
+            )
+        )
+        return self._commands[-1]
+
+    def run(self, *words, stdin=b"", **options):
+        command = self.start(*words, **options)
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        out, err = command.communicate(data if command.stdin else None, PATIENCE)
+        return subprocess.CompletedProcess(
+            words, command.returncode, (out or b"").decode(), (err or b"").decode()
+        )
+
+    def json(self, *words, **options):
+        done = self.run(*words, "--json", **options)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def error(self, *words, **options):
+        """What a failing command says, having checked how it fails."""
+        done = self.run(*words, **options)
+        assert (done.returncode, done.stdout) == (3, ""), done.stderr
+        assert done.stderr.startswith("morse: "), done.stderr
+        assert len(done.stderr.splitlines()) <= 2
+        return done.stderr
+
+    def sql(self, statement, *parameters):
+        with closing(sqlite3.connect(self.store, timeout=PATIENCE)) as connection, connection:
+            return connection.execute(statement, parameters).fetchall()
+
+    def await_parked(self, name, parks=1):
+        sql = "SELECT count(*) FROM parks JOIN agents ON id = agent_id WHERE name = ?"
+        eventually(lambda: self.sql(sql, name) == [(parks,)])
