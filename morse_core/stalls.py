@@ -73,6 +73,7 @@ def find(
         if ask.asked in agents
         and (ask.asker in people or (ask.asker in agents and agents[ask.asker].status != "done"))
     ]
+    floods = () if has_converged(roster) else floods
     found = [
         *_cycles(agents),
         *_stuck_asks(agents, live, now),

@@ -33,6 +33,7 @@ from morse_core.store.transaction import Transaction
 __all__ = ["Desk", "Entry", "Filter", "Overview", "Pulse", "RoomSummary", "Span", "View"]
 
 _BATCH = 200
+_LOCK_PROBE_SECONDS = 0.5
 
 
 class Entry(NamedTuple):
@@ -95,6 +96,37 @@ class View:
             lambda tx, room_id: log.load(tx, log.ids(tx, room_id, chosen, span), body_bytes)
         )
 
+    async def ids(self, chosen: Filter, span: Span) -> list[int]:
+        """As `messages`, with only their ids."""
+        chosen = chosen._replace(query=limits.checked_query(chosen.query))
+        return await self.mailbox.look(lambda tx, room_id: log.ids(tx, room_id, chosen, span))
+
+    async def extent(self) -> tuple[int, int]:
+        """The ids of the room's first and last message, or zeros."""
+
+        def gather(tx: Transaction, room_id: int) -> tuple[int, int]:
+            first = log.ids(tx, room_id, Filter(), Span(1, after=0))
+            return (first[0], log.ids(tx, room_id, Filter(), Span(1))[0]) if first else (0, 0)
+
+        return await self.mailbox.look(gather)
+
+    async def revision(self) -> object:
+        """A value that stays the same for as long as nothing is written to the store."""
+        written = await self.mailbox.database.run(trouble.revision)
+        return self.mailbox.database.connection_number, written
+
+    async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
+        """What waits for the person, oldest first: unread mail, and questions not yet answered."""
+        person = self.mailbox.settings.operator
+
+        def gather(tx: Transaction, room_id: int) -> list[Entry]:
+            unread = log.ids(tx, room_id, Filter(agent=person, unread=True), Span(_BATCH))
+            ids = {*unread, *trouble.questions_for(tx, room_id, person)}
+            receipts = _by_message(log.receipts(tx, ids))
+            return [Entry(found, receipts[found.id]) for found in log.load(tx, ids, body_bytes)]
+
+        return await self.mailbox.look(gather)
+
     async def thread_page(self, thread_id: str, skip: int) -> tuple[list[Message], int]:
         """At least as much of a thread as fits one result, and how many messages it has."""
 
@@ -156,6 +188,7 @@ class Desk:
 
     def __init__(self, mailbox: Mailbox) -> None:
         self._seat = mailbox.seat(mailbox.settings.operator, "dashboard", Profile())
+        self._database = mailbox.database
         self.member = Member(self._seat)
         self.bell = self._seat.bell
         """Rings after every commit to the store, once `attend` has succeeded."""
@@ -163,6 +196,10 @@ class Desk:
     async def attend(self) -> None:
         """Takes the seat, or takes it again after a reset. Writes nothing if all is in place."""
         await self._seat.check_in()
+
+    async def check_writable(self) -> None:
+        """Raises if the store is locked. Looking goes on working then, so nothing else shows it."""
+        await self._database.run(trouble.take_write_lock, patience=_LOCK_PROBE_SECONDS)
 
     async def open(self, ids: Iterable[int]) -> None:
         """The person has opened these messages: those that were for them are read."""

@@ -7,6 +7,7 @@ from morse_core import names
 from morse_core.model import Presence, Reason, Receipt
 
 HUES = 8
+_HUE_SEED = 11  # with this one, the usual short names (api, web, db, qa, ci) all differ
 PRESENCE_MARKS: dict[Presence, str] = {"parked": "●", "busy": "◐", "offline": "○"}
 REASON_SENTENCES: dict[Reason, str] = {
     "duplicate": "It repeated its sender's last message word for word.",
@@ -19,7 +20,7 @@ REASON_SENTENCES: dict[Reason, str] = {
 
 def agent_hue(name: str) -> int:
     """The same in every process, which `hash` is not."""
-    return zlib.crc32(names.key(name).encode()) % HUES
+    return zlib.crc32(names.key(name).encode(), _HUE_SEED) % HUES
 
 
 def receipt_mark(receipts: Sequence[Receipt]) -> str:

@@ -16,6 +16,31 @@ def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls.
     return stalls.find(roster, _open_asks(tx, room_id), piles, _floods(tx, room_id), tx.now.wall)
 
 
+def questions_for(tx: Transaction, room_id: int, name: str) -> list[int]:
+    """The asks that `name` still owes an answer, unless someone else gave one or it is moot."""
+    return tx.column(
+        """SELECT d.message_id FROM (
+               SELECT * FROM deliveries INDEXED BY deliveries_open_asks
+               WHERE room_id = ?1 AND is_ask AND replied_at IS NULL
+                 AND agent_id = (SELECT id FROM agents WHERE room_id = ?1 AND key = ?2)
+               LIMIT ?3) d
+           JOIN agents asker ON asker.id = d.sender_id AND asker.status != 'done'
+           WHERE NOT EXISTS (SELECT 1 FROM deliveries
+                             WHERE message_id = d.message_id AND replied_at IS NOT NULL)""",
+        *(room_id, names.key(name), _MOST_ROWS),
+    )
+
+
+def revision(tx: Transaction) -> tuple[int, int]:
+    """`data_version` moves with every commit but this connection's own, which are counted."""
+    return tx.value("PRAGMA data_version"), tx.connection.total_changes
+
+
+def take_write_lock(tx: Transaction) -> None:
+    """Changes no row, so nothing reaches the disk and no bell rings."""
+    tx.execute("UPDATE rooms SET revision = revision WHERE 0")
+
+
 def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
     """The latest between each pair, unless someone else who was asked has answered it."""
     rows = tx.rows(

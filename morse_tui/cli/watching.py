@@ -1,0 +1,56 @@
+"""The commands that open the dashboard. Textual is imported only once one of them runs."""
+
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+import typer
+
+from morse_core.errors import InputError
+from morse_tui.cli import ERROR
+from morse_tui.cli.common import mailbox
+
+if TYPE_CHECKING:
+    from morse_tui.dashboard.app import Dashboard
+
+_ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+
+
+def watch() -> None:
+    """Open the dashboard: watch the room, and speak in it. Press ? there for the keys."""
+    _need_terminal("Use `morse log -f` or `morse status` instead.")
+    from morse_tui.dashboard.app import Dashboard
+
+    _show(lambda: nullcontext(Dashboard(mailbox())))
+
+
+def demo() -> None:
+    """Watch six scripted agents at work, in a throwaway store. Write to them and they answer."""
+    _need_terminal("Run `morse demo` in one.")
+    from morse_tui.demo.show import staged
+
+    _show(staged)
+
+
+def _need_terminal(remedy: str) -> None:
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
+        raise InputError(f"The dashboard needs a terminal. {remedy}")
+
+
+def _show(opening: Callable[[], AbstractAsyncContextManager["Dashboard"]]) -> None:
+    async def run() -> int | None:
+        async with opening() as app:
+            # Left to their defaults, these would leave the terminal raw and the seat taken.
+            for name in _ENDING_SIGNALS if sys.platform != "win32" else ():
+                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), app.exit)
+            await app.run_async()
+            return app.return_code
+
+    gc.freeze()  # what was imported lives for ever, and walking it again would stall a frame
+    gc.enable()
+    if asyncio.run(run()):
+        raise typer.Exit(ERROR)

@@ -1,0 +1,1 @@
+"""The Textual app. `feed` brings the room in, and each widget shows one part of it."""

@@ -1,0 +1,81 @@
+"""Above a filtered log: what it is narrowed to, and for an agent its whole profile."""
+
+from rich.segment import Segment
+
+from morse_core import attention, names
+from morse_core.model import Agent, Mute
+from morse_core.view import Filter, Overview
+from morse_tui.dashboard import marks, roster
+from morse_tui.dashboard.cells import Line, inert_line, joined, spread
+from morse_tui.dashboard.counters import SENTENCES, label
+from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.lines import Lines
+from morse_tui.look import ago
+
+
+class Banner(Lines):
+    def __init__(self) -> None:
+        super().__init__()
+        self.chosen = Filter()
+        self.overview: Overview | None = None
+        self.mutes: list[Mute] = []
+
+    async def on_click(self) -> None:
+        await self.run_action("screen.widen")
+
+    def draw(self, width: int, ink: Ink) -> list[Line]:
+        chosen = self.chosen
+        if chosen == Filter():
+            return []
+        keys = [Segment("o", ink.accent), Segment(" in context  ", ink.faint)]
+        keys += [Segment("esc", ink.accent), Segment(" all", ink.faint)]
+        lines = [spread(_terms(chosen, ink), keys, width)]
+        if chosen.verdict:
+            lines.append([Segment(SENTENCES[chosen.verdict], ink.soft)])
+        elif self.overview:
+            for agent in self.overview.agents:
+                if agent.name == chosen.agent:
+                    lines += _profile(agent, self.mutes, self.overview.now, ink)
+        return lines
+
+
+def _terms(chosen: Filter, ink: Ink) -> Line:
+    terms = [
+        chosen.query and f"“{inert_line(chosen.query)}”",
+        chosen.thread and f"thread {names.thread_id(chosen.thread)}",
+        chosen.kind and f"kind {chosen.kind}",
+        chosen.verdict and label(chosen.verdict),
+        chosen.unread and "unread",
+    ]
+    agent = [Segment(chosen.agent, ink.agent(chosen.agent))] if chosen.agent else []
+    parts = [agent, *([Segment(str(term), ink.strong)] for term in terms if term)]
+    return joined(parts, Segment(" · ", ink.faint))
+
+
+def _profile(agent: Agent, mutes: list[Mute], now: float, ink: Ink) -> list[Line]:
+    def fact(name: str, value: str | None) -> Line:
+        return (
+            [Segment(f"{name} ", ink.faint), Segment(inert_line(value), ink.text)] if value else []
+        )
+
+    gap = Segment("  ")
+    state = [
+        [marks.presence(agent.presence, ink), Segment(agent.presence, ink.text)],
+        fact("seen", ago(now - agent.seen_at)),
+        fact("unread", f"{agent.unread:,}"),
+        fact("notices", f"{agent.notices} of {attention.CEILING}"),
+        fact("harness", agent.harness),
+    ]
+    lines = [
+        joined(state, gap),
+        [roster.status(agent, ink), gap, Segment(inert_line(agent.note or ""), ink.soft)],
+        joined([fact("role", agent.role), fact("skills", ", ".join(agent.skills))], gap),
+        fact("about", agent.description),
+        fact("mutes", ", ".join(map(_mute, mutes))),
+    ]
+    return [line for line in lines if line]
+
+
+def _mute(mute: Mute) -> str:
+    what = " on ".join(filter(None, (mute.sender, mute.thread_id)))
+    return f"{what} ({max(1, round(mute.minutes)):,} min)"

@@ -1,0 +1,92 @@
+"""Building lines of an exact width from text that other people wrote."""
+
+import io
+import re
+import time
+from collections.abc import Iterable
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+
+from morse_core.text import one_line, visible
+
+Line = list[Segment]
+
+CONSOLE = Console(file=io.StringIO(), markup=False, emoji=False, highlight=False)
+"""Lays text out. Nothing is printed to it."""
+
+# Terminals disagree on the width of joined, toned and restyled emoji, but not of their parts.
+_EMOJI_MODIFIERS = re.compile(
+    "[\ufe0e\ufe0f\u20e3\U0001f3fb-\U0001f3ff]|\u200d(?=[\u2190-\u2bff\U0001f000-\U0001faff])"
+)
+_LONGEST_FIELD = 2000
+
+
+def inert(text: str) -> str:
+    """`text`, line breaks kept, with nothing left that could act on a terminal or shift it."""
+    return _EMOJI_MODIFIERS.sub("", visible(text)).expandtabs(4)
+
+
+def inert_line(text: str) -> str:
+    return _EMOJI_MODIFIERS.sub("", one_line(text, _LONGEST_FIELD))
+
+
+def width_of(line: Iterable[Segment]) -> int:
+    return sum(cell_len(segment.text) for segment in line)
+
+
+def clip(line: Line, width: int) -> Line:
+    """At most `width` cells, with an ellipsis where something was left off."""
+    if width_of(line) <= width:
+        return line
+    if width < 1:
+        return []
+    kept = Segment.adjust_line_length(line, width - 1)
+    return [*kept, Segment("…", kept[-1].style if kept else None)]
+
+
+def fit(line: Line, width: int) -> Line:
+    """Exactly `width` cells."""
+    kept = clip(line, width)
+    return [*kept, Segment(" " * (width - width_of(kept)))]
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """`right` against the right edge. `left` gives way."""
+    right = clip(right, width)
+    room = width - width_of(right)
+    return [*fit(clip(left, room - bool(right)), room), *right]
+
+
+def joined(parts: Iterable[Line], separator: Segment) -> Line:
+    line: Line = []
+    for part in filter(None, parts):
+        line += [separator, *part] if line else part
+    return line
+
+
+def wrap(text: Text, width: int) -> list[Line]:
+    rows = text.wrap(CONSOLE, max(width, 2), overflow="fold")
+    for row in rows:
+        row.rstrip()
+    return [list(Segment.apply_style(row.render(CONSOLE), _style(text))) for row in rows]
+
+
+def as_text(line: Line) -> Text:
+    return Text.assemble(*((segment.text, segment.style or "") for segment in line))
+
+
+def clock_time(at: float, *, seconds: bool = False) -> str:
+    return time.strftime("%H:%M:%S" if seconds else "%H:%M", time.localtime(at))
+
+
+def day(at: float) -> str:
+    moment = time.localtime(at)
+    return time.strftime(f"%A {moment.tm_mday} %B %Y", moment)
+
+
+def _style(text: Text) -> Style | None:
+    return text.style if isinstance(text.style, Style) else None

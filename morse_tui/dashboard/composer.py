@@ -1,0 +1,202 @@
+"""Where the person writes. The draft is cleared only once the store has taken it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.message import Message as Event
+from textual.widgets import Static, TextArea
+
+from morse_core.errors import MorseError
+from morse_core.member import Member
+from morse_core.model import Agent, Receipt, Sent
+from morse_core.text import visible
+from morse_core.view import View
+from morse_tui.dashboard import drafts, marks
+from morse_tui.dashboard.cells import Line, clip, inert_line, joined, wrap
+from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.lines import Lines
+
+_NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j")
+_KEYS = {"enter": "send", "ctrl+j": "new line", "tab": "complete", "esc": "back"}
+_MOST_ERROR_ROWS = 3
+
+
+class Draft(TextArea):
+    """Its keys are handled in order with the typing; a binding could overtake or trail it."""
+
+    class Submitted(Event):
+        pass
+
+    class Left(Event):
+        pass
+
+    def __init__(self) -> None:
+        super().__init__(
+            placeholder="@name text  ·  @all text  ·  /ask name text",
+            compact=True,
+            highlight_cursor_line=False,
+        )
+        self.cursor_blink = False
+        self.agents: Sequence[Agent] = ()
+
+    @property
+    def completion(self) -> drafts.Completion:
+        row, column = self.cursor_location
+        if row:
+            return drafts.Completion("", [])
+        return drafts.complete(self.document.get_line(0)[:column], self.agents)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key == "enter":
+            self.post_message(self.Submitted())
+        elif event.key == "escape":
+            self.post_message(self.Left())
+        elif event.key in _NEW_LINE_KEYS:
+            self._type("\n")
+        elif event.key == "tab" and self.completion.words:
+            typed, words = self.completion
+            row, column = self.cursor_location
+            self.replace(f"{words[0]} ", (row, column - len(typed)), (row, column))
+        else:
+            return
+        event.prevent_default()
+        event.stop()
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.prevent_default()
+        event.stop()
+        self._type(visible(event.text.replace("\r\n", "\n").replace("\r", "\n")))
+
+    def _type(self, text: str) -> None:
+        if not self.read_only:
+            self.replace(text, *self.selection, maintain_selection_offset=False)
+
+
+class Outcome(Lines):
+    """What became of the last thing sent."""
+
+    sent: Sent | None = None
+    receipts: Sequence[Receipt] = ()
+    said = ""
+
+    def draw(self, width: int, ink: Ink) -> list[Line]:
+        line = [Segment(self.said, ink.soft)]
+        if self.sent:
+            to = [Segment(f"to {', '.join(self.sent.to) or 'nobody'}", ink.faint)]
+            mark = marks.receipt(self.receipts, ink)
+            line = [*clip(to, width - mark.cell_length - 1), Segment(" "), mark]
+        return [[Segment(" " * (width - Segment.get_line_length(line))), *line]]
+
+
+class Hints(Lines):
+    """Stands in for the footer while the person writes."""
+
+    error = ""
+    words: Sequence[str] = ()
+
+    def draw(self, width: int, ink: Ink) -> list[Line]:
+        if self.error:
+            return wrap(Text(inert_line(self.error), ink.bad), width)[:_MOST_ERROR_ROWS]
+        if self.words:
+            first, *others = self.words[:width]
+            line = [Segment("tab ", ink.strong + ink.accent), Segment(first, ink.strong)]
+            return [[*line, *(Segment(f"  {word}", ink.soft) for word in others)]]
+        keys = (
+            [Segment(key, ink.strong + ink.accent), Segment(f" {does}", ink.soft)]
+            for key, does in _KEYS.items()
+        )
+        return [joined(keys, Segment("  "))]
+
+
+class Composer(Horizontal):
+    @dataclass
+    class Done(Event):
+        sent: Sent | None
+
+    def __init__(self, hints: Hints) -> None:
+        super().__init__()
+        self.draft, self._outcome, self._hints = Draft(), Outcome(), hints
+
+    def compose(self) -> ComposeResult:
+        yield Static("›", id="prompt")
+        yield self.draft
+        yield self._outcome
+
+    def address(self, opening: str) -> None:
+        """Readdresses the draft, and keeps what the person has written."""
+        self._put(opening + drafts.body_of(self.draft.text), "")
+
+    def suggest(self, before_cursor: str, after_cursor: str = "") -> None:
+        """Offers a command, unless that would throw the person's words away."""
+        if drafts.body_of(self.draft.text).strip():
+            self.screen.set_focus(self.draft)
+            self._hint("Send or delete this draft first.")
+        else:
+            self._put(before_cursor, after_cursor)
+
+    def submit(self, member: Member) -> None:
+        if not self.draft.read_only:
+            self.draft.read_only = True  # so that a second Enter cannot file it twice
+            self.run_worker(self._submit(member))
+
+    def forget_sent(self) -> None:
+        self._tell(None)
+
+    async def catch_up(self, view: View) -> None:
+        if sent := self._outcome.sent:
+            self._outcome.receipts = (await view.receipts([sent.id])).get(sent.id, [])
+            self._outcome.redraw()
+
+    def on_text_area_changed(self) -> None:
+        if self.draft.text:
+            self._tell(None)
+        self._hint("")
+
+    async def _submit(self, member: Member) -> None:
+        try:
+            wish = drafts.parse(self.draft.text, self.draft.agents)
+            sent = await _carry_out(wish, member)
+        except MorseError as error:
+            self._hint(str(error))
+            return
+        finally:
+            self.draft.read_only = False
+        self.draft.clear()
+        self._tell(sent, _muted(wish) if isinstance(wish, drafts.Hush) else "")
+        self.post_message(self.Done(sent))
+
+    def _put(self, before_cursor: str, after_cursor: str) -> None:
+        draft = self.draft
+        self.screen.set_focus(draft)
+        if not draft.read_only:
+            end = draft.replace(before_cursor, (0, 0), draft.document.end).end_location
+            draft.insert(after_cursor, end)
+            draft.move_cursor(end)
+
+    def _hint(self, error: str) -> None:
+        self._hints.error, self._hints.words = error, self.draft.completion.words
+        self._hints.redraw()
+
+    def _tell(self, sent: Sent | None, said: str = "") -> None:
+        self._outcome.sent, self._outcome.receipts, self._outcome.said = sent, (), said
+        self._outcome.set_class(bool(sent or said), "-shown")
+        self._outcome.redraw()
+
+
+async def _carry_out(wish: drafts.Letter | drafts.Hush, member: Member) -> Sent | None:
+    if isinstance(wish, drafts.Hush):
+        await member.mute(**wish._asdict())
+        return None
+    if wish.thread_id:
+        return await member.reply(wish.thread_id, wish.body, to=wish.to or None)
+    return await (member.post_question if wish.ask else member.send)(wish.to, wish.body)
+
+
+def _muted(hush: drafts.Hush) -> str:
+    what = inert_line(f"{hush.sender or hush.thread_id} for {hush.agent or 'you'}")
+    return f"muted {what}, {hush.minutes:,} min" if hush.minutes else f"unmuted {what}"

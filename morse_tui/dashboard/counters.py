@@ -1,0 +1,116 @@
+"""The books in brief: mail against notices, and why the rest was kept quiet."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from morse_core.model import REASONS, Counters, Verdict
+from morse_core.view import Filter, Overview
+from morse_tui.dashboard.cells import Line, spread
+from morse_tui.dashboard.choices import Choices
+from morse_tui.dashboard.events import Narrow
+from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.lines import Lines
+from morse_tui.look import REASON_SENTENCES
+
+SENTENCES: dict[Verdict, str] = {
+    "conversation": "It was what its reader had parked for.",
+    "noticed": "It took one of its reader's six notices a minute.",
+    "pulled": "Its reader collected it before any notice was due.",
+    "pending": "It has no verdict yet.",
+    **{reason: REASON_SENTENCES[reason] for reason in REASONS},
+}
+_LEVELS = "▁▂▃▄▅▆▇█"
+_LABEL = len("rate limited ")
+
+
+class Tally(NamedTuple):
+    verdict: Verdict
+    total: int
+
+
+def tallies(counters: Counters) -> list[Tally]:
+    """The terms of the balance, which add up to `deliveries`."""
+    return [
+        Tally("conversation", counters.conversation),
+        Tally("noticed", counters.noticed),
+        Tally("pulled", counters.pulled),
+        Tally("pending", counters.pending),
+        *(Tally(reason, counters.suppressed[reason]) for reason in REASONS),
+    ]
+
+
+def label(verdict: Verdict) -> str:
+    return verdict.replace("_", " ")
+
+
+class Sparklines(Lines):
+    """A column for each minute, both lines to one scale: the gap between them is the point."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._overview: Overview | None = None
+
+    def show(self, overview: Overview) -> None:
+        self._overview = overview
+        self.redraw()
+
+    def draw(self, width: int, ink: Ink) -> list[Line]:
+        if self._overview is None:
+            return [[], []]
+        pulse, counters = self._overview.pulse, self._overview.counters
+        digits = max(5, len(f"{counters.deliveries:,}"))
+        minutes = max(1, width - len("notices  ") - digits - 1)
+        peak = max(1, *pulse.mail[-minutes:], *pulse.notices[-minutes:])
+
+        def line(name: str, counts: Sequence[int], total: int, colour: Style) -> Line:
+            bars = [
+                Segment(_LEVELS[-(-7 * n // peak)], colour if n else ink.rule)
+                for n in counts[-minutes:]
+            ]
+            right = [*Segment.simplify(bars), Segment(f" {total:>{digits},}", ink.strong)]
+            return spread([Segment(name, ink.soft)], right, width)
+
+        return [
+            line("mail", pulse.mail, counters.deliveries, ink.accent),
+            line("notices", pulse.notices, counters.notices, ink.warn),
+        ]
+
+
+class Reasons(Choices[Tally]):
+    def identify(self, item: Tally) -> Verdict:
+        return item.verdict
+
+    def choose(self, item: Tally) -> None:
+        self.post_message(Narrow(Filter(verdict=item.verdict)))
+
+    def draw(self, item: Tally, width: int, ink: Ink) -> list[Line]:
+        most = max(1, *(tally.total for tally in self.items))
+        room = width - _LABEL - max(5, len(f"{most:,}")) - 1
+        left = [
+            Segment(f"{label(item.verdict):<{_LABEL}}", ink.soft if item.total else ink.faint),
+            Segment("━" * -(-room * item.total // most), ink.faint),
+        ]
+        total = Segment(f"{item.total:,}", ink.text if item.total else ink.faint)
+        return [spread(left, [total], width)]
+
+
+class CountersPane(Vertical):
+    BORDER_TITLE = "Counters"
+
+    def compose(self) -> ComposeResult:
+        yield Reasons()
+        yield Sparklines()
+
+    def show(self, overview: Overview) -> None:
+        counters = overview.counters
+        self.query_one(Sparklines).show(overview)
+        self.query_one(Reasons).set_items([t for t in tallies(counters) if t.verdict in REASONS])
+        quiet = sum(counters.suppressed.values())
+        caption = f"{quiet:,} of {counters.deliveries:,} kept quiet"
+        if caption != self.border_subtitle:
+            self.border_subtitle = caption

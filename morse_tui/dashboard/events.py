@@ -1,0 +1,24 @@
+"""What the panes ask of the screen that holds them."""
+
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from morse_core.view import Filter
+
+
+class Poke(Message):
+    """A pane needs something from the store."""
+
+
+@dataclass
+class Open(Message):
+    thread_id: str
+    message_id: int | None = None
+
+
+@dataclass
+class Narrow(Message):
+    """Show only these messages in the log."""
+
+    chosen: Filter

@@ -1,0 +1,189 @@
+"""One room, kept flowing to the screen: woken by the doorbell, and paced under load."""
+
+import asyncio
+import math
+import time
+from typing import NamedTuple, Protocol
+
+from morse_core.doorbell import NotYet
+from morse_core.errors import MorseError
+from morse_core.mailbox import Mailbox
+from morse_core.stalls import Stall
+from morse_core.text import count_of, one_line
+from morse_core.view import Desk, Entry, Overview, RoomSummary, View
+
+_BETWEEN_FRAMES_SECONDS = 0.06
+_SURVEY_DELAY_SECONDS = 0.05
+_BETWEEN_SURVEYS_SECONDS = 0.4
+# Stalls, notices used and "last seen" move with the clock alone.
+_SURVEY_STALE_SECONDS = 15
+_LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
+_PREVIEW_BYTES = 400
+
+
+class Survey(NamedTuple):
+    overview: Overview
+    waiting: list[Entry]
+    rooms: list[RoomSummary]
+
+
+class Audience(Protocol):
+    async def catch_up(self, view: View) -> None:
+        """The store has changed, or `Feed.poke` was called. Calls never overlap."""
+
+    def show_survey(self, survey: Survey) -> None: ...
+
+    def show_trouble(self, trouble: str | None) -> None: ...
+
+    def alert(self, title: str, text: str) -> None:
+        """Something needs the person, and the ceiling has let it through."""
+
+
+class Feed:
+    def __init__(self, mailbox: Mailbox, audience: Audience) -> None:
+        self.view = View(mailbox)
+        # The desk writes, and has a connection of its own so that a lock never freezes the view.
+        self._writer = Mailbox(
+            mailbox.place.name, path=mailbox.path, environ=mailbox.settings.environ
+        )
+        self._writer.place = mailbox.place
+        self.desk = Desk(self._writer)
+        self._audience = audience
+        self._stirred, self._survey_due, self._chores_due = (asyncio.Event() for _ in range(3))
+        self._poked = True
+        self._revision: object = None
+        self._changed_at, self._surveyed_at = -math.inf, -math.inf
+        self._survey: Survey | None = None
+        self._known_stalls: set[object] | None = None
+        self._opened: set[int] = set()
+        self._troubles: dict[str, str] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def run(self) -> None:
+        """Until `close`."""
+        loops = (self._follow(), self._keep_surveying(), self._keep_desk(), self._listen())
+        self._tasks = [asyncio.create_task(loop) for loop in loops]
+        await asyncio.gather(*self._tasks)
+
+    def poke(self) -> None:
+        """Asks for a `catch_up` though the store may not have changed."""
+        self._poked = True
+        self._stirred.set()
+
+    def mark_opened(self, ids: list[int]) -> None:
+        """The person has these on the screen in full. If the store is locked, it is told later."""
+        self._opened.update(ids)
+        self._chores_due.set()
+
+    @property
+    def trouble(self) -> str | None:
+        return next(iter(self._troubles.values()), None)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for mailbox in (self._writer, self.view.mailbox):
+            mailbox.database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+            await mailbox.close()
+
+    async def _listen(self) -> None:
+        async def stir(_expired: bool) -> NotYet | None:
+            self._stirred.set()
+            return NotYet()
+
+        await self.desk.bell.until(stir)
+
+    async def _follow(self) -> None:
+        while await _taken(self._stirred):
+            poked, self._poked = self._poked, False
+            try:
+                changed = await self._look(poked=poked)
+            except MorseError as error:
+                self._revision, changed = None, False
+                self._report("view", error)
+            else:
+                self._report("view", None)
+            if changed:
+                await asyncio.sleep(_BETWEEN_FRAMES_SECONDS)
+
+    async def _look(self, *, poked: bool) -> bool:
+        revision, now = await self.view.revision(), time.monotonic()
+        changed, self._revision = revision != self._revision, revision
+        if changed or poked:
+            await self._audience.catch_up(self.view)
+        else:
+            await self.view.mailbox.sweep()
+            self._chores_due.set()
+        if changed:
+            self._changed_at = now
+        if changed or now - self._surveyed_at > _SURVEY_STALE_SECONDS:
+            self._survey_due.set()
+        return changed
+
+    async def _keep_surveying(self) -> None:
+        while await _taken(self._survey_due):
+            if self._survey:
+                await asyncio.sleep(_SURVEY_DELAY_SECONDS)  # the log is drawn first
+            try:
+                overview = await self.view.overview()
+                waiting = await self.view.waiting(body_bytes=_PREVIEW_BYTES)
+                self._survey = Survey(overview, waiting, await self.view.rooms())
+            except MorseError as error:
+                self._report("survey", error)
+            else:
+                self._report("survey", None)
+                self._surveyed_at = time.monotonic()
+                self._audience.show_survey(self._survey)
+                self._chores_due.set()
+            await asyncio.sleep(_BETWEEN_SURVEYS_SECONDS)
+
+    async def _keep_desk(self) -> None:
+        seated = False
+        while await _taken(self._chores_due):
+            try:
+                # A store that others are writing to is not locked, and they need the lock more.
+                if not seated or time.monotonic() - self._changed_at > 1:
+                    await self.desk.check_writable()
+                await self.desk.attend()
+                if not seated:
+                    self._stirred.set()  # the bell was not up for what came before
+                seated = True
+                if opened := set(self._opened):
+                    await self.desk.open(opened)
+                    self._opened -= opened
+                self._report("desk", None)
+                await self._raise_alerts()
+            except MorseError as error:
+                self._report("desk", error)
+
+    async def _raise_alerts(self) -> None:
+        if (survey := self._survey) is None:
+            return
+        if survey.waiting and (announced := await self.desk.announce_mail()):
+            latest = await self.view.mailbox.message(max(announced))
+            verb = "asks" if latest.kind == "ask" else "writes"
+            more = f" (and {len(announced) - 1:,} more)" if len(announced) > 1 else ""
+            self._audience.alert(f"{latest.sender} {verb}{more}", one_line(latest.body, 120))
+        if (fresh := self._fresh(survey.overview.stalls)) and await self.desk.may_ring():
+            self._audience.alert(count_of(len(fresh), "new stall"), fresh[0].text)
+
+    def _fresh(self, stalls: list[Stall]) -> list[Stall]:
+        """Those that were there when the dashboard opened are on the screen already."""
+        known, self._known_stalls = self._known_stalls, {stall.key for stall in stalls}
+        return [] if known is None else [stall for stall in stalls if stall.key not in known]
+
+    def _report(self, source: str, error: MorseError | None) -> None:
+        before = dict(self._troubles)
+        if error:
+            self._troubles[source] = str(error)
+        else:
+            self._troubles.pop(source, None)
+        if self._troubles != before:
+            self._audience.show_trouble(self.trouble)
+
+
+async def _taken(event: asyncio.Event) -> bool:
+    await event.wait()
+    event.clear()
+    return True

@@ -1,0 +1,101 @@
+"""The two themes, and their colours as styles for the widgets that draw their own lines."""
+
+from rich.style import Style
+from textual.dom import DOMNode
+from textual.theme import Theme
+
+from morse_core import names
+from morse_tui.look import agent_hue
+
+
+class Ink:
+    def __init__(self, name: str, *, dark: bool, hues: str, code_theme: str, **c: str) -> None:
+        self.code_theme = code_theme
+        self.paper = Style(color=c["text"], bgcolor=c["paper"])
+        self.text, self.strong = Style(color=c["text"]), Style(color=c["text"], bold=True)
+        self.soft, self.faint = Style(color=c["soft"]), Style(color=c["faint"])
+        self.rule = Style(color=c["rule"])
+        self.accent, self.good = Style(color=c["accent"]), Style(color=c["good"])
+        self.warn, self.bad = Style(color=c["warn"]), Style(color=c["bad"])
+        self.code = Style(color=c["code"])
+        self.panel, self.chosen = Style(bgcolor=c["panel"]), Style(bgcolor=c["chosen"])
+        self.brand = Style(color=c["paper"], bgcolor=c["accent"], bold=True)
+        # Reversed, so that both still show with NO_COLOR.
+        self.found = Style(color=c["warn"], bgcolor=c["paper"], reverse=True)
+        self.selected = Style(color=c["accent"], bgcolor=c["paper"], reverse=True)
+        self._hues = [Style(color=hue, bold=True) for hue in hues.split()]
+        self.theme = Theme(
+            name=name,
+            dark=dark,
+            primary=c["accent"],
+            secondary=c["code"],
+            accent=c["accent"],
+            foreground=c["text"],
+            background=c["paper"],
+            surface=c["paper"],
+            panel=c["panel"],
+            success=c["good"],
+            warning=c["warn"],
+            error=c["bad"],
+            variables={
+                "rule": c["rule"],
+                "soft": c["soft"],
+                "faint": c["faint"],
+                "footer-background": c["paper"],
+                "footer-key-foreground": c["accent"],
+                "footer-description-foreground": c["soft"],
+                "scrollbar": c["rule"],
+                "scrollbar-hover": c["faint"],
+                "scrollbar-active": c["accent"],
+                "scrollbar-background": c["paper"],
+                "scrollbar-background-hover": c["paper"],
+                "scrollbar-background-active": c["paper"],
+                "block-cursor-background": c["chosen"],
+                "block-cursor-foreground": c["text"],
+            },
+        )
+
+    def agent(self, name: str) -> Style:
+        return self.soft if name == names.EVERYONE else self._hues[agent_hue(name)]
+
+
+DARK = Ink(
+    "morse-dark",
+    dark=True,
+    hues="#7aa2f7 #9ece6a #ff9e64 #bb9af7 #5fd7e8 #f78fb3 #e5d074 #5fd1b0",
+    code_theme="one-dark",
+    paper="#14161f",
+    panel="#1e2230",
+    chosen="#283049",
+    rule="#343b54",
+    faint="#747d9c",
+    soft="#9aa3c2",
+    text="#d5daec",
+    accent="#7aa2f7",
+    code="#89ddff",
+    good="#8fcf7a",
+    warn="#e9b45f",
+    bad="#f7768e",
+)
+LIGHT = Ink(
+    "morse-light",
+    dark=False,
+    hues="#2456c9 #3d7a1a #b4500a #7b3fc9 #00738f #b82d6c #806a00 #0b7a62",
+    code_theme="friendly",
+    paper="#fbfaf7",
+    panel="#efede6",
+    chosen="#dfe6f7",
+    rule="#cfcdc6",
+    faint="#767a89",
+    soft="#565b6e",
+    text="#23262f",
+    accent="#2456c9",
+    code="#006a85",
+    good="#2f7a2a",
+    warn="#a35d00",
+    bad="#c2283f",
+)
+
+
+def ink_of(node: DOMNode) -> Ink:
+    return DARK if node.app.current_theme.dark else LIGHT

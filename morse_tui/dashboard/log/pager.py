@@ -1,0 +1,98 @@
+"""Keeps a window filled from the store. A new filter or a jump gets a new pager."""
+
+from morse_core.model import Message
+from morse_core.view import Filter, Span, View
+from morse_tui.dashboard.log.window import Window
+
+MOST_UNSEEN = 10_000
+_PAGE = 100
+_BODY_BYTES = 1500
+_SPARE_FOLDS = 20
+_SPARE_RECEIPTS = 5
+# Further behind than this, it is quicker to start again at the tail than to read the gap.
+_MOST_CATCH_UP = 1000
+
+
+class Pager:
+    def __init__(self, window: Window, chosen: Filter, around: int | None = None) -> None:
+        self.window, self.chosen, self.around = window, chosen, around
+        self.loaded = False
+        self.extent = (0, 0)
+        """The room's first and last ids."""
+        self.unseen: list[int] = []
+        """What came while the window held still, and has yet to be scrolled to."""
+        self._connection: int | None = None
+
+    @property
+    def wants_more(self) -> bool:
+        return self._wants_earlier() or self._wants_later()
+
+    async def sync(self, view: View) -> bool:
+        """One step, after which `wants_more` may ask for another. False if history was lost."""
+        before, (first, last) = self.extent, await view.extent()
+        connection = view.mailbox.database.connection_number
+        intact = not before[0] or (first == before[0] and connection == self._connection)
+        if not (self.loaded and intact):
+            await self._load(view, self.around if intact else None, last)
+        elif last > before[1]:
+            await self._take_new(view, before[1], last)
+        self.extent, self._connection = (first, last), connection
+        await self._page(view)
+        self.window.trim()
+        await self._read_receipts(view)
+        return intact
+
+    async def _load(self, view: View, around: int | None, last: int) -> None:
+        window, end = self.window, last + 1 if around is None else around
+        earlier = await self._fetch(view, Span(_PAGE, before=end))
+        later = [] if around is None else await self._fetch(view, Span(_PAGE, after=around - 1))
+        window.folds, window.top, self.unseen = [], None, []
+        window.has_earlier, window.has_later = len(earlier) == _PAGE, len(later) == _PAGE
+        window.append(earlier + [message for message in later if message.id <= last])
+        if around is not None and window.folds:
+            window.reveal(window.index(around), centred=True)
+        self.loaded = True
+
+    async def _take_new(self, view: View, after: int, last: int) -> None:
+        window = self.window
+        new = await view.ids(self.chosen, Span(MOST_UNSEEN, before=last + 1, after=after))
+        if not new:
+            return
+        if not window.following:
+            self.unseen = (self.unseen + new)[:MOST_UNSEEN]
+            window.has_later = True
+        elif len(new) > _MOST_CATCH_UP:
+            await self._load(view, None, last)
+        else:
+            window.append(await self._fetch(view, Span(len(new), after=after)))
+
+    async def _page(self, view: View) -> None:
+        window = self.window
+        if self._wants_earlier():
+            found = await self._fetch(view, Span(_PAGE, before=window.folds[0].first_id))
+            window.has_earlier = len(found) == _PAGE
+            window.prepend(found)
+        if self._wants_later():
+            span = Span(_PAGE, after=window.folds[-1].message.id, before=self.extent[1] + 1)
+            found = await self._fetch(view, span)
+            window.has_later = len(found) == _PAGE
+            window.append(found)
+
+    async def _read_receipts(self, view: View) -> None:
+        shown = self.window.shown()
+        near = self.window.folds[
+            max(0, shown.start - _SPARE_RECEIPTS) : shown.stop + _SPARE_RECEIPTS
+        ]
+        receipts = await view.receipts(fold.message.id for fold in near)
+        for fold in near:
+            fold.receipts = receipts.get(fold.message.id, [])
+
+    def _wants_earlier(self) -> bool:
+        return self.window.has_earlier and self.window.shown().start < _SPARE_FOLDS
+
+    def _wants_later(self) -> bool:
+        window = self.window
+        return window.has_later and len(window.folds) - window.shown().stop < _SPARE_FOLDS
+
+    async def _fetch(self, view: View, span: Span) -> list[Message]:
+        return await view.messages(self.chosen, span, body_bytes=_BODY_BYTES)

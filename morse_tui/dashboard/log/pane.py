@@ -1,0 +1,256 @@
+"""The log widget. It draws only the rows on the screen, whatever the length of the history."""
+
+from bisect import bisect_right
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message as Event
+from textual.selection import Selection
+from textual.strip import Strip
+from textual.widget import Widget
+
+from morse_core.model import Message
+from morse_core.view import Filter, View
+from morse_tui.dashboard.events import Open, Poke
+from morse_tui.dashboard.ink import ink_of
+from morse_tui.dashboard.log import empty
+from morse_tui.dashboard.log.pager import MOST_UNSEEN, Pager
+from morse_tui.dashboard.log.painter import Painter
+from morse_tui.dashboard.log.rows import MOST_BODY_ROWS
+from morse_tui.dashboard.log.window import Fold, Spot, Window
+from morse_tui.dashboard.selecting import selectable, selected_text
+
+_WHEEL_ROWS = 3
+
+
+class LogPane(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "step(-1)", "Earlier", show=False),
+        Binding("down,j", "step(1)", "Later", show=False),
+        Binding("pageup", "page(-1)", "Page up", show=False),
+        Binding("pagedown", "page(1)", "Page down", show=False),
+        Binding("left_square_bracket", "leap(-0.1)", "A tenth earlier", show=False),
+        Binding("right_square_bracket", "leap(0.1)", "A tenth later", show=False),
+        Binding("home", "first", "First", show=False),
+        Binding("end", "follow", "Follow", show=False),
+        Binding("enter", "open", "open"),
+    ]
+
+    class Moved(Event):
+        """`caption` has changed."""
+
+    class HistoryLost(Event):
+        """The room was reset or pruned, or the store replaced."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.caption = ""
+        self._cursor: int | None = None
+        self._painter: Painter | None = None
+        self._pager = self._new_pager(Filter(), None)
+        # What was there stays on the screen until its successor has loaded, so nothing flashes.
+        self._next: Pager | None = None
+        self._spots: list[Spot] = []
+        self._strips: list[Strip] = []
+        self._dragging = False
+
+    @property
+    def filter(self) -> Filter:
+        return (self._next or self._pager).chosen
+
+    @property
+    def window(self) -> Window:
+        return self._pager.window
+
+    @property
+    def chosen(self) -> Message | None:
+        """The message under the cursor, or with no cursor the last one that somebody wrote."""
+        if fold := self._chosen_fold():
+            return fold.message
+        written = (s.fold.message for s in reversed(self._spots) if s.fold.message.kind != "system")
+        return next(written, None)
+
+    def show(self, chosen: Filter, around: int | None = None) -> None:
+        self._next = self._new_pager(chosen, around)
+        self.post_message(Poke())
+
+    async def catch_up(self, view: View) -> None:
+        pager = self._next or self._pager
+        pager.window.height = max(1, self.size.height)
+        if not await pager.sync(view):
+            self._cursor = None
+            self.post_message(self.HistoryLost())
+        if pager is self._next:
+            self._pager, self._next, self._cursor = pager, None, pager.around
+        self.redraw()
+        if pager.wants_more:
+            self.post_message(Poke())
+
+    def redraw(self) -> None:
+        """Repaints only if a row has changed."""
+        pager, painter = self._pager, self._current_painter()
+        pager.window.height = max(1, self.size.height)
+        self._spots, chosen = pager.window.visible(), self._chosen_fold()
+        strips = [painter.strip(spot, chosen=spot.fold is chosen) for spot in self._spots]
+        if pager.loaded and not any(s.fold.message.kind != "system" for s in self._spots):
+            strips += self._advice(len(strips))
+        if self._spots:
+            del pager.unseen[: bisect_right(pager.unseen, self._spots[-1].fold.message.id)]
+        caption = self._caption()
+        if strips != self._strips or caption != self.caption:
+            self._strips = strips
+            self.refresh()
+        if caption != self.caption:
+            self.caption = caption
+            self.post_message(self.Moved())
+
+    def render_line(self, y: int) -> Strip:
+        ink, width = ink_of(self), self.size.width - 1
+        strip = self._strips[y] if y < len(self._strips) else Strip.blank(width, ink.paper)
+        if y < len(self._spots):
+            strip = selectable(strip, _line_number(self._spots[y]), self.text_selection, ink)
+        track = Segment("┃" if y in self._thumb() else " ", ink.paper + ink.faint)
+        return Strip([*strip, track], width + 1)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        painter = self._current_painter()
+        spots = (Spot(f, row) for f in self.window.folds for row in range(painter.rows_of(f)))
+        lines = ((_line_number(spot), painter.strip(spot, chosen=False).text) for spot in spots)
+        return selected_text(selection, lines), "\n"
+
+    def on_resize(self) -> None:
+        self._moved()
+
+    def on_mouse_scroll_up(self) -> None:
+        self._scroll(-_WHEEL_ROWS)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._scroll(_WHEEL_ROWS)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.x == self.size.width - 1:
+            self._dragging = True
+            self.capture_mouse()
+            self.on_mouse_move(event)
+
+    def on_mouse_move(self, event: events.MouseEvent) -> None:
+        if self._dragging:
+            self.screen.clear_selection()
+            self._go_to(event.y / max(1, self.size.height - 1))
+
+    def on_mouse_up(self) -> None:
+        if self._dragging:
+            self._dragging = False
+            self.release_mouse()
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()  # a double click opens, and does not select everything
+        if event.y < len(self._spots) and event.x < self.size.width - 1 and not self.text_selection:
+            self._choose(self.window.index(self._spots[event.y].fold.first_id))
+            if event.chain == 2:
+                self.action_open()
+
+    def action_step(self, by: int) -> None:
+        window, shown = self.window, self.window.shown()
+        if not shown:
+            return
+        index = None if self._cursor is None else window.index(self._cursor)
+        if index not in shown:
+            self._choose(shown[-1])
+        elif index is not None and index + by < len(window.folds):
+            self._choose(max(0, index + by))
+        elif not window.has_later:
+            self.action_follow()
+
+    def action_page(self, by: int) -> None:
+        self._scroll(by * max(1, self.size.height - 1))
+
+    def action_leap(self, by: float) -> None:
+        self._go_to(self._position() + by)
+
+    def action_first(self) -> None:
+        self._go_to(0)
+
+    def action_follow(self) -> None:
+        if self.window.has_later or self._next:
+            self.show(self.filter)
+        else:
+            self.window.top = self._cursor = None
+            self._moved()
+
+    def action_open(self) -> None:
+        if message := self.chosen:
+            self.post_message(Open(message.thread_id, message.id))
+
+    def _new_pager(self, chosen: Filter, around: int | None) -> Pager:
+        return Pager(Window(lambda fold: self._current_painter().rows_of(fold)), chosen, around)
+
+    def _current_painter(self) -> Painter:
+        key = (max(1, self.size.width - 1), ink_of(self), self._pager.chosen.query or "")
+        if self._painter is None or self._painter.key != key:
+            self._painter = Painter(*key)
+        return self._painter
+
+    def _chosen_fold(self) -> Fold | None:
+        if self._cursor is None or not self.window.folds:
+            return None
+        return self.window.folds[self.window.index(self._cursor)]
+
+    def _choose(self, index: int) -> None:
+        self._cursor = self.window.folds[index].first_id
+        self.window.reveal(index)
+        self._moved()
+
+    def _scroll(self, rows: int) -> None:
+        window = self.window
+        window.scroll(rows)
+        if rows > 0 and window.at_end:
+            self.action_follow()
+            return
+        if self._cursor is not None and (shown := window.shown()):
+            nearest = min(max(window.index(self._cursor), shown[0]), shown[-1])
+            self._cursor = window.folds[nearest].first_id
+        self._moved()
+
+    def _go_to(self, position: float) -> None:
+        first, last = self._pager.extent
+        around = first + round(max(0, position) * (last - first))
+        self.show(self.filter, around if position < 1 else None)
+
+    def _moved(self) -> None:
+        self.redraw()
+        self.post_message(Poke())
+
+    def _position(self) -> float:
+        first, last = self._pager.extent
+        here = self._next.around if self._next else self._cursor
+        if here is None and self._spots and not self.window.following:
+            here = self._spots[len(self._spots) // 2].fold.first_id
+        return 1.0 if here is None else min(1.0, (here - first) / max(1, last - first))
+
+    def _thumb(self) -> range:
+        if self.window.following:
+            return range(0)
+        top = round(self._position() * (self.size.height - 2))
+        return range(top, top + 2)
+
+    def _caption(self) -> str:
+        if self.window.following:
+            return "live"
+        unseen = len(self._pager.unseen)
+        count = f"{unseen:,}{'+' if unseen == MOST_UNSEEN else ''}"
+        return f"↓ {count} new · End follows" if unseen else f"{self._position():.0%} · End follows"
+
+    def _advice(self, used: int) -> list[Strip]:
+        window, pager = self.window, self._pager
+        if window.has_earlier or window.has_later or (self._spots and pager.chosen != Filter()):
+            return []
+        size = (self.size.width - 1, self.size.height - used)
+        return empty.advice(*size, ink_of(self), filtered=pager.chosen != Filter(), alone=not used)
+
+
+def _line_number(spot: Spot) -> int:
+    """Selections are kept by line number, so a row keeps its own as the log moves."""
+    return spot.fold.first_id * (MOST_BODY_ROWS + 1) + spot.row

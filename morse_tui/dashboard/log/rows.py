@@ -1,0 +1,86 @@
+"""Lays one message out as rows. The receipt has a slot beside them, so it changes in place."""
+
+import re
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.text import Text
+
+from morse_core.model import Message
+from morse_core.text import count_of
+from morse_tui.dashboard import marks
+from morse_tui.dashboard.cells import Line, clock_time, day, fit, inert, inert_line, wrap
+from morse_tui.dashboard.ink import Ink
+
+MOST_BODY_ROWS = 3
+_TIME = len("12:00 ")
+_CODE = re.compile(r"`[^`\n]+`")
+
+
+class Columns(NamedTuple):
+    route: int
+    body: int
+    receipt: int
+
+    @classmethod
+    def within(cls, width: int) -> "Columns":
+        route = min(28, max(15, width // 5 - 1))
+        receipt = 14 if width >= 70 else 3
+        return cls(route, max(4, width - _TIME - route - 3 - receipt), receipt)
+
+    @property
+    def before_receipt(self) -> int:
+        return _TIME + self.route + 3 + self.body
+
+
+def lay_out(message: Message, count: int, columns: Columns, ink: Ink, query: str) -> list[Line]:
+    """Each row is `columns.before_receipt` wide."""
+    system = message.kind == "system"
+    route = [] if system else marks.route(message, ink, columns.route)
+    lead = [
+        Segment(f"{clock_time(message.at)} ", ink.faint),
+        *fit(route, columns.route + 1),
+        marks.kind(message.kind, ink),
+    ]
+    indent = [Segment(" " * (columns.before_receipt - columns.body))]
+    return [
+        [*(indent if number else lead), *fit(row, columns.body)]
+        for number, row in enumerate(_body(message, count, columns.body, ink, query))
+    ]
+
+
+def day_break(message: Message, width: int, ink: Ink) -> Line:
+    label = f" {day(message.at)} "
+    left = max(0, width - len(label)) // 2
+    right = max(0, width - len(label) - left)
+    line = [
+        Segment("─" * left, ink.rule),
+        Segment(label, ink.faint),
+        Segment("─" * right, ink.rule),
+    ]
+    return fit(line, width)
+
+
+def _body(message: Message, count: int, width: int, ink: Ink, query: str) -> list[Line]:
+    lines = [line.rstrip() for line in inert(message.body).split("\n") if line.strip()]
+    text = Text()
+    if count > 1:
+        text.append(f"×{count} ", ink.strong + ink.warn)
+    if message.subject:
+        text.append(f"{inert_line(message.subject)} · ", ink.strong)
+    text.append("\n".join(lines[: MOST_BODY_ROWS + 1]))
+    text = text[: width * (MOST_BODY_ROWS + 2)]
+    text.style = ink.faint if message.kind == "system" else ink.text
+    for code in _CODE.finditer(text.plain):
+        text.stylize(ink.faint, *code.span())
+        text.stylize(ink.code, code.start() + 1, code.end() - 1)
+    if query:
+        text.highlight_words(query.split(), ink.found, case_sensitive=False)
+    rows = wrap(text, width)
+    if len(rows) <= MOST_BODY_ROWS and not message.cut:
+        return rows
+    if message.cut or len(lines) <= MOST_BODY_ROWS:
+        size = count_of(len(message.body) + message.cut, "character")
+    else:
+        size = count_of(len(lines), "line")
+    return [*rows[: MOST_BODY_ROWS - 1], [Segment(f"… {size}", ink.faint)]]

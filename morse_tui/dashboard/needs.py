@@ -1,0 +1,80 @@
+"""What needs the person: questions for them, then stalls, then their other mail."""
+
+from collections.abc import Hashable
+
+from rich.segment import Segment
+
+from morse_core import names
+from morse_core.stalls import Stall
+from morse_core.view import Entry, Filter
+from morse_tui.dashboard import marks
+from morse_tui.dashboard.cells import Line, as_text, clip, inert_line, joined, width_of, wrap
+from morse_tui.dashboard.choices import Choices
+from morse_tui.dashboard.events import Narrow, Open
+from morse_tui.dashboard.feed import Survey
+from morse_tui.dashboard.ink import Ink, ink_of
+
+Need = Entry | Stall
+
+
+class NeedsYou(Choices[Need]):
+    BORDER_TITLE = "Needs you"
+
+    def __init__(self, person: str) -> None:
+        super().__init__()
+        self._person = names.key(person)
+
+    def height_of(self, item: Need, width: int) -> int:
+        return 1 if width_of(self._words(item, ink_of(self))) + 2 <= width else 2
+
+    def show(self, survey: Survey) -> None:
+        asks = [entry for entry in survey.waiting if entry.message.kind == "ask"]
+        mail = [entry for entry in survey.waiting if entry.message.kind != "ask"]
+        needs: list[Need] = [*asks, *survey.overview.stalls, *mail]
+        if len(needs) != len(self.items):
+            self.border_title = f"Needs you · {len(needs):,}" if needs else "Needs you"
+            self.set_class(bool(needs), "-wanted")
+        self.set_items(needs)
+
+    def identify(self, item: Need) -> Hashable:
+        return item.key if isinstance(item, Stall) else item.message.id
+
+    def choose(self, item: Need) -> None:
+        if isinstance(item, Entry):
+            self.post_message(Open(item.message.thread_id, item.message.id))
+        elif item.thread_id:
+            self.post_message(Open(item.thread_id))
+        else:
+            self.post_message(Narrow(Filter(agent=item.agents[0], unread=item.kind == "pile")))
+
+    def when_empty(self, ink: Ink) -> Line:
+        return [Segment("✓ ", ink.good), Segment("Nothing needs you.", ink.soft)]
+
+    def draw(self, item: Need, width: int, ink: Ink) -> list[Line]:
+        first, *rest = wrap(as_text(clip(self._words(item, ink), 3 * width)), width - 2)
+        return [[_mark(item, ink), *first], [Segment("  "), *joined(rest, Segment(" "))]]
+
+    def _words(self, need: Need, ink: Ink) -> Line:
+        if isinstance(need, Stall):
+            words = (
+                [Segment(word, ink.agent(word) if word in need.agents else ink.text)]
+                for word in inert_line(need.text).split(" ")
+            )
+            return joined(words, Segment(" "))
+        message = need.message
+        unread = any(
+            one.state == "delivered" and names.key(one.to) == self._person for one in need.receipts
+        )
+        return [
+            Segment(f"{message.sender} ", ink.agent(message.sender)),
+            Segment(
+                inert_line(message.subject or message.body), ink.strong if unread else ink.soft
+            ),
+        ]
+
+
+def _mark(need: Need, ink: Ink) -> Segment:
+    if isinstance(need, Stall):
+        stuck = need.kind in ("cycle", "offline", "died")
+        return Segment(f"{marks.STALL_MARK} ", ink.bad if stuck else ink.warn)
+    return marks.kind("ask", ink) if need.message.kind == "ask" else Segment("• ", ink.accent)

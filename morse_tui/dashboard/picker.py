@@ -1,0 +1,78 @@
+"""A short list to pick one thing from: a room, or a kind of message."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.segment import Segment
+from textual.app import ComposeResult
+
+from morse_core.text import count_of
+from morse_core.view import RoomSummary
+from morse_tui.dashboard import marks
+from morse_tui.dashboard.cells import Line, spread
+from morse_tui.dashboard.choices import Choices
+from morse_tui.dashboard.dialog import Dialog
+from morse_tui.dashboard.feed import Survey
+from morse_tui.dashboard.ink import Ink
+from morse_tui.look import ago
+
+EVERY_KIND = "every kind"
+
+
+class Option(NamedTuple):
+    name: str
+    mark: str = " "
+    detail: str = ""
+    urgent: str = ""
+
+
+class Options(Choices[Option]):
+    def __init__(self, picker: "Picker") -> None:
+        super().__init__()
+        self._picker = picker
+
+    def identify(self, item: Option) -> str:
+        return item.name
+
+    def choose(self, item: Option) -> None:
+        self._picker.finish(item.name)
+
+    def draw(self, item: Option, width: int, ink: Ink) -> list[Line]:
+        left = [Segment(f"{item.mark} ", ink.accent), Segment(item.name, ink.strong)]
+        right = [Segment(item.urgent, ink.warn), Segment(f"  {item.detail}", ink.faint)]
+        return [spread(left, right, width)]
+
+
+class Picker(Dialog[str]):
+    def __init__(self, title: str, options: Sequence[Option], current: str) -> None:
+        super().__init__()
+        self._title, self._options, self._current = title, options, current
+
+    def compose(self) -> ComposeResult:
+        options = Options(self).add_class("dialog")
+        options.border_title = self._title
+        options.styles.height = len(self._options) + 2
+        yield options
+
+    def on_mount(self) -> None:
+        options, names = self.query_one(Options), [option.name for option in self._options]
+        options.set_items(self._options)
+        options.cursor = names.index(self._current) if self._current in names else 0
+
+
+def room_picker(survey: Survey) -> Picker:
+    here, now = survey.overview.room, survey.overview.now
+
+    def option(room: RoomSummary) -> Option:
+        last = ago(now - room.last_at) if room.last_at else ""
+        detail = f"{count_of(room.agents, 'agent'):>10}  {last:>4}"
+        unread = f"{room.unread:,} unread" if room.unread else ""
+        return Option(room.name, "›" if room.name == here else " ", detail, unread)
+
+    options = [option(room) for room in survey.rooms]
+    return Picker("Rooms", options or [Option(here, "›")], here)
+
+
+def kind_picker(current: str | None) -> Picker:
+    options = [Option(EVERY_KIND), *(Option(*pair) for pair in marks.KIND_MARKS.items())]
+    return Picker("Show", options, current or EVERY_KIND)

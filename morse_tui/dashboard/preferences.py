@@ -1,0 +1,23 @@
+"""The one thing that the dashboard remembers: whether it was light."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from morse_tui.dashboard.ink import DARK, LIGHT
+
+_FILE = "theme"
+
+
+def theme(home: Path) -> str:
+    with suppress(OSError):
+        if (home / _FILE).read_bytes().strip() == b"light":
+            return LIGHT.theme.name
+    return DARK.theme.name
+
+
+def remember_theme(home: Path, *, dark: bool) -> None:
+    """A home that cannot be written costs only the memory."""
+    with suppress(OSError):
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home / _FILE).touch(0o600)
+        (home / _FILE).write_text("dark\n" if dark else "light\n")

@@ -1,0 +1,270 @@
+"""The main screen: it lays the panes out, feeds them, and passes messages between them."""
+
+from contextlib import suppress
+from typing import ClassVar
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Vertical
+from textual.screen import Screen
+from textual.widgets import Footer, Input, Static
+
+from morse_core import names
+from morse_core.errors import MorseError
+from morse_core.mailbox import Mailbox
+from morse_core.model import Message
+from morse_core.view import Entry, Filter, View
+from morse_tui.dashboard import drafts, marks, picker
+from morse_tui.dashboard.banner import Banner
+from morse_tui.dashboard.books import BooksScreen
+from morse_tui.dashboard.cells import inert_line
+from morse_tui.dashboard.composer import Composer, Draft, Hints
+from morse_tui.dashboard.counters import CountersPane
+from morse_tui.dashboard.events import Narrow, Open
+from morse_tui.dashboard.feed import Feed, Survey
+from morse_tui.dashboard.header import RoomHeader
+from morse_tui.dashboard.help import HelpScreen
+from morse_tui.dashboard.log.pane import LogPane
+from morse_tui.dashboard.needs import NeedsYou
+from morse_tui.dashboard.roster import Roster
+from morse_tui.dashboard.search import SearchBox
+from morse_tui.dashboard.thread.screen import ThreadScreen
+
+
+class RoomScreen(Screen[None]):
+    AUTO_FOCUS = "LogPane"
+    # Keys that start typing have priority, so the focus has moved before the next key is routed.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("c", "compose", "compose", priority=True),
+        Binding("r", "reply", "reply", priority=True),
+        Binding("slash", "search", "search", priority=True),
+        Binding("m", "mute", "Mute", show=False, priority=True),
+        Binding("n", "focus_pane('NeedsYou')", "needs you", priority=True),
+        Binding("a", "focus_pane('Roster')", "Agents", show=False, priority=True),
+        Binding("l", "focus_pane('LogPane')", "Log", show=False, priority=True),
+        Binding("s", "counters", "counters"),
+        Binding("g", "rooms", "Rooms", show=False),
+        Binding("t", "only_thread", "Only this thread", show=False),
+        Binding("f", "only_kind", "Only one kind", show=False),
+        Binding("o", "context", "Show in context", show=False),
+        Binding("y", "copy", "Copy", show=False),
+        Binding("d", "app.toggle_dark", "Dark or light", show=False),
+        Binding("escape", "widen", "Show all", show=False),
+        Binding("question_mark", "help", "help"),
+        Binding("q", "app.quit", "quit"),
+    ]
+
+    def __init__(self, mailbox: Mailbox) -> None:
+        super().__init__()
+        self.feed = Feed(mailbox, self)
+        self.survey: Survey | None = None
+        self.log_pane, self._banner, self._search = LogPane(), Banner(), SearchBox()
+        self._hints = Hints()
+        self._composer = Composer(self._hints)
+        self._person = mailbox.settings.operator
+
+    def compose(self) -> ComposeResult:
+        yield RoomHeader()
+        yield Static(id="trouble", markup=False)
+        with Container(id="panes"):
+            with Vertical(id="log") as box:
+                box.border_title = "Log"
+                yield from (self._search, self._banner, self.log_pane)
+            with Container(id="side"):
+                yield from (NeedsYou(self._person), Roster(), CountersPane())
+        yield self._composer
+        yield self._hints
+        yield Footer(show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.run_worker(self.feed.run())
+
+    async def on_unmount(self) -> None:
+        await self.feed.close()
+
+    async def enter(self, room: str) -> None:
+        """Moves to another room. The draft comes along."""
+        left = self.feed.view.mailbox
+        await self.feed.close()
+        self.feed = Feed(Mailbox(room, path=left.path, environ=left.settings.environ), self)
+        self.survey = None
+        self.show_trouble(None)
+        self._composer.forget_sent()
+        self.action_widen(afresh=True)
+        self.run_worker(self.feed.run())
+
+    # What the feed calls.
+
+    async def catch_up(self, view: View) -> None:
+        await self.log_pane.catch_up(view)
+        await self._composer.catch_up(view)
+        if agent := self._banner.chosen.agent:
+            self._banner.mutes = await view.mutes(agent)
+            self._banner.redraw()
+        for screen in self.app.screen_stack:
+            if isinstance(screen, ThreadScreen):
+                await screen.catch_up(view)
+
+    def show_survey(self, survey: Survey) -> None:
+        self.survey, overview = survey, survey.overview
+        if not self.app.is_running:
+            return
+        self.query_one(RoomHeader).show(survey)
+        self.query_one(NeedsYou).show(survey)
+        self.query_one(Roster).show(overview)
+        self.query_one(CountersPane).show(overview)
+        self._composer.draft.agents, self._banner.overview = overview.agents, overview
+        self._banner.redraw()
+        if isinstance(self.app.screen, BooksScreen) and self.app.screen.is_mounted:
+            self.app.screen.show(overview)
+
+    def show_trouble(self, trouble: str | None) -> None:
+        line = self.query_one("#trouble", Static)
+        line.display = trouble is not None
+        line.update(f"{marks.STALL_MARK} {inert_line(trouble or '')}")
+
+    def alert(self, title: str, text: str) -> None:
+        self.app.bell()
+        self.notify(inert_line(text), title=title, markup=False)
+
+    # What the panes ask for.
+
+    def on_poke(self) -> None:
+        self.feed.poke()
+
+    def on_narrow(self, event: Narrow) -> None:
+        self.narrow(event.chosen)
+
+    def on_open(self, event: Open) -> None:
+        if self.is_active:
+            thread = ThreadScreen(event.thread_id, event.message_id, self.feed)
+            self.app.push_screen(thread, self._reply_to)
+
+    def on_log_pane_moved(self) -> None:
+        self.query_one("#log").border_subtitle = self.log_pane.caption
+
+    def on_log_pane_history_lost(self) -> None:
+        self._composer.forget_sent()
+        self.show_trouble("The room was reset or pruned. This is what it holds now.")
+        self.set_timer(8, lambda: self.show_trouble(self.feed.trouble))
+
+    def on_draft_submitted(self) -> None:
+        self._composer.submit(self.feed.desk.member)
+
+    @on(Draft.Left)
+    @on(Input.Submitted)
+    def _back_to_the_log(self) -> None:
+        self.set_focus(self.log_pane)
+
+    def on_composer_done(self, event: Composer.Done) -> None:
+        self.set_focus(self.log_pane)
+        if event.sent:
+            self.action_widen()
+        self.feed.poke()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if (query := event.value.strip() or None) != self.log_pane.filter.query:
+            self._filter(self.log_pane.filter._replace(query=query))
+
+    @on(events.DescendantFocus)
+    def _swap_footer(self) -> None:
+        writing = self.focused is self._composer.draft
+        self._hints.display, self.query_one(Footer).display = writing, not writing
+
+    # Actions.
+
+    def narrow(self, chosen: Filter | None) -> None:
+        if chosen is not None:
+            self._filter(chosen)
+            self.set_focus(self.log_pane)
+
+    def action_widen(self, *, afresh: bool = False) -> None:
+        self.set_focus(self.log_pane)
+        self.clear_selection()
+        if afresh or self.log_pane.filter != Filter():
+            self._filter(Filter())
+        else:
+            self.log_pane.action_follow()
+
+    def action_focus_pane(self, name: str) -> None:
+        self.set_focus(self.query_one(name))
+
+    def action_compose(self) -> None:
+        self.set_focus(self._composer.draft)
+
+    def action_reply(self) -> None:
+        self._reply_to(self._chosen())
+
+    def action_mute(self) -> None:
+        message, agent = self._chosen(), self.query_one(Roster).current
+        if isinstance(self.focused, Roster) and agent:
+            self._composer.suggest("/mute ", f" for {agent.name} {drafts.MUTE_MINUTES}")
+        elif message and len(message.to) == 1 and message.to != (names.EVERYONE,):
+            opening = f"/mute {message.sender} for {message.to[0]} {drafts.MUTE_MINUTES}"
+            self._composer.suggest(opening)
+        else:
+            self._composer.suggest(f"/mute {message.sender} for " if message else "/mute ")
+
+    def action_search(self) -> None:
+        with self._search.prevent(Input.Changed):
+            self._search.value = self.log_pane.filter.query or ""
+        self._search.display = True
+        self.set_focus(self._search)
+
+    def action_only_thread(self) -> None:
+        if message := self._chosen():
+            self.narrow(Filter(thread=names.thread_number(message.thread_id)))
+
+    def action_only_kind(self) -> None:
+        def picked(name: str | None) -> None:
+            kind = next((kind for kind in marks.KIND_MARKS if kind == name), None)
+            self.narrow(self.log_pane.filter._replace(kind=kind) if name else None)
+
+        self.app.push_screen(picker.kind_picker(self.log_pane.filter.kind), picked)
+
+    def action_context(self) -> None:
+        if message := self._chosen():
+            self._filter(Filter(), around=message.id)
+            self.set_focus(self.log_pane)
+
+    async def action_copy(self) -> None:
+        text, message = self.get_selected_text(), self._chosen()
+        if not text and message:
+            with suppress(MorseError):  # the status line tells why
+                text = (await self.feed.view.mailbox.message(message.id)).body
+        if text:
+            self.app.copy_to_clipboard(text)
+            self.notify("Copied.", timeout=2)
+
+    def action_counters(self) -> None:
+        if self.survey:
+            self.app.push_screen(BooksScreen(self.survey.overview), self.narrow)
+
+    def action_rooms(self) -> None:
+        async def picked(room: str | None) -> None:
+            if room and room != self.feed.view.mailbox.room:
+                await self.enter(room)
+
+        if self.survey:
+            self.app.push_screen(picker.room_picker(self.survey), picked)
+
+    def action_help(self) -> None:
+        self.app.push_screen(HelpScreen())
+
+    def _chosen(self) -> Message | None:
+        if isinstance(self.focused, NeedsYou):
+            need = self.focused.current
+            return need.message if isinstance(need, Entry) else None
+        return self.log_pane.chosen
+
+    def _filter(self, chosen: Filter, around: int | None = None) -> None:
+        self.log_pane.show(chosen, around)
+        self._banner.chosen, self._banner.mutes = chosen, []
+        self._banner.redraw()
+
+    def _reply_to(self, message: Message | None) -> None:
+        if message and message.kind != "system":
+            is_own = names.key(message.sender) == names.key(self._person)
+            to = ",".join(message.to) if is_own else message.sender
+            self._composer.address(f"/reply {message.thread_id} @{to} ")

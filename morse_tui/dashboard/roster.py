@@ -1,0 +1,91 @@
+"""Who is in the room, and what each is doing. Choosing an agent filters the log to it."""
+
+from rich.cells import cell_len
+from rich.segment import Segment
+
+from morse_core import attention
+from morse_core.model import Agent
+from morse_core.view import Filter, Overview
+from morse_tui.dashboard import marks
+from morse_tui.dashboard.cells import Line, fit, inert_line, joined, spread, width_of
+from morse_tui.dashboard.choices import Choices
+from morse_tui.dashboard.events import Narrow
+from morse_tui.dashboard.ink import Ink
+from morse_tui.look import ago
+
+_FEWEST_ROWS_FOR_NOTES = 8
+_SHORTEST_NOTE = 10
+# A small room is laid out as if it had this many, so that its first arrivals move nothing.
+_USUAL_AGENTS = 6
+
+
+class Roster(Choices[Agent]):
+    BORDER_TITLE = "Agents"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._now = 0.0
+        self._longest_name = 0
+
+    def height_of(self, item: Agent, width: int) -> int:
+        if self.size.height < _FEWEST_ROWS_FOR_NOTES:
+            return 1
+        return 3 if self.size.height >= 3 * max(len(self.items), _USUAL_AGENTS) else 2
+
+    def show(self, overview: Overview) -> None:
+        agents = [agent for agent in overview.agents if not agent.is_operator]
+        self._now = overview.now
+        self._longest_name = max((cell_len(agent.name) for agent in agents), default=0)
+        self.set_items(agents)
+
+    def identify(self, item: Agent) -> str:
+        return item.name
+
+    def choose(self, item: Agent) -> None:
+        self.post_message(Narrow(Filter(agent=item.name)))
+
+    def when_empty(self, ink: Ink) -> Line:
+        return [Segment("Nobody has joined yet.", ink.faint)]
+
+    def draw(self, item: Agent, width: int, ink: Ink) -> list[Line]:
+        name = [Segment(item.name, ink.agent(item.name))]
+        left = [
+            marks.presence(item.presence, ink),
+            *fit(name, min(self._longest_name, width // 3)),
+            Segment("  "),
+            status(item, ink),
+        ]
+        unread = [Segment(f"{item.unread:,} unread", ink.soft)] if item.unread else []
+        note = [Segment(inert_line(item.note), ink.soft)] if item.note else []
+        if self.height_of(item, width) == 1:
+            used = (
+                [Segment(f"{item.notices}/{attention.CEILING}", ink.warn)] if item.notices else []
+            )
+            right = joined([unread, used], Segment(" "))
+            has_room = width - width_of(left + right) > _SHORTEST_NOTE
+            return [spread(joined([left, note if has_room else []], Segment(" ")), right, width)]
+        last_seen = Segment(f"seen {ago(self._now - item.seen_at)}", ink.faint)
+        seen = [] if item.presence == "parked" else [last_seen]
+        profile = [Segment(_profile(item, width - 3 - width_of(seen)), ink.faint)]
+        lines = [(note, unread), (profile, seen)]
+        if self.height_of(item, width) == 2:
+            lines = [(note or profile, unread or seen)]
+        return [
+            spread(left, marks.notices(item.notices, ink), width),
+            *(spread([Segment("  "), *words], right, width) for words, right in lines),
+        ]
+
+
+def _profile(agent: Agent, width: int) -> str:
+    """The harness is left out before the skills are cut short. The agent's banner has it all."""
+    facts = [fact for fact in (agent.role, ", ".join(agent.skills)) if fact]
+    whole = inert_line(" · ".join([*facts, agent.harness] if agent.harness else facts))
+    return whole if cell_len(whole) <= width or not facts else inert_line(" · ".join(facts))
+
+
+def status(agent: Agent, ink: Ink) -> Segment:
+    if agent.awaiting:
+        return Segment(f"blocked → {', '.join(agent.awaiting)}", ink.warn)
+    if agent.status == "working" and not agent.online:
+        return Segment("died working", ink.bad)
+    return Segment(agent.status, marks.status_style(agent.status, ink))

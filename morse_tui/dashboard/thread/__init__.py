@@ -1,0 +1,1 @@
+"""One thread in full: bodies as Markdown, and each recipient's receipt."""

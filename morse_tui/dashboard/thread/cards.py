@@ -1,0 +1,68 @@
+"""One message of a thread: its heading, its body, and its fate with each recipient."""
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.text import Text
+
+from morse_core.model import REASONS, Receipt
+from morse_core.view import Entry
+from morse_tui.dashboard import marks
+from morse_tui.dashboard.cells import (
+    Line,
+    as_text,
+    clock_time,
+    day,
+    fit,
+    inert_line,
+    joined,
+    spread,
+    wrap,
+)
+from morse_tui.dashboard.counters import SENTENCES, label
+from morse_tui.dashboard.ink import Ink
+
+INDENT = 2
+
+
+def card(entry: Entry, body: list[Line], width: int, ink: Ink) -> list[Line]:
+    message, inner = entry.message, width - INDENT
+    when = f"#{message.id} · {day(message.at)} {clock_time(message.at, seconds=True)}"
+    if width < 100:
+        when = f"#{message.id} · {clock_time(message.at, seconds=True)}"
+    route = marks.route(message, ink, width // 2) if message.to else []
+    heading = [marks.kind(message.kind, ink), *route, Segment(f"  {message.kind}", ink.faint)]
+    subject = wrap(Text(inert_line(message.subject), ink.strong), inner) if message.subject else []
+    name_width = min(inner // 4, max((cell_len(one.to) for one in entry.receipts), default=0))
+    fates = [line for one in entry.receipts for line in _fate(one, name_width, inner, ink)]
+    indent = Segment(" " * INDENT)
+    return [
+        spread(heading, [Segment(when, ink.faint)], width),
+        *([indent, *line] for line in (*subject, *body, *([[]] if len(body) > 1 else []), *fates)),
+    ]
+
+
+def _fate(receipt: Receipt, name_width: int, width: int, ink: Ink) -> list[Line]:
+    moments = {
+        "delivered": receipt.delivered_at,
+        "read": receipt.read_at,
+        "answered": receipt.replied_at,
+    }
+    facts = [
+        [Segment(f"{what} ", ink.faint), Segment(clock_time(at, seconds=True), ink.soft)]
+        for what, at in moments.items()
+        if at is not None
+    ]
+    facts += [[Segment("inlined", ink.soft)]] if receipt.inlined else []
+    mark = marks.receipt([receipt], ink)
+    lead = [
+        Segment(f"{mark.text[0]} ", mark.style),
+        *fit([Segment(receipt.to, ink.agent(receipt.to))], name_width),
+        Segment("  "),
+    ]
+    paragraphs = [joined(facts, Segment(" · ", ink.faint))]
+    if receipt.verdict in REASONS:
+        held = "held" if receipt.held else "had no notice of its own"
+        why = Segment(f"{held}, {label(receipt.verdict)}: ", ink.warn if receipt.held else ink.soft)
+        paragraphs.append([why, Segment(SENTENCES[receipt.verdict], ink.faint)])
+    rows = [row for words in paragraphs for row in wrap(as_text(words), width - name_width - 4)]
+    return [[*lead, *rows[0]], *([Segment(" " * (name_width + 4)), *row] for row in rows[1:])]

@@ -1,0 +1,94 @@
+"""A body as Markdown, in which nothing acts and nothing is hidden."""
+
+from typing import ClassVar
+
+from markdown_it import MarkdownIt
+from rich.cells import chop_cells
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
+from rich.segment import Segment
+from rich.style import Style
+from rich.syntax import Syntax
+from rich.theme import Theme
+
+from morse_tui.dashboard.cells import CONSOLE, Line, inert
+from morse_tui.dashboard.ink import Ink
+
+# Past this, Markdown would take seconds to lay out, so the body is shown as it was written.
+MOST_MARKDOWN_CHARACTERS = 20_000
+
+# An entity could spell a bidi control. Links, references, images and HTML would each hide text;
+# left unparsed, an address is there to read and does nothing.
+_PARSER = (
+    MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+    .enable(["table", "strikethrough"])
+    .disable(["entity", "link", "autolink", "reference", "image"])
+)
+
+
+def lay_out(body: str, width: int, ink: Ink) -> list[Line]:
+    text, width = inert(body), max(4, width)
+    if len(text) > MOST_MARKDOWN_CHARACTERS:
+        rows = (row for line in text.split("\n") for row in _chopped(line, width))
+        return [[Segment(row)] for row in rows]
+    document = _Document("", code_theme=ink.code_theme, hyperlinks=False)
+    document.parsed = _PARSER.parse(text)
+    for token in document.parsed:
+        for child in token.children or ():
+            if child.type == "softbreak":  # agents break their lines on purpose
+                child.type = "hardbreak"
+    console = Console(file=CONSOLE.file, width=width, theme=_theme(ink), legacy_windows=False)
+    lines = console.render_lines(document, pad=False)
+    while lines and not any(segment.text.strip() for segment in lines[0]):
+        del lines[0]
+    return lines or [[Segment(row)] for row in _chopped(text.replace("\n", " "), width)]
+
+
+def _chopped(line: str, width: int) -> list[str]:
+    if line.isascii():
+        return [line[start : start + width] for start in range(0, len(line) or 1, width)]
+    return chop_cells(line, width)
+
+
+def _theme(ink: Ink) -> Theme:
+    styles: dict[str, Style] = {
+        "code": ink.code,
+        "code_block": ink.panel,
+        "block_quote": ink.soft,
+        "hr": ink.rule,
+        "list": ink.text,
+        "item.bullet": ink.accent,
+        "item.number": ink.accent,
+        "table.border": ink.rule,
+        "table.header": ink.strong,
+        **{f"h{level}": ink.strong + ink.accent for level in range(1, 7)},
+    }
+    return Theme({f"markdown.{name}": style for name, style in styles.items()})
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        background = console.get_style("markdown.code_block").bgcolor
+        yield Syntax(
+            str(self.text).rstrip(),
+            self.lexer_name,
+            theme=self.theme,
+            word_wrap=True,
+            padding=(0, 1),
+            background_color=background.name if background else None,
+        )
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        self.text.justify = "left"
+        yield self.text
+
+
+class _Document(Markdown):
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = {
+        **Markdown.elements,
+        "fence": _Code,
+        "code_block": _Code,
+        "heading_open": _Heading,
+    }

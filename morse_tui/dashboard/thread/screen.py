@@ -1,0 +1,87 @@
+"""The thread dialog. It pages through a long thread, and keeps its receipts current."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from morse_core import names
+from morse_core.model import Message
+from morse_core.view import Entry, Filter, Span, View
+from morse_tui.dashboard.dialog import Dialog
+from morse_tui.dashboard.events import Poke
+from morse_tui.dashboard.feed import Feed
+from morse_tui.dashboard.thread.sheet import Sheet
+
+PAGE = 20
+
+
+class ThreadScreen(Dialog[Message]):
+    """Dismissed with the message to reply to, if any."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "reply", "Reply", priority=True),
+        Binding("y", "copy", "Copy"),
+        Binding("n,right", "step(1)", "Next", priority=True),
+        Binding("p,left", "step(-1)", "Previous", priority=True),
+    ]
+
+    def __init__(self, thread_id: str, message_id: int | None, feed: Feed) -> None:
+        super().__init__()
+        self._thread, self._feed = thread_id, feed
+        self._chosen = Filter(thread=names.thread_number(thread_id))
+        self._wanted: int | None = message_id or self._chosen.thread
+        self._messages: list[Message] = []
+        self._before: int | None = None
+        self._after: int | None = None
+        self._sheet = Sheet()
+
+    def compose(self) -> ComposeResult:
+        self._sheet.border_title = f"Thread {self._thread}"
+        yield self._sheet.add_class("dialog")
+
+    def on_poke(self, event: Poke) -> None:
+        event.stop()
+        self._feed.poke()
+
+    async def catch_up(self, view: View) -> None:
+        wanted = self._wanted
+        ids = await self._page(view, wanted)
+        if ids != [message.id for message in self._messages]:
+            span = Span(len(ids), after=ids[0] - 1) if ids else Span(0)
+            self._messages = await view.messages(self._chosen, span)
+            self._feed.mark_opened(ids)
+        receipts = await view.receipts(ids)
+        if not self.is_attached:
+            return
+        await self._sheet.show([Entry(m, receipts.get(m.id, [])) for m in self._messages], wanted)
+        if self._wanted == wanted:
+            self._wanted = None
+        keys = f"p {'earlier page' if self._before else 'previous'} · "
+        keys += f"n {'later page' if self._after else 'next'} · r reply · y copy · Escape closes"
+        if keys != self._sheet.border_subtitle:
+            self._sheet.border_subtitle = keys
+
+    def action_step(self, by: int) -> None:
+        if not self._sheet.step(by) and (beyond := self._after if by > 0 else self._before):
+            self._wanted = beyond
+            self._feed.poke()
+
+    def action_reply(self) -> None:
+        self.finish(self._sheet.chosen)
+
+    def action_copy(self) -> None:
+        if message := self._sheet.chosen:
+            self.app.copy_to_clipboard(self.get_selected_text() or message.body)
+            self.notify("Copied.", timeout=2)
+
+    async def _page(self, view: View, wanted: int | None) -> list[int]:
+        if wanted is None and self._messages:
+            first = self._messages[0].id
+        else:
+            earlier = await view.ids(self._chosen, Span(PAGE // 2 + 1, before=wanted))
+            self._before = earlier.pop(0) if len(earlier) > PAGE // 2 else None
+            first = earlier[0] if earlier else wanted or 0
+        ids = await view.ids(self._chosen, Span(PAGE + 1, after=first - 1))
+        self._after = ids.pop() if len(ids) > PAGE else None
+        return ids

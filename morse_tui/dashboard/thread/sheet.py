@@ -1,0 +1,101 @@
+"""A page of a thread, laid out off the event loop and drawn a visible line at a time."""
+
+import asyncio
+from bisect import bisect_right
+
+from rich.segment import Segment
+from textual import events
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.selection import Selection
+from textual.strip import Strip
+
+from morse_core.model import Message
+from morse_core.view import Entry
+from morse_tui.dashboard.cells import Line
+from morse_tui.dashboard.events import Poke
+from morse_tui.dashboard.ink import Ink, ink_of
+from morse_tui.dashboard.selecting import selectable, selected_text
+from morse_tui.dashboard.thread import cards, markdown
+
+_MARGINS = 4
+
+
+class Sheet(ScrollView, can_focus=True):
+    def __init__(self) -> None:
+        super().__init__()
+        self.entries: list[Entry] = []
+        self._chosen = 0
+        self._lines: list[Line] = []
+        self._starts: list[int] = []
+        self._bodies: dict[tuple[int, int, Ink], list[Line]] = {}
+        self._laid_out_for: tuple[int, Ink] | None = None
+
+    @property
+    def chosen(self) -> Message | None:
+        return self.entries[self._chosen].message if self.entries else None
+
+    async def show(self, entries: list[Entry], reveal: int | None) -> None:
+        """With `reveal`, that message is chosen and scrolled to."""
+        look = (max(20, (self.size.width or self.app.size.width) - _MARGINS), ink_of(self))
+        if entries != self.entries or look != self._laid_out_for:
+            self._lines, self._starts = await asyncio.to_thread(self._lay_out, entries, *look)
+            self.entries, self._laid_out_for = entries, look
+            self._chosen = max(0, min(self._chosen, len(entries) - 1))
+            self.virtual_size = Size(0, len(self._lines))
+            self.refresh()
+        if reveal is not None and entries:
+            ids = [entry.message.id for entry in entries]
+            self.call_after_refresh(self.choose, max(0, bisect_right(ids, reveal) - 1))
+
+    def choose(self, index: int) -> None:
+        self._chosen = max(0, min(index, len(self.entries) - 1))
+        start, end = [*self._starts, len(self._lines)][self._chosen : self._chosen + 2]
+        top = min(start, max(self.scroll_offset.y, end - self.size.height))
+        self.scroll_to(y=top, animate=False, immediate=True)
+        self.refresh()
+
+    def step(self, by: int) -> bool:
+        """False at the end of the page."""
+        if within := 0 <= self._chosen + by < len(self.entries):
+            self.choose(self._chosen + by)
+        return within
+
+    def render_line(self, y: int) -> Strip:
+        ink, number = ink_of(self), y + self.scroll_offset.y
+        line = self._lines[number] if number < len(self._lines) else []
+        within = bisect_right(self._starts, number) - 1 == self._chosen
+        chosen = within and number < len(self._lines) and number + 1 not in self._starts
+        strip = selectable(Strip(line), number, self.text_selection, ink)
+        gutter = Segment("▎ " if chosen and len(self.entries) > 1 else "  ", ink.accent)
+        return (
+            Strip([gutter, *strip])
+            .adjust_cell_length(self.size.width, ink.paper)
+            .apply_style(ink.paper)
+        )
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        texts = ("".join(segment.text for segment in line) for line in self._lines)
+        return selected_text(selection, enumerate(texts)), "\n"
+
+    def on_resize(self) -> None:
+        self.post_message(Poke())
+
+    def on_click(self, event: events.Click) -> None:
+        if self.entries and (offset := event.get_content_offset(self)) is not None:
+            self._chosen = bisect_right(self._starts, offset.y + self.scroll_offset.y) - 1
+            self.refresh()
+
+    def _lay_out(self, entries: list[Entry], width: int, ink: Ink) -> tuple[list[Line], list[int]]:
+        lines: list[Line] = []
+        starts, bodies = [], {}
+        for entry in entries:
+            key = (entry.message.id, width, ink)
+            bodies[key] = self._bodies.get(key) or markdown.lay_out(
+                entry.message.body, width - cards.INDENT, ink
+            )
+            lines += [[]] if lines else []
+            starts.append(len(lines))
+            lines += cards.card(entry, bodies[key], width, ink)
+        self._bodies = bodies
+        return lines, starts

@@ -1,0 +1,135 @@
+"""Two ways for a scripted agent to reach the real tools: in this process, or in one of its own."""
+
+import asyncio
+import itertools
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from morse_core import __version__
+from morse_core.clock import Clock
+from morse_core.errors import MorseError
+from morse_core.harnesses.clients import Client
+from morse_core.mailbox import Mailbox
+from morse_core.tools.toolbox import Call, Toolbox
+
+Result = dict[str, Any]
+
+# All that a server takes from the person's environment: what Python itself may need to start.
+_INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "SYSTEMROOT")
+_LONGEST_LINE = 1024 * 1024
+
+
+class Line(Protocol):
+    async def open(self) -> None: ...
+
+    async def call(self, tool: str, arguments: Mapping[str, object]) -> Result: ...
+
+    async def close(self) -> None: ...
+
+
+class InProcess:
+    """The toolbox that `morse mcp` serves, without the seconds that its SDK takes to import."""
+
+    def __init__(self, environ: Mapping[str, str], clock: Clock) -> None:
+        self._mailbox = Mailbox(environ=environ, clock=clock)
+        self._toolbox = Toolbox(self._mailbox)
+
+    async def open(self) -> None:
+        await self._toolbox.start()
+
+    async def call(self, tool: str, arguments: Mapping[str, object]) -> Result:
+        call = Call(Client())
+        try:
+            result: Result = json.loads(await self._toolbox.call(call, tool, arguments))
+        except BaseException:
+            self._toolbox.lost(call)
+            raise
+        if call.handover:
+            call.handover.keep()
+        return result
+
+    async def close(self) -> None:
+        await self._mailbox.close()
+
+
+class Server:
+    """A real `morse mcp` process, for the agent that is killed. It may be opened again."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = {k: os.environ[k] for k in _INHERITED if k in os.environ} | dict(environ)
+        self._process: asyncio.subprocess.Process | None = None
+        self._reading: asyncio.Task[None] | None = None
+        self._numbers = itertools.count(1)
+        self._pending: dict[int, asyncio.Future[Result]] = {}
+
+    async def open(self) -> None:
+        self._process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "morse_tui.cli", "mcp"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.DEVNULL,
+            env=self._environ,
+            cwd=self._environ["MORSE_HOME"],
+            limit=_LONGEST_LINE,
+        )
+        self._reading = asyncio.create_task(self._read(self._process))
+        client = {"name": "morse-demo", "version": __version__}
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+        await self._request("initialize", hello)
+        self._write(method="notifications/initialized")
+
+    async def call(self, tool: str, arguments: Mapping[str, object]) -> Result:
+        answer = await self._request("tools/call", {"name": tool, "arguments": arguments})
+        text = answer["content"][0]["text"]
+        if answer.get("isError"):
+            raise MorseError(text)
+        result: Result = json.loads(text)
+        return result
+
+    async def close(self) -> None:
+        """SIGKILL, so that it has no chance to say goodbye."""
+        process, self._process = self._process, None
+        if process and process.stdin and self._reading:
+            with suppress(ProcessLookupError):
+                process.kill()
+            process.stdin.close()
+            await asyncio.gather(process.wait(), self._reading)
+
+    async def _request(self, method: str, params: Mapping[str, object]) -> Result:
+        number = next(self._numbers)
+        self._pending[number] = asyncio.get_running_loop().create_future()
+        try:
+            self._write(id=number, method=method, params=params)
+            return await self._pending[number]
+        except asyncio.CancelledError:
+            with suppress(MorseError):
+                self._write(method="notifications/cancelled", params={"requestId": number})
+            raise
+        finally:
+            del self._pending[number]
+
+    def _write(self, **message: object) -> None:
+        process = self._process
+        if not (process and process.stdin and process.returncode is None):
+            raise _ended()
+        process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+
+    async def _read(self, process: asyncio.subprocess.Process) -> None:
+        while process.stdout and (line := await process.stdout.readline()).endswith(b"\n"):
+            message = json.loads(line)
+            if (future := self._pending.get(message.get("id"))) and not future.done():
+                if "error" in message:
+                    future.set_exception(MorseError(message["error"]["message"]))
+                else:
+                    future.set_result(message["result"])
+        for future in self._pending.values():
+            if not future.done():
+                future.set_exception(_ended())
+
+
+def _ended() -> MorseError:
+    return MorseError("The demo's `morse mcp` process has ended. Check that the command runs.")

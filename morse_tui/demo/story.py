@@ -1,0 +1,186 @@
+"""What the scripted agents do: they ship a checkout page, and meet each kind of trouble once."""
+
+import asyncio
+
+from morse_core import attention
+from morse_core.settings import DEFAULT_OPERATOR
+from morse_tui.demo.lines import Result
+from morse_tui.demo.stage import CAST, Stage
+
+STORM = 100
+_FAILURES = (
+    *("pays_by_card", "pays_by_transfer", "declines_a_card", "applies_a_coupon", "adds_tax"),
+    *("splits_shipping", "sends_a_receipt", "empties_the_cart", "survives_a_reload"),
+    *("double_click", "refunds_an_order"),
+)
+_PATIENCE_WITH_THE_PERSON_SECONDS = 60
+_SCHEMA = """\
+Give the order a unique key.
+The insert then decides, however often it runs:
+
+```sql
+ALTER TABLE orders ADD COLUMN request_key uuid NOT NULL UNIQUE;
+
+INSERT INTO orders (request_key, cart_id, total_cents)
+VALUES ($1, $2, $3)
+ON CONFLICT (request_key) DO NOTHING
+RETURNING id;
+```
+
+- No row back means a retry: return the first order, and **charge nothing**.
+- It goes out as migration `0042`."""
+
+
+class Story:
+    """Each act leaves the room in a state worth looking at. `pace` scales every pause."""
+
+    def __init__(self, stage: Stage, pace: float = 1.0) -> None:
+        self._stage, self._pace = stage, pace
+        self.lead, self.web, self.api, self.db, self.qa, self.ci = map(stage.cast.__getitem__, CAST)
+        self._waits: list[asyncio.Task[Result]] = []
+        self._question: asyncio.Task[None] | None = None
+
+    async def play(self) -> None:
+        await self.route_by_skill()
+        await self.cross_asks()
+        await self.storm()
+        await self.ask_the_person()
+        await self.lose_an_agent()
+        await self._pause(12)
+        await self.recover()
+        await self.finish()
+
+    async def prologue(self) -> None:
+        """The last twenty minutes, played at once, so that the room opens with a past."""
+        lead, web, api, qa, ci = self.lead, self.web, self.api, self.qa, self.ci
+        self._stage.behind = 20 * 60
+        for actor in (lead, web, api, qa, ci):
+            await actor.arrive()
+            await actor.look_away()
+        await lead.status("working", "keeping the plan")
+        await web.status("working", "building the payment form")
+        await api.status("working", "adding POST /orders")
+        await qa.status("working", "writing the checkout suite")
+        await ci.status("idle", "waiting for a push")
+        for minutes, sender, to, body in (
+            (18, lead, "all", "We ship checkout today. Say what blocks you."),
+            (14, web, "qa", "The form is up at `/checkout`, with test ids."),
+            (11, api, "web,qa", "Draft contract is in `docs/orders.yaml`."),
+            (7, qa, "api", "A double click on Pay makes two orders."),
+            (6, ci, "lead", "main is green: 212 passed."),
+            (3, lead, "api", "Fix that first: it blocks the release."),
+        ):
+            self._stage.behind = minutes * 60
+            await sender.send(to, body)
+            self._stage.behind -= 20
+            for actor in (lead, web, api, qa, ci):
+                await actor.call("inbox")
+        self._stage.behind = 0
+        for actor in (lead, web, api, qa, ci):
+            actor.listen()
+
+    async def route_by_skill(self) -> None:
+        await self.db.arrive()
+        await self._pause(1)
+        question = "How do I make a retried order insert only once?"
+        asking = self._stage.meanwhile(self.api.ask("skill:sql", question))
+        heard = await self.db.receive("api", "ask")
+        await self._pause(2.5)
+        await self.db.reply(heard, _SCHEMA)
+        await asking
+        await self.db.status("working", "running migration 0042")
+
+    async def cross_asks(self) -> None:
+        """Each is interrupted by the other's question, so neither waits for ever."""
+        web, api = self.web, self.api
+        await self._pause(2)
+        await asyncio.gather(web.look_away(), api.look_away())
+        asks = [
+            self._stage.meanwhile(web.ask("api", "Is `total` in cents or in euros?")),
+            self._stage.meanwhile(api.ask("web", "Can the form send a `request_key`?")),
+        ]
+        from_web, from_api = await api.receive("web", "ask"), await web.receive("api", "ask")
+        await self._pause(2)
+        await api.reply(from_web, "Cents, always an integer.")
+        await self._pause(1)
+        await web.reply(from_api, "Yes: one UUID for each visit to the page.")
+        await asyncio.gather(*asks)
+        web.listen()
+        api.listen()
+
+    async def storm(self) -> None:
+        """A hundred messages, and six notices."""
+        await self._pause(2)
+        await self.ci.look_away()
+        await self.ci.status("working", "running the suite on staging")
+        thread = await self.ci.send("qa", "Staging run 88 has started.")
+        await self.qa.receive("ci", "message")
+        for number in range(1, STORM):
+            if number <= len(_FAILURES):
+                body = f"Failed: `{_FAILURES[number - 1]}`"
+            else:
+                body = "Retrying: staging is not ready."
+            await self.ci.send("qa", body, thread_id=thread)
+            if number < attention.CEILING:
+                await self.qa.receive("ci", "reply")
+            await self._pause(0.3 if number <= len(_FAILURES) else 0.04)
+
+    async def ask_the_person(self) -> None:
+        await self._pause(4)
+        self._question = self._stage.meanwhile(self._ask_about_guests())
+
+    async def lose_an_agent(self) -> None:
+        await self._pause(4)
+        await self.db.die()
+        await self._pause(2.5)
+        self._waits.append(self._stage.meanwhile(self.api.ask("db", "Has 0042 run on staging?")))
+        await self._pause(2)
+        self._waits.append(
+            self._stage.meanwhile(self.web.ask("api", "Can I try a real order yet?"))
+        )
+
+    async def recover(self) -> None:
+        """The name, the profile and the unanswered question were all kept for its return."""
+        self.ci.listen()
+        await self.db.arrive()
+        question = await self.db.receive("api", "ask")
+        await self._pause(2)
+        await self.db.reply(question, "It has now. I was killed halfway, so I ran it again.")
+        question = await self.api.receive("web", "ask")
+        await self._pause(2)
+        await self.api.reply(question, "Yes, staging takes orders.")
+        await asyncio.gather(*self._waits)
+
+    async def finish(self) -> None:
+        await self._pause(2)
+        asking = self._stage.meanwhile(self.web.ask("qa", "Does the double click test pass?"))
+        question = await self.qa.receive("web", "ask")
+        await self._pause(2)
+        await self.qa.reply(question, "It does: one order, one charge.")
+        await asking
+        for actor, note in (
+            (self.db, "migration 0042 is applied"),
+            (self.ci, "run 89 is green"),
+            (self.api, "orders are idempotent"),
+            (self.web, "the form is merged"),
+            (self.qa, "31 checkout tests pass"),
+        ):
+            await self._pause(1)
+            await actor.status("done", note)
+        if self._question:
+            await self._question
+        await self.lead.send("all", "Checkout is shipped.")
+        await self.lead.status("done", "checkout is shipped")
+
+    async def _ask_about_guests(self) -> None:
+        question = "May guests check out too?"
+        patience = _PATIENCE_WITH_THE_PERSON_SECONDS
+        result = await self.lead.ask(DEFAULT_OPERATOR, question, patience)
+        if result["outcome"] == "replied":
+            body = "Thank you. That goes in the plan."
+            await self.lead.send(DEFAULT_OPERATOR, body, thread_id=result["thread_id"])
+        else:
+            await self.lead.send("web", "No word on guests, so keep that behind a flag.")
+
+    async def _pause(self, seconds: float) -> None:
+        await asyncio.sleep(seconds * self._pace)

@@ -1,0 +1,54 @@
+"""Plays the demo without its pauses, and takes a picture of the dashboard between acts."""
+
+import asyncio
+import shutil
+import sys
+from pathlib import Path
+
+from textual.pilot import Pilot
+
+from morse_tui.dashboard.app import Dashboard
+from morse_tui.demo.stage import set_stage
+from morse_tui.demo.story import Story
+from screenshots import picture
+
+FOLDER = Path(__file__).parent
+WIDE, SMALL = (140, 40), (80, 24)
+# Longer than the dashboard leaves between two surveys of the room.
+_SETTLE_SECONDS = 1.2
+
+
+async def take(pilot: Pilot[None], name: str, *keys: str) -> None:
+    await pilot.pause(_SETTLE_SECONDS)
+    await pilot.press(*keys)
+    await pilot.pause(_SETTLE_SECONDS if keys else 0)
+    picture.save(pilot.app, FOLDER / f"{name}.png")
+    print(f"screenshots/{name}.png")
+
+
+async def main() -> None:
+    async with set_stage() as stage:
+        story = Story(stage, pace=0.1)
+        await story.prologue()
+        await story.route_by_skill()
+        await story.cross_asks()
+        async with Dashboard(stage.mailbox()).run_test(size=WIDE) as pilot:
+            await story.storm()
+            await take(pilot, "storm")
+            await story.ask_the_person()
+            await story.lose_an_agent()
+            await take(pilot, "overview")
+            await take(pilot, "light", "d")
+            await take(pilot, "counters", "d", "s")
+            await take(pilot, "needs-you", "escape", "n", "r", *"Yes, with an email address.")
+            await pilot.press("ctrl+u", "escape", "slash", *"retried", "enter")
+            await take(pilot, "thread", "enter")
+            await pilot.press("escape", "escape")
+            await pilot.resize_terminal(*SMALL)
+            await take(pilot, "80x24")
+
+
+if __name__ == "__main__":
+    if not shutil.which("rsvg-convert"):
+        sys.exit("The pictures need rsvg-convert: install librsvg2-bin, or librsvg with Homebrew.")
+    asyncio.run(main())
