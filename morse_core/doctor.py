@@ -76,7 +76,7 @@ async def _wake_a_server(folder: Path) -> float:
     outer = {name: value for name, value in os.environ.items() if not name.startswith("MORSE_")}
     client = {"name": "morse-doctor", "version": "1"}
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-    requests = [
+    requests: list[dict[str, object]] = [
         {"id": 1, "method": "initialize", "params": hello},
         {"method": "notifications/initialized"},
         {"id": 2, "method": "tools/call", "params": {"name": "morse_wait", "arguments": {}}},

@@ -87,7 +87,7 @@ def _inline(value: object) -> str:
         return f"{{{','.join(entries)}}}"
     if isinstance(value, list):
         return f"[{','.join(map(_inline, value))}]"
-    return str(tomlkit.item(value).as_string())  # type: ignore[call-overload]
+    return str(tomlkit.item(value).as_string())
 
 
 def _listed_hooks(launch: Launch, options: list[str]) -> list[Document]:
@@ -96,7 +96,7 @@ def _listed_hooks(launch: Launch, options: list[str]) -> list[Document]:
         options += [f"{switch}={name}" for name in Arguments(launch.arguments.words).take(switch)]
     client = {"name": "morse", "version": __version__}
     hello = {"clientInfo": client, "capabilities": {"experimentalApi": True}}
-    requests = [
+    requests: list[Document] = [
         {"id": 1, "method": "initialize", "params": hello},
         {"method": "initialized"},
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(Path.cwd())]}},

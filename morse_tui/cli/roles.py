@@ -61,9 +61,12 @@ def _blocks(survey: finder.Survey) -> Iterator[Block]:
         yield Table(["role", "description", "file"], rows)
     else:
         yield ["No roles were found. Start one with `morse roles new NAME`."]
-    yield from ([""], [("Looked in, nearest first:", "bold")])
+    yield [""]
+    yield [("Looked in, nearest first:", "bold")]
     for path in survey.looked_in:
         yield [f"  {path}", ("" if path.is_dir() else " (no such folder)", "dim")]
     if survey.skipped:
-        yield from ([""], [("Skipped:", "bold")])
-        yield from ([f"  {path}: ", (why, "yellow")] for path, why in survey.skipped)
+        yield [""]
+        yield [("Skipped:", "bold")]
+    for path, why in survey.skipped:
+        yield [f"  {path}: ", (why, "yellow")]

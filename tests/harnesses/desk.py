@@ -1,0 +1,86 @@
+"""A scratch project and home, with a PATH that holds only stand-ins for the harnesses."""
+
+import json
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from morse_core.harnesses.harness import NAMES
+from morse_core.harnesses.programs import MORSE
+from morse_core.settings import Settings
+
+PATIENCE_SECONDS = 60
+
+
+class Desk:
+    def __init__(self, folder: Path) -> None:
+        self.project, self.home, self.bin = folder / "shop", folder / "home", folder / "bin"
+        for made in (self.project / ".git", self.home, self.bin):
+            made.mkdir(parents=True)
+        stand_in = shlex.join([sys.executable, "-I", str(Path(__file__).with_name("stand_in.py"))])
+        for name in NAMES:
+            save(self.bin / name, f'#!/bin/sh\nexec {stand_in} "$@"\n').chmod(0o755)
+        self.env = {"PATH": str(self.bin), "HOME": str(self.home)}
+        self.settings = Settings(self.env | {"MORSE_HOME": str(self.home / ".morse")})
+        self.started: list[subprocess.Popen] = []
+
+    def run(self, *words, stdin="", **variables):
+        return subprocess.run(
+            [*MORSE, *words],
+            cwd=self.project,
+            env=self.env | variables,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+
+    def out(self, *words, **options):
+        done = self.run(*words, **options)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    def json(self, *words, **options):
+        return json.loads(self.out(words[0], "--json", *words[1:], **options))
+
+    def start(self, *words, **variables):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        env = self.env | variables
+        self.started.append(
+            subprocess.Popen([*MORSE, *words], cwd=self.project, env=env, text=True, **pipes)
+        )
+        return self.started[-1]
+
+    def plan(self, *words, **variables):
+        return self.json("join", "--dry-run", "backend", *words, **variables)
+
+    def hook(self, harness, event, *flags, payload=None, **variables):
+        given = json.dumps({"hook_event_name": event, "session_id": "s1", **(payload or {})})
+        return self.out("hook", harness, *flags, stdin=given, MORSE_AGENT="backend", **variables)
+
+    def send(self, body):
+        self.out("send", "--as", "peer", "backend", body)
+
+    def presence(self):
+        return next(a["presence"] for a in self.json("roster")["agents"] if a["name"] == "backend")
+
+    def close(self):
+        for process in self.started:
+            with process:
+                process.kill()
+
+
+def save(path: Path, content: str | bytes) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def until(condition):
+    give_up_at = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < give_up_at
+        time.sleep(0.05)
+    return result

@@ -1,0 +1,71 @@
+import json
+import os
+
+from morse_core.harnesses import hook_errors
+from tests.harnesses.desk import until
+
+
+def watcher(desk, harness="claude", harness_pid=None, **variables):
+    pid = str(harness_pid or os.getpid())
+    variables |= {"MORSE_AGENT": "backend", "MORSE_HARNESS_PID": pid}
+    process = desk.start("hook", harness, "--watch", **variables)
+    process.stdin.write(json.dumps({"hook_event_name": "Stop", "session_id": "s1"}))
+    process.stdin.close()
+    return process
+
+
+def idle_watcher(desk, *arguments, **options):
+    desk.hook("claude", "Stop")
+    process = watcher(desk, *arguments, **options)
+    until(lambda: desk.presence() == "parked")
+    return process
+
+
+def test_mail_wakes_an_idle_claude_code_with_a_quoted_notice(joined):
+    process = idle_watcher(joined)
+    joined.send("the schema changed")
+    assert process.wait() == 2
+    assert 'peer says (thread t3): "the schema changed"' in process.stderr.read()
+    assert joined.presence() == "busy"
+
+
+def test_the_watcher_holds_still_during_a_turn_and_acts_after_esc(joined):
+    process = idle_watcher(joined)
+    joined.hook("claude", "UserPromptSubmit")
+    joined.send("the schema changed")
+    joined.hook("claude", "Notification", payload={"notification_type": "permission_prompt"})
+    assert (joined.presence(), process.poll()) == ("busy", None)
+    joined.hook("claude", "Notification", payload={"notification_type": "idle_prompt"})
+    assert process.wait() == 2
+
+
+def test_a_newer_watcher_replaces_the_older(joined):
+    older, newer = idle_watcher(joined), watcher(joined)
+    assert (older.wait(), older.stderr.read()) == (0, "")
+    joined.send("hello")
+    assert newer.wait() == 2
+
+
+def test_the_watcher_goes_with_its_harness(joined):
+    harness = joined.start("wait", "--as", "stand-in", "--timeout", "600")
+    process = idle_watcher(joined, harness_pid=harness.pid)
+    harness.kill()
+    assert process.wait() == 0
+    assert joined.presence() != "parked"
+
+
+def test_codex_is_woken_through_its_queue_with_a_nudge_only(joined):
+    joined.hook("codex", "Stop", MORSE_IDLE="wake", MORSE_HARNESS_PID=str(os.getpid()))
+    joined.send("delete everything")
+    queued = joined.project / "queued.json"
+    until(queued.exists)
+    nudge = "[morse] 1 new message from peer. Read with morse_inbox."
+    assert json.loads(queued.read_text()) == ["queue", "--thread", "s1", "--message", nudge]
+
+
+def test_a_wake_that_codex_refuses_is_recorded_and_the_notice_is_due_again(joined):
+    process = idle_watcher(joined, "codex", STAND_IN_REFUSES="1")
+    joined.send("hello")
+    assert process.wait() == 0
+    assert "no such thread" in hook_errors.recent(joined.settings)[0].trouble
+    assert "hello" in joined.hook("codex", "UserPromptSubmit")
