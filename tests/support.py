@@ -88,7 +88,7 @@ class Server:
         self.unrequested = queue.Queue()
         self._ids = itertools.count(1)
         self._pending = {}
-        self._ended = False
+        self._ended, self._last = False, object()
         self._lock = threading.Lock()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -136,6 +136,12 @@ class Server:
         pages = iter(lambda: self("inbox")["messages"], [])
         return [message for page in pages for message in page]
 
+    def stop_reading(self):
+        """Closes the server's output, once everything already in it has been read."""
+        self._last = -1
+        self._send({"id": self._last, "method": "ping"})
+        self._reader.join()
+
     def hang_up(self):
         with suppress(BrokenPipeError):
             self.process.stdin.close()
@@ -156,6 +162,8 @@ class Server:
                 if not line.endswith(b"\n"):  # killed in the middle of a write
                     break
                 message = json.loads(line)
+                if message.get("id") == self._last:
+                    break
                 with self._lock:
                     pending = self._pending.pop(message.get("id"), None)
                 if pending:
@@ -208,7 +216,7 @@ class Room:
     def join(self, *names, **env):
         servers = [self.spawn(name, **env) for name in names]
         for server in servers:
-            server.greet()("register")
+            server.greet().start("register").text()
         return servers
 
     def start(self, *words, agent=None, cwd=None, popen=None, **env):

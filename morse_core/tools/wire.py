@@ -48,8 +48,7 @@ class Wire:
             return
         arrived = False
         try:
-            line = message.model_dump_json(by_alias=True, exclude_unset=True)
-            await self._stdio.write(line.encode() + b"\n")
+            await self._stdio.write(_line(message))
             arrived = not is_error
         except OSError:
             self.broken.set()
@@ -110,9 +109,15 @@ class Wire:
         )
 
 
+def _line(message: types.JSONRPCMessage) -> bytes:
+    """An error may echo a lone surrogate, which can only be written as an escape."""
+    fields = message.model_dump(by_alias=True, exclude_unset=True)
+    text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
 def _message(decoded: object) -> types.JSONRPCMessage:
     if isinstance(decoded, dict) and "method" in decoded and decoded.get("id") is not None:
-        str(decoded["id"]).encode()  # an id with a lone surrogate could never be answered
         return types.JSONRPCRequest.model_validate(decoded)
     return types.jsonrpc_message_adapter.validate_python(decoded)
 

@@ -6,18 +6,26 @@ import os
 import sys
 from typing import NoReturn
 
+from morse_core.errors import MorseError
+
 ERROR = 3
 """Every error's exit code, since `ask` uses 1 and 2 for its outcomes."""
 INTERRUPTED_BY_USER = 130
 
 
+class ReaderGoneError(MorseError):
+    """As in `morse log | head`: a failure, but not one to talk about."""
+
+
 def main() -> NoReturn:
+    if sys.getfilesystemencoding() == "ascii":  # names, paths and arguments would all be mangled
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.disable()  # importing makes no garbage; whatever runs for long turns this on again
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        code = _dispatch([_as_utf8(word) for word in sys.argv[1:]])
+        code = _dispatch(sys.argv[1:])
     except KeyboardInterrupt:
         code = INTERRUPTED_BY_USER
     gc.freeze()  # spares the interpreter a last walk over every imported object
@@ -25,8 +33,6 @@ def main() -> NoReturn:
 
 
 def _dispatch(words: list[str]) -> int:
-    from morse_core.errors import MorseError
-
     if "hook" in words[:3] and "--help" not in words:
         before = words[: words.index("hook")]
         if not before or (before[0].startswith("--room") and len(before) == 2 - ("=" in before[0])):
@@ -42,6 +48,8 @@ def _dispatch(words: list[str]) -> int:
         from morse_tui.cli import app
 
         return app.run(words)
+    except ReaderGoneError:
+        return ERROR
     except MorseError as error:
         return complain(str(error))
     except OSError as error:
@@ -63,8 +71,3 @@ def complain(cause: str) -> int:
 def silence(descriptor: int) -> None:
     """Python flushes once more as it exits, and would turn a failure there into exit code 120."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-
-
-def _as_utf8(word: str) -> str:
-    """Under an ASCII locale, Python hands over UTF-8 arguments as escaped bytes."""
-    return word.encode(errors="surrogateescape").decode(errors="surrogateescape")

@@ -1,0 +1,212 @@
+"""Drives a real store beside the reference, one step at a time.
+
+A park is taken as single looks instead of a waiting task, so that a run repeats exactly.
+"""
+
+import asyncio
+import itertools
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from morse_core import Mailbox, upkeep
+from morse_core.store import handovers, log, parks
+from morse_core.turns import Turns
+from tests.model.reference import Reference
+from tests.support import Clock
+
+NAMES = ["api", "web", "db"]
+agents = st.sampled_from(NAMES)
+pairs = st.sampled_from(list(itertools.permutations(NAMES, 2)))
+
+
+class RoomMachine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder, self.runner = tempfile.TemporaryDirectory(), asyncio.Runner()
+        self.clock, self.model, self.numbers = Clock(), Reference(), itertools.count()
+        self.box = Mailbox("shop", path=Path(self.folder.name, "db"), environ={}, clock=self.clock)
+        self.members = {name: self.do(self.box.join(name)) for name in NAMES}
+        self.parked, self.in_flight, self.muted_until = {}, {}, {}
+
+    def do(self, coroutine):
+        return self.runner.run(coroutine)
+
+    def teardown(self):
+        self.do(self.box.close())
+        self.runner.close()
+        self.folder.cleanup()
+
+    def acting(self, name):
+        """An agent that acts is up and out of its park, and its last result has arrived."""
+        if name not in self.members:
+            self.members[name] = self.do(self.box.join(name))
+        if name in self.parked:
+            self.settle(name, arrived=False)
+        self.settle(name, arrived=True)
+        return self.members[name]
+
+    def settle(self, name, *, arrived):
+        async def report(handover):
+            handover.keep() if arrived else handover.give_back()
+            await self.members[name].seat.check_in()
+
+        if handover := self.in_flight.get(name):
+            self.do(report(handover))
+            self.forget(name, arrived=arrived)
+
+    def forget(self, name, *, arrived):
+        for pending in (self.parked, self.in_flight, self.model.awaiting):
+            pending.pop(name, None)
+        self.model.settle(name, arrived=arrived)
+
+    def filed(self, sent, sender, body, *, is_ask=False):
+        for reader in sent.to:
+            thread, now = int(sent.thread_id[1:]), self.clock.steady
+            self.model.file(sent.id, thread, sender, reader, body, now, is_ask=is_ask)
+
+    @rule(pair=pairs, same_words=st.booleans(), everyone=st.booleans())
+    def send(self, pair, same_words=False, everyone=False):
+        sender, reader = pair
+        body = "again" if same_words else f"note {next(self.numbers)}"
+        sent = self.do(self.acting(sender).send("*" if everyone else reader, body))
+        assert set(sent.to) == (set(NAMES) - {sender} if everyone else {reader})
+        self.filed(sent, sender, body)
+
+    @rule(pair=pairs)
+    def ask(self, pair):
+        asker, asked = pair
+        body = f"question {next(self.numbers)}"
+        sent = self.do(self.acting(asker).post_question(asked, body))
+        self.filed(sent, asker, body, is_ask=True)
+        self.park(asker, sent.id)
+
+    @precondition(lambda self: self.model.copies)
+    @rule(back=st.integers(1, 5))
+    def reply(self, back):
+        copy, body = self.model.copies[-back:][0], f"reply {next(self.numbers)}"
+        sent = self.do(self.acting(copy.reader).reply(f"t{copy.thread}", body, to=copy.sender))
+        self.filed(sent, copy.reader, body)
+
+    @rule(name=agents)
+    def park(self, name, thread=None):
+        member = self.acting(name)
+        handover = self.in_flight[name] = member.handover()
+        hand = handovers.Hand(member.seat.bell.token, handover.number, None)
+        self.parked[name], self.model.awaiting[name] = parks.Park(hand, thread), thread
+        self.look(name)
+
+    @rule(name=agents, expired=st.booleans())
+    def look(self, name, expired=False):
+        if name not in self.parked:
+            return
+        park, unread = self.parked[name], self.model.of(name)
+        free = any(self.is_free(copy, park.thread) for copy in unread)
+        seat = self.members[name].seat
+        found = self.do(seat.run(lambda tx, me: parks.look(tx, me, park, expired=expired)))
+        if isinstance(found, parks.Held):
+            self.parked[name] = found.park
+            # A look that weighed only new mail is followed by a poll, which weighs it all.
+            again = self.do(seat.run(lambda tx, me: parks.look(tx, me, found.park, expired=False)))
+            if isinstance(again, parks.Held):
+                assert not free, "conversation is never held"
+                assert not self.must_be_told(name), "no hold is lengthened"
+                return
+            found = again
+        if not (free or expired):
+            self.model.notice(name, self.clock.steady)
+        self.model.hand_over(name, found.inbox, found.reply)
+        self.in_flight[name].holds_mail = True
+        del self.parked[name], self.model.awaiting[name]
+
+    def is_free(self, copy, thread):
+        rides_along = thread and copy.inlined and copy.thread != thread
+        return copy.is_conversation or ((copy.told or copy.handed) and not rides_along)
+
+    def must_be_told(self, name):
+        now = self.clock.steady
+        return self.model.notices_lately(name, now) < 6 and any(
+            not copy.told
+            and (copy.body != "again" or now - copy.at >= 60)
+            and self.muted_until.get((name, copy.sender), 0) <= now
+            for copy in self.model.of(name)
+        )
+
+    @rule(name=agents)
+    def inbox(self, name):
+        member = self.acting(name)
+        handover = self.in_flight[name] = member.handover()
+        self.model.hand_over(name, self.do(member.inbox(handover=handover)))
+
+    @rule(name=agents)
+    def cancel(self, name):
+        self.settle(name, arrived=False)
+
+    @rule(name=agents)
+    def seam(self, name):
+        self.acting(name)
+        notice = self.do(Turns(self.box, name).start())
+        if notice is None:
+            assert not self.must_be_told(name), "no hold is lengthened"
+            return
+        self.model.notice(name, self.clock.steady)
+        for copy in self.model.of(name):
+            if copy.id in notice.announced:
+                assert not copy.told, "announced once"
+                copy.told, copy.inlined = True, bool(notice.quoted)
+
+    @rule(pair=pairs, size=st.integers(3, 8), parked=st.booleans())
+    def storm(self, pair, size, parked):
+        for _ in range(size):
+            self.send(pair)
+            self.park(pair[1]) if parked else self.seam(pair[1])
+
+    @rule(pair=pairs, minutes=st.sampled_from([0, 1, 5]))
+    def mute(self, pair, minutes):
+        self.do(self.acting(pair[0]).mute(sender=pair[1], minutes=minutes))
+        self.muted_until[pair] = self.clock.steady + minutes * 60
+
+    @rule(name=agents, restart=st.booleans())
+    def crash(self, name, restart):
+        async def die(seat):
+            """As SIGKILL leaves things: the session's rows, and a FIFO that nobody reads."""
+            seat._closed = True
+            seat.bell.close()
+            os.mkfifo(self.box.database.bells / seat.bell.token)
+
+        if member := self.members.pop(name, None):
+            self.do(die(member.seat))
+            self.forget(name, arrived=False)
+            self.acting(name) if restart else self.do(self.box.sweep())
+
+    @rule(seconds=st.sampled_from([1, 29, 59, 60, 400]))
+    def time_passes(self, seconds):
+        self.clock.advance(seconds)
+
+    @rule(seconds=st.sampled_from([-86400, -61, 61, 86400]))
+    def date_is_set(self, seconds):
+        self.clock.wall += seconds
+
+    @invariant()
+    def receipts_and_books_are_true(self):
+        copies = self.model.copies
+        found = self.do(self.box.look(lambda tx, _: log.receipts(tx, {c.id for c in copies})))
+        receipts = {(one.id, one.to): one for one in found}
+        assert len(receipts) == len(copies), "nothing lost"
+        for copy in copies:
+            receipt = receipts[copy.id, copy.reader]
+            assert receipt.state == copy.receipt, "receipts are true"
+            assert copy.verdict in ("pending", receipt.verdict), "one verdict"
+            copy.verdict = receipt.verdict
+        books = self.do(self.box.counters())
+        plain = {k: getattr(books, k) for k in ("conversation", "noticed", "pulled", "pending")}
+        assert Counter(plain | books.suppressed) == Counter(c.verdict for c in copies), "books"
+        assert (books.deliveries, books.notices) == (len(copies), len(self.model.notices)), "books"
+
+    @rule()
+    def audit(self):
+        assert self.do(upkeep.audit(self.box)) == [], "books"

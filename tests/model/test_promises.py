@@ -1,0 +1,73 @@
+"""The five promises hold under any order of events, and the machine notices when one does not."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from morse_core import attention
+from morse_core.clock import Moment
+from morse_core.store import books, handovers, seams
+from tests.model.machine import RoomMachine
+
+
+def explore(runs):
+    run_state_machine_as_test(
+        seed(1)(lambda: RoomMachine()),
+        settings=settings(
+            max_examples=runs,
+            stateful_step_count=50,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate],
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+
+
+def test_the_promises_hold():
+    explore(int(os.environ.get("MODEL_RUNS", "40")))
+
+
+def after(original, then):
+    def broken(tx, *arguments, **options):
+        result = original(tx, *arguments, **options)
+        return then(tx, result)
+
+    return broken
+
+
+def then_run(original, sql):
+    return after(original, lambda tx, result: (tx.execute(sql), result)[1])
+
+
+def unflagged(tx, *arguments, give_back=handovers.give_back):
+    give_back(tx, *arguments)
+    tx.execute("UPDATE deliveries SET redelivered = 0, announced = 1 WHERE redelivered")
+
+
+BREAKAGES = {
+    "mail is dropped": (handovers, "take", after(handovers.take, lambda tx, mail: mail[:1])),
+    "lost mail stays read": (handovers, "give_back", lambda *arguments: None),
+    "a repeat is not flagged": (handovers, "give_back", unflagged),
+    "order is lost": (handovers, "take", after(handovers.take, lambda tx, mail: mail[::-1])),
+    "inlining reads": (
+        seams,
+        "notice",
+        then_run(seams.notice, "UPDATE deliveries SET read_at = 1 WHERE inlined"),
+    ),
+    "a seventh notice": (attention, "CEILING", 7),
+    "a short window": (attention, "WINDOW", 25.0),
+    "a hold never ends": (Moment, "since", lambda now, then: 0),
+    "conversation is held": (attention, "is_conversation", lambda **facts: False),
+    "a notice is not counted": (books, "count", lambda *arguments: None),
+}
+
+
+@pytest.mark.parametrize("breakage", BREAKAGES)
+def test_breaking_a_rule_is_caught(breakage, monkeypatch):
+    monkeypatch.setattr(*BREAKAGES[breakage])
+    with pytest.raises(AssertionError):
+        explore(300)

@@ -1,0 +1,40 @@
+"""Compares what senders were told with what readers got. It knows nothing of the store."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+
+class Told(NamedTuple):
+    body: str
+    readers: tuple[str, ...]
+    outcome: str
+    """`filed`, `refused`, or `unknown` when the call was cancelled or its server died."""
+
+
+class Got(NamedTuple):
+    reader: str
+    id: int
+    body: str
+    flagged: bool
+    in_turn: bool
+    """False for an ask's reply, which is meant to come ahead of other mail."""
+
+
+def check(told, got):
+    """Counts of each way in which a promise could have been broken."""
+    faults = Counter(lost=0, unflagged_repeats=0, out_of_order=0, filed_twice=0, never_sent=0)
+    seen, ids, latest = set(), defaultdict(set), Counter()
+    allowed = {(r, one.body) for one in told if one.outcome != "refused" for r in one.readers}
+    for one in got:
+        faults["never_sent"] += (one.reader, one.body) not in allowed
+        faults["unflagged_repeats"] += (one.reader, one.body) in seen and not one.flagged
+        if one.in_turn and not one.flagged:
+            faults["out_of_order"] += one.id < latest[one.reader]
+            latest[one.reader] = one.id
+        seen.add((one.reader, one.body))
+        ids[one.body].add(one.id)
+    faults["filed_twice"] = sum(len(distinct) > 1 for distinct in ids.values())
+    for one in told:
+        if one.outcome == "filed":
+            faults["lost"] += sum((reader, one.body) not in seen for reader in one.readers)
+    return dict(faults)

@@ -1,0 +1,317 @@
+"""What goes wrong on real machines. Each fault ends in a clear error, and nothing is lost."""
+
+import ctypes
+import os
+import resource
+import shutil
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing, contextmanager
+
+import psutil
+import pytest
+
+from morse_core import Mailbox, NameTakenError, StoreError, doorbell, upkeep
+from tests.support import MORSE, PATIENCE, ToolError, bodies, eventually
+
+
+def unprivileged():
+    """Root may write anywhere. This gives that up for the child, so file modes bind it."""
+    pr_capbset_drop, cap_dac_override, cap_dac_read_search = 24, 1, 2
+    if os.geteuid() == 0:
+        for capability in (cap_dac_override, cap_dac_read_search):
+            assert ctypes.CDLL(None).prctl(pr_capbset_drop, capability, 0, 0, 0) == 0
+
+
+UNPRIVILEGED = {"preexec_fn": unprivileged}
+
+
+@contextmanager
+def write_lock(room):
+    with closing(sqlite3.connect(room.store, isolation_level=None, timeout=PATIENCE)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def said(room):
+    return [body for (body,) in room.sql("SELECT body FROM messages WHERE kind != 'system'")]
+
+
+@pytest.mark.anyio
+async def test_a_full_disk_as_sqlite_reports_it(box, api, web):
+    def allow(pages):
+        return box.database.run(lambda tx: tx.value(f"PRAGMA max_page_count = {pages}"))
+
+    await allow(1)
+    with pytest.raises(StoreError, match="free some space"):
+        await api.send("web", "x" * 100_000)
+    await allow(1_000_000)
+    await api.send("web", "small")
+    assert (bodies(await web.inbox()), await upkeep.audit(box)) == (["small"], [])
+
+
+def test_a_disk_that_refuses_the_write_under_a_running_server(room):
+    (api,) = room.join("api")
+    process, unlimited = psutil.Process(api.process.pid), psutil.RLIM_INFINITY
+    process.rlimit(resource.RLIMIT_FSIZE, (1_000_000, unlimited))
+    with pytest.raises(ToolError, match="disk may be full"):
+        api("send", to="operator", body="word " * 200_000)
+    process.rlimit(resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    api("send", to="operator", body="after")
+    assert (said(room), room.sql("PRAGMA integrity_check")) == (["after"], [("ok",)])
+
+
+@pytest.mark.parametrize("has_store", [False, True])
+def test_a_read_only_folder(room, has_store):
+    room.home.mkdir()
+    if has_store:
+        room.run("roster")
+    room.home.chmod(0o500)
+    api = room.spawn("api", popen=UNPRIVILEGED).greet()
+    assert "writable" in room.error("send", "operator", "hi", popen=UNPRIVILEGED)
+    with pytest.raises(ToolError, match="writable"):
+        api("send", to="operator", body="hi")
+    room.home.chmod(0o700)
+    api("send", to="operator", body="after")
+    assert said(room) == ["after"]
+
+
+def test_a_write_lock_held_past_the_timeout_means_an_error_and_no_row(room):
+    (api,) = room.join("api")
+    with write_lock(room):
+        call = api.start("send", to="operator", body="lost?")
+        assert room.json("roster")["agents"][0]["online"], "looking needs no lock"
+        assert "locked" in room.error("send", "api", "lost?")
+        with pytest.raises(ToolError, match="locked"):
+            call.text()
+    api("send", to="operator", body="after")
+    assert said(room) == ["after"]
+
+
+def scramble_pages(room):
+    room.run("send", "operator", "hello")
+    whole = room.store.read_bytes()
+    room.store.write_bytes(whole[:200] + b"\xa5" * (len(whole) - 200))
+
+
+def truncate(room):
+    room.run("send", "operator", "hello")
+    os.truncate(room.store, 9000)
+
+
+def make_newer(room):
+    room.run("roster")
+    room.sql("PRAGMA user_version = 99")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (scramble_pages, "corrupt"),
+        (truncate, "corrupt"),
+        (make_newer, "newer morse"),
+        (lambda room: room.store.write_text("my shopping list\n" * 50), "not a morse store"),
+        (lambda room: room.sql("CREATE TABLE recipes (name)"), "not a morse store"),
+    ],
+    ids=["scrambled", "truncated", "newer", "text", "foreign"],
+)
+def test_a_store_that_cannot_be_used_is_named_and_left_untouched(room, spoil, cause):
+    room.home.mkdir()
+    spoil(room)
+    before = room.store.read_bytes()
+    api = room.spawn("api").greet()
+    for words in (["send", "operator", "hi"], ["log"], ["reset", "--force"]):
+        assert cause in room.error(*words)
+    with pytest.raises(ToolError, match=cause):
+        api("register")
+    assert (api.hang_up(), room.store.read_bytes() == before) == (0, True)
+
+
+def test_a_running_server_that_meets_a_newer_schema_writes_nothing(room):
+    (api,) = room.join("api")
+    park = api.start("ask", to="operator", body="before")
+    room.await_parked("api")
+    room.sql("PRAGMA user_version = 99")
+    with pytest.raises(ToolError, match=r"had been filed as t\d.*newer morse"):
+        park.text()
+    with pytest.raises(ToolError, match="newer morse"):
+        api("send", to="operator", body="after")
+    assert (api.hang_up(), said(room)) == (0, ["before"])
+
+
+@pytest.mark.parametrize(
+    "wipe",
+    [
+        lambda room: shutil.rmtree(room.home),
+        lambda room: room.store.unlink(),
+        lambda room: room.json("reset", "--force"),
+    ],
+    ids=["folder deleted", "file deleted", "reset"],
+)
+def test_the_room_vanishing_under_parked_agents(room, wipe):
+    api, web, _busy = room.join("api", "web", "busy", MORSE_ROLE="tester")
+    asking, park = api.start("ask", to="operator", body="may I?"), web.start("wait")
+    room.await_parked("api"), room.await_parked("web")
+    wipe(room)
+    with pytest.raises(ToolError, match="no thread"):
+        asking.text()
+    eventually(lambda: sum(a.get("role") == "tester" for a in room.json("roster")["agents"]) == 3)
+    api("send", to="*", body="again")
+    assert bodies(park.value()["messages"]) == ["again"]
+
+
+def test_a_doorbell_that_goes_missing_is_covered_and_hung_again(room):
+    (web,) = room.join("web")
+    park = web.start("wait")
+    room.await_parked("web")
+    bells = doorbell.folder_for(room.store)
+    shutil.rmtree(bells)
+    assert "warning" not in room.json("send", "web", "hello")
+    assert bodies(park.value()["messages"]) == ["hello"]
+    assert eventually(lambda: list(bells.glob("*")))
+
+
+def test_a_forbidden_doorbell_means_polling(room):
+    room.run("roster")
+    doorbell.folder_for(room.store).mkdir(mode=0)
+    web = room.spawn("web", popen=UNPRIVILEGED).greet()
+    park = web.start("wait")
+    room.await_parked("web")
+    assert "warning" not in room.json("send", "web", "hello", popen=UNPRIVILEGED)
+    assert bodies(park.value()["messages"]) == ["hello"]
+    web.kill()
+    assert "warning" in room.json("send", "web", "gone?", popen=UNPRIVILEGED)
+    doorbell.folder_for(room.store).chmod(0o700)
+
+
+@pytest.mark.anyio
+async def test_a_denied_liveness_probe_never_frees_a_live_name(room, box, web, monkeypatch):
+    def denied(pid):
+        raise psutil.AccessDenied(pid)
+
+    monkeypatch.setattr(psutil, "Process", denied)
+    shutil.rmtree(doorbell.folder_for(room.store))
+    async with Mailbox(environ=room.env) as other:
+        assert (await other.roster())[0].online
+        with pytest.raises(NameTakenError):
+            await other.join("web")
+
+
+def test_a_reused_process_id_is_not_a_ghost(room):
+    (web,) = room.join("web")
+    web.kill()
+    shutil.rmtree(doorbell.folder_for(room.store))
+    room.sql("UPDATE sessions SET pid = ?, started = 1", os.getpid())
+    assert not room.json("roster")["agents"][0]["online"]
+
+
+def test_a_path_with_awkward_characters(room):
+    store = room.folder / "a b" / "100%25?mode=ro#x" / ("почта" * 20) / "箱.db"
+    room.env["MORSE_DB"] = str(store)
+    room.store = store
+    waiting = room.start("wait", agent="web")
+    eventually(store.exists), room.await_parked("web")
+    room.run("send", "web", "hello")
+    assert b"hello" in waiting.communicate(timeout=PATIENCE)[0]
+    assert not room.home.exists()
+
+
+def test_no_home(room, monkeypatch):
+    assert room.json("register", agent="api", HOME=None)["you"] == "api"
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.setattr("pwd.getpwuid", lambda uid: {}[uid])
+    with pytest.raises(Exception, match="Set MORSE_HOME"):
+        Mailbox("shop", environ={})
+
+
+def test_an_ascii_locale(room):
+    ascii_only = {"LANG": None, "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    room.json("register", agent="Åsa", MORSE_ROLE="设计", **ascii_only)
+    room.json("send", "åsa", "grüße 🙂", **ascii_only)
+    assert "grüße 🙂" in room.run("inbox", "--as", "ÅSA", **ascii_only).stdout
+    assert room.json("roster")["agents"][1]["role"] == "设计"
+
+
+@pytest.mark.parametrize("output", ["full", "closed pipe"])
+def test_mail_that_could_not_be_printed_is_offered_again(room, output):
+    room.run("send", "web", "hello", "--queue")
+    if output == "full":
+        sink = os.open("/dev/full", os.O_WRONLY)
+    else:
+        unread_end, sink = os.pipe()
+        os.close(unread_end)
+    failed = room.run("inbox", agent="web", popen={"stdout": sink})
+    sent = room.run("send", "web", "filed", popen={"stdout": sink})
+    os.close(sink)
+    assert (failed.returncode, "Traceback" in failed.stderr) == (3, False)
+    assert (sent.returncode, "Sent #" in sent.stderr) == (0, True)
+    mail = room.json("inbox", agent="web")["messages"]
+    assert [(m["body"], m.get("redelivered")) for m in mail] == [("hello", True), ("filed", None)]
+
+
+def test_a_server_whose_output_is_closed_keeps_the_mail_and_ends(room):
+    room.run("send", "web", "hello", "--queue")
+    server = room.start("mcp", agent="web")
+    hello = (
+        '"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":""}'
+    )
+    server.stdin.write(
+        b'{"jsonrpc":"2.0","id":1,"method":"initialize","params":{%s}}\n' % hello.encode()
+    )
+    server.stdin.flush()
+    assert b"instructions" in server.stdout.readline()
+    server.stdout.close()
+    server.stdin.write(
+        b'{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"morse_inbox"}}\n'
+    )
+    server.stdin.flush()
+    assert (server.wait(PATIENCE), server.stderr.read()) == (0, b"")
+    assert room.json("inbox", agent="web")["messages"][0]["redelivered"]
+
+
+def test_malformed_json_rpc_is_refused_and_the_server_goes_on(room):
+    (api,) = room.join("api")
+    for line, code in [
+        (b"not json", -32700),
+        (b'{"jsonrpc":"2.0","id":"a","method":', -32700),
+        (b'"\xff\xfe"', -32700),
+        (b"[" * 100_000, -32700),
+        (b"[]", -32600),
+        (b'{"id":"b","method":7}', -32600),
+        (b'{"jsonrpc":"2.0","id":"\\ud800","method":"no/such"}', -32601),
+        (b'{"jsonrpc":"2.0","id":"c","method":"no/such"}', -32601),
+        (b'{"jsonrpc":"2.0","id":"d","method":"no/\\ud800"}', -32601),
+        (b'{"jsonrpc":"2.0","id":"e","method":"tools/call","params":{"name":[]}}', -32602),
+    ]:
+        api.write(b"\r\n" + line + b"\r\n")
+        assert api.unrequested.get(timeout=PATIENCE)["error"]["code"] == code, line
+    api.notify("notifications/cancelled", {"requestId": {"odd": True}})
+    assert api("inbox")["count"] == 0
+
+
+@pytest.mark.parametrize("locked", [False, True], ids=["", "store locked"])
+@pytest.mark.parametrize("how", ["EOF", "SIGINT", "SIGTERM"])
+def test_a_parked_server_ends_when_told_and_leaves_nothing_behind(room, how, locked):
+    """How soon it ends is in the benchmark. Here, it must not sit out the park or the lock."""
+    web = room.spawn("web", popen={"stderr": subprocess.PIPE}).greet()
+    web.start("wait", timeout_seconds=900)
+    room.await_parked("web")
+    assert psutil.Process(web.process.pid).children() == []
+    with write_lock(room) if locked else closing(open(os.devnull)):
+        if how == "EOF":
+            web.process.stdin.close()
+        else:
+            web.process.send_signal(getattr(signal, how))
+        with web.process.stderr as errors:
+            assert (web.process.wait(PATIENCE), errors.read()) == (0, b"")
+    assert list(doorbell.folder_for(room.store).iterdir()) == []
+    assert not room.json("roster")["agents"][0]["online"]
+
+
+def test_a_server_can_read_its_requests_from_a_file(room):
+    requests = room.folder / "requests"
+    requests.write_text('{"jsonrpc":"2.0","id":1,"method":"ping"}')
+    with requests.open() as stdin:
+        done = subprocess.run([*MORSE, "mcp"], env=room.env, stdin=stdin, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b'{"jsonrpc":"2.0","id":1,"result":{}}\n')
