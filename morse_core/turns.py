@@ -1,6 +1,6 @@
 """What a harness's hooks tell the room: a turn starts, a turn ends, the agent sits idle.
 
-None of this joins the room or reads mail. It only announces, through the one gate.
+None of this reads mail. It only announces, through the one gate.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from morse_core import names
 from morse_core.doorbell import Doorbell, NotYet
-from morse_core.errors import MorseError
+from morse_core.errors import MorseError, StoreError
 from morse_core.mailbox import Mailbox
 from morse_core.notice import Notice
 from morse_core.store import agents, parks, rooms, seams, sessions
@@ -50,10 +50,12 @@ class Turns:
             seams.set_idle(tx, me, idle=notice is None)
             return notice
 
+        await self._come_back()
         return await self._run(finish)
 
     async def set_idle(self, idle: bool) -> None:
         """For the moments at which a harness can say this but cannot be given a notice."""
+        await self._come_back()
         await self._run(lambda tx, me: seams.set_idle(tx, me, idle=idle))
 
     async def is_held(self) -> bool:
@@ -74,7 +76,9 @@ class Turns:
         """The notice could not be delivered, so its mail is due again."""
         await self._run(lambda tx, me: seams.retract(tx, me, notice))
 
-    async def wake(self, *, quote: bool = True) -> Notice | None:
+    async def wake(
+        self, *, quote: bool = True, on_trouble: Callable[[StoreError], object] = lambda _: None
+    ) -> Notice | None:
         """Waits until the agent is idle and mail is due. Meanwhile an idle agent shows as parked.
 
         An agent has one waker: a newer one makes this return `None`.
@@ -83,17 +87,28 @@ class Turns:
         bell = Doorbell(database.bells)
         session = Session("waker", bell.token, bell.started)
 
-        def look_once(tx: Transaction) -> Notice | NotYet | None:
+        was_idle = False
+
+        def look_once(tx: Transaction) -> tuple[Notice | NotYet | None, bool]:
             me = agents.ensure(tx, rooms.enter(tx, self._mailbox.place).id, self._name)
             sessions.bury_own(tx, me["id"], session.token)
             if not sessions.is_open(tx, session):
                 sessions.begin(tx, session, me)
-            return seams.wake(tx, agents.get(tx, me["id"]), Hand(bell.token, 0, None), quote=quote)
+                if was_idle:  # the room was reset, and an idle harness will not say so again
+                    seams.set_idle(tx, me, idle=True)
+            me = agents.get(tx, me["id"])
+            return seams.wake(tx, me, Hand(bell.token, 0, None), quote=quote), bool(me["idle"])
 
         async def look(_expired: bool) -> Notice | NotYet | None:
-            await database.connect()
-            bell.mend()
-            return await database.run(look_once)
+            nonlocal was_idle
+            try:
+                await database.connect()
+                bell.mend()
+                found, was_idle = await database.run(look_once)
+            except StoreError as error:  # a locked or full store must not leave the agent deaf
+                on_trouble(error)
+                return NotYet()
+            return found
 
         try:
             return await bell.until(look)
@@ -101,6 +116,11 @@ class Turns:
             with suppress(MorseError):
                 await database.run(lambda tx: sessions.end(tx, bell.token))
             bell.close()
+
+    async def _come_back(self) -> None:
+        """With no server, an agent goes offline in a long turn, and could then not be woken."""
+        if self.uses_shell and self._mailbox.settings.is_woken:
+            await self._mailbox.acting_as(self._name).seat.check_in()
 
     async def _run(self, work: Callable[[Transaction, Row], T]) -> T | None:
         def as_agent(tx: Transaction, room_id: int) -> T | None:

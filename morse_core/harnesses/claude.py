@@ -11,11 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from morse_core.doorbell import POLL_SECONDS
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
 from morse_core.harnesses.hook import Hook, write
+from morse_core.settings import Settings
 
 if TYPE_CHECKING:
     from morse_core.harnesses.launch import Launch
@@ -122,7 +124,9 @@ class Claude(Harness):
     async def watch(self, hook: Hook) -> int:
         if hook.event == "SessionStart" and hook.payload.get("source") != "compact":
             await _idle_unless_prompted(hook)
+        following = asyncio.create_task(_idle_after_esc(hook))
         notice = await hook.next_wake(quote=True)
+        following.cancel()
         await hook.turns.tell(notice, lambda text: write(text, descriptor=2))
         return _WAKE_STATUS if notice else 0
 
@@ -145,12 +149,12 @@ def _hooks(launch: "Launch") -> Document:
     mark = shlex.quote(str(launch.folder / _BETWEEN_TURNS))
     return {
         "SessionStart": hook_group(seam, watcher),
-        "UserPromptSubmit": hook_group(seam),
+        "UserPromptSubmit": hook_group(seam, watcher),
         # The shell's test spares nearly every tool call the cost of starting Python.
         "PreToolUse": hook_group(f"[ ! -e {mark} ] || {seam}"),
         "Stop": hook_group(seam, watcher),
         "StopFailure": hook_group(seam),
-        # Esc fires no Stop. This comes a minute later, if the person has typed nothing.
+        # A minute into idleness, this makes good any other event that was missed.
         "Notification": hook_group(seam, watcher, matcher="idle_prompt"),
     }
 
@@ -165,9 +169,12 @@ def _settings(given: str) -> Document:
     return documents.read(Path(given))
 
 
+def _home(settings: Settings) -> Path:
+    return Path(settings.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
 def _has_no_hooks(launch: "Launch", given: Document) -> bool:
-    home = Path(launch.settings.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    layers = [given]
+    home, layers = _home(launch.settings), [given]
     for path in (".claude/settings.local.json", ".claude/settings.json", home / "settings.json"):
         with suppress(InputError):  # Claude Code will say so itself
             layers.append(documents.read(Path(path)))
@@ -184,6 +191,10 @@ def _mark(hook: Hook, *, between_turns: bool) -> None:
         (hook.launch_folder / _BETWEEN_TURNS).touch(mode=0o600)
     elif hook.launch_folder:
         (hook.launch_folder / _BETWEEN_TURNS).unlink(missing_ok=True)
+
+
+def _is_between_turns(hook: Hook) -> bool:
+    return hook.launch_folder is not None and (hook.launch_folder / _BETWEEN_TURNS).exists()
 
 
 async def _hold_for_server(hook: Hook) -> None:
@@ -203,8 +214,30 @@ async def _idle_unless_prompted(hook: Hook) -> None:
     with suppress(MorseError):  # the hook beside this one reports it
         await _hold_for_server(hook)
     await asyncio.sleep(_FIRST_PROMPT_SECONDS)
-    if hook.launch_folder and (hook.launch_folder / _BETWEEN_TURNS).exists():
+    if _is_between_turns(hook):
         await hook.turns.set_idle(True)
+
+
+async def _idle_after_esc(hook: Hook) -> None:
+    """Esc fires no hook at all, but Claude Code keeps its status in a file named by its pid."""
+    import psutil
+
+    folder = _home(hook.settings) / "sessions"
+    files = (folder / f"{parent.pid}.json" for parent in psutil.Process().parents())
+    status_file, idle_looks = next(filter(Path.exists, files), None), 0
+    while status_file:
+        await asyncio.sleep(POLL_SECONDS)
+        with suppress(MorseError):  # caught half written, or a locked store: look again
+            is_idle = not _is_between_turns(hook) and _says_idle(status_file)
+            # Twice, so that a turn that is just starting is not taken for one that has stopped.
+            idle_looks = idle_looks + 1 if is_idle else 0
+            if idle_looks > 1:
+                await hook.turns.set_idle(True)
+                _mark(hook, between_turns=True)
+
+
+def _says_idle(status_file: Path) -> bool:
+    return documents.read(status_file).get("status") in ("idle", "shell")
 
 
 HARNESS = Claude()

@@ -1,6 +1,7 @@
 """Codex. `codex queue` wakes it.
 
 What `queue` and a `Stop` hook say arrives as the user's words, so both only nudge.
+Esc pauses the queue until the person's next turn, so after it the agent rightly stays `busy`.
 """
 
 import json
@@ -46,7 +47,7 @@ class Codex(Harness):
         launch.park("exec mode ends with its turn" if prints else None)
         launch.park(launch.outdated)
         command = launch.hook_command()
-        hooks = {event: hook_group(command) for event in (*_SEAMS, "Interrupt")}
+        hooks = {event: hook_group(command) for event in (*_SEAMS, "SessionEnd")}
         # Past a default of 2,500 tokens, a role's guidance would be cut.
         hooks["SessionStart"] = hook_group({"command": command, "additionalContextLimit": 0})
         has_hooks = overrides.add_trusted_hooks(launch, hooks, command)
@@ -60,6 +61,9 @@ class Codex(Harness):
         if not has_hooks:
             overrides.add_instructions(launch)
         launch.options += overrides.options()
+        # Under a shared background server, the hooks would not inherit this launch's variables.
+        if not (prints or launch.outdated or launch.arguments.has("--no-daemon", "--remote")):
+            launch.options.append("--no-daemon")
         # Until its first turn, Codex runs no hook and has no thread to wake.
         if not prints and _lacks_prompt(launch, subcommand, len(positions)):
             launch.arguments.add_prompt(prompt.OPENING)
@@ -83,9 +87,8 @@ class Codex(Harness):
             case "Stop":
                 _start_watcher(hook)
                 await hook.turns.tell(await hook.turns.end(quote=False), hook.continue_turn)
-            case "Interrupt":
-                _start_watcher(hook)
-                await hook.turns.set_idle(True)
+            case "SessionEnd":  # its thread can no longer be woken
+                await hook.turns.set_idle(False)
 
     async def watch(self, hook: Hook) -> int:
         await hook.turns.tell(await hook.next_wake(quote=False), lambda text: _queue(hook, text))

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,12 @@ class Hook:
 
     async def next_wake(self, *, quote: bool) -> Notice | None:
         """`None` once a newer watcher has taken over, or the harness has gone."""
-        waking = asyncio.create_task(self.turns.wake(quote=quote))
+        from morse_core.harnesses import hook_errors
+
+        record = cache(partial(hook_errors.record, self.settings, "morse hook --watch"))
+        waking = asyncio.create_task(
+            self.turns.wake(quote=quote, on_trouble=lambda error: record(str(error)))
+        )
         orphaned = asyncio.create_task(self._harness_gone())
         done, pending = await asyncio.wait([waking, orphaned], return_when="FIRST_COMPLETED")
         for task in pending:

@@ -1,5 +1,6 @@
 """`morse join`: everything that is the same for each harness, up to becoming that harness."""
 
+import json
 import os
 import shlex
 import signal
@@ -10,27 +11,26 @@ from typing import NoReturn
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.harnesses import programs, prompt, roles
+from morse_core.harnesses import documents, programs, prompt, roles
 from morse_core.harnesses.arguments import Arguments
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hook import PROMPT_FILE
 from morse_core.harnesses.launch import Launch
 from morse_core.mailbox import Mailbox
-from morse_core.settings import Profile, Settings
+from morse_core.settings import Profile
 from morse_core.store.schema import make_private_folder
 from morse_core.turns import Turns
 
-_OF_ONE_LAUNCH = (
-    *("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_HARNESS", "MORSE_IDLE"),
-    *("MORSE_WAIT_SECONDS", "MORSE_WAIT_MAX", "MORSE_TRANSPORT", "MORSE_PROGRAM"),
-)
+_REPLACED = "MORSE_REPLACED"
+_OF_THE_ROOM = ("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "PATH")
 
 
 def forget_outer_launch() -> None:
-    """An agent may start another, which must not inherit its profile or its way of idling."""
-    if Settings().harness:
-        for variable in _OF_ONE_LAUNCH:
-            os.environ.pop(variable, None)
+    """An agent may start another, which shares its room but not its profile, prompt or hooks."""
+    for variable, value in documents.parse(os.environ.pop(_REPLACED, ""), _REPLACED).items():
+        os.environ.pop(variable, None)
+        if isinstance(value, str):
+            os.environ[variable] = value
 
 
 async def prepare(
@@ -75,7 +75,9 @@ async def prepare(
 
 def start(launch: Launch) -> NoReturn:
     """Becomes the harness, which so gets the terminal, the signals and the last word on exit."""
-    environment = {**os.environ, **launch.variables, "MORSE_HARNESS_PID": str(os.getpid())}
+    replaced = {name: os.environ.get(name) for name in launch.variables if name not in _OF_THE_ROOM}
+    environment = {**os.environ, **launch.variables, _REPLACED: json.dumps(replaced)}
+    environment["MORSE_HARNESS_PID"] = str(os.getpid())
     try:
         _write_files(launch)
         sys.stdout.flush()

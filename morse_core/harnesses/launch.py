@@ -15,7 +15,7 @@ from morse_core.mailbox import Mailbox
 
 AGENT_COMMANDS = (
     *("register", "roster", "send", "ask", "reply", "wait", "inbox"),
-    *("receipts", "status", "thread", "history", "mute", "leave"),
+    *("receipts", "status", "thread", "history", "mute"),
 )
 """What `--transport cli` approves. The person's commands, such as `reset`, are not among them."""
 

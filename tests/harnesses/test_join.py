@@ -153,9 +153,11 @@ def test_the_cli_transport_joins_the_agent_and_gives_it_a_working_morse(desk):
 
 
 def test_an_agent_that_starts_another_does_not_pass_on_who_it_is(desk):
-    outer = {"MORSE_AGENT": "lead", "MORSE_HARNESS": "claude", "MORSE_ROLE": "boss"}
-    seen = json.loads(desk.run("join", "backend", **outer).stdout)
-    assert (seen["env"]["MORSE_AGENT"], seen["env"].get("MORSE_ROLE")) == ("backend", None)
+    first = desk.run("join", "lead", "--harness", "opencode", "--role", "boss", "--room", "far")
+    outer = json.loads(first.stdout)["env"]
+    inner = json.loads(desk.run("join", "backend", "--harness", "opencode", **outer).stdout)["env"]
+    assert [inner.get(f"MORSE_{v}") for v in ("AGENT", "ROOM", "ROLE")] == ["backend", "far", None]
+    assert outer["MORSE_LAUNCH"] not in inner["OPENCODE_CONFIG_CONTENT"]
 
 
 @pytest.mark.parametrize(

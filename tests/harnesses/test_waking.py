@@ -2,7 +2,7 @@ import json
 import os
 
 from morse_core.harnesses import hook_errors
-from tests.harnesses.desk import until
+from tests.harnesses.desk import save, until
 
 
 def watcher(desk, harness="claude", harness_pid=None, **variables):
@@ -69,3 +69,34 @@ def test_a_wake_that_codex_refuses_is_recorded_and_the_notice_is_due_again(joine
     assert process.wait() == 0
     assert "no such thread" in hook_errors.recent(joined.settings)[0].trouble
     assert "hello" in joined.hook("codex", "UserPromptSubmit")
+
+
+def test_an_idle_agent_is_still_woken_after_the_store_was_damaged_and_replaced(joined):
+    process = idle_watcher(joined)
+    damaged = save(joined.home / "damaged", "not a database " * 100)
+    for path in joined.settings.home.glob("mailbox.db-[ws]*"):
+        path.unlink()
+    damaged.replace(joined.settings.store)
+    until(lambda: hook_errors.recent(joined.settings))
+    joined.settings.store.unlink()
+    joined.out("register", "--as", "backend")
+    joined.send("hello")
+    assert process.wait() == 2
+
+
+def test_an_agent_with_no_server_that_went_quiet_in_a_long_turn_can_be_woken(joined):
+    joined.out("leave", "--as", "backend")
+    joined.hook("claude", "Stop", MORSE_TRANSPORT="cli", MORSE_IDLE="wake")
+    process = watcher(joined, MORSE_TRANSPORT="cli")
+    joined.send("two\nlines")
+    assert process.wait() == 2
+    assert "`morse inbox`" in process.stderr.read()
+
+
+def test_esc_is_read_from_claude_codes_status_file(joined):
+    status = save(joined.home / f".claude/sessions/{os.getpid()}.json", '{"status": "busy"}')
+    process = watcher(joined, MORSE_LAUNCH=str(joined.home))
+    joined.send("hello")
+    assert process.poll() is None
+    save(status, '{"status": "idle"}')
+    assert process.wait() == 2

@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from morse_core.harnesses.harness import NAMES
+from morse_core.harnesses.prompt import OPENING
 from tests.real_harnesses.lab import until
 
 WOKEN = ("claude", "codex", "opencode")
@@ -49,15 +51,15 @@ def test_mail_sent_mid_task_appears_only_after_the_turn(lab, harness):
     agent.model.step(first)
     assert agent.presence() == "busy"
     lab.morse("send", "--as", "peer", "backend", "the schema changed")
-    time.sleep(5)  # time for a watcher to misbehave
+    time.sleep(8)  # time for a watcher to misbehave
     working.set()
     told = agent.model.hears(announcement(harness, "the schema changed"))
     assert told is agent.model.step(first + 3)
     assert harness == "claude" or "the schema changed" not in told.text
 
 
-@pytest.mark.parametrize("harness", WOKEN)
-def test_an_agent_is_still_woken_after_esc(lab, harness):
+def interrupted_agent(lab, harness):
+    """In a turn that a wake started, which used up the watcher."""
     agent = idle_agent(lab, harness)
     first = len(agent.model.steps)
     agent.model.will_hold()
@@ -66,9 +68,72 @@ def test_an_agent_is_still_woken_after_esc(lab, harness):
     for _ in range(2 if harness == "opencode" else 1):
         time.sleep(1)
         agent.press("Escape")
+    return agent
+
+
+@pytest.mark.parametrize("harness", ["claude", "opencode"])
+def test_an_agent_is_still_woken_after_esc(lab, harness):
+    agent = interrupted_agent(lab, harness)
     agent.becomes("parked")
     lab.morse("send", "--as", "peer", "backend", "the schema changed")
     agent.model.hears(announcement(harness, "the schema changed"))
+
+
+def test_after_esc_codex_is_busy_until_the_persons_next_turn_and_is_then_woken_again(lab):
+    agent = interrupted_agent(lab, "codex")
+    until(lambda: "interrupted" in agent.screen(), "the interruption")
+    lab.morse("send", "--as", "other", "backend", "the schema changed")
+    assert agent.presence() == "busy"
+    agent.type("Carry on")
+    assert "the schema changed" in agent.model.hears("Carry on").text
+    agent.becomes("parked")
+    lab.morse("send", "--as", "peer", "backend", "again")
+    agent.model.hears(NUDGE)
+
+
+@pytest.mark.parametrize("harness", WOKEN)
+def test_a_new_conversation_keeps_the_name_the_protocol_and_the_wake(lab, harness):
+    agent = idle_agent(lab, harness)
+    agent.type("/clear" if harness == "claude" else "/new")
+    if harness == "codex":
+        until(lambda: "Use current Git worktree" in agent.screen(), "Codex's question")
+        agent.press("Enter")
+    time.sleep(5)  # none of them shows when the new one is ready
+    first = len(agent.model.steps)
+    agent.model.will_call("morse_send", to=["operator"], body="still here")
+    agent.type("Start afresh")
+    assert "end your turn: morse" in agent.model.step(first).text
+    agent.model.step(first + 1)
+    assert "still here" in lab.morse("inbox")
+    agent.becomes("parked")
+    lab.morse("send", "--as", "peer", "backend", "the schema changed")
+    assert "Start afresh" in agent.model.hears(announcement(harness, "the schema changed")).text
+
+
+@pytest.mark.parametrize(("harness", "tool"), [("claude", "Agent"), ("opencode", "task")])
+def test_a_subagent_gets_no_notice(lab, harness, tool):
+    agent = idle_agent(lab, harness)
+    first = len(agent.model.steps)
+    kind = {"subagent_type": "general"}
+    if harness == "claude":
+        kind = {"subagent_type": "general-purpose", "run_in_background": False}
+    delegating = agent.model.will_hold(tool, description="Look", prompt="Look around", **kind)
+    agent.type("Delegate it")
+    agent.model.step(first)
+    lab.morse("send", "--as", "peer", "backend", "the schema changed")
+    delegating.set()
+    assert "Delegate it" in agent.model.hears(announcement(harness, "the schema changed")).text
+    subagents = [step for step in agent.model.steps[first:] if "Delegate it" not in step.text]
+    assert subagents
+    assert not any(announcement(harness, "the schema changed") in step.text for step in subagents)
+
+
+@pytest.mark.parametrize("harness", WOKEN)
+def test_mail_that_was_waiting_is_announced_without_anybody_typing(lab, harness):
+    lab.morse("send", "--as", "peer", "--queue", "backend", "two\nlines")
+    agent = lab.agent("backend", harness)
+    agent.join()
+    assert any(name.endswith("morse_inbox") for name in agent.model.hears(NUDGE).tools)
 
 
 def test_idle_agents_make_no_request_for_three_minutes_and_then_wake(lab):
@@ -87,6 +152,39 @@ def test_idle_agents_make_no_request_for_three_minutes_and_then_wake(lab):
         sent_at = time.monotonic()
         woken = agent.model.hears(announcement(agent.harness, "the schema changed"))
         print(f"{agent.harness} woke {woken.at - sent_at:.1f} s after the send")
+
+
+def test_with_park_one_call_lasts_past_two_minutes_in_each_harness(lab):
+    agents = [lab.agent(harness, harness) for harness in NAMES]
+    for agent in agents:
+        agent.model.will_call("morse_wait")
+        agent.join("--park")
+        agent.becomes("parked")
+    time.sleep(130)
+    for agent in agents:
+        assert len(agent.model.steps) == 1
+        lab.morse("send", "--as", "peer", agent.name, "the schema changed")
+        assert agent.model.hears("the schema changed") is agent.model.step(1)
+
+
+def test_waking_opencode_does_not_take_it_out_of_plan_mode(lab):
+    agent = lab.agent("backend", "opencode")
+    agent.join("--", "--agent", "plan")
+    agent.becomes("parked")
+    lab.morse("send", "--as", "peer", "backend", "the schema changed")
+    woken = agent.model.hears(NUDGE)
+    assert "plan mode" in json.dumps(woken.body["messages"][-1]).lower()
+    assert "from plan to build" not in woken.text
+
+
+def test_a_resumed_codex_is_woken(lab):
+    agent = idle_agent(lab, "codex")
+    agent.end()
+    agent.becomes("offline")
+    agent.join("--", "resume", "--last")
+    agent.becomes("parked")
+    lab.morse("send", "--as", "peer", "backend", "the schema changed")
+    assert agent.model.hears(NUDGE).text.count(OPENING) == 2
 
 
 def test_a_storm_brings_at_most_six_notices_a_minute(lab):
@@ -119,7 +217,7 @@ def test_another_stop_hook_that_continues_the_turn_keeps_the_watcher_still(lab):
     agent.join("--", "--settings", json.dumps(theirs), "Build it")
     assert "Run the tests" in agent.model.step(2).text
     lab.morse("send", "--as", "peer", "backend", "the schema changed")
-    time.sleep(5)  # time for a watcher to misbehave
+    time.sleep(8)  # time for a watcher to misbehave
     working.set()
     assert agent.model.hears("the schema changed") is agent.model.step(4)
 

@@ -1,5 +1,7 @@
 """Each harness gets the tools and the protocol, and exchanges mail."""
 
+import re
+
 import pytest
 
 from morse_core.harnesses.harness import NAMES
@@ -59,8 +61,8 @@ def test_a_project_wired_by_init_works_with_a_harness_started_by_hand(lab, harne
     agent.model.will_call("morse_inbox")
     agent.start(harness, *PRINT_MODE[harness], "Build it")
     assert offered(agent.model.step(0)) == set(TOOLS)
-    # Codex runs a project's hooks only once the person has trusted them.
-    assert harness == "codex" or "left for you" in agent.model.step(0).text or harness == "opencode"
+    if harness != "codex":  # which runs a project's hooks only once the person has trusted them
+        assert re.search("operator says|new message from operator", agent.model.step(0).text)
     assert "left for you" in agent.model.step(1).text
     assert '"read"' in lab.morse("receipts", "--json")
 
@@ -78,12 +80,22 @@ def test_claude_code_asks_and_codex_answers(lab):
     assert asker.model.hears("It is port 8123") is asker.model.step(1)
 
 
-def test_claude_code_with_no_mcp_runs_the_commands_unprompted(lab):
-    agent = lab.agent("backend", "claude")
-    agent.model.will_call("Bash", command="morse send operator 'hello from a shell'")
-    agent.join("--transport", "cli", "--", "Say hello")
+SHELL_TOOLS = {
+    "claude": ("Bash", "command"),
+    "codex": ("exec_command", "cmd"),
+    "gemini": ("run_shell_command", "command"),
+    "opencode": ("bash", "command"),
+}
+
+
+@pytest.mark.parametrize("harness", NAMES)
+def test_with_no_mcp_the_commands_run_unprompted(lab, harness):
+    agent, (tool, argument) = lab.agent("backend", harness), SHELL_TOOLS[harness]
+    agent.model.will_call(tool, **{argument: "morse send operator 'hello from a shell'"})
+    agent.join("--transport", "cli", "--", *FIRST_PROMPT[harness], "Say hello")
     assert offered(agent.model.step(1)) == set()
     assert "hello from a shell" in lab.morse("inbox")
-    agent.becomes("parked")
-    lab.morse("send", "backend", "two\nlines")
-    agent.model.hears("Read with `morse inbox`")
+    if harness != "gemini":
+        agent.becomes("parked")
+        lab.morse("send", "backend", "two\nlines")
+        agent.model.hears("Read with `morse inbox`")
