@@ -30,7 +30,7 @@ from morse_core.store.log import Filter, Span
 from morse_core.store.rooms import RoomSummary
 from morse_core.store.transaction import Transaction
 
-__all__ = ["Desk", "Entry", "Filter", "Overview", "Pulse", "RoomSummary", "Span", "View"]
+__all__ = ["Desk", "Entry", "Filter", "Overview", "Pulse", "RoomSummary", "Span", "View", "beside"]
 
 _BATCH = 200
 _LOCK_PROBE_SECONDS = 0.5
@@ -216,6 +216,14 @@ class Desk:
     async def may_ring(self) -> bool:
         """Spends one of the person's six notices on something other than mail, if one is left."""
         return await self._seat.run(seams.spend_notice, polling=True)
+
+
+def beside(mailbox: Mailbox, room: str | None = None) -> Mailbox:
+    """Another connection to the same store: to `room`, or else to the same room."""
+    other = Mailbox(room or mailbox.place.name, path=mailbox.path, environ=mailbox.settings.environ)
+    if room is None:
+        other.place = mailbox.place
+    return other
 
 
 def _by_message(receipts: list[Receipt]) -> defaultdict[int, list[Receipt]]:

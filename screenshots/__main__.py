@@ -15,7 +15,7 @@ from screenshots import picture
 FOLDER = Path(__file__).parent
 WIDE, SMALL = (140, 40), (80, 24)
 # Longer than the dashboard leaves between two surveys of the room.
-_SETTLE_SECONDS = 1.2
+_SETTLE_SECONDS = 1.5
 
 
 async def take(pilot: Pilot[None], name: str, *keys: str) -> None:

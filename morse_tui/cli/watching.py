@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from morse_tui.dashboard.app import Dashboard
 
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # one frame makes thousands, and keeps few
 
 
 def watch() -> None:
@@ -51,6 +52,7 @@ def _show(opening: Callable[[], AbstractAsyncContextManager["Dashboard"]]) -> No
             return app.return_code
 
     gc.freeze()  # what was imported lives for ever, and walking it again would stall a frame
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     if asyncio.run(run()):
         raise typer.Exit(ERROR)

@@ -44,8 +44,9 @@ class Dashboard(App[None]):
 
     room: RoomScreen
 
-    def __init__(self, mailbox: Mailbox) -> None:
+    def __init__(self, mailbox: Mailbox, greeting: str = "") -> None:
         super().__init__()
+        self._greeting = greeting
         self._mailbox, self._home = mailbox, mailbox.settings.home
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
@@ -57,6 +58,10 @@ class Dashboard(App[None]):
     def get_default_screen(self) -> RoomScreen:
         self.room = RoomScreen(self._mailbox)
         return self.room
+
+    def on_mount(self) -> None:
+        if self._greeting:
+            self.notify(self._greeting, timeout=8, markup=False)
 
     def action_toggle_dark(self) -> None:
         dark = not self.current_theme.dark

@@ -9,7 +9,7 @@ from textual.containers import Vertical
 
 from morse_core.model import REASONS, Counters, Verdict
 from morse_core.view import Filter, Overview
-from morse_tui.dashboard.cells import Line, as_text, fit, joined, wrap
+from morse_tui.dashboard.cells import Line, as_text, fit, joined, width_of, wrap
 from morse_tui.dashboard.choices import Choices
 from morse_tui.dashboard.counters import SENTENCES, Sparklines, Tally, label, tallies
 from morse_tui.dashboard.dialog import Dialog
@@ -33,14 +33,16 @@ class Balance(Lines):
             return []
 
         def term(total: int, name: str) -> Line:
-            return [Segment(f"{total:,}", ink.strong), Segment(f"\u00a0{name}", ink.soft)]
+            return [Segment(f"{total:,}", ink.strong), Segment(f" {name}", ink.soft)]
 
         terms = [
             term(t.total, t.verdict) for t in tallies(self.counters) if t.verdict not in REASONS
         ]
         terms.append(term(sum(self.counters.suppressed.values()), "suppressed"))
-        line = [*term(self.counters.deliveries, "deliveries"), Segment(" = ", ink.faint)]
-        return wrap(as_text(line + joined(terms, Segment(" + ", ink.faint))), width)
+        whole = [*term(self.counters.deliveries, "deliveries"), Segment(" = ", ink.faint)]
+        parts = joined(terms, Segment(" + ", ink.faint))
+        fits = width_of(whole + parts) <= width
+        return [whole + parts] if fits else [whole, *wrap(as_text(parts), width)]
 
 
 class Verdicts(Choices[Tally]):

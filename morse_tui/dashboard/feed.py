@@ -3,18 +3,22 @@
 import asyncio
 import math
 import time
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+from morse_core import names
 from morse_core.doorbell import NotYet
 from morse_core.errors import MorseError
 from morse_core.mailbox import Mailbox
+from morse_core.model import Receipt
 from morse_core.stalls import Stall
 from morse_core.text import count_of, one_line
-from morse_core.view import Desk, Entry, Overview, RoomSummary, View
+from morse_core.view import Desk, Entry, Overview, RoomSummary, View, beside
 
-_BETWEEN_FRAMES_SECONDS = 0.06
+# The pause after a frame grows for as long as the writing goes on, which leaves time for keys.
+_BETWEEN_FRAMES_SECONDS = (0.02, 0.04, 0.08, 0.16)
 _SURVEY_DELAY_SECONDS = 0.05
-_BETWEEN_SURVEYS_SECONDS = 0.4
+_BETWEEN_SURVEYS_SECONDS = (0.2, 0.4, 0.8)
 # Stalls, notices used and "last seen" move with the clock alone.
 _SURVEY_STALE_SECONDS = 15
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
@@ -25,6 +29,20 @@ class Survey(NamedTuple):
     overview: Overview
     waiting: list[Entry]
     rooms: list[RoomSummary]
+    person: str
+
+    def receipt(self, entry: Entry) -> Receipt:
+        """The person's own, of something that waits for them."""
+        return next(one for one in entry.receipts if names.key(one.to) == names.key(self.person))
+
+    @property
+    def needs(self) -> int:
+        """`waiting` lists only the latest of a great deal of mail; this counts it all."""
+        own = (
+            a.unread for a in self.overview.agents if names.key(a.name) == names.key(self.person)
+        )
+        opened = sum(self.receipt(entry).state != "delivered" for entry in self.waiting)
+        return len(self.overview.stalls) + max(len(self.waiting), sum(own) + opened)
 
 
 class Audience(Protocol):
@@ -43,14 +61,11 @@ class Feed:
     def __init__(self, mailbox: Mailbox, audience: Audience) -> None:
         self.view = View(mailbox)
         # The desk writes, and has a connection of its own so that a lock never freezes the view.
-        self._writer = Mailbox(
-            mailbox.place.name, path=mailbox.path, environ=mailbox.settings.environ
-        )
-        self._writer.place = mailbox.place
+        self._writer = beside(mailbox)
         self.desk = Desk(self._writer)
         self._audience = audience
         self._stirred, self._survey_due, self._chores_due = (asyncio.Event() for _ in range(3))
-        self._poked = True
+        self._poked = asyncio.Event()
         self._revision: object = None
         self._changed_at, self._surveyed_at = -math.inf, -math.inf
         self._survey: Survey | None = None
@@ -67,7 +82,7 @@ class Feed:
 
     def poke(self) -> None:
         """Asks for a `catch_up` though the store may not have changed."""
-        self._poked = True
+        self._poked.set()
         self._stirred.set()
 
     def mark_opened(self, ids: list[int]) -> None:
@@ -95,8 +110,10 @@ class Feed:
         await self.desk.bell.until(stir)
 
     async def _follow(self) -> None:
+        pace = _Pace(_BETWEEN_FRAMES_SECONDS)
         while await _taken(self._stirred):
-            poked, self._poked = self._poked, False
+            poked = self._poked.is_set()
+            self._poked.clear()
             try:
                 changed = await self._look(poked=poked)
             except MorseError as error:
@@ -105,7 +122,10 @@ class Feed:
             else:
                 self._report("view", None)
             if changed:
-                await asyncio.sleep(_BETWEEN_FRAMES_SECONDS)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pace.pause):
+                        await self._poked.wait()
+                pace.adjust(busy=self._stirred.is_set())
 
     async def _look(self, *, poked: bool) -> bool:
         revision, now = await self.view.revision(), time.monotonic()
@@ -122,13 +142,16 @@ class Feed:
         return changed
 
     async def _keep_surveying(self) -> None:
+        pace = _Pace(_BETWEEN_SURVEYS_SECONDS)
         while await _taken(self._survey_due):
             if self._survey:
                 await asyncio.sleep(_SURVEY_DELAY_SECONDS)  # the log is drawn first
             try:
                 overview = await self.view.overview()
                 waiting = await self.view.waiting(body_bytes=_PREVIEW_BYTES)
-                self._survey = Survey(overview, waiting, await self.view.rooms())
+                self._survey = Survey(
+                    overview, waiting, await self.view.rooms(), self.desk.member.name
+                )
             except MorseError as error:
                 self._report("survey", error)
             else:
@@ -136,7 +159,8 @@ class Feed:
                 self._surveyed_at = time.monotonic()
                 self._audience.show_survey(self._survey)
                 self._chores_due.set()
-            await asyncio.sleep(_BETWEEN_SURVEYS_SECONDS)
+            await asyncio.sleep(pace.pause)
+            pace.adjust(busy=self._survey_due.is_set())
 
     async def _keep_desk(self) -> None:
         seated = False
@@ -160,7 +184,10 @@ class Feed:
     async def _raise_alerts(self) -> None:
         if (survey := self._survey) is None:
             return
-        if survey.waiting and (announced := await self.desk.announce_mail()):
+        untold = any(
+            one.held or one.verdict == "pending" for one in map(survey.receipt, survey.waiting)
+        )
+        if untold and (announced := await self.desk.announce_mail()):
             latest = await self.view.mailbox.message(max(announced))
             verb = "asks" if latest.kind == "ask" else "writes"
             more = f" (and {len(announced) - 1:,} more)" if len(announced) > 1 else ""
@@ -181,6 +208,18 @@ class Feed:
             self._troubles.pop(source, None)
         if self._troubles != before:
             self._audience.show_trouble(self.trouble)
+
+
+class _Pace:
+    def __init__(self, pauses: tuple[float, ...]) -> None:
+        self._pauses, self._step = pauses, 0
+
+    @property
+    def pause(self) -> float:
+        return self._pauses[self._step]
+
+    def adjust(self, *, busy: bool) -> None:
+        self._step = min(self._step + 1, len(self._pauses) - 1) if busy else 0
 
 
 async def _taken(event: asyncio.Event) -> bool:

@@ -67,7 +67,7 @@ def _elsewhere(survey: Survey, ink: Ink, *, words: bool) -> Line:
 def _verdict(survey: Survey, ink: Ink) -> Line:
     overview = survey.overview
     parts = [[Segment("✓ converged", ink.strong + ink.good)]] if overview.converged else []
-    if needs := len(survey.waiting) + len(overview.stalls):
+    if needs := survey.needs:
         text = f"{marks.STALL_MARK} {needs:,} {'needs' if needs == 1 else 'need'} you"
         parts.append([Segment(text, ink.strong + ink.warn)])
     if parts:

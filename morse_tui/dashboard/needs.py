@@ -4,7 +4,6 @@ from collections.abc import Hashable
 
 from rich.segment import Segment
 
-from morse_core import names
 from morse_core.stalls import Stall
 from morse_core.view import Entry, Filter
 from morse_tui.dashboard import marks
@@ -20,9 +19,10 @@ Need = Entry | Stall
 class NeedsYou(Choices[Need]):
     BORDER_TITLE = "Needs you"
 
-    def __init__(self, person: str) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._person = names.key(person)
+        self._unread: set[int] = set()
+        self._count = 0
 
     def height_of(self, item: Need, width: int) -> int:
         return 1 if width_of(self._words(item, ink_of(self))) + 2 <= width else 2
@@ -30,11 +30,14 @@ class NeedsYou(Choices[Need]):
     def show(self, survey: Survey) -> None:
         asks = [entry for entry in survey.waiting if entry.message.kind == "ask"]
         mail = [entry for entry in survey.waiting if entry.message.kind != "ask"]
-        needs: list[Need] = [*asks, *survey.overview.stalls, *mail]
-        if len(needs) != len(self.items):
-            self.border_title = f"Needs you · {len(needs):,}" if needs else "Needs you"
-            self.set_class(bool(needs), "-wanted")
-        self.set_items(needs)
+        self._unread = {
+            e.message.id for e in survey.waiting if survey.receipt(e).state == "delivered"
+        }
+        if (count := survey.needs) != self._count:
+            self._count = count
+            self.border_title = f"Needs you · {count:,}" if count else "Needs you"
+            self.set_class(bool(count), "-wanted")
+        self.set_items([*asks, *survey.overview.stalls, *mail])
 
     def identify(self, item: Need) -> Hashable:
         return item.key if isinstance(item, Stall) else item.message.id
@@ -62,9 +65,7 @@ class NeedsYou(Choices[Need]):
             )
             return joined(words, Segment(" "))
         message = need.message
-        unread = any(
-            one.state == "delivered" and names.key(one.to) == self._person for one in need.receipts
-        )
+        unread = message.id in self._unread
         return [
             Segment(f"{message.sender} ", ink.agent(message.sender)),
             Segment(

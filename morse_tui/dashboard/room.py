@@ -14,7 +14,7 @@ from morse_core import names
 from morse_core.errors import MorseError
 from morse_core.mailbox import Mailbox
 from morse_core.model import Message
-from morse_core.view import Entry, Filter, View
+from morse_core.view import Entry, Filter, View, beside
 from morse_tui.dashboard import drafts, marks, picker
 from morse_tui.dashboard.banner import Banner
 from morse_tui.dashboard.books import BooksScreen
@@ -72,7 +72,7 @@ class RoomScreen(Screen[None]):
                 box.border_title = "Log"
                 yield from (self._search, self._banner, self.log_pane)
             with Container(id="side"):
-                yield from (NeedsYou(self._person), Roster(), CountersPane())
+                yield from (NeedsYou(), Roster(), CountersPane())
         yield self._composer
         yield self._hints
         yield Footer(show_command_palette=False)
@@ -87,7 +87,7 @@ class RoomScreen(Screen[None]):
         """Moves to another room. The draft comes along."""
         left = self.feed.view.mailbox
         await self.feed.close()
-        self.feed = Feed(Mailbox(room, path=left.path, environ=left.settings.environ), self)
+        self.feed = Feed(beside(left, room), self)
         self.survey = None
         self.show_trouble(None)
         self._composer.forget_sent()

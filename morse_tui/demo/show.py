@@ -7,6 +7,8 @@ from morse_tui.dashboard.app import Dashboard
 from morse_tui.demo.stage import set_stage
 from morse_tui.demo.story import Story
 
+_GREETING = "Six scripted agents, in a throwaway store. Press c and write: @web hello"
+
 
 @asynccontextmanager
 async def staged() -> AsyncIterator[Dashboard]:
@@ -14,4 +16,4 @@ async def staged() -> AsyncIterator[Dashboard]:
         story = Story(stage)
         await story.prologue()
         stage.meanwhile(story.play())
-        yield Dashboard(stage.mailbox())
+        yield Dashboard(stage.mailbox(), _GREETING)

@@ -45,7 +45,8 @@ class Painter:
             line = [*self._laid_out(message, count)[row], Segment(" "), *fit([shown], slot - 1)]
         line = [Segment("▌" if chosen else " ", ink.accent), *line]
         paper = ink.paper + ink.chosen if chosen else ink.paper
-        return Strip(line).adjust_cell_length(self._width).apply_style(paper)
+        exact = Segment.adjust_line_length(line, self._width)
+        return Strip(Segment.simplify(Segment.apply_style(exact, paper)), self._width)
 
 
 def _shortened(mark: str, width: int) -> str:

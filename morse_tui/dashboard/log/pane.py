@@ -6,6 +6,7 @@ from typing import ClassVar
 from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.geometry import Region
 from textual.message import Message as Event
 from textual.selection import Selection
 from textual.strip import Strip
@@ -54,7 +55,7 @@ class LogPane(Widget, can_focus=True):
         self._next: Pager | None = None
         self._spots: list[Spot] = []
         self._strips: list[Strip] = []
-        self._dragging = False
+        self._dragging = self._painting = False
 
     @property
     def filter(self) -> Filter:
@@ -106,12 +107,20 @@ class LogPane(Widget, can_focus=True):
             self.caption = caption
             self.post_message(self.Moved())
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._painting = True
+        try:
+            return super().render_lines(crop)
+        finally:
+            self._painting = False
+
     def render_line(self, y: int) -> Strip:
-        ink, width = ink_of(self), self.size.width - 1
+        ink, width, selection = ink_of(self), self.size.width - 1, self.text_selection
         strip = self._strips[y] if y < len(self._strips) else Strip.blank(width, ink.paper)
-        if y < len(self._spots):
-            strip = selectable(strip, _line_number(self._spots[y]), self.text_selection, ink)
-        track = Segment("┃" if y in self._thumb() else " ", ink.paper + ink.faint)
+        # Offsets give every segment a style of its own, and only the mouse has a use for them.
+        if y < len(self._spots) and (selection or not self._painting):
+            strip = selectable(strip, _line_number(self._spots[y]), selection, ink)
+        track = Segment("┃" if y in self._thumb() else " ", ink.paper + ink.rule)
         return Strip([*strip, track], width + 1)
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -231,7 +240,7 @@ class LogPane(Widget, can_focus=True):
         return 1.0 if here is None else min(1.0, (here - first) / max(1, last - first))
 
     def _thumb(self) -> range:
-        if self.window.following:
+        if len(self._spots) < self.size.height:
             return range(0)
         top = round(self._position() * (self.size.height - 2))
         return range(top, top + 2)

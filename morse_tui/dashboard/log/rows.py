@@ -80,7 +80,7 @@ def _body(message: Message, count: int, width: int, ink: Ink, query: str) -> lis
     if len(rows) <= MOST_BODY_ROWS and not message.cut:
         return rows
     if message.cut or len(lines) <= MOST_BODY_ROWS:
-        size = count_of(len(message.body) + message.cut, "character")
+        size = count_of(len(message.subject or "") + len(message.body) + message.cut, "character")
     else:
         size = count_of(len(lines), "line")
     return [*rows[: MOST_BODY_ROWS - 1], [Segment(f"… {size}", ink.faint)]]

@@ -45,6 +45,8 @@ class ThreadScreen(Dialog[Message]):
         self._feed.poke()
 
     async def catch_up(self, view: View) -> None:
+        if not self._sheet.size.width:
+            return  # it pokes once it has been laid out
         wanted = self._wanted
         ids = await self._page(view, wanted)
         if ids != [message.id for message in self._messages]:

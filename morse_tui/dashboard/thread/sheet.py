@@ -37,7 +37,7 @@ class Sheet(ScrollView, can_focus=True):
 
     async def show(self, entries: list[Entry], reveal: int | None) -> None:
         """With `reveal`, that message is chosen and scrolled to."""
-        look = (max(20, (self.size.width or self.app.size.width) - _MARGINS), ink_of(self))
+        look = (max(20, self.size.width - _MARGINS), ink_of(self))
         if entries != self.entries or look != self._laid_out_for:
             self._lines, self._starts = await asyncio.to_thread(self._lay_out, entries, *look)
             self.entries, self._laid_out_for = entries, look
@@ -52,7 +52,7 @@ class Sheet(ScrollView, can_focus=True):
         self._chosen = max(0, min(index, len(self.entries) - 1))
         start, end = [*self._starts, len(self._lines)][self._chosen : self._chosen + 2]
         top = min(start, max(self.scroll_offset.y, end - self.size.height))
-        self.scroll_to(y=top, animate=False, immediate=True)
+        self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self.refresh()
 
     def step(self, by: int) -> bool:

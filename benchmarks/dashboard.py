@@ -1,0 +1,191 @@
+"""The real `morse watch` in a pseudo-terminal, on a room of a million messages and 100 agents.
+
+"On the screen" means that the text has been written to the terminal.
+"""
+
+import argparse
+import asyncio
+import fcntl
+import os
+import pty
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import psutil
+
+from benchmarks.fill import fill
+from morse_core import Mailbox, Member
+
+ROOM, AGENTS, COLUMNS, ROWS = "bench", 100, 140, 40
+RATE = 200
+_UP, _END, _ESCAPE = "\x1b[A", "\x1b[F", "\x1b"
+
+
+class Terminal:
+    def __init__(self, descriptor: int, process: subprocess.Popen[bytes]) -> None:
+        self._descriptor, self.process = descriptor, psutil.Process(process.pid)
+        self._output, self._grown = bytearray(), asyncio.Event()
+
+    def read(self) -> None:
+        self._output += os.read(self._descriptor, 1 << 16)
+        self._grown.set()
+
+    def type(self, keys: str) -> None:
+        os.write(self._descriptor, keys.encode())
+
+    async def shows(self, *texts: str) -> None:
+        async with asyncio.timeout(60):
+            while not all(text.encode() in self._output for text in texts):
+                self._grown.clear()
+                await self._grown.wait()
+
+    async def ms_until(self, text: str, cause: Awaitable[object] | str) -> float:
+        self._output.clear()
+        began = time.perf_counter()
+        if isinstance(cause, str):
+            self.type(cause)
+        else:
+            await cause
+        await self.shows(text)
+        return (time.perf_counter() - began) * 1000
+
+    def megabytes(self) -> float:
+        return self.process.memory_info().rss / 1e6
+
+
+@asynccontextmanager
+async def watching(store: Path) -> AsyncIterator[Terminal]:
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+    environ = {"MORSE_DB": str(store), "MORSE_HOME": str(store.parent), "MORSE_ROOM": ROOM}
+    environ |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
+    command = [sys.executable, "-m", "morse_tui.cli", "watch"]
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environ)
+    terminal, loop = Terminal(ours, process), asyncio.get_running_loop()
+    loop.add_reader(ours, terminal.read)
+    try:
+        yield terminal
+    finally:
+        process.terminate()
+        await asyncio.to_thread(process.wait)
+        loop.remove_reader(ours)
+        os.close(ours)
+        os.close(theirs)
+
+
+async def first_paint(store: Path, *texts: str) -> float:
+    """From starting the process until both the log and the roster are drawn."""
+    began = time.perf_counter()
+    async with watching(store) as terminal:
+        await terminal.shows(*texts)
+        return (time.perf_counter() - began) * 1000
+
+
+async def idle_cpu_percent(terminal: Terminal, seconds: float = 30) -> float:
+    await asyncio.sleep(3)
+    before = sum(terminal.process.cpu_times()[:2])
+    await asyncio.sleep(seconds)
+    return (sum(terminal.process.cpu_times()[:2]) - before) / seconds * 100
+
+
+async def commit_to_screen(terminal: Terminal, sender: Member) -> list[float]:
+    """Timed from before the send, so the commit itself is counted too."""
+    times = []
+    for number in range(60):
+        body = f"marker{number:03}"
+        times.append(await terminal.ms_until(body, sender.send("agent1", body)))
+        await asyncio.sleep(0.15 + number % 7 * 0.03)
+    return times
+
+
+async def flood(members: list[Member], sent: list[float]) -> None:
+    began = time.perf_counter()
+    while True:
+        number = len(sent)
+        to = members[(number + 1) % len(members)].name
+        await members[number % len(members)].send(to, f"load {number}: the build is green again")
+        sent.append(time.perf_counter())
+        await asyncio.sleep(began + len(sent) / RATE - time.perf_counter())
+
+
+async def keys(terminal: Terminal) -> list[float]:
+    """Leaving and rejoining the tail of the log, and typing in the composer."""
+    times = []
+    for key, text in [(_UP, "End follows"), (_END, " live ")] * 20:
+        times.append(await terminal.ms_until(text, key))
+        await asyncio.sleep(0.21)
+    await terminal.ms_until("new line", "c")
+    for letter in "αβγδεζηθικλμνξπρστυφ":
+        times.append(await terminal.ms_until(letter, letter))
+        await asyncio.sleep(0.11)
+    await terminal.ms_until("compose", "\x15" + _ESCAPE)
+    return times
+
+
+async def roam(terminal: Terminal) -> None:
+    for key in "[" * 10 + "]" * 10:
+        terminal.type(key)
+        await asyncio.sleep(0.2)
+    terminal.type(_END)
+    await asyncio.sleep(25)
+
+
+async def busy_room(store: Path) -> dict[str, float]:
+    async with Mailbox(ROOM, path=store, environ={}) as mailbox, watching(store) as terminal:
+        members = [await mailbox.join(f"agent{number}") for number in range(AGENTS)]
+        await terminal.shows(f"{AGENTS} busy")
+        figures = {"idle_cpu_percent": await idle_cpu_percent(terminal)}
+        figures["memory_at_rest_mb"] = terminal.megabytes()
+        figures |= _spread("commit_to_screen", await commit_to_screen(terminal, members[0]))
+        sent: list[float] = []
+        flooding = asyncio.create_task(flood(members, sent))
+        figures |= _spread("key_under_load", await keys(terminal))
+        figures["load_messages_per_second"] = (len(sent) - 1) / (sent[-1] - sent[0])
+        for seconds in (30, 60, 90):
+            await roam(terminal)
+            figures[f"memory_after_{seconds}s_of_load_mb"] = terminal.megabytes()
+        flooding.cancel()
+        await asyncio.wait([flooding])
+    return figures
+
+
+async def both_rooms(empty: Path, full: Path) -> dict[str, float]:
+    async with Mailbox(ROOM, path=full, environ={}) as mailbox:
+        await mailbox.acting_as().send("agent0", "latest")
+    pairs = [
+        (
+            await first_paint(empty, "This room is empty", "no agent is online"),
+            await first_paint(full, "latest", f"{AGENTS} offline"),
+        )
+        for _ in range(7)
+    ]
+    bare, loaded = map(statistics.median, zip(*pairs, strict=True))
+    paints = {"first_paint_empty_ms": bare, "first_paint_full_ms": loaded}
+    return paints | {"first_paint_ratio": loaded / bare} | await busy_room(full)
+
+
+def measure(messages: int = 1_000_000) -> dict[str, float]:
+    with tempfile.TemporaryDirectory(prefix="morse-bench-") as folder:
+        full = Path(folder, "full.db")
+        fill(full, room=ROOM, messages=messages, agents=AGENTS)
+        return asyncio.run(both_rooms(Path(folder, "empty.db"), full))
+
+
+def _spread(name: str, times: list[float]) -> dict[str, float]:
+    p95 = statistics.quantiles(times, n=20)[-1]
+    return {f"{name}_p50_ms": statistics.median(times), f"{name}_p95_ms": p95}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--messages", type=int, default=1_000_000)
+    for name, value in measure(parser.parse_args().messages).items():
+        print(f"{name:<32}{value:10.2f}")

@@ -1,0 +1,132 @@
+import pytest
+
+from morse_core import Mailbox
+from morse_core.errors import InputError
+from morse_core.model import Agent
+from morse_tui.dashboard import drafts
+from morse_tui.dashboard.drafts import Hush, Letter
+from tests.support import bodies
+
+pytestmark = pytest.mark.anyio
+
+AGENTS = [
+    Agent(name="api", presence="busy", status="idle", skills=("sql", "two words")),
+    Agent(name="t9", presence="busy", status="idle"),
+]
+
+
+async def test_a_typed_message_wakes_its_reader_and_shows_its_receipt(watch, box, web):
+    async with watch((80, 24)) as person:
+        await person.press("c", "@", "w", "tab", *"quit?", "enter")
+        assert bodies(await web.wait(timeout=30)) == ["quit?"]
+        await person.sees("to web ✓ read", "Outcome")
+        assert (await box.counters()).conversation == 1
+        assert person.widget("Draft").text == ""
+
+
+async def test_text_with_no_recipient_is_not_sent_and_the_draft_survives(watch, box, api):
+    async with watch() as person:
+        await person.send("hello everyone")
+        await person.sees("no recipient", "Hints")
+        await person.press("home", *"@apu ", "enter")
+        await person.sees("Did you mean 'api'?", "Hints")
+        assert person.widget("Draft").text == "@apu hello everyone"
+        assert (await box.counters()).deliveries == 0
+
+
+async def test_pastes_and_new_lines_make_one_message(watch, api):
+    async with watch() as person:
+        await person.write("@all one\r\ntwo\rthree")
+        await person.press("ctrl+j", "4", "enter", "enter")
+        (message,) = await api.wait(timeout=30)
+        assert (message.kind, message.body) == ("broadcast", "one\ntwo\nthree\n4")
+        assert await api.inbox() == []
+
+
+async def test_the_person_asks_by_skill(watch, box):
+    db = await box.join("db", skills="sql")
+    async with watch() as person:
+        await person.send("/ask skill:sql Is it indexed?")
+        (message,) = await db.wait(timeout=30)
+        assert (message.kind, message.sender) == ("ask", "operator")
+
+
+async def test_r_answers_the_chosen_message_and_keeps_the_words_already_written(watch, api, web):
+    asked = await api.post_question("operator", "May I?")
+    await web.send("api", "Later news")
+    async with watch() as person:
+        await person.sees("Later news")
+        await person.write("@web Yes.")
+        await person.press("escape", "up", "up", "r", "enter")
+        assert (await api.wait_for_reply(asked.thread_id, timeout=30)).reply.body == "Yes."
+
+
+async def test_a_draft_follows_the_person_to_another_room(watch, room, clock, api):
+    async with Mailbox("yard", environ=room.env, clock=clock) as yard, watch() as person:
+        crane = await yard.join("crane")
+        await crane.send("operator", "Over here")
+        await person.sees("1 unread in other rooms", "RoomHeader")
+        await person.write("@crane Coming")
+        await person.press("escape", "g")
+        assert "1 unread" in await person.sees("yard", "Options")
+        await person.press("down", "enter")
+        await person.sees("Over here")
+        assert "api joined" not in person.text()
+        await person.press("c", "enter")
+        assert bodies(await crane.wait(timeout=30)) == ["Coming"]
+
+
+async def test_the_person_mutes_and_unmutes_for_an_agent(watch, box, api, web):
+    await web.send("api", "Noise")
+    async with watch() as person:
+        await person.sees("Noise")
+        await person.press("m", "enter")
+        await person.sees("muted web for api", "Outcome")
+        await web.send("api", "More noise")
+        await person.press("a", "enter")
+        await person.sees("mutes web (3", "Banner")
+        await person.send("/unmute web for api")
+        await person.loses("mutes", "Banner")
+        await web.send("api", "Heard")
+        assert (await box.counters()).suppressed["muted"] == 1
+
+
+@pytest.mark.parametrize(
+    ("draft", "meaning"),
+    [
+        ("@a @b, hi @c", Letter(["a", "b"], "hi @c")),
+        ("@a\n    indented", Letter(["a"], "    indented")),
+        ("/ask @a why?", Letter(["a"], "why?", ask=True)),
+        ("/reply t3 yes", Letter([], "yes", thread_id="t3")),
+        ("/mute t3 for a 5", Hush(None, "t3", "a", 5)),
+        ("/mute t9", Hush("t9", None, None, 30)),
+        ("/unmute ci for a", Hush("ci", None, "a", 0)),
+    ],
+)
+def test_what_a_draft_means(draft, meaning):
+    assert drafts.parse(draft, AGENTS) == meaning
+
+
+@pytest.mark.parametrize(
+    ("draft", "remedy"),
+    [("", "@name"), ("@ hi", "@name"), ("/ask", "/ask NAME"), ("/usr/bin is full", "no command")],
+)
+def test_a_draft_that_means_nothing_says_what_to_write(draft, remedy):
+    with pytest.raises(InputError, match=remedy):
+        drafts.parse(draft, AGENTS)
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ("@a", ["api", "all"]),
+        ("@sq", ["skill:sql"]),
+        ("@t9,ap", ["api"]),
+        ("/ask skill:", ["skill:sql"]),
+        ("/m", ["/mute"]),
+        ("/mute ci for ", ["api", "t9"]),
+        ("@api write to @a", []),
+    ],
+)
+def test_completion(typed, words):
+    assert drafts.complete(typed, AGENTS).words == words

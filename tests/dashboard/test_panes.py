@@ -1,0 +1,115 @@
+import asyncio
+
+import pytest
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_the_header_counts_and_tells_when_the_room_has_converged(watch, api, web):
+    await api.set_status("working")
+    await web.set_status("done")
+    async with watch() as person:
+        assert "2 busy   1 working  1 done" in await person.sees("all is well", "RoomHeader")
+        await api.set_status("done")
+        await person.sees("✓ converged", "RoomHeader")
+
+
+async def test_choosing_an_agent_shows_its_profile_and_only_its_mail(watch, box, api, web):
+    db = await box.join("db", role="database", skills="sql", harness="codex")
+    await db.set_status("working", "migrating")
+    await api.send("db", "For db")
+    await api.send("web", "For web")
+    async with watch() as person:
+        assert "1 unread" in await person.sees("migrating", "Roster")
+        assert "database · sql · codex" in person.text("Roster")
+        await person.pilot.click("Roster", (5, 4))
+        await person.loses("For web")
+        assert "For db" in person.text()
+        await person.sees("busy  seen now  unread 1  notices 0 of 6  harness codex", "Banner")
+
+
+async def test_the_counters_balance_and_lead_to_their_messages(watch, api, web):
+    for body in ("Once", "Twice", "Twice"):
+        await api.send("web", body)
+    async with watch((80, 24)) as person:
+        await person.press("s")
+        await person.sees(
+            "0 conversation + 0 noticed + 0 pulled + 2 pending + 1 suppressed", "Balance"
+        )
+        assert "1  It repeated its sender's last" in person.row("duplicate", "Verdicts")
+        assert person.row("web", "Shares").split()[1:4] == ["3", "0", "1"]
+        await person.press("down", "down", "down", "down", "enter")
+        await person.sees("It repeated", "Banner")
+        await person.loses("Once")
+        assert "Twice" in person.text()
+
+
+async def test_the_persons_mail_is_read_only_when_opened(watch, api):
+    asked = await api.post_question("operator", "May I deploy?")
+    await api.send("operator", "For your information")
+    async with watch() as person:
+        await person.sees("For your information", "NeedsYou")
+        await person.sees("api writes (and 1 more)", "Toast")
+        assert {one.state for one in await api.receipts()} == {"delivered"}
+        for keys in (("n", "enter"), ("escape", "down", "enter")):
+            await person.press(*keys)
+            await person.sees("· read", "Sheet")
+        await person.press("escape")
+        await person.loses("For your information", "NeedsYou")
+        assert "May I deploy?" in person.text("NeedsYou")
+        await person.press("r", "y", "enter")
+        await person.sees("Nothing needs you", "NeedsYou")
+        assert (await api.wait_for_reply(asked.thread_id, timeout=30)).reply.body == "y"
+
+
+async def test_a_chain_of_waiting_agents_is_shown_and_opens_its_thread(watch, box, api, web):
+    await (await box.join("db")).leave()
+    async with watch() as person:
+        await web.post_question("api", "Ready?")
+        (question,) = await api.inbox()
+        waiting = asyncio.create_task(web.wait_for_reply(question.thread_id, timeout=60))
+        await api.post_question("db", "Migrated?")
+        await person.sees("web → api → db (offline)", "NeedsYou")
+        await person.press("n", "enter")
+        await person.sees("Migrated?", "Sheet")
+        await api.reply(question.thread_id, "No.")
+        await waiting
+
+
+async def test_bells_obey_the_ceiling(watch, box, api):
+    async with watch() as person:
+        rings = []
+        person.app.bell = lambda: rings.append(1)
+        for number in range(6):
+            await api.send("operator", f"news {number}")
+            await person.until(lambda n=number: len(rings) > n)
+        await api.set_status("working")
+        await api.send("operator", "the seventh")
+        await api.leave()
+        await person.sees("died while working", "NeedsYou")
+        await person.sees_mark("the seventh", "held")
+        assert len(rings) == (await box.counters()).notices == 6
+
+
+async def test_the_theme_is_remembered(watch):
+    async with watch() as person:
+        dark = person.strips("LogPane")
+        await person.press("d")
+        assert person.strips("LogPane") != dark
+    async with watch() as person:
+        assert not person.app.current_theme.dark
+
+
+async def test_help_the_palette_and_quitting(watch, box, api):
+    async with watch((80, 24)) as person:
+        await person.press("question_mark")
+        await person.sees("parked: will hear now", "Legend")
+        await person.press("escape", "ctrl+p")
+        await person.paste("Agent api")
+        await person.sees("Its profile and mail", "CommandList")
+        await person.press("enter")
+        await person.sees("notices 0 of 6", "Banner")
+        assert {agent.name for agent in await box.roster() if agent.online} == {"api", "operator"}
+        await person.press("q")
+    assert person.app.return_code == 0
+    assert {agent.name for agent in await box.roster() if agent.online} == {"api"}

@@ -1,0 +1,102 @@
+"""Awkward text, a store in trouble, and a second dashboard."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from rich.cells import cell_len
+
+from morse_core import upkeep
+from morse_core.text import visible
+from tests.support import bodies
+
+pytestmark = pytest.mark.anyio
+
+AWKWARD = "[/] [bold]x[/b \x1b[2J\x9b1m\x07\x00 \u202eevil\u2066 日本語 👨‍👩‍👧 ❤️ e\u0301\tz\r\nnext"
+PANES = ("RoomHeader", "LogPane", "Roster", "NeedsYou", "Composer")
+
+
+def assert_tidy(person, *selectors):
+    for selector in selectors:
+        for strip in person.strips(selector):
+            assert visible(strip.text) == strip.text
+            assert not {"\t", "\n"} & set(strip.text)
+            assert cell_len(strip.text) == person.widget(selector).outer_size.width
+
+
+@pytest.mark.parametrize("size", [(80, 24), (140, 40)])
+async def test_awkward_text_in_every_field_stays_text_and_shifts_nothing(watch, box, size):
+    async with watch(size) as person:
+        regions = [person.widget(pane).region for pane in PANES]
+        odd = await box.join(
+            "語" * 64, role=AWKWARD, description=AWKWARD, skills=[AWKWARD], harness=AWKWARD
+        )
+        await odd.set_status("working", AWKWARD)
+        first = await odd.send("operator", "x" * 1024 * 1024)
+        for body in ("語" * 300_000, "\u0301" * 5000, "> " * 900, "\u200b", AWKWARD):
+            await odd.send("operator", body, subject=AWKWARD, thread_id=first.thread_id)
+        await odd.leave()
+        await person.sees("7 need you", "RoomHeader")
+        await person.sees("\\u001b[2J")
+        assert [person.widget(pane).region for pane in PANES] == regions
+        assert_tidy(person, *PANES)
+        await person.press("a", "enter")
+        await person.sees("role [/]", "Banner")
+        assert_tidy(person, "Banner")
+        await person.press("enter")
+        await person.sees("\\u202eevil", "Sheet")
+        assert_tidy(person, "Sheet")
+        await person.press("home")
+        await person.sees("xxxx", "Sheet")
+        await person.press("escape", "slash")
+        await person.paste(AWKWARD)
+        await person.press("escape")
+        await person.send("@" + AWKWARD)
+        await person.sees("not a valid name", "Hints")
+        assert_tidy(person, "Hints", "Draft")
+
+
+async def test_a_locked_store_shows_a_status_line_and_recovers(watch, room, api, web):
+    await api.send("web", "Before the lock")
+    with closing(sqlite3.connect(room.store, isolation_level=None)) as locker:
+        locker.execute("BEGIN IMMEDIATE")
+        async with watch() as person:
+            await person.sees("Before the lock")
+            await person.sees("locked", "#trouble")
+            await person.send("@api Through at last")
+            locker.rollback()
+            assert bodies(await api.wait(timeout=30)) == ["Through at last"]
+            await person.until(lambda: not person.widget("#trouble").display)
+
+
+@pytest.mark.parametrize("how", ["reset", "deleted"])
+async def test_a_reset_store_shows_a_status_line_and_recovers(watch, room, box, api, web, how):
+    await api.send("web", "Old news")
+    async with watch() as person:
+        await person.sees("Old news")
+        if how == "reset":
+            await upkeep.carry_out(box, await upkeep.plan_reset(box))
+        else:
+            shutil.rmtree(room.home)
+        await person.sees("reset", "#trouble")
+        await person.loses("Old news")
+        await api.send("operator", "New news")
+        await person.sees("New news")
+        await person.sees("New news", "NeedsYou")
+
+
+async def test_two_dashboards_watch_at_once_and_move_no_agents_receipt(watch, room, api, web):
+    await api.send("web", "Between us")
+    before = room.sql("SELECT * FROM deliveries")
+    async with watch() as first:
+        await first.sees("Between us")
+        async with watch() as second:
+            await second.sees("Between us")
+            await second.press("enter")
+            await second.sees("Between us", "Sheet")
+            await second.press("escape")
+            await second.send("@api From the second")
+            await second.sees("From the second")
+        await first.sees("From the second")
+    assert room.sql("SELECT * FROM deliveries")[:1] == before

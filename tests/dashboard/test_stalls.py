@@ -1,0 +1,82 @@
+import asyncio
+
+import pytest
+
+from morse_core import stalls
+from morse_core.model import Agent
+from morse_core.view import View
+
+pytestmark = pytest.mark.anyio
+
+
+async def told(box):
+    return [stall.text for stall in (await View(box).overview()).stalls]
+
+
+async def test_an_ask_waits_on_an_offline_agent_until_its_asker_is_done(box, api, web):
+    await api.leave()
+    await web.post_question("api", "There?")
+    assert await told(box) == ["web → api (offline)"]
+    await web.set_status("done")
+    assert await told(box) == []
+
+
+async def test_an_ask_stalls_five_minutes_after_it_is_read(box, api, web, clock):
+    asked = await web.post_question("api", "Well?")
+    clock.advance(400)
+    await api.inbox()
+    clock.advance(299)
+    assert await told(box) == []
+    clock.advance(1)
+    assert await told(box) == ["web → api (read 5 min ago, no answer)"]
+    await api.reply(asked.thread_id, "Yes.")
+    assert await told(box) == []
+
+
+def test_a_cycle_is_told_once():
+    waits = {"a": "b", "b": "c", "c": "a", "outside": "a"}
+    roster = [
+        Agent(name=name, presence="parked", status="blocked", awaiting=(other,))
+        for name, other in waits.items()
+    ]
+    (stall,) = stalls.find(roster, [], [], [], 0)
+    assert stall.text == "a → b → c → a: each waits on the next"
+
+
+async def test_only_an_agent_that_was_working_has_died(box, api, web):
+    await api.set_status("working", "the \x1b schema")
+    await asyncio.gather(api.leave(), web.leave())
+    assert await told(box) == ["api died while working: the \\u001b schema"]
+
+
+async def test_mail_piles_up_but_copies_do_not(box, api, web, clock):
+    for number in range(stalls.PILE_MESSAGES):
+        await web.send("api", f"item {number}")
+        await api.send("web", "the same")
+    assert await told(box) == []
+    clock.advance(stalls.PILE_SECONDS)
+    assert await told(box) == ["api has 10 unread messages, the oldest for 2 min"]
+
+
+async def test_a_thread_at_the_ceiling_is_a_stall_until_the_room_converges(box, api, web):
+    thread = (await web.send("api", "start")).thread_id
+    for number in range(11):
+        if number < 6:
+            await api.wait(timeout=30)
+        await web.send("api", f"more {number}", thread_id=thread)
+    parked = asyncio.create_task(api.wait(timeout=60))
+    while not (await box.counters()).suppressed["rate_limited"]:
+        await asyncio.sleep(0.01)
+    assert await told(box) == [f"thread {thread} keeps hitting the ceiling (6 messages held)"]
+    await asyncio.gather(api.set_status("done"), web.set_status("done"))
+    assert await told(box) == []
+    await web.post_question("api", "Awake?")
+    await parked
+
+
+async def test_a_question_for_the_person_waits_until_anyone_answers(box, api, web):
+    asked = await api.post_question("operator,web", "Anyone?")
+    await box.acting_as().inbox()
+    assert [entry.message.id for entry in await View(box).waiting()] == [asked.id]
+    await web.reply(asked.thread_id, "Me.")
+    assert await View(box).waiting() == []

@@ -1,0 +1,67 @@
+"""A person at a dashboard: presses keys, and reads what the widgets have drawn."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from textual.events import Paste
+from textual.geometry import Region
+
+from morse_tui.dashboard.app import Dashboard
+from tests.support import PATIENCE
+
+
+class Watcher:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+
+    def widget(self, selector):
+        return self.app.screen.query_one(selector)
+
+    def strips(self, selector):
+        widgets = self.app.screen.query(selector)
+        return [s for w in widgets for s in w.render_lines(Region(0, 0, *w.outer_size))]
+
+    def text(self, selector="LogPane"):
+        return "\n".join(strip.text for strip in self.strips(selector))
+
+    def row(self, words, selector="LogPane"):
+        return next((line for line in self.text(selector).split("\n") if words in line), "")
+
+    async def until(self, check, selector="LogPane"):
+        deadline = time.monotonic() + PATIENCE / 3
+        while not (value := check()):
+            assert self.app.is_running
+            assert time.monotonic() < deadline, self.text(selector)
+            await asyncio.sleep(0.03)
+        return value
+
+    async def sees(self, words, selector="LogPane"):
+        return await self.until(lambda: self.row(words, selector), selector)
+
+    async def loses(self, words, selector="LogPane"):
+        await self.until(lambda: not self.row(words, selector), selector)
+
+    async def sees_mark(self, words, mark):
+        await self.until(lambda: mark in self.row(words))
+
+    async def write(self, text):
+        """Opens the composer, and pastes, which is far quicker here than typing."""
+        await self.press("c")
+        await self.paste(text)
+
+    async def paste(self, text):
+        self.app.post_message(Paste(text))
+        await self.pilot.pause()
+
+    async def send(self, text):
+        await self.write(text)
+        await self.press("enter")
+
+
+@asynccontextmanager
+async def watching(mailbox, size=(140, 40)):
+    async with Dashboard(mailbox).run_test(size=size, notifications=True) as pilot:
+        watcher = Watcher(pilot)
+        await watcher.until(lambda: pilot.app.room.survey)
+        yield watcher
