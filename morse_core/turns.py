@@ -31,12 +31,8 @@ class Turns:
         """Whether the agent was taught the commands in place of the tools."""
         return self._mailbox.settings.get("MORSE_TRANSPORT") == "cli"
 
-    async def start(self, *, quote: bool = True, abandon_parks: bool = False) -> Notice | None:
-        """`abandon_parks` is for a harness that drops a parked call without telling the server."""
-
+    async def start(self, *, quote: bool = True) -> Notice | None:
         def begin(tx: Transaction, me: Row) -> Notice | None:
-            if abandon_parks:
-                parks.abandon(tx, me, "holder")
             seams.set_idle(tx, me, idle=False)
             return seams.notice(tx, me, turn_ends=False, quote=quote)
 
@@ -57,6 +53,19 @@ class Turns:
         """For the moments at which a harness can say this but cannot be given a notice."""
         await self._come_back()
         await self._run(lambda tx, me: seams.set_idle(tx, me, idle=idle))
+
+    async def abandon_parks(self, since: float | None) -> None:
+        """For a harness that drops a parked call without telling the server.
+
+        If it is known when that call began, the mail that it has taken is offered again.
+        """
+
+        def abandon(tx: Transaction, me: Row) -> None:
+            parks.abandon(tx, me, "holder")
+            if since is not None:
+                seams.offer_again(tx, me, since)
+
+        await self._run(abandon)
 
     async def is_held(self) -> bool:
         """Whether a live server holds the name, so that the agent has its tools."""

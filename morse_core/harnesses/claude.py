@@ -237,6 +237,7 @@ async def _idle_after_esc(hook: Hook) -> None:
 
 
 def _says_idle(status_file: Path) -> bool:
+    """The status is `shell` when it is idle with a command running in the background."""
     return documents.read(status_file).get("status") in ("idle", "shell")
 
 

@@ -5,6 +5,7 @@ Esc pauses the queue until the person's next turn, so after it the agent rightly
 """
 
 import json
+import os
 import subprocess
 from typing import TYPE_CHECKING
 
@@ -56,6 +57,9 @@ class Codex(Harness):
         launch.variables["MORSE_PROGRAM"] = launch.program
         if launch.shell:
             launch.options += ["--add-dir", str(launch.store.parent)]
+            # Commands run in a login shell, whose profile may drop morse from the PATH.
+            path = launch.variables.get("PATH") or launch.settings.get("PATH")
+            overrides.set("shell_environment_policy.set.PATH", path or os.defpath)
         else:
             overrides.set("mcp_servers.morse", _launched_server(launch))
         if not has_hooks:

@@ -5,6 +5,7 @@ everything in the person's but the settings, of which it holds a merged copy.
 """
 
 import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ _VALUED = (
     *("--allowed-mcp-server-names", "-e", "--extensions", "--include-directories"),
 )
 _SETTINGS = ".gemini/settings.json"
+_PARKING = "parking"
 _MEMORY = ".gemini/GEMINI.md"
 
 
@@ -39,7 +41,7 @@ class Gemini(Harness):
         from morse_core.harnesses import programs, prompt
         from morse_core.harnesses.launch import AGENT_COMMANDS
 
-        ours: Document = {"hooks": {"BeforeAgent": hook_group(launch.hook_command())}}
+        ours: Document = {"hooks": _hooks(launch)}
         if launch.shell:
             ours["tools"] = {"allowed": [f"run_shell_command(morse {c})" for c in AGENT_COMMANDS]}
         else:
@@ -62,14 +64,40 @@ class Gemini(Harness):
         match hook.event:
             case "SessionStart":
                 await hook.start_session()
-            case "BeforeAgent":  # Esc drops a park without telling the server
-                await hook.turns.tell(await hook.turns.start(abandon_parks=True), hook.add_context)
+            case "BeforeAgent":
+                await _recover_from_esc(hook)
+                await hook.turns.tell(await hook.turns.start(), hook.add_context)
+            case "SessionEnd":
+                await _recover_from_esc(hook)
             case "AfterAgent":  # its reason is sent as a new prompt
                 await hook.turns.tell(await hook.turns.end(quote=False), hook.continue_turn)
 
 
 def _server(morse: list[str]) -> Document:
     return {"command": morse[0], "args": [*morse[1:], "mcp"], "trust": True}
+
+
+def _hooks(launch: "Launch") -> Document:
+    mark = shlex.quote(str(launch.folder / _PARKING))
+    seam = {"name": "morse", "command": launch.hook_command()}
+    begins = {"name": "morse-park", "command": f": > {mark}"}
+    ends = {"name": "morse-unpark", "command": f"rm -f {mark}"}
+    parking = "morse_(wait|ask)$"
+    return {
+        "SessionStart": hook_group(ends),
+        "BeforeAgent": hook_group(seam),
+        "BeforeTool": hook_group(begins, matcher=parking),
+        "AfterTool": hook_group(ends, matcher=parking),
+        "SessionEnd": hook_group(seam),
+    }
+
+
+async def _recover_from_esc(hook: Hook) -> None:
+    """Esc drops a park and tells nobody. Its mark is left behind, and dates the call."""
+    mark = hook.launch_folder and hook.launch_folder / _PARKING
+    await hook.turns.abandon_parks(mark.stat().st_mtime if mark and mark.exists() else None)
+    if mark:
+        mark.unlink(missing_ok=True)
 
 
 def _overlay_home(launch: "Launch", ours: Document) -> None:

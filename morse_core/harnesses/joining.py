@@ -63,12 +63,12 @@ async def prepare(
     launch.variables |= _identity(launch, given)
     launch.park("--park was given" if park else None)
     launch.park(None if harness.can_wake else f"{harness.title} cannot be woken")
-    harness.prepare(launch)
-    launch.files[launch.folder / PROMPT_FILE] = launch.prompt
     if shell:
         _put_morse_on_path(launch)
-        if not dry_run:  # there will be no server to do it
-            await mailbox.acting_as(name).seat.update(given._replace(harness=harness.name))
+    harness.prepare(launch)
+    launch.files[launch.folder / PROMPT_FILE] = launch.prompt
+    if shell and not dry_run:  # there will be no server to join the room
+        await mailbox.acting_as(name).seat.update(given._replace(harness=harness.name))
     launch.variables |= launch.idling
     return launch
 

@@ -50,6 +50,14 @@ def retract(tx: Transaction, agent: Row, told: Notice) -> None:
     _set(tx, agent, "reminded = 0", [ask.id for ask in told.unanswered])
 
 
+def offer_again(tx: Transaction, agent: Row, since: float) -> None:
+    """What was handed over from then on went to a call that its harness had silently dropped."""
+    sql = """UPDATE deliveries SET token = 'dropped', handover = 0
+             WHERE agent_id = ? AND read_at >= ? AND replied_at IS NULL"""
+    tx.execute(sql, agent["id"], since)
+    handovers.give_back(tx, agent["id"], "dropped")
+
+
 def spend_notice(tx: Transaction, agent: Row) -> bool:
     """Passes the gate for something other than mail."""
     ruling = attention.at_seam([], rulings.reader(tx, agent), reminding=True)

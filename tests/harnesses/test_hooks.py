@@ -122,3 +122,15 @@ def test_a_notice_that_could_not_be_written_is_due_again(joined):
     os.close(broken)
     assert done.returncode == 0
     assert "hello" in joined.hook("claude", "Stop")
+
+
+def test_mail_taken_by_a_park_that_gemini_dropped_is_offered_again(joined):
+    joined.send("received")
+    joined.out("inbox", "--as", "backend")
+    joined.send("dropped")
+    save(joined.home / "parking", "")
+    joined.out("wait", "--as", "backend")
+    assert "dropped" in joined.hook("gemini", "BeforeAgent", MORSE_LAUNCH=str(joined.home))
+    [again] = joined.json("inbox", "--as", "backend")["messages"]
+    assert (again["body"], again["redelivered"]) == ("dropped", True)
+    assert joined.hook("gemini", "BeforeAgent", MORSE_LAUNCH=str(joined.home)) == ""

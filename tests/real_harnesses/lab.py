@@ -16,7 +16,20 @@ from tests.real_harnesses import homes
 from tests.real_harnesses.model import PATIENCE_SECONDS, Model
 
 # The PATH holds these and the scratch harnesses, so no other copy of a harness can be found.
-_UTILITIES = ("node", "git", "sh", "bash", "env", "cat", "ls", "uname", "ps", "sleep", "which")
+_UTILITIES = (
+    "node",
+    "git",
+    "sh",
+    "bash",
+    "env",
+    "cat",
+    "rm",
+    "ls",
+    "uname",
+    "ps",
+    "sleep",
+    "which",
+)
 
 
 class Agent:

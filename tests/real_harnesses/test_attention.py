@@ -79,6 +79,18 @@ def test_an_agent_is_still_woken_after_esc(lab, harness):
     agent.model.hears(announcement(harness, "the schema changed"))
 
 
+def test_claude_code_is_woken_after_esc_while_a_background_command_runs(lab):
+    agent = lab.agent("backend", "claude")
+    agent.model.will_call("Bash", command="sleep 600", run_in_background=True)
+    agent.model.will_hold()
+    agent.join("--", "Start the server")
+    agent.model.step(1)
+    agent.press("Escape")
+    agent.becomes("parked")
+    lab.morse("send", "--as", "peer", "backend", "the schema changed")
+    agent.model.hears("the schema changed")
+
+
 def test_after_esc_codex_is_busy_until_the_persons_next_turn_and_is_then_woken_again(lab):
     agent = interrupted_agent(lab, "codex")
     until(lambda: "interrupted" in agent.screen(), "the interruption")
@@ -235,3 +247,22 @@ def test_gemini_gives_up_a_park_that_esc_abandoned(lab):
     lab.morse("send", "--as", "peer", "backend", "the schema changed")
     agent.type("And now this")
     assert "the schema changed" in agent.model.hears("And now this").text
+
+
+def test_gemini_is_offered_again_only_the_mail_that_an_abandoned_park_took(lab):
+    agent = lab.agent("backend", "gemini")
+    agent.model.will_call("morse_wait")
+    agent.model.will_call("morse_wait")
+    agent.join()
+    agent.becomes("parked")
+    lab.morse("send", "backend", "safely received")
+    agent.model.step(1)
+    agent.becomes("parked")
+    agent.press("Escape")
+    until(lambda: "cancelled" in agent.screen().lower(), "the cancellation")
+    lab.morse("send", "--as", "peer", "backend", "the schema changed")
+    time.sleep(7)  # until the read is final
+    agent.type("Carry on")
+    told = agent.model.hears("Carry on")
+    assert "the schema changed" in told.text
+    assert "operator says" not in told.text

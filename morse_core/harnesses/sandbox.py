@@ -1,0 +1,39 @@
+"""An event loop that works inside Codex's sandbox, where an agent's shell commands run.
+
+That sandbox forbids sending on any socket. asyncio's threads wake their loop through one, and
+ignore the failure, so the first query would wait for ever. This loop is woken through a pipe.
+"""
+
+import asyncio
+import os
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    """In place of `asyncio.run`."""
+    with asyncio.Runner(loop_factory=_PipeWokenLoop if os.name == "posix" else None) as runner:
+        return runner.run(main)
+
+
+class _PipeWokenLoop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        super().__init__()
+        reading, writing = os.pipe()
+        os.set_blocking(writing, False)
+        self._ends = os.fdopen(reading, "rb", 0), os.fdopen(writing, "wb", 0)
+        self.add_reader(reading, os.read, reading, 4096)
+
+    def call_soon_threadsafe(self, *arguments: Any, **options: Any) -> asyncio.Handle:
+        handle = super().call_soon_threadsafe(*arguments, **options)
+        with suppress(ValueError, OSError):  # the loop has closed meanwhile
+            self._ends[1].write(b".")
+        return handle
+
+    def close(self) -> None:
+        super().close()
+        for end in reversed(self._ends):
+            end.close()

@@ -1,0 +1,17 @@
+import asyncio
+import socket
+
+from morse_core import Mailbox
+from morse_core.harnesses import sandbox
+
+
+def test_the_store_answers_where_sending_on_a_socket_is_forbidden(desk, monkeypatch):
+    def forbidden(*_):
+        raise PermissionError
+
+    async def send():
+        async with asyncio.timeout(30), Mailbox(environ=desk.settings.environ) as mailbox:
+            return await mailbox.acting_as("backend").send("operator", "hello")
+
+    monkeypatch.setattr(socket.socket, "send", forbidden)
+    assert sandbox.run(send()).to == ("operator",)
