@@ -124,14 +124,11 @@ class Seat:
             self._settling.cancel()
         if was_closed or bell is None:
             return
-        kept = {
-            n: True
-            for n, ok in self._arrived.items()
-            if ok and (cleanly or n not in self._unproven)
-        }
+        kept = {number for number, arrived in self._arrived.items() if arrived}
 
         def leave(tx: Transaction) -> None:
-            handovers.settle(tx, 0, bell.token, kept)
+            for number in kept if cleanly else kept - self._unproven:
+                handovers.keep(tx, bell.token, number)
             sessions.end(tx, bell.token)
 
         try:

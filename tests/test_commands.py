@@ -179,4 +179,5 @@ def test_ordinary_commands_import_nothing_heavy(room, words):
     done = subprocess.run(command, env=room.env, capture_output=True, text=True, check=True)
     imported = {line.split()[-1].split(".")[0] for line in done.stderr.splitlines()}
     assert "aiosqlite" in imported
-    assert not imported & {"mcp", "textual", "rich", "pydantic", "toon_format", "psutil"}
+    assert not imported & {"mcp", "textual", "rich", "toon_format", "psutil"}
+    assert words[0] != "send" or "pydantic" not in imported

@@ -128,8 +128,10 @@ class Database:
         connection.row_factory = sqlite3.Row
         # fullfsync is for macOS, whose plain fsync leaves the data in the drive's cache.
         pragmas = f"""PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+                      PRAGMA wal_autocheckpoint = 2000;
                       PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}"""
         try:
+            self._patiently(lambda _: schema.recognise(connection, self.path), None)
             self._patiently(lambda _: connection.executescript(pragmas), None)
         except BaseException:
             connection.close()

@@ -68,14 +68,17 @@ def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> Non
 def settle(tx: Transaction, agent_id: int, token: str, arrived: Mapping[int, bool]) -> None:
     for number, did_arrive in arrived.items():
         if did_arrive:
-            tx.execute(
-                """UPDATE deliveries SET token = NULL, handover = NULL
-                   WHERE token = ? AND handover = ?""",
-                *(token, number),
-            )
+            keep(tx, token, number)
         else:
             end_park(tx, agent_id, token, number)
             give_back(tx, agent_id, token, number)
+
+
+def keep(tx: Transaction, token: str, number: int) -> None:
+    tx.execute(
+        "UPDATE deliveries SET token = NULL, handover = NULL WHERE token = ? AND handover = ?",
+        *(token, number),
+    )
 
 
 def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = None) -> None:

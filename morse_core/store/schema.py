@@ -38,6 +38,8 @@ def create_if_missing(path: Path) -> None:
             Path(f"{path}{leftover}").unlink(missing_ok=True)
         draft.touch(mode=0o600)
         with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            # A send touches a dozen pages and changes little of each, so small ones sync sooner.
+            connection.execute("PRAGMA page_size = 2048")
             connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             connection.execute("BEGIN")
             connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
@@ -47,14 +49,14 @@ def create_if_missing(path: Path) -> None:
         os.replace(draft, path)
 
 
+def recognise(connection: sqlite3.Connection, path: Path) -> None:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise foreign(path)
+
+
 def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
     """Opens every transaction, so a process never writes to a store that has moved past it."""
-    application, version = (
-        connection.execute(f"PRAGMA {mark}").fetchone()[0]
-        for mark in ("application_id", "user_version")
-    )
-    if application != APPLICATION_ID:
-        raise foreign(path)
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
         raise StoreError(
             f"The store {path} was written by a newer morse (format {version}; this one reads up "

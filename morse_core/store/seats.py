@@ -48,10 +48,10 @@ class Glance(NamedTuple):
 def visit(tx: Transaction, who: Visit, work: Callable[[Transaction, Row], T]) -> tuple[T, Glance]:
     room = rooms.enter(tx, who.place)
     agent = agents.ensure(tx, room.id, who.name, is_operator=who.is_operator)
-    is_new = who.session is not None and not sessions.is_open(tx, who.session)
     if who.sweep:
         sessions.sweep(tx, room.id)
-    sessions.bury_own(tx, agent["id"], who.session and who.session.token)
+    is_open = sessions.bury_own(tx, agent["id"], who.session and who.session.token)
+    is_new = who.session is not None and not is_open
     if who.session and is_new:
         sessions.begin(tx, who.session, agent)
     if tx.wrote:

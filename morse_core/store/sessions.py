@@ -72,12 +72,15 @@ def persons_name(name: str) -> InputError:
     return InputError(f"'{name}' is the person's name. Give the agent another.")
 
 
-def bury_own(tx: Transaction, agent_id: int, own_token: str | None) -> None:
-    """Ends an agent's dead sessions, so that what they held is offered again."""
-    others = tx.rows(
-        "SELECT * FROM sessions WHERE agent_id = ? AND token IS NOT ?", agent_id, own_token
-    )
+def bury_own(tx: Transaction, agent_id: int, own_token: str | None) -> bool:
+    """Ends an agent's dead sessions, so that what they held is offered again.
+
+    Returns whether the caller's own is among the rest.
+    """
+    found = tx.rows("SELECT * FROM sessions WHERE agent_id = ?", agent_id)
+    others = [session for session in found if session["token"] != own_token]
     _bury(tx, others)
+    return len(others) < len(found)
 
 
 def sweep(tx: Transaction, room_id: int) -> None:

@@ -6,15 +6,9 @@ import os
 import sys
 from typing import NoReturn
 
-from morse_core.errors import MorseError
-
 ERROR = 3
 """Every error's exit code, since `ask` uses 1 and 2 for its outcomes."""
 INTERRUPTED_BY_USER = 130
-
-
-class ReaderGoneError(MorseError):
-    """As in `morse log | head`: a failure, but not one to talk about."""
 
 
 def main() -> NoReturn:
@@ -33,6 +27,8 @@ def main() -> NoReturn:
 
 
 def _dispatch(words: list[str]) -> int:
+    from morse_core.errors import MorseError
+
     if "hook" in words[:3] and "--help" not in words:
         before = words[: words.index("hook")]
         if not before or (before[0].startswith("--room") and len(before) == 2 - ("=" in before[0])):
@@ -45,16 +41,25 @@ def _dispatch(words: list[str]) -> int:
 
             mcp()
             return 0
+        if words[:1] == ["send"] and len(words) > 2 and not any(map(_is_option, words)):
+            # To parse anything Typer loads pydantic, which takes longer than all of the rest.
+            from morse_tui.cli.talking import send
+
+            send(words[1], words[2:])
+            return 0
         from morse_tui.cli import app
 
         return app.run(words)
-    except ReaderGoneError:
-        return ERROR
     except MorseError as error:
-        return complain(str(error))
+        # As in `morse log | head`: a failure, but not one to talk about.
+        return ERROR if isinstance(error.__cause__, BrokenPipeError) else complain(str(error))
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         return complain(f"{error.strerror or error}{where}.")
+
+
+def _is_option(word: str) -> bool:
+    return word.startswith("-") and word != "-"
 
 
 def complain(cause: str) -> int:

@@ -11,6 +11,7 @@ import typer
 
 from morse_core import Mailbox, Member, limits, names
 from morse_core.errors import InputError, MorseError
+from morse_core.harnesses import sandbox
 from morse_tui.cli import complain
 
 As = Annotated[
@@ -47,7 +48,7 @@ def run(work: Callable[[Mailbox], Awaitable[T]]) -> T:
 
     signals: list[int] = []
     try:
-        return asyncio.run(opened())
+        return sandbox.run(opened())
     except asyncio.CancelledError:
         raise typer.Exit(128 + signals[0]) from None
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from morse_core.errors import InputError, MorseError
 from morse_core.text import one_line, visible
 from morse_core.tools import shapes
-from morse_tui.cli import ReaderGoneError, silence
+from morse_tui.cli import silence
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -68,8 +68,6 @@ def write(text: str) -> None:
         print(text, flush=True)
     except OSError as error:
         silence(sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            raise ReaderGoneError("Nobody is reading the output.") from error
         raise MorseError(f"Cannot write the output ({error.strerror}).") from error
 
 

@@ -1,0 +1,78 @@
+"""`make bench`: every figure, then each target as met or missed. Linux only."""
+
+import argparse
+import platform
+import sqlite3
+import subprocess
+import tempfile
+
+import psutil
+
+from benchmarks import dashboard, growth, peer, sizes, speed
+from benchmarks.timing import Figures
+from tests.support import Room
+
+SECTIONS = {
+    "wake": speed.waking,
+    "peer": lambda room: peer.measure(room.folder),
+    "fan-out": speed.fan_out,
+    "idle": speed.idling,
+    "start": speed.starting,
+    "bytes": sizes.sizes,
+    "growth": growth.growth,
+    "dashboard": lambda room: dashboard.measure(),
+}
+
+# A figure, the most that it may be, and the figure that this is a multiple of.
+TARGETS = [
+    ("wake_ms", 6, "floor_ms"),
+    ("wake_ms", 0.7, "hcom_wake_ms"),
+    ("long_park_wake_ms", 8, "floor_ms"),
+    ("send_ms", 3.5, "floor_ms"),
+    ("broadcast_32_ms", 32, "wake_ms"),
+    ("woken_by_direct", 1, None),
+    ("parked_cpu_percent", 0.1, None),
+    ("parked_memory_mb", 80, None),
+    ("slowest_exit_ms", 2000, None),
+    ("server_start_ms", 1.25, "import_mcp_ms"),
+    ("command_send_ms", 1.25, "import_typer_aiosqlite_ms"),
+    ("hook_ms", 1.25, "import_aiosqlite_ms"),
+    ("tool_definition_bytes", 4400, None),
+    ("prompt_bytes", 2400, None),
+    ("envelope_bytes", 1500, None),
+    ("empty_wait_bytes", 16, None),
+    *((f"{name}_large_ms", 1.5, f"{name}_new_ms") for name in growth.OPERATIONS),
+    ("slowest_search_ms", 100, None),
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
+    chosen = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(chosen) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    print(
+        f"{psutil.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, "
+        f"SQLite {sqlite3.sqlite_version}"
+    )
+    figures: Figures = {}
+    for name in chosen:
+        with tempfile.TemporaryDirectory() as folder, Room(folder) as room:
+            try:
+                measured = SECTIONS[name](room)
+            except subprocess.CalledProcessError as error:
+                print(f"{name}: not measured. {error} {(error.stderr or b'').decode()}")
+                continue
+        for figure, value in measured.items():
+            print(f"{figure:32}{value:10.2f}", flush=True)
+        figures |= measured
+    print()
+    for figure, most, base in TARGETS:
+        if figure in figures and (base is None or base in figures):
+            value, unit = figures[figure] / figures.get(base, 1), f" × {base}" if base else ""
+            verdict = "met   " if value <= most else "MISSED"
+            print(f"{verdict} {figure} = {value:.2f}{unit} (at most {most})")
+
+
+main()
