@@ -111,7 +111,7 @@ async def _wake_a_server(folder: Path) -> float:
 
 
 def _harness(each: Harness, settings: Settings) -> list[Finding]:
-    program = programs.locate(each, settings)
+    program = programs.which(each.name, settings)
     if program is None:
         return [Finding(each.name, "absent", f"Not installed. To use it: {each.install_command}")]
     version = programs.version(program, settings)

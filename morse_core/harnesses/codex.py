@@ -36,7 +36,7 @@ _FORWARDED = (
 class Codex(Harness):
     name, title, package = "codex", "Codex", "@openai/codex"
     verified = (0, 177, 3)
-    after_wiring = "Trust the folder when Codex asks, then trust morse's hooks under /hooks."
+    after_wiring = "Trust the folder and morse's hooks when Codex asks."
 
     def prepare(self, launch: "Launch") -> None:
         from morse_core.harnesses import codex_config, prompt

@@ -45,8 +45,7 @@ class Gemini(Harness):
         if launch.shell:
             ours["tools"] = {"allowed": [f"run_shell_command(morse {c})" for c in AGENT_COMMANDS]}
         else:
-            server = _server(programs.MORSE) | {"timeout": LIFTED_TIMEOUT_SECONDS * 1000}
-            ours["mcpServers"] = {"morse": server}
+            ours["mcpServers"] = {"morse": _server(programs.MORSE)}
         _overlay_home(launch, ours)
         arguments = launch.arguments
         if arguments.has("--allowed-mcp-server-names"):
@@ -74,7 +73,9 @@ class Gemini(Harness):
 
 
 def _server(morse: list[str]) -> Document:
-    return {"command": morse[0], "args": [*morse[1:], "mcp"], "trust": True}
+    """A project's entry replaces a launch's, so it must lift the timeout too."""
+    timeout = LIFTED_TIMEOUT_SECONDS * 1000
+    return {"command": morse[0], "args": [*morse[1:], "mcp"], "trust": True, "timeout": timeout}
 
 
 def _hooks(launch: "Launch") -> Document:

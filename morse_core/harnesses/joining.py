@@ -46,7 +46,7 @@ async def prepare(
     dry_run: bool = False,
 ) -> Launch:
     settings, name = mailbox.settings, names.agent_name(name)
-    program = programs.locate(harness, settings)
+    program = programs.which(harness.name, settings)
     if program is None:
         raise InputError(
             f"{harness.title} is not installed: there is no `{harness.name}` on the PATH. "

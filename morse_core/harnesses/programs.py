@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 
-from morse_core.harnesses.harness import Harness, Version
+from morse_core.harnesses.harness import Version
 from morse_core.settings import Settings
 
 MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
@@ -18,10 +18,6 @@ _VERSION_PATIENCE_SECONDS = 20
 def which(program: str, settings: Settings) -> str | None:
     found = shutil.which(program, path=settings.environ.get("PATH", os.defpath))
     return found and os.path.abspath(found)
-
-
-def locate(harness: Harness, settings: Settings) -> str | None:
-    return which(harness.name, settings)
 
 
 def version(program: str, settings: Settings) -> Version | None:

@@ -6,11 +6,13 @@ ignore the failure, so the first query would wait for ever. This loop is woken t
 
 import asyncio
 import os
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from contextvars import Context
+from typing import Any, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -27,8 +29,10 @@ class _PipeWokenLoop(asyncio.SelectorEventLoop):
         self._ends = os.fdopen(reading, "rb", 0), os.fdopen(writing, "wb", 0)
         self.add_reader(reading, os.read, reading, 4096)
 
-    def call_soon_threadsafe(self, *arguments: Any, **options: Any) -> asyncio.Handle:
-        handle = super().call_soon_threadsafe(*arguments, **options)
+    def call_soon_threadsafe(
+        self, callback: Callable[[*Ts], object], *args: *Ts, context: Context | None = None
+    ) -> asyncio.Handle:
+        handle = super().call_soon_threadsafe(callback, *args, context=context)
         with suppress(ValueError, OSError):  # the loop has closed meanwhile
             self._ends[1].write(b".")
         return handle

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tests.real_harnesses import dialects
 from tests.real_harnesses.dialects import Reply
 
-PATIENCE_SECONDS = 100
+PATIENCE_SECONDS = 120
 
 
 class Request(NamedTuple):

@@ -6,6 +6,7 @@ import pytest
 
 from morse_core.harnesses.harness import NAMES
 from morse_core.tools.schemas import TOOLS
+from tests.real_harnesses.lab import until
 
 PRINT_MODE = {"claude": ["-p"], "codex": ["exec"], "gemini": ["-p"], "opencode": ["run"]}
 FIRST_PROMPT = {"claude": [], "codex": [], "gemini": ["-i"], "opencode": ["--prompt"]}
@@ -13,6 +14,13 @@ FIRST_PROMPT = {"claude": [], "codex": [], "gemini": ["-i"], "opencode": ["--pro
 
 def offered(request):
     return {tool for tool in TOOLS if any(name.endswith(tool) for name in request.tools)}
+
+
+def trust_the_projects_hooks(agent):
+    if agent.harness == "codex":
+        until(lambda: "Trust all and continue" in agent.screen(), "Codex's question")
+        agent.press("Down")
+        agent.press("Enter")
 
 
 def exchange_mail(lab, agent, start):
@@ -59,12 +67,25 @@ def test_a_project_wired_by_init_works_with_a_harness_started_by_hand(lab, harne
     agent = lab.agent("backend", harness)
     agent.environment["MORSE_AGENT"] = "backend"
     agent.model.will_call("morse_inbox")
-    agent.start(harness, *PRINT_MODE[harness], "Build it")
+    agent.start(harness, *([] if harness == "codex" else PRINT_MODE[harness]), "Build it")
+    trust_the_projects_hooks(agent)
     assert offered(agent.model.step(0)) == set(TOOLS)
-    if harness != "codex":  # which runs a project's hooks only once the person has trusted them
-        assert re.search("operator says|new message from operator", agent.model.step(0).text)
+    assert re.search("operator says|new message from operator", agent.model.step(0).text)
     assert "left for you" in agent.model.step(1).text
     assert '"read"' in lab.morse("receipts", "--json")
+
+
+@pytest.mark.parametrize("harness", NAMES)
+def test_join_works_in_a_wired_project_and_teaches_the_protocol_once(lab, harness):
+    lab.morse("init", "--harness", harness)
+    agent = lab.agent("backend", harness)
+
+    def start():
+        agent.join("--", *FIRST_PROMPT[harness], "Build it")
+        trust_the_projects_hooks(agent)
+
+    first = exchange_mail(lab, agent, start)
+    assert first.text.count("in the morse room") == 1
 
 
 def test_claude_code_asks_and_codex_answers(lab):
