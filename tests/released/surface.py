@@ -1,0 +1,87 @@
+"""What programs may rely on, as one fact a line. Run it to pin what has been added."""
+
+import dataclasses
+import inspect
+import json
+from pathlib import Path
+
+import typer
+
+import morse_core
+from morse_core.tools.schemas import TOOLS
+from morse_tui import cli
+from morse_tui.cli import app, talking
+
+PINNED = Path(__file__).with_name("surface.json")
+PUBLIC_MEMBERS = {
+    "Mailbox": "__init__ path close join acting_as roster history thread message counters",
+    "Member": """name unread register send reply post_question ask wait wait_for_reply inbox
+                 handover set_status receipts mute leave""",
+    "Handover": "keep give_back",
+    "Agent": "online still_working",
+}
+
+
+def surface():
+    """A new required argument would break callers, so each callable's are one fact together."""
+    return sorted({*_tools(), *_commands(), *_python(), *_exit_codes()})
+
+
+def commands(command=None, path="morse"):
+    command = command or typer.main.get_command(app.build())
+    yield path, command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{path} {name}")
+
+
+def _tools():
+    for name, tool in TOOLS.items():
+        yield f"tool {name} requires {sorted(tool.required)}"
+        for argument, schema in tool.parameters.items():
+            yield f"tool {name} takes {argument}: {schema['type']}"
+            yield from (f"tool {name} takes {argument} = {one}" for one in schema.get("enum", ()))
+
+
+def _commands():
+    for path, command in commands():
+        yield f"{path} requires {[one.opts[0] for one in command.params if one.required]}"
+        arguments = [one for one in command.params if one.param_type_name == "argument"]
+        yield from (f"{path} argument {n} is {one.name}" for n, one in enumerate(arguments, 1))
+        for option in set(command.params) - set(arguments):
+            yield from (
+                f"{path} {flag}{'' if option.is_flag else ' VALUE'}" for flag in option.opts
+            )
+
+
+def _exit_codes():
+    codes = talking.EXIT_CODES | {"error": cli.ERROR, "SIGINT": cli.INTERRUPTED_BY_USER}
+    return (f"exit {code} means {meaning}" for meaning, code in codes.items())
+
+
+def _python():
+    for name in morse_core.__all__:
+        exported = getattr(morse_core, name)
+        yield from (f"python {name} is {base.__name__}" for base in exported.__mro__[:-1])
+        if dataclasses.is_dataclass(exported):
+            yield from (f"python {name}.{field.name}" for field in dataclasses.fields(exported))
+        for member in PUBLIC_MEMBERS.get(name, "").split():
+            yield from _member(f"python {name}.{member}", getattr(exported, member))
+
+
+def _member(name, member):
+    if not callable(member):
+        yield name
+        return
+    _, *parameters = inspect.signature(member).parameters.values()
+    required = [one.name for one in parameters if one.default is one.empty]
+    yield f"{name}{' is async and' * inspect.iscoroutinefunction(member)} requires {required}"
+    for position, one in enumerate(parameters, 1):
+        if one.name != "clock":  # for tests
+            where = "by keyword" if one.kind is one.KEYWORD_ONLY else f"at {position}"
+            default = "" if one.default is one.empty else f" = {one.default!r}"
+            yield f"{name} takes {one.name}{default} {where}"
+
+
+if __name__ == "__main__":
+    released = json.loads(PINNED.read_text()) if PINNED.exists() else []
+    PINNED.write_text(json.dumps(sorted({*released, *surface()}), indent=0) + "\n")
