@@ -47,8 +47,8 @@ class Stall(NamedTuple):
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The same for as long as the stall lasts, while figures in its text move."""
-        return self[:3]
+        """The same for as long as the stall lasts, while its figures move and its chain grows."""
+        return self.kind, self.agents[-1:], self.thread_id
 
 
 def has_converged(roster: Sequence[Agent]) -> bool:

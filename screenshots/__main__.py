@@ -13,7 +13,7 @@ from morse_tui.demo.story import Story
 from screenshots import picture
 
 FOLDER = Path(__file__).parent
-WIDE, SMALL = (140, 40), (80, 24)
+WIDE, MIDDLING, SMALL = (140, 40), (112, 26), (80, 24)
 # Longer than the dashboard leaves between two surveys of the room.
 _SETTLE_SECONDS = 1.5
 
@@ -42,6 +42,7 @@ async def main() -> None:
             await take(pilot, "counters", "d", "s")
             await take(pilot, "needs-you", "escape", "n", "r", *"Yes, with an email address.")
             await pilot.press("ctrl+u", "escape", "slash", *"retried", "enter")
+            await pilot.resize_terminal(*MIDDLING)
             await take(pilot, "thread", "enter")
             await pilot.press("escape", "escape")
             await pilot.resize_terminal(*SMALL)

@@ -1,45 +1,18 @@
-"""The application: its themes, and the command palette."""
+"""The application: its themes, and the sizes at which its layout changes."""
 
-from collections.abc import Iterable
-from functools import partial
-from typing import Any
-
-from textual.app import App, SystemCommand
-from textual.screen import Screen
+from textual.app import App
 
 from morse_core.mailbox import Mailbox
-from morse_core.view import Filter
 from morse_tui.dashboard import preferences
 from morse_tui.dashboard.ink import DARK, LIGHT
 from morse_tui.dashboard.room import RoomScreen
-
-_ALWAYS = (
-    ("Compose", "Write to an agent, a skill or everyone", "compose"),
-    ("Search", "Find messages by their words", "search"),
-    ("Filter by kind", "Show only asks, replies or another kind", "only_kind"),
-    ("Needs you", "Questions, mail and stalls", "focus_pane('NeedsYou')"),
-    ("Counters", "What was kept quiet, and why", "counters"),
-    ("Mute", "Keep a sender's or a thread's chatter from an agent", "mute"),
-    ("Rooms", "Go to another room", "rooms"),
-    ("Theme", "Switch between dark and light", "app.toggle_dark"),
-    ("Help", "The keys, and what the marks mean", "help"),
-    ("Quit", "Close the dashboard", "app.quit"),
-)
-_WITH_A_MESSAGE = (
-    ("Reply", "Answer the chosen message", "reply"),
-    ("Filter by thread", "Show only the chosen message's thread", "only_thread"),
-    ("Copy", "Copy the selection, or the chosen message", "copy"),
-)
-_WITH_A_FILTER = (
-    ("Show in context", "Clear the filters, and stay on the chosen message", "context"),
-    ("Show all", "Clear the filters, and follow the log", "widen"),
-)
 
 
 class Dashboard(App[None]):
     """Takes `mailbox` over, and closes it on the way out."""
 
     TITLE = "morse"
+    ENABLE_COMMAND_PALETTE = False
     CSS_PATH = "dashboard.tcss"
 
     room: RoomScreen
@@ -68,23 +41,3 @@ class Dashboard(App[None]):
         self.theme = (DARK if dark else LIGHT).theme.name
         preferences.remember_theme(self._home, dark=dark)
         self.room.log_pane.redraw()
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """Only what applies now."""
-        room, log = self.room, self.room.log_pane
-        if screen is not room:
-            yield SystemCommand("Quit", "Close the dashboard", self.exit)
-            return
-        for title, purpose, action in (
-            *(_WITH_A_FILTER if log.filter != Filter() else ()),
-            *(_WITH_A_MESSAGE if log.chosen else ()),
-            *_ALWAYS,
-        ):
-            yield SystemCommand(title, purpose, partial(room.run_action, action))
-        # A name has only letters, digits, dots and dashes, so none can be read as markup.
-        for agent in room.survey.overview.agents if room.survey else ():
-            show = partial(room.narrow, Filter(agent=agent.name))
-            yield SystemCommand(f"Agent {agent.name}", "Its profile and mail", show, discover=False)
-        for other in room.survey.rooms if room.survey else ():
-            enter = partial(room.call_later, room.enter, other.name)
-            yield SystemCommand(f"Room {other.name}", "Go there", enter, discover=False)

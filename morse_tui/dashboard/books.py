@@ -107,24 +107,25 @@ class BooksScreen(Dialog[Filter]):
     def __init__(self, overview: Overview) -> None:
         super().__init__()
         self._overview = overview
+        self._pulse, self._balance = Sparklines(), Balance()
+        self._verdicts, self._shares = Verdicts(), Shares()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as box:
             box.border_title = "Counters"
             box.border_subtitle = "Enter shows the messages · Tab moves on · Escape closes"
-            yield from (Sparklines(), Balance(), Verdicts(), Headings(), Shares())
+            yield from (self._pulse, self._balance, self._verdicts, Headings(), self._shares)
 
     def on_mount(self) -> None:
         self.show(self._overview)
 
     def show(self, overview: Overview) -> None:
         counters = overview.counters
-        self.query_one(Sparklines).show(overview)
-        balance = self.query_one(Balance)
-        balance.counters = counters
-        balance.redraw()
-        self.query_one(Verdicts).set_items(tallies(counters))
-        self.query_one(Shares).set_items([Share(*pair) for pair in counters.agents.items()])
+        self._pulse.show(overview)
+        self._balance.counters = counters
+        self._balance.redraw()
+        self._verdicts.set_items(tallies(counters))
+        self._shares.set_items([Share(*pair) for pair in counters.agents.items()])
 
     def on_narrow(self, event: Narrow) -> None:
         self.finish(event.chosen)

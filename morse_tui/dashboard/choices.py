@@ -37,6 +37,7 @@ class Choices(ScrollView, Generic[T], can_focus=True):
         self.cursor = 0
         self._drawn: list[Line] = []
         self._starts = [0]
+        self._loaded = False
 
     @abstractmethod
     def identify(self, item: T) -> Hashable: ...
@@ -55,6 +56,10 @@ class Choices(ScrollView, Generic[T], can_focus=True):
         return 1
 
     @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus
+
+    @property
     def current(self) -> T | None:
         return self.items[self.cursor] if self.items else None
 
@@ -64,6 +69,7 @@ class Choices(ScrollView, Generic[T], can_focus=True):
             if (held := self.identify(self.items[self.cursor])) in identities:
                 self.cursor = identities.index(held)
         self.items, self.cursor = items, max(0, min(self.cursor, len(items) - 1))
+        self._loaded = True
         self._measure()
         if (drawn := [self._line(y) for y in range(self.size.height)]) != self._drawn:
             self._drawn = drawn
@@ -109,11 +115,11 @@ class Choices(ScrollView, Generic[T], can_focus=True):
         ink, width = ink_of(self), max(2, self.scrollable_content_region.width)
         index = bisect_right(self._starts, y + self.scroll_offset.y) - 1
         row = y + self.scroll_offset.y - self._starts[index]
-        chosen = self.has_focus and index == self.cursor and bool(self.items)
+        chosen = self.shows_cursor and index == self.cursor and bool(self.items)
         if index < len(self.items):
             lines = self.draw(self.items[index], width - 2, ink)
             line = lines[row] if row < len(lines) else []
         else:
-            line = [] if self.items or y else self.when_empty(ink)
+            line = [] if self.items or y or not self._loaded else self.when_empty(ink)
         line = [Segment("▌" if chosen else " ", ink.accent), *fit(line, width - 2), Segment(" ")]
         return list(Segment.apply_style(line, ink.paper + ink.chosen if chosen else ink.paper))

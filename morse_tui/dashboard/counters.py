@@ -44,6 +44,10 @@ def tallies(counters: Counters) -> list[Tally]:
     ]
 
 
+def kept_quiet(counters: Counters) -> str:
+    return f"{sum(counters.suppressed.values()):,} of {counters.deliveries:,} kept quiet"
+
+
 def label(verdict: Verdict) -> str:
     return verdict.replace("_", " ")
 
@@ -110,7 +114,5 @@ class CountersPane(Vertical):
         counters = overview.counters
         self.query_one(Sparklines).show(overview)
         self.query_one(Reasons).set_items([t for t in tallies(counters) if t.verdict in REASONS])
-        quiet = sum(counters.suppressed.values())
-        caption = f"{quiet:,} of {counters.deliveries:,} kept quiet"
-        if caption != self.border_subtitle:
-            self.border_subtitle = caption
+        if (title := f"Counters · {kept_quiet(counters)}") != self.border_title:
+            self.border_title = title

@@ -46,18 +46,17 @@ class Options(Choices[Option]):
 class Picker(Dialog[str]):
     def __init__(self, title: str, options: Sequence[Option], current: str) -> None:
         super().__init__()
-        self._title, self._options, self._current = title, options, current
+        self._list = Options(self).add_class("dialog")
+        self._list.border_title, self._list.styles.height = title, len(options) + 2
+        self._options, self._current = options, current
 
     def compose(self) -> ComposeResult:
-        options = Options(self).add_class("dialog")
-        options.border_title = self._title
-        options.styles.height = len(self._options) + 2
-        yield options
+        yield self._list
 
     def on_mount(self) -> None:
-        options, names = self.query_one(Options), [option.name for option in self._options]
-        options.set_items(self._options)
-        options.cursor = names.index(self._current) if self._current in names else 0
+        names = [option.name for option in self._options]
+        self._list.set_items(self._options)
+        self._list.cursor = names.index(self._current) if self._current in names else 0
 
 
 def room_picker(survey: Survey) -> Picker:

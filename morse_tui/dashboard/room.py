@@ -1,13 +1,13 @@
 """The main screen: it lays the panes out, feeds them, and passes messages between them."""
 
 from contextlib import suppress
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
-from textual.screen import Screen
+from textual.screen import Screen, ScreenResultCallbackType
 from textual.widgets import Footer, Input, Static
 
 from morse_core import names
@@ -15,12 +15,13 @@ from morse_core.errors import MorseError
 from morse_core.mailbox import Mailbox
 from morse_core.model import Message
 from morse_core.view import Entry, Filter, View, beside
-from morse_tui.dashboard import drafts, marks, picker
+from morse_tui.dashboard import drafts, marks, palette, picker
 from morse_tui.dashboard.banner import Banner
 from morse_tui.dashboard.books import BooksScreen
 from morse_tui.dashboard.cells import inert_line
 from morse_tui.dashboard.composer import Composer, Draft, Hints
-from morse_tui.dashboard.counters import CountersPane
+from morse_tui.dashboard.counters import CountersPane, kept_quiet
+from morse_tui.dashboard.dialog import Dialog
 from morse_tui.dashboard.events import Narrow, Open
 from morse_tui.dashboard.feed import Feed, Survey
 from morse_tui.dashboard.header import RoomHeader
@@ -30,6 +31,8 @@ from morse_tui.dashboard.needs import NeedsYou
 from morse_tui.dashboard.roster import Roster
 from morse_tui.dashboard.search import SearchBox
 from morse_tui.dashboard.thread.screen import ThreadScreen
+
+T = TypeVar("T")
 
 
 class RoomScreen(Screen[None]):
@@ -51,6 +54,7 @@ class RoomScreen(Screen[None]):
         Binding("y", "copy", "Copy", show=False),
         Binding("d", "app.toggle_dark", "Dark or light", show=False),
         Binding("escape", "widen", "Show all", show=False),
+        Binding("ctrl+p", "palette", "Commands", show=False, priority=True),
         Binding("question_mark", "help", "help"),
         Binding("q", "app.quit", "quit"),
     ]
@@ -60,7 +64,10 @@ class RoomScreen(Screen[None]):
         self.feed = Feed(mailbox, self)
         self.survey: Survey | None = None
         self.log_pane, self._banner, self._search = LogPane(), Banner(), SearchBox()
-        self._hints = Hints()
+        self._log_box = Vertical(self._search, self._banner, self.log_pane, id="log")
+        self._log_box.border_title = "Log"
+        self._roster, self._counters = Roster(), CountersPane()
+        self._hints, self._footer = Hints(), Footer(show_command_palette=False)
         self._composer = Composer(self._hints)
         self._person = mailbox.settings.operator
 
@@ -68,14 +75,10 @@ class RoomScreen(Screen[None]):
         yield RoomHeader()
         yield Static(id="trouble", markup=False)
         with Container(id="panes"):
-            with Vertical(id="log") as box:
-                box.border_title = "Log"
-                yield from (self._search, self._banner, self.log_pane)
+            yield self._log_box
             with Container(id="side"):
-                yield from (NeedsYou(), Roster(), CountersPane())
-        yield self._composer
-        yield self._hints
-        yield Footer(show_command_palette=False)
+                yield from (NeedsYou(), self._roster, self._counters)
+        yield from (self._composer, self._hints, self._footer)
 
     def on_mount(self) -> None:
         self.run_worker(self.feed.run())
@@ -83,7 +86,7 @@ class RoomScreen(Screen[None]):
     async def on_unmount(self) -> None:
         await self.feed.close()
 
-    async def enter(self, room: str) -> None:
+    async def action_enter(self, room: str) -> None:
         """Moves to another room. The draft comes along."""
         left = self.feed.view.mailbox
         await self.feed.close()
@@ -97,6 +100,8 @@ class RoomScreen(Screen[None]):
     # What the feed calls.
 
     async def catch_up(self, view: View) -> None:
+        if not self.app.is_running:  # the panes go before the feed does
+            return
         await self.log_pane.catch_up(view)
         await self._composer.catch_up(view)
         if agent := self._banner.chosen.agent:
@@ -112,14 +117,17 @@ class RoomScreen(Screen[None]):
             return
         self.query_one(RoomHeader).show(survey)
         self.query_one(NeedsYou).show(survey)
-        self.query_one(Roster).show(overview)
-        self.query_one(CountersPane).show(overview)
+        self._roster.show(overview)
+        self._counters.show(overview)
+        self._stand_in_for_counters()
         self._composer.draft.agents, self._banner.overview = overview.agents, overview
         self._banner.redraw()
         if isinstance(self.app.screen, BooksScreen) and self.app.screen.is_mounted:
             self.app.screen.show(overview)
 
     def show_trouble(self, trouble: str | None) -> None:
+        if not self.app.is_running:
+            return
         line = self.query_one("#trouble", Static)
         line.display = trouble is not None
         line.update(f"{marks.STALL_MARK} {inert_line(trouble or '')}")
@@ -137,12 +145,10 @@ class RoomScreen(Screen[None]):
         self.narrow(event.chosen)
 
     def on_open(self, event: Open) -> None:
-        if self.is_active:
-            thread = ThreadScreen(event.thread_id, event.message_id, self.feed)
-            self.app.push_screen(thread, self._reply_to)
+        self._open(ThreadScreen(event.thread_id, event.message_id, self.feed), self._reply_to)
 
     def on_log_pane_moved(self) -> None:
-        self.query_one("#log").border_subtitle = self.log_pane.caption
+        self._log_box.border_subtitle = self.log_pane.caption
 
     def on_log_pane_history_lost(self) -> None:
         self._composer.forget_sent()
@@ -170,7 +176,7 @@ class RoomScreen(Screen[None]):
     @on(events.DescendantFocus)
     def _swap_footer(self) -> None:
         writing = self.focused is self._composer.draft
-        self._hints.display, self.query_one(Footer).display = writing, not writing
+        self._hints.display, self._footer.display = writing, not writing
 
     # Actions.
 
@@ -197,7 +203,7 @@ class RoomScreen(Screen[None]):
         self._reply_to(self._chosen())
 
     def action_mute(self) -> None:
-        message, agent = self._chosen(), self.query_one(Roster).current
+        message, agent = self._chosen(), self._roster.current
         if isinstance(self.focused, Roster) and agent:
             self._composer.suggest("/mute ", f" for {agent.name} {drafts.MUTE_MINUTES}")
         elif message and len(message.to) == 1 and message.to != (names.EVERYONE,):
@@ -212,6 +218,9 @@ class RoomScreen(Screen[None]):
         self._search.display = True
         self.set_focus(self._search)
 
+    def action_only_agent(self, name: str) -> None:
+        self.narrow(Filter(agent=name))
+
     def action_only_thread(self) -> None:
         if message := self._chosen():
             self.narrow(Filter(thread=names.thread_number(message.thread_id)))
@@ -221,7 +230,7 @@ class RoomScreen(Screen[None]):
             kind = next((kind for kind in marks.KIND_MARKS if kind == name), None)
             self.narrow(self.log_pane.filter._replace(kind=kind) if name else None)
 
-        self.app.push_screen(picker.kind_picker(self.log_pane.filter.kind), picked)
+        self._open(picker.kind_picker(self.log_pane.filter.kind), picked)
 
     def action_context(self) -> None:
         if message := self._chosen():
@@ -239,18 +248,42 @@ class RoomScreen(Screen[None]):
 
     def action_counters(self) -> None:
         if self.survey:
-            self.app.push_screen(BooksScreen(self.survey.overview), self.narrow)
+            self._open(BooksScreen(self.survey.overview), self.narrow)
 
     def action_rooms(self) -> None:
         async def picked(room: str | None) -> None:
             if room and room != self.feed.view.mailbox.room:
-                await self.enter(room)
+                await self.action_enter(room)
 
         if self.survey:
-            self.app.push_screen(picker.room_picker(self.survey), picked)
+            self._open(picker.room_picker(self.survey), picked)
+
+    def action_palette(self) -> None:
+        async def picked(action: str | None) -> None:
+            if action:
+                await self.run_action(action)
+
+        has_message = self._chosen() is not None
+        offered = palette.commands(self.survey, self.log_pane.filter, has_message=has_message)
+        self._open(palette.Palette(offered), picked)
 
     def action_help(self) -> None:
-        self.app.push_screen(HelpScreen())
+        self._open(HelpScreen())
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._stand_in_for_counters)
+
+    def _stand_in_for_counters(self) -> None:
+        """Where their pane does not fit, their sum goes on the roster's border."""
+        roster, hidden = self._roster, not self._counters.display
+        caption = kept_quiet(self.survey.overview.counters) if self.survey and hidden else ""
+        if caption != (roster.border_subtitle or ""):
+            roster.border_subtitle = caption
+
+    def _open(self, dialog: Dialog[T], then: ScreenResultCallbackType[T] | None = None) -> None:
+        """Keys that were queued behind the one that opened a dialog must not stack others on it."""
+        if self.app.screen is self:
+            self.app.push_screen(dialog, then)
 
     def _chosen(self) -> Message | None:
         if isinstance(self.focused, NeedsYou):

@@ -10,23 +10,24 @@ from morse_core import limits
 from morse_tui.dashboard.cells import inert_line
 
 
-class SearchBox(Input):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "screen.widen", "cancel")]
-
-    def __init__(self) -> None:
-        super().__init__(
-            placeholder="Search: messages that hold all of these words",
-            max_length=limits.QUERY_CHARS,
-            compact=True,
-        )
+class WordsInput(Input):
+    def __init__(self, placeholder: str) -> None:
+        super().__init__(placeholder=placeholder, max_length=limits.QUERY_CHARS, compact=True)
         self.cursor_blink = False
-        self.display = False
 
     def on_paste(self, event: events.Paste) -> None:
         event.prevent_default()
         event.stop()
         words = inert_line(" ".join(event.text.split()))
         self.insert_text_at_cursor(words[: limits.QUERY_CHARS - len(self.value)])
+
+
+class SearchBox(WordsInput):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "screen.widen", "cancel")]
+
+    def __init__(self) -> None:
+        super().__init__("Search: messages that hold all of these words")
+        self.display = False
 
     def on_blur(self) -> None:
         self.display = False

@@ -16,6 +16,7 @@ _FAILURES = (
 _PATIENCE_WITH_THE_PERSON_SECONDS = 60
 _SCHEMA = """\
 Give the order a unique key.
+The client makes it once, and sends it each time.
 The insert then decides, however often it runs:
 
 ```sql
@@ -119,7 +120,7 @@ class Story:
             if number <= len(_FAILURES):
                 body = f"Failed: `{_FAILURES[number - 1]}`"
             else:
-                body = "Retrying: staging is not ready."
+                body = "Staging is not ready."
             await self.ci.send("qa", body, thread_id=thread)
             if number < attention.CEILING:
                 await self.qa.receive("ci", "reply")

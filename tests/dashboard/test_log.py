@@ -116,6 +116,8 @@ async def test_resizing_rewraps(watch, api, web):
         assert "last" in await person.sees("first")
         await person.pilot.resize_terminal(80, 24)
         await person.until(lambda: person.row("last") and "first" not in person.row("last"))
+        await person.send("@web sent")
+        await person.sees("delivered", "Outcome")
         for size in ((20, 6), (1, 1), (80, 24)):
             await person.pilot.resize_terminal(*size)
         await person.sees("first")

@@ -32,6 +32,7 @@ async def test_the_counters_balance_and_lead_to_their_messages(watch, api, web):
     for body in ("Once", "Twice", "Twice"):
         await api.send("web", body)
     async with watch((80, 24)) as person:
+        await person.sees("1 of 3 kept quiet", "Roster")
         await person.press("s")
         await person.sees(
             "0 conversation + 0 noticed + 0 pulled + 2 pending + 1 suppressed", "Balance"
@@ -106,7 +107,7 @@ async def test_help_the_palette_and_quitting(watch, box, api):
         await person.sees("parked: will hear now", "Legend")
         await person.press("escape", "ctrl+p")
         await person.paste("Agent api")
-        await person.sees("Its profile and mail", "CommandList")
+        await person.sees("Its profile and mail", "Commands")
         await person.press("enter")
         await person.sees("notices 0 of 6", "Banner")
         assert {agent.name for agent in await box.roster() if agent.online} == {"api", "operator"}

@@ -12,7 +12,7 @@ from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, clock_time, day, fit, inert, inert_line, wrap
 from morse_tui.dashboard.ink import Ink
 
-MOST_BODY_ROWS = 3
+MOST_BODY_ROWS = 4
 _TIME = len("12:00 ")
 _CODE = re.compile(r"`[^`\n]+`")
 
@@ -24,8 +24,8 @@ class Columns(NamedTuple):
 
     @classmethod
     def within(cls, width: int) -> "Columns":
-        route = min(28, max(15, width // 5 - 1))
-        receipt = 14 if width >= 70 else 3
+        route = min(28, max(19 if width >= 70 else 13, width // 5))
+        receipt = 14 if width >= 80 else 12 if width >= 60 else 3
         return cls(route, max(4, width - _TIME - route - 3 - receipt), receipt)
 
     @property
