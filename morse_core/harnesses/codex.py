@@ -77,8 +77,11 @@ class Codex(Harness):
 
         server = _server(morse) | {"env_vars": list(_FORWARDED)}
         hooks = {event: hook_group(project_hook(morse, self)) for event in _SEAMS}
+        # Without the grace, a first prompt leaves before the tools are there. Making the server
+        # `required` would instead keep Codex from whoever opens the project and has no morse.
+        config = {"mcp_optional_startup_grace_ms": 15_000, "mcp_servers": {"morse": server}}
         return [
-            Wire(".codex/config.toml", {"mcp_servers": {"morse": server}}),
+            Wire(".codex/config.toml", config),
             Wire(".codex/hooks.json", {"hooks": hooks}),
         ]
 
