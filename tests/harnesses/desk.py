@@ -19,6 +19,7 @@ class Desk:
         self.project, self.home, self.bin = folder / "shop", folder / "home", folder / "bin"
         for made in (self.project / ".git", self.home, self.bin):
             made.mkdir(parents=True)
+        save(self.project / ".git/HEAD", "ref: refs/heads/main\n")
         stand_in = shlex.join([sys.executable, "-I", str(Path(__file__).with_name("stand_in.py"))])
         for name in NAMES:
             save(self.bin / name, f'#!/bin/sh\nexec {stand_in} "$@"\n').chmod(0o755)
