@@ -1,6 +1,9 @@
 """Two-step reading: mail that was handed over is read for good only once it has arrived."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from morse_core.errors import InputError
 
 FINAL_AFTER_SECONDS = 5.0
 
@@ -14,18 +17,40 @@ class Handover:
 
     def __init__(self, number: int, size: int | None, report: Callable[[int, bool], None]) -> None:
         self.number, self.size = number, size
-        self._report: Callable[[int, bool], None] | None = report
         self.holds_mail = False
+        self._report = report
+        self._arrived: bool | None = None
+        self._is_in_use = False
 
     def keep(self) -> None:
         """The mail arrived: it is read."""
-        self._end(arrived=True)
+        self._decide(arrived=True)
 
     def give_back(self) -> None:
         """The mail may not have arrived: it is offered again, marked `redelivered`."""
-        self._end(arrived=False)
+        self._decide(arrived=False)
 
-    def _end(self, *, arrived: bool) -> None:
-        report, self._report = self._report, None
-        if report and (self.holds_mail or not arrived):
-            report(self.number, arrived)
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """A word said during the call waits for its end, since until then it can take more mail."""
+        if self._is_in_use or self._arrived is not None or self.holds_mail:
+            raise InputError("This handover has been used. Get a new one for each call.")
+        self._is_in_use = True
+        try:
+            yield
+        except BaseException:
+            self._arrived = False  # its transaction may have committed though the await was cut
+            raise
+        finally:
+            self._is_in_use = False
+            self._tell()
+
+    def _decide(self, *, arrived: bool) -> None:
+        if self._arrived is None:
+            self._arrived = arrived
+            if not self._is_in_use:
+                self._tell()
+
+    def _tell(self) -> None:
+        if self._arrived is False or (self._arrived and self.holds_mail):
+            self._report(self.number, self._arrived)

@@ -87,7 +87,7 @@ class Mailbox:
 
     def acting_as(self, name: str | None = None) -> Member:
         """Speaks for a name without holding it, as a command does. By default, the operator's."""
-        name = self.settings.operator if name is None else name
+        name = self.settings.operator if name is None or self.settings.is_operator(name) else name
         is_own = names.key(name) == names.key(self.settings.agent or "")
         return Member(self.seat(name, "command", self.settings.profile if is_own else Profile()))
 
@@ -141,6 +141,13 @@ class Mailbox:
         limits.checked_number("offset", offset, len(message.body))
         return dataclasses.replace(message, body=message.body[offset:])
 
+    async def show_life(self, name: str) -> None:
+        """A look counts as a shell agent's latest command. It joins nobody, as a slip would."""
+        with suppress(StoreError):  # a store that cannot be written may still be read
+            agent = await self.look(lambda tx, room_id: agents.find(tx, room_id, name))
+            if agent and agent["joined"] and not agent["is_operator"]:
+                await self.acting_as(name).register()
+
     async def check_name_is_free(self, name: str) -> None:
         """Raises as `join` would. It also makes the room, so that `room` is final."""
         name = self._holdable(name)
@@ -159,8 +166,8 @@ class Mailbox:
             await self.look(sessions.sweep, _SWEEP_PATIENCE_SECONDS)
 
     def _holdable(self, name: str) -> str:
-        if names.key(name) == names.key(self.settings.operator):
-            raise sessions.persons_name(self.settings.operator)
+        if self.settings.is_operator(name):
+            raise sessions.persons_name(names.agent_name(name))
         return names.agent_name(name)
 
     async def _mend(self) -> None:

@@ -27,8 +27,13 @@ def key(name: str) -> str:
 
 
 def is_name_character(character: str) -> bool:
-    # Marks belong to letters: Devanagari and Thai cannot be written without them.
-    return character in "._-" or unicodedata.category(character)[0] in "LMN"
+    """Marks count as letters: Devanagari and Thai cannot be written without them."""
+    if character.isascii():
+        return character.isalnum() or character in "._-"
+    # These draw nothing, and would let one name pass for another.
+    unseen = ("FILLER", "VARIATION SELECTOR", "GRAPHEME JOINER", "VOWEL INHERENT")
+    is_unseen = any(word in unicodedata.name(character, "") for word in unseen)
+    return unicodedata.category(character)[0] in "LMN" and not is_unseen
 
 
 def room_name(text: str) -> str:

@@ -30,7 +30,10 @@ def locate(room: str | None, folder: Path | None = None) -> Place:
 
 def repository_root(folder: Path) -> Path | None:
     """The top of the work tree that holds `folder`."""
-    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
+    for up in (folder, *folder.parents):
+        if os.path.isfile(up / ".git") or os.path.exists(up / ".git" / "HEAD"):
+            return up
+    return None
 
 
 def _main_checkout(root: Path) -> Path:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from morse_core import doorbell, names
+from morse_core import doorbell
 from morse_core.doorbell import Doorbell
 from morse_core.errors import MorseError
 from morse_core.handover import FINAL_AFTER_SECONDS, Handover
@@ -33,7 +33,7 @@ class Seat:
         self.unread = 0
         self.roster: dict[str, Agent] | None = None
         """Set it to `{}`, and it follows the room's roster from each transaction on."""
-        self._is_operator = names.key(name) == names.key(mailbox.settings.operator)
+        self._is_operator = mailbox.settings.is_operator(name)
         self._bell: Doorbell | None = None
         self._numbers = itertools.count(1)
         self._arrived: dict[int, bool] = {}
@@ -105,13 +105,10 @@ class Seat:
 
     @contextmanager
     def receiving(self, handover: Handover | None) -> Iterator[tuple[Handover, handovers.Hand]]:
-        """Wraps a call that can take mail. Its transaction may commit though the await is cut."""
+        """Wraps a call that can take mail."""
         own = handover or self.handover(None)
-        try:
+        with own.in_use():
             yield own, handovers.Hand(self.bell.token, own.number, own.size)
-        except BaseException:
-            own.give_back()
-            raise
         if handover is None and own.holds_mail:
             # The caller has it, but may yet fail with it: final at its next call or a clean exit.
             self._unproven.add(own.number)

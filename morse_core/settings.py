@@ -46,6 +46,10 @@ class Settings:
     def operator(self) -> str:
         return names.agent_name(self.get("MORSE_OPERATOR") or DEFAULT_OPERATOR)
 
+    def is_operator(self, name: str) -> bool:
+        """Models are taught the word `operator`, so it means the person under any name."""
+        return names.key(name) in (DEFAULT_OPERATOR, names.key(self.operator))
+
     @property
     def harness(self) -> str | None:
         """Set by `morse join`, which also lifts that harness's tool timeout."""

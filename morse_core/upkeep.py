@@ -8,7 +8,7 @@ from typing import NamedTuple
 from morse_core import names
 from morse_core.mailbox import Mailbox
 from morse_core.store import audit as auditing
-from morse_core.store import books, log, pruning
+from morse_core.store import books, log, pruning, schema
 from morse_core.store.transaction import Transaction
 from morse_core.view import Entry, Filter, Span, View
 
@@ -35,10 +35,7 @@ class Plan(NamedTuple):
 async def audit(mailbox: Mailbox) -> list[str]:
     """What is wrong with the whole store, each with its remedy."""
     if damage := await mailbox.database.run(auditing.damage):
-        return [
-            f"The store is corrupt ({damage[0]}). Restore a backup, salvage it with sqlite3's "
-            ".recover, or move it aside to start afresh."
-        ]
+        return [str(schema.corrupt(mailbox.path, damage[0]))]
     return [
         f"The books do not balance: {line}. No mail is affected; `morse export` and then "
         "`morse reset` start the room's counters afresh."

@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from morse_core import Mailbox, upkeep
+from morse_core.store import parks
+from morse_core.store.handovers import Hand
 from morse_core.turns import Turns
 from morse_core.view import Desk
 from tests.support import bodies
@@ -84,6 +86,34 @@ async def test_a_reset_does_not_lift_the_ceiling(api, seams, box):
     await upkeep.carry_out(box, await upkeep.plan_reset(box))
     await api.send("web", "after the reset")
     assert await seams.start() is None
+
+
+async def test_nor_does_a_reset_that_takes_a_shell_agent_off_the_roster(api, box):
+    await box.acting_as("web").register()
+    await use_up_the_window(api, Turns(box, "web"))
+    await upkeep.carry_out(box, await upkeep.plan_reset(box))
+    await box.acting_as("web").register()
+    await api.send("web", "after the reset")
+    assert await Turns(box, "web").start() is None
+
+
+async def test_steady_noise_does_not_strand_held_mail(api, web, seams, box, clock):
+    await use_up_the_window(api, seams)
+    await web.inbox()
+    await web.mute(sender="operator", minutes=60)
+    await api.send("web", "held")
+    hand = Hand(web.seat.bell.token, 99, None)
+
+    def look(park):
+        return web.seat.run(lambda tx, me: parks.look(tx, me, park, expired=False))
+
+    found = await look(parks.Park(hand))
+    for second in range(60):
+        assert isinstance(found, parks.Held)
+        clock.advance(1)
+        await box.acting_as().send("web", f"noise {second}")
+        found = await look(found.park)
+    assert found.inbox[0].body == "held"
 
 
 async def test_held_chatter_comes_with_the_next_conversation(api, web, seams, box):

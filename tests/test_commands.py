@@ -59,6 +59,8 @@ def test_an_ask_exits_by_its_outcome(pair):
     [
         (["ask", "--no-such-flag"], {}, "morse ask --help"),
         (["sned"], {}, "send"),
+        (["send", "operator", "- item"], {}, "Put -- before"),
+        (["status", "working"], {}, "status set STATE"),
         (["send", "web"], {}, "TEXT"),
         (["send", "nobody", "hi"], {}, "Here: api"),
         (["send", "operator", "-"], {}, "empty"),
@@ -90,6 +92,18 @@ def test_looking_does_not_put_the_person_on_the_roster(pair):
         assert "web" in pair.run(*words).stdout
     first, _ = pair.json("roster")["agents"]
     assert (first["name"], first["skills"], first["unread"]) == ("api", [], 0)
+
+
+def test_a_look_keeps_a_shell_agent_present_but_a_slip_joins_nobody(pair):
+    pair.sql("UPDATE agents SET seen_at = seen_at - 500")
+    pair.json("status", "--as", "api"), pair.json("--as", "wbe", "roster")
+    assert pair.sql("SELECT name FROM agents ORDER BY seen_at") == [("web",), ("api",)]
+    assert pair.sql("SELECT max(seen_at) - min(seen_at) >= 500 FROM agents") == [(1,)]
+
+
+def test_a_suggested_command_acts_for_the_same_agent_in_the_same_room(pair):
+    asked = pair.run("ask", "web", "ready?", "--timeout=0", "--as", "api", "--room", "shop")
+    assert asked.stdout.endswith("morse wait --thread t3 --as api --room shop\n")
 
 
 def test_standard_input_is_kept_verbatim_less_a_bom(pair):

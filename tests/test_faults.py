@@ -128,6 +128,40 @@ def test_a_store_that_cannot_be_used_is_named_and_left_untouched(room, spoil, ca
     assert (api.hang_up(), room.store.read_bytes() == before) == (0, True)
 
 
+def test_a_store_that_is_not_a_regular_file_is_not_replaced(room):
+    room.home.mkdir()
+    os.mkfifo(room.store)
+    assert "not a regular file" in room.error("roster")
+    assert room.store.is_fifo()
+
+
+@pytest.mark.anyio
+async def test_an_old_sqlite_is_named(box, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    with pytest.raises(StoreError, match=r"needs SQLite 3\.35"):
+        await box.history()
+
+
+@pytest.mark.anyio
+async def test_no_checkpoint_runs_beside_a_writer_and_the_log_stays_short(room, box, api):
+    could_write = []
+
+    def on_statement(sql):
+        if "wal_checkpoint" in sql:
+            with closing(sqlite3.connect(room.store, timeout=0)) as other:
+                try:
+                    could_write.append(bool(other.execute("BEGIN IMMEDIATE")))
+                except sqlite3.OperationalError:
+                    could_write.append(False)
+
+    await box.database.run(lambda tx: tx.connection.set_trace_callback(on_statement))
+    for number in range(60):
+        await api.send("operator", f"{number} " * 100_000)
+    assert set(could_write) == {False}
+    assert await box.database.run(lambda tx: tx.value("PRAGMA wal_autocheckpoint")) == 0
+    assert os.stat(f"{room.store}-wal").st_size < 12_000_000 < room.store.stat().st_size
+
+
 def test_a_running_server_that_meets_a_newer_schema_writes_nothing(room):
     (api,) = room.join("api")
     park = api.start("ask", to="operator", body="before")
@@ -278,6 +312,8 @@ def test_malformed_json_rpc_is_refused_and_the_server_goes_on(room):
         (b'"\xff\xfe"', -32700),
         (b"[" * 100_000, -32700),
         (b"[]", -32600),
+        (b'{"jsonrpc":"2.0","id":1.5,"method":"ping"}', -32600),
+        (b'{"jsonrpc":"2.0","id":null,"method":"ping"}', -32600),
         (b'{"id":"b","method":7}', -32600),
         (b'{"jsonrpc":"2.0","id":"\\ud800","method":"no/such"}', -32601),
         (b'{"jsonrpc":"2.0","id":"c","method":"no/such"}', -32601),

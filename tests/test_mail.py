@@ -41,7 +41,9 @@ async def test_names_of_any_script(box, api, name):
     assert bodies(await member.inbox()) == ["hello"]
 
 
-@pytest.mark.parametrize("name", ["", "..", "a/b", "a b", "ALL", "@morse", "Operator", "a\x1b"])
+@pytest.mark.parametrize(
+    "name", ["", "..", "a/b", "a b", "ALL", "@morse", "Operator", "a\x1b", "a\ufe0f", "\u3164"]
+)
 async def test_names_that_are_refused(box, name):
     with pytest.raises(InputError):
         await box.join(name)
@@ -175,6 +177,27 @@ async def test_a_call_cancelled_at_any_step_loses_nothing(api, web):
             await asyncio.sleep(0)
         got = await web.inbox() if call.cancel() and await asyncio.wait([call]) else call.result()
         assert bodies(got) == [f"note {steps}"]
+
+
+async def test_mail_taken_after_a_call_was_given_up_is_offered_again(box, api, web):
+    handover = web.handover()
+    park = await parked(box, "web", web.wait(timeout=60, handover=handover))
+    handover.give_back()
+    await web.register()
+    await api.send("web", "crossed the cancel")
+    await park
+    assert [message.redelivered for message in await web.inbox()] == [True]
+    with pytest.raises(InputError, match="has been used"):
+        await web.inbox(handover=handover)
+
+
+async def test_the_word_operator_is_the_person_under_any_name(room):
+    async with Mailbox(environ=room.env | {"MORSE_OPERATOR": "sam"}) as box:
+        with pytest.raises(InputError, match="the person's name"):
+            await box.join("operator")
+        await box.acting_as("api").send("operator", "hello")
+        assert bodies(await box.acting_as("operator").inbox()) == ["hello"]
+        assert [agent.name for agent in await box.roster()] == ["api", "sam"]
 
 
 async def test_a_script_that_fails_with_its_mail_is_offered_it_again(api, room):

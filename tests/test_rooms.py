@@ -38,6 +38,7 @@ def test_worktrees_of_a_bare_repository_share_a_room(room, room_at):
 
 
 def test_a_plain_folder_gives_its_name_as_far_as_a_name_allows(room, room_at):
+    (room.folder / ".git").mkdir()  # an empty one makes no repository
     (room.folder / "my app (v2)").mkdir()
     assert room_at(room.folder / "my app (v2)") == "my-app--v2"
 

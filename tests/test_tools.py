@@ -1,7 +1,8 @@
 """The MCP server, as a harness meets it."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+import random
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import toon_format
@@ -9,6 +10,7 @@ from mcp import Client, StdioServerParameters
 
 from morse_core.harnesses import clients
 from morse_core.settings import Settings
+from morse_core.tools import shapes
 from morse_core.tools.schemas import TOOLS
 from tests.support import MORSE, PATIENCE, ToolError, bodies, eventually
 
@@ -89,7 +91,7 @@ def test_mistakes_say_how_to_recover_and_file_nothing(room):
         with pytest.raises(ToolError, match=remedy):
             api(tool, **arguments)
     assert room.json("counters")["deliveries"] == 0
-    sent = api("send", to="web", body="a\0b", subject=None, thread_id="")["sent"]
+    sent = api("send", to="web", body="a\0b", subject=None, thread_id="", reply_to=0)["sent"]
     assert bodies(web("wait", timeout_seconds="5")["messages"]) == ["a\0b"]
     assert api("receipts", ids=str(sent["id"]))["receipts"][0]["state"] == "read"
 
@@ -151,6 +153,29 @@ def test_a_cancel_that_crosses_the_result(room, client, offered_again):
     assert "redelivered" not in call.value()["messages"][0]
     web.cancel(call)
     assert [message["redelivered"] for message in web.all_mail()] == [True] * offered_again
+
+
+def test_a_cancel_that_coincides_with_a_ring_loses_nothing(room):
+    api, web = room.join("api", "web")
+    dice = random.Random(1)
+    for number in range(150):
+        park = web.start("wait")
+        web("receipts")
+        asking = api.start("ask", to="web", body=str(number), timeout_seconds=0)
+        wait([park], dice.uniform(0, 0.005))
+        web.cancel(park)
+        thread = asking.value()["thread_id"]
+        assert bodies(web("wait", timeout_seconds=20)["messages"]) == [str(number)]
+        web("reply", thread_id=thread, body="ok")
+        api("inbox")
+    room.await_parked("web", 0)
+
+
+def test_toon_gives_back_every_character_and_lets_none_act():
+    said = ["a\u200eb", "\x7f", "a\x85b\u2028", "\0\u202e", "\\u0000\x9b", "plain"]
+    text = shapes.encode({"bodies": said}, "toon")
+    assert text.isprintable()
+    assert toon_format.decode(text) == {"bodies": said}
 
 
 def test_a_cancelled_park_takes_no_more_mail(room):

@@ -6,7 +6,7 @@ from morse_core import names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.model import PRESENCES
 from morse_core.settings import DEFAULT_OPERATOR
-from morse_core.store import agents, books, messages, roster
+from morse_core.store import agents, books, messages, rooms, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
 
@@ -65,7 +65,7 @@ def for_reply(tx: Transaction, sender: Row, thread: int) -> list[Row]:
 def unknown(tx: Transaction, room_id: int, name: str, operator: str) -> NotFoundError:
     here = tx.column("SELECT name FROM agents WHERE room_id = ? AND joined ORDER BY key", room_id)
     return NotFoundError(
-        f"Nobody called '{name}' has joined this room. "
+        f"Nobody called '{name}' has joined the room {rooms.name(tx, room_id)}. "
         + _choices(name, list(dict.fromkeys([*here, operator])), "Here")
     )
 

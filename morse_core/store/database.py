@@ -10,7 +10,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -23,8 +23,9 @@ from morse_core.store import schema
 from morse_core.store.transaction import Transaction
 
 LOCK_PATIENCE_SECONDS = 10.0
-_WAL_BYTES_KEPT = 6 * 1024 * 1024
-_WAL_BYTES_TOO_MANY = 8 * 1024 * 1024
+_WAL_BYTES = 4 * 1024 * 1024
+_CHECKPOINT_EVERY_SECONDS = 0.02
+_CHECKPOINT_PATIENCE_SECONDS = 0.25
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ class Database:
         self._connections = 0
         self._inode: int | None = None
         self._give_up_at = math.inf
-        self._next_wal_trim = 0.0
+        self._next_checkpoint = 0.0
 
     @property
     def is_connected(self) -> bool:
@@ -77,10 +78,13 @@ class Database:
 
     async def release_pages(self, count: int) -> None:
         """Gives free pages back to the file system, which happens at the checkpoint."""
-        sql = f"PRAGMA incremental_vacuum({count}); PRAGMA wal_checkpoint(TRUNCATE)"
-        await self._call(
-            lambda connection: self._patiently(lambda _: connection.executescript(sql), None)
-        )
+
+        def release(connection: sqlite3.Connection) -> None:
+            sql = f"PRAGMA incremental_vacuum({count})"
+            self._patiently(lambda _: connection.executescript(sql), None)
+            self._checkpoint(connection)
+
+        await self._call(release)
 
     def hurry(self, seconds: float) -> None:
         """The process is ending: wait no longer than this for anybody's lock."""
@@ -120,16 +124,15 @@ class Database:
             await worker.close()
 
     def _open(self) -> sqlite3.Connection:
+        schema.check_sqlite()
         schema.create_if_missing(self.path)
         self._inode = _inode(self.path)
-        connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", uri=True, timeout=0, isolation_level=None
-        )
+        connection = self._connection()
         connection.row_factory = sqlite3.Row
         # fullfsync is for macOS, whose plain fsync leaves the data in the drive's cache.
         pragmas = f"""PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-                      PRAGMA wal_autocheckpoint = 2000;
-                      PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}"""
+                      PRAGMA wal_autocheckpoint = 0;
+                      PRAGMA journal_size_limit = {_WAL_BYTES}"""
         try:
             self._patiently(lambda _: schema.recognise(connection, self.path), None)
             self._patiently(lambda _: connection.executescript(pragmas), None)
@@ -164,7 +167,7 @@ class Database:
         for token in dict.fromkeys(tx.rings):
             doorbell.ring(self.bells, token)
         if tx.wrote:
-            self._trim_wal(connection)
+            self._checkpoint_if_due(connection)
         return result
 
     def _patiently(self, attempt: Callable[[bool], T], patience: float | None) -> T:
@@ -185,18 +188,35 @@ class Database:
             again = True
             time.sleep(min(0.0002 + (now - began) / 4, 0.01))
 
-    def _trim_wal(self, connection: sqlite3.Connection) -> None:
-        """Under constant writing, SQLite's own checkpoint never catches up and the log grows."""
-        with suppress(sqlite3.DatabaseError, OSError):  # the commit stands, whatever happens here
-            too_long = os.stat(f"{self.path}-wal").st_size > _WAL_BYTES_TOO_MANY
-            if not too_long or time.monotonic() < self._next_wal_trim:
-                return
-            connection.execute("PRAGMA busy_timeout = 250")
-            try:
-                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-            finally:
-                connection.execute("PRAGMA busy_timeout = 0")
-                self._next_wal_trim = time.monotonic() + 1
+    def _checkpoint_if_due(self, connection: sqlite3.Connection) -> None:
+        if _wal_size(self.path) > _WAL_BYTES and time.monotonic() > self._next_checkpoint:
+            self._checkpoint(connection)
+            self._next_checkpoint = time.monotonic() + _CHECKPOINT_EVERY_SECONDS
+
+    def _checkpoint(self, connection: sqlite3.Connection) -> None:
+        """Copies the log into the store, while a second connection holds the write lock.
+
+        SQLite's automatic checkpoint runs beside writers. In a busy room it never catches up, so
+        the log grows; and before 3.51.3 that race can lose commits (the WAL-reset bug).
+        """
+        # The commit before it stands whatever happens here, and a later one will try again.
+        with suppress(sqlite3.DatabaseError), closing(self._connection()) as guard:
+            self._patiently(
+                lambda _: guard.execute("BEGIN IMMEDIATE"), _CHECKPOINT_PATIENCE_SECONDS
+            )
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    def _connection(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            f"{self.path.as_uri()}?mode=rw", uri=True, timeout=0, isolation_level=None
+        )
+
+
+def _wal_size(path: Path) -> int:
+    try:
+        return os.stat(f"{path}-wal").st_size
+    except OSError:
+        return 0
 
 
 def _inode(path: Path) -> int:
@@ -221,10 +241,9 @@ def _explain(error: sqlite3.DatabaseError | OSError, path: Path) -> StoreError:
         case sqlite3.SQLITE_NOTADB:
             return schema.foreign(path)
         case sqlite3.SQLITE_CORRUPT:
-            return StoreError(
-                f"The store {path} is corrupt ({cause}). It was left as it is. Restore a backup, "
-                "salvage it with sqlite3's .recover, or move it aside to start afresh."
-            )
+            return schema.corrupt(path, cause)
+        case sqlite3.SQLITE_ERROR if cause.startswith(("no such module", "no such function")):
+            return schema.unfit_sqlite()
         case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
             return StoreError(
                 f"Cannot write to the store {path} ({cause}). The disk may be full: "

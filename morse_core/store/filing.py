@@ -5,7 +5,7 @@ from typing import NamedTuple
 from morse_core import attention, names
 from morse_core.errors import InputError
 from morse_core.model import Kind, Sent
-from morse_core.store import addressing, books, handovers, messages, mutes, roster
+from morse_core.store import addressing, books, handovers, messages, mutes, rooms, roster
 from morse_core.store.transaction import Row, Transaction
 
 
@@ -50,7 +50,10 @@ def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str, typed: bo
         away += [] if online else [recipient["name"]]
     books.beat(tx, sender["room_id"], mail=len(recipients))
     thread_id = names.thread_id(parent or message_id)
-    return Sent(id=message_id, thread_id=thread_id, to=to, warning=_warning(to, away))
+    warning = _warning(away)
+    if not to:
+        warning = f"Nobody else has joined {rooms.name(tx, sender['room_id'])}: it is only logged."
+    return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning)
 
 
 def _parent(tx: Transaction, sender: Row, draft: Draft) -> int | None:
@@ -169,9 +172,7 @@ def _repeated(tx: Transaction, sender: Row, recipient: Row, draft: Draft) -> int
     return None
 
 
-def _warning(to: tuple[str, ...], away: list[str]) -> str | None:
-    if not to:
-        return "Nobody else has joined, so this is only in the log."
+def _warning(away: list[str]) -> str | None:
     if not away:
         return None
     who = ", ".join(away[:5]) + (f" and {len(away) - 5} more" if len(away) > 5 else "")

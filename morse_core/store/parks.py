@@ -8,12 +8,16 @@ from morse_core.store import agents, handovers, log, messages, roster, rulings
 from morse_core.store.handovers import Hand
 from morse_core.store.transaction import Row, Transaction
 
+_JUDGEMENT_STANDS_SECONDS = 1.0
+
 
 class Park(NamedTuple):
     hand: Hand
     thread: int | None = None
     judged: int = 0
     """Mail up to this id was held at an earlier look."""
+    judged_until: float = 0.0
+    """The steady time until which that is taken to stand."""
 
 
 class Held(NamedTuple):
@@ -30,8 +34,9 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
         handovers.end_park(tx, agent["id"], park.hand.token, park.hand.number)
         return _answer(tx, agent, park, [], None, interrupted=False)
 
-    # In a storm, each look weighs only what is new. A look that finds nothing new weighs all.
-    new = rulings.unread(tx, agent["id"], after=park.judged) if park.judged and not expired else []
+    # In a storm, most looks weigh only what is new. One that finds nothing new weighs all.
+    stands_for = 0.0 if expired or not park.judged else park.judged_until - tx.now.steady
+    new = rulings.unread(tx, agent["id"], after=park.judged) if stands_for > 0 else []
     mail = new or rulings.unread(tx, agent["id"])
     share = _share(tx, agent, park, mail, mine, rivals)
     awaited = next((item.id for item in share if _answers(tx, agent, park.thread, item)), None)
@@ -46,7 +51,11 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
     if not (ruling.tell or expired):
         if mine is None:
             begin(tx, agent, park.hand, park.thread)
-        return Held(park._replace(judged=mail[-1].id if mail else 0), ruling.look_again_in)
+        park = park._replace(judged=mail[-1].id if mail else 0)
+        if new:
+            return Held(park, min(stands_for, ruling.look_again_in))
+        until = tx.now.steady + min(_JUDGEMENT_STANDS_SECONDS, ruling.look_again_in)
+        return Held(park._replace(judged_until=until), ruling.look_again_in)
 
     others = {item.id for item in mail} - {item.id for item in share}
     taken = handovers.take(tx, agent["id"], park.hand, first=awaited, leave=others) if share else []

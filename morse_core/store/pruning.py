@@ -2,6 +2,7 @@
 
 import json
 
+from morse_core import attention
 from morse_core.store import agents, books, handovers, roster, search
 from morse_core.store.transaction import Row, Transaction
 
@@ -76,7 +77,7 @@ def without_sessions(tx: Transaction, room_id: int) -> list[Row]:
 
 
 def clear(tx: Transaction, room_id: int) -> int:
-    """Ends a reset. Live agents keep their seats and their window of notices."""
+    """Ends a reset. Live processes keep their seats, and every name keeps its window of notices."""
     late = 0
     while ids := delete_batch(tx, room_id, None, count(tx, room_id, None)[1]):
         late += len(ids)
@@ -86,11 +87,13 @@ def clear(tx: Transaction, room_id: int) -> int:
         tx.execute("DELETE FROM mutes WHERE agent_id = ?", agent_id)
         tx.execute("DELETE FROM last_words WHERE sender_id = ?", agent_id)
         handovers.ring(tx, agent_id)
-    gone = without_sessions(tx, room_id)
-    for agent in gone:
+    for agent in without_sessions(tx, room_id):
         tx.execute("DELETE FROM agents WHERE id = ?", agent["id"])
+        if attention.in_window(json.loads(agent["notices"]), tx.now):
+            blank = agents.ensure(tx, room_id, agent["name"], is_operator=agent["is_operator"])
+            tx.execute("UPDATE agents SET notices = ? WHERE id = ?", agent["notices"], blank["id"])
     tx.execute("DELETE FROM pulse WHERE room_id = ?", room_id)
-    if len(gone) == len(everyone):
+    if not tx.row("SELECT 1 FROM agents WHERE room_id = ? LIMIT 1", room_id):
         tx.execute("DELETE FROM rooms WHERE id = ?", room_id)
     return late
 

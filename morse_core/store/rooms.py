@@ -53,6 +53,10 @@ def enter(tx: Transaction, place: Place) -> Room:
     return room
 
 
+def name(tx: Transaction, room_id: int) -> str:
+    return str(tx.value("SELECT name FROM rooms WHERE id = ?", room_id))
+
+
 def summaries(tx: Transaction) -> list[RoomSummary]:
     rows = tx.rows(
         """SELECT r.name,

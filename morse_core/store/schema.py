@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -68,6 +69,26 @@ def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
         connection.execute(f"PRAGMA user_version = {number}")
 
 
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise unfit_sqlite()
+
+
+def unfit_sqlite() -> StoreError:
+    return StoreError(
+        f"Morse needs SQLite 3.35 or later with FTS5 and JSON, which this Python's SQLite "
+        f"{sqlite3.sqlite_version} is not. Install morse with a newer Python."
+    )
+
+
+def corrupt(path: Path, cause: str) -> StoreError:
+    return StoreError(
+        f"The store {path} is corrupt ({cause}). It was left as it is. Stop morse and move it "
+        "aside with its -wal and -shm files; then restore a backup, salvage it with sqlite3's "
+        ".recover, or start afresh."
+    )
+
+
 def foreign(path: Path) -> StoreError:
     return StoreError(
         f"{path} is not a morse store, or its header is damaged. It was left untouched. "
@@ -77,9 +98,12 @@ def foreign(path: Path) -> StoreError:
 
 def _is_missing(path: Path) -> bool:
     try:
-        return path.stat().st_size == 0
+        found = path.stat()
     except FileNotFoundError:
         return True
+    if not stat.S_ISREG(found.st_mode):
+        raise StoreError(f"{path} is not a regular file. Point MORSE_DB at one, or at a new name.")
+    return found.st_size == 0
 
 
 def _statements(migration: Path) -> Iterator[str]:

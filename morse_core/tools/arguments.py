@@ -23,8 +23,9 @@ def checked(tool_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         )
     if missing := [name for name in tool.required if given.get(name) is None]:
         raise InputError(f"Missing argument '{missing[0]}'. {tool_name} takes {usage}.")
-    # Some models fill every optional argument, with null or "" where they mean nothing.
+    # Some models fill every optional argument, with null, "" or an id of 0 where they mean nothing.
     stated = {k: v for k, v in given.items() if k in tool.required or v not in (None, "", [])}
+    stated = {k: v for k, v in stated.items() if v != 0 or k not in ("reply_to", "message_id")}
     return {name: _value(name, tool.parameters[name], value) for name, value in stated.items()}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from morse_core.paging import weight
 from morse_core.tools.shapes import Shape
 
+ROSTER_BESIDE_MAIL = 12_000
 _SHORT_TEXT = 80
 _SHORT_SKILLS = 8
 

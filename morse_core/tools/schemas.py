@@ -89,7 +89,7 @@ TOOLS = {
     ),
     "morse_thread": Tool(
         "Reread a thread. To read on in a body marked cut, give its message_id and offset "
-        "(characters you have).",
+        "(characters you have). Alone, offset skips messages.",
         {"thread_id": _TEXT},
         {"message_id": _INTEGER, "offset": _INTEGER},
         only_looks=True,

@@ -27,9 +27,9 @@ _LAST_CALLS_SECONDS = 0.8
 Context = ServerRequestContext[Any]
 
 
-async def serve(room: str | None = None) -> None:
+async def serve() -> None:
     """Serves until EOF, SIGINT, SIGTERM or a broken output."""
-    async with Mailbox(room) as mailbox:
+    async with Mailbox() as mailbox:
         await _Connection(mailbox).run()
 
 
@@ -115,6 +115,10 @@ class _Connection:
             self._toolbox.lost(call)
             return _result(visible(str(error)), is_error=True)
         finally:
+            # A cancel is seen on the wire a moment before it stops the handler, which may by
+            # then have begun to take mail.
+            if self._calls.running(context.request_id) is not call:
+                self._toolbox.lost(call)
             if progress:
                 progress.cancel()
 

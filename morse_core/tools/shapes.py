@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from morse_core import attention
 from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
 from morse_core.paging import NAMES_SHOWN
 from morse_core.settings import Format
-from morse_core.text import visible
+from morse_core.text import ACTIVE_CHARACTER, visible
 
 Shape = dict[str, Any]
 
@@ -20,7 +21,13 @@ def encode(shape: Shape, format: Format) -> str:
         return visible(json.dumps(shape, ensure_ascii=False, separators=(",", ":")))
     import toon_format  # slow to import, and most commands never need it
 
-    return visible(toon_format.encode(shape))
+    text = toon_format.encode(shape)
+    if not ACTIVE_CHARACTER.search(text):
+        return text
+    # An escape is read back only between quotes, which a NUL makes the encoder add.
+    plain = json.dumps(shape, ensure_ascii=False)
+    text = toon_format.encode(json.loads(ACTIVE_CHARACTER.sub(r"\\u0000\g<0>", plain)))
+    return visible(re.sub(rf"\\u0000(?={ACTIVE_CHARACTER.pattern})", "", text))
 
 
 def logged(message: Message, *, whole: bool = False) -> Shape:
@@ -67,14 +74,18 @@ def answer(ended: Answer) -> Shape:
 
 
 def agent(entry: Agent, *, presence: bool = True) -> Shape:
-    note = f"waiting on {', '.join(entry.awaiting[:NAMES_SHOWN])}" if entry.awaiting else entry.note
     return {"name": entry.name, "status": entry.status, "online": entry.online} | said(
         presence=presence and entry.presence,
         role=entry.role,
         expertise=entry.description,
         skills=list(entry.skills),
-        note=note,
+        note=note(entry),
     )
+
+
+def note(entry: Agent) -> str | None:
+    """While an agent is parked on an ask, its note says whom it awaits."""
+    return f"waiting on {', '.join(entry.awaiting[:NAMES_SHOWN])}" if entry.awaiting else entry.note
 
 
 def receipts(found: Iterable[Receipt]) -> list[Shape]:

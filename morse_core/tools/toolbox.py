@@ -21,7 +21,6 @@ from morse_core.tools.hints import Hints
 from morse_core.tools.shapes import Shape
 from morse_core.view import Filter, Span, View
 
-_ROSTER_ON_REGISTER = 12_000
 _RESULT_MARGIN = 500
 _MOST_NAMES = 200
 
@@ -66,6 +65,7 @@ class Toolbox:
 
     def lost(self, call: Call) -> None:
         self._deltas.take_back(call.told)
+        call.told = {}
         if call.handover:
             call.handover.give_back()
 
@@ -73,7 +73,7 @@ class Toolbox:
         self, me: Member, call: Call, name: str | None = None, **profile: Any
     ) -> Shape:
         await me.register(**profile)
-        roster = await self._roster(me, call, _ROSTER_ON_REGISTER, with_self=False)
+        roster = await self._roster(me, call, fitting.ROSTER_BESIDE_MAIL, with_self=False)
         call.handover = me.handover(size=RESULT_PAGE - fitting.size(roster))
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)

@@ -7,7 +7,7 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable
-from typing import Self
+from typing import Self, cast
 
 import anyio
 from mcp import types
@@ -16,7 +16,7 @@ from mcp.shared.message import SessionMessage
 from morse_core.tools.calls import Calls
 from morse_core.tools.stdio import LINE_BYTES, Overlong, Stdio
 
-_ID = re.compile(rb'[{,]\s*"id"\s*:\s*(-?\d{1,18}|"[\w.:-]{1,80}")')
+_ID = re.compile(rb'[{,]\s*"id"\s*:\s*(0|-?[1-9]\d{0,17}|"[\w.:-]{1,80}")')
 
 
 class Wire:
@@ -48,10 +48,7 @@ class Wire:
             return
         arrived = False
         try:
-            await self._stdio.write(_line(message))
-            arrived = not is_error
-        except OSError:
-            self.broken.set()
+            arrived = await self._write(message) and not is_error
         finally:
             if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
                 self._calls.answered(message.id, arrived=arrived)
@@ -86,27 +83,33 @@ class Wire:
     async def _parse(self, line: bytes | Overlong) -> types.JSONRPCMessage | None:
         if isinstance(line, Overlong):
             cause = f"The request is over {LINE_BYTES >> 20} MiB. A body's limit is 1 MiB."
-            await self._refuse(line.ends, types.INVALID_REQUEST, cause)
+            await self._refuse(_guess_id(line.ends), types.INVALID_REQUEST, cause)
         elif line.strip():
             try:
                 # Unlike pydantic's parser, this passes a lone surrogate on for a clear refusal.
                 decoded = json.loads(line)
             except (ValueError, RecursionError):
-                await self._refuse(line, types.PARSE_ERROR, "The request is not JSON in UTF-8.")
-            else:
-                try:
-                    return _message(decoded)
-                except ValueError:
-                    await self._refuse(line, types.INVALID_REQUEST, "Not a JSON-RPC 2.0 request.")
+                await self._refuse(None, types.PARSE_ERROR, "The request is not JSON in UTF-8.")
+                return None
+            try:
+                return _message(decoded)
+            except ValueError:
+                found = decoded.get("id") if isinstance(decoded, dict) else None
+                request_id = found if type(found) in (str, int) else None
+                await self._refuse(request_id, types.INVALID_REQUEST, "Not a JSON-RPC 2.0 request.")
         return None
 
-    async def _refuse(self, line: bytes, code: int, cause: str) -> None:
-        found = _ID.search(line)
-        request_id = None if found is None else _request_id(found[1].decode())
+    async def _refuse(self, request_id: str | int | None, code: int, cause: str) -> None:
         error = types.ErrorData(code=code, message=cause)
-        await self.send(
-            SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))
-        )
+        await self._write(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))
+
+    async def _write(self, message: types.JSONRPCMessage) -> bool:
+        try:
+            await self._stdio.write(_line(message))
+        except OSError:
+            self.broken.set()
+            return False
+        return True
 
 
 def _line(message: types.JSONRPCMessage) -> bytes:
@@ -117,10 +120,14 @@ def _line(message: types.JSONRPCMessage) -> bytes:
 
 
 def _message(decoded: object) -> types.JSONRPCMessage:
-    if isinstance(decoded, dict) and "method" in decoded and decoded.get("id") is not None:
-        return types.JSONRPCRequest.model_validate(decoded)
+    # Left to the union, a request with a bad id would pass for a notification and get no answer.
+    match decoded:
+        case {"id": _, "method": method} if not str(method).startswith("notifications/"):
+            return types.JSONRPCRequest.model_validate(decoded)
     return types.jsonrpc_message_adapter.validate_python(decoded)
 
 
-def _request_id(text: str) -> str | int:
-    return text.strip('"') if text.startswith('"') else int(text)
+def _guess_id(ends: bytes) -> str | int | None:
+    """Clients write the id first or last, and one that gets no answer to it waits for ever."""
+    found = _ID.search(ends)
+    return cast(str | int, json.loads(found[1])) if found else None

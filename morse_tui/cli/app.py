@@ -40,19 +40,29 @@ COMMANDS = {
 
 def run(words: list[str]) -> int:
     words = _without_room(words)
+    if words[:1] == ["--as"] and len(words) > 2:  # like --room, it may stand before the command
+        words = [words[2], *words[:2], *words[3:]]
     one = words[:1] if words and words[0] in COMMANDS else None
     command = typer.main.get_command(build(one or COMMANDS, completion=not one))
     try:
         return int(command.main(words, prog_name="morse", standalone_mode=False) or 0)
     except typer.TyperException as error:
         cause = " ".join(error.format_message().split())
+        if words[:1] in (["send"], ["ask"], ["reply"]) and cause.startswith("No such option"):
+            cause = f"{cause.rstrip('.')}. Put -- before text that starts with a dash."
+        elif words[:1] == ["status"] and cause.startswith("No such command"):
+            cause += " To set yours: morse status set STATE."
         return complain(f"{cause} See `{' '.join(['morse', *(one or [])])} --help`.")
     except typer.Abort:
         return complain("Stopped. Nothing was changed.")
 
 
 def build(commands: Iterable[str] = COMMANDS, *, completion: bool = True) -> typer.Typer:
-    app = typer.Typer(add_completion=completion, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        add_completion=completion,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
     app.callback(invoke_without_command=True)(_root)
     for name in commands:
         module, panel = COMMANDS[name]

@@ -10,7 +10,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from morse_core import Mailbox, Member, limits, names
-from morse_core.errors import InputError, MorseError
+from morse_core.errors import InputError
 from morse_core.harnesses import sandbox
 from morse_tui.cli import complain
 
@@ -28,8 +28,11 @@ def mailbox() -> Mailbox:
     return Mailbox()
 
 
-def run(work: Callable[[Mailbox], Awaitable[T]]) -> T:
-    """Runs `work` on an open mailbox. SIGTERM ends it as tidily as Ctrl-C does."""
+def run(work: Callable[[Mailbox], Awaitable[T]], *, to_the_end: bool = False) -> T:
+    """Runs `work` on an open mailbox. SIGTERM ends it as tidily as Ctrl-C does.
+
+    With `to_the_end`, a signal only hurries it, so that the caller learns whether it filed.
+    """
 
     async def opened() -> T:
         async with mailbox() as box:
@@ -38,7 +41,7 @@ def run(work: Callable[[Mailbox], Awaitable[T]]) -> T:
             def stop(number: int) -> None:
                 signals.append(number)
                 box.database.hurry(0.7)
-                if task:
+                if task and not to_the_end:
                     task.cancel()
 
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -50,7 +53,7 @@ def run(work: Callable[[Mailbox], Awaitable[T]]) -> T:
     try:
         return sandbox.run(opened())
     except asyncio.CancelledError:
-        raise typer.Exit(128 + signals[0]) from None
+        sys.exit(128 + signals[0])
 
 
 def speaker(box: Mailbox, name: str | None) -> Member:
@@ -61,11 +64,25 @@ def speaker(box: Mailbox, name: str | None) -> Member:
     return box.acting_as(fixed or name)
 
 
-async def show_life(box: Mailbox, name: str | None) -> None:
-    """A look by an agent is a sign of life. A look by the person is not even a join."""
-    if name or box.settings.agent:
-        with suppress(MorseError):  # a store that cannot be written may still be read
-            await speaker(box, name).seat.check_in()
+def run_look(name: str | None, work: Callable[[Mailbox], Awaitable[T]]) -> T:
+    """As `run`, for a command that only looks. By an agent, that is still a sign of life."""
+
+    async def after_showing_life(box: Mailbox) -> T:
+        if agent := box.settings.agent or name:
+            await box.show_life(agent)
+        return await work(box)
+
+    return run(after_showing_life)
+
+
+def next_command(me: Member, words: str) -> str:
+    """A command to suggest. Without the same options it would act as the person, or elsewhere."""
+    box = me.seat.mailbox
+    if not (box.settings.agent or box.settings.is_operator(me.name)):
+        words += f" --as {me.name}"
+    if any(word.partition("=")[0] == "--room" for word in sys.argv):
+        words += f" --room {box.room}"
+    return f"morse {words}"
 
 
 def body_of(words: list[str]) -> str:

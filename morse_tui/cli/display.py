@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from morse_core import Agent, Message, Receipt
 from morse_core.text import count_of
+from morse_core.tools import shapes
 from morse_tui import look
 from morse_tui.cli.output import Block, Quote, Span, Table
 
@@ -54,8 +55,9 @@ def message(one: Message, receipts: Sequence[Receipt] = ()) -> Iterator[Block]:
     yield [
         *((f"{_when(one.at)} ", "dim"), name(one.sender), " → ", *to, "  ", word(one.kind)),
         (f"  #{one.id} thread {one.thread_id}" + "".join(f"  {m}" for m in marks if m), "dim"),
+        f"  subject: {one.subject}" if one.subject else "",
     ]
-    yield Quote(f"Subject: {one.subject}\n{one.body}" if one.subject else one.body)
+    yield Quote(one.body)
     if one.cut:
         yield note(
             f"{count_of(one.cut, 'more character')}: "
@@ -70,9 +72,8 @@ def roster(agents: Sequence[Agent], room: str) -> Block:
 
 
 def _row(agent: Agent) -> list[Span]:
-    waiting = f"waiting on {', '.join(agent.awaiting)}" if agent.awaiting else agent.note
     skills = f"[{', '.join(agent.skills)}]" if agent.skills else None
-    about = (agent.role or agent.description, skills, agent.harness, waiting)
+    about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent))
     return [
         name(agent.name),
         (f"{look.PRESENCE_MARKS[agent.presence]} {agent.presence}", _STYLES[agent.presence]),

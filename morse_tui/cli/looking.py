@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator
 
-from morse_core import Counters, Mailbox
+from morse_core import Counters, Mailbox, names
 from morse_core.tools import shapes
 from morse_core.view import View
 from morse_tui import look
 from morse_tui.cli import display
-from morse_tui.cli.common import As, Json, Toon, run, show_life
+from morse_tui.cli.common import As, Json, Toon, run_look
 from morse_tui.cli.output import Block, Output, Table
 
 
@@ -17,22 +17,22 @@ def roster(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     output = Output(json, toon)
 
     async def work(box: Mailbox) -> None:
-        await show_life(box, as_)
         agents = await box.roster()
         entries = [
             shapes.agent(agent)
             | {"skills": list(agent.skills), "unread": agent.unread, "harness": agent.harness}
             for agent in agents
         ]
-        you = box.settings.agent or as_ or box.settings.operator
+        asked = names.agent_name(box.settings.agent or as_ or box.settings.operator)
+        you = next((a.name for a in agents if names.key(a.name) == names.key(asked)), asked)
         output.result(
             {"room": box.room, "you": you, "agents": entries}, [display.roster(agents, box.room)]
         )
 
-    run(work)
+    run_look(as_, work)
 
 
-def counters(json: Json = False, toon: Toon = False) -> None:
+def counters(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Show what became of every delivery, and why notices were held back."""
     output = Output(json, toon)
 
@@ -40,10 +40,10 @@ def counters(json: Json = False, toon: Toon = False) -> None:
         books = await box.counters()
         output.result({"room": box.room} | shapes.counters(books), _counter_blocks(books))
 
-    run(work)
+    run_look(as_, work)
 
 
-def rooms(json: Json = False, toon: Toon = False) -> None:
+def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """List the rooms in the store."""
     output = Output(json, toon)
 
@@ -66,7 +66,7 @@ def rooms(json: Json = False, toon: Toon = False) -> None:
         none = display.note("There are no rooms yet. `morse join NAME` opens one.")
         output.result({"rooms": entries}, [table if rows else none])
 
-    run(work)
+    run_look(as_, work)
 
 
 def _counter_blocks(books: Counters) -> Iterator[Block]:

@@ -6,10 +6,10 @@ import typer
 
 from morse_core import Mailbox, names
 from morse_core.errors import InputError
-from morse_core.tools import shapes
+from morse_core.tools import fitting, shapes
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run, speaker
-from morse_tui.cli.output import Output, Table
+from morse_tui.cli.output import Block, Output, Table
 from morse_tui.cli.talking import handover_for, mail_blocks
 
 
@@ -29,20 +29,24 @@ def register(
         me = speaker(box, asked)
         await me.register(role=role, description=description, skills=skills)
         others = [agent for agent in await box.roster() if agent.name != me.name]
-        handover = handover_for(output, me)
+        roster = [shapes.agent(agent) for agent in others]
+        table = display.roster(others, box.room) if others else display.note("Nobody else is here.")
+        if not output.is_for_a_person and fitting.size(roster) > fitting.ROSTER_BESIDE_MAIL:
+            roster = fitting.roster(roster, fitting.ROSTER_BESIDE_MAIL)
+            table = display.note(f"{len(others)} others are here: morse roster")
+        handover = handover_for(output, me, beside=fitting.size(roster))
         mail = await me.inbox(handover=handover)
         ignored = asked is not None and names.key(asked) != names.key(me.name)
-        roster = [shapes.agent(agent) for agent in others]
+        blocks: list[Block] = [["You are ", display.name(me.name), f" in {box.room}."]]
+        if not box.settings.agent:
+            how = f"Pass --as {me.name}, or set MORSE_AGENT={me.name}, on each command."
+            blocks.append(
+                display.note(how if asked else "To join as an agent: morse register NAME")
+            )
         output.result(
             shapes.registered(me.name, box.room, roster, mail, name_ignored=ignored)
             | shapes.said(unread=me.unread),
-            [
-                ["You are ", display.name(me.name), f" in {box.room}."],
-                display.roster(others, box.room)
-                if others
-                else display.note("Nobody else is here."),
-                *mail_blocks(mail, me),
-            ],
+            [*blocks, table, *mail_blocks(mail, me)],
         )
         handover.keep()
 

@@ -12,7 +12,7 @@ from morse_core.errors import InputError
 from morse_core.tools import shapes
 from morse_core.view import Entry, Filter, Span, View
 from morse_tui.cli import display
-from morse_tui.cli.common import As, Json, Toon, run, show_life
+from morse_tui.cli.common import As, Json, Toon, run_look
 from morse_tui.cli.output import Output
 
 Count = Annotated[int, typer.Option("--limit", "-n", min=0, help="How many, from the latest.")]
@@ -21,6 +21,7 @@ Count = Annotated[int, typer.Option("--limit", "-n", min=0, help="How many, from
 def log(
     limit: Count = 50,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on as more comes.")] = False,
+    as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
@@ -31,7 +32,7 @@ def log(
 
     def show(entries: Sequence[Entry]) -> None:
         output.result(
-            {"messages": [shapes.logged(entry.message, whole=True) for entry in entries]},
+            {"messages": list(map(_with_receipts, entries))},
             (block for entry in entries for block in display.message(*entry)),
         )
 
@@ -50,7 +51,7 @@ def log(
                 async for batch in batches:
                     show(batch)
 
-    run(work)
+    run_look(as_, work)
 
 
 def history(
@@ -64,24 +65,24 @@ def history(
     output = Output(json, toon)
 
     async def work(box: Mailbox) -> None:
-        await show_life(box, as_)
         found = await box.history(limit=limit, query=query)
         none = "No message has all of those words." if query else "Nothing has been said yet."
         _show(output, found, none)
 
-    run(work)
+    run_look(as_, work)
 
 
 def search(
     words: Annotated[list[str], typer.Argument(metavar="WORDS", help="All must be there.")],
     limit: Count = 20,
+    as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
     """Find messages by their words."""
     if not "".join(words).strip():
         raise InputError("There is nothing to search for. Give some words.")
-    history(limit, " ".join(words), None, json, toon)
+    history(limit, " ".join(words), as_, json, toon)
 
 
 def thread(
@@ -98,17 +99,22 @@ def thread(
         raise InputError("--offset counts characters of one body. Give --message too.")
 
     async def work(box: Mailbox) -> None:
-        await show_life(box, as_)
         if message is None:
             _show(output, await box.thread(thread_id))
         else:
             _show(output, [await box.rest_of(thread_id, message, offset)])
 
-    run(work)
+    run_look(as_, work)
 
 
 def _show(output: Output, found: Sequence[Message], if_none: str = "") -> None:
     output.result(
         {"messages": [shapes.logged(message, whole=True) for message in found]},
         display.messages(found) if found else [display.note(if_none)],
+    )
+
+
+def _with_receipts(entry: Entry) -> shapes.Shape:
+    return shapes.logged(entry.message, whole=True) | shapes.said(
+        receipts=shapes.receipts(entry.receipts)
     )

@@ -9,20 +9,20 @@ from morse_core.text import count_of
 from morse_core.tools import shapes
 from morse_core.view import Overview, View
 from morse_tui.cli import display
-from morse_tui.cli.common import As, Json, Toon, run, speaker
+from morse_tui.cli.common import As, Json, Toon, run, run_look, speaker
 from morse_tui.cli.output import Block, Output
 
 status = typer.Typer()
 
 
 @status.callback(invoke_without_command=True)
-def show(context: typer.Context, json: Json = False, toon: Toon = False) -> None:
+def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Show who is working, what is stalled, and whether the room has converged."""
-    context.obj = (json, toon)
+    context.obj = (as_, json, toon)
     if context.invoked_subcommand:
         return
     output = Output(json, toon)
-    overview = run(lambda box: View(box).overview())
+    overview = run_look(as_, lambda box: View(box).overview())
     shape = {
         "room": overview.room,
         "converged": overview.converged,
@@ -47,8 +47,9 @@ def set_status(
     toon: Toon = False,
 ) -> None:
     """Set your status."""
-    output = Output(json or context.obj[0], toon or context.obj[1])
-    others = run(lambda box: speaker(box, as_).set_status(state, note))
+    as_before, json_before, toon_before = context.obj
+    output = Output(json or json_before, toon or toon_before)
+    others = run(lambda box: speaker(box, as_ or as_before).set_status(state, note))
     shape = shapes.status(state, others)
     working = ", ".join(shape["still_working"]) or "nobody"
     output.result(

@@ -10,7 +10,7 @@ from morse_core.paging import RESULT_PAGE
 from morse_core.text import count_of
 from morse_core.tools import shapes
 from morse_tui.cli import complain, display
-from morse_tui.cli.common import As, Json, Toon, body_of, run, speaker
+from morse_tui.cli.common import As, Json, Toon, body_of, next_command, run, speaker
 from morse_tui.cli.output import Block, Output
 
 EXIT_CODES = {"replied": 0, "timeout": 1, "interrupted": 2}
@@ -37,7 +37,8 @@ def send(
     sent = run(
         lambda box: speaker(box, as_).send(
             to, body, subject=subject, thread_id=thread, reply_to=reply_to, queue=queue
-        )
+        ),
+        to_the_end=True,
     )
     _show_sent(output, sent)
 
@@ -52,7 +53,9 @@ def reply(
 ) -> None:
     """Answer on a thread."""
     output, body = Output(json, toon), body_of(text)
-    _show_sent(output, run(lambda box: speaker(box, as_).reply(thread, body, to=to)))
+    _show_sent(
+        output, run(lambda box: speaker(box, as_).reply(thread, body, to=to), to_the_end=True)
+    )
 
 
 def ask(
@@ -97,17 +100,19 @@ def inbox(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     _receive(Output(json, toon), as_, lambda me, hand: me.inbox(handover=hand), counted=True)
 
 
-def handover_for(output: Output, me: Member) -> Handover:
+def handover_for(output: Output, me: Member, *, beside: int = 0) -> Handover:
     """A harness cuts a command's output as it does a tool's, so only a terminal gets it whole."""
-    return me.handover(size=None if output.is_for_a_person else RESULT_PAGE)
+    return me.handover(size=None if output.is_for_a_person else RESULT_PAGE - beside)
 
 
 def mail_blocks(mail: Sequence[Message], me: Member) -> Iterator[Block]:
     yield from display.messages(mail)
     if any(message.kind == "ask" for message in mail):
-        yield display.note("Answer an ask with: morse reply THREAD TEXT")
+        yield display.note(f"Answer an ask with: {next_command(me, 'reply THREAD TEXT')}")
     if me.unread:
-        yield display.note(f"{count_of(me.unread, 'more message')} unread: morse inbox")
+        yield display.note(
+            f"{count_of(me.unread, 'more message')} unread: {next_command(me, 'inbox')}"
+        )
 
 
 def _receive(
@@ -123,7 +128,7 @@ def _receive(
         got = await take(me, handover)
         if isinstance(got, Answer):
             shape, blocks = shapes.answer(got), list(_answer_blocks(got, me))
-            shape |= {} if got.reply else {"hint": _how_to_resume(got)}
+            shape |= {} if got.reply else {"hint": _how_to_resume(got, me)}
         else:
             shape = {"messages": shapes.mail(got)} | ({"count": len(got)} if counted else {})
             blocks = list(mail_blocks(got, me)) or [display.note("No mail.")]
@@ -137,13 +142,17 @@ def _receive(
 def _answer_blocks(answer: Answer, me: Member) -> Iterator[Block]:
     yield from mail_blocks([*filter(None, [answer.reply]), *answer.inbox], me)
     if not answer.reply:
-        why = "Interrupted by other mail" if answer.outcome == "interrupted" else "No answer yet"
+        why = "Nothing new" if answer.receipt == "replied" else "No answer yet"
+        why = "Interrupted by other mail" if answer.outcome == "interrupted" else why
         how_far = f" ({answer.receipt}; recipient {answer.presence})" if answer.receipt else ""
-        yield [(f"{why}{how_far}. ", "yellow"), _how_to_resume(answer)]
+        yield [(f"{why}{how_far}. ", "yellow"), _how_to_resume(answer, me)]
 
 
-def _how_to_resume(answer: Answer) -> str:
-    return f"Resume with: morse wait --thread {answer.thread_id}"
+def _how_to_resume(answer: Answer, me: Member) -> str:
+    resume = next_command(me, f"wait --thread {answer.thread_id}")
+    if answer.receipt == "replied":
+        return f"The answer came earlier: morse thread {answer.thread_id}. For more: {resume}"
+    return f"Resume with: {resume}"
 
 
 def _show_sent(output: Output, sent: Sent) -> None:

@@ -42,7 +42,7 @@ def prune(
 def reset(
     force: Force = False, dry_run: DryRun = False, json: Json = False, toon: Toon = False
 ) -> None:
-    """Delete the room's messages, counters and offline agents. Other rooms are untouched."""
+    """Delete the room's messages and counters, and the agents that have no live process."""
     output = Output(json, toon)
     plan = run(upkeep.plan_reset)
     what = (
