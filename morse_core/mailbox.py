@@ -98,7 +98,7 @@ class Mailbox:
     async def history(self, *, limit: int = 20, query: str | None = None) -> list[Message]:
         """The latest messages, oldest first. With a `query`, those that hold all of its words."""
         span = log.Span(int(limits.checked_number("limit", limit, limits.HISTORY)))
-        chosen = log.Filter(query=limits.checked_query(query))
+        chosen = log.Filter(query=query)
         return await self.look(lambda tx, room: log.load(tx, log.ids(tx, room, chosen, span)))
 
     async def thread(self, thread_id: str) -> list[Message]:

@@ -61,6 +61,11 @@ class Settings:
         return self.get("MORSE_IDLE") == "wake"
 
     @property
+    def uses_shell(self) -> bool:
+        """Whether the agent was taught the commands in place of the tools."""
+        return self.get("MORSE_TRANSPORT") == "cli"
+
+    @property
     def profile(self) -> "Profile":
         variables = ("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_HARNESS")
         return Profile.checked(*map(self.get, variables))

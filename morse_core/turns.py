@@ -4,17 +4,16 @@ None of this reads mail. It only announces, through the one gate.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from morse_core import names
-from morse_core.doorbell import Doorbell, NotYet
-from morse_core.errors import MorseError, StoreError
+from morse_core.doorbell import NotYet
+from morse_core.errors import StoreError
+from morse_core.listening import listening
 from morse_core.mailbox import Mailbox
 from morse_core.notice import Notice
 from morse_core.store import agents, parks, rooms, seams, sessions
 from morse_core.store.handovers import Hand
-from morse_core.store.sessions import Session
 from morse_core.store.transaction import Row, Transaction
 
 T = TypeVar("T")
@@ -25,11 +24,6 @@ class Turns:
 
     def __init__(self, mailbox: Mailbox, name: str) -> None:
         self._mailbox, self._name = mailbox, names.agent_name(name)
-
-    @property
-    def uses_shell(self) -> bool:
-        """Whether the agent was taught the commands in place of the tools."""
-        return self._mailbox.settings.get("MORSE_TRANSPORT") == "cli"
 
     async def start(self, *, quote: bool = True) -> Notice | None:
         def begin(tx: Transaction, me: Row) -> Notice | None:
@@ -76,7 +70,7 @@ class Turns:
         if notice is None:
             return
         try:
-            deliver(notice.text(shell=self.uses_shell))
+            deliver(notice.text(shell=self._mailbox.settings.uses_shell))
         except Exception:
             await self.retract(notice)
             raise
@@ -92,43 +86,34 @@ class Turns:
 
         An agent has one waker: a newer one makes this return `None`.
         """
-        database = self._mailbox.database
-        bell = Doorbell(database.bells)
-        session = Session("waker", bell.token, bell.started)
-
         was_idle = False
 
         def look_once(tx: Transaction) -> tuple[Notice | NotYet | None, bool]:
+            session = waker.session
             me = agents.ensure(tx, rooms.enter(tx, self._mailbox.place).id, self._name)
-            sessions.bury_own(tx, me["id"], session.token)
-            if not sessions.is_open(tx, session):
+            if not sessions.bury_own(tx, me["id"], session.token):
                 sessions.begin(tx, session, me)
                 if was_idle:  # the room was reset, and an idle harness will not say so again
                     seams.set_idle(tx, me, idle=True)
             me = agents.get(tx, me["id"])
-            return seams.wake(tx, me, Hand(bell.token, 0, None), quote=quote), bool(me["idle"])
+            return seams.wake(tx, me, Hand(session.token, 0, None), quote=quote), bool(me["idle"])
 
         async def look(_expired: bool) -> Notice | NotYet | None:
             nonlocal was_idle
             try:
-                await database.connect()
-                bell.mend()
-                found, was_idle = await database.run(look_once)
+                found, was_idle = await waker.run(look_once)
             except StoreError as error:  # a locked or full store must not leave the agent deaf
                 on_trouble(error)
                 return NotYet()
             return found
 
-        try:
-            return await bell.until(look)
-        finally:
-            with suppress(MorseError):
-                await database.run(lambda tx: sessions.end(tx, bell.token))
-            bell.close()
+        async with listening(self._mailbox.database, "waker") as waker:
+            return await waker.bell.until(look)
 
     async def _come_back(self) -> None:
         """With no server, an agent goes offline in a long turn, and could then not be woken."""
-        if self.uses_shell and self._mailbox.settings.is_woken:
+        settings = self._mailbox.settings
+        if settings.uses_shell and settings.is_woken:
             await self._mailbox.acting_as(self._name).seat.check_in()
 
     async def _run(self, work: Callable[[Transaction, Row], T]) -> T | None:

@@ -1,27 +1,22 @@
 """A room as a person watches it: the overview, any stretch of the log, and word of each change."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from morse_core import limits, stalls
-from morse_core.doorbell import Doorbell, NotYet
-from morse_core.errors import MorseError
+from morse_core import stalls
+from morse_core.doorbell import NotYet
+from morse_core.listening import listening
 from morse_core.mailbox import Mailbox
-from morse_core.member import Member
 from morse_core.model import Agent, Counters, Message, Mute, Receipt
 from morse_core.paging import RESULT_PAGE
-from morse_core.settings import Profile
 from morse_core.store import (
     agents,
     books,
-    handovers,
     log,
     mutes,
     rooms,
     roster,
-    seams,
     sessions,
     trouble,
 )
@@ -30,10 +25,9 @@ from morse_core.store.log import Filter, Span
 from morse_core.store.rooms import RoomSummary
 from morse_core.store.transaction import Transaction
 
-__all__ = ["Desk", "Entry", "Filter", "Overview", "Pulse", "RoomSummary", "Span", "View", "beside"]
+__all__ = ["Entry", "Filter", "Overview", "Pulse", "RoomSummary", "Span", "View", "beside"]
 
 _BATCH = 200
-_LOCK_PROBE_SECONDS = 0.5
 
 
 class Entry(NamedTuple):
@@ -78,7 +72,6 @@ class View:
         self, chosen: Filter, span: Span, *, body_bytes: int | None = None
     ) -> list[Entry]:
         """A stretch of the log, oldest first. With `body_bytes`, long bodies come cut."""
-        chosen = chosen._replace(query=limits.checked_query(chosen.query))
 
         def gather(tx: Transaction, room_id: int) -> list[Entry]:
             ids = log.ids(tx, room_id, chosen, span)
@@ -91,14 +84,12 @@ class View:
         self, chosen: Filter, span: Span, *, body_bytes: int | None = None
     ) -> list[Message]:
         """As `entries`, without the receipts."""
-        chosen = chosen._replace(query=limits.checked_query(chosen.query))
         return await self.mailbox.look(
             lambda tx, room_id: log.load(tx, log.ids(tx, room_id, chosen, span), body_bytes)
         )
 
     async def ids(self, chosen: Filter, span: Span) -> list[int]:
         """As `messages`, with only their ids."""
-        chosen = chosen._replace(query=limits.checked_query(chosen.query))
         return await self.mailbox.look(lambda tx, room_id: log.ids(tx, room_id, chosen, span))
 
     async def extent(self) -> tuple[int, int]:
@@ -150,72 +141,27 @@ class View:
 
         return await self.mailbox.look(gather)
 
-    async def follow(self, chosen: Filter, after: int) -> AsyncIterator[list[Entry]]:
-        """Each batch of new messages, for ever."""
-        database = self.mailbox.database
-        bell = Doorbell(database.bells)
-        session = sessions.Session("follower", bell.token, bell.started)
-        connection = None
+    async def follow(self, after: int, show: Callable[[list[Entry]], None]) -> None:
+        """Shows each batch of new messages, until it is cancelled."""
+        database, connection = self.mailbox.database, self.mailbox.database.connection_number
 
         def listen(tx: Transaction) -> None:
-            if not sessions.is_open(tx, session):
-                sessions.begin(tx, session, None)
+            if not sessions.is_open(tx, follower.session):
+                sessions.begin(tx, follower.session, None)
 
-        async def look(_expired: bool) -> list[Entry] | NotYet:
+        async def look(_expired: bool) -> NotYet | None:
             nonlocal after, connection
-            await database.connect()
-            if connection not in (None, database.connection_number):
-                after = 0  # another store, whose ids start again
-            connection = database.connection_number
-            bell.mend()
-            await database.run(listen)
+            await follower.run(listen)
+            if connection != database.connection_number:  # another store, whose ids start again
+                after, connection = 0, database.connection_number
             await self.mailbox.sweep()
-            return await self.entries(chosen, Span(_BATCH, after=after)) or NotYet()
-
-        try:
-            while True:
-                batch = await bell.until(look)
+            while batch := await self.entries(Filter(), Span(_BATCH, after=after)):
                 after = batch[-1].message.id
-                yield batch
-        finally:
-            with suppress(MorseError):
-                await database.run(lambda tx: sessions.end(tx, bell.token))
-            bell.close()
+                show(batch)
+            return NotYet()
 
-
-class Desk:
-    """The person at a dashboard: online while it is open, and what they type is conversation."""
-
-    def __init__(self, mailbox: Mailbox) -> None:
-        self._seat = mailbox.seat(mailbox.settings.operator, "dashboard", Profile())
-        self._database = mailbox.database
-        self.member = Member(self._seat)
-        self.bell = self._seat.bell
-        """Rings after every commit to the store, once `attend` has succeeded."""
-
-    async def attend(self) -> None:
-        """Takes the seat, or takes it again after a reset. Writes nothing if all is in place."""
-        await self._seat.check_in()
-
-    async def check_writable(self) -> None:
-        """Raises if the store is locked. Looking goes on working then, so nothing else shows it."""
-        await self._database.run(trouble.take_write_lock, patience=_LOCK_PROBE_SECONDS)
-
-    async def open(self, ids: Iterable[int]) -> None:
-        """The person has opened these messages: those that were for them are read."""
-        opened = list(ids)
-        await self._seat.run(lambda tx, me: handovers.mark_read(tx, me["id"], opened))
-
-    async def announce_mail(self) -> list[int]:
-        """The person's mail that a bell or toast may tell of now, within the ceiling."""
-        notice = await self._seat.run(
-            lambda tx, me: seams.notice(tx, me, turn_ends=False, quote=False), polling=True
-        )
-        return list(notice.announced) if notice else []
-
-    async def may_ring(self) -> bool:
-        """Spends one of the person's six notices on something other than mail, if one is left."""
-        return await self._seat.run(seams.spend_notice, polling=True)
+        async with listening(database, "follower") as follower:
+            await follower.bell.until(look)
 
 
 def beside(mailbox: Mailbox, room: str | None = None) -> Mailbox:

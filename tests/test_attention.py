@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from morse_core import Mailbox, upkeep
+from morse_core.desk import Desk
 from morse_core.store import parks
 from morse_core.store.handovers import Hand
 from morse_core.turns import Turns
-from morse_core.view import Desk
 from tests.support import bodies
 
 pytestmark = pytest.mark.anyio

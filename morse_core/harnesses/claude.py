@@ -199,7 +199,7 @@ def _is_between_turns(hook: Hook) -> bool:
 
 async def _hold_for_server(hook: Hook) -> None:
     """An interactive first prompt leaves once this hook ends, with or without the tools."""
-    if hook.turns.uses_shell or hook.payload.get("source") == "clear":
+    if hook.settings.uses_shell or hook.payload.get("source") == "clear":
         return
     give_up_at = time.monotonic() + _SERVER_PATIENCE_SECONDS
     while not await hook.turns.is_held():

@@ -32,6 +32,7 @@ class Span(NamedTuple):
 
 def ids(tx: Transaction, room_id: int, chosen: Filter, span: Span) -> list[int]:
     """Oldest first. Walks the narrowest index that applies, and tests the rest row by row."""
+    chosen = chosen._replace(query=limits.checked_query(chosen.query))
     agent = agents.find(tx, room_id, chosen.agent) if chosen.agent else None
     values = {
         **chosen._asdict(),

@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Sequence
-from contextlib import aclosing
 from typing import Annotated
 
 import typer
@@ -47,9 +46,7 @@ def log(
         if follow:
             gc.enable()
             latest = entries[-1].message.id if entries else 0
-            async with aclosing(view.follow(Filter(), latest)) as batches:
-                async for batch in batches:
-                    show(batch)
+            await view.follow(latest, show)
 
     run_look(as_, work)
 

@@ -1,0 +1,38 @@
+"""The README's path, from two joins to an export, with the dashboard in a real terminal."""
+
+from morse_core.harnesses.programs import MORSE
+from tests.real_harnesses.lab import until
+
+
+def test_the_person_answers_from_the_dashboard_then_finds_and_exports_it(lab):
+    backend, reviewer = lab.agent("backend", "claude"), lab.agent("reviewer", "codex")
+    person = lab.agent("person", "claude")  # only its terminal is used
+    person.start(*MORSE)
+
+    def sees(words):
+        until(lambda: words in person.screen(), words)
+
+    sees("morse join")
+    reviewer.join()
+    reviewer.becomes("parked")
+    backend.model.will_call("morse_ask", to="operator", body="May guests check out?")
+    backend.join("--", "Build the checkout")
+
+    sees("blocked → operator")
+    person.press("n")
+    person.press("r")
+    sees("new line")
+    person.type("Yes, allow guest checkout")
+    backend.model.hears("Yes, allow guest checkout")
+    sees("replied")
+
+    person.press("c")
+    sees("new line")
+    person.type("@reviewer please review it")
+    reviewer.model.hears("1 new message from operator")
+
+    found = lab.morse("search", "allowed", "guests")
+    assert "Yes, allow guest checkout" in found
+    exported = lab.morse("export", "--thread", found.split("thread ")[1].split()[0], "-o", "why.md")
+    assert "2 messages" in exported
+    assert "May guests check out?" in (lab.project / "why.md").read_text()
