@@ -8,12 +8,13 @@ import tempfile
 
 import psutil
 
-from benchmarks import dashboard, growth, peer, sizes, speed
+from benchmarks import dashboard, growth, peer, sizes, speed, stages
 from benchmarks.timing import Figures
 from tests.support import Room
 
 SECTIONS = {
     "wake": speed.waking,
+    "stages": stages.stages,
     "peer": lambda room: peer.measure(room.folder),
     "fan-out": speed.fan_out,
     "idle": speed.idling,
@@ -43,6 +44,11 @@ TARGETS = [
     ("empty_wait_bytes", 16, None),
     *((f"{name}_large_ms", 1.5, f"{name}_new_ms") for name in growth.OPERATIONS),
     ("slowest_search_ms", 100, None),
+    ("commit_to_screen_p50_ms", 50, None),
+    ("first_paint_full_ms", 1.3, "first_paint_empty_ms"),
+    ("memory_after_90s_of_load_mb", 120, None),
+    ("key_under_load_p95_ms", 100, None),
+    ("idle_cpu_percent", 0.5, None),
 ]
 
 

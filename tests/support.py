@@ -76,9 +76,9 @@ class Pending(Future):
 class Server:
     """One `morse mcp` process. Call it with a tool's name, less the prefix."""
 
-    def __init__(self, env, cwd, **popen):
+    def __init__(self, command, env, cwd, **popen):
         self.process = subprocess.Popen(
-            [*MORSE, "mcp"],
+            [*command, "mcp"],
             env=env,
             cwd=cwd,
             stdin=subprocess.PIPE,
@@ -181,7 +181,7 @@ class Room:
     """A scratch home with its own store, in which the room is called `shop`."""
 
     def __init__(self, folder):
-        self.folder = Path(folder)
+        self.folder, self.command = Path(folder), MORSE
         self.home = self.folder / "morse-home"
         self.store = self.home / "mailbox.db"
         self.env = {
@@ -210,7 +210,9 @@ class Room:
         return {name: value for name, value in env.items() if value is not None}
 
     def spawn(self, name, popen=None, **env):
-        self._servers.append(Server(self.environment(name, **env), self.folder, **(popen or {})))
+        self._servers.append(
+            Server(self.command, self.environment(name, **env), self.folder, **(popen or {}))
+        )
         return self._servers[-1]
 
     def join(self, *names, **env):
@@ -223,7 +225,7 @@ class Room:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self._commands.append(
             subprocess.Popen(
-                [*MORSE, *words],
+                [*self.command, *words],
                 env=self.environment(agent, **env),
                 cwd=cwd or self.folder,
                 **pipes | (popen or {}),
