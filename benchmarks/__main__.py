@@ -71,7 +71,7 @@ def main() -> None:
                 print(f"{name}: not measured. {error} {(error.stderr or b'').decode()}")
                 continue
         for figure, value in measured.items():
-            print(f"{figure:32}{value:10.2f}", flush=True)
+            print(f"{figure:40}{value:10.2f}", flush=True)
         figures |= measured
     print()
     for figure, most, base in TARGETS:

@@ -154,6 +154,9 @@ class Database:
                 # The clock is read once the view is fixed, so no row seen is from the future.
                 tx = Transaction(connection, self._clock(), self.bells)
                 result = work(tx)
+                if len(tx.rings) == 1:
+                    # It can see nothing before the commit, but is up and warm by the real ring.
+                    doorbell.ring(self.bells, tx.rings[0])
                 if tx.wrote:
                     tx.rings += tx.column(
                         "SELECT token FROM sessions WHERE kind IN ('dashboard', 'follower')"

@@ -81,12 +81,13 @@ def _deliver(
     online: bool,
 ) -> None:
     thread = draft.thread or message_id
+    asked_lately = draft.ask and _asked_lately(tx, sender, recipient)
     conversation = attention.is_conversation(
         typed=typed,
         first_answer=bool(draft.thread) and _mark_replied(tx, sender, recipient, thread),
         ask=draft.ask,
-        asked_lately=draft.ask and _asked_lately(tx, sender, recipient),
-        asked_back=draft.ask and _is_asking(tx, recipient, sender),
+        asked_lately=asked_lately,
+        asked_back=asked_lately and _is_asking(tx, recipient, sender),
     )
     original = None if draft.ask else _repeated(tx, sender, recipient, draft)
     verdict = attention.at_filing(

@@ -40,9 +40,8 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
     mail = new or rulings.unread(tx, agent["id"])
     share = _share(tx, agent, park, mail, mine, rivals)
     awaited = next((item.id for item in share if _answers(tx, agent, park.thread, item)), None)
-    ruling = attention.at_park(
-        share, rulings.reader(tx, agent), asking=park.thread is not None, awaited=awaited
-    )
+    reader = rulings.reader(tx, agent) if share else attention.Reader(tx.now)
+    ruling = attention.at_park(share, reader, asking=park.thread is not None, awaited=awaited)
     if new and ruling.tell:
         return look(tx, agent, park._replace(judged=0), expired=expired)
     if expired and ruling.notice:  # the park is over anyway, so nothing is cut short

@@ -14,7 +14,7 @@ from morse_core.store import agents, books, handovers, rooms, roster, sessions
 from morse_core.store.sessions import Session
 from morse_core.store.transaction import Row, Transaction
 
-_SEEN_EVERY_SECONDS = 5
+_SEEN_EVERY_SECONDS = 2
 
 T = TypeVar("T")
 
@@ -63,8 +63,8 @@ def visit(tx: Transaction, who: Visit, work: Callable[[Transaction, Row], T]) ->
 
     result = work(tx, agent)
 
-    is_stale = abs(tx.now.wall - agent["seen_at"]) > _SEEN_EVERY_SECONDS
-    if tx.wrote or (is_stale and not (who.polling or who.holds)):
+    is_stale = abs(tx.now.wall - agent["seen_at"]) >= _SEEN_EVERY_SECONDS
+    if is_stale and (tx.wrote or not (who.polling or who.holds)):
         tx.execute("UPDATE agents SET seen_at = ? WHERE id = ?", tx.now.wall, agent["id"])
     revision, changed = _changes(tx, room.id, 0 if is_new and who.revision else who.revision)
     return result, Glance(

@@ -6,12 +6,13 @@ import stat
 import sys
 import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import NamedTuple
 
 LINE_BYTES = 8 * 1024 * 1024
 """Room for the largest body with every character escaped."""
-_CHUNK = 256 * 1024
+_CHUNK = 64 * 1024
 _ENDS_KEPT = 200
 
 
@@ -25,6 +26,8 @@ class Stdio:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._writing = asyncio.Lock()
+        self._chunks: asyncio.Queue[bytes] = asyncio.Queue(4)
+        self._is_paused = False
         # Anything that prints by mistake must miss the wire.
         self._out = os.dup(1)
         os.dup2(2, 1)
@@ -33,7 +36,11 @@ class Stdio:
 
     async def lines(self) -> AsyncIterator[bytes | Overlong]:
         line, overlong = bytearray(), False
-        while chunk := await self._read():
+        self._start_reading()
+        while chunk := await self._chunks.get():
+            if self._is_paused:
+                self._is_paused = False
+                self._start_reading()
             *endings, rest = chunk.split(b"\n")
             for ending in endings:
                 line += ending
@@ -55,32 +62,27 @@ class Stdio:
                 except BlockingIOError:
                     await self._writable()
 
-    async def _read(self) -> bytes:
-        chunk: asyncio.Future[bytes] = self._loop.create_future()
+    def _start_reading(self) -> None:
+        if _is_pipe(0):
+            self._loop.add_reader(0, self._read_ready)
+        else:  # a file or a terminal, or Windows: the loop cannot watch those
+            threading.Thread(target=self._read_aside, daemon=True).start()
 
-        def deliver(data: bytes) -> None:
-            if not chunk.done():
-                chunk.set_result(data)
-
-        if not _is_pipe(0):  # a file or a terminal, or Windows: the loop cannot watch those
-
-            def read_aside() -> None:
-                data = _read_input()
-                with suppress(RuntimeError):  # the loop has ended
-                    self._loop.call_soon_threadsafe(deliver, data)
-
-            threading.Thread(target=read_aside, daemon=True).start()
-            return await chunk
-
-        def read_now() -> None:
+    def _read_ready(self) -> None:
+        chunk = _read_input()
+        self._chunks.put_nowait(chunk)
+        # A client that floods must wait in the pipe, and not in our memory.
+        if not chunk or self._chunks.full():
             self._loop.remove_reader(0)
-            deliver(_read_input())
+            self._is_paused = bool(chunk)
 
-        self._loop.add_reader(0, read_now)
-        try:
-            return await chunk
-        finally:
-            self._loop.remove_reader(0)
+    def _read_aside(self) -> None:
+        with suppress(RuntimeError, CancelledError):  # the loop has ended
+            while True:
+                chunk = _read_input()
+                asyncio.run_coroutine_threadsafe(self._chunks.put(chunk), self._loop).result()
+                if not chunk:
+                    return
 
     async def _writable(self) -> None:
         ready = asyncio.Event()
