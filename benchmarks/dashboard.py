@@ -89,7 +89,7 @@ async def first_paint(store: Path, *texts: str) -> float:
         return (time.perf_counter() - began) * 1000
 
 
-async def idle_cpu_percent(terminal: Terminal, seconds: float = 30) -> float:
+async def idle_cpu_percent(terminal: Terminal, seconds: float = 64) -> float:
     await asyncio.sleep(3)
     before = sum(terminal.process.cpu_times()[:2])
     await asyncio.sleep(seconds)

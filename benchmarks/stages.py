@@ -9,15 +9,16 @@ import sys
 import time
 from pathlib import Path
 
-# Each stage ends at the first mark of that name in that process.
+# Each stage ends at a mark in one process: its first or its last before the result is read.
+# The early ring adds a first `ring` to the asker, and a fruitless first look to the expert.
 STAGES = {
-    "pipe_and_sdk_to_handler": ("asker", "handler"),
-    "checks_and_hop_to_thread": ("asker", "work begins"),
-    "filing_sql": ("asker", "work ends"),
-    "filing_commit": ("asker", "ring"),
-    "doorbell_and_hop_to_thread": ("expert", "work begins"),
-    "handover_sql": ("expert", "work ends"),
-    "handover_commit_and_hop_back": ("expert", "result"),
+    "pipe_and_sdk_to_handler": ("asker", "handler", 0),
+    "checks_and_hop_to_thread": ("asker", "work begins", 0),
+    "filing_sql": ("asker", "work ends", 0),
+    "filing_commit": ("asker", "ring", 1),
+    "doorbell_and_hop_to_thread": ("expert", "work begins", -1),
+    "handover_sql": ("expert", "work ends", -1),
+    "handover_commit_and_hop_back": ("expert", "result", 0),
 }
 
 
@@ -38,10 +39,11 @@ def stages(room) -> dict[str, float]:
     marks = {name: json.loads((room.folder / name).read_text()) for name in ("asker", "expert")}
     rounds = []
     for start, total in zip(starts, totals, strict=True):
-        times = [start]
-        for who, mark in STAGES.values():
-            times.append(next(at for name, at in marks[who] if name == mark and at > times[-1]))
-        times.append(start + total / 1000)
+        times, end = [start], start + total / 1000
+        for who, mark, which in STAGES.values():
+            during = [at for name, at in marks[who] if name == mark and start < at < end]
+            times.append(during[min(which, len(during) - 1)])
+        times.append(end)
         rounds.append([(b - a) * 1000 for a, b in itertools.pairwise(times)])
     names = [f"stage_{name}_ms" for name in (*STAGES, "sdk_and_pipe_to_client")]
     return dict(zip(names, map(statistics.median, zip(*rounds, strict=True)), strict=True))

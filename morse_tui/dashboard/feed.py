@@ -20,8 +20,9 @@ from morse_core.view import Entry, Overview, RoomSummary, View, beside
 _BETWEEN_FRAMES_SECONDS = (0.02, 0.04, 0.08, 0.16)
 _SURVEY_DELAY_SECONDS = 0.05
 _BETWEEN_SURVEYS_SECONDS = (0.2, 0.4, 0.8)
-# Stalls, notices used and "last seen" move with the clock alone.
-_SURVEY_STALE_SECONDS = 15
+# Stalls and "last seen" move with the clock alone, by the minute; notices used, more quickly.
+_SURVEY_STALE_SECONDS = 30
+_SURVEY_STALE_SECONDS_WITH_NOTICES = 10
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
 _PREVIEW_BYTES = 400
 
@@ -134,11 +135,12 @@ class Feed:
         if changed or poked:
             await self._audience.catch_up(self.view)
         else:
-            await self.view.mailbox.sweep()
-            self._chores_due.set()
+            self._chores_due.set()  # attending also finds the agents that have died
         if changed:
             self._changed_at = now
-        if changed or now - self._surveyed_at > _SURVEY_STALE_SECONDS:
+        noticed = self._survey and any(agent.notices for agent in self._survey.overview.agents)
+        stale_after = _SURVEY_STALE_SECONDS_WITH_NOTICES if noticed else _SURVEY_STALE_SECONDS
+        if changed or now - self._surveyed_at > stale_after:
             self._survey_due.set()
         return changed
 
