@@ -37,6 +37,7 @@ TARGETS = [
     ("slowest_exit_ms", 2000, None),
     ("server_start_ms", 1.25, "import_mcp_ms"),
     ("command_send_ms", 1.25, "import_typer_aiosqlite_ms"),
+    ("command_send_json_ms", 1.25, "import_typer_aiosqlite_ms"),
     ("hook_ms", 1.25, "import_aiosqlite_ms"),
     ("tool_definition_bytes", 4400, None),
     ("prompt_bytes", 2400, None),
