@@ -195,3 +195,12 @@ def test_ordinary_commands_import_nothing_heavy(room, words):
     assert "aiosqlite" in imported
     assert not imported & {"mcp", "textual", "rich", "toon_format", "psutil"}
     assert words[0] != "send" or "pydantic" not in imported
+
+
+@pytest.mark.parametrize("words", [["wait", "--timeout=0"], ["hook", "claude", "--watch"], ["mcp"]])
+def test_whatever_may_run_for_long_collects_its_garbage(room, words):
+    report = "atexit.register(lambda: print(gc.isenabled(), file=sys.stderr))"
+    script = f"import atexit, gc, sys; from morse_tui.cli import main; {report}; main()"
+    room.command = [sys.executable, "-c", script]
+    done = room.run(*words, agent="api", stdin='{"hook_event_name": "Stop"}')
+    assert done.stderr == "True\n"

@@ -4,6 +4,7 @@ Whatever goes wrong, the exit status is 0 and the trouble is kept for `morse doc
 """
 
 import asyncio
+import gc
 import json
 import os
 import sys
@@ -57,6 +58,7 @@ def _run(usage: _Usage, argv: list[str]) -> int:
         async with Mailbox(usage.room) as mailbox:
             hook = Hook(mailbox, name, payload, by_project=usage.project)
             if usage.watch:
+                gc.enable()  # the command starts without it, and a watcher may live for days
                 return await chosen.watch(hook)
             mailbox.database.hurry(_LOCK_PATIENCE_SECONDS)
             is_start = hook.event == "SessionStart"

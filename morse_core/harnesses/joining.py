@@ -92,8 +92,7 @@ def start(launch: Launch) -> NoReturn:
 
 
 async def _check_name(mailbox: Mailbox, name: str, dry_run: bool) -> None:
-    is_operator = names.key(name) == names.key(mailbox.settings.operator)
-    if not dry_run or is_operator or await Turns(mailbox, name).is_held():
+    if not dry_run or mailbox.settings.is_operator(name) or await Turns(mailbox, name).is_held():
         await mailbox.check_name_is_free(name)
     else:
         await prompt.room_name(mailbox)

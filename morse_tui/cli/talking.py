@@ -1,5 +1,6 @@
 """Sending mail and receiving it."""
 
+import gc
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Annotated
 
@@ -136,6 +137,7 @@ def _receive(
         handover.keep()
         return EXIT_CODES[got.outcome] if isinstance(got, Answer) else 0
 
+    gc.enable()
     raise typer.Exit(run(work))
 
 
