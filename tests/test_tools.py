@@ -246,7 +246,7 @@ def test_a_long_thread_is_read_in_pages(room):
 
 
 def test_a_script_that_hangs_up_at_once_still_gets_its_answer(room):
-    api = room.spawn("api").greet()
+    (api,) = room.join("api")
     park, sent = api.start("wait"), api.start("send", to="operator", body="bye")
     assert api.hang_up() == 0
     assert sent.value()["sent"]

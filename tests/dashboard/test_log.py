@@ -104,7 +104,8 @@ async def test_the_wheel_leaves_the_tail_and_rejoins_it(watch, api, web):
         await person.sees("note 049")
         log = person.widget("LogPane")
         log.post_message(events.MouseScrollUp(log, 5, 5, 0, 0, 0, False, False, False))
-        await person.loses("note 049")
+        await person.sees("End follows", "#log")
+        assert "note 049" not in person.text()
         log.post_message(events.MouseScrollDown(log, 5, 5, 0, 0, 0, False, False, False))
         await person.sees("live", "#log")
         assert "note 049" in person.text()
@@ -132,7 +133,7 @@ async def test_text_is_selected_with_the_mouse_and_copied(watch, api, web):
         await person.pilot.hover("LogPane", (x + 10, y))
         await person.pilot.mouse_up("LogPane", (x + 10, y))
         await person.press("y")
-        assert person.app.clipboard == "these words"
+        await person.until(lambda: person.app.clipboard == "these words")
         await person.press("escape", "y")
         await person.until(lambda: person.app.clipboard.count("more") == 900)
 
@@ -163,6 +164,6 @@ async def test_filters_by_thread_and_kind(watch, api, web):
         assert "Which port?" in person.text()
         await person.press("f", "down", "enter")
         await person.loses("8080")
-        assert f"thread {asked.thread_id} · kind ask" in person.text("Banner")
+        await person.sees(f"thread {asked.thread_id} · kind ask", "Banner")
         await person.press("escape")
         await person.sees("Unrelated")

@@ -48,7 +48,7 @@ async def test_awkward_text_in_every_field_stays_text_and_shifts_nothing(watch, 
         await person.sees("\\u202eevil", "Sheet")
         assert_tidy(person, "Sheet")
         await person.press("home")
-        await person.sees("xxxx", "Sheet")
+        await person.until(lambda: "xxxx" in person.text("Sheet"), "Sheet")
         await person.press("escape", "slash")
         await person.paste(AWKWARD)
         await person.press("escape")

@@ -1,6 +1,7 @@
 """A person at a dashboard: presses keys, and reads what the widgets have drawn."""
 
 import asyncio
+import re
 import time
 from contextlib import asynccontextmanager
 
@@ -9,6 +10,12 @@ from textual.geometry import Region
 
 from morse_tui.dashboard.app import Dashboard
 from tests.support import PATIENCE
+
+
+def holds(line, words):
+    """As whole words: a wait for `live` must not be ended by `delivered`."""
+    before, after = (r"\b" * end.isalnum() for end in (words[0], words[-1]))
+    return re.search(before + re.escape(words) + after, line) is not None
 
 
 class Watcher:
@@ -26,7 +33,7 @@ class Watcher:
         return "\n".join(strip.text for strip in self.strips(selector))
 
     def row(self, words, selector="LogPane"):
-        return next((line for line in self.text(selector).split("\n") if words in line), "")
+        return next((line for line in self.text(selector).split("\n") if holds(line, words)), "")
 
     async def until(self, check, selector="LogPane"):
         deadline = time.monotonic() + PATIENCE / 3
@@ -43,7 +50,7 @@ class Watcher:
         await self.until(lambda: not self.row(words, selector), selector)
 
     async def sees_mark(self, words, mark):
-        await self.until(lambda: mark in self.row(words))
+        await self.until(lambda: holds(self.row(words), mark))
 
     async def write(self, text):
         """Opens the composer, and pastes, which is far quicker here than typing."""
