@@ -1,8 +1,10 @@
 """The command line, as a person and a script meet it."""
 
+import inspect
 import json
 import os
 import pty
+import random
 import signal
 import stat
 import subprocess
@@ -11,8 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import toon_format
+import typer
 
 from morse_core import __version__
+from morse_tui.cli import app, quick, talking
 from tests.support import PATIENCE, bodies
 
 HOSTILE = "[bold]x[/] [/ \x1b]0;title\x07\x1b[2J \x9b2J \u202e \r12:00:00 api → web\nnext"
@@ -187,14 +191,32 @@ def test_version_help_and_completion(room):
     assert room.run(**completing).stdout.split() == ["roster"]
 
 
-@pytest.mark.parametrize("words", [["send", "operator", "hi"], ["log"], ["status"], ["inbox"]])
+@pytest.mark.parametrize("words", ["send operator hi --as api --json", "log", "status", "inbox"])
 def test_ordinary_commands_import_nothing_heavy(room, words):
-    command = [sys.executable, "-X", "importtime", "-m", "morse_tui.cli", *words]
+    command = [sys.executable, "-X", "importtime", "-m", "morse_tui.cli", *words.split()]
     done = subprocess.run(command, env=room.env, capture_output=True, text=True, check=True)
     imported = {line.split()[-1].split(".")[0] for line in done.stderr.splitlines()}
     assert "aiosqlite" in imported
     assert not imported & {"mcp", "textual", "rich", "toon_format", "psutil"}
-    assert words[0] != "send" or "pydantic" not in imported
+    assert words in ("log", "status") or "pydantic" not in imported
+
+
+@pytest.mark.parametrize("name", quick.COMMANDS)
+def test_the_quick_reading_of_a_command_line_never_differs_from_typers(name):
+    function, command = getattr(talking, name), typer.main.get_command(app.build()).commands[name]
+    flags = [flag for one in command.params for flag in one.opts if flag.startswith("-")]
+    odd = ["web", "t3", "7", "0.5", "-1", "٣", "-", "--", "", " ", "a=b", "-h", "--js", "--help"]
+    vocabulary = [*odd, *odd[:3] * 4, *flags * 2, *(f"{f}={v}" for f in flags for v in ("", "7"))]
+    defaults = {one.name: one.default for one in inspect.signature(function).parameters.values()}
+    dice, quickly_read = random.Random(1), set()
+    for _ in range(5000):
+        words = dice.choices(vocabulary, k=dice.randrange(6))
+        if (given := quick.arguments(function, words)) is not None:
+            parsed = command.make_context(name, list(words)).params
+            parsed = {k: list(v) if isinstance(v, tuple) else v for k, v in parsed.items()}
+            assert defaults | given == parsed, words
+            quickly_read |= set(given)
+    assert quickly_read == set(defaults)
 
 
 @pytest.mark.parametrize("words", [["wait", "--timeout=0"], ["hook", "claude", "--watch"], ["mcp"]])

@@ -41,12 +41,6 @@ def _dispatch(words: list[str]) -> int:
 
             mcp()
             return 0
-        if words[:1] == ["send"] and len(words) > 2 and not any(map(_is_option, words)):
-            # To parse anything Typer loads pydantic, which takes longer than all of the rest.
-            from morse_tui.cli.talking import send
-
-            send(words[1], words[2:])
-            return 0
         from morse_tui.cli import app
 
         return app.run(words)
@@ -56,10 +50,6 @@ def _dispatch(words: list[str]) -> int:
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         return complain(f"{error.strerror or error}{where}.")
-
-
-def _is_option(word: str) -> bool:
-    return word.startswith("-") and word != "-"
 
 
 def complain(cause: str) -> int:

@@ -9,7 +9,7 @@ import typer
 
 from morse_core import __version__, names
 from morse_core.errors import InputError
-from morse_tui.cli import complain
+from morse_tui.cli import complain, quick
 
 _PANELS = {
     "Start": {
@@ -43,9 +43,15 @@ def run(words: list[str]) -> int:
     if words[:1] == ["--as"] and len(words) > 2:  # like --room, it may stand before the command
         words = [words[2], *words[:2], *words[3:]]
     one = words[:1] if words and words[0] in COMMANDS else None
-    command = typer.main.get_command(build(one or COMMANDS, completion=not one))
     try:
+        if one and one[0] in quick.COMMANDS:
+            function = _load(COMMANDS[one[0]][0], one[0])
+            if (given := quick.arguments(function, words[1:])) is not None:
+                return int(function(**given) or 0)
+        command = typer.main.get_command(build(one or COMMANDS, completion=not one))
         return int(command.main(words, prog_name="morse", standalone_mode=False) or 0)
+    except typer.Exit as ending:
+        return ending.exit_code
     except typer.TyperException as error:
         cause = " ".join(error.format_message().split())
         if words[:1] in (["send"], ["ask"], ["reply"]) and cause.startswith("No such option"):
