@@ -36,9 +36,7 @@ def arrive(tx: Transaction, agent: Row) -> None:
 
 def depart(tx: Transaction, agent: Row, how: str) -> None:
     if agent["present"]:
-        tx.execute(
-            "UPDATE agents SET present = 0, by_command = 0, idle = 0 WHERE id = ?", agent["id"]
-        )
+        tx.execute("UPDATE agents SET present = 0, by_command = 0 WHERE id = ?", agent["id"])
         _announce(tx, agent, how)
 
 

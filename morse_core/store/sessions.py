@@ -50,22 +50,28 @@ def depart_if_offline(tx: Transaction, agent_id: int, how: str) -> None:
     agent = agents.get(tx, agent_id)
     if roster.presence(tx, agent) == "offline":
         agents.depart(tx, agent, how)
+        # A waker shows that the harness lives on. It will not say again that it is idle.
+        if agent["idle"] and not _live(tx, agent, "waker"):
+            tx.execute("UPDATE agents SET idle = 0 WHERE id = ?", agent_id)
 
 
 def holder(tx: Transaction, agent: Row) -> Row | None:
-    held = tx.rows("SELECT * FROM sessions WHERE agent_id = ? AND kind = 'holder'", agent["id"])
-    return next(filter(tx.is_alive, held), None)
+    return _live(tx, agent, "holder")
 
 
 def check_name_is_free(tx: Transaction, agent: Row) -> None:
     if agent["is_operator"]:
         raise persons_name(agent["name"])
     if other := holder(tx, agent):
-        harness = f", under {agent['harness']}" if agent["harness"] else ""
-        raise NameTakenError(
-            f"The name '{agent['name']}' is held by a live process (pid {other['pid']}{harness}). "
-            "Use another name, or end that process."
-        )
+        raise name_taken(agent["name"], other["pid"], agent["harness"])
+
+
+def name_taken(name: str, pid: int, harness: str | None = None) -> NameTakenError:
+    under = f", under {harness}" if harness else ""
+    return NameTakenError(
+        f"The name '{name}' is held by a live process (pid {pid}{under}). "
+        "Use another name, or end that process."
+    )
 
 
 def persons_name(name: str) -> InputError:
@@ -91,6 +97,11 @@ def sweep(tx: Transaction, room_id: int) -> None:
         *(room_id, tx.now.wall, roster.COMMAND_PRESENCE_SECONDS),
     ):
         depart_if_offline(tx, agent_id, "went quiet")
+
+
+def _live(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:
+    found = tx.rows("SELECT * FROM sessions WHERE agent_id = ? AND kind = ?", agent["id"], kind)
+    return next(filter(tx.is_alive, found), None)
 
 
 def _bury(tx: Transaction, sessions: list[Row]) -> None:

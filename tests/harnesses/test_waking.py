@@ -1,5 +1,7 @@
 import json
 import os
+import sqlite3
+from contextlib import closing
 
 from morse_core.harnesses import hook_errors
 from tests.harnesses.desk import save, until
@@ -37,6 +39,30 @@ def test_the_watcher_holds_still_during_a_turn_and_acts_after_esc(joined):
     assert (joined.presence(), process.poll()) == ("busy", None)
     joined.hook("claude", "Notification", payload={"notification_type": "idle_prompt"})
     assert process.wait() == 2
+
+
+def test_an_idle_agent_whose_server_restarts_is_still_woken(desk):
+    server = desk.start("mcp", MORSE_AGENT="backend")
+    until(lambda: desk.json("roster")["agents"])
+    process = idle_watcher(desk)
+    server.kill()
+    until(lambda: desk.presence() == "offline")
+    desk.send("while it was down")
+    assert process.poll() is None
+    desk.start("mcp", MORSE_AGENT="backend")
+    assert (process.wait(), "while it was down" in process.stderr.read()) == (2, True)
+
+
+def test_a_harness_that_ended_while_idle_does_not_pass_that_on_to_the_next(desk):
+    server = desk.start("mcp", MORSE_AGENT="backend")
+    until(lambda: desk.json("roster")["agents"])
+    old = idle_watcher(desk)
+    for process in (server, old):
+        process.kill(), process.wait()
+    desk.start("mcp", MORSE_AGENT="backend")
+    until(lambda: desk.presence() == "busy")
+    with closing(sqlite3.connect(desk.settings.store)) as store:
+        assert store.execute("SELECT idle FROM agents").fetchall() == [(0,)]
 
 
 def test_a_newer_watcher_replaces_the_older(joined):
