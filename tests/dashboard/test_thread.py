@@ -55,6 +55,27 @@ async def test_a_long_thread_is_paged_and_opens_at_the_chosen_message(watch, api
         await person.sees("step 017", "Sheet")
 
 
+async def test_only_the_persons_mail_that_came_onto_the_screen_is_read(watch, api):
+    async def read():
+        return [one.state == "read" for one in await api.receipts()]
+
+    first = await api.send("operator", "first\n" + "line\n" * 30)
+    for word in ("middle", "last"):
+        await api.reply(first.thread_id, f"{word}\n" + "line\n" * 30)
+    async with watch((80, 24)) as person:
+        await person.sees("3 need you", "RoomHeader")
+        await person.press("enter")
+        await person.sees("last", "Sheet")
+        await person.press("escape")
+        await person.sees("2 need you", "RoomHeader")
+        assert await read() == [False, False, True]
+        await person.press("enter")
+        await person.sees("last", "Sheet")
+        await person.press("home", "escape")
+        await person.sees("1 needs you", "RoomHeader")
+        assert await read() == [True, False, True]
+
+
 def test_code_is_highlighted():
     colours = {
         s.text.strip(): s.style.color for s in laid_out("```python\nreturn 42\n```") if s.style

@@ -44,6 +44,9 @@ class ThreadScreen(Dialog[Message]):
         event.stop()
         self._feed.poke()
 
+    def on_sheet_seen(self, event: Sheet.Seen) -> None:
+        self._feed.mark_opened(event.ids)
+
     async def catch_up(self, view: View) -> None:
         if not self._sheet.size.width:
             return  # it pokes once it has been laid out
@@ -52,7 +55,6 @@ class ThreadScreen(Dialog[Message]):
         if ids != [message.id for message in self._messages]:
             span = Span(len(ids), after=ids[0] - 1) if ids else Span(0)
             self._messages = await view.messages(self._chosen, span)
-            self._feed.mark_opened(ids)
         receipts = await view.receipts(ids)
         if not self.is_attached:
             return

@@ -2,10 +2,12 @@
 
 import asyncio
 from bisect import bisect_right
+from dataclasses import dataclass
 
 from rich.segment import Segment
 from textual import events
 from textual.geometry import Size
+from textual.message import Message as Event
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
@@ -22,6 +24,12 @@ _MARGINS = 4
 
 
 class Sheet(ScrollView, can_focus=True):
+    @dataclass
+    class Seen(Event):
+        """The first words of these messages have come onto the screen."""
+
+        ids: list[int]
+
     def __init__(self) -> None:
         super().__init__()
         self.entries: list[Entry] = []
@@ -30,6 +38,8 @@ class Sheet(ScrollView, can_focus=True):
         self._starts: list[int] = []
         self._bodies: dict[tuple[int, int, Ink], list[Line]] = {}
         self._laid_out_for: tuple[int, Ink] | None = None
+        self._seen: set[int] = set()
+        self._revealing = False
 
     @property
     def chosen(self) -> Message | None:
@@ -45,8 +55,9 @@ class Sheet(ScrollView, can_focus=True):
             self.virtual_size = Size(0, len(self._lines))
             self.refresh()
         if reveal is not None and entries:
-            ids = [entry.message.id for entry in entries]
-            self.call_after_refresh(self.choose, max(0, bisect_right(ids, reveal) - 1))
+            ids, self._revealing = [entry.message.id for entry in entries], True
+            self.call_after_refresh(self._reveal, max(0, bisect_right(ids, reveal) - 1))
+        self._tell_what_is_seen()
 
     def choose(self, index: int) -> None:
         self._chosen = max(0, min(index, len(self.entries) - 1))
@@ -78,6 +89,10 @@ class Sheet(ScrollView, can_focus=True):
         texts = ("".join(segment.text for segment in line) for line in self._lines)
         return selected_text(selection, enumerate(texts)), "\n"
 
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._tell_what_is_seen()
+
     def on_resize(self) -> None:
         self.post_message(Poke())
 
@@ -85,6 +100,23 @@ class Sheet(ScrollView, can_focus=True):
         if self.entries and (offset := event.get_content_offset(self)) is not None:
             self._chosen = bisect_right(self._starts, offset.y + self.scroll_offset.y) - 1
             self.refresh()
+
+    def _reveal(self, index: int) -> None:
+        self.choose(index)
+        self._revealing = False
+        self._tell_what_is_seen()
+
+    def _tell_what_is_seen(self) -> None:
+        """What a page shows on the way to the wanted message does not count."""
+        rows = range(self.scroll_offset.y, self.scroll_offset.y + self.size.height)
+        shown = {
+            entry.message.id
+            for entry, heading in zip(self.entries, self._starts, strict=True)
+            if heading + 1 in rows
+        }
+        if not self._revealing and (new := shown - self._seen):
+            self._seen |= new
+            self.post_message(self.Seen(sorted(new)))
 
     def _lay_out(self, entries: list[Entry], width: int, ink: Ink) -> tuple[list[Line], list[int]]:
         lines: list[Line] = []
