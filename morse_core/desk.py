@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.member import Member
 from morse_core.settings import Profile
 from morse_core.store import handovers, seams, trouble
@@ -14,8 +14,9 @@ class Desk:
     """The person at a dashboard: online while it is open, and what they type is conversation."""
 
     def __init__(self, mailbox: Mailbox) -> None:
-        self._seat = mailbox.seat(mailbox.settings.operator, "dashboard", Profile())
-        self._database = mailbox.database
+        station = station_of(mailbox)
+        self._seat = station.seat(station.settings.operator, "dashboard", Profile())
+        self._database = station.database
         self.member = Member(self._seat)
         self.bell = self._seat.bell
         """Rings after every commit to the store, once `attend` has succeeded."""

@@ -13,7 +13,7 @@ from morse_core import upkeep
 from morse_core.errors import MorseError
 from morse_core.harnesses import harness, hook_errors, programs, roles, wiring
 from morse_core.harnesses.harness import Harness, dotted
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.settings import Settings
 from morse_core.text import count_of
 
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
 
 
 async def examine(mailbox: Mailbox) -> list[Finding]:
-    settings = mailbox.settings
+    settings = station_of(mailbox).settings
     findings = [*await _store(mailbox), await _round_trip()]
     for found in await asyncio.gather(
         *(asyncio.to_thread(_harness, harness.find(name), settings) for name in harness.NAMES)

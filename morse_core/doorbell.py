@@ -121,7 +121,7 @@ def is_alive(folder: Path, token: str, pid: int, started: float) -> bool:
     try:
         os.close(_open(folder, token))
     except OSError as error:
-        return error.errno != errno.ENXIO and _is_running(pid, started)
+        return error.errno != errno.ENXIO and is_running(pid, started)
     return True
 
 
@@ -135,7 +135,7 @@ def _open(folder: Path, token: str) -> int:
     return os.open(f"{folder}/{token}", os.O_WRONLY | _NONBLOCK)
 
 
-def _is_running(pid: int, started: float) -> bool:
+def is_running(pid: int, started: float) -> bool:
     import psutil  # slow to import, and needed only when the FIFO cannot say
 
     try:

@@ -1,5 +1,6 @@
 """Two-step reading: mail that was handed over is read for good only once it has arrived."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -8,26 +9,36 @@ from morse_core.errors import InputError
 FINAL_AFTER_SECONDS = 5.0
 
 
-class Handover:
+class Handover(ABC):
     """The mail of one call, for a program that passes it on and can fail to.
 
     Get one from `Member.handover()`, give it to `inbox`, `wait` or `ask`, and then say what
     became of the result. Only the first word counts. With none, the mail is offered again.
     """
 
+    @abstractmethod
+    def keep(self) -> None:
+        """The mail arrived: it is read."""
+
+    @abstractmethod
+    def give_back(self) -> None:
+        """The mail may not have arrived: it is offered again, marked `redelivered`."""
+
+
+class Parcel(Handover):
+    """A handover as its seat sees it. `report` is told its number and whether it arrived."""
+
     def __init__(self, number: int, size: int | None, report: Callable[[int, bool], None]) -> None:
         self.number, self.size = number, size
         self.holds_mail = False
-        self._report = report
+        self.report = report
         self._arrived: bool | None = None
         self._is_in_use = False
 
     def keep(self) -> None:
-        """The mail arrived: it is read."""
         self._decide(arrived=True)
 
     def give_back(self) -> None:
-        """The mail may not have arrived: it is offered again, marked `redelivered`."""
         self._decide(arrived=False)
 
     @contextmanager
@@ -53,4 +64,4 @@ class Handover:
 
     def _tell(self) -> None:
         if self._arrived is False or (self._arrived and self.holds_mail):
-            self._report(self.number, self._arrived)
+            self.report(self.number, self._arrived)

@@ -1,6 +1,7 @@
 """One voice in a room: what an agent, a command or the person can do."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from morse_core import limits, names
 from morse_core.doorbell import NotYet
@@ -34,17 +35,17 @@ class Member:
     """Made by `Mailbox.join` or `Mailbox.acting_as`. Calls may overlap."""
 
     def __init__(self, seat: Seat) -> None:
-        self.seat = seat
-        self._settings = seat.mailbox.settings
+        self._seat = seat
+        self._settings = seat.station.settings
 
     @property
     def name(self) -> str:
-        return self.seat.name
+        return self._seat.name
 
     @property
     def unread(self) -> int:
         """How much mail was still waiting after the latest call."""
-        return self.seat.unread
+        return self._seat.unread
 
     async def register(
         self,
@@ -54,7 +55,7 @@ class Member:
         skills: str | Iterable[str] | None = None,
     ) -> None:
         """Updates the profile. What is not given stays as it is."""
-        await self.seat.update(Profile.checked(role, description, skills))
+        await self._seat.update(Profile.checked(role, description, skills))
 
     async def send(
         self,
@@ -74,17 +75,17 @@ class Member:
         if reply_to is not None:
             limits.checked_number("reply_to", reply_to, limits.LARGEST_ID)
         draft = Draft(names.address(to), body, subject, thread, reply_to, queue=queue)
-        return await self.seat.run(self._filing(draft))
+        return await self._seat.run(self._filing(draft))
 
     async def reply(self, thread_id: str, body: str, *, to: To | None = None) -> Sent:
         """Writes on a thread: to the asker if an answer is owed, else to who wrote last."""
         address = None if to is None else names.address(to)
         draft = Draft(address, body, thread=names.thread_number(thread_id))
-        return await self.seat.run(self._filing(draft))
+        return await self._seat.run(self._filing(draft))
 
     async def post_question(self, to: To, body: str, *, subject: str | None = None) -> Sent:
         """Files an ask without parking. `wait_for_reply` collects the answer."""
-        return await self.seat.run(self._filing(Draft(names.address(to), body, subject, ask=True)))
+        return await self._seat.run(self._filing(Draft(names.address(to), body, subject, ask=True)))
 
     async def ask(
         self,
@@ -113,14 +114,14 @@ class Member:
 
     async def inbox(self, *, handover: Handover | None = None) -> list[Message]:
         """One page of unread mail, oldest first. `unread` says whether there is more."""
-        with self.seat.receiving(handover) as (receiver, hand):
-            mail = await self.seat.run(lambda tx, me: handovers.take(tx, me["id"], hand))
+        with self._seat.receiving(handover) as (receiver, hand):
+            mail = await self._seat.run(lambda tx, me: handovers.take(tx, me["id"], hand))
             receiver.holds_mail = bool(mail)
         return mail
 
     def handover(self, *, size: int | None = None) -> Handover:
         """With a `size`, the mail is cut to fit that many bytes of a result."""
-        return self.seat.handover(size)
+        return self._seat.handover(size)
 
     async def set_status(self, status: str, note: str | None = None) -> list[Agent]:
         """Sets `idle`, `working`, `blocked` or `done`. Returns who else is online and not done."""
@@ -135,7 +136,7 @@ class Member:
             agents.set_status(tx, me, chosen, note)
             return roster.everyone(tx, me["room_id"])
 
-        everyone = await self.seat.run(update)
+        everyone = await self._seat.run(update)
         return [agent for agent in everyone if agent.still_working and agent.name != self.name]
 
     async def receipts(self, ids: Iterable[int] | None = None) -> list[Receipt]:
@@ -148,7 +149,7 @@ class Member:
                 messages.thread_of(tx, me["room_id"], message_id)
             return log.receipts(tx, wanted or log.recently_sent(tx, me, _RECENT_SENDS))
 
-        return await self.seat.run(find)
+        return await self._seat.run(find)
 
     async def mute(
         self,
@@ -180,19 +181,19 @@ class Member:
             mutes.put(tx, owner, None if sender is None else named(sender), thread, seconds)
             return mutes.listed(tx, owner)
 
-        return await self.seat.run(put)
+        return await self._seat.run(put)
 
     async def leave(self) -> None:
         """Goes offline now. The profile, status and mail stay for a return."""
-        if self.seat.kind == "command":
-            await self.seat.run(sessions.stop_commanding)
-        await self.seat.close()
+        if self._seat.kind == "command":
+            await self._seat.run(sessions.stop_commanding)
+        await self._seat.close()
 
     def _filing(self, draft: Draft) -> Callable[[Transaction, Row], Sent]:
         limits.checked_body(draft.body)
         subject = limits.checked_text("subject", draft.subject or "", limits.LINE_CHARS) or None
         draft, operator = draft._replace(subject=subject), self._settings.operator
-        typed = self.seat.kind == "dashboard"
+        typed = self._seat.kind == "dashboard"
         return lambda tx, me: filing.file(tx, me, draft, operator=operator, typed=typed)
 
     async def _park(
@@ -204,7 +205,7 @@ class Member:
         question: Callable[[Transaction, Row], Sent] | None = None,
     ) -> Answer:
         seconds = self._settings.park_seconds(timeout)
-        with self.seat.receiving(handover) as (receiver, hand):
+        with self._seat.receiving(handover) as (receiver, hand):
             park = parks.Park(hand, thread)
 
             def look_once(tx: Transaction, me: Row, expired: bool) -> Answer | parks.Held:
@@ -216,14 +217,14 @@ class Member:
 
             async def look(expired: bool) -> Answer | NotYet:
                 nonlocal park
-                found = await self.seat.run(lambda tx, me: look_once(tx, me, expired), polling=True)
+                found = await self._seat.run(partial(look_once, expired=expired), polling=True)
                 if isinstance(found, Answer):
                     return found
                 park = found.park
                 return NotYet(found.look_again_in)
 
             try:
-                answer = await self.seat.bell.until(look, seconds)
+                answer = await self._seat.bell.until(look, seconds)
             except MorseError as error:
                 if question and park.thread:
                     filed = f"The question had been filed as {names.thread_id(park.thread)}."
@@ -231,3 +232,8 @@ class Member:
                 raise
             receiver.holds_mail = bool(answer.reply or answer.inbox)
         return answer
+
+
+def seat_of(member: Member) -> Seat:
+    """For morse's own modules, which need more than the public API."""
+    return member._seat

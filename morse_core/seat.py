@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from morse_core import doorbell
 from morse_core.doorbell import Doorbell
-from morse_core.errors import MorseError
-from morse_core.handover import FINAL_AFTER_SECONDS, Handover
+from morse_core.errors import InputError, MorseError
+from morse_core.handover import FINAL_AFTER_SECONDS, Handover, Parcel
 from morse_core.model import Agent
 from morse_core.settings import Profile
 from morse_core.store import agents, handovers, seats, sessions
@@ -19,7 +19,7 @@ from morse_core.store.sessions import Session, SessionKind
 from morse_core.store.transaction import Row, Transaction
 
 if TYPE_CHECKING:
-    from morse_core.mailbox import Mailbox
+    from morse_core.station import Station
 
 # Long enough for the call that made a read final to carry the news in its own commit.
 _SETTLE_AFTER_SECONDS = 0.25
@@ -28,12 +28,12 @@ T = TypeVar("T")
 
 
 class Seat:
-    def __init__(self, mailbox: "Mailbox", name: str, kind: SessionKind, profile: Profile) -> None:
-        self.mailbox, self.name, self.kind, self.profile = mailbox, name, kind, profile
+    def __init__(self, station: "Station", name: str, kind: SessionKind, profile: Profile) -> None:
+        self.station, self.name, self.kind, self.profile = station, name, kind, profile
         self.unread = 0
         self.roster: dict[str, Agent] | None = None
         """Set it to `{}`, and it follows the room's roster from each transaction on."""
-        self._is_operator = mailbox.settings.is_operator(name)
+        self._is_operator = station.settings.is_operator(name)
         self._bell: Doorbell | None = None
         self._numbers = itertools.count(1)
         self._arrived: dict[int, bool] = {}
@@ -43,25 +43,25 @@ class Seat:
         self._revision = 0
         self._next_sweep = 0.0
         self._connection: int | None = None
-        self._closed = False
+        self.is_closed = False
 
     @property
     def bell(self) -> Doorbell:
         """Hung on first use: a command that only sends has no need of a session."""
         if self._bell is None:
-            self._bell = Doorbell(self.mailbox.database.bells)
+            self._bell = Doorbell(self.station.database.bells)
         return self._bell
 
     async def run(self, work: Callable[[Transaction, Row], T], *, polling: bool = False) -> T:
-        if self._closed:
+        if self.is_closed:
             raise MorseError(f"{self.name} has left the room. Join again.")
-        database, arrived, now = self.mailbox.database, dict(self._arrived), time.monotonic()
+        database, arrived, now = self.station.database, dict(self._arrived), time.monotonic()
         if self._bell or self.kind in ("holder", "dashboard"):
             await database.connect()
             self.bell.mend()
         bell = self._bell
         visit = seats.Visit(
-            place=self.mailbox.place,
+            place=self.station.place,
             name=self.name,
             is_operator=self._is_operator,
             profile=self.profile,
@@ -78,7 +78,7 @@ class Seat:
         self._connection = database.connection_number or 0
         if visit.sweep:
             self._next_sweep = now + doorbell.POLL_SECONDS
-        self.mailbox.room, self.name, self.unread = glance.room, glance.name, glance.unread
+        self.station.room, self.name, self.unread = glance.room, glance.name, glance.unread
         if self.roster is not None:
             self._revision = glance.revision
             self.roster.update((agent.name, agent) for agent in glance.changed)
@@ -94,19 +94,21 @@ class Seat:
 
     async def mend(self) -> None:
         """For a holder between calls: takes its seat again if the store or the bell was removed."""
-        if self.kind != "holder" or self._closed:
+        if self.kind != "holder" or self.is_closed:
             return
         self.bell.mend()
-        if self._connection != self.mailbox.database.connection_number:
+        if self._connection != self.station.database.connection_number:
             await self.check_in()
 
-    def handover(self, size: int | None) -> Handover:
-        return Handover(next(self._numbers), size, self._report)
+    def handover(self, size: int | None) -> Parcel:
+        return Parcel(next(self._numbers), size, self._report)
 
     @contextmanager
-    def receiving(self, handover: Handover | None) -> Iterator[tuple[Handover, handovers.Hand]]:
+    def receiving(self, handover: Handover | None) -> Iterator[tuple[Parcel, handovers.Hand]]:
         """Wraps a call that can take mail."""
         own = handover or self.handover(None)
+        if not (isinstance(own, Parcel) and own.report == self._report):
+            raise InputError(f"This handover is not {self.name}'s. Use the member's own.")
         with own.in_use():
             yield own, handovers.Hand(self.bell.token, own.number, own.size)
         if handover is None and own.holds_mail:
@@ -116,7 +118,7 @@ class Seat:
 
     async def close(self, *, cleanly: bool = True) -> None:
         """Best effort: a session that is left behind is ended by whoever finds it dead."""
-        bell, was_closed, self._closed = self._bell, self._closed, True
+        bell, was_closed, self.is_closed = self._bell, self.is_closed, True
         if self._settling:
             self._settling.cancel()
         if was_closed or bell is None:
@@ -129,16 +131,16 @@ class Seat:
             sessions.end(tx, bell.token)
 
         try:
-            if self.mailbox.database.is_connected:
+            if self.station.database.is_connected:
                 with suppress(MorseError):
-                    await self.mailbox.database.run(leave)
+                    await self.station.database.run(leave)
         finally:
             bell.close()
 
     def _report(self, number: int, arrived: bool, within: float = _SETTLE_AFTER_SECONDS) -> None:
         self._arrived[number] = arrived
         delay = within if arrived else 0.0
-        if not self._closed and time.monotonic() + delay < self._settle_at:
+        if not self.is_closed and time.monotonic() + delay < self._settle_at:
             if self._settling:
                 self._settling.cancel()
             self._settle_at = time.monotonic() + delay

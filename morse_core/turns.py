@@ -10,7 +10,7 @@ from morse_core import names
 from morse_core.doorbell import NotYet
 from morse_core.errors import StoreError
 from morse_core.listening import listening
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.notice import Notice
 from morse_core.store import agents, parks, rooms, seams, sessions
 from morse_core.store.handovers import Hand
@@ -23,7 +23,7 @@ class Turns:
     """`quote=False` is for a channel that shows text as the user's words: it only nudges."""
 
     def __init__(self, mailbox: Mailbox, name: str) -> None:
-        self._mailbox, self._name = mailbox, names.agent_name(name)
+        self._station, self._name = station_of(mailbox), names.agent_name(name)
 
     async def start(self, *, quote: bool = True) -> Notice | None:
         def begin(tx: Transaction, me: Row) -> Notice | None:
@@ -70,7 +70,7 @@ class Turns:
         if notice is None:
             return
         try:
-            deliver(notice.text(shell=self._mailbox.settings.uses_shell))
+            deliver(notice.text(shell=self._station.settings.uses_shell))
         except Exception:
             await self.retract(notice)
             raise
@@ -90,7 +90,7 @@ class Turns:
 
         def look_once(tx: Transaction) -> tuple[Notice | NotYet | None, bool]:
             session = waker.session
-            me = agents.ensure(tx, rooms.enter(tx, self._mailbox.place).id, self._name)
+            me = agents.ensure(tx, rooms.enter(tx, self._station.place).id, self._name)
             if not sessions.bury_own(tx, me["id"], session.token):
                 sessions.begin(tx, session, me)
                 if was_idle:  # the room was reset, and an idle harness will not say so again
@@ -107,14 +107,14 @@ class Turns:
                 return NotYet()
             return found
 
-        async with listening(self._mailbox.database, "waker") as waker:
+        async with listening(self._station.database, "waker") as waker:
             return await waker.bell.until(look)
 
     async def _come_back(self) -> None:
         """With no server, an agent goes offline in a long turn, and could then not be woken."""
-        settings = self._mailbox.settings
+        settings = self._station.settings
         if settings.uses_shell and settings.is_woken:
-            await self._mailbox.acting_as(self._name).seat.check_in()
+            await self._station.borrow(self._name).check_in()
 
     async def _run(self, work: Callable[[Transaction, Row], T]) -> T | None:
         def as_agent(tx: Transaction, room_id: int) -> T | None:
@@ -124,4 +124,4 @@ class Turns:
             sessions.bury_own(tx, me["id"], None)
             return work(tx, me)
 
-        return await self._mailbox.look(as_agent) if self._mailbox.path.exists() else None
+        return await self._station.look(as_agent) if self._station.database.path.exists() else None

@@ -6,9 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 from morse_core import names
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.store import audit as auditing
 from morse_core.store import books, log, pruning, schema
+from morse_core.store.database import Database
 from morse_core.store.transaction import Transaction
 from morse_core.view import Entry, Filter, Span, View
 
@@ -34,19 +35,21 @@ class Plan(NamedTuple):
 
 async def audit(mailbox: Mailbox) -> list[str]:
     """What is wrong with the whole store, each with its remedy."""
-    if damage := await mailbox.database.run(auditing.damage):
+    database = station_of(mailbox).database
+    if damage := await database.run(auditing.damage):
         return [str(schema.corrupt(mailbox.path, damage[0]))]
     return [
         f"The books do not balance: {line}. No mail is affected; `morse export` and then "
         "`morse reset` start the room's counters afresh."
-        for line in await mailbox.database.run(auditing.miscounts)
+        for line in await database.run(auditing.miscounts)
     ]
 
 
 async def count_messages(mailbox: Mailbox, thread_id: str | None) -> int:
+    station = station_of(mailbox)
     if thread_id is not None:
-        return len(await mailbox.look(lambda tx, room_id: log.thread(tx, room_id, thread_id)))
-    return (await mailbox.look(lambda tx, room_id: pruning.count(tx, room_id, None)))[0]
+        return len(await station.look(lambda tx, room_id: log.thread(tx, room_id, thread_id)))
+    return (await station.look(lambda tx, room_id: pruning.count(tx, room_id, None)))[0]
 
 
 async def stream(mailbox: Mailbox, thread_id: str | None) -> AsyncIterator[list[Entry]]:
@@ -71,8 +74,7 @@ async def plan_prune(mailbox: Mailbox, age: float, *, retire: bool) -> Plan:
         gone = pruning.retirable(tx, room_id, cutoff) if retire else []
         return Plan(mailbox.room, count, 0, [agent["name"] for agent in gone], cutoff, up_to)
 
-    await mailbox.sweep()
-    return await mailbox.look(plan)
+    return await _planned(mailbox, plan)
 
 
 async def plan_reset(mailbox: Mailbox) -> Plan:
@@ -81,8 +83,7 @@ async def plan_reset(mailbox: Mailbox) -> Plan:
         gone = [agent["name"] for agent in pruning.without_sessions(tx, room_id) if agent["joined"]]
         return Plan(mailbox.room, count, books.unread_in_room(tx, room_id), gone, None, up_to)
 
-    await mailbox.sweep()
-    return await mailbox.look(plan)
+    return await _planned(mailbox, plan)
 
 
 async def carry_out(
@@ -98,19 +99,26 @@ async def carry_out(
                 pruning.retire(tx, agent)
         return 0
 
-    before, _ = await mailbox.database.run(pruning.size)
+    station = station_of(mailbox)
+    before, _ = await station.database.run(pruning.size)
     deleted, up_to = 0, plan.up_to
-    while ids := await mailbox.look(partial(pruning.delete_batch, cutoff=plan.cutoff, up_to=up_to)):
+    while ids := await station.look(partial(pruning.delete_batch, cutoff=plan.cutoff, up_to=up_to)):
         deleted, up_to = deleted + len(ids), ids[-1]
         advance(len(ids))
         await asyncio.sleep(_PAUSE_SECONDS)
-    deleted += await mailbox.look(finish)
-    return deleted, max(0, before - await _free_space(mailbox))
+    deleted += await station.look(finish)
+    return deleted, max(0, before - await _free_space(station.database))
 
 
-async def _free_space(mailbox: Mailbox) -> int:
+async def _planned(mailbox: Mailbox, plan: Callable[[Transaction, int], Plan]) -> Plan:
+    station = station_of(mailbox)
+    await station.sweep()
+    return await station.look(plan)
+
+
+async def _free_space(database: Database) -> int:
     """In steps, since VACUUM would lock every agent out. Returns the store's size."""
-    database, first = mailbox.database, True
+    first = True
     while await database.run(partial(pruning.compact_index, first=first)):
         first = False
         await asyncio.sleep(_PAUSE_SECONDS)

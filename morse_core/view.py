@@ -1,13 +1,15 @@
 """A room as a person watches it: the overview, any stretch of the log, and word of each change."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from morse_core import stalls
+from morse_core import limits, names, stalls
 from morse_core.doorbell import NotYet
+from morse_core.errors import InputError
 from morse_core.listening import listening
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.model import Agent, Counters, Message, Mute, Receipt
 from morse_core.paging import RESULT_PAGE
 from morse_core.store import (
@@ -21,11 +23,22 @@ from morse_core.store import (
     trouble,
 )
 from morse_core.store.books import Pulse
-from morse_core.store.log import Filter, Span
+from morse_core.store.log import Filter, Span, latest
 from morse_core.store.rooms import RoomSummary
 from morse_core.store.transaction import Transaction
 
-__all__ = ["Entry", "Filter", "Overview", "Pulse", "RoomSummary", "Span", "View", "beside"]
+__all__ = [
+    "Entry",
+    "Extent",
+    "Filter",
+    "Overview",
+    "Pulse",
+    "RoomSummary",
+    "Span",
+    "View",
+    "beside",
+    "latest",
+]
 
 _BATCH = 200
 
@@ -33,6 +46,15 @@ _BATCH = 200
 class Entry(NamedTuple):
     message: Message
     receipts: list[Receipt]
+
+
+class Extent(NamedTuple):
+    """The ids of a room's first and last message, or zeros."""
+
+    first: int = 0
+    last: int = 0
+    edition: object = None
+    """Stays the same for as long as every message that has been seen is still there."""
 
 
 class Overview(NamedTuple):
@@ -49,10 +71,10 @@ class View:
     """Only looks. It neither joins the room nor moves a receipt."""
 
     def __init__(self, mailbox: Mailbox) -> None:
-        self.mailbox = mailbox
+        self.mailbox, self._station = mailbox, station_of(mailbox)
 
     async def overview(self) -> Overview:
-        await self.mailbox.sweep()
+        await self._station.sweep()
 
         def gather(tx: Transaction, room_id: int) -> Overview:
             everyone = roster.everyone(tx, room_id)
@@ -66,7 +88,7 @@ class View:
                 pulse=books.pulse(tx, room_id),
             )
 
-        return (await self.mailbox.look(gather))._replace(room=self.mailbox.room)
+        return (await self._station.look(gather))._replace(room=self.mailbox.room)
 
     async def entries(
         self, chosen: Filter, span: Span, *, body_bytes: int | None = None
@@ -78,37 +100,36 @@ class View:
             receipts = _by_message(log.receipts(tx, ids))
             return [Entry(found, receipts[found.id]) for found in log.load(tx, ids, body_bytes)]
 
-        return await self.mailbox.look(gather)
+        return await self._station.look(gather)
 
     async def messages(
         self, chosen: Filter, span: Span, *, body_bytes: int | None = None
     ) -> list[Message]:
         """As `entries`, without the receipts."""
-        return await self.mailbox.look(
-            lambda tx, room_id: log.load(tx, log.ids(tx, room_id, chosen, span), body_bytes)
+        return await self._station.look(
+            lambda tx, room_id: log.read(tx, room_id, chosen, span, body_bytes)
         )
 
     async def ids(self, chosen: Filter, span: Span) -> list[int]:
         """As `messages`, with only their ids."""
-        return await self.mailbox.look(lambda tx, room_id: log.ids(tx, room_id, chosen, span))
+        return await self._station.look(lambda tx, room_id: log.ids(tx, room_id, chosen, span))
 
-    async def extent(self) -> tuple[int, int]:
-        """The ids of the room's first and last message, or zeros."""
+    async def extent(self) -> Extent:
+        def gather(tx: Transaction, room_id: int) -> Extent:
+            first, last = (log.ids(tx, room_id, Filter(), Span(1, after=at)) for at in (0, None))
+            edition = self._station.database.connection_number, room_id, rooms.deleted(tx, room_id)
+            return Extent(*first, *last)._replace(edition=edition)
 
-        def gather(tx: Transaction, room_id: int) -> tuple[int, int]:
-            first = log.ids(tx, room_id, Filter(), Span(1, after=0))
-            return (first[0], log.ids(tx, room_id, Filter(), Span(1))[0]) if first else (0, 0)
-
-        return await self.mailbox.look(gather)
+        return await self._station.look(gather)
 
     async def revision(self) -> object:
         """A value that stays the same for as long as nothing is written to the store."""
-        written = await self.mailbox.database.run(trouble.revision)
-        return self.mailbox.database.connection_number, written
+        written = await self._station.database.run(trouble.revision)
+        return self._station.database.connection_number, written
 
     async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
         """What waits for the person, oldest first: unread mail, and questions not yet answered."""
-        person = self.mailbox.settings.operator
+        person = self._station.settings.operator
 
         def gather(tx: Transaction, room_id: int) -> list[Entry]:
             unread = log.ids(tx, room_id, Filter(agent=person, unread=True), Span(_BATCH))
@@ -116,7 +137,7 @@ class View:
             receipts = _by_message(log.receipts(tx, ids))
             return [Entry(found, receipts[found.id]) for found in log.load(tx, ids, body_bytes)]
 
-        return await self.mailbox.look(gather)
+        return await self._station.look(gather)
 
     async def thread_page(self, thread_id: str, skip: int) -> tuple[list[Message], int]:
         """At least as much of a thread as fits one result, and how many messages it has."""
@@ -125,25 +146,34 @@ class View:
             ids = log.thread(tx, room_id, thread_id)
             return log.load(tx, ids[skip : skip + _BATCH], RESULT_PAGE), len(ids)
 
-        return await self.mailbox.look(gather)
+        return await self._station.look(gather)
+
+    async def rest_of(self, thread_id: str, message_id: int, offset: int) -> Message:
+        """A message with the first `offset` characters of its body left out."""
+        message = await self.mailbox.message(message_id)
+        if names.thread_number(thread_id) != names.thread_number(message.thread_id):
+            raise InputError(f"Message {message_id} is on thread {message.thread_id}. Give that.")
+        limits.checked_number("offset", offset, len(message.body))
+        return dataclasses.replace(message, body=message.body[offset:])
 
     async def receipts(self, ids: Iterable[int]) -> dict[int, list[Receipt]]:
         wanted = list(ids)
-        return await self.mailbox.look(lambda tx, _: _by_message(log.receipts(tx, wanted)))
+        return await self._station.look(lambda tx, _: _by_message(log.receipts(tx, wanted)))
 
     async def rooms(self) -> list[RoomSummary]:
-        return await self.mailbox.look(lambda tx, _: rooms.summaries(tx))
+        return await self._station.look(lambda tx, _: rooms.summaries(tx))
 
     async def mutes(self, name: str) -> list[Mute]:
         def gather(tx: Transaction, room_id: int) -> list[Mute]:
             agent = agents.find(tx, room_id, name)
             return mutes.listed(tx, agent["id"]) if agent else []
 
-        return await self.mailbox.look(gather)
+        return await self._station.look(gather)
 
     async def follow(self, after: int, show: Callable[[list[Entry]], None]) -> None:
         """Shows each batch of new messages, until it is cancelled."""
-        database, connection = self.mailbox.database, self.mailbox.database.connection_number
+        database = self._station.database
+        connection = database.connection_number
 
         def listen(tx: Transaction) -> None:
             if not sessions.is_open(tx, follower.session):
@@ -154,7 +184,7 @@ class View:
             await follower.run(listen)
             if connection != database.connection_number:  # another store, whose ids start again
                 after, connection = 0, database.connection_number
-            await self.mailbox.sweep()
+            await self._station.sweep()
             while batch := await self.entries(Filter(), Span(_BATCH, after=after)):
                 after = batch[-1].message.id
                 show(batch)
@@ -166,9 +196,12 @@ class View:
 
 def beside(mailbox: Mailbox, room: str | None = None) -> Mailbox:
     """Another connection to the same store: to `room`, or else to the same room."""
-    other = Mailbox(room or mailbox.place.name, path=mailbox.path, environ=mailbox.settings.environ)
+    own = station_of(mailbox)
+    other = Mailbox(
+        room or own.place.name, path=mailbox.path, environ=own.settings.environ, clock=own.clock
+    )
     if room is None:
-        other.place = mailbox.place
+        station_of(other).place = own.place
     return other
 
 

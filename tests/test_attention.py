@@ -6,6 +6,7 @@ import pytest
 
 from morse_core import Mailbox, upkeep
 from morse_core.desk import Desk
+from morse_core.member import seat_of
 from morse_core.store import parks
 from morse_core.store.handovers import Hand
 from morse_core.turns import Turns
@@ -102,10 +103,10 @@ async def test_steady_noise_does_not_strand_held_mail(api, web, seams, box, cloc
     await web.inbox()
     await web.mute(sender="operator", minutes=60)
     await api.send("web", "held")
-    hand = Hand(web.seat.bell.token, 99, None)
+    hand = Hand(seat_of(web).bell.token, 99, None)
 
     def look(park):
-        return web.seat.run(lambda tx, me: parks.look(tx, me, park, expired=False))
+        return seat_of(web).run(lambda tx, me: parks.look(tx, me, park, expired=False))
 
     found = await look(parks.Park(hand))
     for second in range(60):

@@ -1,6 +1,5 @@
 """The manual is complete, and its examples run."""
 
-import dataclasses
 import re
 import shlex
 import subprocess
@@ -52,10 +51,7 @@ def test_every_setting_is_listed():
 def test_the_whole_python_api_is_listed():
     page = text("python.md")
     for name in morse_core.__all__:
-        exported = getattr(morse_core, name)
-        fields = dataclasses.fields(exported) if dataclasses.is_dataclass(exported) else ()
-        members = set(surface.PUBLIC_MEMBERS.get(name, "").split()) - {"__init__"}
-        for word in (name, *members, *(field.name for field in fields)):
+        for word in (name, *surface.members(getattr(morse_core, name))):
             assert re.search(rf"`(await )?{word}[`(]", page), f"{name}.{word}"
 
 

@@ -7,12 +7,14 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing, contextmanager
 
 import psutil
 import pytest
 
 from morse_core import Mailbox, NameTakenError, StoreError, doorbell, upkeep
+from morse_core.mailbox import station_of
 from tests.support import MORSE, PATIENCE, ToolError, bodies, eventually
 
 
@@ -41,7 +43,7 @@ def said(room):
 @pytest.mark.anyio
 async def test_a_full_disk_as_sqlite_reports_it(box, api, web):
     def allow(pages):
-        return box.database.run(lambda tx: tx.value(f"PRAGMA max_page_count = {pages}"))
+        return station_of(box).database.run(lambda tx: tx.value(f"PRAGMA max_page_count = {pages}"))
 
     await allow(1)
     with pytest.raises(StoreError, match="free some space"):
@@ -154,11 +156,11 @@ async def test_no_checkpoint_runs_beside_a_writer_and_the_log_stays_short(room, 
                 except sqlite3.OperationalError:
                     could_write.append(False)
 
-    await box.database.run(lambda tx: tx.connection.set_trace_callback(on_statement))
+    await station_of(box).database.run(lambda tx: tx.connection.set_trace_callback(on_statement))
     for number in range(60):
         await api.send("operator", f"{number} " * 100_000)
     assert set(could_write) == {False}
-    assert await box.database.run(lambda tx: tx.value("PRAGMA wal_autocheckpoint")) == 0
+    assert await station_of(box).database.run(lambda tx: tx.value("PRAGMA wal_autocheckpoint")) == 0
     assert os.stat(f"{room.store}-wal").st_size < 12_000_000 < room.store.stat().st_size
 
 
@@ -343,6 +345,14 @@ def test_a_parked_server_ends_when_told_and_leaves_nothing_behind(room, how, loc
             assert (web.process.wait(PATIENCE), errors.read()) == (0, b"")
     assert list(doorbell.folder_for(room.store).iterdir()) == []
     assert not room.json("roster")["agents"][0]["online"]
+
+
+def test_a_script_that_never_closes_its_mailbox_still_ends(room):
+    script = """import asyncio, morse_core
+box = morse_core.Mailbox()
+asyncio.run(box.acting_as().send("operator", "bye"))"""
+    subprocess.run([sys.executable, "-c", script], env=room.env, timeout=PATIENCE, check=True)
+    assert said(room) == ["bye"]
 
 
 def test_a_server_can_read_its_requests_from_a_file(room):

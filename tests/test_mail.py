@@ -2,6 +2,7 @@
 
 import asyncio
 
+import psutil
 import pytest
 
 from morse_core import InputError, Mailbox, NameTakenError, NotFoundError
@@ -189,6 +190,23 @@ async def test_mail_taken_after_a_call_was_given_up_is_offered_again(box, api, w
     assert [message.redelivered for message in await web.inbox()] == [True]
     with pytest.raises(InputError, match="has been used"):
         await web.inbox(handover=handover)
+
+
+async def test_another_members_handover_is_refused_and_takes_nothing(api, web):
+    await api.send("web", "hello")
+    with pytest.raises(InputError, match="not web's"):
+        await web.inbox(handover=api.handover())
+    assert [message.redelivered for message in await web.inbox()] == [False]
+
+
+async def test_acting_as_a_name_again_and_again_takes_no_more_descriptors(box):
+    await box.acting_as("script").inbox()
+    before = psutil.Process().num_fds()
+    for _ in range(30):
+        await box.acting_as("Script").inbox()
+    assert psutil.Process().num_fds() <= before
+    await box.acting_as("script").leave()
+    assert await box.acting_as("script").inbox() == []
 
 
 async def test_the_word_operator_is_the_person_under_any_name(room):

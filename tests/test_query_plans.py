@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.fill import fill
 from morse_core import Mailbox
+from morse_core.mailbox import station_of
 from morse_core.turns import Turns
 from morse_core.view import Filter, Span, View
 
@@ -48,9 +49,9 @@ async def observe(path):
         return {sql: [row[3] for row in tx.rows(f"EXPLAIN QUERY PLAN {sql}")] for sql in queries}
 
     async with Mailbox("shop", path=path, environ={}) as box:
-        await box.database.run(watch)
+        await station_of(box).database.run(watch)
         await ordinary_use(box)
-        return await box.database.run(explain), len(steps)
+        return await station_of(box).database.run(explain), len(steps)
 
 
 @pytest.fixture(scope="module")

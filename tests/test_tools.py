@@ -112,6 +112,14 @@ def test_identity_comes_from_the_environment_or_from_register(room):
     assert twin("register", name="web")["you"] == "web"
 
 
+def test_an_empty_value_keeps_a_profile_and_a_blank_tag_clears_the_skills(room):
+    (api,) = room.join("api", MORSE_ROLE="backend", MORSE_SKILLS="sql")
+    api("register", role="", skills=[])
+    assert [api("roster")["agents"][0][key] for key in ("role", "skills")] == ["backend", ["sql"]]
+    api("register", skills=[""])
+    assert "skills" not in api("roster")["agents"][0]
+
+
 def test_each_roster_change_is_told_once(room):
     (api,) = room.join("api")
     (web,) = room.join("web", MORSE_ROLE="frontend")

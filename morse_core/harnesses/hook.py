@@ -10,7 +10,7 @@ from typing import Any
 
 from morse_core.doorbell import POLL_SECONDS
 from morse_core.errors import InputError
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.notice import Notice
 from morse_core.turns import Turns
 
@@ -22,7 +22,7 @@ class Hook:
         self, mailbox: Mailbox, name: str, payload: Mapping[str, Any], *, by_project: bool
     ) -> None:
         self.mailbox, self.name, self.payload = mailbox, name, payload
-        self.settings = mailbox.settings
+        self.settings = station_of(mailbox).settings
         self.by_project = by_project
         """It was wired by `morse init`."""
         self.turns = Turns(mailbox, name)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import harness
 from morse_core.harnesses.hook import Hook
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.settings import Settings
 from morse_core.text import one_line
 
@@ -60,7 +60,7 @@ def _run(usage: _Usage, argv: list[str]) -> int:
             if usage.watch:
                 gc.enable()  # the command starts without it, and a watcher may live for days
                 return await chosen.watch(hook)
-            mailbox.database.hurry(_LOCK_PATIENCE_SECONDS)
+            station_of(mailbox).database.hurry(_LOCK_PATIENCE_SECONDS)
             is_start = hook.event == "SessionStart"
             seconds = _SESSION_START_DEADLINE_SECONDS if is_start else _DEADLINE_SECONDS
             with _Deadline(seconds, argv, "The store did not answer in time. Check its disk."):

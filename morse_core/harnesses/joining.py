@@ -6,22 +6,25 @@ import shlex
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from morse_core import names
+from morse_core import doorbell, names
 from morse_core.errors import InputError
 from morse_core.harnesses import documents, programs, prompt, roles
 from morse_core.harnesses.arguments import Arguments
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hook import PROMPT_FILE
 from morse_core.harnesses.launch import Launch
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.settings import Profile
 from morse_core.store.schema import make_private_folder
+from morse_core.store.sessions import name_taken
 from morse_core.turns import Turns
 
 _REPLACED = "MORSE_REPLACED"
+_PID_FILE = "pid"
 _OF_THE_ROOM = ("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "PATH")
 
 
@@ -45,7 +48,8 @@ async def prepare(
     plugins: bool = True,
     dry_run: bool = False,
 ) -> Launch:
-    settings, name = mailbox.settings, names.agent_name(name)
+    station, name = station_of(mailbox), names.agent_name(name)
+    settings = station.settings
     program = programs.which(harness.name, settings)
     if program is None:
         raise InputError(
@@ -59,6 +63,7 @@ async def prepare(
         shell=shell,
         on_terminal=dry_run or sys.stdout.isatty(),
     )
+    _check_last_launch_has_ended(launch)
     given = profile.over(settings.profile.over(role.profile if role else Profile()))
     launch.variables |= _identity(launch, given)
     launch.park("--park was given" if park else None)
@@ -67,8 +72,10 @@ async def prepare(
         _put_morse_on_path(launch)
     harness.prepare(launch)
     launch.files[launch.folder / PROMPT_FILE] = launch.prompt
+    if not dry_run:  # whatever the last launch said, this one's first turn is yet to come
+        await Turns(mailbox, name).set_idle(False)
     if shell and not dry_run:  # there will be no server to join the room
-        await mailbox.acting_as(name).seat.update(given._replace(harness=harness.name))
+        await station.borrow(name).update(given._replace(harness=harness.name))
     launch.variables |= launch.idling
     return launch
 
@@ -78,6 +85,7 @@ def start(launch: Launch) -> NoReturn:
     replaced = {name: os.environ.get(name) for name in launch.variables if name not in _OF_THE_ROOM}
     environment = {**os.environ, **launch.variables, _REPLACED: json.dumps(replaced)}
     environment["MORSE_HARNESS_PID"] = str(os.getpid())
+    launch.files[launch.folder / _PID_FILE] = str(os.getpid())
     try:
         _write_files(launch)
         sys.stdout.flush()
@@ -92,10 +100,20 @@ def start(launch: Launch) -> NoReturn:
 
 
 async def _check_name(mailbox: Mailbox, name: str, dry_run: bool) -> None:
-    if not dry_run or mailbox.settings.is_operator(name) or await Turns(mailbox, name).is_held():
-        await mailbox.check_name_is_free(name)
+    station = station_of(mailbox)
+    if not dry_run or station.settings.is_operator(name) or await Turns(mailbox, name).is_held():
+        await station.check_name_is_free(name)
     else:
         await prompt.room_name(mailbox)
+
+
+def _check_last_launch_has_ended(launch: Launch) -> None:
+    """No server holds the name of a harness that is still starting, or that uses the commands."""
+    record = launch.folder / _PID_FILE
+    with suppress(OSError, ValueError):
+        pid = int(record.read_bytes())
+        if pid != os.getpid() and doorbell.is_running(pid, record.stat().st_mtime):
+            raise name_taken(launch.name, pid)
 
 
 def _identity(launch: Launch, profile: Profile) -> dict[str, str]:

@@ -11,7 +11,7 @@ from morse_core.harnesses import programs, prompt
 from morse_core.harnesses.arguments import Arguments
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness, dotted
 from morse_core.harnesses.role_files import Role
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 
 AGENT_COMMANDS = (
     *("register", "roster", "send", "ask", "reply", "wait", "inbox"),
@@ -39,7 +39,8 @@ class Launch:
         on_terminal: bool,
     ) -> None:
         self.harness, self.program, self.name, self.role = harness, program, name, role
-        self.settings, self.room, self.store = mailbox.settings, mailbox.room, mailbox.path
+        self.settings = station_of(mailbox).settings
+        self.room, self.store = mailbox.room, mailbox.path
         self.shell, self.on_terminal = shell, on_terminal
         self.arguments = arguments
         """The person's, less those that were merged into `options`."""

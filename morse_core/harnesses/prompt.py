@@ -6,7 +6,7 @@ Code can leave those out of a first turn, and an agent that uses the commands ne
 
 from typing import TYPE_CHECKING
 
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 
 if TYPE_CHECKING:
     from morse_core.harnesses.role_files import Role
@@ -83,5 +83,5 @@ def text(
 async def room_name(mailbox: Mailbox) -> str:
     """With a namesake's suffix, but without making a store just to ask."""
     if mailbox.path.exists():
-        await mailbox.sweep()
+        await station_of(mailbox).sweep()
     return mailbox.room

@@ -34,6 +34,7 @@ class _Worker(aiosqlite.Connection):
     """aiosqlite offers only single statements, and each would cost a hop of its own."""
 
     async def start(self) -> None:
+        self._thread.daemon = True  # or a script that never closes its mailbox could not exit
         try:
             await self
         except BaseException:

@@ -30,6 +30,16 @@ class Span(NamedTuple):
     after: int | None = None
 
 
+def latest(limit: int) -> Span:
+    return Span(int(limits.checked_number("limit", limit, limits.HISTORY)))
+
+
+def read(
+    tx: Transaction, room_id: int, chosen: Filter, span: Span, body_bytes: int | None = None
+) -> list[Message]:
+    return load(tx, ids(tx, room_id, chosen, span), body_bytes)
+
+
 def ids(tx: Transaction, room_id: int, chosen: Filter, span: Span) -> list[int]:
     """Oldest first. Walks the narrowest index that applies, and tests the rest row by row."""
     chosen = chosen._replace(query=limits.checked_query(chosen.query))

@@ -131,3 +131,4 @@ def _delete(tx: Transaction, room_id: int, ids: list[int]) -> None:
         search.remove(tx, message_id, room_id, *text)
     tx.execute(f"DELETE FROM deliveries WHERE message_id {chosen}", listed)
     tx.execute(f"DELETE FROM messages WHERE id {chosen}", listed)
+    tx.execute("UPDATE rooms SET deleted = deleted + ? WHERE id = ?", len(ids), room_id)

@@ -57,6 +57,10 @@ def name(tx: Transaction, room_id: int) -> str:
     return str(tx.value("SELECT name FROM rooms WHERE id = ?", room_id))
 
 
+def deleted(tx: Transaction, room_id: int) -> int:
+    return tx.value("SELECT deleted FROM rooms WHERE id = ?", room_id) or 0
+
+
 def summaries(tx: Transaction) -> list[RoomSummary]:
     rows = tx.rows(
         """SELECT r.name,

@@ -13,7 +13,7 @@ from mcp.server import Server, ServerRequestContext
 from morse_core import __version__
 from morse_core.errors import MorseError
 from morse_core.harnesses import clients
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.text import visible
 from morse_core.tools.calls import Calls
 from morse_core.tools.schemas import INSTRUCTIONS, PARKING_TOOLS, TOOLS
@@ -35,7 +35,7 @@ async def serve() -> None:
 
 class _Connection:
     def __init__(self, mailbox: Mailbox) -> None:
-        self._mailbox = mailbox
+        self._database = station_of(mailbox).database
         self._toolbox = Toolbox(mailbox)
         self._calls = Calls(self._toolbox.lost)
         self._wire = Wire(self._calls, self._finish_last_calls)
@@ -55,7 +55,7 @@ class _Connection:
             with suppress(NotImplementedError):  # on Windows
                 asyncio.get_running_loop().add_signal_handler(number, self._wire.broken.set)
         await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
-        self._mailbox.database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+        self._database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         for task in (serving, stopping):
             task.cancel()
             with suppress(asyncio.CancelledError):
@@ -77,7 +77,7 @@ class _Connection:
 
     async def _finish_last_calls(self) -> None:
         """A script may write its requests and hang up. Those that end at once are answered."""
-        self._mailbox.database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+        self._database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._calls.only_parks_left(), _LAST_CALLS_SECONDS)
 

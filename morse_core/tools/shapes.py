@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from morse_core import attention
+from morse_core import attention, names
 from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
 from morse_core.paging import NAMES_SHOWN
 from morse_core.settings import Format
@@ -48,9 +48,10 @@ def mail(messages: Iterable[Message]) -> list[Shape]:
 
 
 def registered(
-    you: str, room: str, roster: list[Shape], waiting: Iterable[Message], *, name_ignored: bool
+    you: str, room: str, roster: list[Shape], waiting: Iterable[Message], *, asked_for: str | None
 ) -> Shape:
-    notice = name_ignored and f"Your name is fixed as {you}; the name you gave was ignored."
+    ignored = asked_for is not None and names.key(asked_for) != names.key(you)
+    notice = ignored and f"Your name is fixed as {you}; the name you gave was ignored."
     return {"you": you, "room": room, "roster": roster, "messages": mail(waiting)} | said(
         notice=notice
     )

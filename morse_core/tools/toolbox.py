@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from morse_core import limits, names
+from morse_core import limits
 from morse_core.errors import InputError, MorseError
-from morse_core.handover import Handover
+from morse_core.handover import Parcel
 from morse_core.harnesses.clients import Client
-from morse_core.mailbox import Mailbox
-from morse_core.member import Member
+from morse_core.mailbox import Mailbox, station_of
+from morse_core.member import Member, seat_of
 from morse_core.model import Message
 from morse_core.paging import RESULT_PAGE, Page
 from morse_core.settings import Profile
@@ -19,7 +19,7 @@ from morse_core.tools import arguments, fitting, shapes
 from morse_core.tools.deltas import Deltas, Told
 from morse_core.tools.hints import Hints
 from morse_core.tools.shapes import Shape
-from morse_core.view import Filter, Span, View
+from morse_core.view import Filter, View, latest
 
 _RESULT_MARGIN = 500
 _MOST_NAMES = 200
@@ -30,14 +30,14 @@ class Call:
     """One tool call, with what must be undone if its result never arrives."""
 
     client: Client
-    handover: Handover | None = None
+    handover: Parcel | None = None
     told: Told = dataclasses.field(default_factory=dict)
     hints: list[str] = dataclasses.field(default_factory=list)
 
 
 class Toolbox:
     def __init__(self, mailbox: Mailbox) -> None:
-        self._mailbox, self._settings = mailbox, mailbox.settings
+        self._mailbox, self._settings = mailbox, station_of(mailbox).settings
         self._member: Member | None = None
         self._joining = asyncio.Lock()
         self._deltas = Deltas()
@@ -53,13 +53,14 @@ class Toolbox:
         if tool == "morse_register":
             Profile.checked(*map(values.get, ("role", "description", "skills")))
         me = self._member or await self._join(values.get("name"))
-        if call.client.harness and not me.seat.profile.harness:
-            await me.seat.update(Profile(harness=call.client.harness))
+        seat = seat_of(me)
+        if call.client.harness and not seat.profile.harness:
+            await seat.update(Profile(harness=call.client.harness))
         result: Shape = await getattr(self, tool)(me, call, **values)
         result |= shapes.said(unread=me.unread, hint=" ".join(call.hints))
         text = shapes.encode(result, format)
         room = limits.RESULT_CHARS - _RESULT_MARGIN - len(text.encode())
-        news, told = self._deltas.news(me.seat.roster or {}, me.name, room)
+        news, told = self._deltas.news(seat.roster or {}, me.name, room)
         call.told |= told
         return shapes.encode(result | news, format) if news else text
 
@@ -74,14 +75,13 @@ class Toolbox:
     ) -> Shape:
         await me.register(**profile)
         roster = await self._roster(me, call, fitting.ROSTER_BESIDE_MAIL, with_self=False)
-        call.handover = me.handover(size=RESULT_PAGE - fitting.size(roster))
+        call.handover = seat_of(me).handover(RESULT_PAGE - fitting.size(roster))
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)
-        ignored = name is not None and names.key(name) != names.key(me.name)
-        return shapes.registered(me.name, self._mailbox.room, roster, mail, name_ignored=ignored)
+        return shapes.registered(me.name, self._mailbox.room, roster, mail, asked_for=name)
 
     async def morse_roster(self, me: Member, call: Call) -> Shape:
-        await me.seat.check_in()
+        await seat_of(me).check_in()
         roster = await self._roster(me, call, RESULT_PAGE, with_self=True)
         return {"room": self._mailbox.room, "you": me.name, "agents": roster}
 
@@ -115,7 +115,7 @@ class Toolbox:
         return {"messages": shapes.mail(mail)}
 
     async def morse_inbox(self, me: Member, call: Call) -> Shape:
-        call.handover = me.handover(size=RESULT_PAGE)
+        call.handover = seat_of(me).handover(RESULT_PAGE)
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)
         return {"messages": shapes.mail(mail), "count": len(mail)}
@@ -139,9 +139,9 @@ class Toolbox:
         self, me: Member, call: Call, thread_id: str, message_id: int | None = None, offset: int = 0
     ) -> Shape:
         limits.checked_number("offset", offset, limits.LARGEST_ID)
-        await me.seat.check_in()
+        await seat_of(me).check_in()
         if message_id is not None:
-            shown = _page([await self._mailbox.rest_of(thread_id, message_id, offset)])
+            shown = _page([await View(self._mailbox).rest_of(thread_id, message_id, offset)])
             call.hints += self._hints.cut(shown, offset)
         else:
             found, total = await View(self._mailbox).thread_page(thread_id, offset)
@@ -154,10 +154,9 @@ class Toolbox:
     async def morse_history(
         self, me: Member, call: Call, limit: int = 20, query: str | None = None
     ) -> Shape:
-        limits.checked_number("limit", limit, limits.HISTORY)
-        await me.seat.check_in()
-        view = View(self._mailbox)
-        found = await view.messages(Filter(query=query), Span(limit), body_bytes=RESULT_PAGE)
+        chosen, span = Filter(query=query), latest(limit)
+        await seat_of(me).check_in()
+        found = await View(self._mailbox).messages(chosen, span, body_bytes=RESULT_PAGE)
         shown = _page(reversed(found))[::-1]
         call.hints += self._hints.cut(shown)
         if len(shown) < len(found):
@@ -174,13 +173,14 @@ class Toolbox:
                 if name is None:
                     raise InputError('You have not joined. Call morse_register(name="…") first.')
                 self._member = await self._mailbox.join(name, **self._settings.profile._asdict())
-                self._member.seat.roster = {}
-                await self._member.seat.check_in()
-                self._deltas.catch_up(self._member.seat.roster)
+                seat = seat_of(self._member)
+                seat.roster = {}
+                await seat.check_in()
+                self._deltas.catch_up(seat.roster)
             return self._member
 
     async def _roster(self, me: Member, call: Call, room: int, *, with_self: bool) -> list[Shape]:
-        call.told |= self._deltas.catch_up(me.seat.roster or {})
+        call.told |= self._deltas.catch_up(seat_of(me).roster or {})
         everyone = [a for a in await self._mailbox.roster() if with_self or a.name != me.name]
         shown = fitting.roster([shapes.agent(agent) for agent in everyone], room)
         if len(shown) < len(everyone):
@@ -189,7 +189,7 @@ class Toolbox:
 
     def _parking(self, me: Member, call: Call, asked: float | None) -> dict[str, Any]:
         timeout = call.client.park_seconds(asked, self._settings)
-        call.handover = me.handover(size=RESULT_PAGE)
+        call.handover = seat_of(me).handover(RESULT_PAGE)
         return {"timeout": timeout, "handover": call.handover}
 
 

@@ -12,6 +12,8 @@ import typer
 from morse_core import Mailbox, Member, limits, names
 from morse_core.errors import InputError
 from morse_core.harnesses import sandbox
+from morse_core.mailbox import station_of
+from morse_core.settings import Settings
 from morse_tui.cli import complain
 
 As = Annotated[
@@ -24,10 +26,6 @@ Toon = Annotated[bool, typer.Option("--toon", help="Print the result as TOON.")]
 T = TypeVar("T")
 
 
-def mailbox() -> Mailbox:
-    return Mailbox()
-
-
 def run(work: Callable[[Mailbox], Awaitable[T]], *, to_the_end: bool = False) -> T:
     """Runs `work` on an open mailbox. SIGTERM ends it as tidily as Ctrl-C does.
 
@@ -35,12 +33,12 @@ def run(work: Callable[[Mailbox], Awaitable[T]], *, to_the_end: bool = False) ->
     """
 
     async def opened() -> T:
-        async with mailbox() as box:
+        async with Mailbox() as box:
             task = asyncio.current_task()
 
             def stop(number: int) -> None:
                 signals.append(number)
-                box.database.hurry(0.7)
+                station_of(box).database.hurry(0.7)
                 if task and not to_the_end:
                     task.cancel()
 
@@ -58,7 +56,7 @@ def run(work: Callable[[Mailbox], Awaitable[T]], *, to_the_end: bool = False) ->
 
 def speaker(box: Mailbox, name: str | None) -> Member:
     """$MORSE_AGENT, else `--as`, else the operator."""
-    fixed = box.settings.agent
+    fixed = Settings().agent
     if fixed and name and names.key(name) != names.key(fixed):
         complain(f"MORSE_AGENT fixes your name as {fixed}, so '{name}' was ignored.")
     return box.acting_as(fixed or name)
@@ -68,8 +66,8 @@ def run_look(name: str | None, work: Callable[[Mailbox], Awaitable[T]]) -> T:
     """As `run`, for a command that only looks. By an agent, that is still a sign of life."""
 
     async def after_showing_life(box: Mailbox) -> T:
-        if agent := box.settings.agent or name:
-            await box.show_life(agent)
+        if agent := Settings().agent or name:
+            await station_of(box).show_life(agent)
         return await work(box)
 
     return run(after_showing_life)
@@ -77,11 +75,11 @@ def run_look(name: str | None, work: Callable[[Mailbox], Awaitable[T]]) -> T:
 
 def next_command(me: Member, words: str) -> str:
     """A command to suggest. Without the same options it would act as the person, or elsewhere."""
-    box = me.seat.mailbox
-    if not (box.settings.agent or box.settings.is_operator(me.name)):
+    settings = Settings()
+    if not (settings.agent or settings.is_operator(me.name)):
         words += f" --as {me.name}"
     if any(word.partition("=")[0] == "--room" for word in sys.argv):
-        words += f" --room {box.room}"
+        words += f" --room {settings.room}"
     return f"morse {words}"
 
 

@@ -7,6 +7,7 @@ import typer
 from morse_core import Mailbox
 from morse_core.harnesses import hooks
 from morse_core.harnesses.harness import NAMES
+from morse_core.settings import Settings
 from morse_core.turns import Turns
 from morse_tui.cli.common import As, run, speaker
 from morse_tui.cli.output import write
@@ -34,7 +35,7 @@ def notice(
     """Print the notice that is due as a turn starts, or nothing. The mail stays unread."""
 
     async def announce(box: Mailbox) -> None:
-        if name or box.settings.agent:
+        if name or Settings().agent:
             turns = Turns(box, speaker(box, name).name)
             await turns.tell(await (turns.end() if turn_end else turns.start()), write)
 

@@ -108,10 +108,10 @@ def prompt(
     """Print what `join` teaches an agent. For one that you start yourself, add --park."""
 
     async def compose(box: Mailbox) -> str:
-        agent = names.agent_name(name)
-        role = roles.find(agent, box.settings, plugins=not no_plugins)
+        agent, settings = names.agent_name(name), Settings()
+        role = roles.find(agent, settings, plugins=not no_plugins)
         return prompts.text(
-            *(agent, await prompts.room_name(box), box.settings.operator, role),
+            *(agent, await prompts.room_name(box), settings.operator, role),
             woken=harnesses.find(harness).can_wake and not park,
             shell=transport is Transport.CLI,
         )

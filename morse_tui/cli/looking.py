@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from morse_core import Counters, Mailbox, names
+from morse_core.settings import Settings
 from morse_core.tools import shapes
 from morse_core.view import View
 from morse_tui import look
@@ -23,7 +24,8 @@ def roster(as_: As = None, json: Json = False, toon: Toon = False) -> None:
             | {"skills": list(agent.skills), "unread": agent.unread, "harness": agent.harness}
             for agent in agents
         ]
-        asked = names.agent_name(box.settings.agent or as_ or box.settings.operator)
+        settings = Settings()
+        asked = names.agent_name(settings.agent or as_ or settings.operator)
         you = next((a.name for a in agents if names.key(a.name) == names.key(asked)), asked)
         output.result(
             {"room": box.room, "you": you, "agents": entries}, [display.roster(agents, box.room)]

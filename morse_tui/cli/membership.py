@@ -6,6 +6,7 @@ import typer
 
 from morse_core import Mailbox, names
 from morse_core.errors import InputError
+from morse_core.settings import Settings
 from morse_core.tools import fitting, shapes
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run, speaker
@@ -36,15 +37,14 @@ def register(
             table = display.note(f"{len(others)} others are here: morse roster")
         handover = handover_for(output, me, beside=fitting.size(roster))
         mail = await me.inbox(handover=handover)
-        ignored = asked is not None and names.key(asked) != names.key(me.name)
         blocks: list[Block] = [["You are ", display.name(me.name), f" in {box.room}."]]
-        if not box.settings.agent:
+        if not Settings().agent:
             how = f"Pass --as {me.name}, or set MORSE_AGENT={me.name}, on each command."
             blocks.append(
                 display.note(how if asked else "To join as an agent: morse register NAME")
             )
         output.result(
-            shapes.registered(me.name, box.room, roster, mail, name_ignored=ignored)
+            shapes.registered(me.name, box.room, roster, mail, asked_for=asked)
             | shapes.said(unread=me.unread),
             [*blocks, table, *mail_blocks(mail, me)],
         )
@@ -58,7 +58,7 @@ def leave(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     output = Output(json, toon)
 
     async def work(box: Mailbox) -> None:
-        if not (as_ or box.settings.agent):
+        if not (as_ or Settings().agent):
             raise InputError("Only an agent can leave. Name it with --as or MORSE_AGENT.")
         me = speaker(box, as_)
         found = [

@@ -8,6 +8,7 @@ import typer
 
 from morse_core import Mailbox, Message, limits
 from morse_core.errors import InputError
+from morse_core.mailbox import station_of
 from morse_core.tools import shapes
 from morse_core.view import Entry, Filter, Span, View
 from morse_tui.cli import display
@@ -36,7 +37,7 @@ def log(
         )
 
     async def work(box: Mailbox) -> None:
-        await box.sweep()
+        await station_of(box).sweep()
         view = View(box)
         entries = await view.entries(Filter(), Span(max(limit, 1)))
         if entries or follow:
@@ -99,7 +100,7 @@ def thread(
         if message is None:
             _show(output, await box.thread(thread_id))
         else:
-            _show(output, [await box.rest_of(thread_id, message, offset)])
+            _show(output, [await View(box).rest_of(thread_id, message, offset)])
 
     run_look(as_, work)
 

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from morse_core.errors import InputError
+from morse_core import InputError, Mailbox
 from morse_tui.cli import ERROR
-from morse_tui.cli.common import mailbox
 
 if TYPE_CHECKING:
     from morse_tui.dashboard.app import Dashboard
@@ -26,7 +25,7 @@ def watch() -> None:
     _need_terminal("Use `morse log -f` or `morse status` instead.")
     from morse_tui.dashboard.app import Dashboard
 
-    _show(lambda: nullcontext(Dashboard(mailbox())))
+    _show(lambda: nullcontext(Dashboard(Mailbox())))
 
 
 def demo() -> None:

@@ -2,7 +2,7 @@
 
 from textual.app import App
 
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_tui.dashboard import preferences
 from morse_tui.dashboard.ink import DARK, LIGHT
 from morse_tui.dashboard.room import RoomScreen
@@ -20,7 +20,7 @@ class Dashboard(App[None]):
     def __init__(self, mailbox: Mailbox, greeting: str = "") -> None:
         super().__init__()
         self._greeting = greeting
-        self._mailbox, self._home = mailbox, mailbox.settings.home
+        self._mailbox, self._home = mailbox, station_of(mailbox).settings.home
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
         self.animation_level = "none"

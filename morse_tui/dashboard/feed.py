@@ -10,7 +10,7 @@ from morse_core import names
 from morse_core.desk import Desk
 from morse_core.doorbell import NotYet
 from morse_core.errors import MorseError
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.model import Receipt
 from morse_core.stalls import Stall
 from morse_core.text import count_of, one_line
@@ -88,20 +88,16 @@ class Feed:
         self._stirred.set()
 
     def mark_opened(self, ids: list[int]) -> None:
-        """The person has these on the screen in full. If the store is locked, it is told later."""
+        """The person has had these on the screen. If the store is locked, it is told later."""
         self._opened.update(ids)
         self._chores_due.set()
-
-    @property
-    def trouble(self) -> str | None:
-        return next(iter(self._troubles.values()), None)
 
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         for mailbox in (self._writer, self.view.mailbox):
-            mailbox.database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+            station_of(mailbox).database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
             await mailbox.close()
 
     async def _listen(self) -> None:
@@ -210,7 +206,7 @@ class Feed:
         else:
             self._troubles.pop(source, None)
         if self._troubles != before:
-            self._audience.show_trouble(self.trouble)
+            self._audience.show_trouble(next(iter(self._troubles.values()), None))
 
 
 class _Pace:

@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 from textual.screen import Screen, ScreenResultCallbackType
-from textual.widgets import Footer, Input, Static
+from textual.widgets import Footer, Input
 
 from morse_core import names
 from morse_core.errors import MorseError
-from morse_core.mailbox import Mailbox
+from morse_core.mailbox import Mailbox, station_of
 from morse_core.model import Message
 from morse_core.view import Entry, Filter, View, beside
 from morse_tui.dashboard import drafts, marks, palette, picker
@@ -30,6 +30,7 @@ from morse_tui.dashboard.log.pane import LogPane
 from morse_tui.dashboard.needs import NeedsYou
 from morse_tui.dashboard.roster import Roster
 from morse_tui.dashboard.search import SearchBox
+from morse_tui.dashboard.status_line import StatusLine
 from morse_tui.dashboard.thread.screen import ThreadScreen
 
 T = TypeVar("T")
@@ -69,11 +70,11 @@ class RoomScreen(Screen[None]):
         self._roster, self._counters = Roster(), CountersPane()
         self._hints, self._footer = Hints(), Footer(show_command_palette=False)
         self._composer = Composer(self._hints)
-        self._person = mailbox.settings.operator
+        self._person = station_of(mailbox).settings.operator
 
     def compose(self) -> ComposeResult:
         yield RoomHeader()
-        yield Static(id="trouble", markup=False)
+        yield StatusLine(id="trouble", markup=False)
         with Container(id="panes"):
             yield self._log_box
             with Container(id="side"):
@@ -126,11 +127,8 @@ class RoomScreen(Screen[None]):
             self.app.screen.show(overview)
 
     def show_trouble(self, trouble: str | None) -> None:
-        if not self.app.is_running:
-            return
-        line = self.query_one("#trouble", Static)
-        line.display = trouble is not None
-        line.update(f"{marks.STALL_MARK} {inert_line(trouble or '')}")
+        if self.app.is_running:
+            self.query_one(StatusLine).report(trouble)
 
     def alert(self, title: str, text: str) -> None:
         self.app.bell()
@@ -152,8 +150,9 @@ class RoomScreen(Screen[None]):
 
     def on_log_pane_history_lost(self) -> None:
         self._composer.forget_sent()
-        self.show_trouble("The room was reset or pruned. This is what it holds now.")
-        self.set_timer(8, lambda: self.show_trouble(self.feed.trouble))
+        self.query_one(StatusLine).mention(
+            "The room was reset or pruned. This is what it holds now."
+        )
 
     def on_draft_submitted(self) -> None:
         self._composer.submit(self.feed.desk.member)

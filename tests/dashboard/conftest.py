@@ -1,17 +1,7 @@
 import pytest
 
 from morse_core import Mailbox
-from morse_core.clock import system_clock
 from tests.dashboard.watcher import watching
-from tests.support import Clock
-
-
-@pytest.fixture
-def clock():
-    """Starts now, since what the person does at the dashboard is timed by the real one."""
-    clock = Clock()
-    clock.wall, clock.steady = system_clock()
-    return clock
 
 
 @pytest.fixture

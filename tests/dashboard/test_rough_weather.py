@@ -86,6 +86,29 @@ async def test_a_reset_store_shows_a_status_line_and_recovers(watch, room, box, 
         await person.sees("New news", "NeedsYou")
 
 
+async def test_a_prune_takes_its_rows_off_the_screen_though_the_first_stays(watch, box, clock):
+    await box.acting_as().send("later", "Kept unread", queue=True)
+    api = await box.join("api")
+    await box.acting_as().send("api", "Old news")
+    await api.inbox(), await api.register()
+    clock.advance(100)
+    async with watch() as person:
+        await person.sees("Old news")
+        await upkeep.carry_out(box, await upkeep.plan_prune(box, 50, retire=False))
+        await person.sees("pruned", "#trouble")
+        await person.loses("Old news")
+        assert "Kept unread" in person.text()
+
+
+async def test_news_of_a_reset_outlasts_the_trouble_that_came_with_it(watch):
+    async with watch() as person:
+        line = person.widget("#trouble")
+        line.report("The store is locked."), line.mention("The room was reset.")
+        assert "locked" in str(line.content)
+        line.report(None)
+        assert (line.display, "reset" in str(line.content)) == (True, True)
+
+
 async def test_two_dashboards_watch_at_once_and_move_no_agents_receipt(watch, room, api, web):
     await api.send("web", "Between us")
     before = room.sql("SELECT * FROM deliveries")

@@ -29,4 +29,7 @@ elif arguments[:1] == ["queue"]:
     Path("queued.new").rename("queued.json")
 else:
     print(json.dumps({"arguments": arguments, "env": dict(os.environ), "pid": os.getpid()}))
+    if "STAND_IN_STAYS" in os.environ:
+        sys.stdout.flush()
+        sys.stdin.read()
     sys.exit(7)

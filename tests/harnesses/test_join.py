@@ -189,6 +189,16 @@ def test_a_name_in_use_is_refused_before_launch(desk):
         assert "held by a live process" in done.stderr
 
 
+@pytest.mark.parametrize("transport", ["cli", "mcp"])
+def test_a_running_harness_keeps_its_name_though_no_server_holds_it(desk, transport):
+    first = desk.start("join", "backend", "--transport", transport, STAND_IN_STAYS="1")
+    assert json.loads(first.stdout.readline())["pid"] == first.pid
+    second = desk.run("join", "BACKEND", "--harness", "codex")
+    assert (second.returncode, f"pid {first.pid}" in second.stderr) == (3, True)
+    first.communicate()
+    assert desk.run("join", "backend").returncode == 7
+
+
 @pytest.mark.parametrize("words", [[], ["--park"]])
 def test_the_prompt_and_the_servers_instructions_fit_the_budget(desk, words):
     printed = desk.out("prompt", "backend", *words)

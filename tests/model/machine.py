@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from morse_core import Mailbox, upkeep
+from morse_core.mailbox import station_of
+from morse_core.member import seat_of
 from morse_core.store import handovers, log, parks
 from morse_core.turns import Turns
 from tests.model.reference import Reference
@@ -53,7 +55,7 @@ class RoomMachine(RuleBasedStateMachine):
     def settle(self, name, *, arrived):
         async def report(handover):
             handover.keep() if arrived else handover.give_back()
-            await self.members[name].seat.check_in()
+            await seat_of(self.members[name]).check_in()
 
         if handover := self.in_flight.get(name):
             self.do(report(handover))
@@ -96,7 +98,7 @@ class RoomMachine(RuleBasedStateMachine):
     def park(self, name, thread=None):
         member = self.acting(name)
         handover = self.in_flight[name] = member.handover()
-        hand = handovers.Hand(member.seat.bell.token, handover.number, None)
+        hand = handovers.Hand(seat_of(member).bell.token, handover.number, None)
         self.parked[name], self.model.awaiting[name] = parks.Park(hand, thread), thread
         self.look(name)
 
@@ -106,7 +108,7 @@ class RoomMachine(RuleBasedStateMachine):
             return
         park, unread = self.parked[name], self.model.of(name)
         free = any(self.is_free(copy, park.thread) for copy in unread)
-        seat = self.members[name].seat
+        seat = seat_of(self.members[name])
         found = self.do(seat.run(lambda tx, me: parks.look(tx, me, park, expired=expired)))
         if isinstance(found, parks.Held):
             self.parked[name] = found.park
@@ -174,14 +176,14 @@ class RoomMachine(RuleBasedStateMachine):
     def crash(self, name, restart):
         async def die(seat):
             """As SIGKILL leaves things: the session's rows, and a FIFO that nobody reads."""
-            seat._closed = True
+            seat.is_closed = True
             seat.bell.close()
-            os.mkfifo(self.box.database.bells / seat.bell.token)
+            os.mkfifo(station_of(self.box).database.bells / seat.bell.token)
 
         if member := self.members.pop(name, None):
-            self.do(die(member.seat))
+            self.do(die(seat_of(member)))
             self.forget(name, arrived=False)
-            self.acting(name) if restart else self.do(self.box.sweep())
+            self.acting(name) if restart else self.do(station_of(self.box).sweep())
 
     @rule(seconds=st.sampled_from([1, 29, 59, 60, 400]))
     def time_passes(self, seconds):
@@ -194,7 +196,9 @@ class RoomMachine(RuleBasedStateMachine):
     @invariant()
     def receipts_and_books_are_true(self):
         copies = self.model.copies
-        found = self.do(self.box.look(lambda tx, _: log.receipts(tx, {c.id for c in copies})))
+        found = self.do(
+            station_of(self.box).look(lambda tx, _: log.receipts(tx, {c.id for c in copies}))
+        )
         receipts = {(one.id, one.to): one for one in found}
         assert len(receipts) == len(copies), "nothing lost"
         for copy in copies:

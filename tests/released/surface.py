@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+from abc import ABC
 from pathlib import Path
 
 import typer
@@ -13,13 +14,6 @@ from morse_tui import cli
 from morse_tui.cli import app, talking
 
 PINNED = Path(__file__).with_name("surface.json")
-PUBLIC_MEMBERS = {
-    "Mailbox": "__init__ path close join acting_as roster history thread message counters",
-    "Member": """name unread register send reply post_question ask wait wait_for_reply inbox
-                 handover set_status receipts mute leave""",
-    "Handover": "keep give_back",
-    "Agent": "online still_working",
-}
 
 
 def surface():
@@ -32,6 +26,13 @@ def commands(command=None, path="morse"):
     yield path, command
     for name, inner in getattr(command, "commands", {}).items():
         yield from commands(inner, f"{path} {name}")
+
+
+def members(exported):
+    """Whatever has no underscore is public."""
+    fields = dataclasses.fields(exported) if dataclasses.is_dataclass(exported) else ()
+    named = {*vars(exported), *(field.name for field in fields)}
+    return sorted(name for name in named if not name.startswith("_"))
 
 
 def _tools():
@@ -61,11 +62,11 @@ def _exit_codes():
 def _python():
     for name in morse_core.__all__:
         exported = getattr(morse_core, name)
-        yield from (f"python {name} is {base.__name__}" for base in exported.__mro__[:-1])
-        if dataclasses.is_dataclass(exported):
-            yield from (f"python {name}.{field.name}" for field in dataclasses.fields(exported))
-        for member in PUBLIC_MEMBERS.get(name, "").split():
-            yield from _member(f"python {name}.{member}", getattr(exported, member))
+        bases = (base for base in exported.__mro__ if base not in (object, ABC))
+        yield from (f"python {name} is {base.__name__}" for base in bases)
+        for member in members(exported):
+            yield from _member(f"python {name}.{member}", getattr(exported, member, None))
+    yield from _member("python Mailbox.__init__", morse_core.Mailbox.__init__)
 
 
 def _member(name, member):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from morse_core import Mailbox, upkeep
+from morse_core.mailbox import station_of
 from morse_core.place import Place
 from morse_core.store import schema
 from morse_core.view import View
@@ -23,6 +24,11 @@ def test_nothing_released_has_gone_or_changed():
 def test_everything_new_is_pinned():
     assert set(surface.surface()) - set(json.loads(surface.PINNED.read_text())) == set()
     assert len(STORES) == len(schema.MIGRATIONS)
+
+
+@pytest.mark.anyio
+async def test_no_instance_shows_more_than_its_class(box, api):
+    assert [name for one in (box, api) for name in vars(one) if not name.startswith("_")] == []
 
 
 @pytest.fixture(params=STORES, ids=lambda path: path.stem)
@@ -65,7 +71,7 @@ async def test_a_released_store_opens_whole(old_store, clock):
         assert [message.redelivered for message in await back.inbox()] == [True]
         await box.acting_as().reply("t8", "go ahead")
         assert (await back.wait_for_reply("t8")).reply.body == "go ahead"
-        box.place = Place("renamed", sample.ORIGIN)
+        station_of(box).place = Place("renamed", sample.ORIGIN)
         assert (await upkeep.audit(box), await box.message(4), box.room) == ([], answer, "shop")
 
 

@@ -7,7 +7,8 @@ CREATE TABLE rooms (
     key      TEXT NOT NULL UNIQUE,
     name     TEXT NOT NULL,
     origin   BLOB UNIQUE,
-    revision INTEGER NOT NULL DEFAULT 0  -- counts roster changes
+    revision INTEGER NOT NULL DEFAULT 0,  -- counts roster changes
+    deleted  INTEGER NOT NULL DEFAULT 0  -- counts messages pruned or reset
 );
 
 CREATE TABLE agents (

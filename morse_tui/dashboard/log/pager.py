@@ -1,7 +1,7 @@
 """Keeps a window filled from the store. A new filter or a jump gets a new pager."""
 
 from morse_core.model import Message
-from morse_core.view import Filter, Span, View
+from morse_core.view import Extent, Filter, Span, View
 from morse_tui.dashboard.log.window import Window
 
 MOST_UNSEEN = 10_000
@@ -17,11 +17,9 @@ class Pager:
     def __init__(self, window: Window, chosen: Filter, around: int | None = None) -> None:
         self.window, self.chosen, self.around = window, chosen, around
         self.loaded = False
-        self.extent = (0, 0)
-        """The room's first and last ids."""
+        self.extent = Extent()
         self.unseen: list[int] = []
         """What came while the window held still, and has yet to be scrolled to."""
-        self._connection: int | None = None
 
     @property
     def wants_more(self) -> bool:
@@ -29,14 +27,13 @@ class Pager:
 
     async def sync(self, view: View) -> bool:
         """One step, after which `wants_more` may ask for another. False if history was lost."""
-        before, (first, last) = self.extent, await view.extent()
-        connection = view.mailbox.database.connection_number
-        intact = not before[0] or (first == before[0] and connection == self._connection)
+        before, now = self.extent, await view.extent()
+        intact = not before.last or now.edition == before.edition
         if not (self.loaded and intact):
-            await self._load(view, self.around if intact else None, last)
-        elif last > before[1]:
-            await self._take_new(view, before[1], last)
-        self.extent, self._connection = (first, last), connection
+            await self._load(view, self.around if intact else None, now.last)
+        elif now.last > before.last:
+            await self._take_new(view, before.last, now.last)
+        self.extent = now
         await self._page(view)
         self.window.trim()
         await self._read_receipts(view)
@@ -73,7 +70,7 @@ class Pager:
             window.has_earlier = len(found) == _PAGE
             window.prepend(found)
         if self._wants_later():
-            span = Span(_PAGE, after=window.folds[-1].message.id, before=self.extent[1] + 1)
+            span = Span(_PAGE, after=window.folds[-1].message.id, before=self.extent.last + 1)
             found = await self._fetch(view, span)
             window.has_later = len(found) == _PAGE
             window.append(found)

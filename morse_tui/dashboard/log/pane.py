@@ -224,7 +224,7 @@ class LogPane(Widget, can_focus=True):
         self._moved()
 
     def _go_to(self, position: float) -> None:
-        first, last = self._pager.extent
+        first, last, _ = self._pager.extent
         around = first + round(max(0, position) * (last - first))
         self.show(self.filter, around if position < 1 else None)
 
@@ -233,7 +233,7 @@ class LogPane(Widget, can_focus=True):
         self.post_message(Poke())
 
     def _position(self) -> float:
-        first, last = self._pager.extent
+        first, last, _ = self._pager.extent
         here = self._next.around if self._next else self._cursor
         if here is None and self._spots and not self.window.following:
             here = self._spots[len(self._spots) // 2].fold.first_id

@@ -1,0 +1,120 @@
+"""One process's connection to one room, and the seats that it keeps there.
+
+`Mailbox` is its public face. What is here may change between releases.
+"""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from morse_core import doorbell, names
+from morse_core.clock import Clock
+from morse_core.errors import MorseError, StoreError
+from morse_core.place import Place
+from morse_core.seat import Seat
+from morse_core.settings import Profile, Settings
+from morse_core.store import agents, rooms, sessions
+from morse_core.store.database import Database
+from morse_core.store.sessions import SessionKind
+from morse_core.store.transaction import Transaction
+
+_SWEEP_PATIENCE_SECONDS = 0.1
+
+T = TypeVar("T")
+
+
+class Station:
+    def __init__(
+        self, settings: Settings, place: Place, path: str | os.PathLike[str] | None, clock: Clock
+    ) -> None:
+        self.settings, self.place, self.clock = settings, place, clock
+        self.database = Database(Path(path) if path else settings.store, clock)
+        self.room = place.name
+        self._seats: list[Seat] = []
+        self._mending: asyncio.Task[None] | None = None
+
+    async def hold(self, name: str, profile: Profile) -> Seat:
+        """A seat that keeps every other process from the name."""
+        seat = self.seat(self._holdable(name), "holder", profile)
+        try:
+            await seat.check_in()
+        except BaseException:
+            await seat.close()
+            raise
+        self._mending = self._mending or asyncio.create_task(self._mend())
+        return seat
+
+    def borrow(self, name: str | None) -> Seat:
+        """A command's seat. A name has just one, since each may come to hold a doorbell open."""
+        settings = self.settings
+        name = settings.operator if name is None or settings.is_operator(name) else name
+        key = names.key(name)
+        for seat in self._seats:
+            if seat.kind == "command" and names.key(seat.name) == key and not seat.is_closed:
+                return seat
+        is_own = key == names.key(settings.agent or "")
+        return self.seat(name, "command", settings.profile if is_own else Profile())
+
+    def seat(self, name: str, kind: SessionKind, profile: Profile) -> Seat:
+        seat = Seat(self, names.agent_name(name), kind, profile)
+        self._seats = [*(kept for kept in self._seats if not kept.is_closed), seat]
+        return seat
+
+    async def look(self, work: Callable[[Transaction, int], T], patience: float | None = None) -> T:
+        """Runs `work` with the room's id, without making the room or joining it."""
+
+        def in_room(tx: Transaction) -> tuple[str, T]:
+            room = rooms.find(tx, self.place)
+            return room.name, work(tx, room.id)
+
+        self.room, result = await self.database.run(in_room, patience=patience)
+        return result
+
+    async def sweep(self) -> None:
+        """Logs the deaths that nobody has noticed. A locked or full store is still worth a look."""
+        with suppress(StoreError):
+            await self.look(sessions.sweep, _SWEEP_PATIENCE_SECONDS)
+
+    async def show_life(self, name: str) -> None:
+        """A look counts as a shell agent's latest command. It joins nobody, as a slip would."""
+        with suppress(StoreError):  # a store that cannot be written may still be read
+            agent = await self.look(lambda tx, room_id: agents.find(tx, room_id, name))
+            if agent and agent["joined"] and not agent["is_operator"]:
+                await self.borrow(name).update(Profile())
+
+    async def check_name_is_free(self, name: str) -> None:
+        """Raises as `hold` would. It also makes the room, so that `room` is final."""
+        name = self._holdable(name)
+
+        def check(tx: Transaction) -> str:
+            room = rooms.enter(tx, self.place)
+            if agent := agents.find(tx, room.id, name):
+                sessions.check_name_is_free(tx, agent)
+            return room.name
+
+        self.room = await self.database.run(check)
+
+    async def close(self, *, cleanly: bool) -> None:
+        if self._mending:
+            self._mending.cancel()
+            self._mending = None
+        try:
+            while self._seats:
+                await self._seats.pop().close(cleanly=cleanly)
+        finally:
+            await self.database.close()
+
+    def _holdable(self, name: str) -> str:
+        if self.settings.is_operator(name):
+            raise sessions.persons_name(names.agent_name(name))
+        return names.agent_name(name)
+
+    async def _mend(self) -> None:
+        while True:
+            await asyncio.sleep(doorbell.POLL_SECONDS)
+            for seat in self._seats:
+                with suppress(MorseError):  # the member's next call will report it
+                    await seat.mend()
