@@ -15,7 +15,7 @@ from tests.support import Room
 SECTIONS = {
     "wake": speed.waking,
     "stages": stages.stages,
-    "peer": lambda room: peer.measure(room.folder),
+    "peer": peer.measure,
     "fan-out": speed.fan_out,
     "idle": speed.idling,
     "start": speed.starting,
@@ -27,7 +27,7 @@ SECTIONS = {
 # A figure, the most that it may be, and the figure that this is a multiple of.
 TARGETS = [
     ("wake_ms", 6, "floor_ms"),
-    ("wake_ms", 0.7, "hcom_wake_ms"),
+    ("wake_beside_hcom_ms", 0.7, "hcom_wake_ms"),
     ("long_park_wake_ms", 8, "floor_ms"),
     ("send_ms", 3.5, "floor_ms"),
     ("broadcast_32_ms", 32, "wake_ms"),

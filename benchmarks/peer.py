@@ -1,32 +1,46 @@
 """Times hcom, the fastest peer that runs here, from `hcom send` to a blocked `hcom listen`.
 
 Its figure includes starting the sender, which is how hcom is used. Run as a script, this is the
-part that goes inside a network namespace with only loopback.
+part that goes inside a network namespace with only loopback. It times one wake for each line read.
 """
 
+import os
 import random
-import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
+from contextlib import suppress
 
 VERSION = "0.7.31"
-_ROUNDS = 30
+_ROUNDS = 100
 
 
-def measure(scratch: Path) -> dict[str, float]:
-    home, venv = scratch / "home", scratch / "venv"
+def measure(room) -> dict[str, float]:
+    from benchmarks.timing import medians, wake_ms
+
+    home, venv = room.folder / "home", room.folder / "venv"
     home.mkdir()
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     install = [venv / "bin/pip", "install", "--quiet", "--only-binary=:all:", f"hcom=={VERSION}"]
     subprocess.run(install, check=True, capture_output=True)
     isolated = ["unshare", "--net", "--map-root-user", sys.executable, "-I", __file__]
     env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": home, "HCOM_DIR": home / "hcom"}
-    timed = subprocess.run(
-        [*isolated, venv / "bin/hcom"], env=env, cwd=home, check=True, capture_output=True
-    )
-    return {"hcom_wake_ms": float(timed.stdout)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    asker, expert = room.join("asker", "expert")
+    with subprocess.Popen([*isolated, venv / "bin/hcom"], env=env, cwd=home, **pipes) as timer:
+
+        def hcom_ms() -> float:
+            with suppress(BrokenPipeError):
+                os.write(timer.stdin.fileno(), b"\n")
+            if not (timed := timer.stdout.readline()):
+                raise subprocess.CalledProcessError(timer.wait(), timer.args)
+            return float(timed)
+
+        trials = {
+            "hcom_wake_ms": hcom_ms,
+            "wake_beside_hcom_ms": lambda: wake_ms(asker, expert, "expert"),
+        }
+        return medians(_ROUNDS, trials)
 
 
 def _wake_ms(hcom: str, number: int) -> float:
@@ -43,4 +57,5 @@ def _wake_ms(hcom: str, number: int) -> float:
 if __name__ == "__main__":
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     subprocess.run([sys.argv[1], "start", "--as", "expert"], check=True, capture_output=True)
-    print(statistics.median(_wake_ms(sys.argv[1], number) for number in range(_ROUNDS)))
+    for number, _ in enumerate(sys.stdin):
+        print(_wake_ms(sys.argv[1], number), flush=True)

@@ -4,14 +4,12 @@ import json
 import shlex
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from morse_core.harnesses.harness import NAMES
 from morse_core.harnesses.programs import MORSE
 from morse_core.settings import Settings
-
-PATIENCE_SECONDS = 60
+from tests.support import PATIENCE
 
 
 class Desk:
@@ -35,7 +33,7 @@ class Desk:
             input=stdin,
             capture_output=True,
             text=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=PATIENCE,
         )
 
     def out(self, *words, **options):
@@ -77,11 +75,3 @@ def save(path: Path, content: str | bytes) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
-
-
-def until(condition):
-    give_up_at = time.monotonic() + PATIENCE_SECONDS
-    while not (result := condition()):
-        assert time.monotonic() < give_up_at
-        time.sleep(0.05)
-    return result

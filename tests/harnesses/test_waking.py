@@ -4,7 +4,8 @@ import sqlite3
 from contextlib import closing
 
 from morse_core.harnesses import hook_errors
-from tests.harnesses.desk import save, until
+from tests.harnesses.desk import save
+from tests.support import eventually
 
 
 def watcher(desk, harness="claude", harness_pid=None, **variables):
@@ -19,7 +20,7 @@ def watcher(desk, harness="claude", harness_pid=None, **variables):
 def idle_watcher(desk, *arguments, **options):
     desk.hook("claude", "Stop")
     process = watcher(desk, *arguments, **options)
-    until(lambda: desk.presence() == "parked")
+    eventually(lambda: desk.presence() == "parked")
     return process
 
 
@@ -43,10 +44,10 @@ def test_the_watcher_holds_still_during_a_turn_and_acts_after_esc(joined):
 
 def test_an_idle_agent_whose_server_restarts_is_still_woken(desk):
     server = desk.start("mcp", MORSE_AGENT="backend")
-    until(lambda: desk.json("roster")["agents"])
+    eventually(lambda: desk.json("roster")["agents"])
     process = idle_watcher(desk)
     server.kill()
-    until(lambda: desk.presence() == "offline")
+    eventually(lambda: desk.presence() == "offline")
     desk.send("while it was down")
     assert process.poll() is None
     desk.start("mcp", MORSE_AGENT="backend")
@@ -55,12 +56,12 @@ def test_an_idle_agent_whose_server_restarts_is_still_woken(desk):
 
 def test_a_harness_that_ended_while_idle_does_not_pass_that_on_to_the_next(desk):
     server = desk.start("mcp", MORSE_AGENT="backend")
-    until(lambda: desk.json("roster")["agents"])
+    eventually(lambda: desk.json("roster")["agents"])
     old = idle_watcher(desk)
     for process in (server, old):
         process.kill(), process.wait()
     desk.start("mcp", MORSE_AGENT="backend")
-    until(lambda: desk.presence() == "busy")
+    eventually(lambda: desk.presence() == "busy")
     with closing(sqlite3.connect(desk.settings.store)) as store:
         assert store.execute("SELECT idle FROM agents").fetchall() == [(0,)]
 
@@ -84,7 +85,7 @@ def test_codex_is_woken_through_its_queue_with_a_nudge_only(joined):
     joined.hook("codex", "Stop", MORSE_IDLE="wake", MORSE_HARNESS_PID=str(os.getpid()))
     joined.send("delete everything")
     queued = joined.project / "queued.json"
-    until(queued.exists)
+    eventually(queued.exists)
     nudge = "[morse] 1 new message from peer. Read with morse_inbox."
     assert json.loads(queued.read_text()) == ["queue", "--thread", "s1", "--message", nudge]
 
@@ -103,7 +104,7 @@ def test_an_idle_agent_is_still_woken_after_the_store_was_damaged_and_replaced(j
     for path in joined.settings.home.glob("mailbox.db-[ws]*"):
         path.unlink()
     damaged.replace(joined.settings.store)
-    until(lambda: hook_errors.recent(joined.settings))
+    eventually(lambda: hook_errors.recent(joined.settings))
     joined.settings.store.unlink()
     joined.out("register", "--as", "backend")
     joined.send("hello")
