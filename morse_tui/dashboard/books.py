@@ -94,10 +94,8 @@ class Shares(Choices[Share]):
         for column, (name, total) in enumerate(zip(_COLUMNS, totals, strict=True)):
             picked = self.has_focus and item is self.current and column == self.column
             style = ink.selected if picked else ink.text if total else ink.faint
-            line += [
-                Segment(" " * (_width(name) - len(f"{total:,}"))),
-                Segment(f"{total:,}", style),
-            ]
+            figure = _within(total, _width(name) - 1)
+            line += [Segment(" " * (_width(name) - len(figure))), Segment(figure, style)]
         return [line]
 
 
@@ -132,7 +130,12 @@ class BooksScreen(Dialog[Filter]):
 
 
 def _width(column: str) -> int:
-    return max(7, len(column) + 2)
+    return len(column) + 2
+
+
+def _within(total: int, width: int) -> str:
+    forms = (f"{total:,}", f"{total // 1000}k", f"{total // 1_000_000}M")
+    return next((form for form in forms if len(form) <= width), forms[-1])
 
 
 def _name_width(width: int) -> int:

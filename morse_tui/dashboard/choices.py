@@ -28,7 +28,7 @@ class Choices(ScrollView, Generic[T], can_focus=True):
         Binding("pagedown", "page(1)", "Page down", show=False),
         Binding("home", "edge(-1)", "First", show=False),
         Binding("end", "edge(1)", "Last", show=False),
-        Binding("enter", "choose", "choose"),
+        Binding("enter", "choose", "open"),
     ]
 
     def __init__(self) -> None:

@@ -18,6 +18,7 @@ from morse_core.text import visible
 from morse_core.view import View
 from morse_tui.dashboard import drafts, marks
 from morse_tui.dashboard.cells import Line, clip, inert_line, joined, wrap
+from morse_tui.dashboard.fields import is_typing
 from morse_tui.dashboard.ink import Ink
 from morse_tui.dashboard.lines import Lines
 
@@ -50,6 +51,10 @@ class Draft(TextArea):
         if row:
             return drafts.Completion("", [])
         return drafts.complete(self.document.get_line(0)[:column], self.agents)
+
+    def check_consume_key(self, key: str, character: str | None = None) -> bool:
+        """Also while a send holds it read-only, when a stray `q` would quit and lose the draft."""
+        return is_typing(key, character)
 
     def on_key(self, event: events.Key) -> None:
         if event.key == "enter":

@@ -14,8 +14,8 @@ from morse_tui.dashboard.cells import Line, spread
 from morse_tui.dashboard.choices import Choices
 from morse_tui.dashboard.dialog import Dialog
 from morse_tui.dashboard.feed import Survey
+from morse_tui.dashboard.fields import WordsInput
 from morse_tui.dashboard.ink import Ink
-from morse_tui.dashboard.search import WordsInput
 
 _ALWAYS = (
     ("Compose", "Write to an agent, a skill or everyone", "compose"),

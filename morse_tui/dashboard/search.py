@@ -2,24 +2,9 @@
 
 from typing import ClassVar
 
-from textual import events
 from textual.binding import Binding, BindingType
-from textual.widgets import Input
 
-from morse_core import limits
-from morse_tui.dashboard.cells import inert_line
-
-
-class WordsInput(Input):
-    def __init__(self, placeholder: str) -> None:
-        super().__init__(placeholder=placeholder, max_length=limits.QUERY_CHARS, compact=True)
-        self.cursor_blink = False
-
-    def on_paste(self, event: events.Paste) -> None:
-        event.prevent_default()
-        event.stop()
-        words = inert_line(" ".join(event.text.split()))
-        self.insert_text_at_cursor(words[: limits.QUERY_CHARS - len(self.value)])
+from morse_tui.dashboard.fields import WordsInput
 
 
 class SearchBox(WordsInput):

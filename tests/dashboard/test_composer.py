@@ -1,3 +1,7 @@
+import sqlite3
+import string
+from contextlib import closing
+
 import pytest
 
 from morse_core import Mailbox
@@ -22,6 +26,28 @@ async def test_a_typed_message_wakes_its_reader_and_shows_its_receipt(watch, box
         await person.sees("to web ✓ read", "Outcome")
         assert (await box.counters()).conversation == 1
         assert person.widget("Draft").text == ""
+
+
+@pytest.mark.parametrize(
+    ("opener", "field"), [("c", "Draft"), ("/", "SearchBox"), ("ctrl+p", "WordsInput")]
+)
+async def test_every_printable_key_is_text_in_a_field(watch, opener, field):
+    keys = string.ascii_lowercase + string.punctuation + " 0Qé"
+    async with watch((80, 24)) as person:
+        await person.press(opener, *keys)
+        typed = person.widget(field)
+        assert (typed.text if field == "Draft" else typed.value) == keys
+
+
+async def test_keys_pressed_while_a_send_waits_for_the_store_are_not_shortcuts(watch, room, api):
+    async with watch() as person:
+        with closing(sqlite3.connect(room.store, isolation_level=None)) as locker:
+            await person.until(lambda: room.sql("SELECT 1 FROM sessions WHERE kind = 'dashboard'"))
+            await person.write("@api Held up")
+            locker.execute("BEGIN IMMEDIATE")
+            await person.press("enter", "a")
+            assert person.app.focused is person.widget("Draft")
+        assert bodies(await api.wait(timeout=30)) == ["Held up"]
 
 
 async def test_text_with_no_recipient_is_not_sent_and_the_draft_survives(watch, box, api):

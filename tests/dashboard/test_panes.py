@@ -92,6 +92,24 @@ async def test_bells_obey_the_ceiling(watch, box, api):
         assert len(rings) == (await box.counters()).notices == 6
 
 
+@pytest.mark.parametrize(("width", "last_key"), [(80, "q quit"), (50, "r reply")])
+async def test_the_footer_shows_its_keys_in_every_pane(watch, api, width, last_key):
+    async with watch((width, 24)) as person:
+        for pane in "anl":
+            await person.press(pane)
+            await person.until(lambda: last_key in person.screen()[-1])
+
+
+async def test_large_figures_keep_to_their_columns(watch, room, api, web):
+    await api.send("web", "Once"), await web.send("operator", "Once")
+    room.sql("UPDATE tallies SET total = 1234567 WHERE name = 'deliveries'")
+    async with watch((80, 24)) as person:
+        await person.press("s")
+        large = await person.sees("operator", "Shares")
+        assert large.split()[1] == "1234k"
+        assert len(large.rstrip()) == len(person.row("api", "Shares").rstrip())
+
+
 async def test_the_theme_is_remembered(watch):
     async with watch() as person:
         dark = person.strips("LogPane")

@@ -48,9 +48,9 @@ def test_keys_typed_in_one_burst_reach_an_agent_and_no_color_is_obeyed(room):
     room.json("register", agent="web")
     with terminal(room, NO_COLOR="1", COLORTERM="truecolor") as (process, until, press):
         until("1 busy")
-        press("c@web quit now\r")
+        press("c/ask web quit a/b now\r")
         screen = until("delivered")
-        assert bodies(room.json("inbox", agent="web")["messages"]) == ["quit now"]
+        assert bodies(room.json("inbox", agent="web")["messages"]) == ["quit a/b now"]
         colours = re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", screen)
         assert all(len(set(colour)) == 1 for colour in colours)
         press("q")

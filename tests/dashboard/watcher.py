@@ -32,6 +32,10 @@ class Watcher:
     def text(self, selector="LogPane"):
         return "\n".join(strip.text for strip in self.strips(selector))
 
+    def screen(self):
+        """What the terminal would show, with whatever lies on top of a widget."""
+        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+
     def row(self, words, selector="LogPane"):
         return next((line for line in self.text(selector).split("\n") if holds(line, words)), "")
 

@@ -1,0 +1,27 @@
+"""What the places to type in have in common."""
+
+from textual import events
+from textual.widgets import Input
+
+from morse_core import limits
+from morse_tui.dashboard.cells import inert_line
+
+
+def is_typing(key: str, character: str | None) -> bool:
+    """Such a key is never a shortcut in a field. Textual gives no character for the slash."""
+    return key == "slash" or (character is not None and character.isprintable())
+
+
+class WordsInput(Input):
+    def __init__(self, placeholder: str) -> None:
+        super().__init__(placeholder=placeholder, max_length=limits.QUERY_CHARS, compact=True)
+        self.cursor_blink = False
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return is_typing(key, character)
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.prevent_default()
+        event.stop()
+        words = inert_line(" ".join(event.text.split()))
+        self.insert_text_at_cursor(words[: limits.QUERY_CHARS - len(self.value)])
