@@ -19,7 +19,7 @@ FILE_BYTES = 100_000
 
 _OWN_KEYS = ("role", "description", "skills")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([\w-]+)[ \t]*:", re.MULTILINE)
+_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:""", re.MULTILINE)
 
 
 class Role(NamedTuple):

@@ -71,7 +71,8 @@ def apply(change: Change, project: Path) -> None:
         if change.after:
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.touch(mode=path.stat().st_mode & 0o777 if path.exists() else 0o666)
-            draft.write_bytes(change.after.encode())
+            # Half a surrogate pair came in as a JSON escape, and goes out as the same.
+            draft.write_bytes(change.after.encode(errors="backslashreplace"))
             draft.replace(path)
             return
         path.unlink()
@@ -141,6 +142,12 @@ def _edit_toml(text: str, edit: Callable[[Table], None], path: Path) -> str:
     if document.unwrap() == before:
         return text
     written = tomlkit.dumps(document).rstrip("\n")
+    # A table that tomlkit adds among dotted keys swallows the settings below it.
+    if tomlkit.parse(written).unwrap() != document.unwrap():
+        raise InputError(
+            f"{path} cannot be rewritten without changing its other settings. Write its dotted "
+            "keys as [tables], or use `morse join`, which changes no file."
+        )
     return written and f"{written}\n"
 
 

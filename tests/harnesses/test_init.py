@@ -52,6 +52,20 @@ def test_codexs_comments_and_servers_are_kept(desk):
     assert path.read_text() == text
 
 
+def test_a_codex_file_whose_other_settings_would_move_is_left_alone(desk):
+    text = 'mcp_servers.db.command = "x"\nmodel = "gpt-5"\n'
+    path = save(desk.project / ".codex/config.toml", text)
+    with pytest.raises(InputError, match="dotted keys"):
+        init(desk, "codex")
+    assert (init(desk, "codex", remove=True), path.read_text()) == ([], text)
+
+
+def test_half_a_surrogate_pair_stays_an_escape(desk):
+    path = save(desk.project / ".mcp.json", '{"x": "\\ud83d"}')
+    init(desk)
+    assert documents.read(path)["x"] == "\ud83d"
+
+
 def test_another_installations_wiring_is_replaced_and_not_doubled(desk):
     init(desk)
     save(desk.bin / "morse", "#!/bin/sh\n").chmod(0o755)

@@ -18,6 +18,7 @@ OWN = ".morse/roles/backend.md"
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "\n\n" + CLEAN.replace("\nskills", "\n\n# tags\nskills").replace("---\n", "--- \n"),
         CLEAN.replace("role:", "Role :").replace("skills", "SKILLS"),
+        CLEAN.replace("role:", "'role':").replace("skills:", '"skills":'),
         CLEAN.replace("[sql, http]", "sql, http  # so far"),
         CLEAN.replace("[sql, http]", "\n- sql\n- 'http'"),
         CLEAN.replace("Owns the API", ">\n  Owns the\n  API"),
