@@ -38,7 +38,7 @@ class Doorbell:
         self._path = folder / self.token
         self._descriptors: list[int] = []
         self._waiters: set[asyncio.Event] = set()
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
 
     def mend(self) -> None:
         """Hangs the bell, or hangs it again if somebody removed it."""
@@ -57,11 +57,11 @@ class Doorbell:
         except OSError:
             self.close()
         else:
-            self._loop.add_reader(self._descriptors[0], self._answer)
+            self.loop.add_reader(self._descriptors[0], self._answer)
 
     def close(self) -> None:
         if self._descriptors:
-            self._loop.remove_reader(self._descriptors[0])
+            self.loop.remove_reader(self._descriptors[0])
         while self._descriptors:
             os.close(self._descriptors.pop())
         remove(self._path.parent, self.token)
@@ -73,16 +73,16 @@ class Doorbell:
 
         `look` is told whether the time is up.
         """
-        deadline = self._loop.time() + timeout
+        deadline = self.loop.time() + timeout
         with self._listening() as rung:
             while True:
                 rung.clear()
-                found = await look(self._loop.time() >= deadline)
+                found = await look(self.loop.time() >= deadline)
                 if not isinstance(found, NotYet):
                     return found
                 poll = POLL_SECONDS if self._descriptors else _POLL_SECONDS_WITHOUT_FIFO
-                pause = min(poll, found.look_again_in, deadline - self._loop.time())
-                timer = self._loop.call_later(pause, rung.set)
+                pause = min(poll, found.look_again_in, deadline - self.loop.time())
+                timer = self.loop.call_later(pause, rung.set)
                 try:
                     await rung.wait()
                 finally:

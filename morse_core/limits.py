@@ -19,8 +19,15 @@ RESULT_CHARS = 32_000
 LARGEST_ID = 2**63 - 1
 
 
+def checked_str(what: str, value: object) -> str:
+    """Nothing checks a script's types before it runs."""
+    if not isinstance(value, str):
+        raise InputError(f"The {what} must be text, not {type(value).__name__}.")
+    return value
+
+
 def checked_text(what: str, text: str, limit: int) -> str:
-    if len(text) > limit:
+    if len(checked_str(what, text)) > limit:
         raise InputError(
             f"The {what} has {len(text):,} characters and the limit is {limit:,}. Shorten it."
         )
@@ -29,7 +36,7 @@ def checked_text(what: str, text: str, limit: int) -> str:
 
 
 def checked_body(body: str) -> str:
-    if len(body) > BODY_BYTES or len(_encoded("body", body)) > BODY_BYTES:
+    if len(checked_str("body", body)) > BODY_BYTES or len(_encoded("body", body)) > BODY_BYTES:
         raise oversized_body()
     if not body.strip():
         raise InputError("The body is empty. Say something.")
@@ -41,13 +48,13 @@ def oversized_body() -> InputError:
 
 
 def checked_query(query: str | None) -> str | None:
-    return checked_text("query", (query or "").strip(), QUERY_CHARS) or None
+    return checked_text("query", checked_str("query", query or "").strip(), QUERY_CHARS) or None
 
 
 def checked_skills(skills: str | Iterable[str]) -> tuple[str, ...]:
     """Distinct tags, from a list or from comma-separated text."""
     listed = [skills] if isinstance(skills, str) else skills
-    tags = [tag.strip() for entry in listed for tag in entry.split(",")]
+    tags = [tag.strip() for entry in listed for tag in checked_str("skill", entry).split(",")]
     distinct = {tag.casefold(): tag for tag in tags if tag}
     if len(distinct) > SKILLS:
         raise InputError(
@@ -57,6 +64,8 @@ def checked_skills(skills: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def checked_number(what: str, number: float, most: float = math.inf) -> float:
+    if not isinstance(number, int | float):
+        raise InputError(f"{what} must be a number, not {type(number).__name__}.")
     if not number >= 0:
         raise InputError(f"{what} must be 0 or more, not {number}.")
     if number > most:

@@ -50,7 +50,8 @@ class Mailbox:
     async def __aexit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
-        await self._station.close(cleanly=not isinstance(error, Exception))
+        succeeded = error is None or (isinstance(error, SystemExit) and not error.code)
+        await self._station.close(cleanly=succeeded)
 
     async def close(self) -> None:
         """Makes every read final, and takes the members that joined offline."""

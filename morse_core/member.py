@@ -125,7 +125,8 @@ class Member:
 
     async def set_status(self, status: str, note: str | None = None) -> list[Agent]:
         """Sets `idle`, `working`, `blocked` or `done`. Returns who else is online and not done."""
-        chosen = next((known for known in STATUSES if known == status.strip().lower()), None)
+        word = limits.checked_str("status", status).strip().lower()
+        chosen = next((known for known in STATUSES if known == word), None)
         if chosen is None:
             raise InputError(
                 f"'{one_line(status, 40)}' is not a status. Use one of: {', '.join(STATUSES)}."
@@ -141,13 +142,17 @@ class Member:
 
     async def receipts(self, ids: Iterable[int] | None = None) -> list[Receipt]:
         """One for each recipient of these messages, by default the member's last ten."""
+        if not isinstance(ids, Iterable | None):
+            raise InputError("The ids must be a list.")
         wanted = [int(limits.checked_number("An id", n, limits.LARGEST_ID)) for n in ids or ()]
         limits.checked_number("The number of ids", len(wanted), limits.RECEIPT_IDS)
 
         def find(tx: Transaction, me: Row) -> list[Receipt]:
             for message_id in wanted:
                 messages.thread_of(tx, me["room_id"], message_id)
-            return log.receipts(tx, wanted or log.recently_sent(tx, me, _RECENT_SENDS))
+            return log.receipts(
+                tx, log.recently_sent(tx, me, _RECENT_SENDS) if ids is None else wanted
+            )
 
         return await self._seat.run(find)
 

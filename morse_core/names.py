@@ -47,13 +47,17 @@ def agent_name(text: str) -> str:
     return name
 
 
+def persons_name(name: str) -> InputError:
+    return InputError(f"'{name}' is the person's name. Give the agent another.")
+
+
 def thread_id(number: int) -> str:
     """A thread is known by its first message."""
     return f"t{number}"
 
 
 def thread_number(text: str) -> int:
-    digits = text.strip().lower().removeprefix("t")
+    digits = limits.checked_str("thread_id", text).strip().lower().removeprefix("t")
     if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
         raise unknown_thread(text)
     return int(digits)
@@ -68,7 +72,8 @@ def unknown_thread(text: str) -> NotFoundError:
 
 def address(to: str | Iterable[str]) -> Address:
     """Reads `"b"`, `["b"]`, `"a,b"`, `'["a","b"]'`, `"*"` and `"skill:sql"`."""
-    parts = [part.strip() for entry in listed(to) for part in entry.split(",") if part.strip()]
+    entries = [limits.checked_str("recipient", entry) for entry in listed(to)]
+    parts = [part.strip() for entry in entries for part in entry.split(",") if part.strip()]
     if not parts:
         raise InputError("There is no recipient. Give a name, skill:TAG, or * for everyone.")
     if len(parts) > limits.RECIPIENTS:
@@ -89,7 +94,7 @@ def address(to: str | Iterable[str]) -> Address:
 def listed(value: str | Iterable[str]) -> list[str]:
     """A list, also when a model has written it out as JSON inside a string."""
     if not isinstance(value, str):
-        return list(value)
+        return list(value) if isinstance(value, Iterable) else [value]
     if not value.lstrip().startswith("["):
         return [value]
     try:
@@ -99,7 +104,7 @@ def listed(value: str | Iterable[str]) -> list[str]:
 
 
 def _checked(what: str, text: str) -> str:
-    bare = unicodedata.normalize("NFC", text.strip().removeprefix("@"))
+    bare = unicodedata.normalize("NFC", limits.checked_str(what, text).strip().removeprefix("@"))
     name = limits.checked_text(what, bare, limits.NAME_CHARS)
     if not (all(map(is_name_character, name)) and any(map(str.isalnum, name))):
         raise InputError(

@@ -54,7 +54,10 @@ class Seat:
 
     async def run(self, work: Callable[[Transaction, Row], T], *, polling: bool = False) -> T:
         if self.is_closed:
-            raise MorseError(f"{self.name} has left the room. Join again.")
+            raise MorseError(
+                f"{self.name} has left, or its mailbox or event loop was closed. Join again."
+            )
+        self.station.tie_to_the_loop()
         database, arrived, now = self.station.database, dict(self._arrived), time.monotonic()
         if self._bell or self.kind in ("holder", "dashboard"):
             await database.connect()
@@ -138,8 +141,12 @@ class Seat:
             bell.close()
 
     def _report(self, number: int, arrived: bool, within: float = _SETTLE_AFTER_SECONDS) -> None:
+        """May be called from any thread."""
         self._arrived[number] = arrived
-        delay = within if arrived else 0.0
+        if self._bell and not self.is_closed:
+            self._bell.loop.call_soon_threadsafe(self._settle_within, within if arrived else 0.0)
+
+    def _settle_within(self, delay: float) -> None:
         if not self.is_closed and time.monotonic() + delay < self._settle_at:
             if self._settling:
                 self._settling.cancel()

@@ -26,12 +26,12 @@ class Settings:
 
     @property
     def home(self) -> Path:
-        return _path(self.get("MORSE_HOME") or "~/.morse")
+        return full_path(self.get("MORSE_HOME") or "~/.morse")
 
     @property
     def store(self) -> Path:
         chosen = self.get("MORSE_DB")
-        return _path(chosen) if chosen else self.home / "mailbox.db"
+        return full_path(chosen) if chosen else self.home / "mailbox.db"
 
     @property
     def room(self) -> str | None:
@@ -49,6 +49,12 @@ class Settings:
     def is_operator(self, name: str) -> bool:
         """Models are taught the word `operator`, so it means the person under any name."""
         return names.key(name) in (DEFAULT_OPERATOR, names.key(self.operator))
+
+    def checked_agent(self, name: str) -> str:
+        """A name that an agent may take."""
+        if self.is_operator(name := names.agent_name(name)):
+            raise names.persons_name(name)
+        return name
 
     @property
     def harness(self) -> str | None:
@@ -121,7 +127,7 @@ class Profile(NamedTuple):
         return older._replace(**{k: v for k, v in self._asdict().items() if v is not None})
 
 
-def _path(text: str) -> Path:
+def full_path(text: str) -> Path:
     try:
         return Path(text).expanduser().absolute()
     except (RuntimeError, OSError):

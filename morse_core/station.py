@@ -4,10 +4,10 @@
 """
 
 import asyncio
+import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
 from morse_core import doorbell, names
@@ -15,7 +15,7 @@ from morse_core.clock import Clock
 from morse_core.errors import MorseError, StoreError
 from morse_core.place import Place
 from morse_core.seat import Seat
-from morse_core.settings import Profile, Settings
+from morse_core.settings import Profile, Settings, full_path
 from morse_core.store import agents, rooms, sessions
 from morse_core.store.database import Database
 from morse_core.store.sessions import SessionKind
@@ -31,14 +31,18 @@ class Station:
         self, settings: Settings, place: Place, path: str | os.PathLike[str] | None, clock: Clock
     ) -> None:
         self.settings, self.place, self.clock = settings, place, clock
-        self.database = Database(Path(path) if path else settings.store, clock)
+        self.database = Database(full_path(os.fspath(path)) if path else settings.store, clock)
         self.room = place.name
         self._seats: list[Seat] = []
         self._mending: asyncio.Task[None] | None = None
+        self._closing: asyncio.Task[None] | None = None
+
+    def tie_to_the_loop(self) -> None:
+        self._closing = self._closing or asyncio.create_task(self._close_with_the_loop())
 
     async def hold(self, name: str, profile: Profile) -> Seat:
         """A seat that keeps every other process from the name."""
-        seat = self.seat(self._holdable(name), "holder", profile)
+        seat = self.seat(self.settings.checked_agent(name), "holder", profile)
         try:
             await seat.check_in()
         except BaseException:
@@ -50,7 +54,8 @@ class Station:
     def borrow(self, name: str | None) -> Seat:
         """A command's seat. A name has just one, since each may come to hold a doorbell open."""
         settings = self.settings
-        name = settings.operator if name is None or settings.is_operator(name) else name
+        name = settings.operator if name is None else names.agent_name(name)
+        name = settings.operator if settings.is_operator(name) else name
         key = names.key(name)
         for seat in self._seats:
             if seat.kind == "command" and names.key(seat.name) == key and not seat.is_closed:
@@ -70,6 +75,7 @@ class Station:
             room = rooms.find(tx, self.place)
             return room.name, work(tx, room.id)
 
+        self.tie_to_the_loop()
         self.room, result = await self.database.run(in_room, patience=patience)
         return result
 
@@ -87,7 +93,7 @@ class Station:
 
     async def check_name_is_free(self, name: str) -> None:
         """Raises as `hold` would. It also makes the room, so that `room` is final."""
-        name = self._holdable(name)
+        name = self.settings.checked_agent(name)
 
         def check(tx: Transaction) -> str:
             room = rooms.enter(tx, self.place)
@@ -98,19 +104,24 @@ class Station:
         self.room = await self.database.run(check)
 
     async def close(self, *, cleanly: bool) -> None:
-        if self._mending:
-            self._mending.cancel()
-            self._mending = None
+        for task in filter(None, (self._mending, self._closing)):
+            task.cancel()
+        self._mending = self._closing = None
         try:
             while self._seats:
                 await self._seats.pop().close(cleanly=cleanly)
         finally:
             await self.database.close()
 
-    def _holdable(self, name: str) -> str:
-        if self.settings.is_operator(name):
-            raise sessions.persons_name(names.agent_name(name))
-        return names.agent_name(name)
+    async def _close_with_the_loop(self) -> None:
+        """`asyncio.run` ends by cancelling every task. No doorbell or query may outlive that."""
+        try:
+            await asyncio.sleep(math.inf)
+        except asyncio.CancelledError:
+            if self._closing is asyncio.current_task():
+                self._closing = None
+                await self.close(cleanly=False)
+            raise
 
     async def _mend(self) -> None:
         while True:

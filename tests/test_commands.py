@@ -11,13 +11,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 import toon_format
 import typer
 
 from morse_core import __version__
 from morse_tui.cli import app, quick, talking
-from tests.support import PATIENCE, bodies
+from tests.support import PATIENCE, bodies, eventually
 
 HOSTILE = "[bold]x[/] [/ \x1b]0;title\x07\x1b[2J \x9b2J \u202e \r12:00:00 api → web\nnext"
 ACTIVE = set("\x1b\x07\x9b\u202e\r")
@@ -64,6 +65,10 @@ def test_an_ask_exits_by_its_outcome(pair):
         (["ask", "--no-such-flag"], {}, "morse ask --help"),
         (["sned"], {}, "send"),
         (["send", "operator", "- item"], {}, "Put -- before"),
+        (["send", "operator", "run", "ls", "-h"], {}, "Put -- before"),
+        (["ask", "operator", "--help", "works?"], {}, "Put -- before"),
+        (["roles", "new", "operator"], {}, "the person's name"),
+        (["prompt", "operator"], {}, "the person's name"),
         (["status", "working"], {}, "status set STATE"),
         (["send", "web"], {}, "TEXT"),
         (["send", "nobody", "hi"], {}, "Here: api"),
@@ -84,9 +89,10 @@ def test_every_error_exits_3_with_its_cause(room, words, env, cause):
 def test_who_a_command_speaks_as(pair):
     pair.run("send", "web", "one")
     pair.run("send", "web", "two", MORSE_OPERATOR="Sam")
-    pair.run("send", "web", "three", "--as", "api")
+    pair.run("--as=api", "send", "web", "three")
     overruled = pair.run("send", "web", "four", "--as", "web", agent="api")
     assert "ignored" in overruled.stderr
+    assert "ignored" in pair.run("roster", "--as", "web", agent="api").stderr
     senders = [message["from"] for message in pair.json("inbox", agent="web")["messages"]]
     assert senders == ["operator", "Sam", "api", "api"]
 
@@ -140,6 +146,26 @@ def test_agents_text_is_inert_in_every_output(pair):
     assert pair.json("log")["messages"][-1]["body"] == HOSTILE
 
 
+def test_a_table_too_wide_for_the_terminal_wraps_and_drops_nothing(room):
+    room.run("register", "--role", "backend", agent="a" * 60)
+    room.run("status", "set", "blocked", agent="a" * 60)
+    _, drawn = on_a_terminal(room, "roster", COLUMNS="80")
+    assert ("backend" in drawn, "blocked" in drawn, "…" in drawn) == (True, True, False)
+
+
+def test_ctrl_c_at_a_prompt_exits_130(pair):
+    ours, theirs = pty.openpty()
+    command = pair.start("reset", popen=dict.fromkeys(("stdin", "stdout", "stderr"), theirs))
+    drawn = b""
+    while b"[y/N]" not in drawn:
+        drawn += os.read(ours, 4096)
+    # Python misses a signal that comes between its prompt and its read.
+    eventually(lambda: psutil.Process(command.pid).status() == psutil.STATUS_SLEEPING)
+    command.send_signal(signal.SIGINT)
+    assert command.wait(PATIENCE) == 130
+    os.close(ours), os.close(theirs)
+
+
 def test_following_the_log(pair):
     following = pair.start("log", "-f", "-n", "1", "--json")
     assert bodies(json.loads(following.stdout.readline())["messages"]) == ["web joined"]
@@ -158,6 +184,7 @@ def test_a_long_body_says_how_to_read_on(pair):
 
 def test_mute_receipts_and_leave(pair):
     assert pair.json("mute", "api", "--minutes", "5", agent="web")["muted"][0]["sender"] == "api"
+    assert "1,440" in pair.run("mute", "api", "--minutes", "1440", agent="web").stdout
     pair.run("send", "web", "noise", agent="api")
     assert "held: muted" in pair.run("receipts", agent="api").stdout
     assert pair.json("leave", agent="web") == {"you": "web", "online": False}
@@ -187,6 +214,7 @@ def test_many_first_starts_at_once_make_one_private_store(room):
 def test_version_help_and_completion(room):
     assert room.run("--version").stdout == f"morse {__version__}\n"
     assert "--install-completion" in room.run("--help", COLUMNS="120").stdout
+    assert "--queue" in room.run("send", "-h", COLUMNS="120").stdout
     completing = {"_MORSE_COMPLETE": "complete_bash", "COMP_WORDS": "morse ros", "COMP_CWORD": "1"}
     assert room.run(**completing).stdout.split() == ["roster"]
 

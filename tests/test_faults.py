@@ -347,12 +347,30 @@ def test_a_parked_server_ends_when_told_and_leaves_nothing_behind(room, how, loc
     assert not room.json("roster")["agents"][0]["online"]
 
 
-def test_a_script_that_never_closes_its_mailbox_still_ends(room):
-    script = """import asyncio, morse_core
-box = morse_core.Mailbox()
-asyncio.run(box.acting_as().send("operator", "bye"))"""
-    subprocess.run([sys.executable, "-c", script], env=room.env, timeout=PATIENCE, check=True)
-    assert said(room) == ["bye"]
+NEVER_CLOSED = """
+import asyncio, contextlib, morse_core
+box = morse_core.Mailbox(path="~/morse-home/mailbox.db")
+
+async def first():
+    web = await box.join("web")
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(web.wait(), 0.1)
+    return web
+
+web = asyncio.run(first())
+try:
+    asyncio.run(web.ask("operator", "filed?"))
+except morse_core.MorseError as error:
+    print(error)
+asyncio.run(box.acting_as().send("web", "bye"))
+"""
+
+
+def test_a_mailbox_that_is_never_closed_ends_with_its_event_loop(room):
+    command = [sys.executable, "-W", "error", "-c", NEVER_CLOSED]
+    done = subprocess.run(command, env=room.env, timeout=PATIENCE, capture_output=True, text=True)
+    assert (done.stderr, "event loop was closed" in done.stdout) == ("", True)
+    assert (said(room), room.sql("SELECT * FROM sessions")) == (["bye"], [])
 
 
 def test_a_server_can_read_its_requests_from_a_file(room):

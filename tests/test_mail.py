@@ -218,16 +218,52 @@ async def test_the_word_operator_is_the_person_under_any_name(room):
         assert [agent.name for agent in await box.roster()] == ["api", "sam"]
 
 
-async def test_a_script_that_fails_with_its_mail_is_offered_it_again(api, room):
+async def test_mail_to_operator_finds_a_renamed_person_whom_the_sender_cannot_name(room, api):
+    await api.send("operator", "before sam came")
+    async with Mailbox(environ=room.env | {"MORSE_OPERATOR": "sam"}) as box:
+        assert bodies(await box.acting_as().inbox()) == ["before sam came"]
+        assert (await api.send("operator", "after")).to == ("sam",)
+        assert bodies(await box.acting_as().inbox()) == ["after"]
+
+
+async def test_a_handover_can_be_settled_from_a_worker_thread(api, web):
+    await api.send("web", "job")
+    await web.inbox(handover=(handover := web.handover()))
+    waiting = asyncio.create_task(web.wait(timeout=60))
+    await asyncio.to_thread(handover.give_back)
+    assert [message.redelivered for message in await waiting] == [True]
+
+
+async def test_a_value_of_the_wrong_type_is_named(box, api, web):
+    slips = {
+        "thread_id must be text, not int": lambda: api.reply(1, "hi"),
+        "body must be text, not bytes": lambda: api.send("web", b"hi"),
+        "recipient must be text, not Member": lambda: api.send(web, "hi"),
+        "timeout must be a number, not str": lambda: api.wait(timeout="5"),
+        "ids must be a list": lambda: api.receipts(1),
+        "status must be text": lambda: api.set_status(None),
+        "skill must be text": lambda: api.register(skills=[1]),
+        "name must be text": lambda: box.join(7),
+        "query must be text": lambda: box.history(query=7),
+    }
+    for cause, slip in slips.items():
+        with pytest.raises(InputError, match=cause):
+            await slip()
+    await api.send("web", "hi")
+    assert await api.receipts([]) == []
+
+
+@pytest.mark.parametrize("failure", [RuntimeError, asyncio.CancelledError, SystemExit("failed")])
+async def test_a_script_that_fails_with_its_mail_is_offered_it_again(api, room, failure):
     async def script(fail):
         async with Mailbox(environ=room.env) as mailbox:
             mail = await (await mailbox.join("script")).inbox()
             if fail:
-                raise RuntimeError
+                raise failure
             return mail
 
     await api.send("script", "job", queue=True)
-    with pytest.raises(RuntimeError):
+    with pytest.raises((RuntimeError, asyncio.CancelledError, SystemExit)):
         await script(fail=True)
     assert [message.redelivered for message in await script(fail=False)] == [True]
     assert await script(fail=False) == []

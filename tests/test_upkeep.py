@@ -94,6 +94,14 @@ def test_export_gives_whole_bodies_with_receipts(room):
     assert "no thread" in room.error("export", "--thread", "t99")
 
 
+def test_export_does_not_record_as_read_what_a_dead_server_never_confirmed(room):
+    (web,) = room.join("web")
+    room.run("send", "web", "hello")
+    web("inbox"), web.kill()
+    _, sent, _ = map(json.loads, room.run("export", "-o", "-").stdout.splitlines())
+    assert sent["receipts"][0]["state"] == "delivered"
+
+
 def test_exported_markdown_cannot_be_broken_out_of(room):
     trick = "````\n# Heading <script>x</script> [link](https://example.com)"
     room.run("send", "operator", trick, "--subject", "`` <b>x</b>", agent="api")

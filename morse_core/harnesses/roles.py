@@ -69,8 +69,8 @@ def survey(settings: Settings, *, plugins: bool = True) -> Survey:
     return result
 
 
-def create(name: str) -> Path:
-    name = names.agent_name(name)
+def create(name: str, settings: Settings) -> Path:
+    name = settings.checked_agent(name)
     path = project_root() / _OWN_FOLDER / f"{name}.md"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

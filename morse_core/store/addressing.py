@@ -30,13 +30,15 @@ def resolve(
 
 
 def named(tx: Transaction, room_id: int, name: str, operator: str, *, queue: bool = False) -> Row:
+    if names.key(name) == DEFAULT_OPERATOR:  # the word reaches the person under any name
+        unnamed = names.key(operator) == DEFAULT_OPERATOR  # so only the room can say who they are
+        person = _person(tx, room_id) if unnamed else None
+        return person or agents.ensure(tx, room_id, operator, is_operator=True)
     agent = agents.find(tx, room_id, name)
     if agent and (agent["joined"] or agent["is_operator"]):
         return agent
     if names.key(name) == names.key(operator):
         return agents.ensure(tx, room_id, operator, is_operator=True)
-    if names.key(name) == DEFAULT_OPERATOR:  # the word reaches the person under any name
-        return _person(tx, room_id) or agents.ensure(tx, room_id, operator, is_operator=True)
     if queue:
         return agents.ensure(tx, room_id, name)
     raise unknown(tx, room_id, name, operator)

@@ -4,7 +4,7 @@ import json
 
 from morse_core import names
 from morse_core.model import Status
-from morse_core.settings import Profile
+from morse_core.settings import DEFAULT_OPERATOR, Profile
 from morse_core.store import books, messages
 from morse_core.store.transaction import Row, Transaction
 
@@ -21,6 +21,7 @@ def ensure(tx: Transaction, room_id: int, name: str, *, is_operator: bool = Fals
     """The agent's row. A new one is off the roster until the agent arrives."""
     return (
         find(tx, room_id, name)
+        or (_name_the_person(tx, room_id, name) if is_operator else None)
         or tx.rows(
             "INSERT INTO agents (room_id, key, name, is_operator) VALUES (?, ?, ?, ?) RETURNING *",
             *(room_id, names.key(name), name, is_operator),
@@ -60,6 +61,15 @@ def revise(tx: Transaction, agent: Row) -> None:
         "UPDATE rooms SET revision = revision + 1 WHERE id = ? RETURNING revision", agent["room_id"]
     )
     tx.execute("UPDATE agents SET revision = ? WHERE id = ?", revision, agent["id"])
+
+
+def _name_the_person(tx: Transaction, room_id: int, name: str) -> Row | None:
+    """What was written to `operator` before anyone came is for whoever comes first."""
+    return tx.row(
+        """UPDATE agents SET key = ?, name = ? WHERE room_id = ? AND key = ? AND NOT joined
+           RETURNING *""",
+        *(names.key(name), name, room_id, DEFAULT_OPERATOR),
+    )
 
 
 def _announce(tx: Transaction, agent: Row, what: str) -> None:

@@ -3,8 +3,8 @@
 import os
 from typing import Literal, NamedTuple
 
-from morse_core import doorbell
-from morse_core.errors import InputError, NameTakenError
+from morse_core import doorbell, names
+from morse_core.errors import NameTakenError
 from morse_core.store import agents, handovers, roster
 from morse_core.store.transaction import Row, Transaction
 
@@ -61,7 +61,7 @@ def holder(tx: Transaction, agent: Row) -> Row | None:
 
 def check_name_is_free(tx: Transaction, agent: Row) -> None:
     if agent["is_operator"]:
-        raise persons_name(agent["name"])
+        raise names.persons_name(agent["name"])
     if other := holder(tx, agent):
         raise name_taken(agent["name"], other["pid"], agent["harness"])
 
@@ -72,10 +72,6 @@ def name_taken(name: str, pid: int, harness: str | None = None) -> NameTakenErro
         f"The name '{name}' is held by a live process (pid {pid}{under}). "
         "Use another name, or end that process."
     )
-
-
-def persons_name(name: str) -> InputError:
-    return InputError(f"'{name}' is the person's name. Give the agent another.")
 
 
 def bury_own(tx: Transaction, agent_id: int, own_token: str | None) -> bool:

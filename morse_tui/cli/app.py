@@ -9,7 +9,7 @@ import typer
 
 from morse_core import __version__, names
 from morse_core.errors import InputError
-from morse_tui.cli import complain, quick
+from morse_tui.cli import INTERRUPTED_BY_USER, complain, quick
 
 _PANELS = {
     "Start": {
@@ -39,35 +39,39 @@ COMMANDS = {
 
 
 def run(words: list[str]) -> int:
-    words = _without_room(words)
-    if words[:1] == ["--as"] and len(words) > 2:  # like --room, it may stand before the command
-        words = [words[2], *words[:2], *words[3:]]
+    words = _command_first(_without_room(words))
+    has_text = words[:1] in (["send"], ["ask"], ["reply"]) and len(words) > 2
     one = words[:1] if words and words[0] in COMMANDS else None
     try:
         if one and one[0] in quick.COMMANDS:
             function = _load(COMMANDS[one[0]][0], one[0])
             if (given := quick.arguments(function, words[1:])) is not None:
                 return int(function(**given) or 0)
-        command = typer.main.get_command(build(one or COMMANDS, completion=not one))
+        # A `-h` among the words of a text must not print the help and pass for a message sent.
+        app = build(one or COMMANDS, completion=not one, helps=not has_text)
+        command = typer.main.get_command(app)
         return int(command.main(words, prog_name="morse", standalone_mode=False) or 0)
     except typer.Exit as ending:
         return ending.exit_code
     except typer.TyperException as error:
         cause = " ".join(error.format_message().split())
-        if words[:1] in (["send"], ["ask"], ["reply"]) and cause.startswith("No such option"):
+        if has_text and cause.startswith("No such option"):
             cause = f"{cause.rstrip('.')}. Put -- before text that starts with a dash."
         elif words[:1] == ["status"] and cause.startswith("No such command"):
             cause += " To set yours: morse status set STATE."
         return complain(f"{cause} See `{' '.join(['morse', *(one or [])])} --help`.")
-    except typer.Abort:
-        return complain("Stopped. Nothing was changed.")
+    except typer.Abort as stop:
+        code = complain("Stopped. Nothing was changed.")
+        return INTERRUPTED_BY_USER if isinstance(stop.__context__, KeyboardInterrupt) else code
 
 
-def build(commands: Iterable[str] = COMMANDS, *, completion: bool = True) -> typer.Typer:
+def build(
+    commands: Iterable[str] = COMMANDS, *, completion: bool = True, helps: bool = True
+) -> typer.Typer:
     app = typer.Typer(
         add_completion=completion,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["--help", "-h"]},
+        context_settings={"help_option_names": ["--help", "-h"] if helps else []},
     )
     app.callback(invoke_without_command=True)(_root)
     for name in commands:
@@ -100,6 +104,13 @@ def _root(
 
 def _load(module: str, name: str) -> Any:
     return getattr(importlib.import_module(f"morse_tui.cli.{module}"), name)
+
+
+def _command_first(words: list[str]) -> list[str]:
+    """Like `--room`, `--as` may stand before the command."""
+    option, has_value, _ = words[0].partition("=") if words else ("", "", "")
+    at = 1 if has_value else 2
+    return [words[at], *words[:at], *words[at + 1 :]] if option == "--as" and words[at:] else words
 
 
 def _without_room(words: list[str]) -> list[str]:

@@ -56,17 +56,21 @@ def run(work: Callable[[Mailbox], Awaitable[T]], *, to_the_end: bool = False) ->
 
 def speaker(box: Mailbox, name: str | None) -> Member:
     """$MORSE_AGENT, else `--as`, else the operator."""
+    return box.acting_as(_agent(name))
+
+
+def _agent(name: str | None) -> str | None:
     fixed = Settings().agent
     if fixed and name and names.key(name) != names.key(fixed):
         complain(f"MORSE_AGENT fixes your name as {fixed}, so '{name}' was ignored.")
-    return box.acting_as(fixed or name)
+    return fixed or name
 
 
 def run_look(name: str | None, work: Callable[[Mailbox], Awaitable[T]]) -> T:
     """As `run`, for a command that only looks. By an agent, that is still a sign of life."""
 
     async def after_showing_life(box: Mailbox) -> T:
-        if agent := Settings().agent or name:
+        if agent := _agent(name):
             await station_of(box).show_life(agent)
         return await work(box)
 

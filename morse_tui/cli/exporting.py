@@ -33,6 +33,7 @@ def export(
 ) -> None:
     """Write out the room or a thread, with receipts, as JSON Lines or Markdown."""
     gc.enable()
+    output = None if output == Path("-") else output
     by_suffix = format is None and output is not None and output.suffix.lower() == ".md"
     is_markdown = format == "markdown" or by_suffix
 

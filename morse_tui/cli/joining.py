@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from morse_core import Mailbox, names
+from morse_core import Mailbox
 from morse_core.harnesses import harness as harnesses
 from morse_core.harnesses import joining, roles, wiring
 from morse_core.harnesses import prompt as prompts
@@ -108,7 +108,8 @@ def prompt(
     """Print what `join` teaches an agent. For one that you start yourself, add --park."""
 
     async def compose(box: Mailbox) -> str:
-        agent, settings = names.agent_name(name), Settings()
+        settings = Settings()
+        agent = settings.checked_agent(name)
         role = roles.find(agent, settings, plugins=not no_plugins)
         return prompts.text(
             *(agent, await prompts.room_name(box), settings.operator, role),

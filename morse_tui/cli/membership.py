@@ -1,5 +1,6 @@
 """An agent's own affairs: joining, leaving, its receipts and its mutes."""
 
+import math
 from typing import Annotated
 
 import typer
@@ -83,7 +84,7 @@ def receipts(
 ) -> None:
     """Show whether messages are delivered, read or replied."""
     output = Output(json, toon)
-    found = run(lambda box: speaker(box, as_).receipts(ids))
+    found = run(lambda box: speaker(box, as_).receipts(ids or None))
     rows = [
         [
             *(f"#{one.id}", display.name(one.to), display.word(one.state)),
@@ -115,6 +116,8 @@ def mute(
             minutes=minutes, sender=sender, thread_id=thread, agent=for_
         )
     )
-    rows = [[m.sender or "anyone", m.thread_id or "any", f"{m.minutes:.3g}"] for m in mutes]
+    rows = [
+        [m.sender or "anyone", m.thread_id or "any", f"{math.ceil(m.minutes):,}"] for m in mutes
+    ]
     table = Table(("muted sender", "thread", "minutes left"), rows)
     output.result(shapes.muted(mutes), [table if rows else display.note("Nothing is muted.")])

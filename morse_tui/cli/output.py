@@ -101,9 +101,8 @@ def _rich(blocks: Iterable[Block]) -> str:
                 screen.print(padding.Padding(words, (0, 0, 0, 4), expand=False))
             elif isinstance(block, Table):
                 grid = table.Table(box=None, pad_edge=False, show_header=bool(block.headings))
-                for number, heading in enumerate(block.headings):
-                    last = number == len(block.headings) - 1
-                    grid.add_column(heading, header_style="dim", no_wrap=not last)
+                for heading in block.headings:
+                    grid.add_column(heading, header_style="dim", overflow="fold")
                 for row in block.rows:
                     grid.add_row(*(_styled([cell]) for cell in row))
                 screen.print(grid)

@@ -65,7 +65,7 @@ def history(
     async def work(box: Mailbox) -> None:
         found = await box.history(limit=limit, query=query)
         none = "No message has all of those words." if query else "Nothing has been said yet."
-        _show(output, found, none)
+        _show(output, found, none if limit else "")
 
     run_look(as_, work)
 

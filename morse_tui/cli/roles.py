@@ -44,7 +44,7 @@ def listing(
 @roles.command()
 def new(name: Annotated[str, typer.Argument(help="The name of the agent that plays it.")]) -> None:
     """Start a role file in this project."""
-    path = finder.create(name)
+    path = finder.create(name, Settings())
     show([[f"Wrote {path}. Fill it in, then run: ", (f"morse join {path.stem}", "bold")]])
 
 
