@@ -19,7 +19,7 @@ class Dashboard(App[None]):
 
     def __init__(self, mailbox: Mailbox, greeting: str = "") -> None:
         super().__init__()
-        self._greeting = greeting
+        self._greeting, self._warned_of = greeting, ""
         self._mailbox, self._home = mailbox, station_of(mailbox).settings.home
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
@@ -35,6 +35,14 @@ class Dashboard(App[None]):
     def on_mount(self) -> None:
         if self._greeting:
             self.notify(self._greeting, timeout=8, markup=False)
+
+    async def action_quit(self) -> None:
+        words = self.room.unsent
+        if words and words != self._warned_of:
+            self._warned_of = words
+            self.notify("Quit again to throw it away.", title="Your draft is not sent")
+        else:
+            self.exit()
 
     def action_toggle_dark(self) -> None:
         dark = not self.current_theme.dark

@@ -18,7 +18,7 @@ from morse_core.text import visible
 from morse_core.view import View
 from morse_tui.dashboard import drafts, marks
 from morse_tui.dashboard.cells import Line, clip, inert_line, joined, wrap
-from morse_tui.dashboard.fields import is_typing
+from morse_tui.dashboard.fields import act_in_order, is_typing
 from morse_tui.dashboard.ink import Ink
 from morse_tui.dashboard.lines import Lines
 
@@ -46,6 +46,11 @@ class Draft(TextArea):
         self.agents: Sequence[Agent] = ()
 
     @property
+    def words(self) -> str:
+        """What the person would be sorry to lose."""
+        return drafts.body_of(self.text).strip()
+
+    @property
     def completion(self) -> drafts.Completion:
         row, column = self.cursor_location
         if row:
@@ -56,18 +61,17 @@ class Draft(TextArea):
         """Also while a send holds it read-only, when a stray `q` would quit and lose the draft."""
         return is_typing(key, character)
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         if event.key == "enter":
-            self.post_message(self.Submitted())
+            self._submit()
         elif event.key == "escape":
             self.post_message(self.Left())
         elif event.key in _NEW_LINE_KEYS:
             self._type("\n")
-        elif event.key == "tab" and self.completion.words:
-            typed, words = self.completion
-            row, column = self.cursor_location
-            self.replace(f"{words[0]} ", (row, column - len(typed)), (row, column))
+        elif event.key == "tab" and self.text:  # to leave would make shortcuts of the next words
+            self._complete()
         else:
+            await act_in_order(self, event)
             return
         event.prevent_default()
         event.stop()
@@ -76,6 +80,17 @@ class Draft(TextArea):
         event.prevent_default()
         event.stop()
         self._type(visible(event.text.replace("\r\n", "\n").replace("\r", "\n")))
+
+    def _submit(self) -> None:
+        """Locks at once, so that later keys can neither join the text nor file it twice."""
+        if not self.read_only:
+            self.read_only = True
+            self.post_message(self.Submitted())
+
+    def _complete(self) -> None:
+        (typed, words), (row, column) = self.completion, self.cursor_location
+        if words and not self.read_only:
+            self.replace(f"{words[0]} ", (row, column - len(typed)), (row, column))
 
     def _type(self, text: str) -> None:
         if not self.read_only:
@@ -138,16 +153,14 @@ class Composer(Horizontal):
 
     def suggest(self, before_cursor: str, after_cursor: str = "") -> None:
         """Offers a command, unless that would throw the person's words away."""
-        if drafts.body_of(self.draft.text).strip():
+        if self.draft.words:
             self.screen.set_focus(self.draft)
             self._hint("Send or delete this draft first.")
         else:
             self._put(before_cursor, after_cursor)
 
     def submit(self, member: Member) -> None:
-        if not self.draft.read_only:
-            self.draft.read_only = True  # so that a second Enter cannot file it twice
-            self.run_worker(self._submit(member))
+        self.run_worker(self._submit(member))
 
     def forget_sent(self) -> None:
         self._tell(None)

@@ -21,5 +21,6 @@ class Dialog(ModalScreen[T]):
         self.finish(result)
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self:
+        # The second click of a double one may land beside the dialog that the first opened.
+        if event.widget is self and event.chain == 1:
             self.finish()

@@ -17,15 +17,17 @@ USAGE = {
     "/unmute": "/unmute SENDER-OR-THREAD [for AGENT]",
 }
 _SEND = re.compile(r"(?P<to>(?:@\S+(?:[ ]+|\s|$))+)(?P<body>.*)", re.DOTALL)
-_ASK = re.compile(r"/ask +(?P<to>\S+)(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL)
+_ASK = re.compile(r"/ask +(?P<to>\S+(?: +@\S+)*)(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL)
 _REPLY = re.compile(
-    r"/reply +(?P<thread>\S+)(?: +(?P<to>@\S+))?(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL
+    r"/reply +(?P<thread>\S+)(?P<to>(?: +@\S+)*)(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL
 )
 _MUTE = re.compile(
     r"/(?P<un>un)?mute +(?P<what>\S+)(?: +for +(?P<agent>\S+))?(?: +(?P<minutes>[0-9]{1,9}))?\s*"
 )
 _THREAD = re.compile(r"t[0-9]+")
-_BEFORE_A_NAME = re.compile(r"(?:@\S+ +)*@|/ask +@?|/reply +\S+ +@|/(?:un)?mute +(?:\S+ +for +)?")
+_BEFORE_A_NAME = re.compile(
+    r"(?:/(?:ask|reply) +\S+ +)?(?:@\S+ +)*@|/ask +@?|/(?:un)?mute +(?:\S+ +for +)?"
+)
 _LONGEST_ADDRESS = 2000
 
 
@@ -52,12 +54,11 @@ class Completion(NamedTuple):
 def parse(draft: str, agents: Sequence[Agent]) -> Letter | Hush:
     text = draft.lstrip()
     if found := _SEND.fullmatch(text):
-        return Letter([word[1:].rstrip(",:") for word in found["to"].split()], found["body"])
+        return Letter(_named(found["to"]), found["body"])
     if found := _ASK.fullmatch(text):
-        return Letter([found["to"].removeprefix("@")], found["body"], ask=True)
+        return Letter(_named(found["to"]), found["body"], ask=True)
     if found := _REPLY.fullmatch(text):
-        to = [found["to"][1:]] if found["to"] else []
-        return Letter(to, found["body"], thread_id=found["thread"])
+        return Letter(_named(found["to"]), found["body"], thread_id=found["thread"])
     if found := _MUTE.fullmatch(text):
         what = found["what"]
         is_thread = _THREAD.fullmatch(what) and all(names.key(a.name) != what for a in agents)
@@ -98,3 +99,7 @@ def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
     key = typed.casefold()
     matching = [w for w in words if w.casefold().startswith((key, f"skill:{key}"))]
     return Completion(typed, matching)
+
+
+def _named(to: str) -> list[str]:
+    return [word.removeprefix("@").rstrip(",:") for word in to.split()]

@@ -1,6 +1,7 @@
 """What the places to type in have in common."""
 
 from textual import events
+from textual.widget import Widget
 from textual.widgets import Input
 
 from morse_core import limits
@@ -12,6 +13,16 @@ def is_typing(key: str, character: str | None) -> bool:
     return key == "slash" or (character is not None and character.isprintable())
 
 
+async def act_in_order(field: Widget, event: events.Key) -> None:
+    """Runs the field's own binding now. Textual would run it after the letters queued behind it."""
+    if event.is_printable:
+        return
+    active = field.screen.active_bindings.get(event.key)
+    if active and active.node is field and await field.app.run_action(active.binding.action, field):
+        event.prevent_default()
+        event.stop()
+
+
 class WordsInput(Input):
     def __init__(self, placeholder: str) -> None:
         super().__init__(placeholder=placeholder, max_length=limits.QUERY_CHARS, compact=True)
@@ -19,6 +30,9 @@ class WordsInput(Input):
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return is_typing(key, character)
+
+    async def on_key(self, event: events.Key) -> None:
+        await act_in_order(self, event)
 
     def on_paste(self, event: events.Paste) -> None:
         event.prevent_default()

@@ -72,6 +72,10 @@ class RoomScreen(Screen[None]):
         self._composer = Composer(self._hints)
         self._person = station_of(mailbox).settings.operator
 
+    @property
+    def unsent(self) -> str:
+        return self._composer.draft.words
+
     def compose(self) -> ComposeResult:
         yield RoomHeader()
         yield StatusLine(id="trouble", markup=False)
@@ -132,7 +136,8 @@ class RoomScreen(Screen[None]):
 
     def alert(self, title: str, text: str) -> None:
         self.app.bell()
-        self.notify(inert_line(text), title=title, markup=False)
+        if self.focused is not self._composer.draft:  # it would lie on top of the words
+            self.notify(inert_line(text), title=title, markup=False)
 
     # What the panes ask for.
 
@@ -193,7 +198,9 @@ class RoomScreen(Screen[None]):
             self.log_pane.action_follow()
 
     def action_focus_pane(self, name: str) -> None:
-        self.set_focus(self.query_one(name))
+        self.set_focus(pane := self.query_one(name))
+        if isinstance(pane, NeedsYou):
+            pane.action_edge(-1)  # the most urgent
 
     def action_compose(self) -> None:
         self.set_focus(self._composer.draft)

@@ -39,6 +39,39 @@ async def test_every_printable_key_is_text_in_a_field(watch, opener, field):
         assert (typed.text if field == "Draft" else typed.value) == keys
 
 
+async def test_a_burst_of_keys_is_taken_in_order_and_ends_at_enter(watch, api):
+    async with watch() as person:
+        await person.write("@api ")
+        await person.burst(*"teh", "backspace", "backspace", *"e", "left", "h", "enter", *"xx")
+        assert bodies(await api.wait(timeout=30)) == ["the"]
+        await person.sees("to api", "Outcome")
+        await person.until(lambda: person.app.focused is person.widget("LogPane"))
+        await person.burst("slash", *"thx", "backspace", "e")
+        await person.sees("“the”", "Banner")
+
+
+async def test_tab_stays_in_a_draft_and_quitting_with_one_takes_a_second_press(watch, api):
+    async with watch() as person:
+        await person.write("@nobody")
+        await person.press("tab", " ", "q", "tab", "escape", "q")
+        await person.sees("Your draft is not sent", "Toast")
+        assert person.widget("Draft").text == "@nobody q"
+        await person.press("q")
+    assert person.app.return_code == 0
+
+
+async def test_no_toast_covers_a_draft_that_is_being_written(watch, api):
+    async with watch() as person:
+        alerts = []
+        person.app.bell = lambda: alerts.append("bell")
+        person.app.notify = lambda *text, **options: alerts.append("toast")
+        await person.write("@api Thinking")
+        await api.send("operator", "News")
+        await person.until(lambda: alerts)
+        await person.sees("News", "NeedsYou")
+        assert alerts == ["bell"]
+
+
 async def test_keys_pressed_while_a_send_waits_for_the_store_are_not_shortcuts(watch, room, api):
     async with watch() as person:
         with closing(sqlite3.connect(room.store, isolation_level=None)) as locker:
@@ -123,6 +156,8 @@ async def test_the_person_mutes_and_unmutes_for_an_agent(watch, box, api, web):
         ("@a @b, hi @c", Letter(["a", "b"], "hi @c")),
         ("@a\n    indented", Letter(["a"], "    indented")),
         ("/ask @a why?", Letter(["a"], "why?", ask=True)),
+        ("/ask a @b why @c?", Letter(["a", "b"], "why @c?", ask=True)),
+        ("/reply t3 @a @b yes", Letter(["a", "b"], "yes", thread_id="t3")),
         ("/reply t3 yes", Letter([], "yes", thread_id="t3")),
         ("/mute t3 for a 5", Hush(None, "t3", "a", 5)),
         ("/mute t9", Hush("t9", None, None, 30)),
@@ -149,6 +184,8 @@ def test_a_draft_that_means_nothing_says_what_to_write(draft, remedy):
         ("@sq", ["skill:sql"]),
         ("@t9,ap", ["api"]),
         ("/ask skill:", ["skill:sql"]),
+        ("/reply t3 @t9 @ap", ["api"]),
+        ("/ask t9 ap", []),
         ("/m", ["/mute"]),
         ("/mute ci for ", ["api", "t9"]),
         ("@api write to @a", []),

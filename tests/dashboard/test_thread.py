@@ -1,4 +1,8 @@
+import asyncio
+import itertools
+
 import pytest
+from textual import events
 
 from morse_tui.dashboard.cells import clock_time
 from morse_tui.dashboard.ink import DARK
@@ -53,6 +57,60 @@ async def test_a_long_thread_is_paged_and_opens_at_the_chosen_message(watch, api
             await person.press("p")
             await person.until(lambda n=number: sheet.chosen.body == f"step {n:03}", "Sheet")
         await person.sees("step 017", "Sheet")
+
+
+async def test_the_choice_stays_on_the_screen_through_a_scroll_and_a_resize(watch, api, web):
+    first = await api.send("web", "step 0")
+    for number in range(1, 10):
+        await api.reply(first.thread_id, f"step {number}\n" + "word " * 40)
+
+    def choice_is_shown(step):
+        chosen = person.widget("Sheet").chosen
+        return chosen and chosen.body.startswith(step) and "▎" in person.row(step, "Sheet")
+
+    async with watch() as person:
+        await person.sees("step 9")
+        await person.press("enter")
+        await person.until(lambda: choice_is_shown("step 9"), "Sheet")
+        await person.pilot.resize_terminal(80, 24)
+        await person.until(lambda: choice_is_shown("step 9"), "Sheet")
+        await person.press("home")
+        await person.sees("step 0", "Sheet")
+        assert person.widget("Sheet").chosen.id - first.id < 5
+        assert "▎" in person.text("Sheet")
+
+
+async def test_quick_steps_skip_nothing_at_the_turn_of_a_page(watch, api):
+    first = await api.send("operator", "step 0")
+    for number in range(1, 45):
+        await api.reply(first.thread_id, f"step {number}")
+    async with watch((80, 24)) as person:
+        await person.sees("45 need you", "RoomHeader")
+        await person.press("n", "enter")
+        await person.sees("step 0", "Sheet")
+        sheet = person.widget("Sheet")
+        chosen = [first.id]
+        while chosen[-1] < first.id + 44:
+            await person.app.screen.run_action("step(1)")
+            chosen.append(sheet.chosen.id)
+            await asyncio.sleep(0.001)
+        assert {b - a for a, b in itertools.pairwise(chosen)} <= {0, 1, 2}
+
+
+async def test_a_double_click_on_a_need_leaves_its_thread_open(watch, api):
+    await api.send("operator", "News")
+    async with watch((200, 50)) as person:
+        await person.sees("News", "NeedsYou")
+        x, y = person.widget("NeedsYou").content_region.top_right
+        x -= 2
+        await person.pilot.click(offset=(x, y))
+        await person.sees("News", "Sheet")
+        dialog = person.app.screen
+        dialog.post_message(events.Click(dialog, x, y, 0, 0, 1, False, False, False, chain=2))
+        await person.pilot.pause()
+        assert person.app.screen is dialog
+        await person.pilot.click(offset=(x, y))
+        await person.until(lambda: person.app.screen is not dialog)
 
 
 async def test_only_the_persons_mail_that_came_onto_the_screen_is_read(watch, api):

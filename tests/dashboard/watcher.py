@@ -5,7 +5,7 @@ import re
 import time
 from contextlib import asynccontextmanager
 
-from textual.events import Paste
+from textual.events import Key, Paste
 from textual.geometry import Region
 
 from morse_tui.dashboard.app import Dashboard
@@ -55,6 +55,12 @@ class Watcher:
 
     async def sees_mark(self, words, mark):
         await self.until(lambda: holds(self.row(words), mark))
+
+    async def burst(self, *keys):
+        """With no pause between them, as keys come over a slow link."""
+        for key in keys:
+            self.app.post_message(Key(key, key if len(key) == 1 else None))
+        await self.pilot.pause()
 
     async def write(self, text):
         """Opens the composer, and pastes, which is far quicker here than typing."""

@@ -61,12 +61,14 @@ class ThreadScreen(Dialog[Message]):
         await self._sheet.show([Entry(m, receipts.get(m.id, [])) for m in self._messages], wanted)
         if self._wanted == wanted:
             self._wanted = None
-        keys = f"p {'earlier page' if self._before else 'previous'} · "
-        keys += f"n {'later page' if self._after else 'next'} · r reply · y copy · Escape closes"
+        earlier, later = (" (more)" if beyond else "" for beyond in (self._before, self._after))
+        keys = f"p previous{earlier} · n next{later} · r reply · y copy · Escape closes"
         if keys != self._sheet.border_subtitle:
             self._sheet.border_subtitle = keys
 
     def action_step(self, by: int) -> None:
+        if self._wanted is not None:  # a page is on its way, and a step now would turn another
+            return
         if not self._sheet.step(by) and (beyond := self._after if by > 0 else self._before):
             self._wanted = beyond
             self._feed.poke()

@@ -3,9 +3,11 @@
 import asyncio
 from bisect import bisect_right
 from dataclasses import dataclass
+from typing import ClassVar
 
 from rich.segment import Segment
 from textual import events
+from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.message import Message as Event
 from textual.scroll_view import ScrollView
@@ -24,6 +26,11 @@ _MARGINS = 4
 
 
 class Sheet(ScrollView, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("k", "scroll_up", "Up", show=False),
+        Binding("j", "scroll_down", "Down", show=False),
+    ]
+
     @dataclass
     class Seen(Event):
         """The first words of these messages have come onto the screen."""
@@ -48,19 +55,23 @@ class Sheet(ScrollView, can_focus=True):
     async def show(self, entries: list[Entry], reveal: int | None) -> None:
         """With `reveal`, that message is chosen and scrolled to."""
         look = (max(20, self.size.width - _MARGINS), ink_of(self))
-        if entries != self.entries or look != self._laid_out_for:
+        rewrapped = look != self._laid_out_for
+        if entries != self.entries or rewrapped:
             self._lines, self._starts = await asyncio.to_thread(self._lay_out, entries, *look)
             self.entries, self._laid_out_for = entries, look
             self._chosen = max(0, min(self._chosen, len(entries) - 1))
             self.virtual_size = Size(0, len(self._lines))
             self.refresh()
         if reveal is not None and entries:
-            ids, self._revealing = [entry.message.id for entry in entries], True
-            self.call_after_refresh(self._reveal, max(0, bisect_right(ids, reveal) - 1))
-        self._tell_what_is_seen()
+            ids = [entry.message.id for entry in entries]
+            self._chosen = max(0, bisect_right(ids, reveal) - 1)
+        if entries and (reveal is not None or rewrapped):
+            self._revealing = True
+            self.call_after_refresh(self._reveal)
+        self._take_in_the_view()
 
     def choose(self, index: int) -> None:
-        self._chosen = max(0, min(index, len(self.entries) - 1))
+        self._chosen = index
         start, end = [*self._starts, len(self._lines)][self._chosen : self._chosen + 2]
         top = min(start, max(self.scroll_offset.y, end - self.size.height))
         self.scroll_to(y=top, animate=False, immediate=True, force=True)
@@ -91,7 +102,7 @@ class Sheet(ScrollView, can_focus=True):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        self._tell_what_is_seen()
+        self._take_in_the_view()
 
     def on_resize(self) -> None:
         self.post_message(Poke())
@@ -101,20 +112,26 @@ class Sheet(ScrollView, can_focus=True):
             self._chosen = bisect_right(self._starts, offset.y + self.scroll_offset.y) - 1
             self.refresh()
 
-    def _reveal(self, index: int) -> None:
-        self.choose(index)
+    def _reveal(self) -> None:
+        if self.entries:
+            self.choose(self._chosen)
         self._revealing = False
-        self._tell_what_is_seen()
+        self._take_in_the_view()
 
-    def _tell_what_is_seen(self) -> None:
-        """What a page shows on the way to the wanted message does not count."""
+    def _take_in_the_view(self) -> None:
+        """Keeps the choice on the screen, and tells what is new there."""
+        if self._revealing or not self.entries:  # what passes by on the way does not count
+            return
         rows = range(self.scroll_offset.y, self.scroll_offset.y + self.size.height)
+        ends = (rows.start + 1, rows.stop - 1)  # the top row may be the blank one after a message
+        first, last = (bisect_right(self._starts, row) - 1 for row in ends)
+        self._chosen = max(first, min(self._chosen, last))
         shown = {
             entry.message.id
             for entry, heading in zip(self.entries, self._starts, strict=True)
             if heading + 1 in rows
         }
-        if not self._revealing and (new := shown - self._seen):
+        if new := shown - self._seen:
             self._seen |= new
             self.post_message(self.Seen(sorted(new)))
 
