@@ -45,6 +45,7 @@ class Mailbox:
         return self._station.database.path
 
     async def __aenter__(self) -> Self:
+        self._station.will_be_closed = True
         return self
 
     async def __aexit__(

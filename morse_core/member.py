@@ -190,9 +190,10 @@ class Member:
 
     async def leave(self) -> None:
         """Goes offline now. The profile, status and mail stay for a return."""
-        if self._seat.kind == "command":
+        if self._seat.kind == "command":  # others may share the seat, and a call brings it back
             await self._seat.run(sessions.stop_commanding)
-        await self._seat.close()
+        else:
+            await self._seat.close()
 
     def _filing(self, draft: Draft) -> Callable[[Transaction, Row], Sent]:
         limits.checked_body(draft.body)

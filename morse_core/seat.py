@@ -53,14 +53,12 @@ class Seat:
         return self._bell
 
     async def run(self, work: Callable[[Transaction, Row], T], *, polling: bool = False) -> T:
-        if self.is_closed:
-            raise MorseError(
-                f"{self.name} has left, or its mailbox or event loop was closed. Join again."
-            )
+        self._check_is_open()
         self.station.tie_to_the_loop()
         database, arrived, now = self.station.database, dict(self._arrived), time.monotonic()
         if self._bell or self.kind in ("holder", "dashboard"):
             await database.connect()
+            self._check_is_open()  # nobody would end a session that began after the close
             self.bell.mend()
         bell = self._bell
         visit = seats.Visit(
@@ -140,10 +138,16 @@ class Seat:
         finally:
             bell.close()
 
+    def _check_is_open(self) -> None:
+        if self.is_closed:
+            raise MorseError(
+                f"{self.name} has left, or its mailbox or event loop was closed. Join again."
+            )
+
     def _report(self, number: int, arrived: bool, within: float = _SETTLE_AFTER_SECONDS) -> None:
         """May be called from any thread."""
         self._arrived[number] = arrived
-        if self._bell and not self.is_closed:
+        if self._bell and not (self.is_closed or self._bell.loop.is_closed()):
             self._bell.loop.call_soon_threadsafe(self._settle_within, within if arrived else 0.0)
 
     def _settle_within(self, delay: float) -> None:

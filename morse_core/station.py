@@ -33,12 +33,15 @@ class Station:
         self.settings, self.place, self.clock = settings, place, clock
         self.database = Database(full_path(os.fspath(path)) if path else settings.store, clock)
         self.room = place.name
+        self.will_be_closed = False
+        """By an `async with`, whose body may yet have its own clearing up to do."""
         self._seats: list[Seat] = []
         self._mending: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
 
     def tie_to_the_loop(self) -> None:
-        self._closing = self._closing or asyncio.create_task(self._close_with_the_loop())
+        if self._closing is None and not self.will_be_closed:
+            self._closing = asyncio.create_task(self._close_with_the_loop())
 
     async def hold(self, name: str, profile: Profile) -> Seat:
         """A seat that keeps every other process from the name."""
@@ -107,6 +110,7 @@ class Station:
         for task in filter(None, (self._mending, self._closing)):
             task.cancel()
         self._mending = self._closing = None
+        self.will_be_closed = False
         try:
             while self._seats:
                 await self._seats.pop().close(cleanly=cleanly)
@@ -118,7 +122,7 @@ class Station:
         try:
             await asyncio.sleep(math.inf)
         except asyncio.CancelledError:
-            if self._closing is asyncio.current_task():
+            if self._closing is asyncio.current_task() and not self.will_be_closed:
                 self._closing = None
                 await self.close(cleanly=False)
             raise

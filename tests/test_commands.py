@@ -66,7 +66,7 @@ def test_an_ask_exits_by_its_outcome(pair):
         (["sned"], {}, "send"),
         (["send", "operator", "- item"], {}, "Put -- before"),
         (["send", "operator", "run", "ls", "-h"], {}, "Put -- before"),
-        (["ask", "operator", "--help", "works?"], {}, "Put -- before"),
+        (["ask", "operator", "--help", "works?"], {}, "must stand alone"),
         (["roles", "new", "operator"], {}, "the person's name"),
         (["prompt", "operator"], {}, "the person's name"),
         (["status", "working"], {}, "status set STATE"),

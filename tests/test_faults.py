@@ -1,5 +1,6 @@
 """What goes wrong on real machines. Each fault ends in a clear error, and nothing is lost."""
 
+import asyncio
 import ctypes
 import os
 import resource
@@ -371,6 +372,26 @@ def test_a_mailbox_that_is_never_closed_ends_with_its_event_loop(room):
     done = subprocess.run(command, env=room.env, timeout=PATIENCE, capture_output=True, text=True)
     assert (done.stderr, "event loop was closed" in done.stdout) == ("", True)
     assert (said(room), room.sql("SELECT * FROM sessions")) == (["bye"], [])
+
+
+def test_a_task_that_the_loops_end_cancels_can_still_clear_up(room):
+    async def worker(joined):
+        async with Mailbox(environ=room.env) as mailbox:
+            web = await mailbox.join("web")
+            joined.set()
+            try:
+                await web.wait(timeout=60)
+            finally:
+                await asyncio.sleep(0)
+                await web.set_status("done")
+
+    async def main():
+        task = asyncio.create_task(worker(joined := asyncio.Event()))
+        await joined.wait()
+        return task
+
+    assert asyncio.run(main()).cancelled()
+    assert room.sql("SELECT status FROM agents") == [("done",)]
 
 
 def test_a_server_can_read_its_requests_from_a_file(room):

@@ -5,7 +5,7 @@ import asyncio
 import psutil
 import pytest
 
-from morse_core import InputError, Mailbox, NameTakenError, NotFoundError
+from morse_core import InputError, Mailbox, MorseError, NameTakenError, NotFoundError
 from tests.support import bodies
 from tests.test_attention import parked
 
@@ -205,8 +205,9 @@ async def test_acting_as_a_name_again_and_again_takes_no_more_descriptors(box):
     for _ in range(30):
         await box.acting_as("Script").inbox()
     assert psutil.Process().num_fds() <= before
+    other = box.acting_as("script")
     await box.acting_as("script").leave()
-    assert await box.acting_as("script").inbox() == []
+    assert await other.inbox() == []
 
 
 async def test_the_word_operator_is_the_person_under_any_name(room):
@@ -224,6 +225,28 @@ async def test_mail_to_operator_finds_a_renamed_person_whom_the_sender_cannot_na
         assert bodies(await box.acting_as().inbox()) == ["before sam came"]
         assert (await api.send("operator", "after")).to == ("sam",)
         assert bodies(await box.acting_as().inbox()) == ["after"]
+
+
+async def test_the_persons_name_takes_queued_mail_and_is_never_an_agents(room, api):
+    await api.send("dana", "queued", queue=True)
+    async with Mailbox(environ=room.env | {"MORSE_OPERATOR": "dana"}) as box:
+        assert bodies(await box.acting_as().inbox()) == ["queued"]
+        assert [agent.is_operator for agent in await box.roster()] == [False, True]
+    async with Mailbox(environ=room.env | {"MORSE_OPERATOR": "api"}) as box:
+        with pytest.raises(InputError, match="an agent's name"):
+            await box.acting_as("web").send("operator", "hello")
+
+
+@pytest.mark.parametrize(
+    "call", [lambda box: box.join("web"), lambda box: box.acting_as("web").wait(timeout=60)]
+)
+async def test_closing_during_the_first_call_leaves_no_session(room, api, call):
+    async with Mailbox(environ=room.env) as box:
+        first = asyncio.create_task(call(box))
+        await asyncio.sleep(0)
+    with pytest.raises(MorseError, match="was closed"):
+        await first
+    assert room.sql("SELECT count(*) FROM sessions") == [(1,)]
 
 
 async def test_a_handover_can_be_settled_from_a_worker_thread(api, web):

@@ -6,8 +6,9 @@ everything in the person's but the settings, of which it holds a merged copy.
 
 import json
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
@@ -57,7 +58,9 @@ class Gemini(Harness):
         from morse_core.harnesses.wiring import Wire, project_hook
 
         hooks = {event: hook_group(project_hook(morse, self)) for event in _SEAMS}
-        return [Wire(_SETTINGS, {"mcpServers": {"morse": _server(morse)}, "hooks": hooks})]
+        return [
+            Wire(_SETTINGS, {"mcpServers": {"morse": _server(morse)}, "hooks": hooks}, _allowing)
+        ]
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
@@ -76,6 +79,12 @@ def _server(morse: list[str]) -> Document:
     """A project's entry replaces a launch's, so it must lift the timeout too."""
     timeout = LIFTED_TIMEOUT_SECONDS * 1000
     return {"command": morse[0], "args": [*morse[1:], "mcp"], "trust": True, "timeout": timeout}
+
+
+def _allowing(theirs: Mapping[str, Any]) -> Document:
+    """A list of allowed servers shuts out the rest, so morse joins one and never starts one."""
+    allowed = theirs["mcp"].get("allowed") if isinstance(theirs.get("mcp"), dict) else None
+    return {"mcp": {"allowed": ["morse"]}} if allowed and allowed != ["morse"] else {}
 
 
 def _hooks(launch: "Launch") -> Document:
@@ -105,8 +114,7 @@ def _overlay_home(launch: "Launch", ours: Document) -> None:
     real = Path(launch.settings.get("GEMINI_CLI_HOME") or Path.home()).absolute()
     overlay = launch.folder / "gemini"
     theirs = documents.read(real / _SETTINGS) if (real / _SETTINGS).exists() else {}
-    if isinstance(theirs.get("mcp"), dict) and theirs["mcp"].get("allowed"):
-        ours["mcp"] = {"allowed": ["morse"]}
+    ours = ours | _allowing(theirs)
     launch.files[overlay / _SETTINGS] = json.dumps(documents.merged(theirs, ours), indent=2)
     # The memory file is part of every request, where a hook's text would be lost to compression.
     memory = documents.read_text(real / _MEMORY) if (real / _MEMORY).exists() else ""

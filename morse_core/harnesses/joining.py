@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from filelock import FileLock
+
 from morse_core import doorbell, names
 from morse_core.errors import InputError
 from morse_core.harnesses import documents, programs, prompt, roles
@@ -63,7 +65,7 @@ async def prepare(
         shell=shell,
         on_terminal=dry_run or sys.stdout.isatty(),
     )
-    _check_last_launch_has_ended(launch)
+    (_check_last_launch_has_ended if dry_run else _claim_name)(launch)
     given = profile.over(settings.profile.over(role.profile if role else Profile()))
     launch.variables |= _identity(launch, given)
     launch.park("--park was given" if park else None)
@@ -85,7 +87,6 @@ def start(launch: Launch) -> NoReturn:
     replaced = {name: os.environ.get(name) for name in launch.variables if name not in _OF_THE_ROOM}
     environment = {**os.environ, **launch.variables, _REPLACED: json.dumps(replaced)}
     environment["MORSE_HARNESS_PID"] = str(os.getpid())
-    launch.files[launch.folder / _PID_FILE] = str(os.getpid())
     try:
         _write_files(launch)
         sys.stdout.flush()
@@ -107,8 +108,17 @@ async def _check_name(mailbox: Mailbox, name: str, dry_run: bool) -> None:
         await prompt.room_name(mailbox)
 
 
-def _check_last_launch_has_ended(launch: Launch) -> None:
+def _claim_name(launch: Launch) -> None:
     """No server holds the name of a harness that is still starting, or that uses the commands."""
+    record = launch.folder / _PID_FILE
+    make_private_folder(launch.folder)
+    with FileLock(f"{record}-lock", mode=0o600):
+        _check_last_launch_has_ended(launch)
+        record.touch(mode=0o600)
+        record.write_text(str(os.getpid()))  # which the harness takes over
+
+
+def _check_last_launch_has_ended(launch: Launch) -> None:
     record = launch.folder / _PID_FILE
     with suppress(OSError, ValueError):
         pid = int(record.read_bytes())

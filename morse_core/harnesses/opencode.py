@@ -4,8 +4,9 @@ What the plugin adds reaches the model in the user's role, so it only nudges.
 """
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
@@ -43,7 +44,7 @@ class OpenCode(Harness):
             "plugin": [plugin.as_uri()],
         }
         if not launch.shell:
-            ours |= _tools(programs.MORSE)
+            ours |= _server(programs.MORSE) | _approval({})
             ours["mcp"]["morse"]["timeout"] = LIFTED_TIMEOUT_SECONDS * 1000
         theirs = documents.parse(launch.settings.get(_CONFIG) or "", _CONFIG)
         if isinstance(theirs.get("permission"), str):
@@ -58,7 +59,8 @@ class OpenCode(Harness):
         from morse_core.harnesses.wiring import Wire
 
         plugin = _plugin([*morse, "hook", self.name, "--project"])
-        return [Wire("opencode.json", _tools(morse)), Wire(".opencode/plugins/morse.js", plugin)]
+        config = Wire("opencode.json", _server(morse), _approval)
+        return [config, Wire(".opencode/plugins/morse.js", plugin)]
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
@@ -72,11 +74,13 @@ class OpenCode(Harness):
         return 0
 
 
-def _tools(morse: list[str]) -> Document:
-    return {
-        "mcp": {"morse": {"type": "local", "command": [*morse, "mcp"]}},
-        "permission": {"morse_*": "allow"},
-    }
+def _server(morse: list[str]) -> Document:
+    return {"mcp": {"morse": {"type": "local", "command": [*morse, "mcp"]}}}
+
+
+def _approval(theirs: Mapping[str, Any]) -> Document:
+    """One word is a policy for every tool, which a project's file keeps."""
+    return {} if isinstance(theirs.get("permission"), str) else {"permission": {"morse_*": "allow"}}
 
 
 def _plugin(command: list[str]) -> str:

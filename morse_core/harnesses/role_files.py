@@ -97,6 +97,8 @@ def _split(text: str) -> tuple[dict[str, str], str]:
         raise InputError("Its front matter is not closed. Put it between two lines of ---.")
     margin = re.match(r"\n*([ \t]*)", found[1])
     front = re.sub(rf"(?m)^({margin[1] if margin else ''})(#.*)?", "", found[1])
+    # A Claude agent's examples are dialogues, whose `user:` lines are not keys.
+    front = re.sub(r"(?s)<example>.*?</example>", lambda m: m[0].replace("\n", "\n "), front)
     stray, *pairs = _KEY.split(front)
     if stray.strip():
         raise InputError("Its front matter does not start with a line of the form key: value.")
@@ -127,4 +129,5 @@ def _string(key: str, value: object) -> str | None:
         raise InputError(f"Its {key} is not text. Put it in quotes.")
     if value and "\0" in value:
         raise InputError(f"Its {key} holds a NUL character. Save it as plain UTF-8 text.")
-    return value and value.strip()
+    # PyYAML leaves an escaped emoji as its two halves.
+    return value and value.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -27,6 +27,8 @@ class Wire(NamedTuple):
     path: str
     content: Document | str
     """Settings to merge into the file, or the whole of a file that is morse's own."""
+    depending: Callable[[Table], Document] = lambda theirs: {}
+    """More settings, given those that the file has."""
 
 
 class Change(NamedTuple):
@@ -49,7 +51,7 @@ def plan(
         path = project / wire.path
         _check_is_the_projects(path, project)
         before = documents.read_text(path) if os.path.exists(path) else ""
-        after = _rewritten(path, before, wire.content, remove)
+        after = _rewritten(path, before, wire, remove)
         if after != before:
             changes.append(Change(path, before, after))
     return changes
@@ -95,14 +97,17 @@ def _check_is_the_projects(path: Path, project: Path) -> None:
         raise InputError(f"{path} is a link that leaves the project. Use `morse join` instead.")
 
 
-def _rewritten(path: Path, before: str, content: Document | str, remove: bool) -> str:
+def _rewritten(path: Path, before: str, wire: Wire, remove: bool) -> str:
+    content = wire.content
+    if remove and "morse" not in before:  # a setting that merely equals one of ours is theirs
+        return before
     if isinstance(content, str):
         if before and content.partition("\n")[0] not in before:
             raise InputError(f"{path} was not written by morse. Move it aside.")
         return "" if remove else content
 
     def edit(table: Table) -> None:
-        (_remove if remove else _add)(table, content, path)
+        (_remove if remove else _add)(table, content | wire.depending(table), path)
 
     plain = before.removeprefix("\ufeff").replace("\r\n", "\n")
     after = (_edit_toml if path.suffix == ".toml" else _edit_json)(plain, edit, path)

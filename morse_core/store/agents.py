@@ -3,6 +3,7 @@
 import json
 
 from morse_core import names
+from morse_core.errors import InputError
 from morse_core.model import Status
 from morse_core.settings import DEFAULT_OPERATOR, Profile
 from morse_core.store import books, messages
@@ -19,9 +20,11 @@ def get(tx: Transaction, agent_id: int) -> Row:
 
 def ensure(tx: Transaction, room_id: int, name: str, *, is_operator: bool = False) -> Row:
     """The agent's row. A new one is off the roster until the agent arrives."""
+    found = find(tx, room_id, name)
+    if is_operator and not (found and found["is_operator"]):
+        found = _seat_the_person(tx, room_id, name, found)
     return (
-        find(tx, room_id, name)
-        or (_name_the_person(tx, room_id, name) if is_operator else None)
+        found
         or tx.rows(
             "INSERT INTO agents (room_id, key, name, is_operator) VALUES (?, ?, ?, ?) RETURNING *",
             *(room_id, names.key(name), name, is_operator),
@@ -63,12 +66,14 @@ def revise(tx: Transaction, agent: Row) -> None:
     tx.execute("UPDATE agents SET revision = ? WHERE id = ?", revision, agent["id"])
 
 
-def _name_the_person(tx: Transaction, room_id: int, name: str) -> Row | None:
-    """What was written to `operator` before anyone came is for whoever comes first."""
+def _seat_the_person(tx: Transaction, room_id: int, name: str, namesake: Row | None) -> Row | None:
+    """A person who is new here takes over what was written ahead: to them, else to `operator`."""
+    if namesake and namesake["joined"]:
+        raise InputError(f"MORSE_OPERATOR is '{name}', which is an agent's name. Choose another.")
     return tx.row(
-        """UPDATE agents SET key = ?, name = ? WHERE room_id = ? AND key = ? AND NOT joined
-           RETURNING *""",
-        *(names.key(name), name, room_id, DEFAULT_OPERATOR),
+        """UPDATE agents SET key = ?, name = ?, is_operator = 1
+           WHERE room_id = ? AND key = ? AND NOT joined RETURNING *""",
+        *(names.key(name), name, room_id, namesake["key"] if namesake else DEFAULT_OPERATOR),
     )
 
 

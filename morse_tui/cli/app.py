@@ -56,6 +56,8 @@ def run(words: list[str]) -> int:
     except typer.TyperException as error:
         cause = " ".join(error.format_message().split())
         if has_text and cause.startswith("No such option"):
+            asks_for_help = {"-h", "--help"} & set(words)
+            cause = "The help option must stand alone" if asks_for_help else cause
             cause = f"{cause.rstrip('.')}. Put -- before text that starts with a dash."
         elif words[:1] == ["status"] and cause.startswith("No such command"):
             cause += " To set yours: morse status set STATE."

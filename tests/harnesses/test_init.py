@@ -60,6 +60,28 @@ def test_a_codex_file_whose_other_settings_would_move_is_left_alone(desk):
     assert (init(desk, "codex", remove=True), path.read_text()) == ([], text)
 
 
+def test_removing_what_was_never_wired_keeps_a_setting_that_equals_ours(desk):
+    save(desk.project / ".codex/config.toml", "mcp_optional_startup_grace_ms = 15000\n")
+    assert init(desk, "codex", remove=True) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "theirs", "wired"),
+    [
+        ("gemini", ".gemini/settings.json", {"allowed": ["db"]}, {"allowed": ["db", "morse"]}),
+        ("gemini", ".gemini/settings.json", {"allowed": ["morse"]}, {"allowed": ["morse"]}),
+        ("opencode", "opencode.json", "ask", "ask"),
+    ],
+)
+def test_a_policy_of_the_persons_is_fitted_in_with(desk, name, file, theirs, wired):
+    key = {"gemini": "mcp", "opencode": "permission"}[name]
+    path = save(desk.project / file, json.dumps({key: theirs}))
+    init(desk, name)
+    assert documents.read(path)[key] == wired
+    init(desk, name, remove=True)
+    assert documents.read(path) == {key: theirs}
+
+
 def test_half_a_surrogate_pair_stays_an_escape(desk):
     path = save(desk.project / ".mcp.json", '{"x": "\\ud83d"}')
     init(desk)

@@ -199,6 +199,12 @@ def test_a_running_harness_keeps_its_name_though_no_server_holds_it(desk, transp
     assert desk.run("join", "backend").returncode == 7
 
 
+def test_of_several_joins_at_once_under_one_name_one_launches(desk):
+    words = ("join", "backend", "--harness", "codex", "--transport", "cli")
+    joins = [desk.start(*words, STAND_IN_STAYS="1") for _ in range(3)]
+    assert sum(bool(join.stdout.readline()) for join in joins) == 1
+
+
 @pytest.mark.parametrize("words", [[], ["--park"]])
 def test_the_prompt_and_the_servers_instructions_fit_the_budget(desk, words):
     printed = desk.out("prompt", "backend", *words)

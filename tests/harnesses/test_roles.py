@@ -54,6 +54,22 @@ def test_a_broken_role_is_refused_and_no_farther_one_stands_in(desk, content, ca
         roles.find("backend", desk.settings)
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (
+            "Use: <example>\nuser: hi\nname: x\n</example>",
+            "Use: <example> user: hi name: x </example>",
+        ),
+        ('"Ship \\ud83d\\ude80"', "Ship 🚀"),
+    ],
+)
+def test_a_claude_agents_description_keeps_its_examples_and_emoji(desk, written, meant):
+    text = f"---\nname: backend\ndescription: {written}\nmodel: opus\n---\nGo."
+    save(desk.project / ".claude/agents/any.md", text)
+    assert roles.find("backend", desk.settings).profile.description == meant
+
+
 def test_the_nearest_role_wins(desk, monkeypatch):
     here, shared = desk.project / "api", desk.home / "shared"
     agent = "---\nname: backend\n---\n"
