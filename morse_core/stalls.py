@@ -1,6 +1,7 @@
 """What in a room needs a person. Pure functions of the facts that the store gathers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from morse_core.model import Agent
@@ -74,9 +75,13 @@ def find(
         and (ask.asker in people or (ask.asker in agents and agents[ask.asker].status != "done"))
     ]
     floods = () if has_converged(roster) else floods
+    cycles = list(_cycles(agents))
+    stuck = _less_links_of(
+        (c.agents + c.agents[:1] for c in cycles), _stuck_asks(agents, live, now)
+    )
     found = [
-        *_cycles(agents),
-        *_stuck_asks(agents, live, now),
+        *cycles,
+        *_less_links_of((stall.agents[:-1] for stall in stuck), stuck),
         *(_death(a) for a in agents.values() if a.status == "working" and not a.online),
         *_piles(agents, piles, now),
         *(_flood(flood) for flood in floods if flood.held >= FLOOD_MESSAGES),
@@ -112,6 +117,12 @@ def _stuck_asks(
         elif ask.read_at is not None and now - ask.read_at >= UNANSWERED_SECONDS:
             waited = f"read {_minutes(now - ask.read_at)} ago, no answer"
             yield Stall("unanswered", chain, ask.thread_id, f"{_chain(chain)} ({waited})")
+
+
+def _less_links_of(chains: Iterable[Sequence[str]], stalls: Iterable[Stall]) -> list[Stall]:
+    """An ask that is a link of a longer chain is no stall of its own."""
+    links = {link for chain in chains for link in pairwise(chain)}
+    return [stall for stall in stalls if stall.agents[-2:] not in links]
 
 
 def _waiting_behind(agents: Mapping[str, Agent], chain: tuple[str, ...]) -> tuple[str, ...]:

@@ -43,6 +43,21 @@ def test_a_cycle_is_told_once():
     assert stall.text == "a → b → c → a: each waits on the next"
 
 
+def test_an_ask_within_a_cycle_or_a_chain_is_not_told_again():
+    waits = {"a": "b", "b": "a", "outside": "a", "web": "api", "api": "db"}
+    roster = [
+        Agent(name=name, presence="parked", status="blocked", awaiting=(other,))
+        for name, other in waits.items()
+    ]
+    roster.append(Agent(name="db", presence="offline", status="idle"))
+    asks = [stalls.OpenAsk("t1", *pair, read_at=0) for pair in waits.items()]
+    assert [stall.text for stall in stalls.find(roster, asks, [], [], 360)] == [
+        "a → b → a: each waits on the next",
+        "outside → a (read 6 min ago, no answer)",
+        "web → api → db (offline)",
+    ]
+
+
 async def test_only_an_agent_that_was_working_has_died(box, api, web):
     await api.set_status("working", "the \x1b schema")
     await asyncio.gather(api.leave(), web.leave())
