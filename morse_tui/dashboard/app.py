@@ -1,11 +1,16 @@
 """The application: its themes, and the sizes at which its layout changes."""
 
+import math
+import time
+
 from textual.app import App
 
 from morse_core.mailbox import Mailbox, station_of
 from morse_tui.dashboard import preferences
 from morse_tui.dashboard.ink import DARK, LIGHT
 from morse_tui.dashboard.room import RoomScreen
+
+_WARNING_SECONDS = 10
 
 
 class Dashboard(App[None]):
@@ -19,7 +24,7 @@ class Dashboard(App[None]):
 
     def __init__(self, mailbox: Mailbox, greeting: str = "") -> None:
         super().__init__()
-        self._greeting, self._warned_of = greeting, ""
+        self._greeting, self._warned_at = greeting, -math.inf
         self._mailbox, self._home = mailbox, station_of(mailbox).settings.home
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
@@ -37,10 +42,10 @@ class Dashboard(App[None]):
             self.notify(self._greeting, timeout=8, markup=False)
 
     async def action_quit(self) -> None:
-        words = self.room.unsent
-        if words and words != self._warned_of:
-            self._warned_of = words
-            self.notify("Quit again to throw it away.", title="Your draft is not sent")
+        if self.room.unsent and time.monotonic() - self._warned_at > _WARNING_SECONDS:
+            self._warned_at = time.monotonic()
+            title = "Your draft is not sent"
+            self.notify("Quit again to throw it away.", title=title, timeout=_WARNING_SECONDS)
         else:
             self.exit()
 

@@ -62,10 +62,13 @@ class Draft(TextArea):
         return is_typing(key, character)
 
     async def on_key(self, event: events.Key) -> None:
-        if event.key == "enter":
-            self._submit()
-        elif event.key == "escape":
+        if event.key == "escape":
             self.post_message(self.Left())
+        elif self.read_only:
+            pass  # a send is under way, and undo would ignore the lock
+        elif event.key == "enter":
+            self.read_only = True  # at once, or later keys could join the text or file it twice
+            self.post_message(self.Submitted())
         elif event.key in _NEW_LINE_KEYS:
             self._type("\n")
         elif event.key == "tab" and self.text:  # to leave would make shortcuts of the next words
@@ -81,15 +84,9 @@ class Draft(TextArea):
         event.stop()
         self._type(visible(event.text.replace("\r\n", "\n").replace("\r", "\n")))
 
-    def _submit(self) -> None:
-        """Locks at once, so that later keys can neither join the text nor file it twice."""
-        if not self.read_only:
-            self.read_only = True
-            self.post_message(self.Submitted())
-
     def _complete(self) -> None:
         (typed, words), (row, column) = self.completion, self.cursor_location
-        if words and not self.read_only:
+        if words:
             self.replace(f"{words[0]} ", (row, column - len(typed)), (row, column))
 
     def _type(self, text: str) -> None:
@@ -181,6 +178,10 @@ class Composer(Horizontal):
             sent = await _carry_out(wish, member)
         except MorseError as error:
             self._hint(str(error))
+            if self.screen.focused is not self.draft:  # so the hints are hidden
+                self.notify(
+                    inert_line(str(error)), title="Not sent", severity="error", markup=False
+                )
             return
         finally:
             self.draft.read_only = False

@@ -168,9 +168,10 @@ class RoomScreen(Screen[None]):
         self.set_focus(self.log_pane)
 
     def on_composer_done(self, event: Composer.Done) -> None:
-        self.set_focus(self.log_pane)
-        if event.sent:
-            self.action_widen()
+        if self.focused is self._composer.draft:  # after a slow send the person may have moved on
+            self.set_focus(self.log_pane)
+            if event.sent:
+                self.action_widen()
         self.feed.poke()
 
     def on_input_changed(self, event: Input.Changed) -> None:

@@ -72,15 +72,26 @@ async def test_no_toast_covers_a_draft_that_is_being_written(watch, api):
         assert alerts == ["bell"]
 
 
-async def test_keys_pressed_while_a_send_waits_for_the_store_are_not_shortcuts(watch, room, api):
+async def test_keys_pressed_while_a_send_waits_for_the_store_do_no_harm(watch, room, api):
     async with watch() as person:
         with closing(sqlite3.connect(room.store, isolation_level=None)) as locker:
             await person.until(lambda: room.sql("SELECT 1 FROM sessions WHERE kind = 'dashboard'"))
             await person.write("@api Held up")
             locker.execute("BEGIN IMMEDIATE")
-            await person.press("enter", "a")
+            await person.burst("enter", "ctrl+z", "a")
             assert person.app.focused is person.widget("Draft")
+            await person.press("escape", "slash")
         assert bodies(await api.wait(timeout=30)) == ["Held up"]
+        await person.sees("to api", "Outcome")
+        await person.pilot.pause()
+        assert person.app.focused is person.widget("SearchBox")
+
+
+async def test_a_send_that_fails_after_the_person_has_left_the_composer_says_so(watch):
+    async with watch() as person:
+        await person.write("@nobody Important")
+        await person.burst("enter", "escape")
+        await person.sees("Not sent", "Toast")
 
 
 async def test_text_with_no_recipient_is_not_sent_and_the_draft_survives(watch, box, api):

@@ -4,6 +4,7 @@ import itertools
 import pytest
 from textual import events
 
+from morse_core import upkeep
 from morse_tui.dashboard.cells import clock_time
 from morse_tui.dashboard.ink import DARK
 from morse_tui.dashboard.thread import markdown
@@ -129,9 +130,52 @@ async def test_only_the_persons_mail_that_came_onto_the_screen_is_read(watch, ap
         assert await read() == [False, False, True]
         await person.press("enter")
         await person.sees("last", "Sheet")
-        await person.press("home", "escape")
+        await person.press("home")
+        await person.sees("first", "Sheet")
+        await person.press("escape")
         await person.sees("1 needs you", "RoomHeader")
         assert await read() == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("body", "word"),
+    [
+        ("| a | b |\n|---|---|\n| x | `cat f | sort` NEVER |", "NEVER"),
+        (f"| a | b |\n|---|---|\n| {'x' * 70}Ω | {'y' * 70} |", "Ω"),
+        ("|" + " a |" * 40 + " Ω |\n|" + "-|" * 41, "Ω"),
+        ("1. one\n5. five", "5 five"),
+    ],
+)
+def test_tables_and_lists_lose_nothing(body, word):
+    assert word in "".join(segment.text for segment in laid_out(body))
+
+
+def test_a_whole_table_and_plain_emphasis_are_drawn():
+    segments = laid_out("(**Mind** *this*)\n\n| a | b |\n|---|---|\n| x | y \\| z |")
+    text = "".join(segment.text for segment in segments)
+    assert (text.count("|"), "*" in text, "─" in text) == (1, False, True)
+
+
+async def test_a_rewrap_or_a_prune_keeps_the_place_in_a_thread(watch, box, api, web, clock):
+    first = await api.send("web", "start")
+    await api.reply(first.thread_id, "pruned")
+    await web.inbox(), await web.register()
+    await api.reply(first.thread_id, "\n".join(f"row {n}" for n in range(90)))
+    await api.reply(first.thread_id, "last")
+    clock.advance(100)
+    async with watch((80, 24)) as person:
+        await person.sees("last")
+        await person.press("up", "up", "enter")
+        await person.sees("row 0", "Sheet")
+        await person.press("pagedown", "pagedown")
+        await person.sees("row 50", "Sheet")
+        sheet = person.widget("Sheet")
+        await person.pilot.resize_terminal(90, 24)
+        await upkeep.carry_out(box, await upkeep.plan_prune(box, 50, retire=False))
+        await person.until(lambda: len(sheet.entries) == 3)
+        await person.pilot.pause()
+        await person.sees("row 50", "Sheet")
+        assert sheet.chosen.body.startswith("row 0")
 
 
 def test_code_is_highlighted():
@@ -152,6 +196,7 @@ def test_code_is_highlighted():
         "<!-- kept -->",
         "&#x202e; &#27;",
         "[bold]markup[/]",
+        r"edit pkg/__init__.py and _x_, rm C:\dir\*.txt, 2*3*4, a**2 + b**2, src/**/*.py",
     ],
 )
 def test_links_are_inert_and_nothing_is_hidden(body):

@@ -2,28 +2,22 @@
 
 from typing import ClassVar
 
-from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from rich.cells import chop_cells
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
+from rich.markdown import CodeBlock, Heading, ListItem, Markdown, MarkdownElement, TableElement
 from rich.segment import Segment
 from rich.style import Style
 from rich.syntax import Syntax
+from rich.table import Table
 from rich.theme import Theme
 
 from morse_tui.dashboard.cells import CONSOLE, Line, inert
 from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.thread.parsing import parse
 
 # Past this, Markdown would take seconds to lay out, so the body is shown as it was written.
 MOST_MARKDOWN_CHARACTERS = 20_000
-
-# An entity could spell a bidi control. Links, references, images and HTML would each hide text;
-# left unparsed, an address is there to read and does nothing.
-_PARSER = (
-    MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
-    .enable(["table", "strikethrough"])
-    .disable(["entity", "link", "autolink", "reference", "image"])
-)
 
 
 def lay_out(body: str, width: int, ink: Ink) -> list[Line]:
@@ -32,11 +26,7 @@ def lay_out(body: str, width: int, ink: Ink) -> list[Line]:
         rows = (row for line in text.split("\n") for row in _chopped(line, width))
         return [[Segment(row)] for row in rows]
     document = _Document("", code_theme=ink.code_theme, hyperlinks=False)
-    document.parsed = _PARSER.parse(text)
-    for token in document.parsed:
-        for child in token.children or ():
-            if child.type == "softbreak":  # agents break their lines on purpose
-                child.type = "hardbreak"
+    document.parsed = parse(text, width)
     console = Console(file=CONSOLE.file, width=width, theme=_theme(ink), legacy_windows=False)
     lines = console.render_lines(document, pad=False)
     while lines and not any(segment.text.strip() for segment in lines[0]):
@@ -85,10 +75,37 @@ class _Heading(Heading):
         yield self.text
 
 
+class _Table(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"
+            yield table
+
+
+class _Item(ListItem):
+    """Keeps the number that it was written with."""
+
+    written = 0
+
+    @classmethod
+    def create(cls, markdown: Markdown, token: Token) -> "_Item":
+        item = cls()
+        item.written = int(token.info or 0)
+        return item
+
+    def render_number(
+        self, console: Console, options: ConsoleOptions, number: int, last_number: int
+    ) -> RenderResult:
+        return super().render_number(console, options, self.written, max(self.written, last_number))
+
+
 class _Document(Markdown):
     elements: ClassVar[dict[str, type[MarkdownElement]]] = {
         **Markdown.elements,
         "fence": _Code,
         "code_block": _Code,
         "heading_open": _Heading,
+        "table_open": _Table,
+        "list_item_open": _Item,
     }

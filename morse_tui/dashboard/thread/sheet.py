@@ -46,7 +46,8 @@ class Sheet(ScrollView, can_focus=True):
         self._bodies: dict[tuple[int, int, Ink], list[Line]] = {}
         self._laid_out_for: tuple[int, Ink] | None = None
         self._seen: set[int] = set()
-        self._revealing = False
+        self._revealing: float | None = None
+        """Until the next frame has scrolled there: how far into the chosen message to go."""
 
     @property
     def chosen(self) -> Message | None:
@@ -55,25 +56,28 @@ class Sheet(ScrollView, can_focus=True):
     async def show(self, entries: list[Entry], reveal: int | None) -> None:
         """With `reveal`, that message is chosen and scrolled to."""
         look = (max(20, self.size.width - _MARGINS), ink_of(self))
-        rewrapped = look != self._laid_out_for
+        rewrapped, part_read = look != self._laid_out_for, 0.0
         if entries != self.entries or rewrapped:
-            self._lines, self._starts = await asyncio.to_thread(self._lay_out, entries, *look)
+            laid_out = await asyncio.to_thread(self._lay_out, entries, *look)
+            if reveal is None and self.chosen:
+                kept = [entry.message.id for entry in entries[: len(self.entries)]]
+                if rewrapped or kept != [entry.message.id for entry in self.entries]:
+                    reveal, part_read = self.chosen.id, self._part_read()
+            self._lines, self._starts = laid_out
             self.entries, self._laid_out_for = entries, look
-            self._chosen = max(0, min(self._chosen, len(entries) - 1))
             self.virtual_size = Size(0, len(self._lines))
             self.refresh()
-        if reveal is not None and entries:
-            ids = [entry.message.id for entry in entries]
+        if reveal is not None:
+            ids, self._revealing = [entry.message.id for entry in entries], part_read
             self._chosen = max(0, bisect_right(ids, reveal) - 1)
-        if entries and (reveal is not None or rewrapped):
-            self._revealing = True
             self.call_after_refresh(self._reveal)
         self._take_in_the_view()
 
-    def choose(self, index: int) -> None:
+    def choose(self, index: int, part_read: float = 0.0) -> None:
         self._chosen = index
-        start, end = [*self._starts, len(self._lines)][self._chosen : self._chosen + 2]
-        top = min(start, max(self.scroll_offset.y, end - self.size.height))
+        rows = self._chosen_rows()
+        top = min(rows.start, max(self.scroll_offset.y, rows.stop - self.size.height))
+        top = rows.start + int(part_read * len(rows)) if part_read else top
         self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self.refresh()
 
@@ -112,15 +116,25 @@ class Sheet(ScrollView, can_focus=True):
             self._chosen = bisect_right(self._starts, offset.y + self.scroll_offset.y) - 1
             self.refresh()
 
+    def _chosen_rows(self) -> range:
+        return range(*[*self._starts, len(self._lines)][self._chosen : self._chosen + 2])
+
+    def _part_read(self) -> float:
+        """How much of the chosen message is above the screen."""
+        if self._revealing is not None:
+            return self._revealing
+        rows = self._chosen_rows()
+        return max(0, self.scroll_offset.y - rows.start) / len(rows)
+
     def _reveal(self) -> None:
-        if self.entries:
-            self.choose(self._chosen)
-        self._revealing = False
+        if self.entries and self._revealing is not None:
+            self.choose(self._chosen, self._revealing)
+        self._revealing = None
         self._take_in_the_view()
 
     def _take_in_the_view(self) -> None:
         """Keeps the choice on the screen, and tells what is new there."""
-        if self._revealing or not self.entries:  # what passes by on the way does not count
+        if self._revealing is not None or not self.entries:  # what only passes by does not count
             return
         rows = range(self.scroll_offset.y, self.scroll_offset.y + self.size.height)
         ends = (rows.start + 1, rows.stop - 1)  # the top row may be the blank one after a message
@@ -129,7 +143,7 @@ class Sheet(ScrollView, can_focus=True):
         shown = {
             entry.message.id
             for entry, heading in zip(self.entries, self._starts, strict=True)
-            if heading + 1 in rows
+            if heading + 1 + bool(entry.message.subject) in rows
         }
         if new := shown - self._seen:
             self._seen |= new

@@ -1,0 +1,70 @@
+"""Parses a body as Markdown, less whatever would hide or change its text.
+
+Agents write paths, globs and sums with no backticks round them, so in doubt a mark is text.
+"""
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+_NARROWEST_COLUMN = 6
+
+
+def _parser() -> MarkdownIt:
+    # An entity could spell a bidi control. Links, references, images, HTML and escapes would each
+    # hide text; left unparsed, an address is there to read and does nothing.
+    return (
+        MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+        .enable("strikethrough")
+        .disable(["entity", "link", "autolink", "reference", "image", "escape"])
+    )
+
+
+_WITH_TABLES, _WITHOUT_TABLES = _parser().enable("table"), _parser()
+
+
+def parse(text: str, width: int) -> list[Token]:
+    tokens = _WITH_TABLES.parse(text)
+    if not _rows_are_whole(tokens, text.split("\n"), width):
+        tokens = _WITHOUT_TABLES.parse(text)
+    for token in tokens:
+        _keep_marks(token.children or [])
+    return tokens
+
+
+def _rows_are_whole(tokens: list[Token], lines: list[str], width: int) -> bool:
+    """A row's surplus cells are dropped, and a column with no room is not drawn."""
+    source, cells = "", list[str]()
+    for token in tokens:
+        if token.type == "tr_open" and token.map:
+            source, cells = lines[token.map[0]], []
+        elif token.type == "inline":
+            cells.append(token.content)
+        elif token.type == "tr_close" and (
+            _said(source) != _said("".join(cells)) or len(cells) * _NARROWEST_COLUMN > width
+        ):
+            return False
+    return True
+
+
+def _said(text: str) -> str:
+    return "".join(character for character in text if character not in "|\\> ")
+
+
+def _keep_marks(inline: list[Token]) -> None:
+    """Emphasis is only asterisks at a word's start: not `__init__.py`, `2*3*4` or `src/**/*`."""
+    literal: list[bool] = []
+    before = " "
+    for token in inline:
+        if token.type == "softbreak":  # agents break their lines on purpose
+            token.type = "hardbreak"
+        elif token.type in ("em_open", "strong_open"):
+            literal.append(token.markup[0] == "_" or not (before.isspace() or before in "([\"'“"))
+            _spell_out(token, literal[-1])
+        elif token.type in ("em_close", "strong_close"):
+            _spell_out(token, literal.pop())
+        before = " " if token.type == "hardbreak" else token.content[-1:] or before
+
+
+def _spell_out(mark: Token, wanted: bool) -> None:
+    if wanted:
+        mark.type, mark.tag, mark.nesting, mark.content = "text", "", 0, mark.markup
