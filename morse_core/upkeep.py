@@ -47,7 +47,6 @@ async def audit(mailbox: Mailbox) -> list[str]:
 
 async def count_messages(mailbox: Mailbox, thread_id: str | None) -> int:
     station = station_of(mailbox)
-    await station.sweep()  # a death adds a line
     if thread_id is not None:
         return len(await station.look(lambda tx, room_id: log.thread(tx, room_id, thread_id)))
     return (await station.look(lambda tx, room_id: pruning.count(tx, room_id, None)))[0]
@@ -56,7 +55,6 @@ async def count_messages(mailbox: Mailbox, thread_id: str | None) -> int:
 async def stream(mailbox: Mailbox, thread_id: str | None) -> AsyncIterator[list[Entry]]:
     """Everything up to now, oldest first. A long body is fetched alone, to bound the memory."""
     view = View(mailbox)
-    await station_of(mailbox).sweep()  # or what a dead reader never got would go down as read
     chosen = Filter(thread=None if thread_id is None else names.thread_number(thread_id))
     latest = await view.messages(chosen, Span(1), body_bytes=1)
     span = Span(_EXPORT_MESSAGES, before=latest[0].id + 1 if latest else 0, after=0)

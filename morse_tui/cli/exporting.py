@@ -12,6 +12,7 @@ import typer
 
 from morse_core import Mailbox, Receipt, upkeep
 from morse_core.errors import InputError, MorseError
+from morse_core.mailbox import station_of
 from morse_core.text import count_of, one_line, visible
 from morse_core.tools import shapes
 from morse_core.view import Entry
@@ -38,6 +39,7 @@ def export(
     is_markdown = format == "markdown" or by_suffix
 
     async def work(box: Mailbox) -> None:
+        await station_of(box).sweep()  # or what a dead reader never got would go down as read
         total = await upkeep.count_messages(box, thread)
         # A bar would be drawn over the very lines that it counts.
         quiet = output is None and is_terminal()

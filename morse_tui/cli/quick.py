@@ -39,9 +39,10 @@ def arguments(command: Callable[..., None], words: list[str]) -> dict[str, objec
             return None
         else:
             name, kind = options[flag]
-            given[name] = _value(
-                kind, value if equals else None if kind is bool else next(rest, "")
-            )
+            if kind is bool:
+                given[name] = None if equals else True
+            else:
+                given[name] = _value(kind, value if equals else next(rest, ""))
             if given[name] is None:
                 return None
     if not places:
@@ -50,9 +51,7 @@ def arguments(command: Callable[..., None], words: list[str]) -> dict[str, objec
     return given | {target: plain[0], text: plain[1:]} if len(plain) > 1 else None
 
 
-def _value(kind: type, text: str | None) -> object:
-    if text is None:
-        return True
+def _value(kind: type, text: str) -> object:
     if kind is str:
         return text if text and not text.startswith("-") else None
-    return kind(text) if kind is not bool and re.fullmatch("[0-9]{1,15}", text) else None
+    return kind(text) if re.fullmatch("[0-9]{1,15}", text) else None
