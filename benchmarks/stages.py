@@ -50,9 +50,9 @@ def stages(room) -> dict[str, float]:
 
 
 def _serve_with_marks() -> None:
-    from morse_core import doorbell
-    from morse_core.store import seats
-    from morse_core.tools import shapes, toolbox
+    from morse_core.mcp_server import shapes, toolbox
+    from morse_core.store import callers
+    from morse_core.store.sqlite import doorbell
     from morse_tui.cli import main
 
     marks = []
@@ -69,7 +69,7 @@ def _serve_with_marks() -> None:
         setattr(owner, name, marked)
 
     mark(toolbox.Toolbox, "call", "handler")
-    mark(seats, "visit", "work begins", "work ends")
+    mark(callers, "visit", "work begins", "work ends")
     mark(doorbell, "ring", "ring")
     mark(shapes, "mail", "result")
     atexit.register(lambda: Path(os.environ["MORSE_AGENT"]).write_text(json.dumps(marks)))

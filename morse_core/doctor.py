@@ -9,11 +9,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from morse_core import upkeep
 from morse_core.errors import MorseError
 from morse_core.harnesses import harness, hook_errors, programs, roles, wiring
 from morse_core.harnesses.harness import Harness, dotted
 from morse_core.mailbox import Mailbox, station_of
+from morse_core.service import maintenance
 from morse_core.settings import Settings
 from morse_core.text import count_of
 
@@ -49,7 +49,7 @@ async def _store(mailbox: Mailbox) -> list[Finding]:
         )
     elif nearest == path:
         try:
-            problems += await upkeep.audit(mailbox)
+            problems += await maintenance.audit(mailbox)
         except MorseError as error:
             problems.append(str(error))
     state = "is sound, and its books balance" if nearest == path else "will be made on first use"

@@ -25,7 +25,7 @@ class Handover(ABC):
         """The mail may not have arrived: it is offered again, marked `redelivered`."""
 
 
-class Parcel(Handover):
+class TrackedHandover(Handover):
     """A handover as its seat sees it. `report` is told its number and whether it arrived."""
 
     def __init__(self, number: int, size: int | None, report: Callable[[int, bool], None]) -> None:

@@ -8,13 +8,14 @@ from typing import Self
 
 from morse_core import limits
 from morse_core.clock import Clock, system_clock
+from morse_core.location import locate
 from morse_core.member import Member
 from morse_core.model import Agent, Counters, Message
-from morse_core.place import locate
+from morse_core.service.connection import Station
 from morse_core.settings import Profile, Settings
-from morse_core.station import Station
-from morse_core.store import books, log, messages, roster
+from morse_core.store import counters, log, messages, roster
 from morse_core.store.transaction import Transaction
+from morse_core.values import Filter, latest
 
 
 class Mailbox:
@@ -81,7 +82,7 @@ class Mailbox:
 
     async def history(self, *, limit: int = 20, query: str | None = None) -> list[Message]:
         """The latest messages, oldest first. With a `query`, those that hold all of its words."""
-        chosen, span = log.Filter(query=query), log.latest(limit)
+        chosen, span = Filter(query=query), latest(limit)
         return await self._station.look(lambda tx, room: log.read(tx, room, chosen, span))
 
     async def thread(self, thread_id: str) -> list[Message]:
@@ -99,7 +100,7 @@ class Mailbox:
         return await self._station.look(find)
 
     async def counters(self) -> Counters:
-        return await self._station.look(books.counters)
+        return await self._station.look(counters.totals)
 
 
 def station_of(mailbox: Mailbox) -> Station:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from morse_core import limits, names
-from morse_core.doorbell import NotYet
 from morse_core.errors import InputError, MorseError
 from morse_core.handover import Handover
 from morse_core.model import STATUSES, Agent, Answer, Message, Mute, Receipt, Sent
-from morse_core.seat import Seat
+from morse_core.service.session import Seat
 from morse_core.settings import Profile
 from morse_core.store import (
     addressing,
@@ -22,9 +21,10 @@ from morse_core.store import (
     roster,
     sessions,
 )
-from morse_core.store.filing import Draft
+from morse_core.store.sqlite.doorbell import NotYet
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
+from morse_core.values import Draft
 
 _RECENT_SENDS = 10
 

@@ -4,12 +4,13 @@ import asyncio
 
 import pytest
 
-from morse_core import Mailbox, upkeep
-from morse_core.desk import Desk
+from morse_core import Mailbox
 from morse_core.member import seat_of
+from morse_core.service import maintenance
+from morse_core.service.operator import Desk
+from morse_core.service.turns import Turns
 from morse_core.store import parks
-from morse_core.store.handovers import Hand
-from morse_core.turns import Turns
+from morse_core.values import HandoverKey
 from tests.support import bodies
 
 pytestmark = pytest.mark.anyio
@@ -84,7 +85,7 @@ async def test_a_restart_does_not_lift_the_ceiling(api, web, seams, box):
 
 async def test_a_reset_does_not_lift_the_ceiling(api, seams, box):
     await use_up_the_window(api, seams)
-    await upkeep.carry_out(box, await upkeep.plan_reset(box))
+    await maintenance.carry_out(box, await maintenance.plan_reset(box))
     await api.send("web", "after the reset")
     assert await seams.start() is None
 
@@ -92,7 +93,7 @@ async def test_a_reset_does_not_lift_the_ceiling(api, seams, box):
 async def test_nor_does_a_reset_that_takes_a_shell_agent_off_the_roster(api, box):
     await box.acting_as("web").register()
     await use_up_the_window(api, Turns(box, "web"))
-    await upkeep.carry_out(box, await upkeep.plan_reset(box))
+    await maintenance.carry_out(box, await maintenance.plan_reset(box))
     await box.acting_as("web").register()
     await api.send("web", "after the reset")
     assert await Turns(box, "web").start() is None
@@ -103,7 +104,7 @@ async def test_steady_noise_does_not_strand_held_mail(api, web, seams, box, cloc
     await web.inbox()
     await web.mute(sender="operator", minutes=60)
     await api.send("web", "held")
-    hand = Hand(seat_of(web).bell.token, 99, None)
+    hand = HandoverKey(seat_of(web).bell.token, 99, None)
 
     def look(park):
         return seat_of(web).run(lambda tx, me: parks.look(tx, me, park, expired=False))
@@ -325,4 +326,4 @@ async def test_filing_verdicts_come_in_order_and_offline_mail_is_due_on_return(
         assert bodies(await (await later.join("web")).wait(timeout=60)) == ["one", "two"]
     books = await box.counters()
     assert books.deliveries == sum(books.suppressed.values()) == books.agents["web"].deliveries == 3
-    assert await upkeep.audit(box) == []
+    assert await maintenance.audit(box) == []

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import morse_core
-from morse_core.tools.schemas import TOOLS
+from morse_core.mcp_server.schemas import TOOLS
 from tests.released import surface
 
 ROOT = Path(__file__).parents[1]

@@ -14,8 +14,10 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
-from morse_core import Mailbox, NameTakenError, StoreError, doorbell, upkeep
+from morse_core import Mailbox, NameTakenError, StoreError
 from morse_core.mailbox import station_of
+from morse_core.service import maintenance
+from morse_core.store.sqlite import doorbell
 from tests.support import MORSE, PATIENCE, ToolError, bodies, eventually
 
 
@@ -51,7 +53,7 @@ async def test_a_full_disk_as_sqlite_reports_it(box, api, web):
         await api.send("web", "x" * 100_000)
     await allow(1_000_000)
     await api.send("web", "small")
-    assert (bodies(await web.inbox()), await upkeep.audit(box)) == (["small"], [])
+    assert (bodies(await web.inbox()), await maintenance.audit(box)) == (["small"], [])
 
 
 def test_a_disk_that_refuses_the_write_under_a_running_server(room):

@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from morse_core import Mailbox, StoreError
-from morse_core.store import schema
+from morse_core.store.sqlite import schema
 
 NEXT_VERSION = """
 import asyncio, pathlib, sys
 from morse_core import Mailbox
-from morse_core.store import schema
+from morse_core.store.sqlite import schema
 
 async def main():
     async with Mailbox() as mailbox:

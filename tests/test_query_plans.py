@@ -8,8 +8,9 @@ import pytest
 from benchmarks.fill import fill
 from morse_core import Mailbox
 from morse_core.mailbox import station_of
-from morse_core.turns import Turns
-from morse_core.view import Filter, Span, View
+from morse_core.service.queries import View
+from morse_core.service.turns import Turns
+from morse_core.values import Filter, IdRange
 
 HISTORY = r"(messages|deliveries|m|d|later)\b"
 
@@ -31,7 +32,7 @@ async def ordinary_use(box):
         Filter(verdict="duplicate"),
         Filter(agent="agent1", unread=True),
     ):
-        await view.entries(chosen, Span(3))
+        await view.entries(chosen, IdRange(3))
     await first.leave()
 
 

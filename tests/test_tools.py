@@ -9,9 +9,9 @@ import toon_format
 from mcp import Client, StdioServerParameters
 
 from morse_core.harnesses import clients
+from morse_core.mcp_server import shapes
+from morse_core.mcp_server.schemas import TOOLS
 from morse_core.settings import Settings
-from morse_core.tools import shapes
-from morse_core.tools.schemas import TOOLS
 from tests.support import MORSE, PATIENCE, ToolError, bodies, eventually
 
 

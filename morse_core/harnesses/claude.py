@@ -11,13 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from morse_core.doorbell import POLL_SECONDS
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
-from morse_core.harnesses.hook import Hook, write
+from morse_core.harnesses.hook_event import Hook, write
 from morse_core.settings import Settings
+from morse_core.store.sqlite.doorbell import POLL_SECONDS
 
 if TYPE_CHECKING:
     from morse_core.harnesses.launch import Launch

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from morse_core.errors import MorseError
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
-from morse_core.harnesses.hook import Hook
+from morse_core.harnesses.hook_event import Hook
 
 if TYPE_CHECKING:
     from morse_core.harnesses.launch import Launch

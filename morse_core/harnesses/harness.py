@@ -8,7 +8,7 @@ from morse_core.errors import InputError
 from morse_core.text import one_line
 
 if TYPE_CHECKING:  # a hook runs on every turn, and has no use for these
-    from morse_core.harnesses.hook import Hook
+    from morse_core.harnesses.hook_event import Hook
     from morse_core.harnesses.launch import Launch
     from morse_core.harnesses.wiring import Wire
 

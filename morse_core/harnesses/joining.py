@@ -12,18 +12,19 @@ from typing import NoReturn
 
 from filelock import FileLock
 
-from morse_core import doorbell, names
+from morse_core import names
 from morse_core.errors import InputError
 from morse_core.harnesses import documents, programs, prompt, roles
 from morse_core.harnesses.arguments import Arguments
 from morse_core.harnesses.harness import Harness
-from morse_core.harnesses.hook import PROMPT_FILE
+from morse_core.harnesses.hook_event import PROMPT_FILE
 from morse_core.harnesses.launch import Launch
 from morse_core.mailbox import Mailbox, station_of
+from morse_core.service.turns import Turns
 from morse_core.settings import Profile
-from morse_core.store.schema import make_private_folder
 from morse_core.store.sessions import name_taken
-from morse_core.turns import Turns
+from morse_core.store.sqlite import doorbell
+from morse_core.store.sqlite.schema import make_private_folder
 
 _REPLACED = "MORSE_REPLACED"
 _PID_FILE = "pid"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
-from morse_core.harnesses.hook import PROMPT_FILE, Hook, write
+from morse_core.harnesses.hook_event import PROMPT_FILE, Hook, write
 
 if TYPE_CHECKING:
     from morse_core.harnesses.launch import Launch

@@ -9,7 +9,7 @@ from morse_core import names
 from morse_core.errors import InputError
 from morse_core.harnesses import role_files
 from morse_core.harnesses.role_files import Role
-from morse_core.place import repository_root
+from morse_core.location import repository_root
 from morse_core.settings import Settings
 
 _OWN_FOLDER = ".morse/roles"

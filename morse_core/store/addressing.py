@@ -6,7 +6,7 @@ from morse_core import names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.model import PRESENCES
 from morse_core.settings import DEFAULT_OPERATOR
-from morse_core.store import agents, books, messages, rooms, roster
+from morse_core.store import agents, counters, messages, rooms, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
 
@@ -98,7 +98,7 @@ def _with_skill(tx: Transaction, sender: Row, skill: str) -> list[Row]:
 
 
 def _load(tx: Transaction, agent: Row) -> tuple[int, int]:
-    return PRESENCES.index(roster.presence(tx, agent)), books.unread(tx, agent["id"])
+    return PRESENCES.index(roster.presence(tx, agent)), counters.unread(tx, agent["id"])
 
 
 def _choices(wanted: str, known: list[str], label: str) -> str:

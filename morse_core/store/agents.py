@@ -6,7 +6,7 @@ from morse_core import names
 from morse_core.errors import InputError
 from morse_core.model import Status
 from morse_core.settings import DEFAULT_OPERATOR, Profile
-from morse_core.store import books, messages
+from morse_core.store import counters, messages
 from morse_core.store.transaction import Row, Transaction
 
 
@@ -81,4 +81,4 @@ def _announce(tx: Transaction, agent: Row, what: str) -> None:
     revise(tx, agent)
     if not agent["is_operator"]:  # a person opening and closing a window is not news
         messages.insert(tx, agent, "system", f"{agent['name']} {what}")
-        books.count(tx, agent["id"], "presence_lines")
+        counters.count(tx, agent["id"], "presence_lines")

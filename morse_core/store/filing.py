@@ -1,23 +1,12 @@
 """Filing a message: one row for it, and one delivery with a verdict for each recipient."""
 
-from typing import NamedTuple
-
-from morse_core import attention, names
+from morse_core import names
 from morse_core.errors import InputError
 from morse_core.model import Kind, Sent
-from morse_core.store import addressing, books, handovers, messages, mutes, rooms, roster
+from morse_core.rules import attention
+from morse_core.store import addressing, counters, handovers, messages, mutes, rooms, roster
 from morse_core.store.transaction import Row, Transaction
-
-
-class Draft(NamedTuple):
-    to: names.Address | None
-    """`None` for a reply that goes to whoever the thread suggests."""
-    body: str
-    subject: str | None = None
-    thread: int | None = None
-    reply_to: int | None = None
-    ask: bool = False
-    queue: bool = False
+from morse_core.values import Draft
 
 
 def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str, typed: bool) -> Sent:
@@ -48,7 +37,7 @@ def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str, typed: bo
         online = roster.presence(tx, recipient) != "offline"
         _deliver(tx, sender, recipient, draft, message_id, typed=typed, online=online)
         away += [] if online else [recipient["name"]]
-    books.beat(tx, sender["room_id"], mail=len(recipients))
+    counters.beat(tx, sender["room_id"], mail=len(recipients))
     thread_id = names.thread_id(parent or message_id)
     warning = _warning(away)
     if not to:

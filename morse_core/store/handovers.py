@@ -4,28 +4,20 @@ import dataclasses
 import json
 from collections.abc import Container, Iterable, Mapping
 from contextlib import closing
-from typing import NamedTuple
 
 from morse_core.model import Message
-from morse_core.paging import Page
+from morse_core.rules.paging import Page
 from morse_core.store import messages
 from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey
 
 MARK_READ = "read_at = coalesce(read_at, ?), verdict = iif(verdict = 'pending', 'pulled', verdict)"
-
-
-class Hand(NamedTuple):
-    """One call that can receive mail."""
-
-    token: str
-    number: int
-    size: int | None
 
 
 def take(
     tx: Transaction,
     agent_id: int,
-    hand: Hand,
+    hand: HandoverKey,
     *,
     first: int | None = None,
     leave: Container[int] = (),

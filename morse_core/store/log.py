@@ -2,45 +2,22 @@
 
 import json
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from morse_core import limits, names
-from morse_core.model import REASONS, Kind, Message, Receipt, State, Verdict
-from morse_core.store import agents, messages, search
+from morse_core.model import REASONS, Message, Receipt, State
+from morse_core.store import agents, messages
+from morse_core.store.sqlite import search
 from morse_core.store.transaction import Row, Transaction
-
-
-class Filter(NamedTuple):
-    """Which messages to show. Each field that is set narrows the choice."""
-
-    agent: str | None = None
-    """From or to this agent. With `verdict` or `unread`: to it."""
-    thread: int | None = None
-    kind: Kind | None = None
-    verdict: Verdict | None = None
-    unread: bool = False
-    query: str | None = None
-
-
-class Span(NamedTuple):
-    """The `limit` ids just after `after` if that is set, else the last before `before`."""
-
-    limit: int
-    before: int | None = None
-    after: int | None = None
-
-
-def latest(limit: int) -> Span:
-    return Span(int(limits.checked_number("limit", limit, limits.HISTORY)))
+from morse_core.values import Filter, IdRange
 
 
 def read(
-    tx: Transaction, room_id: int, chosen: Filter, span: Span, body_bytes: int | None = None
+    tx: Transaction, room_id: int, chosen: Filter, span: IdRange, body_bytes: int | None = None
 ) -> list[Message]:
     return load(tx, ids(tx, room_id, chosen, span), body_bytes)
 
 
-def ids(tx: Transaction, room_id: int, chosen: Filter, span: Span) -> list[int]:
+def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[int]:
     """Oldest first. Walks the narrowest index that applies, and tests the rest row by row."""
     chosen = chosen._replace(query=limits.checked_query(chosen.query))
     agent = agents.find(tx, room_id, chosen.agent) if chosen.agent else None
@@ -66,7 +43,7 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: Span) -> list[int]:
 def thread(tx: Transaction, room_id: int, thread_id: str) -> list[int]:
     number = names.thread_number(thread_id)
     messages.check_thread(tx, room_id, number)
-    return ids(tx, room_id, Filter(thread=number), Span(limits.LARGEST_ID))
+    return ids(tx, room_id, Filter(thread=number), IdRange(limits.LARGEST_ID))
 
 
 def load(

@@ -3,7 +3,7 @@
 from morse_core import names
 from morse_core.errors import NotFoundError
 from morse_core.model import Kind, Message
-from morse_core.store import search
+from morse_core.store.sqlite import search
 from morse_core.store.transaction import Row, Transaction
 
 HEADER = """m.id, m.thread, m.kind, m.at, m.reply_to, m.length, m.recipients, m.subject,

@@ -1,18 +1,19 @@
 """Senders and threads that an agent does not want to be told about, for a while."""
 
-from morse_core import attention, names
+from morse_core import names
 from morse_core.model import Mute
+from morse_core.rules import attention
 from morse_core.store import agents, handovers
 from morse_core.store.transaction import Transaction
 
 
-def active(tx: Transaction, agent_id: int) -> list[attention.Mute]:
+def active(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
     rows = tx.rows(
         """SELECT sender_id, thread, min(until_at - ?, steady - ?) AS seconds_left FROM mutes
            WHERE agent_id = ? AND seconds_left > 0""",
         *(tx.now.wall, tx.now.steady, agent_id),
     )
-    return [attention.Mute(*row) for row in rows]
+    return [attention.ActiveMute(*row) for row in rows]
 
 
 def listed(tx: Transaction, agent_id: int) -> list[Mute]:

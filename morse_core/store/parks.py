@@ -2,17 +2,18 @@
 
 from typing import NamedTuple
 
-from morse_core import attention, names
+from morse_core import names
 from morse_core.model import PRESENCES, Answer, Message, Presence, State
-from morse_core.store import agents, handovers, log, messages, roster, rulings
-from morse_core.store.handovers import Hand
+from morse_core.rules import attention
+from morse_core.store import agents, decisions, handovers, log, messages, roster
 from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey
 
 _JUDGEMENT_STANDS_SECONDS = 1.0
 
 
 class Park(NamedTuple):
-    hand: Hand
+    hand: HandoverKey
     thread: int | None = None
     judged: int = 0
     """Mail up to this id was held at an earlier look."""
@@ -36,34 +37,34 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
 
     # In a storm, most looks weigh only what is new. One that finds nothing new weighs all.
     stands_for = 0.0 if expired or not park.judged else park.judged_until - tx.now.steady
-    new = rulings.unread(tx, agent["id"], after=park.judged) if stands_for > 0 else []
-    mail = new or rulings.unread(tx, agent["id"])
+    new = decisions.unread(tx, agent["id"], after=park.judged) if stands_for > 0 else []
+    mail = new or decisions.unread(tx, agent["id"])
     share = _share(tx, agent, park, mail, mine, rivals)
     awaited = next((item.id for item in share if _answers(tx, agent, park.thread, item)), None)
-    reader = rulings.reader(tx, agent) if share else attention.Reader(tx.now)
-    ruling = attention.at_park(share, reader, asking=park.thread is not None, awaited=awaited)
-    if new and ruling.tell:
+    reader = decisions.reader(tx, agent) if share else attention.Reader(tx.now)
+    decision = attention.at_park(share, reader, asking=park.thread is not None, awaited=awaited)
+    if new and decision.tell:
         return look(tx, agent, park._replace(judged=0), expired=expired)
-    if expired and ruling.notice:  # the park is over anyway, so nothing is cut short
-        ruling = attention.Ruling({})
-    rulings.record(tx, agent, ruling)
-    if not (ruling.tell or expired):
+    if expired and decision.notice:  # the park is over anyway, so nothing is cut short
+        decision = attention.Decision({})
+    decisions.record(tx, agent, decision)
+    if not (decision.tell or expired):
         if mine is None:
             begin(tx, agent, park.hand, park.thread)
         park = park._replace(judged=mail[-1].id if mail else 0)
         if new:
-            return Held(park, min(stands_for, ruling.look_again_in))
-        until = tx.now.steady + min(_JUDGEMENT_STANDS_SECONDS, ruling.look_again_in)
-        return Held(park._replace(judged_until=until), ruling.look_again_in)
+            return Held(park, min(stands_for, decision.look_again_in))
+        until = tx.now.steady + min(_JUDGEMENT_STANDS_SECONDS, decision.look_again_in)
+        return Held(park._replace(judged_until=until), decision.look_again_in)
 
     others = {item.id for item in mail} - {item.id for item in share}
     taken = handovers.take(tx, agent["id"], park.hand, first=awaited, leave=others) if share else []
     if mine:
         handovers.end_park(tx, agent["id"], park.hand.token, park.hand.number)
-    return _answer(tx, agent, park, taken, awaited, interrupted=ruling.tell)
+    return _answer(tx, agent, park, taken, awaited, interrupted=decision.tell)
 
 
-def begin(tx: Transaction, agent: Row, hand: Hand, thread: int | None = None) -> None:
+def begin(tx: Transaction, agent: Row, hand: HandoverKey, thread: int | None = None) -> None:
     tx.execute(
         """INSERT INTO parks (agent_id, token, handover, thread, rank)
            SELECT ?1, ?2, ?3, ?4, coalesce(max(rank), 0) + 1 FROM parks WHERE agent_id = ?1""",
@@ -71,7 +72,7 @@ def begin(tx: Transaction, agent: Row, hand: Hand, thread: int | None = None) ->
     )
 
 
-def standing(tx: Transaction, agent: Row, hand: Hand) -> tuple[Row | None, list[Row]]:
+def standing(tx: Transaction, agent: Row, hand: HandoverKey) -> tuple[Row | None, list[Row]]:
     """This call's own park, and the agent's other parks that could take mail."""
     mine, rivals = None, []
     for park in tx.rows(

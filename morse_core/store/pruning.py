@@ -2,8 +2,9 @@
 
 import json
 
-from morse_core import attention
-from morse_core.store import agents, books, handovers, roster, search
+from morse_core.rules import attention
+from morse_core.store import agents, counters, handovers, roster
+from morse_core.store.sqlite import search
 from morse_core.store.transaction import Row, Transaction
 
 _BATCH_MESSAGES = 500
@@ -56,7 +57,7 @@ def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
         *(room_id, cutoff),
     )
     return [
-        a for a in gone if not books.unread(tx, a["id"]) and roster.presence(tx, a) == "offline"
+        a for a in gone if not counters.unread(tx, a["id"]) and roster.presence(tx, a) == "offline"
     ]
 
 

@@ -4,8 +4,9 @@ import itertools
 from typing import NamedTuple
 
 from morse_core import limits, names
-from morse_core.place import Place
+from morse_core.location import Location
 from morse_core.store.transaction import Transaction
+from morse_core.values import RoomSummary
 
 
 class Room(NamedTuple):
@@ -15,15 +16,7 @@ class Room(NamedTuple):
     revision: int = 0
 
 
-class RoomSummary(NamedTuple):
-    name: str
-    agents: int
-    unread: int
-    """Mail waiting for the operator."""
-    last_at: float | None
-
-
-def find(tx: Transaction, place: Place) -> Room:
+def find(tx: Transaction, place: Location) -> Room:
     if place.origin:
         row = tx.row("SELECT id, name, revision FROM rooms WHERE origin = ?", place.origin)
         if row:
@@ -39,7 +32,7 @@ def find(tx: Transaction, place: Place) -> Room:
     return Room(0, name)
 
 
-def enter(tx: Transaction, place: Place) -> Room:
+def enter(tx: Transaction, place: Location) -> Room:
     """The room, made if need be, and from now on tied to the folder that it is named after."""
     room = find(tx, place)
     if not room.id:

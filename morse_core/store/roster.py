@@ -3,8 +3,8 @@
 import json
 from collections import defaultdict
 
-from morse_core import attention
 from morse_core.model import Agent, Presence
+from morse_core.rules import attention
 from morse_core.store.transaction import Row, Transaction
 
 COMMAND_PRESENCE_SECONDS = 600

@@ -3,9 +3,10 @@
 import os
 from typing import Literal, NamedTuple
 
-from morse_core import doorbell, names
+from morse_core import names
 from morse_core.errors import NameTakenError
 from morse_core.store import agents, handovers, roster
+from morse_core.store.sqlite import doorbell
 from morse_core.store.transaction import Row, Transaction
 
 SessionKind = Literal["holder", "command", "waker", "dashboard", "follower"]

@@ -4,8 +4,8 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from morse_core import doorbell
 from morse_core.clock import Moment
+from morse_core.store.sqlite import doorbell
 
 Row = sqlite3.Row
 
@@ -24,22 +24,22 @@ class Transaction:
     def wrote(self) -> bool:
         return self.connection.total_changes != self._changes_before
 
-    def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
-        return self.connection.execute(sql, parameters)
+    def execute(self, sql: str, /, *positional: object, **parameters: object) -> sqlite3.Cursor:
+        return self.connection.execute(sql, positional or parameters)
 
-    def rows(self, sql: str, *parameters: object) -> list[Row]:
-        return self.connection.execute(sql, parameters).fetchall()
+    def rows(self, sql: str, /, *positional: object, **parameters: object) -> list[Row]:
+        return self.connection.execute(sql, positional or parameters).fetchall()
 
-    def row(self, sql: str, *parameters: object) -> Row | None:
-        found = self.connection.execute(sql, parameters).fetchall()
+    def row(self, sql: str, /, *positional: object, **parameters: object) -> Row | None:
+        found = self.connection.execute(sql, positional or parameters).fetchall()
         return found[0] if found else None
 
-    def value(self, sql: str, *parameters: object) -> Any:
-        row = self.row(sql, *parameters)
+    def value(self, sql: str, /, *positional: object, **parameters: object) -> Any:
+        row = self.row(sql, *positional, **parameters)
         return row[0] if row else None
 
-    def column(self, sql: str, *parameters: object) -> list[Any]:
-        return [row[0] for row in self.connection.execute(sql, parameters)]
+    def column(self, sql: str, /, *positional: object, **parameters: object) -> list[Any]:
+        return [row[0] for row in self.connection.execute(sql, positional or parameters)]
 
     def is_alive(self, session: Row) -> bool:
         token = session["token"]

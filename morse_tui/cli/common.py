@@ -11,10 +11,9 @@ import typer
 
 from morse_core import Mailbox, Member, limits, names
 from morse_core.errors import InputError
-from morse_core.harnesses import sandbox
 from morse_core.mailbox import station_of
 from morse_core.settings import Settings
-from morse_tui.cli import complain
+from morse_tui.cli import complain, event_loop
 
 As = Annotated[
     str | None,
@@ -49,7 +48,7 @@ def run(work: Callable[[Mailbox], Awaitable[T]], *, to_the_end: bool = False) ->
 
     signals: list[int] = []
     try:
-        return sandbox.run(opened())
+        return event_loop.run(opened())
     except asyncio.CancelledError:
         sys.exit(128 + signals[0])
 

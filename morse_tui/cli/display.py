@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from morse_core import Agent, Message, Receipt
+from morse_core.mcp_server import shapes
 from morse_core.text import count_of
-from morse_core.tools import shapes
 from morse_tui import look
 from morse_tui.cli.output import Block, Quote, Span, Table
 

@@ -10,12 +10,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from morse_core import Mailbox, Receipt, upkeep
+from morse_core import Mailbox, Receipt
 from morse_core.errors import InputError, MorseError
 from morse_core.mailbox import station_of
+from morse_core.mcp_server import shapes
+from morse_core.service import maintenance
 from morse_core.text import count_of, one_line, visible
-from morse_core.tools import shapes
-from morse_core.view import Entry
+from morse_core.values import Entry
 from morse_tui.cli.common import run
 from morse_tui.cli.output import is_terminal, write
 from morse_tui.cli.progress import progress
@@ -40,7 +41,7 @@ def export(
 
     async def work(box: Mailbox) -> None:
         await station_of(box).sweep()  # or what a dead reader never got would go down as read
-        total = await upkeep.count_messages(box, thread)
+        total = await maintenance.count_messages(box, thread)
         # A bar would be drawn over the very lines that it counts.
         quiet = output is None and is_terminal()
         with (
@@ -49,7 +50,7 @@ def export(
         ):
             if is_markdown:
                 put(f"# {_code(box.room)}" + (f", thread {_code(thread)}" if thread else ""))
-            async for batch in upkeep.stream(box, thread):
+            async for batch in maintenance.stream(box, thread):
                 put("\n".join(map(_markdown if is_markdown else _json_line, batch)))
                 if advance:
                     advance(len(batch))

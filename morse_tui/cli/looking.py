@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 
 from morse_core import Counters, Mailbox, names
+from morse_core.mcp_server import shapes
+from morse_core.service.queries import View
 from morse_core.settings import Settings
-from morse_core.tools import shapes
-from morse_core.view import View
 from morse_tui import look
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run_look

@@ -7,8 +7,8 @@ import typer
 
 from morse_core import Mailbox, names
 from morse_core.errors import InputError
+from morse_core.mcp_server import fitting, shapes
 from morse_core.settings import Settings
-from morse_core.tools import fitting, shapes
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run, speaker
 from morse_tui.cli.output import Block, Output, Table

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from morse_core.errors import InputError, MorseError
+from morse_core.mcp_server import shapes
 from morse_core.text import one_line, visible
-from morse_core.tools import shapes
 from morse_tui.cli import silence
 
 if TYPE_CHECKING:

@@ -9,8 +9,9 @@ import typer
 from morse_core import Mailbox, Message, limits
 from morse_core.errors import InputError
 from morse_core.mailbox import station_of
-from morse_core.tools import shapes
-from morse_core.view import Entry, Filter, Span, View
+from morse_core.mcp_server import shapes
+from morse_core.service.queries import View
+from morse_core.values import Entry, Filter, IdRange
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run_look
 from morse_tui.cli.output import Output
@@ -39,7 +40,7 @@ def log(
     async def work(box: Mailbox) -> None:
         await station_of(box).sweep()
         view = View(box)
-        entries = await view.entries(Filter(), Span(max(limit, 1)))
+        entries = await view.entries(Filter(), IdRange(max(limit, 1)))
         if entries or follow:
             show(entries if limit else [])
         else:

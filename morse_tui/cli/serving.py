@@ -5,6 +5,6 @@ import asyncio
 
 def mcp() -> None:
     """Serve the MCP tools over standard input and output."""
-    from morse_core.tools.server import serve
+    from morse_core.mcp_server.server import serve
 
     asyncio.run(serve())

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from morse_core.mcp_server import shapes
+from morse_core.service.queries import View
 from morse_core.text import count_of
-from morse_core.tools import shapes
-from morse_core.view import Overview, View
+from morse_core.values import Overview
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run, run_look, speaker
 from morse_tui.cli.output import Block, Output

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from morse_core import Answer, Handover, Mailbox, Member, Message, MorseError, Sent
-from morse_core.paging import RESULT_PAGE
+from morse_core.mcp_server import shapes
+from morse_core.rules.paging import RESULT_PAGE
 from morse_core.text import count_of
-from morse_core.tools import shapes
 from morse_tui.cli import complain, display
 from morse_tui.cli.common import As, Json, Toon, body_of, next_command, run, speaker
 from morse_tui.cli.output import Block, Output

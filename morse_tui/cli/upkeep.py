@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from morse_core import upkeep
 from morse_core.errors import InputError
+from morse_core.service import maintenance
 from morse_core.text import count_of, one_line
+from morse_core.values import Plan
 from morse_tui.cli.common import Json, Toon, run
 from morse_tui.cli.output import Output, is_terminal, show
 from morse_tui.cli.progress import progress
@@ -33,7 +34,7 @@ def prune(
 ) -> None:
     """Delete old messages and free the space. Unread mail and open asks stay."""
     output, age = Output(json, toon), _age(older_than)
-    plan = run(lambda box: upkeep.plan_prune(box, age, retire=retire))
+    plan = run(lambda box: maintenance.plan_prune(box, age, retire=retire))
     what = f"{count_of(plan.messages, 'message')} older than {older_than} from {plan.room}"
     what += f", and the roster entries of {', '.join(plan.agents)}" if plan.agents else ""
     _carry_out(output, plan, what, force=force, dry_run=dry_run)
@@ -44,7 +45,7 @@ def reset(
 ) -> None:
     """Delete the room's messages and counters, and the agents that have no live process."""
     output = Output(json, toon)
-    plan = run(upkeep.plan_reset)
+    plan = run(maintenance.plan_reset)
     what = (
         f"{count_of(plan.messages, 'message')} ({plan.unread:,} unread), the counters and "
         f"{count_of(len(plan.agents), 'agent')} from {plan.room}"
@@ -52,7 +53,7 @@ def reset(
     _carry_out(output, plan, what, force=force, dry_run=dry_run)
 
 
-def _carry_out(output: Output, plan: upkeep.Plan, what: str, *, force: bool, dry_run: bool) -> None:
+def _carry_out(output: Output, plan: Plan, what: str, *, force: bool, dry_run: bool) -> None:
     shape = {"room": plan.room, "messages": plan.messages, "agents": plan.agents}
     if dry_run or not (plan.messages or plan.agents or plan.is_reset):
         said = (
@@ -67,7 +68,7 @@ def _carry_out(output: Output, plan: upkeep.Plan, what: str, *, force: bool, dry
         typer.confirm("Go ahead?", abort=True)
     gc.enable()
     with progress("Deleting", plan.messages) as advance:
-        deleted, freed = run(lambda box: upkeep.carry_out(box, plan, advance))
+        deleted, freed = run(lambda box: maintenance.carry_out(box, plan, advance))
     output.result(
         shape | {"messages": deleted, "deleted": True, "freed_bytes": freed},
         [[f"Deleted {what}. Freed {freed / 2**20:,.1f} MiB."]],

@@ -2,9 +2,10 @@
 
 from rich.segment import Segment
 
-from morse_core import attention, names
+from morse_core import names
 from morse_core.model import Agent, Mute
-from morse_core.view import Filter, Overview
+from morse_core.rules import attention
+from morse_core.values import Filter, Overview
 from morse_tui.dashboard import marks, roster
 from morse_tui.dashboard.cells import Line, inert_line, joined, spread
 from morse_tui.dashboard.counters import SENTENCES, label

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from morse_core.model import REASONS, Counters, Verdict
-from morse_core.view import Filter, Overview
+from morse_core.values import Filter, Overview
 from morse_tui.dashboard.cells import Line, as_text, fit, joined, width_of, wrap
 from morse_tui.dashboard.choices import Choices
 from morse_tui.dashboard.counters import SENTENCES, Sparklines, Tally, label, tallies

@@ -14,8 +14,8 @@ from textual.widgets import Static, TextArea
 from morse_core.errors import MorseError
 from morse_core.member import Member
 from morse_core.model import Agent, Receipt, Sent
+from morse_core.service.queries import View
 from morse_core.text import visible
-from morse_core.view import View
 from morse_tui.dashboard import drafts, marks
 from morse_tui.dashboard.cells import Line, clip, inert_line, joined, wrap
 from morse_tui.dashboard.fields import act_in_order, is_typing

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from morse_core.model import REASONS, Counters, Verdict
-from morse_core.view import Filter, Overview
+from morse_core.values import Filter, Overview
 from morse_tui.dashboard.cells import Line, spread
 from morse_tui.dashboard.choices import Choices
 from morse_tui.dashboard.events import Narrow

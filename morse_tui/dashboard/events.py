@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
-from morse_core.view import Filter
+from morse_core.values import Filter
 
 
 class Poke(Message):

@@ -7,14 +7,15 @@ from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from morse_core import names
-from morse_core.desk import Desk
-from morse_core.doorbell import NotYet
 from morse_core.errors import MorseError
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.model import Receipt
-from morse_core.stalls import Stall
+from morse_core.rules.stalls import Stall
+from morse_core.service.operator import Desk
+from morse_core.service.queries import View, beside
+from morse_core.store.sqlite.doorbell import NotYet
 from morse_core.text import count_of, one_line
-from morse_core.view import Entry, Overview, RoomSummary, View, beside
+from morse_core.values import Entry, Overview, RoomSummary
 
 # The pause after a frame grows for as long as the writing goes on, which leaves time for keys.
 _BETWEEN_FRAMES_SECONDS = (0.02, 0.04, 0.08, 0.16)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from rich.segment import Segment
 from rich.style import Style
 
-from morse_core import attention
 from morse_core.model import Kind, Message, Presence, Receipt, Status
+from morse_core.rules import attention
 from morse_tui.dashboard.cells import Line, clip, joined, width_of
 from morse_tui.dashboard.ink import Ink
 from morse_tui.look import PRESENCE_MARKS, receipt_mark

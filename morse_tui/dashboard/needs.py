@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 from rich.segment import Segment
 
-from morse_core.stalls import Stall
-from morse_core.view import Entry, Filter
+from morse_core.rules.stalls import Stall
+from morse_core.values import Entry, Filter
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, as_text, clip, inert_line, joined, width_of, wrap
 from morse_tui.dashboard.choices import Choices

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Input
 
-from morse_core.view import Filter
+from morse_core.values import Filter
 from morse_tui.dashboard.cells import Line, spread
 from morse_tui.dashboard.choices import Choices
 from morse_tui.dashboard.dialog import Dialog

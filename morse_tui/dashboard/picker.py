@@ -7,7 +7,7 @@ from rich.segment import Segment
 from textual.app import ComposeResult
 
 from morse_core.text import count_of
-from morse_core.view import RoomSummary
+from morse_core.values import RoomSummary
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, spread
 from morse_tui.dashboard.choices import Choices

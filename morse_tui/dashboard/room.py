@@ -14,7 +14,8 @@ from morse_core import names
 from morse_core.errors import MorseError
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.model import Message
-from morse_core.view import Entry, Filter, View, beside
+from morse_core.service.queries import View, beside
+from morse_core.values import Entry, Filter
 from morse_tui.dashboard import drafts, marks, palette, picker
 from morse_tui.dashboard.banner import Banner
 from morse_tui.dashboard.books import BooksScreen

@@ -3,9 +3,9 @@
 from rich.cells import cell_len
 from rich.segment import Segment
 
-from morse_core import attention
 from morse_core.model import Agent
-from morse_core.view import Filter, Overview
+from morse_core.rules import attention
+from morse_core.values import Filter, Overview
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, fit, inert_line, joined, spread, width_of
 from morse_tui.dashboard.choices import Choices

@@ -14,7 +14,7 @@ from morse_core.clock import Clock
 from morse_core.errors import MorseError
 from morse_core.harnesses.clients import Client
 from morse_core.mailbox import Mailbox
-from morse_core.tools.toolbox import Call, Toolbox
+from morse_core.mcp_server.toolbox import Call, Toolbox
 
 Result = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from morse_core import attention
+from morse_core.rules import attention
 from morse_core.settings import DEFAULT_OPERATOR
 from morse_tui.demo.lines import Result
 from morse_tui.demo.stage import CAST, Stage

@@ -4,8 +4,8 @@ import tempfile
 import psutil
 import pytest
 
-from morse_core import upkeep
-from morse_core.view import View
+from morse_core.service import maintenance
+from morse_core.service.queries import View
 from morse_tui.demo.stage import CAST, set_stage
 from morse_tui.demo.story import STORM, Story
 from tests.dashboard.watcher import watching
@@ -38,6 +38,6 @@ async def test_the_story_meets_each_trouble_converges_and_leaves_nothing(tmp_pat
                 {e.message.sender for e in await View(box).waiting() if "script" in e.message.body}
             ) < len(CAST):
                 await asyncio.sleep(0.05)
-        assert await upkeep.audit(box) == []
+        assert await maintenance.audit(box) == []
     assert list(tmp_path.iterdir()) == []
     assert set(psutil.Process().children()) <= children

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from rich.cells import cell_len
 
-from morse_core import upkeep
+from morse_core.service import maintenance
 from morse_core.text import visible
 from tests.support import bodies
 
@@ -76,7 +76,7 @@ async def test_a_reset_store_shows_a_status_line_and_recovers(watch, room, box, 
     async with watch() as person:
         await person.sees("Old news")
         if how == "reset":
-            await upkeep.carry_out(box, await upkeep.plan_reset(box))
+            await maintenance.carry_out(box, await maintenance.plan_reset(box))
         else:
             shutil.rmtree(room.home)
         await person.sees("reset", "#trouble")
@@ -94,7 +94,7 @@ async def test_a_prune_takes_its_rows_off_the_screen_though_the_first_stays(watc
     clock.advance(100)
     async with watch() as person:
         await person.sees("Old news")
-        await upkeep.carry_out(box, await upkeep.plan_prune(box, 50, retire=False))
+        await maintenance.carry_out(box, await maintenance.plan_prune(box, 50, retire=False))
         await person.sees("pruned", "#trouble")
         await person.loses("Old news")
         assert "Kept unread" in person.text()

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from morse_core import stalls
 from morse_core.model import Agent
-from morse_core.view import View
+from morse_core.rules import stalls
+from morse_core.service.queries import View
 
 pytestmark = pytest.mark.anyio
 

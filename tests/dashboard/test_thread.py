@@ -4,7 +4,7 @@ import itertools
 import pytest
 from textual import events
 
-from morse_core import upkeep
+from morse_core.service import maintenance
 from morse_tui.dashboard.cells import clock_time
 from morse_tui.dashboard.ink import DARK
 from morse_tui.dashboard.thread import markdown
@@ -171,7 +171,7 @@ async def test_a_rewrap_or_a_prune_keeps_the_place_in_a_thread(watch, box, api, 
         await person.sees("row 50", "Sheet")
         sheet = person.widget("Sheet")
         await person.pilot.resize_terminal(90, 24)
-        await upkeep.carry_out(box, await upkeep.plan_prune(box, 50, retire=False))
+        await maintenance.carry_out(box, await maintenance.plan_prune(box, 50, retire=False))
         await person.until(lambda: len(sheet.entries) == 3)
         await person.pilot.pause()
         await person.sees("row 50", "Sheet")

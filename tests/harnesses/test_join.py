@@ -9,7 +9,7 @@ import pytest
 from morse_core import Mailbox
 from morse_core.harnesses import documents, prompt
 from morse_core.harnesses.harness import NAMES
-from morse_core.tools.schemas import INSTRUCTIONS
+from morse_core.mcp_server.schemas import INSTRUCTIONS
 from tests.harnesses.desk import save
 
 WOKEN, PARKS = "end your turn: morse wakes you", "Nothing wakes you"

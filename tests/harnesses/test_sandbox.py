@@ -2,7 +2,7 @@ import asyncio
 import socket
 
 from morse_core import Mailbox
-from morse_core.harnesses import sandbox
+from morse_tui.cli import event_loop
 
 
 def test_the_store_answers_where_sending_on_a_socket_is_forbidden(desk, monkeypatch):
@@ -14,4 +14,4 @@ def test_the_store_answers_where_sending_on_a_socket_is_forbidden(desk, monkeypa
             return await mailbox.acting_as("backend").send("operator", "hello")
 
     monkeypatch.setattr(socket.socket, "send", forbidden)
-    assert sandbox.run(send()).to == ("operator",)
+    assert event_loop.run(send()).to == ("operator",)

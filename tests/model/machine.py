@@ -13,11 +13,13 @@ from pathlib import Path
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from morse_core import Mailbox, upkeep
+from morse_core import Mailbox
 from morse_core.mailbox import station_of
 from morse_core.member import seat_of
-from morse_core.store import handovers, log, parks
-from morse_core.turns import Turns
+from morse_core.service import maintenance
+from morse_core.service.turns import Turns
+from morse_core.store import log, parks
+from morse_core.values import HandoverKey
 from tests.model.reference import Reference
 from tests.support import Clock
 
@@ -98,7 +100,7 @@ class RoomMachine(RuleBasedStateMachine):
     def park(self, name, thread=None):
         member = self.acting(name)
         handover = self.in_flight[name] = member.handover()
-        hand = handovers.Hand(seat_of(member).bell.token, handover.number, None)
+        hand = HandoverKey(seat_of(member).bell.token, handover.number, None)
         self.parked[name], self.model.awaiting[name] = parks.Park(hand, thread), thread
         self.look(name)
 
@@ -213,4 +215,4 @@ class RoomMachine(RuleBasedStateMachine):
 
     @rule()
     def audit(self):
-        assert self.do(upkeep.audit(self.box)) == [], "books"
+        assert self.do(maintenance.audit(self.box)) == [], "books"

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from morse_core import attention
 from morse_core.clock import Moment
-from morse_core.store import books, handovers, seams
+from morse_core.rules import attention
+from morse_core.store import counters, handovers, notices
 from tests.model.machine import RoomMachine
 
 
@@ -54,15 +54,15 @@ BREAKAGES = {
     "a repeat is not flagged": (handovers, "give_back", unflagged),
     "order is lost": (handovers, "take", after(handovers.take, lambda tx, mail: mail[::-1])),
     "inlining reads": (
-        seams,
+        notices,
         "notice",
-        then_run(seams.notice, "UPDATE deliveries SET read_at = 1 WHERE inlined"),
+        then_run(notices.notice, "UPDATE deliveries SET read_at = 1 WHERE inlined"),
     ),
     "a seventh notice": (attention, "CEILING", 7),
     "a short window": (attention, "WINDOW", 25.0),
     "a hold never ends": (Moment, "since", lambda now, then: 0),
     "conversation is held": (attention, "is_conversation", lambda **facts: False),
-    "a notice is not counted": (books, "count", lambda *arguments: None),
+    "a notice is not counted": (counters, "count", lambda *arguments: None),
 }
 
 

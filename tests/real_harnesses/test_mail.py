@@ -5,7 +5,7 @@ import re
 import pytest
 
 from morse_core.harnesses.harness import NAMES
-from morse_core.tools.schemas import TOOLS
+from morse_core.mcp_server.schemas import TOOLS
 from tests.real_harnesses.lab import until
 
 PRINT_MODE = {"claude": ["-p"], "codex": ["exec"], "gemini": ["-p"], "opencode": ["run"]}

@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 
 from morse_core import Mailbox
+from morse_core.location import Location
 from morse_core.mailbox import station_of
-from morse_core.place import Place
-from morse_core.store import schema
-from morse_core.turns import Turns
+from morse_core.service.turns import Turns
+from morse_core.store.sqlite import schema
 from tests.support import Clock
 
 ORIGIN = b"/projects/shop"
@@ -20,7 +20,7 @@ ORIGIN = b"/projects/shop"
 async def write(path):
     clock = Clock()
     async with Mailbox("shop", path=path, environ={}, clock=clock) as box:
-        station_of(box).place = Place("shop", ORIGIN)
+        station_of(box).place = Location("shop", ORIGIN)
         api = await box.join("api", role="backend", description="Owns the API", skills=["sql"])
         web = await box.join("Wéb", harness="codex")
         question = await web.post_question("skill:sql", "Which port?", subject="Ports")

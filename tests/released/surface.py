@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 
 import morse_core
-from morse_core.tools.schemas import TOOLS
+from morse_core.mcp_server.schemas import TOOLS
 from morse_tui import cli
 from morse_tui.cli import app, talking
 

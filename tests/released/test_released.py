@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from morse_core import Mailbox, upkeep
+from morse_core import Mailbox
+from morse_core.location import Location
 from morse_core.mailbox import station_of
-from morse_core.place import Place
-from morse_core.store import schema
-from morse_core.view import View
+from morse_core.service import maintenance
+from morse_core.service.queries import View
+from morse_core.store.sqlite import schema
 from tests.released import sample, surface
 from tests.support import bodies
 
@@ -41,7 +42,7 @@ def old_store(request, room):
 @pytest.mark.anyio
 async def test_a_released_store_opens_whole(old_store, clock):
     async with Mailbox("shop", path=old_store, environ={}, clock=clock) as box:
-        assert await upkeep.audit(box) == []
+        assert await maintenance.audit(box) == []
         api, web = await box.roster()
         assert (api.role, api.description, api.skills) == ("backend", "Owns the API", ("sql",))
         assert (api.status, api.note, api.presence) == ("working", "migrating", "offline")
@@ -71,8 +72,12 @@ async def test_a_released_store_opens_whole(old_store, clock):
         assert [message.redelivered for message in await back.inbox()] == [True]
         await box.acting_as().reply("t8", "go ahead")
         assert (await back.wait_for_reply("t8")).reply.body == "go ahead"
-        station_of(box).place = Place("renamed", sample.ORIGIN)
-        assert (await upkeep.audit(box), await box.message(4), box.room) == ([], answer, "shop")
+        station_of(box).place = Location("renamed", sample.ORIGIN)
+        assert (await maintenance.audit(box), await box.message(4), box.room) == (
+            [],
+            answer,
+            "shop",
+        )
 
 
 def test_a_released_store_has_the_schema_of_a_new_one(old_store, room):

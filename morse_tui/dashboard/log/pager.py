@@ -1,7 +1,8 @@
 """Keeps a window filled from the store. A new filter or a jump gets a new pager."""
 
 from morse_core.model import Message
-from morse_core.view import Extent, Filter, Span, View
+from morse_core.service.queries import View
+from morse_core.values import Extent, Filter, IdRange
 from morse_tui.dashboard.log.window import Window
 
 MOST_UNSEEN = 10_000
@@ -41,8 +42,8 @@ class Pager:
 
     async def _load(self, view: View, around: int | None, last: int) -> None:
         window, end = self.window, last + 1 if around is None else around
-        earlier = await self._fetch(view, Span(_PAGE, before=end))
-        later = [] if around is None else await self._fetch(view, Span(_PAGE, after=around - 1))
+        earlier = await self._fetch(view, IdRange(_PAGE, before=end))
+        later = [] if around is None else await self._fetch(view, IdRange(_PAGE, after=around - 1))
         window.folds, window.top, self.unseen = [], None, []
         window.has_earlier, window.has_later = len(earlier) == _PAGE, len(later) == _PAGE
         window.append(earlier + [message for message in later if message.id <= last])
@@ -52,7 +53,7 @@ class Pager:
 
     async def _take_new(self, view: View, after: int, last: int) -> None:
         window = self.window
-        new = await view.ids(self.chosen, Span(MOST_UNSEEN, before=last + 1, after=after))
+        new = await view.ids(self.chosen, IdRange(MOST_UNSEEN, before=last + 1, after=after))
         if not new:
             return
         if not window.following:
@@ -61,16 +62,16 @@ class Pager:
         elif len(new) > _MOST_CATCH_UP:
             await self._load(view, None, last)
         else:
-            window.append(await self._fetch(view, Span(len(new), after=after)))
+            window.append(await self._fetch(view, IdRange(len(new), after=after)))
 
     async def _page(self, view: View) -> None:
         window = self.window
         if self._wants_earlier():
-            found = await self._fetch(view, Span(_PAGE, before=window.folds[0].first_id))
+            found = await self._fetch(view, IdRange(_PAGE, before=window.folds[0].first_id))
             window.has_earlier = len(found) == _PAGE
             window.prepend(found)
         if self._wants_later():
-            span = Span(_PAGE, after=window.folds[-1].message.id, before=self.extent.last + 1)
+            span = IdRange(_PAGE, after=window.folds[-1].message.id, before=self.extent.last + 1)
             found = await self._fetch(view, span)
             window.has_later = len(found) == _PAGE
             window.append(found)
@@ -91,5 +92,5 @@ class Pager:
         window = self.window
         return window.has_later and len(window.folds) - window.shown().stop < _SPARE_FOLDS
 
-    async def _fetch(self, view: View, span: Span) -> list[Message]:
+    async def _fetch(self, view: View, span: IdRange) -> list[Message]:
         return await view.messages(self.chosen, span, body_bytes=_BODY_BYTES)

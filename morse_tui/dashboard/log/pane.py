@@ -13,7 +13,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from morse_core.model import Message
-from morse_core.view import Filter, View
+from morse_core.service.queries import View
+from morse_core.values import Filter
 from morse_tui.dashboard.events import Open, Poke
 from morse_tui.dashboard.ink import ink_of
 from morse_tui.dashboard.log import empty

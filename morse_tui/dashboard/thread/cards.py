@@ -5,7 +5,7 @@ from rich.segment import Segment
 from rich.text import Text
 
 from morse_core.model import REASONS, Receipt
-from morse_core.view import Entry
+from morse_core.values import Entry
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import (
     Line,

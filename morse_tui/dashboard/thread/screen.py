@@ -7,7 +7,8 @@ from textual.binding import Binding, BindingType
 
 from morse_core import names
 from morse_core.model import Message
-from morse_core.view import Entry, Filter, Span, View
+from morse_core.service.queries import View
+from morse_core.values import Entry, Filter, IdRange
 from morse_tui.dashboard.dialog import Dialog
 from morse_tui.dashboard.events import Poke
 from morse_tui.dashboard.feed import Feed
@@ -53,7 +54,7 @@ class ThreadScreen(Dialog[Message]):
         wanted = self._wanted
         ids = await self._page(view, wanted)
         if ids != [message.id for message in self._messages]:
-            span = Span(len(ids), after=ids[0] - 1) if ids else Span(0)
+            span = IdRange(len(ids), after=ids[0] - 1) if ids else IdRange(0)
             self._messages = await view.messages(self._chosen, span)
         receipts = await view.receipts(ids)
         if not self.is_attached:
@@ -85,9 +86,9 @@ class ThreadScreen(Dialog[Message]):
         if wanted is None and self._messages:
             first = self._messages[0].id
         else:
-            earlier = await view.ids(self._chosen, Span(PAGE // 2 + 1, before=wanted))
+            earlier = await view.ids(self._chosen, IdRange(PAGE // 2 + 1, before=wanted))
             self._before = earlier.pop(0) if len(earlier) > PAGE // 2 else None
             first = earlier[0] if earlier else wanted or 0
-        ids = await view.ids(self._chosen, Span(PAGE + 1, after=first - 1))
+        ids = await view.ids(self._chosen, IdRange(PAGE + 1, after=first - 1))
         self._after = ids.pop() if len(ids) > PAGE else None
         return ids

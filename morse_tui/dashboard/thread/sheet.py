@@ -15,7 +15,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from morse_core.model import Message
-from morse_core.view import Entry
+from morse_core.values import Entry
 from morse_tui.dashboard.cells import Line
 from morse_tui.dashboard.events import Poke
 from morse_tui.dashboard.ink import Ink, ink_of

@@ -13,13 +13,13 @@ import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
-from morse_core.tools.calls import Calls
-from morse_core.tools.stdio import LINE_BYTES, Overlong, Stdio
+from morse_core.mcp_server.calls import Calls
+from morse_core.mcp_server.stdio import LINE_BYTES, Overlong, Stdio
 
 _ID = re.compile(rb'[{,]\s*"id"\s*:\s*(0|-?[1-9]\d{0,17}|"[\w.:-]{1,80}")')
 
 
-class Wire:
+class Transport:
     """Both the read stream and the write stream."""
 
     def __init__(self, calls: Calls, at_end_of_input: Callable[[], Awaitable[None]]) -> None:

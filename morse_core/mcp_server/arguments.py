@@ -6,8 +6,8 @@ from typing import Any
 
 from morse_core import names
 from morse_core.errors import InputError
+from morse_core.mcp_server.schemas import TOOLS, Schema
 from morse_core.text import one_line
-from morse_core.tools.schemas import TOOLS, Schema
 
 _WANTED = {"string": "text", "number": "a number", "integer": "a whole number", "array": "a list"}
 

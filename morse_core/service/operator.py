@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.member import Member
 from morse_core.settings import Profile
-from morse_core.store import handovers, seams, trouble
+from morse_core.store import handovers, notices, stalls
 
 _LOCK_PROBE_SECONDS = 0.5
 
@@ -27,7 +27,7 @@ class Desk:
 
     async def check_writable(self) -> None:
         """Raises if the store is locked. Looking goes on working then, so nothing else shows it."""
-        await self._database.run(trouble.take_write_lock, patience=_LOCK_PROBE_SECONDS)
+        await self._database.run(stalls.take_write_lock, patience=_LOCK_PROBE_SECONDS)
 
     async def open(self, ids: Iterable[int]) -> None:
         """The person has opened these messages: those that were for them are read."""
@@ -37,10 +37,10 @@ class Desk:
     async def announce_mail(self) -> list[int]:
         """The person's mail that a bell or toast may tell of now, within the ceiling."""
         notice = await self._seat.run(
-            lambda tx, me: seams.notice(tx, me, turn_ends=False, quote=False), polling=True
+            lambda tx, me: notices.notice(tx, me, turn_ends=False, quote=False), polling=True
         )
         return list(notice.announced) if notice else []
 
     async def may_ring(self) -> bool:
         """Spends one of the person's six notices on something other than mail, if one is left."""
-        return await self._seat.run(seams.spend_notice, polling=True)
+        return await self._seat.run(notices.spend_notice, polling=True)

@@ -8,18 +8,19 @@ from typing import Any
 
 from morse_core import limits
 from morse_core.errors import InputError, MorseError
-from morse_core.handover import Parcel
+from morse_core.handover import TrackedHandover
 from morse_core.harnesses.clients import Client
 from morse_core.mailbox import Mailbox, station_of
+from morse_core.mcp_server import arguments, fitting, shapes
+from morse_core.mcp_server.deltas import Deltas, Told
+from morse_core.mcp_server.hints import Hints
+from morse_core.mcp_server.shapes import Shape
 from morse_core.member import Member, seat_of
 from morse_core.model import Message
-from morse_core.paging import RESULT_PAGE, Page
+from morse_core.rules.paging import RESULT_PAGE, Page
+from morse_core.service.queries import View
 from morse_core.settings import Profile
-from morse_core.tools import arguments, fitting, shapes
-from morse_core.tools.deltas import Deltas, Told
-from morse_core.tools.hints import Hints
-from morse_core.tools.shapes import Shape
-from morse_core.view import Filter, View, latest
+from morse_core.values import Filter, latest
 
 _RESULT_MARGIN = 500
 _MOST_NAMES = 200
@@ -30,7 +31,7 @@ class Call:
     """One tool call, with what must be undone if its result never arrives."""
 
     client: Client
-    handover: Parcel | None = None
+    handover: TrackedHandover | None = None
     told: Told = dataclasses.field(default_factory=dict)
     hints: list[str] = dataclasses.field(default_factory=list)
 

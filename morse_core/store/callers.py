@@ -7,10 +7,10 @@ store was deleted simply sits down again.
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
+from morse_core.location import Location
 from morse_core.model import Agent
-from morse_core.place import Place
 from morse_core.settings import Profile
-from morse_core.store import agents, books, handovers, rooms, roster, sessions
+from morse_core.store import agents, counters, handovers, rooms, roster, sessions
 from morse_core.store.sessions import Session
 from morse_core.store.transaction import Row, Transaction
 
@@ -19,8 +19,8 @@ _SEEN_EVERY_SECONDS = 2
 T = TypeVar("T")
 
 
-class Visit(NamedTuple):
-    place: Place
+class Caller(NamedTuple):
+    place: Location
     name: str
     is_operator: bool
     profile: Profile
@@ -45,7 +45,7 @@ class Glance(NamedTuple):
     changed: list[Agent]
 
 
-def visit(tx: Transaction, who: Visit, work: Callable[[Transaction, Row], T]) -> tuple[T, Glance]:
+def visit(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) -> tuple[T, Glance]:
     room = rooms.enter(tx, who.place)
     agent = agents.ensure(tx, room.id, who.name, is_operator=who.is_operator)
     if who.sweep:
@@ -68,11 +68,11 @@ def visit(tx: Transaction, who: Visit, work: Callable[[Transaction, Row], T]) ->
         tx.execute("UPDATE agents SET seen_at = ? WHERE id = ?", tx.now.wall, agent["id"])
     revision, changed = _changes(tx, room.id, 0 if is_new and who.revision else who.revision)
     return result, Glance(
-        room.name, agent["name"], books.unread(tx, agent["id"]), revision, changed
+        room.name, agent["name"], counters.unread(tx, agent["id"]), revision, changed
     )
 
 
-def _sit_down(tx: Transaction, who: Visit, agent: Row) -> Row:
+def _sit_down(tx: Transaction, who: Caller, agent: Row) -> Row:
     if agent["is_operator"]:
         if not agent["joined"]:
             tx.execute("UPDATE agents SET joined = 1 WHERE id = ?", agent["id"])

@@ -16,10 +16,9 @@ from typing import TypeVar, cast
 
 import aiosqlite
 
-from morse_core import doorbell
 from morse_core.clock import Clock
 from morse_core.errors import StoreError
-from morse_core.store import schema
+from morse_core.store.sqlite import doorbell, schema
 from morse_core.store.transaction import Transaction
 
 LOCK_PATIENCE_SECONDS = 10.0

@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
-from morse_core import attention
-from morse_core.doorbell import NotYet
 from morse_core.model import Message
-from morse_core.notice import Notice
-from morse_core.store import handovers, log, parks, roster, rulings
-from morse_core.store.handovers import Hand
+from morse_core.rules import attention
+from morse_core.rules.notices import Notice
+from morse_core.store import decisions, handovers, log, parks, roster
+from morse_core.store.sqlite.doorbell import NotYet
 from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey
 
 
 def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:
     owed = _unanswered(tx, agent) if turn_ends else []
-    mail = rulings.unread(tx, agent["id"])
-    ruling = attention.at_seam(mail, rulings.reader(tx, agent), reminding=bool(owed))
-    return _tell(tx, agent, ruling, owed, quote=quote)
+    mail = decisions.unread(tx, agent["id"])
+    decision = attention.at_seam(mail, decisions.reader(tx, agent), reminding=bool(owed))
+    return _tell(tx, agent, decision, owed, quote=quote)
 
 
-def wake(tx: Transaction, agent: Row, hand: Hand, *, quote: bool) -> Notice | NotYet | None:
+def wake(tx: Transaction, agent: Row, hand: HandoverKey, *, quote: bool) -> Notice | NotYet | None:
     """One look for an idle harness. `None` means that a newer waker has taken over."""
     mine, rivals = parks.standing(tx, agent, hand)
     if mine is None:
@@ -28,10 +28,10 @@ def wake(tx: Transaction, agent: Row, hand: Hand, *, quote: bool) -> Notice | No
         return None
     if rivals or roster.presence(tx, agent) != "parked":
         return NotYet()
-    ruling = attention.at_idle(rulings.unread(tx, agent["id"]), rulings.reader(tx, agent))
-    told = _tell(tx, agent, ruling, [], quote=quote)
+    decision = attention.at_idle(decisions.unread(tx, agent["id"]), decisions.reader(tx, agent))
+    told = _tell(tx, agent, decision, [], quote=quote)
     if told is None:
-        return NotYet(ruling.look_again_in)
+        return NotYet(decision.look_again_in)
     set_idle(tx, agent, idle=False)
     return told
 
@@ -60,24 +60,24 @@ def offer_again(tx: Transaction, agent: Row, since: float) -> None:
 
 def spend_notice(tx: Transaction, agent: Row) -> bool:
     """Passes the gate for something other than mail."""
-    ruling = attention.at_seam([], rulings.reader(tx, agent), reminding=True)
-    rulings.record(tx, agent, ruling)
-    return ruling.tell
+    decision = attention.at_seam([], decisions.reader(tx, agent), reminding=True)
+    decisions.record(tx, agent, decision)
+    return decision.tell
 
 
 def _tell(
-    tx: Transaction, agent: Row, ruling: attention.Ruling, owed: list[int], *, quote: bool
+    tx: Transaction, agent: Row, decision: attention.Decision, owed: list[int], *, quote: bool
 ) -> Notice | None:
-    rulings.record(tx, agent, ruling)
-    if not ruling.tell:
+    decisions.record(tx, agent, decision)
+    if not decision.tell:
         return None
-    announced = [item.id for item in ruling.announce]
+    announced = [item.id for item in decision.announce]
     quoted = _quotable(tx, agent, announced) if quote else []
     _set(tx, agent, "inlined = 1", announced if quoted else [])
     _set(tx, agent, "reminded = 1", owed)
     senders = [
         tx.value("SELECT name FROM agents WHERE id = ?", sender)
-        for sender in dict.fromkeys(item.sender for item in ruling.announce)
+        for sender in dict.fromkeys(item.sender for item in decision.announce)
     ]
     return Notice(announced, senders, quoted, log.load(tx, owed, body_bytes=1))
 

@@ -1,6 +1,6 @@
 """When a reader is told of its mail. Mail is always filed; these rules only pick the moment.
 
-Nothing here does I/O or reads a clock. The store gathers the facts, asks for a ruling and
+Nothing here does I/O or reads a clock. The store gathers the facts, asks for a decision and
 records it in the same transaction.
 """
 
@@ -31,7 +31,7 @@ class Mail(NamedTuple):
     filed: float
 
 
-class Mute(NamedTuple):
+class ActiveMute(NamedTuple):
     sender: int | None
     thread: int | None
     seconds_left: float
@@ -40,10 +40,10 @@ class Mute(NamedTuple):
 class Reader(NamedTuple):
     now: Moment
     notices: Sequence[float] = ()
-    mutes: Sequence[Mute] = ()
+    mutes: Sequence[ActiveMute] = ()
 
 
-class Ruling(NamedTuple):
+class Decision(NamedTuple):
     verdicts: Mapping[int, Verdict]
     """For mail that had none."""
     tell: bool = False
@@ -78,38 +78,38 @@ def at_filing(*, conversation: bool, duplicate: bool, muted: bool, online: bool)
 # At the reader
 
 
-def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int | None) -> Ruling:
+def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int | None) -> Decision:
     """Mail that the agent already knows of ends a park for free, and so does conversation."""
 
     def is_known(item: Mail) -> bool:
         rides_along = asking and item.inlined and not item.conversation and item.id != awaited
         return (item.announced or item.redelivered) and not rides_along
 
-    ruling = at_idle(mail, reader)
-    free = ruling.tell and not ruling.notice
-    return Ruling({}, tell=True) if not free and any(map(is_known, mail)) else ruling
+    decision = at_idle(mail, reader)
+    free = decision.tell and not decision.notice
+    return Decision({}, tell=True) if not free and any(map(is_known, mail)) else decision
 
 
-def at_idle(mail: Sequence[Mail], reader: Reader) -> Ruling:
+def at_idle(mail: Sequence[Mail], reader: Reader) -> Decision:
     """Conversation is what an idle agent waits for. Chatter passes the gate."""
     due = _due(mail, reader)
     if any(item.conversation for item in due):
         verdicts = _first_verdicts(due, "coalesced")
         verdicts |= _first_verdicts([item for item in due if item.conversation], "conversation")
-        return Ruling(verdicts, tell=True, announce=due)
+        return Decision(verdicts, tell=True, announce=due)
     return at_seam(mail, reader)
 
 
-def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) -> Ruling:
+def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) -> Decision:
     """The one gate. Whatever is due shares a notice, if the window has room for one."""
     due, opens_in = _due(mail, reader), gate_opens_in(reader)
     verdicts = _first_verdicts([item for item in mail if _muted_for(item, reader)], "muted")
     if (due or reminding) and not opens_in:
         verdicts |= _first_verdicts(due, "coalesced") | _first_verdicts(due[:1], "noticed")
-        return Ruling(verdicts, tell=True, notice=True, announce=due)
+        return Decision(verdicts, tell=True, notice=True, announce=due)
     holds = (max(_quiet_for(item, reader), opens_in) for item in mail if not item.announced)
     verdicts |= _first_verdicts(due, "rate_limited")
-    return Ruling(verdicts, look_again_in=min(holds, default=math.inf))
+    return Decision(verdicts, look_again_in=min(holds, default=math.inf))
 
 
 def gate_opens_in(reader: Reader) -> float:
@@ -128,7 +128,7 @@ def may_inline(texts: Sequence[str]) -> bool:
     )
 
 
-def mute_left(mutes: Sequence[Mute], sender: int, thread: int) -> float:
+def mute_left(mutes: Sequence[ActiveMute], sender: int, thread: int) -> float:
     covering = (m for m in mutes if m.sender in (None, sender) and m.thread in (None, thread))
     return max((mute.seconds_left for mute in covering), default=0.0)
 

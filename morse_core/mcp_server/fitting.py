@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from morse_core.paging import weight
-from morse_core.tools.shapes import Shape
+from morse_core.mcp_server.shapes import Shape
+from morse_core.rules.paging import weight
 
 ROSTER_BESIDE_MAIL = 12_000
 _SHORT_TEXT = 80

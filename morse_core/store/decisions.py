@@ -2,8 +2,8 @@
 
 import json
 
-from morse_core import attention
-from morse_core.store import books, mutes
+from morse_core.rules import attention
+from morse_core.store import counters, mutes
 from morse_core.store.transaction import Row, Transaction
 
 
@@ -21,16 +21,16 @@ def reader(tx: Transaction, agent: Row) -> attention.Reader:
     return attention.Reader(tx.now, json.loads(agent["notices"]), mutes.active(tx, agent["id"]))
 
 
-def record(tx: Transaction, agent: Row, ruling: attention.Ruling) -> None:
-    announced = {item.id for item in ruling.announce}
-    for message_id in announced | ruling.verdicts.keys():
+def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
+    announced = {item.id for item in decision.announce}
+    for message_id in announced | decision.verdicts.keys():
         tx.execute(
             """UPDATE deliveries SET verdict = coalesce(?, verdict), announced = announced OR ?
                WHERE message_id = ? AND agent_id = ?""",
-            *(ruling.verdicts.get(message_id), message_id in announced, message_id, agent["id"]),
+            *(decision.verdicts.get(message_id), message_id in announced, message_id, agent["id"]),
         )
-    if ruling.notice:
+    if decision.notice:
         window = [*attention.in_window(json.loads(agent["notices"]), tx.now), tx.now.steady]
         tx.execute("UPDATE agents SET notices = ? WHERE id = ?", json.dumps(window), agent["id"])
-        books.count(tx, agent["id"], "notices")
-        books.beat(tx, agent["room_id"], notices=1)
+        counters.count(tx, agent["id"], "notices")
+        counters.beat(tx, agent["room_id"], notices=1)

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from morse_core.handover import FINAL_AFTER_SECONDS
 from morse_core.harnesses.clients import Client
-from morse_core.tools.schemas import PARKING_TOOLS
-from morse_core.tools.toolbox import Call
+from morse_core.mcp_server.schemas import PARKING_TOOLS
+from morse_core.mcp_server.toolbox import Call
 
 
 class Calls:

@@ -3,34 +3,22 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from typing import NamedTuple
 
 from morse_core import names
 from morse_core.mailbox import Mailbox, station_of
+from morse_core.service.queries import View
 from morse_core.store import audit as auditing
-from morse_core.store import books, log, pruning, schema
-from morse_core.store.database import Database
+from morse_core.store import counters, log, pruning
+from morse_core.store.sqlite import schema
+from morse_core.store.sqlite.database import Database
 from morse_core.store.transaction import Transaction
-from morse_core.view import Entry, Filter, Span, View
+from morse_core.values import Entry, Filter, IdRange, Plan
 
 _EXPORT_MESSAGES = 500
 _EXPORT_BODY_BYTES = 16_384
 _VACUUM_PAGES = 1000
 # Longer than a waiting writer sleeps, so that each gets its turn between two batches.
 _PAUSE_SECONDS = 0.012
-
-
-class Plan(NamedTuple):
-    room: str
-    messages: int
-    unread: int
-    agents: list[str]
-    cutoff: float | None
-    up_to: int
-
-    @property
-    def is_reset(self) -> bool:
-        return self.cutoff is None
 
 
 async def audit(mailbox: Mailbox) -> list[str]:
@@ -56,8 +44,8 @@ async def stream(mailbox: Mailbox, thread_id: str | None) -> AsyncIterator[list[
     """Everything up to now, oldest first. A long body is fetched alone, to bound the memory."""
     view = View(mailbox)
     chosen = Filter(thread=None if thread_id is None else names.thread_number(thread_id))
-    latest = await view.messages(chosen, Span(1), body_bytes=1)
-    span = Span(_EXPORT_MESSAGES, before=latest[0].id + 1 if latest else 0, after=0)
+    latest = await view.messages(chosen, IdRange(1), body_bytes=1)
+    span = IdRange(_EXPORT_MESSAGES, before=latest[0].id + 1 if latest else 0, after=0)
     while batch := await view.entries(chosen, span, body_bytes=_EXPORT_BODY_BYTES):
         span = span._replace(after=batch[-1].message.id)
         if not any(entry.message.cut for entry in batch):
@@ -81,7 +69,7 @@ async def plan_reset(mailbox: Mailbox) -> Plan:
     def plan(tx: Transaction, room_id: int) -> Plan:
         count, up_to = pruning.count(tx, room_id, None)
         gone = [agent["name"] for agent in pruning.without_sessions(tx, room_id) if agent["joined"]]
-        return Plan(mailbox.room, count, books.unread_in_room(tx, room_id), gone, None, up_to)
+        return Plan(mailbox.room, count, counters.unread_in_room(tx, room_id), gone, None, up_to)
 
     return await _planned(mailbox, plan)
 

@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from morse_core import attention, names
+from morse_core import names
 from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
-from morse_core.paging import NAMES_SHOWN
+from morse_core.rules import attention
+from morse_core.rules.paging import NAMES_SHOWN
 from morse_core.settings import Format
 from morse_core.text import ACTIVE_CHARACTER, visible
 

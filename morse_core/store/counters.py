@@ -2,19 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from morse_core.model import REASONS, Counters
 from morse_core.store.transaction import Transaction
+from morse_core.values import Pulse
 
 PULSE_MINUTES = 60
-
-
-class Pulse(NamedTuple):
-    """Deliveries and notices in each minute of the last hour, oldest first."""
-
-    mail: list[int]
-    notices: list[int]
 
 
 def count(tx: Transaction, agent_id: int, name: str) -> None:
@@ -53,7 +46,7 @@ def unread_in_room(tx: Transaction, room_id: int) -> int:
     return sum(unread(tx, agent_id) for agent_id in everyone)
 
 
-def counters(tx: Transaction, room_id: int) -> Counters:
+def totals(tx: Transaction, room_id: int) -> Counters:
     room: Counter[str] = Counter()
     agents: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for agent, name, total in tx.execute(

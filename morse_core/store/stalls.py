@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from morse_core import names, stalls
+from morse_core import names
 from morse_core.model import Agent
+from morse_core.rules import stalls
 from morse_core.store.transaction import Transaction
 
 _MOST_ROWS = 1000

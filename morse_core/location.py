@@ -8,15 +8,15 @@ from morse_core import limits, names
 from morse_core.errors import InputError
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     name: str
     origin: bytes | None = None
     """The repository or folder that gave the name. Namesakes are told apart by it."""
 
 
-def locate(room: str | None, folder: Path | None = None) -> Place:
+def locate(room: str | None, folder: Path | None = None) -> Location:
     if room is not None:
-        return Place(names.room_name(room))
+        return Location(names.room_name(room))
     try:
         folder = (folder or Path.cwd()).resolve()
         root = repository_root(folder)
@@ -25,7 +25,7 @@ def locate(room: str | None, folder: Path | None = None) -> Place:
         raise InputError(
             f"Cannot tell the room from the current folder ({error.strerror}). Pass --room."
         ) from error
-    return Place(_as_room_name(origin.name.removesuffix(".git")), os.fsencode(origin))
+    return Location(_as_room_name(origin.name.removesuffix(".git")), os.fsencode(origin))
 
 
 def repository_root(folder: Path) -> Path | None:

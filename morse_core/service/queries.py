@@ -3,68 +3,20 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
-from morse_core import limits, names, stalls
-from morse_core.doorbell import NotYet
+from morse_core import limits, names
 from morse_core.errors import InputError
-from morse_core.listening import listening
 from morse_core.mailbox import Mailbox, station_of
-from morse_core.model import Agent, Counters, Message, Mute, Receipt
-from morse_core.paging import RESULT_PAGE
-from morse_core.store import (
-    agents,
-    books,
-    log,
-    mutes,
-    rooms,
-    roster,
-    sessions,
-    trouble,
-)
-from morse_core.store.books import Pulse
-from morse_core.store.log import Filter, Span, latest
-from morse_core.store.rooms import RoomSummary
+from morse_core.model import Message, Mute, Receipt
+from morse_core.rules.paging import RESULT_PAGE
+from morse_core.rules.stalls import has_converged
+from morse_core.service.listening import listening
+from morse_core.store import agents, counters, log, mutes, rooms, roster, sessions, stalls
+from morse_core.store.sqlite.doorbell import NotYet
 from morse_core.store.transaction import Transaction
-
-__all__ = [
-    "Entry",
-    "Extent",
-    "Filter",
-    "Overview",
-    "Pulse",
-    "RoomSummary",
-    "Span",
-    "View",
-    "beside",
-    "latest",
-]
+from morse_core.values import Entry, Extent, Filter, IdRange, Overview, RoomSummary
 
 _BATCH = 200
-
-
-class Entry(NamedTuple):
-    message: Message
-    receipts: list[Receipt]
-
-
-class Extent(NamedTuple):
-    """The ids of a room's first and last message, or zeros."""
-
-    first: int = 0
-    last: int = 0
-    edition: object = None
-    """Stays the same for as long as every message that has been seen is still there."""
-
-
-class Overview(NamedTuple):
-    room: str
-    now: float
-    agents: list[Agent]
-    converged: bool
-    stalls: list[stalls.Stall]
-    counters: Counters
-    pulse: Pulse
 
 
 class View:
@@ -82,16 +34,16 @@ class View:
                 room=self.mailbox.room,
                 now=tx.now.wall,
                 agents=everyone,
-                converged=stalls.has_converged(everyone),
-                stalls=trouble.find(tx, room_id, everyone),
-                counters=books.counters(tx, room_id),
-                pulse=books.pulse(tx, room_id),
+                converged=has_converged(everyone),
+                stalls=stalls.find(tx, room_id, everyone),
+                counters=counters.totals(tx, room_id),
+                pulse=counters.pulse(tx, room_id),
             )
 
         return (await self._station.look(gather))._replace(room=self.mailbox.room)
 
     async def entries(
-        self, chosen: Filter, span: Span, *, body_bytes: int | None = None
+        self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
     ) -> list[Entry]:
         """A stretch of the log, oldest first. With `body_bytes`, long bodies come cut."""
 
@@ -103,20 +55,20 @@ class View:
         return await self._station.look(gather)
 
     async def messages(
-        self, chosen: Filter, span: Span, *, body_bytes: int | None = None
+        self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
     ) -> list[Message]:
         """As `entries`, without the receipts."""
         return await self._station.look(
             lambda tx, room_id: log.read(tx, room_id, chosen, span, body_bytes)
         )
 
-    async def ids(self, chosen: Filter, span: Span) -> list[int]:
+    async def ids(self, chosen: Filter, span: IdRange) -> list[int]:
         """As `messages`, with only their ids."""
         return await self._station.look(lambda tx, room_id: log.ids(tx, room_id, chosen, span))
 
     async def extent(self) -> Extent:
         def gather(tx: Transaction, room_id: int) -> Extent:
-            first, last = (log.ids(tx, room_id, Filter(), Span(1, after=at)) for at in (0, None))
+            first, last = (log.ids(tx, room_id, Filter(), IdRange(1, after=at)) for at in (0, None))
             edition = self._station.database.connection_number, room_id, rooms.deleted(tx, room_id)
             return Extent(*first, *last)._replace(edition=edition)
 
@@ -124,7 +76,7 @@ class View:
 
     async def revision(self) -> object:
         """A value that stays the same for as long as nothing is written to the store."""
-        written = await self._station.database.run(trouble.revision)
+        written = await self._station.database.run(stalls.revision)
         return self._station.database.connection_number, written
 
     async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
@@ -132,8 +84,8 @@ class View:
         person = self._station.settings.operator
 
         def gather(tx: Transaction, room_id: int) -> list[Entry]:
-            unread = log.ids(tx, room_id, Filter(agent=person, unread=True), Span(_BATCH))
-            ids = {*unread, *trouble.questions_for(tx, room_id, person)}
+            unread = log.ids(tx, room_id, Filter(agent=person, unread=True), IdRange(_BATCH))
+            ids = {*unread, *stalls.questions_for(tx, room_id, person)}
             receipts = _by_message(log.receipts(tx, ids))
             return [Entry(found, receipts[found.id]) for found in log.load(tx, ids, body_bytes)]
 
@@ -185,7 +137,7 @@ class View:
             if connection != database.connection_number:  # another store, whose ids start again
                 after, connection = 0, database.connection_number
             await self._station.sweep()
-            while batch := await self.entries(Filter(), Span(_BATCH, after=after)):
+            while batch := await self.entries(Filter(), IdRange(_BATCH, after=after)):
                 after = batch[-1].message.id
                 show(batch)
             return NotYet()

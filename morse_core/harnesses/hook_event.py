@@ -8,11 +8,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from morse_core.doorbell import POLL_SECONDS
 from morse_core.errors import InputError
 from morse_core.mailbox import Mailbox, station_of
-from morse_core.notice import Notice
-from morse_core.turns import Turns
+from morse_core.rules.notices import Notice
+from morse_core.service.turns import Turns
+from morse_core.store.sqlite.doorbell import POLL_SECONDS
 
 PROMPT_FILE = "prompt.md"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from morse_core.errors import StoreError
 
 APPLICATION_ID = 0x4D525345  # "MRSE"
-MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations").glob("*.sql"))
 
 
 def make_private_folder(folder: Path) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import harness
-from morse_core.harnesses.hook import Hook
+from morse_core.harnesses.hook_event import Hook
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.settings import Settings
 from morse_core.text import one_line

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from morse_core.doorbell import Doorbell
 from morse_core.errors import MorseError
 from morse_core.store import sessions
-from morse_core.store.database import Database
+from morse_core.store.sqlite.database import Database
+from morse_core.store.sqlite.doorbell import Doorbell
 from morse_core.store.transaction import Transaction
 
 T = TypeVar("T")

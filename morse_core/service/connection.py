@@ -10,15 +10,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from morse_core import doorbell, names
+from morse_core import names
 from morse_core.clock import Clock
 from morse_core.errors import MorseError, StoreError
-from morse_core.place import Place
-from morse_core.seat import Seat
+from morse_core.location import Location
+from morse_core.service.session import Seat
 from morse_core.settings import Profile, Settings, full_path
 from morse_core.store import agents, rooms, sessions
-from morse_core.store.database import Database
 from morse_core.store.sessions import SessionKind
+from morse_core.store.sqlite import doorbell
+from morse_core.store.sqlite.database import Database
 from morse_core.store.transaction import Transaction
 
 _SWEEP_PATIENCE_SECONDS = 0.1
@@ -28,7 +29,7 @@ T = TypeVar("T")
 
 class Station:
     def __init__(
-        self, settings: Settings, place: Place, path: str | os.PathLike[str] | None, clock: Clock
+        self, settings: Settings, place: Location, path: str | os.PathLike[str] | None, clock: Clock
     ) -> None:
         self.settings, self.place, self.clock = settings, place, clock
         self.database = Database(full_path(os.fspath(path)) if path else settings.store, clock)

@@ -8,18 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from morse_core import doorbell
-from morse_core.doorbell import Doorbell
 from morse_core.errors import InputError, MorseError
-from morse_core.handover import FINAL_AFTER_SECONDS, Handover, Parcel
+from morse_core.handover import FINAL_AFTER_SECONDS, Handover, TrackedHandover
 from morse_core.model import Agent
 from morse_core.settings import Profile
-from morse_core.store import agents, handovers, seats, sessions
+from morse_core.store import agents, callers, handovers, sessions
 from morse_core.store.sessions import Session, SessionKind
+from morse_core.store.sqlite import doorbell
+from morse_core.store.sqlite.doorbell import Doorbell
 from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey
 
 if TYPE_CHECKING:
-    from morse_core.station import Station
+    from morse_core.service.connection import Station
 
 # Long enough for the call that made a read final to carry the news in its own commit.
 _SETTLE_AFTER_SECONDS = 0.25
@@ -61,7 +62,7 @@ class Seat:
             self._check_is_open()  # nobody would end a session that began after the close
             self.bell.mend()
         bell = self._bell
-        visit = seats.Visit(
+        visit = callers.Caller(
             place=self.station.place,
             name=self.name,
             is_operator=self._is_operator,
@@ -72,7 +73,7 @@ class Seat:
             revision=None if self.roster is None else self._revision,
             polling=polling,
         )
-        result, glance = await database.run(lambda tx: seats.visit(tx, visit, work))
+        result, glance = await database.run(lambda tx: callers.visit(tx, visit, work))
         for number in arrived:
             self._arrived.pop(number, None)
             self._unproven.discard(number)
@@ -101,17 +102,17 @@ class Seat:
         if self._connection != self.station.database.connection_number:
             await self.check_in()
 
-    def handover(self, size: int | None) -> Parcel:
-        return Parcel(next(self._numbers), size, self._report)
+    def handover(self, size: int | None) -> TrackedHandover:
+        return TrackedHandover(next(self._numbers), size, self._report)
 
     @contextmanager
-    def receiving(self, handover: Handover | None) -> Iterator[tuple[Parcel, handovers.Hand]]:
+    def receiving(self, handover: Handover | None) -> Iterator[tuple[TrackedHandover, HandoverKey]]:
         """Wraps a call that can take mail."""
         own = handover or self.handover(None)
-        if not (isinstance(own, Parcel) and own.report == self._report):
+        if not (isinstance(own, TrackedHandover) and own.report == self._report):
             raise InputError(f"This handover is not {self.name}'s. Use the member's own.")
         with own.in_use():
-            yield own, handovers.Hand(self.bell.token, own.number, own.size)
+            yield own, HandoverKey(self.bell.token, own.number, own.size)
         if handover is None and own.holds_mail:
             # The caller has it, but may yet fail with it: final at its next call or a clean exit.
             self._unproven.add(own.number)

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from morse_core.mcp_server import fitting, shapes
+from morse_core.mcp_server.shapes import Shape
 from morse_core.model import Agent
-from morse_core.tools import fitting, shapes
-from morse_core.tools.shapes import Shape
 
 Told = dict[str, Agent | None]
 

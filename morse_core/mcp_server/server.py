@@ -14,11 +14,11 @@ from morse_core import __version__
 from morse_core.errors import MorseError
 from morse_core.harnesses import clients
 from morse_core.mailbox import Mailbox, station_of
+from morse_core.mcp_server.calls import Calls
+from morse_core.mcp_server.schemas import INSTRUCTIONS, PARKING_TOOLS, TOOLS
+from morse_core.mcp_server.toolbox import Toolbox
+from morse_core.mcp_server.transport import Transport
 from morse_core.text import visible
-from morse_core.tools.calls import Calls
-from morse_core.tools.schemas import INSTRUCTIONS, PARKING_TOOLS, TOOLS
-from morse_core.tools.toolbox import Toolbox
-from morse_core.tools.wire import Wire
 
 _PROGRESS_EVERY_SECONDS = 5
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.7
@@ -38,7 +38,7 @@ class _Connection:
         self._database = station_of(mailbox).database
         self._toolbox = Toolbox(mailbox)
         self._calls = Calls(self._toolbox.lost)
-        self._wire = Wire(self._calls, self._finish_last_calls)
+        self._transport = Transport(self._calls, self._finish_last_calls)
         self._server = Server(
             "morse",
             version=__version__,
@@ -50,10 +50,10 @@ class _Connection:
 
     async def run(self) -> None:
         serving = asyncio.create_task(self._serve())
-        stopping = asyncio.create_task(self._wire.broken.wait())
+        stopping = asyncio.create_task(self._transport.broken.wait())
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError):  # on Windows
-                asyncio.get_running_loop().add_signal_handler(number, self._wire.broken.set)
+                asyncio.get_running_loop().add_signal_handler(number, self._transport.broken.set)
         await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
         self._database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         for task in (serving, stopping):
@@ -71,7 +71,7 @@ class _Connection:
             gc.freeze()
             gc.enable()
             options = self._server.create_initialization_options()
-            await self._server.run(self._wire, self._wire, options)
+            await self._server.run(self._transport, self._transport, options)
         finally:
             starting.cancel()
 

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from morse_core import names
-from morse_core.doorbell import NotYet
 from morse_core.errors import StoreError
-from morse_core.listening import listening
 from morse_core.mailbox import Mailbox, station_of
-from morse_core.notice import Notice
-from morse_core.store import agents, parks, rooms, seams, sessions
-from morse_core.store.handovers import Hand
+from morse_core.rules.notices import Notice
+from morse_core.service.listening import listening
+from morse_core.store import agents, notices, parks, rooms, sessions
+from morse_core.store.sqlite.doorbell import NotYet
 from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey
 
 T = TypeVar("T")
 
@@ -27,8 +27,8 @@ class Turns:
 
     async def start(self, *, quote: bool = True) -> Notice | None:
         def begin(tx: Transaction, me: Row) -> Notice | None:
-            seams.set_idle(tx, me, idle=False)
-            return seams.notice(tx, me, turn_ends=False, quote=quote)
+            notices.set_idle(tx, me, idle=False)
+            return notices.notice(tx, me, turn_ends=False, quote=quote)
 
         return await self._run(begin)
 
@@ -36,8 +36,8 @@ class Turns:
         """A notice continues the turn. With none, the agent is idle."""
 
         def finish(tx: Transaction, me: Row) -> Notice | None:
-            notice = seams.notice(tx, me, turn_ends=True, quote=quote)
-            seams.set_idle(tx, me, idle=notice is None)
+            notice = notices.notice(tx, me, turn_ends=True, quote=quote)
+            notices.set_idle(tx, me, idle=notice is None)
             return notice
 
         await self._come_back()
@@ -46,7 +46,7 @@ class Turns:
     async def set_idle(self, idle: bool) -> None:
         """For the moments at which a harness can say this but cannot be given a notice."""
         await self._come_back()
-        await self._run(lambda tx, me: seams.set_idle(tx, me, idle=idle))
+        await self._run(lambda tx, me: notices.set_idle(tx, me, idle=idle))
 
     async def abandon_parks(self, since: float | None) -> None:
         """For a harness that drops a parked call without telling the server.
@@ -57,7 +57,7 @@ class Turns:
         def abandon(tx: Transaction, me: Row) -> None:
             parks.abandon(tx, me, "holder")
             if since is not None:
-                seams.offer_again(tx, me, since)
+                notices.offer_again(tx, me, since)
 
         await self._run(abandon)
 
@@ -77,7 +77,7 @@ class Turns:
 
     async def retract(self, notice: Notice) -> None:
         """The notice could not be delivered, so its mail is due again."""
-        await self._run(lambda tx, me: seams.retract(tx, me, notice))
+        await self._run(lambda tx, me: notices.retract(tx, me, notice))
 
     async def wake(
         self, *, quote: bool = True, on_trouble: Callable[[StoreError], object] = lambda _: None
@@ -94,9 +94,11 @@ class Turns:
             if not sessions.bury_own(tx, me["id"], session.token):
                 sessions.begin(tx, session, me)
                 if was_idle:  # the room was reset, and an idle harness will not say so again
-                    seams.set_idle(tx, me, idle=True)
+                    notices.set_idle(tx, me, idle=True)
             me = agents.get(tx, me["id"])
-            return seams.wake(tx, me, Hand(session.token, 0, None), quote=quote), bool(me["idle"])
+            return notices.wake(tx, me, HandoverKey(session.token, 0, None), quote=quote), bool(
+                me["idle"]
+            )
 
         async def look(_expired: bool) -> Notice | NotYet | None:
             nonlocal was_idle

@@ -1,0 +1,1 @@
+"""Every operation that a front end may ask of a room."""
