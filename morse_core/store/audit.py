@@ -23,9 +23,10 @@ def miscounts(tx: Transaction) -> list[str]:
                WHERE name NOT IN ('notices', 'presence_lines')"""
         )
     }
-    whose = "SELECT a.name || ' in ' || r.name FROM agents a JOIN rooms r ON r.id = a.room_id"
+    whose = """SELECT a.name || ' in ' || r.name FROM agents a JOIN rooms r ON r.id = a.room_id
+               WHERE a.id = :agent"""
     return [
-        f"'{name}' for {tx.value(f'{whose} WHERE a.id = ?', agent_id)} is "
+        f"'{name}' for {tx.value(whose, agent=agent_id)} is "
         f"{kept.get((agent_id, name), 0)}, but the deliveries show {counted[agent_id, name]}"
         for agent_id, name in sorted(counted.keys() | kept.keys())
         if kept.get((agent_id, name), 0) != counted[agent_id, name]

@@ -12,37 +12,46 @@ PULSE_MINUTES = 60
 
 def count(tx: Transaction, agent_id: int, name: str) -> None:
     tx.execute(
-        """INSERT INTO tallies (agent_id, name, total) VALUES (?, ?, 1)
+        """INSERT INTO tallies (agent_id, name, total) VALUES (:agent, :name, 1)
            ON CONFLICT DO UPDATE SET total = total + 1""",
-        *(agent_id, name),
+        agent=agent_id,
+        name=name,
     )
 
 
 def beat(tx: Transaction, room_id: int, *, mail: int = 0, notices: int = 0) -> None:
     minute = int(tx.now.wall // 60)
     tx.execute(
-        """INSERT INTO pulse VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        """INSERT INTO pulse (room_id, slot, minute, mail, notices)
+           VALUES (:room, :slot, :minute, :mail, :notices) ON CONFLICT DO UPDATE SET
                mail = excluded.mail + mail * (minute = excluded.minute),
                notices = excluded.notices + notices * (minute = excluded.minute),
                minute = excluded.minute""",
-        *(room_id, minute % PULSE_MINUTES, minute, mail, notices),
+        room=room_id,
+        slot=minute % PULSE_MINUTES,
+        minute=minute,
+        mail=mail,
+        notices=notices,
     )
 
 
 def pulse(tx: Transaction, room_id: int) -> Pulse:
-    rows = {row["minute"]: row for row in tx.rows("SELECT * FROM pulse WHERE room_id = ?", room_id)}
+    rows = {
+        row["minute"]: row
+        for row in tx.rows("SELECT * FROM pulse WHERE room_id = :room", room=room_id)
+    }
     latest = int(tx.now.wall // 60)
     minutes = range(latest - PULSE_MINUTES + 1, latest + 1)
     return Pulse(*([rows[m][name] if m in rows else 0 for m in minutes] for name in Pulse._fields))
 
 
 def unread(tx: Transaction, agent_id: int) -> int:
-    sql = "SELECT total FROM tallies WHERE agent_id = ? AND name = 'unread'"
-    return tx.value(sql, agent_id) or 0
+    sql = "SELECT total FROM tallies WHERE agent_id = :agent AND name = 'unread'"
+    return tx.value(sql, agent=agent_id) or 0
 
 
 def unread_in_room(tx: Transaction, room_id: int) -> int:
-    everyone = tx.column("SELECT id FROM agents WHERE room_id = ?", room_id)
+    everyone = tx.column("SELECT id FROM agents WHERE room_id = :room", room=room_id)
     return sum(unread(tx, agent_id) for agent_id in everyone)
 
 
@@ -52,8 +61,8 @@ def totals(tx: Transaction, room_id: int) -> Counters:
     for agent, name, total in tx.execute(
         """SELECT a.name, t.name, coalesce(t.total, 0) FROM agents a
            LEFT JOIN tallies t ON t.agent_id = a.id
-           WHERE a.room_id = ? AND (a.joined OR t.total) ORDER BY a.key""",
-        room_id,
+           WHERE a.room_id = :room AND (a.joined OR t.total) ORDER BY a.key""",
+        room=room_id,
     ):
         agents[agent][name] = total
         room[name] += total

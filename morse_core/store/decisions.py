@@ -11,8 +11,10 @@ def unread(tx: Transaction, agent_id: int, *, after: int = 0) -> list[attention.
     rows = tx.execute(
         """SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
                   redelivered, steady FROM deliveries INDEXED BY deliveries_unread
-           WHERE agent_id = ? AND read_at IS NULL AND message_id > ? ORDER BY message_id""",
-        *(agent_id, after),
+           WHERE agent_id = :agent AND read_at IS NULL AND message_id > :after
+           ORDER BY message_id""",
+        agent=agent_id,
+        after=after,
     )
     return list(map(attention.Mail._make, rows))
 
@@ -25,12 +27,20 @@ def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
     announced = {item.id for item in decision.announce}
     for message_id in announced | decision.verdicts.keys():
         tx.execute(
-            """UPDATE deliveries SET verdict = coalesce(?, verdict), announced = announced OR ?
-               WHERE message_id = ? AND agent_id = ?""",
-            *(decision.verdicts.get(message_id), message_id in announced, message_id, agent["id"]),
+            """UPDATE deliveries SET verdict = coalesce(:verdict, verdict),
+                                     announced = announced OR :announced
+               WHERE message_id = :message AND agent_id = :agent""",
+            verdict=decision.verdicts.get(message_id),
+            announced=message_id in announced,
+            message=message_id,
+            agent=agent["id"],
         )
     if decision.notice:
         window = [*attention.in_window(json.loads(agent["notices"]), tx.now), tx.now.steady]
-        tx.execute("UPDATE agents SET notices = ? WHERE id = ?", json.dumps(window), agent["id"])
+        tx.execute(
+            "UPDATE agents SET notices = :notices WHERE id = :agent",
+            notices=json.dumps(window),
+            agent=agent["id"],
+        )
         counters.count(tx, agent["id"], "notices")
         counters.beat(tx, agent["room_id"], notices=1)

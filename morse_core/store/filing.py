@@ -88,13 +88,26 @@ def _deliver(
     tx.execute(
         """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady, is_ask,
                                    conversation, copy_of, verdict)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        *(message_id, recipient["id"], sender["room_id"], sender["id"], thread, tx.now.steady),
-        *(draft.ask, conversation, original if verdict == "duplicate" else None, verdict),
+           VALUES (:message, :recipient, :room, :sender, :thread, :steady, :ask,
+                   :conversation, :copy_of, :verdict)""",
+        message=message_id,
+        recipient=recipient["id"],
+        room=sender["room_id"],
+        sender=sender["id"],
+        thread=thread,
+        steady=tx.now.steady,
+        ask=draft.ask,
+        conversation=conversation,
+        copy_of=original if verdict == "duplicate" else None,
+        verdict=verdict,
     )
     tx.execute(
-        "INSERT INTO last_words VALUES (?, ?, ?3) ON CONFLICT DO UPDATE SET message_id = ?3",
-        *(sender["id"], recipient["id"], message_id),
+        """INSERT INTO last_words (sender_id, agent_id, message_id)
+           VALUES (:sender, :recipient, :message)
+           ON CONFLICT DO UPDATE SET message_id = :message""",
+        sender=sender["id"],
+        recipient=recipient["id"],
+        message=message_id,
     )
     handovers.ring(tx, recipient["id"])
 
@@ -106,26 +119,32 @@ def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> 
     """
     seen_anyway = "(message_id = thread OR inlined)"
     marked = tx.column(
-        f"""UPDATE deliveries SET {handovers.MARK_READ}, replied_at = ?1,
+        f"""UPDATE deliveries SET {handovers.MARK_READ}, replied_at = :now,
                 token = iif({seen_anyway}, NULL, token),
                 handover = iif({seen_anyway}, NULL, handover)
-            WHERE message_id IN ({messages.in_thread("?2")}) AND +agent_id = ?3 AND +sender_id = ?4
+            WHERE message_id IN ({messages.in_thread(":thread")})
+              AND +agent_id = :writer AND +sender_id = :recipient
               AND replied_at IS NULL AND ({seen_anyway} OR read_at IS NOT NULL)
             RETURNING is_ask""",
-        *(tx.now.wall, thread, writer["id"], recipient["id"]),
+        now=tx.now.wall,
+        thread=thread,
+        writer=writer["id"],
+        recipient=recipient["id"],
     )
     return any(marked)
 
 
 _OPEN_ASKS = """FROM deliveries INDEXED BY deliveries_open_asks
-                WHERE room_id = ?1 AND agent_id = ?2 AND sender_id = ?3
+                WHERE room_id = :room AND agent_id = :asked AND sender_id = :asker
                   AND is_ask AND replied_at IS NULL"""
 
 
 def _asked_lately(tx: Transaction, asker: Row, asked: Row) -> bool:
     latest = tx.value(
         f"SELECT steady {_OPEN_ASKS} ORDER BY message_id DESC LIMIT 1",
-        *(asker["room_id"], asked["id"], asker["id"]),
+        room=asker["room_id"],
+        asked=asked["id"],
+        asker=asker["id"],
     )
     return latest is not None and tx.now.since(latest) < attention.WINDOW
 
@@ -135,8 +154,10 @@ def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
     return _asked_lately(tx, asker, asked) or bool(
         tx.row(
             f"""SELECT 1 {_OPEN_ASKS}
-                AND message_id IN (SELECT thread FROM parks WHERE agent_id = ?3)""",
-            *(asker["room_id"], asked["id"], asker["id"]),
+                AND message_id IN (SELECT thread FROM parks WHERE agent_id = :asker)""",
+            room=asker["room_id"],
+            asked=asked["id"],
+            asker=asker["id"],
         )
     )
 
@@ -146,12 +167,18 @@ def _repeated(tx: Transaction, sender: Row, recipient: Row, draft: Draft) -> int
     previous = tx.row(
         """SELECT coalesce(d.copy_of, m.id) AS original, d.steady,
                   d.read_at IS NULL AND NOT d.announced AS waiting,
-                  NOT d.is_ask AND (m.parent IS ?3 OR m.id IS ?3) AND m.subject IS ?4
-                      AND m.length = ?5 AND m.body = ?6 AS same_words
+                  NOT d.is_ask AND (m.parent IS :thread OR m.id IS :thread)
+                      AND m.subject IS :subject
+                      AND m.length = :length AND m.body = :body AS same_words
            FROM last_words w JOIN messages m ON m.id = w.message_id
            JOIN deliveries d ON d.message_id = w.message_id AND d.agent_id = w.agent_id
-           WHERE w.sender_id = ?1 AND w.agent_id = ?2""",
-        *(sender["id"], recipient["id"], draft.thread, draft.subject, len(draft.body), draft.body),
+           WHERE w.sender_id = :sender AND w.agent_id = :recipient""",
+        sender=sender["id"],
+        recipient=recipient["id"],
+        thread=draft.thread,
+        subject=draft.subject,
+        length=len(draft.body),
+        body=draft.body,
     )
     if previous and attention.is_duplicate(
         same_words=previous["same_words"],

@@ -11,7 +11,8 @@ from morse_core.store import messages
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey
 
-MARK_READ = "read_at = coalesce(read_at, ?), verdict = iif(verdict = 'pending', 'pulled', verdict)"
+MARK_READ = """read_at = coalesce(read_at, :now),
+               verdict = iif(verdict = 'pending', 'pulled', verdict)"""
 
 
 def take(
@@ -25,24 +26,31 @@ def take(
     """Marks as read, provisionally, the oldest mail that fits one page, with `first` ahead."""
     columns = "SELECT message_id, copy_of, inlined, redelivered FROM deliveries"
     ahead = (
-        tx.rows(f"{columns} WHERE message_id = ? AND agent_id = ?", first, agent_id)
+        tx.rows(
+            f"{columns} WHERE message_id = :first AND agent_id = :agent",
+            first=first,
+            agent=agent_id,
+        )
         if first
         else []
     )
     unread = tx.execute(
         f"""{columns} INDEXED BY deliveries_unread
-            WHERE agent_id = ? AND read_at IS NULL ORDER BY message_id""",
-        agent_id,
+            WHERE agent_id = :agent AND read_at IS NULL ORDER BY message_id""",
+        agent=agent_id,
     )
     with closing(unread):
         rest = (row for row in unread if row[0] != first and row[0] not in leave)
         runs = _fill(tx, Page(hand.size), ahead, rest)
     if runs:
         tx.execute(
-            f"""UPDATE deliveries SET {MARK_READ}, token = ?, handover = ?
-                WHERE message_id IN (SELECT value FROM json_each(?)) AND +agent_id = ?""",
-            *(tx.now.wall, hand.token, hand.number),
-            *(json.dumps([row[0] for _, copies in runs for row in copies]), agent_id),
+            f"""UPDATE deliveries SET {MARK_READ}, token = :token, handover = :handover
+                WHERE message_id IN (SELECT value FROM json_each(:ids)) AND +agent_id = :agent""",
+            token=hand.token,
+            handover=hand.number,
+            ids=json.dumps([row[0] for _, copies in runs for row in copies]),
+            agent=agent_id,
+            now=tx.now.wall,
         )
     return [_entry(message, copies) for message, copies in runs]
 
@@ -50,10 +58,13 @@ def take(
 def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> None:
     """For a person, who has the text on the screen: there is no second step."""
     for message_id in message_ids:
-        where = "WHERE message_id = ? AND agent_id = ? AND read_at IS NULL"
-        if tx.row(f"SELECT 1 FROM deliveries {where}", message_id, agent_id):
+        where = "WHERE message_id = :message AND agent_id = :agent AND read_at IS NULL"
+        if tx.row(f"SELECT 1 FROM deliveries {where}", message=message_id, agent=agent_id):
             tx.execute(
-                f"UPDATE deliveries SET {MARK_READ} {where}", tx.now.wall, message_id, agent_id
+                f"UPDATE deliveries SET {MARK_READ} {where}",
+                now=tx.now.wall,
+                message=message_id,
+                agent=agent_id,
             )
 
 
@@ -68,8 +79,10 @@ def settle(tx: Transaction, agent_id: int, token: str, arrived: Mapping[int, boo
 
 def keep(tx: Transaction, token: str, number: int) -> None:
     tx.execute(
-        "UPDATE deliveries SET token = NULL, handover = NULL WHERE token = ? AND handover = ?",
-        *(token, number),
+        """UPDATE deliveries SET token = NULL, handover = NULL
+           WHERE token = :token AND handover = :handover""",
+        token=token,
+        handover=number,
     )
 
 
@@ -78,8 +91,9 @@ def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = N
     returned = tx.execute(
         """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = 1,
                                  announced = inlined, token = NULL, handover = NULL
-           WHERE token = ?1 AND handover = coalesce(?2, handover)""",
-        *(token, number),
+           WHERE token = :token AND handover = coalesce(:handover, handover)""",
+        token=token,
+        handover=number,
     )
     if returned.rowcount:
         ring(tx, agent_id)
@@ -87,15 +101,17 @@ def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = N
 
 def end_park(tx: Transaction, agent_id: int, token: str, number: int) -> None:
     tx.execute(
-        "DELETE FROM parks WHERE agent_id = ? AND token = ? AND handover = ?",
-        *(agent_id, token, number),
+        "DELETE FROM parks WHERE agent_id = :agent AND token = :token AND handover = :handover",
+        agent=agent_id,
+        token=token,
+        handover=number,
     )
     ring(tx, agent_id)  # an older park may be next in line for what is left
 
 
 def ring(tx: Transaction, agent_id: int) -> None:
     """Has each of the agent's parks look again, after the commit."""
-    tx.rings += tx.column("SELECT token FROM parks WHERE agent_id = ?", agent_id)
+    tx.rings += tx.column("SELECT token FROM parks WHERE agent_id = :agent", agent=agent_id)
 
 
 def _fill(tx: Transaction, page: Page, *sources: Iterable[Row]) -> list[tuple[Message, list[Row]]]:

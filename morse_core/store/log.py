@@ -36,7 +36,7 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[in
         sql = f"""SELECT DISTINCT {key} FROM {source}
                   WHERE {condition} AND {key} > :after AND {key} < :before {_tests(chosen)}
                   ORDER BY {key} {order} LIMIT :limit"""
-        found.update(row[0] for row in tx.connection.execute(sql, values))
+        found.update(tx.column(sql, **values))
     return sorted(sorted(found, reverse=span.after is None)[: span.limit])
 
 
@@ -51,9 +51,11 @@ def load(
 ) -> list[Message]:
     """With `body_bytes`, only the start of each body is fetched, and `cut` counts the rest."""
     rows = tx.execute(
-        f"""SELECT {messages.HEADER}, substr(CAST(m.body AS BLOB), 1, ?) AS start FROM messages m
-            WHERE m.id IN (SELECT value FROM json_each(?)) ORDER BY m.id""",
-        *(body_bytes or limits.BODY_BYTES, json.dumps(list(message_ids))),
+        f"""SELECT {messages.HEADER}, substr(CAST(m.body AS BLOB), 1, :body_bytes) AS start
+            FROM messages m
+            WHERE m.id IN (SELECT value FROM json_each(:ids)) ORDER BY m.id""",
+        body_bytes=body_bytes or limits.BODY_BYTES,
+        ids=json.dumps(list(message_ids)),
     )
     return [messages.from_row(row, row["start"].decode(errors="ignore")) for row in rows]
 
@@ -62,16 +64,19 @@ def receipts(tx: Transaction, message_ids: Iterable[int]) -> list[Receipt]:
     rows = tx.execute(
         """SELECT d.*, a.name, m.at FROM deliveries d
            CROSS JOIN agents a ON a.id = d.agent_id CROSS JOIN messages m ON m.id = d.message_id
-           WHERE d.message_id IN (SELECT value FROM json_each(?)) ORDER BY d.message_id, a.key""",
-        json.dumps(list(message_ids)),
+           WHERE d.message_id IN (SELECT value FROM json_each(:ids))
+           ORDER BY d.message_id, a.key""",
+        ids=json.dumps(list(message_ids)),
     )
     return [_receipt(row) for row in rows]
 
 
 def recently_sent(tx: Transaction, sender: Row, limit: int) -> list[int]:
     return tx.column(
-        "SELECT id FROM messages WHERE sender_id = ? AND kind != 'system' ORDER BY id DESC LIMIT ?",
-        *(sender["id"], limit),
+        """SELECT id FROM messages
+           WHERE sender_id = :sender AND kind != 'system' ORDER BY id DESC LIMIT :limit""",
+        sender=sender["id"],
+        limit=limit,
     )
 
 

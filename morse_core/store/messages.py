@@ -28,9 +28,19 @@ def insert(
 ) -> int:
     made = tx.execute(
         """INSERT INTO messages (room_id, parent, sender_id, kind, at, reply_to, length, recipients,
-                                 subject, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        *(sender["room_id"], parent, sender["id"], kind, tx.now.wall, reply_to, len(body)),
-        *(",".join(recipients), subject, body),
+                                 subject, body)
+           VALUES (:room, :parent, :sender, :kind, :now, :reply_to, :length, :recipients,
+                   :subject, :body)""",
+        room=sender["room_id"],
+        parent=parent,
+        sender=sender["id"],
+        kind=kind,
+        now=tx.now.wall,
+        reply_to=reply_to,
+        length=len(body),
+        recipients=",".join(recipients),
+        subject=subject,
+        body=body,
     )
     message_id = made.lastrowid or 0
     search.add(tx, message_id, sender["room_id"], subject, body)
@@ -38,7 +48,9 @@ def insert(
 
 
 def load(tx: Transaction, message_id: int) -> Message:
-    row = tx.rows(f"SELECT {HEADER}, m.body FROM messages m WHERE m.id = ?", message_id)[0]
+    row = tx.rows(
+        f"SELECT {HEADER}, m.body FROM messages m WHERE m.id = :message", message=message_id
+    )[0]
     return from_row(row, row["body"])
 
 
@@ -59,14 +71,18 @@ def from_row(row: Row, body: str) -> Message:
 
 def check_thread(tx: Transaction, room_id: int, thread: int) -> None:
     if not tx.row(
-        "SELECT 1 FROM messages WHERE id = ? AND room_id = ? AND parent IS NULL", thread, room_id
+        "SELECT 1 FROM messages WHERE id = :thread AND room_id = :room AND parent IS NULL",
+        thread=thread,
+        room=room_id,
     ):
         raise names.unknown_thread(names.thread_id(thread))
 
 
 def thread_of(tx: Transaction, room_id: int, message_id: int) -> int:
     thread: int | None = tx.value(
-        "SELECT thread FROM messages WHERE id = ? AND room_id = ?", message_id, room_id
+        "SELECT thread FROM messages WHERE id = :message AND room_id = :room",
+        message=message_id,
+        room=room_id,
     )
     if thread is None:
         raise NotFoundError(

@@ -9,9 +9,12 @@ from morse_core.store.transaction import Transaction
 
 def active(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
     rows = tx.rows(
-        """SELECT sender_id, thread, min(until_at - ?, steady - ?) AS seconds_left FROM mutes
-           WHERE agent_id = ? AND seconds_left > 0""",
-        *(tx.now.wall, tx.now.steady, agent_id),
+        """SELECT sender_id, thread, min(until_at - :now, steady - :steady) AS seconds_left
+           FROM mutes
+           WHERE agent_id = :agent AND seconds_left > 0""",
+        now=tx.now.wall,
+        steady=tx.now.steady,
+        agent=agent_id,
     )
     return [attention.ActiveMute(*row) for row in rows]
 
@@ -31,13 +34,21 @@ def put(
     tx: Transaction, agent_id: int, sender_id: int | None, thread: int | None, seconds: float
 ) -> None:
     tx.execute(
-        """DELETE FROM mutes WHERE agent_id = ?
-           AND ((sender_id IS ? AND thread IS ?) OR until_at <= ?)""",
-        *(agent_id, sender_id, thread, tx.now.wall),
+        """DELETE FROM mutes WHERE agent_id = :agent
+           AND ((sender_id IS :sender AND thread IS :thread) OR until_at <= :now)""",
+        agent=agent_id,
+        sender=sender_id,
+        thread=thread,
+        now=tx.now.wall,
     )
     if seconds:
         tx.execute(
-            "INSERT INTO mutes VALUES (?, ?, ?, ?, ?)",
-            *(agent_id, sender_id, thread, tx.now.wall + seconds, tx.now.steady + seconds),
+            """INSERT INTO mutes (agent_id, sender_id, thread, until_at, steady)
+               VALUES (:agent, :sender, :thread, :until_at, :until_steady)""",
+            agent=agent_id,
+            sender=sender_id,
+            thread=thread,
+            until_at=tx.now.wall + seconds,
+            until_steady=tx.now.steady + seconds,
         )
     handovers.ring(tx, agent_id)

@@ -39,7 +39,10 @@ def wake(tx: Transaction, agent: Row, hand: HandoverKey, *, quote: bool) -> Noti
 def set_idle(tx: Transaction, agent: Row, *, idle: bool) -> None:
     if agent["idle"] != idle:
         tx.execute(
-            "UPDATE agents SET idle = ?, seen_at = ? WHERE id = ?", idle, tx.now.wall, agent["id"]
+            "UPDATE agents SET idle = :idle, seen_at = :now WHERE id = :agent",
+            idle=idle,
+            now=tx.now.wall,
+            agent=agent["id"],
         )
         handovers.ring(tx, agent["id"])
 
@@ -53,8 +56,8 @@ def retract(tx: Transaction, agent: Row, told: Notice) -> None:
 def offer_again(tx: Transaction, agent: Row, since: float) -> None:
     """What was handed over from then on went to a call that its harness had silently dropped."""
     sql = """UPDATE deliveries SET token = 'dropped', handover = 0
-             WHERE agent_id = ? AND read_at >= ? AND replied_at IS NULL"""
-    tx.execute(sql, agent["id"], since)
+             WHERE agent_id = :agent AND read_at >= :since AND replied_at IS NULL"""
+    tx.execute(sql, agent=agent["id"], since=since)
     handovers.give_back(tx, agent["id"], "dropped")
 
 
@@ -76,7 +79,7 @@ def _tell(
     _set(tx, agent, "inlined = 1", announced if quoted else [])
     _set(tx, agent, "reminded = 1", owed)
     senders = [
-        tx.value("SELECT name FROM agents WHERE id = ?", sender)
+        tx.value("SELECT name FROM agents WHERE id = :sender", sender=sender)
         for sender in dict.fromkeys(item.sender for item in decision.announce)
     ]
     return Notice(announced, senders, quoted, log.load(tx, owed, body_bytes=1))
@@ -84,12 +87,11 @@ def _tell(
 
 def _quotable(tx: Transaction, agent: Row, announced: list[int]) -> list[Message]:
     """All of the mail, with each run of copies as one, or none of it."""
-    sql = (
-        "SELECT coalesce(copy_of, message_id) FROM deliveries WHERE message_id = ? AND agent_id = ?"
-    )
+    sql = """SELECT coalesce(copy_of, message_id) FROM deliveries
+             WHERE message_id = :message AND agent_id = :agent"""
     runs: dict[int, int] = {}
     for message_id in announced:
-        runs.setdefault(tx.value(sql, message_id, agent["id"]), message_id)
+        runs.setdefault(tx.value(sql, message=message_id, agent=agent["id"]), message_id)
         if len(runs) > attention.INLINE_MESSAGES:
             return []
     found = log.load(tx, runs.values(), body_bytes=attention.INLINE_BYTES * 2)
@@ -100,15 +102,18 @@ def _quotable(tx: Transaction, agent: Row, announced: list[int]) -> list[Message
 def _unanswered(tx: Transaction, agent: Row) -> list[int]:
     return tx.column(
         """SELECT message_id FROM deliveries INDEXED BY deliveries_open_asks
-           WHERE room_id = ? AND agent_id = ? AND is_ask AND replied_at IS NULL
+           WHERE room_id = :room AND agent_id = :agent AND is_ask AND replied_at IS NULL
              AND NOT reminded AND (announced OR read_at IS NOT NULL)""",
-        *(agent["room_id"], agent["id"]),
+        room=agent["room_id"],
+        agent=agent["id"],
     )
 
 
 def _set(tx: Transaction, agent: Row, assignments: str, message_ids: Sequence[int]) -> None:
     for message_id in message_ids:
         tx.execute(
-            f"UPDATE deliveries SET {assignments} WHERE message_id = ? AND agent_id = ?",
-            *(message_id, agent["id"]),
+            f"""UPDATE deliveries SET {assignments}
+                WHERE message_id = :message AND agent_id = :agent""",
+            message=message_id,
+            agent=agent["id"],
         )

@@ -67,8 +67,12 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
 def begin(tx: Transaction, agent: Row, hand: HandoverKey, thread: int | None = None) -> None:
     tx.execute(
         """INSERT INTO parks (agent_id, token, handover, thread, rank)
-           SELECT ?1, ?2, ?3, ?4, coalesce(max(rank), 0) + 1 FROM parks WHERE agent_id = ?1""",
-        *(agent["id"], hand.token, hand.number, thread),
+           SELECT :agent, :token, :handover, :thread, coalesce(max(rank), 0) + 1
+           FROM parks WHERE agent_id = :agent""",
+        agent=agent["id"],
+        token=hand.token,
+        handover=hand.number,
+        thread=thread,
     )
 
 
@@ -76,8 +80,8 @@ def standing(tx: Transaction, agent: Row, hand: HandoverKey) -> tuple[Row | None
     """This call's own park, and the agent's other parks that could take mail."""
     mine, rivals = None, []
     for park in tx.rows(
-        "SELECT p.*, s.kind FROM parks p JOIN sessions s USING (token) WHERE p.agent_id = ?",
-        agent["id"],
+        "SELECT p.*, s.kind FROM parks p JOIN sessions s USING (token) WHERE p.agent_id = :agent",
+        agent=agent["id"],
     ):
         if (park["token"], park["handover"]) == (hand.token, hand.number):
             mine = park
@@ -90,11 +94,14 @@ def abandon(tx: Transaction, agent: Row, kind: str) -> None:
     """Ends the parks of one kind of session with no mail: nobody is listening to them."""
     for token in tx.column(
         """SELECT token FROM parks p JOIN sessions s USING (token)
-           WHERE p.agent_id = ? AND s.kind = ? AND NOT p.abandoned""",
-        *(agent["id"], kind),
+           WHERE p.agent_id = :agent AND s.kind = :kind AND NOT p.abandoned""",
+        agent=agent["id"],
+        kind=kind,
     ):
         tx.execute(
-            "UPDATE parks SET abandoned = 1 WHERE agent_id = ? AND token = ?", agent["id"], token
+            "UPDATE parks SET abandoned = 1 WHERE agent_id = :agent AND token = :token",
+            agent=agent["id"],
+            token=token,
         )
         tx.rings.append(token)
 
@@ -124,10 +131,12 @@ def _answers(tx: Transaction, agent: Row, thread: int | None, item: attention.Ma
     """On the agent's own ask, only someone who was asked can answer. Elsewhere anyone can."""
     return item.thread == thread and bool(
         tx.value(
-            """SELECT kind != 'ask' OR sender_id != ?2 OR EXISTS
-                   (SELECT 1 FROM deliveries WHERE message_id = ?1 AND agent_id = ?3)
-               FROM messages WHERE id = ?1""",
-            *(thread, agent["id"], item.sender),
+            """SELECT kind != 'ask' OR sender_id != :agent OR EXISTS
+                   (SELECT 1 FROM deliveries WHERE message_id = :thread AND agent_id = :sender)
+               FROM messages WHERE id = :thread""",
+            thread=thread,
+            agent=agent["id"],
+            sender=item.sender,
         )
     )
 
@@ -159,8 +168,9 @@ def _progress(tx: Transaction, agent: Row, thread: int) -> tuple[State | None, P
     deliveries = tx.rows(
         f"""SELECT * FROM deliveries WHERE message_id = (
                 SELECT max(id) FROM messages
-                WHERE id IN ({messages.in_thread("?1")}) AND +sender_id = ?2)""",
-        *(thread, agent["id"]),
+                WHERE id IN ({messages.in_thread(":thread")}) AND +sender_id = :agent)""",
+        thread=thread,
+        agent=agent["id"],
     )
     owed = [row for row in deliveries if row["replied_at"] is None] or deliveries
     return min(

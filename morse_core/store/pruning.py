@@ -27,21 +27,24 @@ _GOES = f"""m.room_id = :room AND (:cutoff IS NULL OR ({_spent("m")}
 
 def count(tx: Transaction, room_id: int, cutoff: float | None) -> tuple[int, int]:
     """How many messages would go (all of them, with no `cutoff`), and the highest id of those."""
-    found = tx.connection.execute(
+    found = tx.rows(
         f"SELECT count(*), coalesce(max(id), 0) FROM messages m WHERE {_GOES}",
-        {"room": room_id, "cutoff": cutoff},
-    ).fetchall()[0]
+        room=room_id,
+        cutoff=cutoff,
+    )[0]
     return found[0], found[1]
 
 
 def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int) -> list[int]:
     """Newest first, so that no reply outlives its thread if the work is cut short."""
     ids, size = [], 0
-    for message_id, length in tx.connection.execute(
+    for message_id, length in tx.rows(
         f"""SELECT id, length FROM messages m INDEXED BY messages_by_room
             WHERE id <= :up_to AND {_GOES} ORDER BY id DESC LIMIT {_BATCH_MESSAGES}""",
-        {"room": room_id, "cutoff": cutoff, "up_to": up_to},
-    ).fetchall():
+        room=room_id,
+        cutoff=cutoff,
+        up_to=up_to,
+    ):
         ids.append(message_id)
         if (size := size + length) > _BATCH_CHARACTERS:
             break
@@ -52,9 +55,11 @@ def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int
 
 def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
     gone = tx.rows(
-        """SELECT * FROM agents a WHERE room_id = ? AND joined AND NOT is_operator AND seen_at < ?
+        """SELECT * FROM agents a WHERE room_id = :room AND joined AND NOT is_operator
+           AND seen_at < :cutoff
            ORDER BY key""",
-        *(room_id, cutoff),
+        room=room_id,
+        cutoff=cutoff,
     )
     return [
         a for a in gone if not counters.unread(tx, a["id"]) and roster.presence(tx, a) == "offline"
@@ -65,15 +70,16 @@ def retire(tx: Transaction, agent: Row) -> None:
     """Off the roster and out of broadcasts. The row stays, for the history and the counters."""
     agents.depart(tx, agent, "was retired")
     tx.execute(
-        "UPDATE agents SET joined = 0, status = 'idle', note = NULL WHERE id = ?", agent["id"]
+        "UPDATE agents SET joined = 0, status = 'idle', note = NULL WHERE id = :agent",
+        agent=agent["id"],
     )
 
 
 def without_sessions(tx: Transaction, room_id: int) -> list[Row]:
     return tx.rows(
-        """SELECT * FROM agents a WHERE room_id = ?
+        """SELECT * FROM agents a WHERE room_id = :room
            AND NOT EXISTS (SELECT 1 FROM sessions WHERE agent_id = a.id) ORDER BY key""",
-        room_id,
+        room=room_id,
     )
 
 
@@ -82,20 +88,24 @@ def clear(tx: Transaction, room_id: int) -> int:
     late = 0
     while ids := delete_batch(tx, room_id, None, count(tx, room_id, None)[1]):
         late += len(ids)
-    everyone = tx.column("SELECT id FROM agents WHERE room_id = ?", room_id)
+    everyone = tx.column("SELECT id FROM agents WHERE room_id = :room", room=room_id)
     for agent_id in everyone:
-        tx.execute("DELETE FROM tallies WHERE agent_id = ?", agent_id)
-        tx.execute("DELETE FROM mutes WHERE agent_id = ?", agent_id)
-        tx.execute("DELETE FROM last_words WHERE sender_id = ?", agent_id)
+        tx.execute("DELETE FROM tallies WHERE agent_id = :agent", agent=agent_id)
+        tx.execute("DELETE FROM mutes WHERE agent_id = :agent", agent=agent_id)
+        tx.execute("DELETE FROM last_words WHERE sender_id = :agent", agent=agent_id)
         handovers.ring(tx, agent_id)
     for agent in without_sessions(tx, room_id):
-        tx.execute("DELETE FROM agents WHERE id = ?", agent["id"])
+        tx.execute("DELETE FROM agents WHERE id = :agent", agent=agent["id"])
         if attention.in_window(json.loads(agent["notices"]), tx.now):
             blank = agents.ensure(tx, room_id, agent["name"], is_operator=agent["is_operator"])
-            tx.execute("UPDATE agents SET notices = ? WHERE id = ?", agent["notices"], blank["id"])
-    tx.execute("DELETE FROM pulse WHERE room_id = ?", room_id)
-    if not tx.row("SELECT 1 FROM agents WHERE room_id = ? LIMIT 1", room_id):
-        tx.execute("DELETE FROM rooms WHERE id = ?", room_id)
+            tx.execute(
+                "UPDATE agents SET notices = :notices WHERE id = :blank",
+                notices=agent["notices"],
+                blank=blank["id"],
+            )
+    tx.execute("DELETE FROM pulse WHERE room_id = :room", room=room_id)
+    if not tx.row("SELECT 1 FROM agents WHERE room_id = :room LIMIT 1", room=room_id):
+        tx.execute("DELETE FROM rooms WHERE id = :room", room=room_id)
     return late
 
 
@@ -103,7 +113,7 @@ def compact_index(tx: Transaction, *, first: bool) -> bool:
     """One step of dropping deleted words from the search index. Returns whether there is more."""
     before = tx.connection.total_changes
     pages = -_MERGE_PAGES if first else _MERGE_PAGES
-    tx.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", pages)
+    tx.execute("INSERT INTO search (search, rank) VALUES ('merge', :pages)", pages=pages)
     return tx.connection.total_changes - before > 1
 
 
@@ -115,21 +125,30 @@ def size(tx: Transaction) -> tuple[int, int]:
 
 
 def _delete(tx: Transaction, room_id: int, ids: list[int]) -> None:
-    chosen, listed = "IN (SELECT value FROM json_each(?))", json.dumps(ids)
+    chosen, listed = "IN (SELECT value FROM json_each(:ids))", json.dumps(ids)
     for agent_id, verdict, total, unread in tx.rows(
         f"""SELECT agent_id, verdict, count(*), sum(read_at IS NULL) FROM deliveries
             WHERE message_id {chosen} GROUP BY +agent_id, +verdict""",
-        listed,
+        ids=listed,
     ):
         tx.execute(
-            """UPDATE tallies SET pruned = pruned + iif(name = 'unread', 0, ?1),
-                                  total = total - iif(name = 'unread', ?2, 0)
-               WHERE agent_id = ?3 AND name IN ('deliveries', 'unread', ?4)""",
-            *(total, unread, agent_id, verdict),
+            """UPDATE tallies SET pruned = pruned + iif(name = 'unread', 0, :total),
+                                  total = total - iif(name = 'unread', :unread, 0)
+               WHERE agent_id = :agent AND name IN ('deliveries', 'unread', :verdict)""",
+            total=total,
+            unread=unread,
+            agent=agent_id,
+            verdict=verdict,
         )
     for message_id in reversed(ids):
-        text = tx.rows("SELECT subject, body FROM messages WHERE id = ?", message_id)[0]
+        text = tx.rows(
+            "SELECT subject, body FROM messages WHERE id = :message", message=message_id
+        )[0]
         search.remove(tx, message_id, room_id, *text)
-    tx.execute(f"DELETE FROM deliveries WHERE message_id {chosen}", listed)
-    tx.execute(f"DELETE FROM messages WHERE id {chosen}", listed)
-    tx.execute("UPDATE rooms SET deleted = deleted + ? WHERE id = ?", len(ids), room_id)
+    tx.execute(f"DELETE FROM deliveries WHERE message_id {chosen}", ids=listed)
+    tx.execute(f"DELETE FROM messages WHERE id {chosen}", ids=listed)
+    tx.execute(
+        "UPDATE rooms SET deleted = deleted + :deleted WHERE id = :room",
+        deleted=len(ids),
+        room=room_id,
+    )

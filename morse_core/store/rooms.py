@@ -18,13 +18,15 @@ class Room(NamedTuple):
 
 def find(tx: Transaction, place: Location) -> Room:
     if place.origin:
-        row = tx.row("SELECT id, name, revision FROM rooms WHERE origin = ?", place.origin)
+        row = tx.row(
+            "SELECT id, name, revision FROM rooms WHERE origin = :origin", origin=place.origin
+        )
         if row:
             return Room(*row)
     for number in itertools.count(1):
         suffix = f"-{number}" if number > 1 else ""
         name = place.name[: limits.NAME_CHARS - len(suffix)] + suffix
-        row = tx.row("SELECT * FROM rooms WHERE key = ?", names.key(name))
+        row = tx.row("SELECT * FROM rooms WHERE key = :key", key=names.key(name))
         if row is None:
             break
         if not (place.origin and row["origin"]):
@@ -37,21 +39,25 @@ def enter(tx: Transaction, place: Location) -> Room:
     room = find(tx, place)
     if not room.id:
         made = tx.execute(
-            "INSERT INTO rooms (key, name, origin) VALUES (?, ?, ?)",
-            *(names.key(room.name), room.name, place.origin),
+            "INSERT INTO rooms (key, name, origin) VALUES (:key, :name, :origin)",
+            key=names.key(room.name),
+            name=room.name,
+            origin=place.origin,
         )
         return Room(made.lastrowid or 0, room.name)
-    if place.origin and not tx.value("SELECT origin FROM rooms WHERE id = ?", room.id):
-        tx.execute("UPDATE rooms SET origin = ? WHERE id = ?", place.origin, room.id)
+    if place.origin and not tx.value("SELECT origin FROM rooms WHERE id = :id", id=room.id):
+        tx.execute(
+            "UPDATE rooms SET origin = :origin WHERE id = :id", origin=place.origin, id=room.id
+        )
     return room
 
 
 def name(tx: Transaction, room_id: int) -> str:
-    return str(tx.value("SELECT name FROM rooms WHERE id = ?", room_id))
+    return str(tx.value("SELECT name FROM rooms WHERE id = :room", room=room_id))
 
 
 def deleted(tx: Transaction, room_id: int) -> int:
-    return tx.value("SELECT deleted FROM rooms WHERE id = ?", room_id) or 0
+    return tx.value("SELECT deleted FROM rooms WHERE id = :room", room=room_id) or 0
 
 
 def summaries(tx: Transaction) -> list[RoomSummary]:

@@ -15,19 +15,22 @@ _SESSIONS = """SELECT s.*, p.handover IS NOT NULL AS parked, p.thread FROM sessi
 
 
 def presence(tx: Transaction, agent: Row) -> Presence:
-    return _presence(tx, agent, tx.rows(f"{_SESSIONS} WHERE s.agent_id = ?", agent["id"]))
+    return _presence(
+        tx, agent, tx.rows(f"{_SESSIONS} WHERE s.agent_id = :agent", agent=agent["id"])
+    )
 
 
 def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None) -> list[Agent]:
     """The roster by name. Asked for changes, it leaves out the brief `blocked` of an ask."""
     sessions: defaultdict[int, list[Row]] = defaultdict(list)
-    for session in tx.rows(f"{_SESSIONS} WHERE s.room_id = ?", room_id):
+    for session in tx.rows(f"{_SESSIONS} WHERE s.room_id = :room", room=room_id):
         sessions[session["agent_id"]].append(session)
     rows = tx.rows(
         """SELECT a.*, coalesce(t.total, 0) AS unread FROM agents a
            LEFT JOIN tallies t ON t.agent_id = a.id AND t.name = 'unread'
-           WHERE a.room_id = ? AND a.joined AND a.revision > ? ORDER BY a.key""",
-        *(room_id, changed_since or 0),
+           WHERE a.room_id = :room AND a.joined AND a.revision > :changed_since ORDER BY a.key""",
+        room=room_id,
+        changed_since=changed_since or 0,
     )
     return [_agent(tx, row, sessions[row["id"]], asks=changed_since is None) for row in rows]
 
@@ -69,8 +72,8 @@ def _has_dashboard(tx: Transaction, operator: Row) -> bool:
     """On any room: each dashboard shows what waits for the person in the others."""
     dashboards = tx.rows(
         """SELECT s.* FROM sessions s JOIN agents a ON a.id = s.agent_id
-           WHERE s.kind IN ('dashboard', 'follower') AND a.key = ?""",
-        operator["key"],
+           WHERE s.kind IN ('dashboard', 'follower') AND a.key = :key""",
+        key=operator["key"],
     )
     return any(map(tx.is_alive, dashboards))
 
@@ -78,5 +81,7 @@ def _has_dashboard(tx: Transaction, operator: Row) -> bool:
 def _awaiting(tx: Transaction, agent: Row, sessions: list[Row]) -> tuple[str, ...]:
     threads = {s["thread"] for s in sessions if s["thread"] and tx.is_alive(s)}
     sql = """SELECT a.name FROM deliveries d JOIN agents a ON a.id = d.agent_id
-             WHERE d.message_id = ? AND +d.sender_id = ? AND d.is_ask AND d.replied_at IS NULL"""
-    return tuple(sorted({name for t in threads for name in tx.column(sql, t, agent["id"])}))
+             WHERE d.message_id = :thread AND +d.sender_id = :agent
+               AND d.is_ask AND d.replied_at IS NULL"""
+    asked = {name for t in threads for name in tx.column(sql, thread=t, agent=agent["id"])}
+    return tuple(sorted(asked))

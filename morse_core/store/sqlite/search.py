@@ -10,16 +10,21 @@ _UNSPACED = "([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])"
 
 def add(tx: Transaction, message_id: int, room_id: int, subject: str | None, body: str) -> None:
     tx.execute(
-        "INSERT INTO search (rowid, room, words) VALUES (?, ?, ?)",
-        *(message_id, room_id, _words(subject, body)),
+        "INSERT INTO search (rowid, room, words) VALUES (:message, :room, :words)",
+        message=message_id,
+        room=room_id,
+        words=_words(subject, body),
     )
 
 
 def remove(tx: Transaction, message_id: int, room_id: int, subject: str | None, body: str) -> None:
     """The index keeps no copy of the text, so it must be shown what to forget."""
     tx.execute(
-        "INSERT INTO search (search, rowid, room, words) VALUES ('delete', ?, ?, ?)",
-        *(message_id, room_id, _words(subject, body)),
+        """INSERT INTO search (search, rowid, room, words)
+           VALUES ('delete', :message, :room, :words)""",
+        message=message_id,
+        room=room_id,
+        words=_words(subject, body),
     )
 
 
