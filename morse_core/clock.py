@@ -1,4 +1,4 @@
-"""Two readings of the time: one to show, and one that nobody can set."""
+"""Two readings of the time: the wall clock to show, and the monotonic clock to measure with."""
 
 import math
 import time
@@ -13,7 +13,8 @@ class Moment(NamedTuple):
     setting the date neither lengthens a hold nor lifts the ceiling."""
 
     def since(self, steady: float) -> float:
-        """Seconds since an earlier steady reading. A greater one predates a reboot: long ago."""
+        """Seconds since an earlier steady reading. Infinite if that reading is the greater,
+        since it must then be from before a reboot."""
         return self.steady - steady if steady <= self.steady else math.inf
 
 

@@ -1,4 +1,4 @@
-"""How much may be said. Input past a limit is refused before it reaches the store."""
+"""Size limits on input. Input past a limit is refused before it reaches the store."""
 
 import math
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ LARGEST_ID = 2**63 - 1
 
 
 def checked_str(what: str, value: object) -> str:
-    """Nothing checks a script's types before it runs."""
+    """Checked at run time, because a script that calls the API may not be type-checked."""
     if not isinstance(value, str):
         raise InputError(f"The {what} must be text, not {type(value).__name__}.")
     return value

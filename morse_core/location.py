@@ -11,7 +11,7 @@ from morse_core.errors import InputError
 class Location(NamedTuple):
     name: str
     origin: bytes | None = None
-    """The repository or folder that gave the name. Namesakes are told apart by it."""
+    """The repository or folder that gave the name. It tells same-named folders apart."""
 
 
 def locate(room: str | None, folder: Path | None = None) -> Location:

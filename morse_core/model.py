@@ -59,12 +59,12 @@ class Answer:
     receipt: State | None = None
     """With no reply: how far the question got."""
     presence: Presence | None = None
-    """With no reply: where its recipient is."""
+    """With no reply: its recipient's presence."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
-    """One message's fate with one recipient."""
+    """How far one message has got with one recipient."""
 
     id: int
     to: str

@@ -52,7 +52,7 @@ def persons_name(name: str) -> InputError:
 
 
 def thread_id(number: int) -> str:
-    """A thread is known by its first message."""
+    """A thread's id is made from the id of its first message."""
     return f"t{number}"
 
 

@@ -1,4 +1,4 @@
-"""Makes other people's text safe to show: whatever would act on a terminal is spelled out."""
+"""Makes other people's text safe to show: characters that control a terminal are escaped."""
 
 import re
 

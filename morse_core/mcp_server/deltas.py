@@ -14,17 +14,17 @@ class Deltas:
         self._told: Told = {}
 
     def catch_up(self, roster: Mapping[str, Agent]) -> Told:
-        """The whole roster was shown. Returns what `take_back` needs."""
+        """Records that the whole roster was shown. Returns what `take_back` needs."""
         before = {name: self._told.get(name) for name in roster}
         self._told.update(roster)
         return before
 
     def take_back(self, before: Told) -> None:
-        """The result that carried these changes never arrived."""
+        """Marks changes as untold again, because the result that carried them never arrived."""
         self._told.update(before)
 
-    def news(self, roster: Mapping[str, Agent], own_name: str, room: int) -> tuple[Shape, Told]:
-        """The changes that fit in `room`; the rest wait for the next result."""
+    def news(self, roster: Mapping[str, Agent], own_name: str, space: int) -> tuple[Shape, Told]:
+        """The changes that fit in `space`; the rest wait for the next result."""
         news: dict[str, list[object]] = {}
         before: Told = {}
         for name, agent in roster.items():
@@ -32,12 +32,12 @@ class Deltas:
             if agent is known or name == own_name:
                 continue
             changes = _changes(known, agent)
-            if fitting.size(changes) > room:
+            if fitting.size(changes) > space:
                 changes = {
                     k: fitting.brief(v) if k != "departed" else v for k, v in changes.items()
                 }
-            room -= fitting.size(changes)
-            if room < 0:
+            space -= fitting.size(changes)
+            if space < 0:
                 break
             for key, change in changes.items():
                 news.setdefault(key, []).append(change)

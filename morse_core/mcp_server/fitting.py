@@ -16,23 +16,23 @@ def size(shape: object) -> int:
     return weight(json.dumps(shape, ensure_ascii=False, separators=(",      ", ": ")))
 
 
-def first_that_fit(shapes: Iterable[Shape], room: int) -> list[Shape]:
+def first_that_fit(shapes: Iterable[Shape], space: int) -> list[Shape]:
     taken = []
     for shape in shapes:
-        room -= size(shape)
-        if room < 0:
+        space -= size(shape)
+        if space < 0:
             break
         taken.append(shape)
     return taken
 
 
-def roster(agents: Sequence[Shape], room: int) -> list[Shape]:
-    """Everybody in brief is worth more than a few at length, and those online come first."""
+def roster(agents: Sequence[Shape], space: int) -> list[Shape]:
+    """Shortens every entry before it drops any agent, and drops offline agents first."""
     for version in (agents, map(brief, agents)):
-        if len(fitted := first_that_fit(version, room)) == len(agents):
+        if len(fitted := first_that_fit(version, space)) == len(agents):
             return fitted
     bare = [{key: agent[key] for key in ("name", "status", "online")} for agent in agents]
-    return first_that_fit(sorted(bare, key=lambda agent: not agent["online"]), room)
+    return first_that_fit(sorted(bare, key=lambda agent: not agent["online"]), space)
 
 
 def brief(agent: Shape) -> Shape:

@@ -1,4 +1,4 @@
-"""Coaching that rides on results. Each hint is given once, but an open ask is always explained."""
+"""Advice added to tool results. Each hint is given once, but an open ask is always explained."""
 
 from collections.abc import Sequence
 

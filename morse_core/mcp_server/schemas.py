@@ -1,4 +1,4 @@
-"""What a model is told about the tools. It pays for every byte here on every request."""
+"""What a model is told about the tools. Every byte here costs tokens on every request."""
 
 from typing import Any, NamedTuple
 

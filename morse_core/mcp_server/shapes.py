@@ -1,4 +1,4 @@
-"""The shapes of results, for tools and `--json`. A key appears only if it says something."""
+"""The shapes of results, for tools and `--json`. Optional keys are left out when empty."""
 
 import dataclasses
 import json
@@ -32,7 +32,7 @@ def encode(shape: Shape, format: Format) -> str:
 
 
 def logged(message: Message, *, whole: bool = False) -> Shape:
-    """A message seen from outside, in a history or a thread."""
+    """A message as a history or a thread lists it, rather than as its recipient gets it."""
     to = None if message.kind == "broadcast" else _recipients(message, whole=whole)
     return _message(message, to=to, at=timestamp(message.at))
 
@@ -106,8 +106,8 @@ def muted(mutes: Sequence[Mute]) -> Shape:
     }
 
 
-def counters(books: Counters) -> Shape:
-    shape = dataclasses.asdict(books)
+def counters(totals: Counters) -> Shape:
+    shape = dataclasses.asdict(totals)
     for own in shape["agents"].values():
         del own["agents"]
     return shape

@@ -45,16 +45,16 @@ class Reader(NamedTuple):
 
 class Decision(NamedTuple):
     verdicts: Mapping[int, Verdict]
-    """For mail that had none."""
+    """New verdicts by message id, for mail that was still pending."""
     tell: bool = False
-    """End the park, or speak at the seam."""
+    """Whether to end the park, or to give a notice at the seam."""
     notice: bool = False
-    """Telling uses one of the six."""
+    """Whether telling spends one of the agent's six notices a minute."""
     announce: Sequence[Mail] = ()
     look_again_in: float = math.inf
 
 
-# At filing
+# When a message is filed
 
 
 def is_conversation(
@@ -75,15 +75,15 @@ def at_filing(*, conversation: bool, duplicate: bool, muted: bool, online: bool)
     return "pending" if online else "offline"
 
 
-# At the reader
+# When the reader could be told
 
 
 def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int | None) -> Decision:
-    """Mail that the agent already knows of ends a park for free, and so does conversation."""
+    """Conversation, and mail that the agent already knows of, end a park and spend no notice."""
 
     def is_known(item: Mail) -> bool:
-        rides_along = asking and item.inlined and not item.conversation and item.id != awaited
-        return (item.announced or item.redelivered) and not rides_along
+        can_wait = asking and item.inlined and not item.conversation and item.id != awaited
+        return (item.announced or item.redelivered) and not can_wait
 
     decision = at_idle(mail, reader)
     free = decision.tell and not decision.notice
@@ -91,7 +91,7 @@ def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int 
 
 
 def at_idle(mail: Sequence[Mail], reader: Reader) -> Decision:
-    """Conversation is what an idle agent waits for. Chatter passes the gate."""
+    """Conversation wakes an idle agent at once. Chatter is subject to the notice ceiling."""
     due = _due(mail, reader)
     if any(item.conversation for item in due):
         verdicts = _first_verdicts(due, "coalesced")
@@ -101,7 +101,7 @@ def at_idle(mail: Sequence[Mail], reader: Reader) -> Decision:
 
 
 def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) -> Decision:
-    """The one gate. Whatever is due shares a notice, if the window has room for one."""
+    """The only place that applies the ceiling. All due mail shares one notice, if one is left."""
     due, opens_in = _due(mail, reader), gate_opens_in(reader)
     verdicts = _first_verdicts([item for item in mail if _muted_for(item, reader)], "muted")
     if (due or reminding) and not opens_in:
@@ -113,7 +113,10 @@ def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) ->
 
 
 def gate_opens_in(reader: Reader) -> float:
-    """A sliding window: a token bucket of six would let eleven through in one minute."""
+    """Seconds until the ceiling allows another notice.
+
+    The window slides, because a token bucket of six would let eleven through in one minute.
+    """
     recent = in_window(reader.notices, reader.now)
     return WINDOW - reader.now.since(recent[-CEILING]) if len(recent) >= CEILING else 0.0
 
@@ -138,8 +141,8 @@ def _due(mail: Sequence[Mail], reader: Reader) -> list[Mail]:
 
 
 def _quiet_for(item: Mail, reader: Reader) -> float:
-    echo = WINDOW - reader.now.since(item.filed) if item.verdict == "duplicate" else 0.0
-    return max(echo, _muted_for(item, reader))
+    duplicate_hold = WINDOW - reader.now.since(item.filed) if item.verdict == "duplicate" else 0.0
+    return max(duplicate_hold, _muted_for(item, reader))
 
 
 def _muted_for(item: Mail, reader: Reader) -> float:

@@ -24,7 +24,7 @@ class OpenAsk(NamedTuple):
 
 
 class Pile(NamedTuple):
-    """An agent's unread mail, less copies and chatter that it has seen inlined."""
+    """An agent's unread mail, without duplicates or chatter that it has seen inlined."""
 
     agent: str
     count_at_least: int
@@ -48,12 +48,12 @@ class Stall(NamedTuple):
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The same for as long as the stall lasts, while its figures move and its chain grows."""
+        """The same while the stall lasts, even if its numbers change or its chain grows."""
         return self.kind, self.agents[-1:], self.thread_id
 
 
 def has_converged(roster: Sequence[Agent]) -> bool:
-    """An agent parked on an ask reads `blocked`, so it keeps the room open."""
+    """An agent parked on an ask reads `blocked`, so the room has not converged."""
     agents = [agent for agent in roster if not agent.is_operator]
     return bool(agents) and all(agent.status == "done" for agent in agents)
 
@@ -76,12 +76,12 @@ def find(
     ]
     floods = () if has_converged(roster) else floods
     cycles = list(_cycles(agents))
-    stuck = _less_links_of(
+    stuck = _without_links_of(
         (c.agents + c.agents[:1] for c in cycles), _stuck_asks(agents, live, now)
     )
     found = [
         *cycles,
-        *_less_links_of((stall.agents[:-1] for stall in stuck), stuck),
+        *_without_links_of((stall.agents[:-1] for stall in stuck), stuck),
         *(_death(a) for a in agents.values() if a.status == "working" and not a.online),
         *_piles(agents, piles, now),
         *(_flood(flood) for flood in floods if flood.held >= FLOOD_MESSAGES),
@@ -90,16 +90,16 @@ def find(
 
 
 def _cycles(agents: Mapping[str, Agent]) -> Iterator[Stall]:
-    """The shortest cycle through each waiting agent, told once."""
-    told: set[str] = set()
+    """The shortest cycle through each waiting agent, reported once."""
+    reported: set[str] = set()
     for start in agents:
         paths: list[tuple[str, ...]] = [(start,)]
         seen: set[str] = set()
-        while paths and start not in told:
+        while paths and start not in reported:
             path = paths.pop(0)
             awaited = [name for name in agents[path[-1]].awaiting if name in agents]
             if start in awaited:
-                told.update(path)
+                reported.update(path)
                 yield Stall(
                     "cycle", path, None, f"{_chain((*path, start))}: each waits on the next"
                 )
@@ -119,8 +119,8 @@ def _stuck_asks(
             yield Stall("unanswered", chain, ask.thread_id, f"{_chain(chain)} ({waited})")
 
 
-def _less_links_of(chains: Iterable[Sequence[str]], stalls: Iterable[Stall]) -> list[Stall]:
-    """An ask that is a link of a longer chain is no stall of its own."""
+def _without_links_of(chains: Iterable[Sequence[str]], stalls: Iterable[Stall]) -> list[Stall]:
+    """Drops asks that are part of a longer chain, which is reported in their place."""
     links = {link for chain in chains for link in pairwise(chain)}
     return [stall for stall in stalls if stall.agents[-2:] not in links]
 

@@ -1,4 +1,4 @@
-"""Checks the file, and recounts the books from the deliveries themselves."""
+"""Checks the file's integrity, and checks the counters by recounting the deliveries."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""Gathers the facts that `attention` rules on, and records what it ruled."""
+"""Gathers the facts that the `attention` rules need, and records their decision."""
 
 import json
 

@@ -32,14 +32,14 @@ def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str, typed: bo
         parent=parent,
         reply_to=draft.reply_to,
     )
-    draft, away = draft._replace(thread=parent), []
+    draft, offline = draft._replace(thread=parent), []
     for recipient in recipients:
         online = roster.presence(tx, recipient) != "offline"
         _deliver(tx, sender, recipient, draft, message_id, typed=typed, online=online)
-        away += [] if online else [recipient["name"]]
+        offline += [] if online else [recipient["name"]]
     counters.beat(tx, sender["room_id"], mail=len(recipients))
     thread_id = names.thread_id(parent or message_id)
-    warning = _warning(away)
+    warning = _warning(offline)
     if not to:
         warning = f"Nobody else has joined {rooms.name(tx, sender['room_id'])}: it is only logged."
     return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning)
@@ -78,7 +78,7 @@ def _deliver(
         asked_lately=asked_lately,
         asked_back=asked_lately and _is_asking(tx, recipient, sender),
     )
-    original = None if draft.ask else _repeated(tx, sender, recipient, draft)
+    original = None if draft.ask else _duplicate_of(tx, sender, recipient, draft)
     verdict = attention.at_filing(
         conversation=conversation,
         duplicate=original is not None,
@@ -113,9 +113,11 @@ def _deliver(
 
 
 def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> bool:
-    """Marks what the writer has seen from the recipient here. Returns whether an ask was open.
+    """Marks as replied the recipient's mail on this thread that the writer has seen.
 
-    A read that is still provisional stays so, and steps back whole if the mail never arrived.
+    Returns whether any of it was an open ask.
+
+    A provisional read stays provisional: if the mail never arrived, both marks are undone.
     """
     seen_anyway = "(message_id = thread OR inlined)"
     marked = tx.column(
@@ -150,7 +152,10 @@ def _asked_lately(tx: Transaction, asker: Row, asked: Row) -> bool:
 
 
 def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
-    """A question long given up on does not count, or it would lift the ceiling for ever."""
+    """Whether an open ask is recent, or its asker is still parked on it.
+
+    Any other does not count, or one forgotten ask would lift the notice ceiling for ever.
+    """
     return _asked_lately(tx, asker, asked) or bool(
         tx.row(
             f"""SELECT 1 {_OPEN_ASKS}
@@ -162,8 +167,8 @@ def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
     )
 
 
-def _repeated(tx: Transaction, sender: Row, recipient: Row, draft: Draft) -> int | None:
-    """The first message of the run that the draft would continue."""
+def _duplicate_of(tx: Transaction, sender: Row, recipient: Row, draft: Draft) -> int | None:
+    """If the draft is a duplicate, the id of the first message in that series of copies."""
     previous = tx.row(
         """SELECT coalesce(d.copy_of, m.id) AS original, d.steady,
                   d.read_at IS NULL AND NOT d.announced AS waiting,
@@ -189,8 +194,10 @@ def _repeated(tx: Transaction, sender: Row, recipient: Row, draft: Draft) -> int
     return None
 
 
-def _warning(away: list[str]) -> str | None:
-    if not away:
+def _warning(offline: list[str]) -> str | None:
+    if not offline:
         return None
-    who = ", ".join(away[:5]) + (f" and {len(away) - 5} more" if len(away) > 5 else "")
-    return f"{who} {'is' if len(away) == 1 else 'are'} offline; the mail is kept for their return."
+    who = ", ".join(offline[:5]) + (f" and {len(offline) - 5} more" if len(offline) > 5 else "")
+    return (
+        f"{who} {'is' if len(offline) == 1 else 'are'} offline; the mail is kept for their return."
+    )

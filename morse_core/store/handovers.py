@@ -1,4 +1,4 @@
-"""Handing unread mail to its reader, and settling whether it arrived."""
+"""Handing unread mail to its reader, and recording whether it arrived."""
 
 import dataclasses
 import json
@@ -18,7 +18,7 @@ MARK_READ = """read_at = coalesce(read_at, :now),
 def take(
     tx: Transaction,
     agent_id: int,
-    hand: HandoverKey,
+    handover: HandoverKey,
     *,
     first: int | None = None,
     leave: Container[int] = (),
@@ -41,13 +41,13 @@ def take(
     )
     with closing(unread):
         rest = (row for row in unread if row[0] != first and row[0] not in leave)
-        runs = _fill(tx, Page(hand.size), ahead, rest)
+        runs = _fill(tx, Page(handover.size), ahead, rest)
     if runs:
         tx.execute(
             f"""UPDATE deliveries SET {MARK_READ}, token = :token, handover = :handover
                 WHERE message_id IN (SELECT value FROM json_each(:ids)) AND +agent_id = :agent""",
-            token=hand.token,
-            handover=hand.number,
+            token=handover.token,
+            handover=handover.number,
             ids=json.dumps([row[0] for _, copies in runs for row in copies]),
             agent=agent_id,
             now=tx.now.wall,
@@ -56,7 +56,7 @@ def take(
 
 
 def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> None:
-    """For a person, who has the text on the screen: there is no second step."""
+    """A final read, for a person: the text is on their screen, so it needs no confirming."""
     for message_id in message_ids:
         where = "WHERE message_id = :message AND agent_id = :agent AND read_at IS NULL"
         if tx.row(f"SELECT 1 FROM deliveries {where}", message=message_id, agent=agent_id):
@@ -87,7 +87,10 @@ def keep(tx: Transaction, token: str, number: int) -> None:
 
 
 def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = None) -> None:
-    """The one way in which a receipt steps back. Unless it was quoted, the mail is news again."""
+    """Makes provisionally read mail unread again, which is the only way a receipt goes back.
+
+    The mail also counts as unannounced again, unless a notice quoted it.
+    """
     returned = tx.execute(
         """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = 1,
                                  announced = inlined, token = NULL, handover = NULL
@@ -110,7 +113,7 @@ def end_park(tx: Transaction, agent_id: int, token: str, number: int) -> None:
 
 
 def ring(tx: Transaction, agent_id: int) -> None:
-    """Has each of the agent's parks look again, after the commit."""
+    """Wakes each of the agent's parks after the commit, so that it checks for mail again."""
     tx.rings += tx.column("SELECT token FROM parks WHERE agent_id = :agent", agent=agent_id)
 
 

@@ -1,4 +1,4 @@
-"""Looking at what was said, and at its receipts. Nothing here moves one."""
+"""Queries for messages and their receipts. Nothing here changes a receipt."""
 
 import json
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ def read(
 
 
 def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[int]:
-    """Oldest first. Walks the narrowest index that applies, and tests the rest row by row."""
+    """Oldest first. Scans the narrowest index that applies, and filters its rows by the rest."""
     chosen = chosen._replace(query=limits.checked_query(chosen.query))
     agent = agents.find(tx, room_id, chosen.agent) if chosen.agent else None
     values = {
@@ -32,9 +32,9 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[in
     }
     order = "DESC" if span.after is None else "ASC"
     found: set[int] = set()
-    for source, key, condition in _walks(chosen):
+    for source, key, condition in _index_scans(chosen):
         sql = f"""SELECT DISTINCT {key} FROM {source}
-                  WHERE {condition} AND {key} > :after AND {key} < :before {_tests(chosen)}
+                  WHERE {condition} AND {key} > :after AND {key} < :before {_filter_sql(chosen)}
                   ORDER BY {key} {order} LIMIT :limit"""
         found.update(tx.column(sql, **values))
     return sorted(sorted(found, reverse=span.after is None)[: span.limit])
@@ -87,22 +87,22 @@ def state(delivery: Row) -> State:
 
 
 def _receipt(row: Row) -> Receipt:
-    untold = row["read_at"] is None and not row["announced"] and not row["redelivered"]
+    unannounced = row["read_at"] is None and not row["announced"] and not row["redelivered"]
     return Receipt(
         id=row["message_id"],
         to=row["name"],
         state=state(row),
         inlined=bool(row["inlined"]),
         verdict=row["verdict"],
-        held=row["verdict"] if untold and row["verdict"] in REASONS else None,
+        held=row["verdict"] if unannounced and row["verdict"] in REASONS else None,
         delivered_at=row["at"],
         read_at=row["read_at"],
         replied_at=row["replied_at"],
     )
 
 
-def _walks(chosen: Filter) -> list[tuple[str, str, str]]:
-    """Where to read ids in order from: a source that names `m`, its key, and a condition."""
+def _index_scans(chosen: Filter) -> list[tuple[str, str, str]]:
+    """Scans that give ids in order: each is a FROM clause with `m`, an id column and a WHERE."""
 
     def deliveries(index: str, condition: str) -> tuple[str, str, str]:
         source = f"deliveries d INDEXED BY {index} CROSS JOIN messages m ON m.id = d.message_id"
@@ -129,10 +129,10 @@ def _walks(chosen: Filter) -> list[tuple[str, str, str]]:
     return [by("messages_by_room", "m.room_id = :room")]
 
 
-def _tests(chosen: Filter) -> str:
-    tests = ["m.room_id = :room"]
-    tests += ["m.thread = :thread"] if chosen.thread is not None else []
-    tests += ["m.kind = :kind"] if chosen.kind else []
+def _filter_sql(chosen: Filter) -> str:
+    conditions = ["m.room_id = :room"]
+    conditions += ["m.thread = :thread"] if chosen.thread is not None else []
+    conditions += ["m.kind = :kind"] if chosen.kind else []
     of_delivery = [
         *(["+agent_id = :agent"] if chosen.agent else []),
         *(["+verdict = :verdict"] if chosen.verdict else []),
@@ -140,8 +140,8 @@ def _tests(chosen: Filter) -> str:
     ]
     if of_delivery:
         sent = "m.sender_id = :agent OR " if not (chosen.verdict or chosen.unread) else ""
-        tests.append(
+        conditions.append(
             f"""({sent}EXISTS (SELECT 1 FROM deliveries
                                WHERE message_id = m.id AND {" AND ".join(of_delivery)}))"""
         )
-    return "".join(f" AND {test}" for test in tests)
+    return "".join(f" AND {condition}" for condition in conditions)

@@ -12,24 +12,26 @@ from morse_core.values import HandoverKey
 
 
 def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:
-    owed = _unanswered(tx, agent) if turn_ends else []
+    unanswered = _unanswered(tx, agent) if turn_ends else []
     mail = decisions.unread(tx, agent["id"])
-    decision = attention.at_seam(mail, decisions.reader(tx, agent), reminding=bool(owed))
-    return _tell(tx, agent, decision, owed, quote=quote)
+    decision = attention.at_seam(mail, decisions.reader(tx, agent), reminding=bool(unanswered))
+    return _build_notice(tx, agent, decision, unanswered, quote=quote)
 
 
-def wake(tx: Transaction, agent: Row, hand: HandoverKey, *, quote: bool) -> Notice | NotYet | None:
-    """One look for an idle harness. `None` means that a newer waker has taken over."""
-    mine, rivals = parks.standing(tx, agent, hand)
-    if mine is None:
+def wake(
+    tx: Transaction, agent: Row, handover: HandoverKey, *, quote: bool
+) -> Notice | NotYet | None:
+    """Checks once whether to wake an idle harness. `None` means a newer waker has taken over."""
+    own_park, other_parks = parks.standing(tx, agent, handover)
+    if own_park is None:
         parks.abandon(tx, agent, "waker")
-        parks.begin(tx, agent, hand)
-    elif mine["abandoned"]:
+        parks.begin(tx, agent, handover)
+    elif own_park["abandoned"]:
         return None
-    if rivals or roster.presence(tx, agent) != "parked":
+    if other_parks or roster.presence(tx, agent) != "parked":
         return NotYet()
     decision = attention.at_idle(decisions.unread(tx, agent["id"]), decisions.reader(tx, agent))
-    told = _tell(tx, agent, decision, [], quote=quote)
+    told = _build_notice(tx, agent, decision, [], quote=quote)
     if told is None:
         return NotYet(decision.look_again_in)
     set_idle(tx, agent, idle=False)
@@ -48,13 +50,13 @@ def set_idle(tx: Transaction, agent: Row, *, idle: bool) -> None:
 
 
 def retract(tx: Transaction, agent: Row, told: Notice) -> None:
-    """The notice never arrived, so its mail is due again. Its place in the window stays used."""
+    """The notice never arrived, so its mail is due again. It still counts toward the ceiling."""
     _set(tx, agent, "announced = 0, inlined = 0", told.announced)
     _set(tx, agent, "reminded = 0", [ask.id for ask in told.unanswered])
 
 
 def offer_again(tx: Transaction, agent: Row, since: float) -> None:
-    """What was handed over from then on went to a call that its harness had silently dropped."""
+    """Redelivers mail read from `since` on: it went to a call that the harness silently dropped."""
     sql = """UPDATE deliveries SET token = 'dropped', handover = 0
              WHERE agent_id = :agent AND read_at >= :since AND replied_at IS NULL"""
     tx.execute(sql, agent=agent["id"], since=since)
@@ -62,14 +64,14 @@ def offer_again(tx: Transaction, agent: Row, since: float) -> None:
 
 
 def spend_notice(tx: Transaction, agent: Row) -> bool:
-    """Passes the gate for something other than mail."""
+    """Spends a notice on something other than mail. Returns whether the ceiling allowed it."""
     decision = attention.at_seam([], decisions.reader(tx, agent), reminding=True)
     decisions.record(tx, agent, decision)
     return decision.tell
 
 
-def _tell(
-    tx: Transaction, agent: Row, decision: attention.Decision, owed: list[int], *, quote: bool
+def _build_notice(
+    tx: Transaction, agent: Row, decision: attention.Decision, unanswered: list[int], *, quote: bool
 ) -> Notice | None:
     decisions.record(tx, agent, decision)
     if not decision.tell:
@@ -77,16 +79,16 @@ def _tell(
     announced = [item.id for item in decision.announce]
     quoted = _quotable(tx, agent, announced) if quote else []
     _set(tx, agent, "inlined = 1", announced if quoted else [])
-    _set(tx, agent, "reminded = 1", owed)
+    _set(tx, agent, "reminded = 1", unanswered)
     senders = [
         tx.value("SELECT name FROM agents WHERE id = :sender", sender=sender)
         for sender in dict.fromkeys(item.sender for item in decision.announce)
     ]
-    return Notice(announced, senders, quoted, log.load(tx, owed, body_bytes=1))
+    return Notice(announced, senders, quoted, log.load(tx, unanswered, body_bytes=1))
 
 
 def _quotable(tx: Transaction, agent: Row, announced: list[int]) -> list[Message]:
-    """All of the mail, with each run of copies as one, or none of it."""
+    """The mail to quote in a notice: all of it, with duplicates shown once, or else none."""
     sql = """SELECT coalesce(copy_of, message_id) FROM deliveries
              WHERE message_id = :message AND agent_id = :agent"""
     runs: dict[int, int] = {}

@@ -1,4 +1,4 @@
-"""One look from inside a park: end it with mail, or go on waiting."""
+"""Checks a parked agent's mail, and either ends the park or lets it go on waiting."""
 
 from typing import NamedTuple
 
@@ -9,16 +9,16 @@ from morse_core.store import agents, decisions, handovers, log, messages, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey
 
-_JUDGEMENT_STANDS_SECONDS = 1.0
+_RECHECK_SECONDS = 1.0
 
 
 class Park(NamedTuple):
-    hand: HandoverKey
+    handover: HandoverKey
     thread: int | None = None
-    judged: int = 0
-    """Mail up to this id was held at an earlier look."""
-    judged_until: float = 0.0
-    """The steady time until which that is taken to stand."""
+    checked_up_to: int = 0
+    """Mail up to this id was held back at an earlier check."""
+    recheck_at: float = 0.0
+    """The steady time until which that mail is assumed to be still held."""
 
 
 class Held(NamedTuple):
@@ -28,66 +28,71 @@ class Held(NamedTuple):
 
 def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | Held:
     """A park with no thread also ends in an `Answer`, of which only the inbox matters."""
-    mine, rivals = standing(tx, agent, park.hand)
+    own_park, other_parks = standing(tx, agent, park.handover)
     if park.thread is not None:
         messages.check_thread(tx, agent["room_id"], park.thread)
-    if mine and mine["abandoned"]:
-        handovers.end_park(tx, agent["id"], park.hand.token, park.hand.number)
+    if own_park and own_park["abandoned"]:
+        handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
         return _answer(tx, agent, park, [], None, interrupted=False)
 
-    # In a storm, most looks weigh only what is new. One that finds nothing new weighs all.
-    stands_for = 0.0 if expired or not park.judged else park.judged_until - tx.now.steady
-    new = decisions.unread(tx, agent["id"], after=park.judged) if stands_for > 0 else []
+    # To stay cheap under a flood of mail, most checks consider only what is new since the last.
+    # A check that finds nothing new considers all unread mail.
+    recheck_in = 0.0 if expired or not park.checked_up_to else park.recheck_at - tx.now.steady
+    new = decisions.unread(tx, agent["id"], after=park.checked_up_to) if recheck_in > 0 else []
     mail = new or decisions.unread(tx, agent["id"])
-    share = _share(tx, agent, park, mail, mine, rivals)
-    awaited = next((item.id for item in share if _answers(tx, agent, park.thread, item)), None)
-    reader = decisions.reader(tx, agent) if share else attention.Reader(tx.now)
-    decision = attention.at_park(share, reader, asking=park.thread is not None, awaited=awaited)
+    own_mail = _mail_for_park(tx, agent, park, mail, own_park, other_parks)
+    awaited = next((item.id for item in own_mail if _answers(tx, agent, park.thread, item)), None)
+    reader = decisions.reader(tx, agent) if own_mail else attention.Reader(tx.now)
+    decision = attention.at_park(own_mail, reader, asking=park.thread is not None, awaited=awaited)
     if new and decision.tell:
-        return look(tx, agent, park._replace(judged=0), expired=expired)
-    if expired and decision.notice:  # the park is over anyway, so nothing is cut short
+        return look(tx, agent, park._replace(checked_up_to=0), expired=expired)
+    if expired and decision.notice:  # the park ends anyway, so no notice is spent on it
         decision = attention.Decision({})
     decisions.record(tx, agent, decision)
     if not (decision.tell or expired):
-        if mine is None:
-            begin(tx, agent, park.hand, park.thread)
-        park = park._replace(judged=mail[-1].id if mail else 0)
+        if own_park is None:
+            begin(tx, agent, park.handover, park.thread)
+        park = park._replace(checked_up_to=mail[-1].id if mail else 0)
         if new:
-            return Held(park, min(stands_for, decision.look_again_in))
-        until = tx.now.steady + min(_JUDGEMENT_STANDS_SECONDS, decision.look_again_in)
-        return Held(park._replace(judged_until=until), decision.look_again_in)
+            return Held(park, min(recheck_in, decision.look_again_in))
+        until = tx.now.steady + min(_RECHECK_SECONDS, decision.look_again_in)
+        return Held(park._replace(recheck_at=until), decision.look_again_in)
 
-    others = {item.id for item in mail} - {item.id for item in share}
-    taken = handovers.take(tx, agent["id"], park.hand, first=awaited, leave=others) if share else []
-    if mine:
-        handovers.end_park(tx, agent["id"], park.hand.token, park.hand.number)
+    others = {item.id for item in mail} - {item.id for item in own_mail}
+    taken = (
+        handovers.take(tx, agent["id"], park.handover, first=awaited, leave=others)
+        if own_mail
+        else []
+    )
+    if own_park:
+        handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
     return _answer(tx, agent, park, taken, awaited, interrupted=decision.tell)
 
 
-def begin(tx: Transaction, agent: Row, hand: HandoverKey, thread: int | None = None) -> None:
+def begin(tx: Transaction, agent: Row, handover: HandoverKey, thread: int | None = None) -> None:
     tx.execute(
         """INSERT INTO parks (agent_id, token, handover, thread, rank)
            SELECT :agent, :token, :handover, :thread, coalesce(max(rank), 0) + 1
            FROM parks WHERE agent_id = :agent""",
         agent=agent["id"],
-        token=hand.token,
-        handover=hand.number,
+        token=handover.token,
+        handover=handover.number,
         thread=thread,
     )
 
 
-def standing(tx: Transaction, agent: Row, hand: HandoverKey) -> tuple[Row | None, list[Row]]:
+def standing(tx: Transaction, agent: Row, handover: HandoverKey) -> tuple[Row | None, list[Row]]:
     """This call's own park, and the agent's other parks that could take mail."""
-    mine, rivals = None, []
+    own_park, other_parks = None, []
     for park in tx.rows(
         "SELECT p.*, s.kind FROM parks p JOIN sessions s USING (token) WHERE p.agent_id = :agent",
         agent=agent["id"],
     ):
-        if (park["token"], park["handover"]) == (hand.token, hand.number):
-            mine = park
+        if (park["token"], park["handover"]) == (handover.token, handover.number):
+            own_park = park
         elif park["kind"] != "waker" and not park["abandoned"]:
-            rivals.append(park)
-    return mine, rivals
+            other_parks.append(park)
+    return own_park, other_parks
 
 
 def abandon(tx: Transaction, agent: Row, kind: str) -> None:
@@ -106,23 +111,25 @@ def abandon(tx: Transaction, agent: Row, kind: str) -> None:
         tx.rings.append(token)
 
 
-def _share(
+def _mail_for_park(
     tx: Transaction,
     agent: Row,
     park: Park,
     mail: list[attention.Mail],
-    mine: Row | None,
-    rivals: list[Row],
+    own_park: Row | None,
+    other_parks: list[Row],
 ) -> list[attention.Mail]:
     """An answer goes to the newest park on its thread, and other mail to the newest park."""
-    if not rivals:
+    if not other_parks:
         return mail
-    newer = [rival for rival in rivals if mine and rival["rank"] > mine["rank"]]
+    newer = [other for other in other_parks if own_park and other["rank"] > own_park["rank"]]
 
     def is_mine(item: attention.Mail) -> bool:
         if _answers(tx, agent, park.thread, item):
-            return all(rival["thread"] != park.thread for rival in newer)
-        return not newer and not any(_answers(tx, agent, rival["thread"], item) for rival in rivals)
+            return all(other["thread"] != park.thread for other in newer)
+        return not newer and not any(
+            _answers(tx, agent, other["thread"], item) for other in other_parks
+        )
 
     return list(filter(is_mine, mail))
 
@@ -164,7 +171,7 @@ def _answer(
 
 
 def _progress(tx: Transaction, agent: Row, thread: int) -> tuple[State | None, Presence | None]:
-    """How far the agent's last word on the thread got, with whoever is likeliest to answer."""
+    """For the agent's last message on the thread: the likeliest replier's receipt and presence."""
     deliveries = tx.rows(
         f"""SELECT * FROM deliveries WHERE message_id = (
                 SELECT max(id) FROM messages
@@ -172,9 +179,12 @@ def _progress(tx: Transaction, agent: Row, thread: int) -> tuple[State | None, P
         thread=thread,
         agent=agent["id"],
     )
-    owed = [row for row in deliveries if row["replied_at"] is None] or deliveries
+    unanswered = [row for row in deliveries if row["replied_at"] is None] or deliveries
     return min(
-        ((log.state(row), roster.presence(tx, agents.get(tx, row["agent_id"]))) for row in owed),
+        (
+            (log.state(row), roster.presence(tx, agents.get(tx, row["agent_id"])))
+            for row in unanswered
+        ),
         key=lambda pair: (PRESENCES.index(pair[1]), pair[0] == "delivered"),
         default=(None, None),
     )

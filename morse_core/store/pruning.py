@@ -12,23 +12,23 @@ _BATCH_CHARACTERS = 2_000_000
 _MERGE_PAGES = 200
 
 
-def _spent(m: str) -> str:
+def _old_and_finished(m: str) -> str:
     return f"""{m}.at < :cutoff AND NOT EXISTS (
         SELECT 1 FROM deliveries WHERE message_id = {m}.id
         AND (read_at IS NULL OR token IS NOT NULL OR (is_ask AND replied_at IS NULL)))"""
 
 
 # A thread's first message stays for as long as anything else on the thread does.
-_GOES = f"""m.room_id = :room AND (:cutoff IS NULL OR ({_spent("m")}
+_DELETABLE = f"""m.room_id = :room AND (:cutoff IS NULL OR ({_old_and_finished("m")}
     AND NOT EXISTS (SELECT 1 FROM messages later WHERE later.parent = m.id
-                    AND NOT ({_spent("later")}))
+                    AND NOT ({_old_and_finished("later")}))
     AND m.id NOT IN (SELECT thread FROM parks WHERE thread IS NOT NULL)))"""
 
 
 def count(tx: Transaction, room_id: int, cutoff: float | None) -> tuple[int, int]:
     """How many messages would go (all of them, with no `cutoff`), and the highest id of those."""
     found = tx.rows(
-        f"SELECT count(*), coalesce(max(id), 0) FROM messages m WHERE {_GOES}",
+        f"SELECT count(*), coalesce(max(id), 0) FROM messages m WHERE {_DELETABLE}",
         room=room_id,
         cutoff=cutoff,
     )[0]
@@ -40,7 +40,7 @@ def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int
     ids, size = [], 0
     for message_id, length in tx.rows(
         f"""SELECT id, length FROM messages m INDEXED BY messages_by_room
-            WHERE id <= :up_to AND {_GOES} ORDER BY id DESC LIMIT {_BATCH_MESSAGES}""",
+            WHERE id <= :up_to AND {_DELETABLE} ORDER BY id DESC LIMIT {_BATCH_MESSAGES}""",
         room=room_id,
         cutoff=cutoff,
         up_to=up_to,
@@ -54,7 +54,7 @@ def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int
 
 
 def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
-    gone = tx.rows(
+    inactive = tx.rows(
         """SELECT * FROM agents a WHERE room_id = :room AND joined AND NOT is_operator
            AND seen_at < :cutoff
            ORDER BY key""",
@@ -62,12 +62,14 @@ def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
         cutoff=cutoff,
     )
     return [
-        a for a in gone if not counters.unread(tx, a["id"]) and roster.presence(tx, a) == "offline"
+        a
+        for a in inactive
+        if not counters.unread(tx, a["id"]) and roster.presence(tx, a) == "offline"
     ]
 
 
 def retire(tx: Transaction, agent: Row) -> None:
-    """Off the roster and out of broadcasts. The row stays, for the history and the counters."""
+    """Removes it from the roster and broadcasts. The row stays, for the history and counters."""
     agents.depart(tx, agent, "was retired")
     tx.execute(
         "UPDATE agents SET joined = 0, status = 'idle', note = NULL WHERE id = :agent",
@@ -84,10 +86,14 @@ def without_sessions(tx: Transaction, room_id: int) -> list[Row]:
 
 
 def clear(tx: Transaction, room_id: int) -> int:
-    """Ends a reset. Live processes keep their seats, and every name keeps its window of notices."""
-    late = 0
+    """The last step of a reset. Returns how many messages were still left to delete.
+
+    Live processes keep their sessions. Every name keeps its recent notice times, so that a reset
+    does not lift the ceiling.
+    """
+    deleted = 0
     while ids := delete_batch(tx, room_id, None, count(tx, room_id, None)[1]):
-        late += len(ids)
+        deleted += len(ids)
     everyone = tx.column("SELECT id FROM agents WHERE room_id = :room", room=room_id)
     for agent_id in everyone:
         tx.execute("DELETE FROM tallies WHERE agent_id = :agent", agent=agent_id)
@@ -106,7 +112,7 @@ def clear(tx: Transaction, room_id: int) -> int:
     tx.execute("DELETE FROM pulse WHERE room_id = :room", room=room_id)
     if not tx.row("SELECT 1 FROM agents WHERE room_id = :room LIMIT 1", room=room_id):
         tx.execute("DELETE FROM rooms WHERE id = :room", room=room_id)
-    return late
+    return deleted
 
 
 def compact_index(tx: Transaction, *, first: bool) -> bool:

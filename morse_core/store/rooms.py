@@ -16,38 +16,38 @@ class Room(NamedTuple):
     revision: int = 0
 
 
-def find(tx: Transaction, place: Location) -> Room:
-    if place.origin:
+def find(tx: Transaction, location: Location) -> Room:
+    if location.origin:
         row = tx.row(
-            "SELECT id, name, revision FROM rooms WHERE origin = :origin", origin=place.origin
+            "SELECT id, name, revision FROM rooms WHERE origin = :origin", origin=location.origin
         )
         if row:
             return Room(*row)
     for number in itertools.count(1):
         suffix = f"-{number}" if number > 1 else ""
-        name = place.name[: limits.NAME_CHARS - len(suffix)] + suffix
+        name = location.name[: limits.NAME_CHARS - len(suffix)] + suffix
         row = tx.row("SELECT * FROM rooms WHERE key = :key", key=names.key(name))
         if row is None:
             break
-        if not (place.origin and row["origin"]):
+        if not (location.origin and row["origin"]):
             return Room(row["id"], row["name"], row["revision"])
     return Room(0, name)
 
 
-def enter(tx: Transaction, place: Location) -> Room:
-    """The room, made if need be, and from now on tied to the folder that it is named after."""
-    room = find(tx, place)
+def enter(tx: Transaction, location: Location) -> Room:
+    """Finds or creates the room, and ties it to the folder that it is named after."""
+    room = find(tx, location)
     if not room.id:
         made = tx.execute(
             "INSERT INTO rooms (key, name, origin) VALUES (:key, :name, :origin)",
             key=names.key(room.name),
             name=room.name,
-            origin=place.origin,
+            origin=location.origin,
         )
         return Room(made.lastrowid or 0, room.name)
-    if place.origin and not tx.value("SELECT origin FROM rooms WHERE id = :id", id=room.id):
+    if location.origin and not tx.value("SELECT origin FROM rooms WHERE id = :id", id=room.id):
         tx.execute(
-            "UPDATE rooms SET origin = :origin WHERE id = :id", origin=place.origin, id=room.id
+            "UPDATE rooms SET origin = :origin WHERE id = :id", origin=location.origin, id=room.id
         )
     return room
 

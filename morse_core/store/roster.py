@@ -1,4 +1,4 @@
-"""Who is in a room, and whether they would hear. Presence is worked out, never stored."""
+"""Who is in a room, and whether mail would reach them now. Presence is computed, never stored."""
 
 import json
 from collections import defaultdict
@@ -21,7 +21,7 @@ def presence(tx: Transaction, agent: Row) -> Presence:
 
 
 def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None) -> list[Agent]:
-    """The roster by name. Asked for changes, it leaves out the brief `blocked` of an ask."""
+    """The roster by name. With `changed_since`, an ask's brief `blocked` status is left out."""
     sessions: defaultdict[int, list[Row]] = defaultdict(list)
     for session in tx.rows(f"{_SESSIONS} WHERE s.room_id = :room", room=room_id):
         sessions[session["agent_id"]].append(session)
@@ -60,7 +60,7 @@ def _presence(tx: Transaction, agent: Row, sessions: list[Row]) -> Presence:
         return "parked"
     live = [session for session in sessions if tx.is_alive(session)]
     held = any(session["kind"] == "holder" for session in live)
-    # Waking a harness whose server has died would rouse an agent that has no tools.
+    # Waking a harness whose server has died would start a turn for an agent that has no tools.
     wakeable = agent["idle"] and (held or agent["by_command"])
     if any(s["parked"] and (wakeable or s["kind"] != "waker") for s in live):
         return "parked"
@@ -69,7 +69,7 @@ def _presence(tx: Transaction, agent: Row, sessions: list[Row]) -> Presence:
 
 
 def _has_dashboard(tx: Transaction, operator: Row) -> bool:
-    """On any room: each dashboard shows what waits for the person in the others."""
+    """A dashboard on any room counts, since it also shows the person's mail in other rooms."""
     dashboards = tx.rows(
         """SELECT s.* FROM sessions s JOIN agents a ON a.id = s.agent_id
            WHERE s.kind IN ('dashboard', 'follower') AND a.key = :key""",

@@ -56,7 +56,7 @@ def recognise(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
-    """Opens every transaction, so a process never writes to a store that has moved past it."""
+    """Runs first in every transaction, so no process writes to a store of a newer format."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
         raise StoreError(

@@ -18,7 +18,7 @@ def add(tx: Transaction, message_id: int, room_id: int, subject: str | None, bod
 
 
 def remove(tx: Transaction, message_id: int, room_id: int, subject: str | None, body: str) -> None:
-    """The index keeps no copy of the text, so it must be shown what to forget."""
+    """The index keeps no copy of the text, so a delete must supply the words to remove."""
     tx.execute(
         """INSERT INTO search (search, rowid, room, words)
            VALUES ('delete', :message, :room, :words)""",
