@@ -8,8 +8,8 @@ from pathlib import Path
 from textual.pilot import Pilot
 
 from morse_tui.dashboard.app import Dashboard
-from morse_tui.demo.stage import set_stage
-from morse_tui.demo.story import Story
+from morse_tui.demo.room import open_demo_room
+from morse_tui.demo.script import Script
 from screenshots import picture
 
 FOLDER = Path(__file__).parent
@@ -27,16 +27,16 @@ async def take(pilot: Pilot[None], name: str, *keys: str) -> None:
 
 
 async def main() -> None:
-    async with set_stage() as stage:
-        story = Story(stage, pace=0.1)
-        await story.prologue()
-        await story.route_by_skill()
-        await story.cross_asks()
-        async with Dashboard(stage.mailbox()).run_test(size=WIDE) as pilot:
-            await story.storm()
+    async with open_demo_room() as demo:
+        script = Script(demo, pace=0.1)
+        await script.write_history()
+        await script.route_by_skill()
+        await script.cross_asks()
+        async with Dashboard(demo.mailbox()).run_test(size=WIDE) as pilot:
+            await script.storm()
             await take(pilot, "storm")
-            await story.ask_the_person()
-            await story.lose_an_agent()
+            await script.ask_the_person()
+            await script.kill_an_agent()
             await take(pilot, "overview")
             await take(pilot, "light", "d")
             await take(pilot, "counters", "d", "s")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from morse_core import Agent, Message, Receipt
 from morse_core.mcp_server import shapes
 from morse_core.text import count_of
-from morse_tui import look
+from morse_tui import formatting
 from morse_tui.cli.output import Block, Quote, Span, Table
 
 _HUES = ("cyan", "green", "magenta", "yellow", "blue", "bright_cyan", "bright_magenta", "red")
@@ -26,7 +26,7 @@ _STYLES = {
 
 
 def name(agent: str) -> Span:
-    return agent, f"bold {_HUES[look.agent_hue(agent) % len(_HUES)]}"
+    return agent, f"bold {_HUES[formatting.agent_hue(agent) % len(_HUES)]}"
 
 
 def word(state: str) -> Span:
@@ -50,7 +50,7 @@ def message(one: Message, receipts: Sequence[Receipt] = ()) -> Iterator[Block]:
     marks = [
         f"×{one.repeats}" if one.repeats > 1 else "",
         "redelivered" if one.redelivered else "",
-        look.receipt_mark(receipts) if receipts else "",
+        formatting.receipt_mark(receipts) if receipts else "",
     ]
     yield [
         *((f"{_when(one.at)} ", "dim"), name(one.sender), " → ", *to, "  ", word(one.kind)),
@@ -76,10 +76,10 @@ def _row(agent: Agent) -> list[Span]:
     about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent))
     return [
         name(agent.name),
-        (f"{look.PRESENCE_MARKS[agent.presence]} {agent.presence}", _STYLES[agent.presence]),
+        (f"{formatting.PRESENCE_MARKS[agent.presence]} {agent.presence}", _STYLES[agent.presence]),
         ("person", "dim") if agent.is_operator else word(agent.status),
         str(agent.unread or ""),
-        (look.ago(time.time() - agent.seen_at), "dim"),
+        (formatting.ago(time.time() - agent.seen_at), "dim"),
         " · ".join(filter(None, about)),
     ]
 

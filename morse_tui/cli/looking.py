@@ -7,7 +7,7 @@ from morse_core import Counters, Mailbox, names
 from morse_core.mcp_server import shapes
 from morse_core.service.queries import View
 from morse_core.settings import Settings
-from morse_tui import look
+from morse_tui import formatting
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run_look
 from morse_tui.cli.output import Block, Output, Table
@@ -60,7 +60,7 @@ def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
             [
                 (f"{room.name} (here)", "bold") if room.name == box.room else room.name,
                 *(str(room.agents), str(room.unread or "")),
-                look.ago(time.time() - room.last_at) if room.last_at else "",
+                formatting.ago(time.time() - room.last_at) if room.last_at else "",
             ]
             for room in found
         ]
@@ -86,7 +86,7 @@ def _counter_blocks(books: Counters) -> Iterator[Block]:
     yield Table(
         ("suppressed", "count", "why"),
         [
-            [why, f"{n:,}", (look.REASON_SENTENCES[why], "dim")]
+            [why, f"{n:,}", (formatting.REASON_SENTENCES[why], "dim")]
             for why, n in books.suppressed.items()
         ],
     )

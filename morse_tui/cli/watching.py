@@ -31,9 +31,9 @@ def watch() -> None:
 def demo() -> None:
     """Watch six scripted agents at work, in a throwaway store. Write to them and they answer."""
     _need_terminal("Run `morse demo` in one.")
-    from morse_tui.demo.show import staged
+    from morse_tui.demo.app import demo_dashboard
 
-    _show(staged)
+    _show(demo_dashboard)
 
 
 def _need_terminal(remedy: str) -> None:

@@ -7,8 +7,8 @@ from textual.app import App
 
 from morse_core.mailbox import Mailbox, station_of
 from morse_tui.dashboard import preferences
-from morse_tui.dashboard.ink import DARK, LIGHT
 from morse_tui.dashboard.room import RoomScreen
+from morse_tui.dashboard.themes import DARK, LIGHT
 
 _WARNING_SECONDS = 10
 
@@ -29,8 +29,8 @@ class Dashboard(App[None]):
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
         self.animation_level = "none"
-        for ink in (DARK, LIGHT):
-            self.register_theme(ink.theme)
+        for colors in (DARK, LIGHT):
+            self.register_theme(colors.theme)
         self.theme = preferences.theme(self._home)
 
     def get_default_screen(self) -> RoomScreen:

@@ -9,12 +9,12 @@ from morse_core.values import Filter, Overview
 from morse_tui.dashboard import marks, roster
 from morse_tui.dashboard.cells import Line, inert_line, joined, spread
 from morse_tui.dashboard.counters import SENTENCES, label
-from morse_tui.dashboard.ink import Ink
-from morse_tui.dashboard.lines import Lines
-from morse_tui.look import ago
+from morse_tui.dashboard.lines import LinesWidget
+from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.formatting import ago
 
 
-class Banner(Lines):
+class FilterBanner(LinesWidget):
     def __init__(self) -> None:
         super().__init__()
         self.chosen = Filter()
@@ -22,25 +22,25 @@ class Banner(Lines):
         self.mutes: list[Mute] = []
 
     async def on_click(self) -> None:
-        await self.run_action("screen.widen")
+        await self.run_action("screen.show_all")
 
-    def draw(self, width: int, ink: Ink) -> list[Line]:
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
         chosen = self.chosen
         if chosen == Filter():
             return []
-        keys = [Segment("o", ink.accent), Segment(" in context  ", ink.faint)]
-        keys += [Segment("esc", ink.accent), Segment(" all", ink.faint)]
-        lines = [spread(_terms(chosen, ink), keys, width)]
+        keys = [Segment("o", colors.accent), Segment(" in context  ", colors.faint)]
+        keys += [Segment("esc", colors.accent), Segment(" all", colors.faint)]
+        lines = [spread(_terms(chosen, colors), keys, width)]
         if chosen.verdict:
-            lines.append([Segment(SENTENCES[chosen.verdict], ink.soft)])
+            lines.append([Segment(SENTENCES[chosen.verdict], colors.soft)])
         elif self.overview:
             for agent in self.overview.agents:
                 if agent.name == chosen.agent:
-                    lines += _profile(agent, self.mutes, self.overview.now, ink)
+                    lines += _profile(agent, self.mutes, self.overview.now, colors)
         return lines
 
 
-def _terms(chosen: Filter, ink: Ink) -> Line:
+def _terms(chosen: Filter, colors: ColorScheme) -> Line:
     terms = [
         chosen.query and f"“{inert_line(chosen.query)}”",
         chosen.thread and f"thread {names.thread_id(chosen.thread)}",
@@ -48,20 +48,22 @@ def _terms(chosen: Filter, ink: Ink) -> Line:
         chosen.verdict and label(chosen.verdict),
         chosen.unread and "unread",
     ]
-    agent = [Segment(chosen.agent, ink.agent(chosen.agent))] if chosen.agent else []
-    parts = [agent, *([Segment(str(term), ink.strong)] for term in terms if term)]
-    return joined(parts, Segment(" · ", ink.faint))
+    agent = [Segment(chosen.agent, colors.agent(chosen.agent))] if chosen.agent else []
+    parts = [agent, *([Segment(str(term), colors.strong)] for term in terms if term)]
+    return joined(parts, Segment(" · ", colors.faint))
 
 
-def _profile(agent: Agent, mutes: list[Mute], now: float, ink: Ink) -> list[Line]:
+def _profile(agent: Agent, mutes: list[Mute], now: float, colors: ColorScheme) -> list[Line]:
     def fact(name: str, value: str | None) -> Line:
         return (
-            [Segment(f"{name} ", ink.faint), Segment(inert_line(value), ink.text)] if value else []
+            [Segment(f"{name} ", colors.faint), Segment(inert_line(value), colors.text)]
+            if value
+            else []
         )
 
     gap = Segment("  ")
     state = [
-        [marks.presence(agent.presence, ink), Segment(agent.presence, ink.text)],
+        [marks.presence(agent.presence, colors), Segment(agent.presence, colors.text)],
         fact("seen", ago(now - agent.seen_at)),
         fact("unread", f"{agent.unread:,}"),
         fact("notices", f"{agent.notices} of {attention.CEILING}"),
@@ -69,7 +71,7 @@ def _profile(agent: Agent, mutes: list[Mute], now: float, ink: Ink) -> list[Line
     ]
     lines = [
         joined(state, gap),
-        [roster.status(agent, ink), gap, Segment(inert_line(agent.note or ""), ink.soft)],
+        [roster.status(agent, colors), gap, Segment(inert_line(agent.note or ""), colors.soft)],
         joined([fact("role", agent.role), fact("skills", ", ".join(agent.skills))], gap),
         fact("about", agent.description),
         fact("mutes", ", ".join(map(_mute, mutes))),

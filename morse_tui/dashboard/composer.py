@@ -19,15 +19,15 @@ from morse_core.text import visible
 from morse_tui.dashboard import drafts, marks
 from morse_tui.dashboard.cells import Line, clip, inert_line, joined, wrap
 from morse_tui.dashboard.fields import act_in_order, is_typing
-from morse_tui.dashboard.ink import Ink
-from morse_tui.dashboard.lines import Lines
+from morse_tui.dashboard.lines import LinesWidget
+from morse_tui.dashboard.themes import ColorScheme
 
 _NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j")
 _KEYS = {"enter": "send", "ctrl+j": "new line", "tab": "complete", "esc": "back"}
 _MOST_ERROR_ROWS = 3
 
 
-class Draft(TextArea):
+class ComposerInput(TextArea):
     """Its keys are handled in order with the typing; a binding could overtake or trail it."""
 
     class Submitted(Event):
@@ -94,37 +94,37 @@ class Draft(TextArea):
             self.replace(text, *self.selection, maintain_selection_offset=False)
 
 
-class Outcome(Lines):
+class SendStatus(LinesWidget):
     """What became of the last thing sent."""
 
     sent: Sent | None = None
     receipts: Sequence[Receipt] = ()
     said = ""
 
-    def draw(self, width: int, ink: Ink) -> list[Line]:
-        line = [Segment(self.said, ink.soft)]
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
+        line = [Segment(self.said, colors.soft)]
         if self.sent:
-            to = [Segment(f"to {', '.join(self.sent.to) or 'nobody'}", ink.faint)]
-            mark = marks.receipt(self.receipts, ink)
+            to = [Segment(f"to {', '.join(self.sent.to) or 'nobody'}", colors.faint)]
+            mark = marks.receipt(self.receipts, colors)
             line = [*clip(to, width - mark.cell_length - 1), Segment(" "), mark]
         return [[Segment(" " * (width - Segment.get_line_length(line))), *line]]
 
 
-class Hints(Lines):
+class ComposerFooter(LinesWidget):
     """Stands in for the footer while the person writes."""
 
     error = ""
     words: Sequence[str] = ()
 
-    def draw(self, width: int, ink: Ink) -> list[Line]:
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
         if self.error:
-            return wrap(Text(inert_line(self.error), ink.bad), width)[:_MOST_ERROR_ROWS]
+            return wrap(Text(inert_line(self.error), colors.bad), width)[:_MOST_ERROR_ROWS]
         if self.words:
             first, *others = self.words[:width]
-            line = [Segment("tab ", ink.strong + ink.accent), Segment(first, ink.strong)]
-            return [[*line, *(Segment(f"  {word}", ink.soft) for word in others)]]
+            line = [Segment("tab ", colors.strong + colors.accent), Segment(first, colors.strong)]
+            return [[*line, *(Segment(f"  {word}", colors.soft) for word in others)]]
         keys = (
-            [Segment(key, ink.strong + ink.accent), Segment(f" {does}", ink.soft)]
+            [Segment(key, colors.strong + colors.accent), Segment(f" {does}", colors.soft)]
             for key, does in _KEYS.items()
         )
         return [joined(keys, Segment("  "))]
@@ -135,14 +135,14 @@ class Composer(Horizontal):
     class Done(Event):
         sent: Sent | None
 
-    def __init__(self, hints: Hints) -> None:
+    def __init__(self, hints: ComposerFooter) -> None:
         super().__init__()
-        self.draft, self._outcome, self._hints = Draft(), Outcome(), hints
+        self.draft, self._status, self._hints = ComposerInput(), SendStatus(), hints
 
     def compose(self) -> ComposeResult:
         yield Static("›", id="prompt")
         yield self.draft
-        yield self._outcome
+        yield self._status
 
     def address(self, opening: str) -> None:
         """Readdresses the draft, and keeps what the person has written."""
@@ -160,22 +160,22 @@ class Composer(Horizontal):
         self.run_worker(self._submit(member))
 
     def forget_sent(self) -> None:
-        self._tell(None)
+        self._show_status(None)
 
     async def catch_up(self, view: View) -> None:
-        if sent := self._outcome.sent:
-            self._outcome.receipts = (await view.receipts([sent.id])).get(sent.id, [])
-            self._outcome.redraw()
+        if sent := self._status.sent:
+            self._status.receipts = (await view.receipts([sent.id])).get(sent.id, [])
+            self._status.redraw()
 
     def on_text_area_changed(self) -> None:
         if self.draft.text:
-            self._tell(None)
+            self._show_status(None)
         self._hint("")
 
     async def _submit(self, member: Member) -> None:
         try:
-            wish = drafts.parse(self.draft.text, self.draft.agents)
-            sent = await _carry_out(wish, member)
+            command = drafts.parse(self.draft.text, self.draft.agents)
+            sent = await _execute(command, member)
         except MorseError as error:
             self._hint(str(error))
             if self.screen.focused is not self.draft:  # so the hints are hidden
@@ -186,7 +186,7 @@ class Composer(Horizontal):
         finally:
             self.draft.read_only = False
         self.draft.clear()
-        self._tell(sent, _muted(wish) if isinstance(wish, drafts.Hush) else "")
+        self._show_status(sent, _muted(command) if isinstance(command, drafts.MuteCommand) else "")
         self.post_message(self.Done(sent))
 
     def _put(self, before_cursor: str, after_cursor: str) -> None:
@@ -201,21 +201,21 @@ class Composer(Horizontal):
         self._hints.error, self._hints.words = error, self.draft.completion.words
         self._hints.redraw()
 
-    def _tell(self, sent: Sent | None, said: str = "") -> None:
-        self._outcome.sent, self._outcome.receipts, self._outcome.said = sent, (), said
-        self._outcome.set_class(bool(sent or said), "-shown")
-        self._outcome.redraw()
+    def _show_status(self, sent: Sent | None, said: str = "") -> None:
+        self._status.sent, self._status.receipts, self._status.said = sent, (), said
+        self._status.set_class(bool(sent or said), "-shown")
+        self._status.redraw()
 
 
-async def _carry_out(wish: drafts.Letter | drafts.Hush, member: Member) -> Sent | None:
-    if isinstance(wish, drafts.Hush):
-        await member.mute(**wish._asdict())
+async def _execute(command: drafts.SendCommand | drafts.MuteCommand, member: Member) -> Sent | None:
+    if isinstance(command, drafts.MuteCommand):
+        await member.mute(**command._asdict())
         return None
-    if wish.thread_id:
-        return await member.reply(wish.thread_id, wish.body, to=wish.to or None)
-    return await (member.post_question if wish.ask else member.send)(wish.to, wish.body)
+    if command.thread_id:
+        return await member.reply(command.thread_id, command.body, to=command.to or None)
+    return await (member.post_question if command.ask else member.send)(command.to, command.body)
 
 
-def _muted(hush: drafts.Hush) -> str:
-    what = inert_line(f"{hush.sender or hush.thread_id} for {hush.agent or 'you'}")
-    return f"muted {what}, {hush.minutes:,} min" if hush.minutes else f"unmuted {what}"
+def _muted(command: drafts.MuteCommand) -> str:
+    what = inert_line(f"{command.sender or command.thread_id} for {command.agent or 'you'}")
+    return f"muted {what}, {command.minutes:,} min" if command.minutes else f"unmuted {what}"

@@ -11,11 +11,11 @@ from textual.containers import Vertical
 from morse_core.model import REASONS, Counters, Verdict
 from morse_core.values import Filter, Overview
 from morse_tui.dashboard.cells import Line, spread
-from morse_tui.dashboard.choices import Choices
-from morse_tui.dashboard.events import Narrow
-from morse_tui.dashboard.ink import Ink
-from morse_tui.dashboard.lines import Lines
-from morse_tui.look import REASON_SENTENCES
+from morse_tui.dashboard.events import FilterLog
+from morse_tui.dashboard.item_list import ItemList
+from morse_tui.dashboard.lines import LinesWidget
+from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.formatting import REASON_SENTENCES
 
 SENTENCES: dict[Verdict, str] = {
     "conversation": "It was what its reader had parked for.",
@@ -28,19 +28,19 @@ _LEVELS = "▁▂▃▄▅▆▇█"
 _LABEL = len("rate limited ")
 
 
-class Tally(NamedTuple):
+class VerdictCount(NamedTuple):
     verdict: Verdict
     total: int
 
 
-def tallies(counters: Counters) -> list[Tally]:
+def verdict_counts(counters: Counters) -> list[VerdictCount]:
     """The terms of the balance, which add up to `deliveries`."""
     return [
-        Tally("conversation", counters.conversation),
-        Tally("noticed", counters.noticed),
-        Tally("pulled", counters.pulled),
-        Tally("pending", counters.pending),
-        *(Tally(reason, counters.suppressed[reason]) for reason in REASONS),
+        VerdictCount("conversation", counters.conversation),
+        VerdictCount("noticed", counters.noticed),
+        VerdictCount("pulled", counters.pulled),
+        VerdictCount("pending", counters.pending),
+        *(VerdictCount(reason, counters.suppressed[reason]) for reason in REASONS),
     ]
 
 
@@ -52,7 +52,7 @@ def label(verdict: Verdict) -> str:
     return verdict.replace("_", " ")
 
 
-class Sparklines(Lines):
+class Sparklines(LinesWidget):
     """A column for each minute, both lines to one scale: the gap between them is the point."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class Sparklines(Lines):
         self._overview = overview
         self.redraw()
 
-    def draw(self, width: int, ink: Ink) -> list[Line]:
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
         if self._overview is None:
             return [[], []]
         pulse, counters = self._overview.pulse, self._overview.counters
@@ -73,33 +73,35 @@ class Sparklines(Lines):
 
         def line(name: str, counts: Sequence[int], total: int, colour: Style) -> Line:
             bars = [
-                Segment(_LEVELS[-(-7 * n // peak)], colour if n else ink.rule)
+                Segment(_LEVELS[-(-7 * n // peak)], colour if n else colors.rule)
                 for n in counts[-minutes:]
             ]
-            right = [*Segment.simplify(bars), Segment(f" {total:>{digits},}", ink.strong)]
-            return spread([Segment(name, ink.soft)], right, width)
+            right = [*Segment.simplify(bars), Segment(f" {total:>{digits},}", colors.strong)]
+            return spread([Segment(name, colors.soft)], right, width)
 
         return [
-            line("mail", pulse.mail, counters.deliveries, ink.accent),
-            line("notices", pulse.notices, counters.notices, ink.warn),
+            line("mail", pulse.mail, counters.deliveries, colors.accent),
+            line("notices", pulse.notices, counters.notices, colors.warn),
         ]
 
 
-class Reasons(Choices[Tally]):
-    def identify(self, item: Tally) -> Verdict:
+class ReasonBars(ItemList[VerdictCount]):
+    def identify(self, item: VerdictCount) -> Verdict:
         return item.verdict
 
-    def choose(self, item: Tally) -> None:
-        self.post_message(Narrow(Filter(verdict=item.verdict)))
+    def choose(self, item: VerdictCount) -> None:
+        self.post_message(FilterLog(Filter(verdict=item.verdict)))
 
-    def draw(self, item: Tally, width: int, ink: Ink) -> list[Line]:
-        most = max(1, *(tally.total for tally in self.items))
+    def draw(self, item: VerdictCount, width: int, colors: ColorScheme) -> list[Line]:
+        most = max(1, *(count.total for count in self.items))
         room = width - _LABEL - max(5, len(f"{most:,}")) - 1
         left = [
-            Segment(f"{label(item.verdict):<{_LABEL}}", ink.soft if item.total else ink.faint),
-            Segment("━" * -(-room * item.total // most), ink.faint),
+            Segment(
+                f"{label(item.verdict):<{_LABEL}}", colors.soft if item.total else colors.faint
+            ),
+            Segment("━" * -(-room * item.total // most), colors.faint),
         ]
-        total = Segment(f"{item.total:,}", ink.text if item.total else ink.faint)
+        total = Segment(f"{item.total:,}", colors.text if item.total else colors.faint)
         return [spread(left, [total], width)]
 
 
@@ -107,12 +109,14 @@ class CountersPane(Vertical):
     BORDER_TITLE = "Counters"
 
     def compose(self) -> ComposeResult:
-        yield Reasons()
+        yield ReasonBars()
         yield Sparklines()
 
     def show(self, overview: Overview) -> None:
         counters = overview.counters
         self.query_one(Sparklines).show(overview)
-        self.query_one(Reasons).set_items([t for t in tallies(counters) if t.verdict in REASONS])
+        self.query_one(ReasonBars).set_items(
+            [t for t in verdict_counts(counters) if t.verdict in REASONS]
+        )
         if (title := f"Counters · {kept_quiet(counters)}") != self.border_title:
             self.border_title = title

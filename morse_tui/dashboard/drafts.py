@@ -31,7 +31,7 @@ _BEFORE_A_NAME = re.compile(
 _LONGEST_ADDRESS = 2000
 
 
-class Letter(NamedTuple):
+class SendCommand(NamedTuple):
     to: list[str]
     """Empty for a reply that goes to whoever the thread suggests."""
     body: str
@@ -39,7 +39,7 @@ class Letter(NamedTuple):
     thread_id: str | None = None
 
 
-class Hush(NamedTuple):
+class MuteCommand(NamedTuple):
     sender: str | None
     thread_id: str | None
     agent: str | None
@@ -51,19 +51,19 @@ class Completion(NamedTuple):
     words: list[str]
 
 
-def parse(draft: str, agents: Sequence[Agent]) -> Letter | Hush:
+def parse(draft: str, agents: Sequence[Agent]) -> SendCommand | MuteCommand:
     text = draft.lstrip()
     if found := _SEND.fullmatch(text):
-        return Letter(_named(found["to"]), found["body"])
+        return SendCommand(_named(found["to"]), found["body"])
     if found := _ASK.fullmatch(text):
-        return Letter(_named(found["to"]), found["body"], ask=True)
+        return SendCommand(_named(found["to"]), found["body"], ask=True)
     if found := _REPLY.fullmatch(text):
-        return Letter(_named(found["to"]), found["body"], thread_id=found["thread"])
+        return SendCommand(_named(found["to"]), found["body"], thread_id=found["thread"])
     if found := _MUTE.fullmatch(text):
         what = found["what"]
         is_thread = _THREAD.fullmatch(what) and all(names.key(a.name) != what for a in agents)
         minutes = 0 if found["un"] else int(found["minutes"] or MUTE_MINUTES)
-        return Hush(
+        return MuteCommand(
             None if is_thread else what, what if is_thread else None, found["agent"], minutes
         )
     if not text.startswith("/"):

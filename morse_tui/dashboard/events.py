@@ -7,18 +7,18 @@ from textual.message import Message
 from morse_core.values import Filter
 
 
-class Poke(Message):
+class UpdateNeeded(Message):
     """A pane needs something from the store."""
 
 
 @dataclass
-class Open(Message):
+class OpenThread(Message):
     thread_id: str
     message_id: int | None = None
 
 
 @dataclass
-class Narrow(Message):
+class FilterLog(Message):
     """Show only these messages in the log."""
 
     chosen: Filter

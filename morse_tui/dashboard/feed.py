@@ -19,16 +19,16 @@ from morse_core.values import Entry, Overview, RoomSummary
 
 # The pause after a frame grows for as long as the writing goes on, which leaves time for keys.
 _BETWEEN_FRAMES_SECONDS = (0.02, 0.04, 0.08, 0.16)
-_SURVEY_DELAY_SECONDS = 0.05
-_BETWEEN_SURVEYS_SECONDS = (0.2, 0.4, 0.8)
+_SNAPSHOT_DELAY_SECONDS = 0.05
+_BETWEEN_SNAPSHOTS_SECONDS = (0.2, 0.4, 0.8)
 # Stalls and "last seen" move with the clock alone, by the minute; notices used, more quickly.
-_SURVEY_STALE_SECONDS = 30
-_SURVEY_STALE_SECONDS_WITH_NOTICES = 10
+_SNAPSHOT_STALE_SECONDS = 30
+_SNAPSHOT_STALE_SECONDS_WITH_NOTICES = 10
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
 _PREVIEW_BYTES = 400
 
 
-class Survey(NamedTuple):
+class Snapshot(NamedTuple):
     overview: Overview
     waiting: list[Entry]
     rooms: list[RoomSummary]
@@ -48,50 +48,50 @@ class Survey(NamedTuple):
         return len(self.overview.stalls) + max(len(self.waiting), sum(own) + opened)
 
 
-class Audience(Protocol):
+class FeedListener(Protocol):
     async def catch_up(self, view: View) -> None:
-        """The store has changed, or `Feed.poke` was called. Calls never overlap."""
+        """The store has changed, or `Feed.request_update` was called. Calls never overlap."""
 
-    def show_survey(self, survey: Survey) -> None: ...
+    def show_snapshot(self, snapshot: Snapshot) -> None: ...
 
-    def show_trouble(self, trouble: str | None) -> None: ...
+    def show_error(self, error: str | None) -> None: ...
 
     def alert(self, title: str, text: str) -> None:
         """Something needs the person, and the ceiling has let it through."""
 
 
 class Feed:
-    def __init__(self, mailbox: Mailbox, audience: Audience) -> None:
+    def __init__(self, mailbox: Mailbox, listener: FeedListener) -> None:
         self.view = View(mailbox)
         # The desk writes, and has a connection of its own so that a lock never freezes the view.
         self._writer = beside(mailbox)
         self.desk = Desk(self._writer)
-        self._audience = audience
-        self._stirred, self._survey_due, self._chores_due = (asyncio.Event() for _ in range(3))
-        self._poked = asyncio.Event()
+        self._listener = listener
+        self._check_due, self._snapshot_due, self._writes_due = (asyncio.Event() for _ in range(3))
+        self._update_requested = asyncio.Event()
         self._revision: object = None
-        self._changed_at, self._surveyed_at = -math.inf, -math.inf
-        self._survey: Survey | None = None
+        self._changed_at, self._snapshot_at = -math.inf, -math.inf
+        self._snapshot: Snapshot | None = None
         self._known_stalls: set[object] | None = None
         self._opened: set[int] = set()
-        self._troubles: dict[str, str] = {}
+        self._errors: dict[str, str] = {}
         self._tasks: list[asyncio.Task[None]] = []
 
     async def run(self) -> None:
         """Until `close`."""
-        loops = (self._follow(), self._keep_surveying(), self._keep_desk(), self._listen())
+        loops = (self._follow(), self._take_snapshots(), self._write_as_operator(), self._listen())
         self._tasks = [asyncio.create_task(loop) for loop in loops]
         await asyncio.gather(*self._tasks)
 
-    def poke(self) -> None:
+    def request_update(self) -> None:
         """Asks for a `catch_up` though the store may not have changed."""
-        self._poked.set()
-        self._stirred.set()
+        self._update_requested.set()
+        self._check_due.set()
 
     def mark_opened(self, ids: list[int]) -> None:
         """The person has had these on the screen. If the store is locked, it is told later."""
         self._opened.update(ids)
-        self._chores_due.set()
+        self._writes_due.set()
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -102,19 +102,19 @@ class Feed:
             await mailbox.close()
 
     async def _listen(self) -> None:
-        async def stir(_expired: bool) -> NotYet | None:
-            self._stirred.set()
+        async def wake(_expired: bool) -> NotYet | None:
+            self._check_due.set()
             return NotYet()
 
-        await self.desk.bell.until(stir)
+        await self.desk.bell.until(wake)
 
     async def _follow(self) -> None:
-        pace = _Pace(_BETWEEN_FRAMES_SECONDS)
-        while await _taken(self._stirred):
-            poked = self._poked.is_set()
-            self._poked.clear()
+        backoff = _Backoff(_BETWEEN_FRAMES_SECONDS)
+        while await _wait_and_clear(self._check_due):
+            requested = self._update_requested.is_set()
+            self._update_requested.clear()
             try:
-                changed = await self._look(poked=poked)
+                changed = await self._check_store(requested=requested)
             except MorseError as error:
                 self._revision, changed = None, False
                 self._report("view", error)
@@ -122,95 +122,95 @@ class Feed:
                 self._report("view", None)
             if changed:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(pace.pause):
-                        await self._poked.wait()
-                pace.adjust(busy=self._stirred.is_set())
+                    async with asyncio.timeout(backoff.pause):
+                        await self._update_requested.wait()
+                backoff.adjust(busy=self._check_due.is_set())
 
-    async def _look(self, *, poked: bool) -> bool:
+    async def _check_store(self, *, requested: bool) -> bool:
         revision, now = await self.view.revision(), time.monotonic()
         changed, self._revision = revision != self._revision, revision
-        if changed or poked:
-            await self._audience.catch_up(self.view)
+        if changed or requested:
+            await self._listener.catch_up(self.view)
         else:
-            self._chores_due.set()  # attending also finds the agents that have died
+            self._writes_due.set()  # attending also finds the agents that have died
         if changed:
             self._changed_at = now
-        noticed = self._survey and any(agent.notices for agent in self._survey.overview.agents)
-        stale_after = _SURVEY_STALE_SECONDS_WITH_NOTICES if noticed else _SURVEY_STALE_SECONDS
-        if changed or now - self._surveyed_at > stale_after:
-            self._survey_due.set()
+        noticed = self._snapshot and any(agent.notices for agent in self._snapshot.overview.agents)
+        stale_after = _SNAPSHOT_STALE_SECONDS_WITH_NOTICES if noticed else _SNAPSHOT_STALE_SECONDS
+        if changed or now - self._snapshot_at > stale_after:
+            self._snapshot_due.set()
         return changed
 
-    async def _keep_surveying(self) -> None:
-        pace = _Pace(_BETWEEN_SURVEYS_SECONDS)
-        while await _taken(self._survey_due):
-            if self._survey:
-                await asyncio.sleep(_SURVEY_DELAY_SECONDS)  # the log is drawn first
+    async def _take_snapshots(self) -> None:
+        backoff = _Backoff(_BETWEEN_SNAPSHOTS_SECONDS)
+        while await _wait_and_clear(self._snapshot_due):
+            if self._snapshot:
+                await asyncio.sleep(_SNAPSHOT_DELAY_SECONDS)  # the log is drawn first
             try:
                 overview = await self.view.overview()
                 waiting = await self.view.waiting(body_bytes=_PREVIEW_BYTES)
-                self._survey = Survey(
+                self._snapshot = Snapshot(
                     overview, waiting, await self.view.rooms(), self.desk.member.name
                 )
             except MorseError as error:
-                self._report("survey", error)
+                self._report("snapshot", error)
             else:
-                self._report("survey", None)
-                self._surveyed_at = time.monotonic()
-                self._audience.show_survey(self._survey)
-                self._chores_due.set()
-            await asyncio.sleep(pace.pause)
-            pace.adjust(busy=self._survey_due.is_set())
+                self._report("snapshot", None)
+                self._snapshot_at = time.monotonic()
+                self._listener.show_snapshot(self._snapshot)
+                self._writes_due.set()
+            await asyncio.sleep(backoff.pause)
+            backoff.adjust(busy=self._snapshot_due.is_set())
 
-    async def _keep_desk(self) -> None:
-        seated = False
-        while await _taken(self._chores_due):
+    async def _write_as_operator(self) -> None:
+        online = False
+        while await _wait_and_clear(self._writes_due):
             try:
                 # A store that others are writing to is not locked, and they need the lock more.
-                if not seated or time.monotonic() - self._changed_at > 1:
+                if not online or time.monotonic() - self._changed_at > 1:
                     await self.desk.check_writable()
                 await self.desk.attend()
-                if not seated:
-                    self._stirred.set()  # the bell was not up for what came before
-                seated = True
+                if not online:
+                    self._check_due.set()  # the bell was not up for what came before
+                online = True
                 if opened := set(self._opened):
                     await self.desk.open(opened)
                     self._opened -= opened
-                self._report("desk", None)
+                self._report("write", None)
                 await self._raise_alerts()
             except MorseError as error:
-                self._report("desk", error)
+                self._report("write", error)
 
     async def _raise_alerts(self) -> None:
-        if (survey := self._survey) is None:
+        if (snapshot := self._snapshot) is None:
             return
-        untold = any(
-            one.held or one.verdict == "pending" for one in map(survey.receipt, survey.waiting)
+        unannounced = any(
+            one.held or one.verdict == "pending" for one in map(snapshot.receipt, snapshot.waiting)
         )
-        if untold and (announced := await self.desk.announce_mail()):
+        if unannounced and (announced := await self.desk.announce_mail()):
             latest = await self.view.mailbox.message(max(announced))
             verb = "asks" if latest.kind == "ask" else "writes"
             more = f" (and {len(announced) - 1:,} more)" if len(announced) > 1 else ""
-            self._audience.alert(f"{latest.sender} {verb}{more}", one_line(latest.body, 120))
-        if (fresh := self._fresh(survey.overview.stalls)) and await self.desk.may_ring():
-            self._audience.alert(count_of(len(fresh), "new stall"), fresh[0].text)
+            self._listener.alert(f"{latest.sender} {verb}{more}", one_line(latest.body, 120))
+        if (fresh := self._new_stalls(snapshot.overview.stalls)) and await self.desk.may_ring():
+            self._listener.alert(count_of(len(fresh), "new stall"), fresh[0].text)
 
-    def _fresh(self, stalls: list[Stall]) -> list[Stall]:
+    def _new_stalls(self, stalls: list[Stall]) -> list[Stall]:
         """Those that were there when the dashboard opened are on the screen already."""
         known, self._known_stalls = self._known_stalls, {stall.key for stall in stalls}
         return [] if known is None else [stall for stall in stalls if stall.key not in known]
 
     def _report(self, source: str, error: MorseError | None) -> None:
-        before = dict(self._troubles)
+        before = dict(self._errors)
         if error:
-            self._troubles[source] = str(error)
+            self._errors[source] = str(error)
         else:
-            self._troubles.pop(source, None)
-        if self._troubles != before:
-            self._audience.show_trouble(next(iter(self._troubles.values()), None))
+            self._errors.pop(source, None)
+        if self._errors != before:
+            self._listener.show_error(next(iter(self._errors.values()), None))
 
 
-class _Pace:
+class _Backoff:
     def __init__(self, pauses: tuple[float, ...]) -> None:
         self._pauses, self._step = pauses, 0
 
@@ -222,7 +222,7 @@ class _Pace:
         self._step = min(self._step + 1, len(self._pauses) - 1) if busy else 0
 
 
-async def _taken(event: asyncio.Event) -> bool:
+async def _wait_and_clear(event: asyncio.Event) -> bool:
     await event.wait()
     event.clear()
     return True

@@ -23,7 +23,7 @@ async def act_in_order(field: Widget, event: events.Key) -> None:
         event.stop()
 
 
-class WordsInput(Input):
+class QueryInput(Input):
     def __init__(self, placeholder: str) -> None:
         super().__init__(placeholder=placeholder, max_length=limits.QUERY_CHARS, compact=True)
         self.cursor_blink = False

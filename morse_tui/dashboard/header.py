@@ -7,31 +7,39 @@ from rich.segment import Segment
 from morse_core.model import PRESENCES, Status
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, clip, joined, spread, width_of
-from morse_tui.dashboard.feed import Survey
-from morse_tui.dashboard.ink import Ink
-from morse_tui.dashboard.lines import Lines
+from morse_tui.dashboard.feed import Snapshot
+from morse_tui.dashboard.lines import LinesWidget
+from morse_tui.dashboard.themes import ColorScheme
 
 _STATUSES: tuple[Status, ...] = ("working", "blocked", "idle", "done")
 
 
-class RoomHeader(Lines):
+class RoomHeader(LinesWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._survey: Survey | None = None
+        self._snapshot: Snapshot | None = None
 
-    def show(self, survey: Survey) -> None:
-        self._survey = survey
+    def show(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
         self.redraw()
 
-    def draw(self, width: int, ink: Ink) -> list[Line]:
-        title = [Segment(" morse ", ink.brand), Segment(" ")]
-        if (survey := self._survey) is None:
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
+        title = [Segment(" morse ", colors.brand), Segment(" ")]
+        if (snapshot := self._snapshot) is None:
             return [title]
-        title += clip([Segment(survey.overview.room, ink.strong)], width // 5)
+        title += clip([Segment(snapshot.overview.room, colors.strong)], width // 5)
         for words, gap in ((True, "   "), (False, "  ")):
-            parts = [title, _presence(survey, ink, words=words), _statuses(survey, ink, gap[1:])]
+            parts = [
+                title,
+                _presence(snapshot, colors, words=words),
+                _statuses(snapshot, colors, gap[1:]),
+            ]
             left = joined(parts, Segment(gap))
-            right = [*_elsewhere(survey, ink, words=words), *_verdict(survey, ink), Segment(" ")]
+            right = [
+                *_unread_in_other_rooms(snapshot, colors, words=words),
+                *_summary(snapshot, colors),
+                Segment(" "),
+            ]
             if width_of(left + right) < width:
                 break
         return [spread(left, right, width)]
@@ -40,38 +48,41 @@ class RoomHeader(Lines):
         await self.run_action("screen.rooms")
 
 
-def _presence(survey: Survey, ink: Ink, *, words: bool) -> Line:
-    counts = Counter(agent.presence for agent in survey.overview.agents if not agent.is_operator)
+def _presence(snapshot: Snapshot, colors: ColorScheme, *, words: bool) -> Line:
+    counts = Counter(agent.presence for agent in snapshot.overview.agents if not agent.is_operator)
     parts = (
-        [marks.presence(where, ink), Segment(f"{counts[where]} {where * words}".strip(), ink.soft)]
+        [
+            marks.presence(where, colors),
+            Segment(f"{counts[where]} {where * words}".strip(), colors.soft),
+        ]
         for where in PRESENCES
         if counts[where]
     )
     return joined(parts, Segment("  " if words else " "))
 
 
-def _statuses(survey: Survey, ink: Ink, gap: str) -> Line:
-    counts = Counter(agent.status for agent in survey.overview.agents if not agent.is_operator)
+def _statuses(snapshot: Snapshot, colors: ColorScheme, gap: str) -> Line:
+    counts = Counter(agent.status for agent in snapshot.overview.agents if not agent.is_operator)
     parts = (
-        [Segment(f"{counts[s]} {s}", marks.status_style(s, ink))] for s in _STATUSES if counts[s]
+        [Segment(f"{counts[s]} {s}", marks.status_style(s, colors))] for s in _STATUSES if counts[s]
     )
     return joined(parts, Segment(gap))
 
 
-def _elsewhere(survey: Survey, ink: Ink, *, words: bool) -> Line:
-    unread = sum(room.unread for room in survey.rooms if room.name != survey.overview.room)
+def _unread_in_other_rooms(snapshot: Snapshot, colors: ColorScheme, *, words: bool) -> Line:
+    unread = sum(room.unread for room in snapshot.rooms if room.name != snapshot.overview.room)
     text = f"{unread:,} unread in other rooms  " if words else f"+{unread:,} "
-    return [Segment(text, ink.soft)] if unread else []
+    return [Segment(text, colors.soft)] if unread else []
 
 
-def _verdict(survey: Survey, ink: Ink) -> Line:
-    overview = survey.overview
-    parts = [[Segment("✓ converged", ink.strong + ink.good)]] if overview.converged else []
-    if needs := survey.needs:
+def _summary(snapshot: Snapshot, colors: ColorScheme) -> Line:
+    overview = snapshot.overview
+    parts = [[Segment("✓ converged", colors.strong + colors.good)]] if overview.converged else []
+    if needs := snapshot.needs:
         text = f"{marks.STALL_MARK} {needs:,} {'needs' if needs == 1 else 'need'} you"
-        parts.append([Segment(text, ink.strong + ink.warn)])
+        parts.append([Segment(text, colors.strong + colors.warn)])
     if parts:
         return joined(parts, Segment("  "))
     if any(agent.online and not agent.is_operator for agent in overview.agents):
-        return [Segment("all is well", ink.good)]
-    return [Segment("no agent is online", ink.soft)]
+        return [Segment("all is well", colors.good)]
+    return [Segment("no agent is online", colors.soft)]

@@ -10,9 +10,9 @@ from textual.containers import VerticalScroll
 from morse_tui.dashboard import drafts, marks
 from morse_tui.dashboard.cells import Line, fit
 from morse_tui.dashboard.dialog import Dialog
-from morse_tui.dashboard.ink import Ink
-from morse_tui.dashboard.lines import Lines
+from morse_tui.dashboard.lines import LinesWidget
 from morse_tui.dashboard.marks import RECEIPT_MARKS
+from morse_tui.dashboard.themes import ColorScheme
 
 KEYS = {
     "↑ ↓": "choose a message",
@@ -39,11 +39,13 @@ KEYS = {
 _COLUMN = 36
 
 
-class Legend(Lines):
-    def draw(self, width: int, ink: Ink) -> list[Line]:
-        keys = [_heading("Keys", ink)]
-        keys += [[Segment(f"{k:<10}", ink.accent), Segment(v, ink.text)] for k, v in KEYS.items()]
-        legend = _marks(ink)
+class Legend(LinesWidget):
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
+        keys = [_heading("Keys", colors)]
+        keys += [
+            [Segment(f"{k:<10}", colors.accent), Segment(v, colors.text)] for k, v in KEYS.items()
+        ]
+        legend = _marks(colors)
         if width >= 2 * _COLUMN:
             keys += [[]] * (len(legend) - len(keys))
             legend += [[]] * (len(keys) - len(legend))
@@ -51,7 +53,12 @@ class Legend(Lines):
         else:
             lines = [*keys, [], *legend]
         forms = ("@NAME TEXT, @all TEXT, @skill:TAG TEXT", *drafts.USAGE.values())
-        return [*lines, [], _heading("Composer", ink), *([Segment(f, ink.text)] for f in forms)]
+        return [
+            *lines,
+            [],
+            _heading("Composer", colors),
+            *([Segment(f, colors.text)] for f in forms),
+        ]
 
 
 class HelpScreen(Dialog[None]):
@@ -63,33 +70,33 @@ class HelpScreen(Dialog[None]):
             yield Legend()
 
 
-def _heading(text: str, ink: Ink) -> Line:
-    return [Segment(text, ink.strong)]
+def _heading(text: str, colors: ColorScheme) -> Line:
+    return [Segment(text, colors.strong)]
 
 
-def _marks(ink: Ink) -> list[Line]:
+def _marks(colors: ColorScheme) -> list[Line]:
     def entry(mark: Segment, meaning: str) -> Line:
-        return [*fit([mark], 2), Segment(meaning, ink.text)]
+        return [*fit([mark], 2), Segment(meaning, colors.text)]
 
     return [
-        _heading("Receipts", ink),
-        entry(Segment(RECEIPT_MARKS["delivered"], ink.soft), "delivered: filed, not yet read"),
-        entry(Segment(RECEIPT_MARKS["held"], ink.warn), "held: filed, with no notice yet"),
-        entry(Segment(RECEIPT_MARKS["partly"], ink.soft), "read 3/5: by some of several"),
-        entry(Segment(RECEIPT_MARKS["read"], ink.accent), "read"),
-        entry(Segment(RECEIPT_MARKS["replied"], ink.good), "replied"),
+        _heading("Receipts", colors),
+        entry(Segment(RECEIPT_MARKS["delivered"], colors.soft), "delivered: filed, not yet read"),
+        entry(Segment(RECEIPT_MARKS["held"], colors.warn), "held: filed, with no notice yet"),
+        entry(Segment(RECEIPT_MARKS["partly"], colors.soft), "read 3/5: by some of several"),
+        entry(Segment(RECEIPT_MARKS["read"], colors.accent), "read"),
+        entry(Segment(RECEIPT_MARKS["replied"], colors.good), "replied"),
         [],
-        _heading("Messages", ink),
-        entry(marks.kind("ask", ink), "an ask"),
-        entry(marks.kind("reply", ink), "a reply"),
-        entry(marks.kind("broadcast", ink), "to everyone"),
-        entry(marks.kind("system", ink), "a join or a departure"),
-        entry(Segment("×", ink.warn), "×N: that many copies in a row"),
+        _heading("Messages", colors),
+        entry(marks.kind("ask", colors), "an ask"),
+        entry(marks.kind("reply", colors), "a reply"),
+        entry(marks.kind("broadcast", colors), "to everyone"),
+        entry(marks.kind("system", colors), "a join or a departure"),
+        entry(Segment("×", colors.warn), "×N: that many copies in a row"),
         [],
-        _heading("Agents", ink),
-        entry(marks.presence("parked", ink), "parked: will hear now"),
-        entry(marks.presence("busy", ink), "busy: hears between turns"),
-        entry(marks.presence("offline", ink), "offline: hears on return"),
-        entry(marks.notices(1, ink)[0], "a notice used, of six a minute"),
-        entry(Segment(marks.STALL_MARK, ink.bad), "a stall"),
+        _heading("Agents", colors),
+        entry(marks.presence("parked", colors), "parked: will hear now"),
+        entry(marks.presence("busy", colors), "busy: hears between turns"),
+        entry(marks.presence("offline", colors), "offline: hears on return"),
+        entry(marks.notices(1, colors)[0], "a notice used, of six a minute"),
+        entry(Segment(marks.STALL_MARK, colors.bad), "a stall"),
     ]

@@ -7,19 +7,19 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from morse_tui.dashboard.cells import Line, fit
-from morse_tui.dashboard.ink import Ink, ink_of
+from morse_tui.dashboard.themes import ColorScheme, colors_of
 
 
-class Lines(Widget):
+class LinesWidget(Widget):
     ALLOW_SELECT = False
 
     def __init__(self) -> None:
         super().__init__()
         self._lines: list[Line] = []
-        self._drawn_for: tuple[int, Ink] | None = None
+        self._drawn_for: tuple[int, ColorScheme] | None = None
 
     @abstractmethod
-    def draw(self, width: int, ink: Ink) -> list[Line]: ...
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]: ...
 
     def redraw(self) -> None:
         """Repaints only if something has changed."""
@@ -37,9 +37,9 @@ class Lines(Widget):
         return Strip(line).apply_style(self.rich_style)
 
     def _current(self, width: int) -> list[Line]:
-        if self._drawn_for != (width, ink := ink_of(self)):
+        if self._drawn_for != (width, colors := colors_of(self)):
             self._lines, self._drawn_for = (
-                self.draw(width or self.app.size.width, ink),
-                (width, ink),
+                self.draw(width or self.app.size.width, colors),
+                (width, colors),
             )
         return self._lines

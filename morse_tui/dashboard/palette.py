@@ -11,11 +11,11 @@ from textual.widgets import Input
 
 from morse_core.values import Filter
 from morse_tui.dashboard.cells import Line, spread
-from morse_tui.dashboard.choices import Choices
 from morse_tui.dashboard.dialog import Dialog
-from morse_tui.dashboard.feed import Survey
-from morse_tui.dashboard.fields import WordsInput
-from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.feed import Snapshot
+from morse_tui.dashboard.fields import QueryInput
+from morse_tui.dashboard.item_list import ItemList
+from morse_tui.dashboard.themes import ColorScheme
 
 _ALWAYS = (
     ("Compose", "Write to an agent, a skill or everyone", "compose"),
@@ -36,7 +36,7 @@ _WITH_A_MESSAGE = (
 )
 _WITH_A_FILTER = (
     ("Show in context", "Clear the filters, and stay on the chosen message", "context"),
-    ("Show all", "Clear the filters, and follow the log", "widen"),
+    ("Show all", "Clear the filters, and follow the log", "show_all"),
 )
 _STEPS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10}
 
@@ -48,9 +48,9 @@ class Command(NamedTuple):
     """One of the room screen's."""
 
 
-def commands(survey: Survey | None, chosen: Filter, *, has_message: bool) -> list[Command]:
+def commands(snapshot: Snapshot | None, chosen: Filter, *, has_message: bool) -> list[Command]:
     """Only what applies now."""
-    agents, rooms = (survey.overview.agents, survey.rooms) if survey else ([], [])
+    agents, rooms = (snapshot.overview.agents, snapshot.rooms) if snapshot else ([], [])
     found = (
         *(_WITH_A_FILTER if chosen != Filter() else ()),
         *(_WITH_A_MESSAGE if has_message else ()),
@@ -61,7 +61,7 @@ def commands(survey: Survey | None, chosen: Filter, *, has_message: bool) -> lis
     return [Command(*command) for command in found]
 
 
-class Commands(Choices[Command], can_focus=False):
+class CommandList(ItemList[Command], can_focus=False):
     def __init__(self, palette: "Palette") -> None:
         super().__init__()
         self._palette = palette
@@ -76,11 +76,15 @@ class Commands(Choices[Command], can_focus=False):
     def choose(self, item: Command) -> None:
         self._palette.finish(item.action)
 
-    def when_empty(self, ink: Ink) -> Line:
-        return [Segment("No command matches.", ink.faint)]
+    def when_empty(self, colors: ColorScheme) -> Line:
+        return [Segment("No command matches.", colors.faint)]
 
-    def draw(self, item: Command, width: int, ink: Ink) -> list[Line]:
-        return [spread([Segment(item.title, ink.strong)], [Segment(item.purpose, ink.soft)], width)]
+    def draw(self, item: Command, width: int, colors: ColorScheme) -> list[Line]:
+        return [
+            spread(
+                [Segment(item.title, colors.strong)], [Segment(item.purpose, colors.soft)], width
+            )
+        ]
 
 
 class Palette(Dialog[str]):
@@ -88,12 +92,12 @@ class Palette(Dialog[str]):
 
     def __init__(self, offered: Sequence[Command]) -> None:
         super().__init__()
-        self._offered, self._list = offered, Commands(self)
+        self._offered, self._list = offered, CommandList(self)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as box:
             box.border_title = "Commands"
-            yield from (WordsInput("Type to narrow the list"), self._list)
+            yield from (QueryInput("Type to narrow the list"), self._list)
 
     def on_mount(self) -> None:
         self._list.set_items(self._offered)

@@ -10,11 +10,11 @@ from morse_core.text import count_of
 from morse_core.values import RoomSummary
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, spread
-from morse_tui.dashboard.choices import Choices
 from morse_tui.dashboard.dialog import Dialog
-from morse_tui.dashboard.feed import Survey
-from morse_tui.dashboard.ink import Ink
-from morse_tui.look import ago
+from morse_tui.dashboard.feed import Snapshot
+from morse_tui.dashboard.item_list import ItemList
+from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.formatting import ago
 
 EVERY_KIND = "every kind"
 
@@ -26,7 +26,7 @@ class Option(NamedTuple):
     urgent: str = ""
 
 
-class Options(Choices[Option]):
+class PickerList(ItemList[Option]):
     def __init__(self, picker: "Picker") -> None:
         super().__init__()
         self._picker = picker
@@ -37,16 +37,16 @@ class Options(Choices[Option]):
     def choose(self, item: Option) -> None:
         self._picker.finish(item.name)
 
-    def draw(self, item: Option, width: int, ink: Ink) -> list[Line]:
-        left = [Segment(f"{item.mark} ", ink.accent), Segment(item.name, ink.strong)]
-        right = [Segment(item.urgent, ink.warn), Segment(f"  {item.detail}", ink.faint)]
+    def draw(self, item: Option, width: int, colors: ColorScheme) -> list[Line]:
+        left = [Segment(f"{item.mark} ", colors.accent), Segment(item.name, colors.strong)]
+        right = [Segment(item.urgent, colors.warn), Segment(f"  {item.detail}", colors.faint)]
         return [spread(left, right, width)]
 
 
 class Picker(Dialog[str]):
     def __init__(self, title: str, options: Sequence[Option], current: str) -> None:
         super().__init__()
-        self._list = Options(self).add_class("dialog")
+        self._list = PickerList(self).add_class("dialog")
         self._list.border_title, self._list.styles.height = title, len(options) + 2
         self._options, self._current = options, current
 
@@ -59,8 +59,8 @@ class Picker(Dialog[str]):
         self._list.cursor = names.index(self._current) if self._current in names else 0
 
 
-def room_picker(survey: Survey) -> Picker:
-    here, now = survey.overview.room, survey.overview.now
+def room_picker(snapshot: Snapshot) -> Picker:
+    here, now = snapshot.overview.room, snapshot.overview.now
 
     def option(room: RoomSummary) -> Option:
         last = ago(now - room.last_at) if room.last_at else ""
@@ -68,7 +68,7 @@ def room_picker(survey: Survey) -> Picker:
         unread = f"{room.unread:,} unread" if room.unread else ""
         return Option(room.name, "›" if room.name == here else " ", detail, unread)
 
-    options = [option(room) for room in survey.rooms]
+    options = [option(room) for room in snapshot.rooms]
     return Picker("Rooms", options or [Option(here, "›")], here)
 
 

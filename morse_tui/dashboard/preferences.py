@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from morse_tui.dashboard.ink import DARK, LIGHT
+from morse_tui.dashboard.themes import DARK, LIGHT
 
 _FILE = "theme"
 

@@ -17,14 +17,14 @@ from morse_core.model import Message
 from morse_core.service.queries import View, beside
 from morse_core.values import Entry, Filter
 from morse_tui.dashboard import drafts, marks, palette, picker
-from morse_tui.dashboard.banner import Banner
-from morse_tui.dashboard.books import BooksScreen
+from morse_tui.dashboard.banner import FilterBanner
 from morse_tui.dashboard.cells import inert_line
-from morse_tui.dashboard.composer import Composer, Draft, Hints
+from morse_tui.dashboard.composer import Composer, ComposerFooter, ComposerInput
 from morse_tui.dashboard.counters import CountersPane, kept_quiet
+from morse_tui.dashboard.counters_screen import CountersScreen
 from morse_tui.dashboard.dialog import Dialog
-from morse_tui.dashboard.events import Narrow, Open
-from morse_tui.dashboard.feed import Feed, Survey
+from morse_tui.dashboard.events import FilterLog, OpenThread
+from morse_tui.dashboard.feed import Feed, Snapshot
 from morse_tui.dashboard.header import RoomHeader
 from morse_tui.dashboard.help import HelpScreen
 from morse_tui.dashboard.log.pane import LogPane
@@ -55,7 +55,7 @@ class RoomScreen(Screen[None]):
         Binding("o", "context", "Show in context", show=False),
         Binding("y", "copy", "Copy", show=False),
         Binding("d", "app.toggle_dark", "Dark or light", show=False),
-        Binding("escape", "widen", "Show all", show=False),
+        Binding("escape", "show_all", "Show all", show=False),
         Binding("ctrl+p", "palette", "Commands", show=False, priority=True),
         Binding("question_mark", "help", "help"),
         Binding("q", "app.quit", "quit"),
@@ -64,12 +64,12 @@ class RoomScreen(Screen[None]):
     def __init__(self, mailbox: Mailbox) -> None:
         super().__init__()
         self.feed = Feed(mailbox, self)
-        self.survey: Survey | None = None
-        self.log_pane, self._banner, self._search = LogPane(), Banner(), SearchBox()
+        self.snapshot: Snapshot | None = None
+        self.log_pane, self._banner, self._search = LogPane(), FilterBanner(), SearchBox()
         self._log_box = Vertical(self._search, self._banner, self.log_pane, id="log")
         self._log_box.border_title = "Log"
         self._roster, self._counters = Roster(), CountersPane()
-        self._hints, self._footer = Hints(), Footer(show_command_palette=False)
+        self._hints, self._footer = ComposerFooter(), Footer(show_command_palette=False)
         self._composer = Composer(self._hints)
         self._person = station_of(mailbox).settings.operator
 
@@ -79,7 +79,7 @@ class RoomScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield RoomHeader()
-        yield StatusLine(id="trouble", markup=False)
+        yield StatusLine(id="status-line", markup=False)
         with Container(id="panes"):
             yield self._log_box
             with Container(id="side"):
@@ -97,10 +97,10 @@ class RoomScreen(Screen[None]):
         left = self.feed.view.mailbox
         await self.feed.close()
         self.feed = Feed(beside(left, room), self)
-        self.survey = None
-        self.show_trouble(None)
+        self.snapshot = None
+        self.show_error(None)
         self._composer.forget_sent()
-        self.action_widen(afresh=True)
+        self.action_show_all(afresh=True)
         self.run_worker(self.feed.run())
 
     # What the feed calls.
@@ -117,23 +117,23 @@ class RoomScreen(Screen[None]):
             if isinstance(screen, ThreadScreen):
                 await screen.catch_up(view)
 
-    def show_survey(self, survey: Survey) -> None:
-        self.survey, overview = survey, survey.overview
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        self.snapshot, overview = snapshot, snapshot.overview
         if not self.app.is_running:
             return
-        self.query_one(RoomHeader).show(survey)
-        self.query_one(NeedsYou).show(survey)
+        self.query_one(RoomHeader).show(snapshot)
+        self.query_one(NeedsYou).show(snapshot)
         self._roster.show(overview)
         self._counters.show(overview)
-        self._stand_in_for_counters()
+        self._show_counters_summary()
         self._composer.draft.agents, self._banner.overview = overview.agents, overview
         self._banner.redraw()
-        if isinstance(self.app.screen, BooksScreen) and self.app.screen.is_mounted:
+        if isinstance(self.app.screen, CountersScreen) and self.app.screen.is_mounted:
             self.app.screen.show(overview)
 
-    def show_trouble(self, trouble: str | None) -> None:
+    def show_error(self, error: str | None) -> None:
         if self.app.is_running:
-            self.query_one(StatusLine).report(trouble)
+            self.query_one(StatusLine).show_error(error)
 
     def alert(self, title: str, text: str) -> None:
         self.app.bell()
@@ -142,13 +142,13 @@ class RoomScreen(Screen[None]):
 
     # What the panes ask for.
 
-    def on_poke(self) -> None:
-        self.feed.poke()
+    def on_update_needed(self) -> None:
+        self.feed.request_update()
 
-    def on_narrow(self, event: Narrow) -> None:
-        self.narrow(event.chosen)
+    def on_filter_log(self, event: FilterLog) -> None:
+        self.filter_log(event.chosen)
 
-    def on_open(self, event: Open) -> None:
+    def on_open_thread(self, event: OpenThread) -> None:
         self._open(ThreadScreen(event.thread_id, event.message_id, self.feed), self._reply_to)
 
     def on_log_pane_moved(self) -> None:
@@ -156,14 +156,14 @@ class RoomScreen(Screen[None]):
 
     def on_log_pane_history_lost(self) -> None:
         self._composer.forget_sent()
-        self.query_one(StatusLine).mention(
+        self.query_one(StatusLine).show_info(
             "The room was reset or pruned. This is what it holds now."
         )
 
-    def on_draft_submitted(self) -> None:
+    def on_composer_input_submitted(self) -> None:
         self._composer.submit(self.feed.desk.member)
 
-    @on(Draft.Left)
+    @on(ComposerInput.Left)
     @on(Input.Submitted)
     def _back_to_the_log(self) -> None:
         self.set_focus(self.log_pane)
@@ -172,8 +172,8 @@ class RoomScreen(Screen[None]):
         if self.focused is self._composer.draft:  # after a slow send the person may have moved on
             self.set_focus(self.log_pane)
             if event.sent:
-                self.action_widen()
-        self.feed.poke()
+                self.action_show_all()
+        self.feed.request_update()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if (query := event.value.strip() or None) != self.log_pane.filter.query:
@@ -186,12 +186,12 @@ class RoomScreen(Screen[None]):
 
     # Actions.
 
-    def narrow(self, chosen: Filter | None) -> None:
+    def filter_log(self, chosen: Filter | None) -> None:
         if chosen is not None:
             self._filter(chosen)
             self.set_focus(self.log_pane)
 
-    def action_widen(self, *, afresh: bool = False) -> None:
+    def action_show_all(self, *, afresh: bool = False) -> None:
         self.set_focus(self.log_pane)
         self.clear_selection()
         if afresh or self.log_pane.filter != Filter():
@@ -227,16 +227,16 @@ class RoomScreen(Screen[None]):
         self.set_focus(self._search)
 
     def action_only_agent(self, name: str) -> None:
-        self.narrow(Filter(agent=name))
+        self.filter_log(Filter(agent=name))
 
     def action_only_thread(self) -> None:
         if message := self._chosen():
-            self.narrow(Filter(thread=names.thread_number(message.thread_id)))
+            self.filter_log(Filter(thread=names.thread_number(message.thread_id)))
 
     def action_only_kind(self) -> None:
         def picked(name: str | None) -> None:
             kind = next((kind for kind in marks.KIND_MARKS if kind == name), None)
-            self.narrow(self.log_pane.filter._replace(kind=kind) if name else None)
+            self.filter_log(self.log_pane.filter._replace(kind=kind) if name else None)
 
         self._open(picker.kind_picker(self.log_pane.filter.kind), picked)
 
@@ -255,16 +255,16 @@ class RoomScreen(Screen[None]):
             self.notify("Copied.", timeout=2)
 
     def action_counters(self) -> None:
-        if self.survey:
-            self._open(BooksScreen(self.survey.overview), self.narrow)
+        if self.snapshot:
+            self._open(CountersScreen(self.snapshot.overview), self.filter_log)
 
     def action_rooms(self) -> None:
         async def picked(room: str | None) -> None:
             if room and room != self.feed.view.mailbox.room:
                 await self.action_enter(room)
 
-        if self.survey:
-            self._open(picker.room_picker(self.survey), picked)
+        if self.snapshot:
+            self._open(picker.room_picker(self.snapshot), picked)
 
     def action_palette(self) -> None:
         async def picked(action: str | None) -> None:
@@ -272,19 +272,19 @@ class RoomScreen(Screen[None]):
                 await self.run_action(action)
 
         has_message = self._chosen() is not None
-        offered = palette.commands(self.survey, self.log_pane.filter, has_message=has_message)
+        offered = palette.commands(self.snapshot, self.log_pane.filter, has_message=has_message)
         self._open(palette.Palette(offered), picked)
 
     def action_help(self) -> None:
         self._open(HelpScreen())
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._stand_in_for_counters)
+        self.call_after_refresh(self._show_counters_summary)
 
-    def _stand_in_for_counters(self) -> None:
+    def _show_counters_summary(self) -> None:
         """Where their pane does not fit, their sum goes on the roster's border."""
         roster, hidden = self._roster, not self._counters.display
-        caption = kept_quiet(self.survey.overview.counters) if self.survey and hidden else ""
+        caption = kept_quiet(self.snapshot.overview.counters) if self.snapshot and hidden else ""
         if caption != (roster.border_subtitle or ""):
             roster.border_subtitle = caption
 

@@ -8,10 +8,10 @@ from morse_core.rules import attention
 from morse_core.values import Filter, Overview
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, fit, inert_line, joined, spread, width_of
-from morse_tui.dashboard.choices import Choices
-from morse_tui.dashboard.events import Narrow
-from morse_tui.dashboard.ink import Ink
-from morse_tui.look import ago
+from morse_tui.dashboard.events import FilterLog
+from morse_tui.dashboard.item_list import ItemList
+from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.formatting import ago
 
 _FEWEST_ROWS_FOR_NOTES = 8
 _SHORTEST_NOTE = 10
@@ -19,7 +19,7 @@ _SHORTEST_NOTE = 10
 _USUAL_AGENTS = 6
 
 
-class Roster(Choices[Agent]):
+class Roster(ItemList[Agent]):
     BORDER_TITLE = "Agents"
 
     def __init__(self) -> None:
@@ -42,36 +42,38 @@ class Roster(Choices[Agent]):
         return item.name
 
     def choose(self, item: Agent) -> None:
-        self.post_message(Narrow(Filter(agent=item.name)))
+        self.post_message(FilterLog(Filter(agent=item.name)))
 
-    def when_empty(self, ink: Ink) -> Line:
-        return [Segment("Nobody has joined yet.", ink.faint)]
+    def when_empty(self, colors: ColorScheme) -> Line:
+        return [Segment("Nobody has joined yet.", colors.faint)]
 
-    def draw(self, item: Agent, width: int, ink: Ink) -> list[Line]:
-        name = [Segment(item.name, ink.agent(item.name))]
+    def draw(self, item: Agent, width: int, colors: ColorScheme) -> list[Line]:
+        name = [Segment(item.name, colors.agent(item.name))]
         left = [
-            marks.presence(item.presence, ink),
+            marks.presence(item.presence, colors),
             *fit(name, min(self._longest_name, width // 3)),
             Segment("  "),
-            status(item, ink),
+            status(item, colors),
         ]
-        unread = [Segment(f"{item.unread:,} unread", ink.soft)] if item.unread else []
-        note = [Segment(inert_line(item.note), ink.soft)] if item.note else []
+        unread = [Segment(f"{item.unread:,} unread", colors.soft)] if item.unread else []
+        note = [Segment(inert_line(item.note), colors.soft)] if item.note else []
         if self.height_of(item, width) == 1:
             used = (
-                [Segment(f"{item.notices}/{attention.CEILING}", ink.warn)] if item.notices else []
+                [Segment(f"{item.notices}/{attention.CEILING}", colors.warn)]
+                if item.notices
+                else []
             )
             right = joined([unread, used], Segment(" "))
             has_room = width - width_of(left + right) > _SHORTEST_NOTE
             return [spread(joined([left, note if has_room else []], Segment(" ")), right, width)]
-        last_seen = Segment(f"seen {ago(self._now - item.seen_at)}", ink.faint)
+        last_seen = Segment(f"seen {ago(self._now - item.seen_at)}", colors.faint)
         seen = [] if item.presence == "parked" else [last_seen]
-        profile = [Segment(_profile(item, width - 3 - width_of(seen)), ink.faint)]
+        profile = [Segment(_profile(item, width - 3 - width_of(seen)), colors.faint)]
         lines = [(note, unread), (profile, seen)]
         if self.height_of(item, width) == 2:
             lines = [(note or profile, unread or seen)]
         return [
-            spread(left, marks.notices(item.notices, ink), width),
+            spread(left, marks.notices(item.notices, colors), width),
             *(spread([Segment("  "), *words], right, width) for words, right in lines),
         ]
 
@@ -83,9 +85,9 @@ def _profile(agent: Agent, width: int) -> str:
     return whole if cell_len(whole) <= width or not facts else inert_line(" · ".join(facts))
 
 
-def status(agent: Agent, ink: Ink) -> Segment:
+def status(agent: Agent, colors: ColorScheme) -> Segment:
     if agent.awaiting:
-        return Segment(f"blocked → {', '.join(agent.awaiting)}", ink.warn)
+        return Segment(f"blocked → {', '.join(agent.awaiting)}", colors.warn)
     if agent.status == "working" and not agent.online:
-        return Segment("died working", ink.bad)
-    return Segment(agent.status, marks.status_style(agent.status, ink))
+        return Segment("died working", colors.bad)
+    return Segment(agent.status, marks.status_style(agent.status, colors))

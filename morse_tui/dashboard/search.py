@@ -4,11 +4,11 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from morse_tui.dashboard.fields import WordsInput
+from morse_tui.dashboard.fields import QueryInput
 
 
-class SearchBox(WordsInput):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "screen.widen", "cancel")]
+class SearchBox(QueryInput):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "screen.show_all", "cancel")]
 
     def __init__(self) -> None:
         super().__init__("Search: messages that hold all of these words")

@@ -7,17 +7,19 @@ from rich.segment import Segment
 from textual.selection import Selection
 from textual.strip import Strip
 
-from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.themes import ColorScheme
 
 
-def selectable(strip: Strip, number: int, selection: Selection | None, ink: Ink) -> Strip:
+def selectable(
+    strip: Strip, number: int, selection: Selection | None, colors: ColorScheme
+) -> Strip:
     """`strip` as line `number` of its widget's text, with its share of the selection marked."""
     span = selection.get_span(number) if selection else None
     if span:
         text = strip.text
         start = cell_len(text[: span[0]])
         end = strip.cell_length if span[1] < 0 else cell_len(text[: span[1]])
-        marked = Strip(Segment.apply_style(strip.crop(start, end), post_style=ink.selected))
+        marked = Strip(Segment.apply_style(strip.crop(start, end), post_style=colors.selected))
         strip = Strip.join([strip.crop(0, start), marked, strip.crop(end)])
     return strip.apply_offsets(0, number)
 

@@ -6,28 +6,28 @@ from textual.widgets import Static
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import inert_line
 
-_NEWS_SECONDS = 8
+_INFO_SECONDS = 8
 
 
 class StatusLine(Static):
     """Trouble stays until it ends. News stays a while, and outlasts the trouble that led to it."""
 
-    _trouble: str | None = None
-    _news: str | None = None
+    _error: str | None = None
+    _info: str | None = None
     _expiry: Timer | None = None
 
-    def report(self, trouble: str | None) -> None:
-        self._trouble = trouble
+    def show_error(self, error: str | None) -> None:
+        self._error = error
         self._show()
 
-    def mention(self, news: str | None) -> None:
+    def show_info(self, info: str | None) -> None:
         if self._expiry:
             self._expiry.stop()
-        self._news = news
-        self._expiry = self.set_timer(_NEWS_SECONDS, lambda: self.mention(None)) if news else None
+        self._info = info
+        self._expiry = self.set_timer(_INFO_SECONDS, lambda: self.show_info(None)) if info else None
         self._show()
 
     def _show(self) -> None:
-        text = self._trouble or self._news
+        text = self._error or self._info
         self.display = text is not None
         self.update(f"{marks.STALL_MARK} {inert_line(text or '')}")

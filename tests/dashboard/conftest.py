@@ -1,7 +1,7 @@
 import pytest
 
 from morse_core import Mailbox
-from tests.dashboard.watcher import watching
+from tests.dashboard.driver import watching
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from morse_core import Mailbox
 from morse_core.errors import InputError
 from morse_core.model import Agent
 from morse_tui.dashboard import drafts
-from morse_tui.dashboard.drafts import Hush, Letter
+from morse_tui.dashboard.drafts import MuteCommand, SendCommand
 from tests.support import bodies
 
 pytestmark = pytest.mark.anyio
@@ -23,20 +23,20 @@ async def test_a_typed_message_wakes_its_reader_and_shows_its_receipt(watch, box
     async with watch((80, 24)) as person:
         await person.press("c", "@", "w", "tab", *"quit?", "enter")
         assert bodies(await web.wait(timeout=30)) == ["quit?"]
-        await person.sees("to web ✓ read", "Outcome")
+        await person.sees("to web ✓ read", "SendStatus")
         assert (await box.counters()).conversation == 1
-        assert person.widget("Draft").text == ""
+        assert person.widget("ComposerInput").text == ""
 
 
 @pytest.mark.parametrize(
-    ("opener", "field"), [("c", "Draft"), ("/", "SearchBox"), ("ctrl+p", "WordsInput")]
+    ("opener", "field"), [("c", "ComposerInput"), ("/", "SearchBox"), ("ctrl+p", "QueryInput")]
 )
 async def test_every_printable_key_is_text_in_a_field(watch, opener, field):
     keys = string.ascii_lowercase + string.punctuation + " 0Qé"
     async with watch((80, 24)) as person:
         await person.press(opener, *keys)
         typed = person.widget(field)
-        assert (typed.text if field == "Draft" else typed.value) == keys
+        assert (typed.text if field == "ComposerInput" else typed.value) == keys
 
 
 async def test_a_burst_of_keys_is_taken_in_order_and_ends_at_enter(watch, api):
@@ -44,10 +44,10 @@ async def test_a_burst_of_keys_is_taken_in_order_and_ends_at_enter(watch, api):
         await person.write("@api ")
         await person.burst(*"teh", "backspace", "backspace", *"e", "left", "h", "enter", *"xx")
         assert bodies(await api.wait(timeout=30)) == ["the"]
-        await person.sees("to api", "Outcome")
+        await person.sees("to api", "SendStatus")
         await person.until(lambda: person.app.focused is person.widget("LogPane"))
         await person.burst("slash", *"thx", "backspace", "e")
-        await person.sees("“the”", "Banner")
+        await person.sees("“the”", "FilterBanner")
 
 
 async def test_tab_stays_in_a_draft_and_quitting_with_one_takes_a_second_press(watch, api):
@@ -55,7 +55,7 @@ async def test_tab_stays_in_a_draft_and_quitting_with_one_takes_a_second_press(w
         await person.write("@nobody")
         await person.press("tab", " ", "q", "tab", "escape", "q")
         await person.sees("Your draft is not sent", "Toast")
-        assert person.widget("Draft").text == "@nobody q"
+        assert person.widget("ComposerInput").text == "@nobody q"
         await person.press("q")
     assert person.app.return_code == 0
 
@@ -79,10 +79,10 @@ async def test_keys_pressed_while_a_send_waits_for_the_store_do_no_harm(watch, r
             await person.write("@api Held up")
             locker.execute("BEGIN IMMEDIATE")
             await person.burst("enter", "ctrl+z", "a")
-            assert person.app.focused is person.widget("Draft")
+            assert person.app.focused is person.widget("ComposerInput")
             await person.press("escape", "slash")
         assert bodies(await api.wait(timeout=30)) == ["Held up"]
-        await person.sees("to api", "Outcome")
+        await person.sees("to api", "SendStatus")
         await person.pilot.pause()
         assert person.app.focused is person.widget("SearchBox")
 
@@ -97,10 +97,10 @@ async def test_a_send_that_fails_after_the_person_has_left_the_composer_says_so(
 async def test_text_with_no_recipient_is_not_sent_and_the_draft_survives(watch, box, api):
     async with watch() as person:
         await person.send("hello everyone")
-        await person.sees("no recipient", "Hints")
+        await person.sees("no recipient", "ComposerFooter")
         await person.press("home", *"@apu ", "enter")
-        await person.sees("Did you mean 'api'?", "Hints")
-        assert person.widget("Draft").text == "@apu hello everyone"
+        await person.sees("Did you mean 'api'?", "ComposerFooter")
+        assert person.widget("ComposerInput").text == "@apu hello everyone"
         assert (await box.counters()).deliveries == 0
 
 
@@ -138,7 +138,7 @@ async def test_a_draft_follows_the_person_to_another_room(watch, room, clock, ap
         await person.sees("1 unread in other rooms", "RoomHeader")
         await person.write("@crane Coming")
         await person.press("escape", "g")
-        assert "1 unread" in await person.sees("yard", "Options")
+        assert "1 unread" in await person.sees("yard", "PickerList")
         await person.press("down", "enter")
         await person.sees("Over here")
         assert "api joined" not in person.text()
@@ -151,12 +151,12 @@ async def test_the_person_mutes_and_unmutes_for_an_agent(watch, box, api, web):
     async with watch() as person:
         await person.sees("Noise")
         await person.press("m", "enter")
-        await person.sees("muted web for api", "Outcome")
+        await person.sees("muted web for api", "SendStatus")
         await web.send("api", "More noise")
         await person.press("a", "enter")
-        await person.sees("mutes web (30 min)", "Banner")
+        await person.sees("mutes web (30 min)", "FilterBanner")
         await person.send("/unmute web for api")
-        await person.loses("mutes", "Banner")
+        await person.loses("mutes", "FilterBanner")
         await web.send("api", "Heard")
         assert (await box.counters()).suppressed["muted"] == 1
 
@@ -164,15 +164,15 @@ async def test_the_person_mutes_and_unmutes_for_an_agent(watch, box, api, web):
 @pytest.mark.parametrize(
     ("draft", "meaning"),
     [
-        ("@a @b, hi @c", Letter(["a", "b"], "hi @c")),
-        ("@a\n    indented", Letter(["a"], "    indented")),
-        ("/ask @a why?", Letter(["a"], "why?", ask=True)),
-        ("/ask a @b why @c?", Letter(["a", "b"], "why @c?", ask=True)),
-        ("/reply t3 @a @b yes", Letter(["a", "b"], "yes", thread_id="t3")),
-        ("/reply t3 yes", Letter([], "yes", thread_id="t3")),
-        ("/mute t3 for a 5", Hush(None, "t3", "a", 5)),
-        ("/mute t9", Hush("t9", None, None, 30)),
-        ("/unmute ci for a", Hush("ci", None, "a", 0)),
+        ("@a @b, hi @c", SendCommand(["a", "b"], "hi @c")),
+        ("@a\n    indented", SendCommand(["a"], "    indented")),
+        ("/ask @a why?", SendCommand(["a"], "why?", ask=True)),
+        ("/ask a @b why @c?", SendCommand(["a", "b"], "why @c?", ask=True)),
+        ("/reply t3 @a @b yes", SendCommand(["a", "b"], "yes", thread_id="t3")),
+        ("/reply t3 yes", SendCommand([], "yes", thread_id="t3")),
+        ("/mute t3 for a 5", MuteCommand(None, "t3", "a", 5)),
+        ("/mute t9", MuteCommand("t9", None, None, 30)),
+        ("/unmute ci for a", MuteCommand("ci", None, "a", 0)),
     ],
 )
 def test_what_a_draft_means(draft, meaning):

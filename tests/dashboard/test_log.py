@@ -5,7 +5,7 @@ import pytest
 from textual import events
 
 from benchmarks.fill import fill
-from morse_tui.dashboard.log.window import MOST_FOLDS
+from morse_tui.dashboard.log.window import MOST_GROUPS
 
 pytestmark = pytest.mark.anyio
 
@@ -91,9 +91,9 @@ async def test_keys_and_the_mouse_reach_any_point_of_a_long_history(watch, room)
         while log.chosen.id > 1900:
             log.action_page(-3)
             await asyncio.sleep(0.01)
-        ids = [fold.first_id for fold in log.window.folds]
+        ids = [group.first_id for group in log.window.groups]
         assert ids == list(range(ids[0], ids[0] + len(ids)))
-        assert len(ids) <= MOST_FOLDS
+        assert len(ids) <= MOST_GROUPS
         await person.press("end")
         await person.until(lambda: log.chosen.id == last)
 
@@ -118,7 +118,7 @@ async def test_resizing_rewraps(watch, api, web):
         await person.pilot.resize_terminal(80, 24)
         await person.until(lambda: person.row("last") and "first" not in person.row("last"))
         await person.send("@web sent")
-        await person.sees("delivered", "Outcome")
+        await person.sees("delivered", "SendStatus")
         for size in ((20, 6), (1, 1), (80, 24)):
             await person.pilot.resize_terminal(*size)
         await person.sees("first")
@@ -164,6 +164,6 @@ async def test_filters_by_thread_and_kind(watch, api, web):
         assert "Which port?" in person.text()
         await person.press("f", "down", "enter")
         await person.loses("8080")
-        await person.sees(f"thread {asked.thread_id} · kind ask", "Banner")
+        await person.sees(f"thread {asked.thread_id} · kind ask", "FilterBanner")
         await person.press("escape")
         await person.sees("Unrelated")

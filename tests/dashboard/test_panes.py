@@ -25,7 +25,7 @@ async def test_choosing_an_agent_shows_its_profile_and_only_its_mail(watch, box,
         await person.pilot.click("Roster", (5, 4))
         await person.loses("For web")
         assert "For db" in person.text()
-        await person.sees("busy  seen now  unread 1  notices 0 of 6  harness codex", "Banner")
+        await person.sees("busy  seen now  unread 1  notices 0 of 6  harness codex", "FilterBanner")
 
 
 async def test_the_counters_balance_and_lead_to_their_messages(watch, api, web):
@@ -35,12 +35,12 @@ async def test_the_counters_balance_and_lead_to_their_messages(watch, api, web):
         await person.sees("1 of 3 kept quiet", "Roster")
         await person.press("s")
         await person.sees(
-            "0 conversation + 0 noticed + 0 pulled + 2 pending + 1 suppressed", "Balance"
+            "0 conversation + 0 noticed + 0 pulled + 2 pending + 1 suppressed", "DeliveryTotals"
         )
-        assert "1  It repeated its sender's last" in person.row("duplicate", "Verdicts")
-        assert person.row("web", "Shares").split()[1:4] == ["3", "0", "1"]
+        assert "1  It repeated its sender's last" in person.row("duplicate", "VerdictList")
+        assert person.row("web", "AgentTable").split()[1:4] == ["3", "0", "1"]
         await person.press("down", "down", "down", "down", "enter")
-        await person.sees("It repeated", "Banner")
+        await person.sees("It repeated", "FilterBanner")
         await person.loses("Once")
         assert "Twice" in person.text()
 
@@ -54,7 +54,7 @@ async def test_the_persons_mail_is_read_only_when_opened(watch, api):
         assert {one.state for one in await api.receipts()} == {"delivered"}
         for keys in (("n", "enter"), ("escape", "down", "enter")):
             await person.press(*keys)
-            await person.sees("· read", "Sheet")
+            await person.sees("· read", "ThreadPane")
         await person.press("escape")
         await person.loses("For your information", "NeedsYou")
         assert "May I deploy?" in person.text("NeedsYou")
@@ -72,7 +72,7 @@ async def test_a_chain_of_waiting_agents_is_shown_and_opens_its_thread(watch, bo
         await api.post_question("db", "Migrated?")
         await person.sees("web → api → db (offline)", "NeedsYou")
         await person.press("n", "enter")
-        await person.sees("Migrated?", "Sheet")
+        await person.sees("Migrated?", "ThreadPane")
         await api.reply(question.thread_id, "No.")
         await waiting
 
@@ -105,9 +105,9 @@ async def test_large_figures_keep_to_their_columns(watch, room, api, web):
     room.sql("UPDATE tallies SET total = 1234567 WHERE name = 'deliveries'")
     async with watch((80, 24)) as person:
         await person.press("s")
-        large = await person.sees("operator", "Shares")
+        large = await person.sees("operator", "AgentTable")
         assert large.split()[1] == "1234k"
-        assert len(large.rstrip()) == len(person.row("api", "Shares").rstrip())
+        assert len(large.rstrip()) == len(person.row("api", "AgentTable").rstrip())
 
 
 async def test_the_theme_is_remembered(watch):
@@ -125,9 +125,9 @@ async def test_help_the_palette_and_quitting(watch, box, api):
         await person.sees("parked: will hear now", "Legend")
         await person.press("escape", "ctrl+p")
         await person.paste("Agent api")
-        await person.sees("Its profile and mail", "Commands")
+        await person.sees("Its profile and mail", "CommandList")
         await person.press("enter")
-        await person.sees("notices 0 of 6", "Banner")
+        await person.sees("notices 0 of 6", "FilterBanner")
         assert {agent.name for agent in await box.roster() if agent.online} == {"api", "operator"}
         await person.press("q")
     assert person.app.return_code == 0

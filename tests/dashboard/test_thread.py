@@ -6,7 +6,7 @@ from textual import events
 
 from morse_core.service import maintenance
 from morse_tui.dashboard.cells import clock_time
-from morse_tui.dashboard.ink import DARK
+from morse_tui.dashboard.themes import DARK
 from morse_tui.dashboard.thread import markdown
 
 pytestmark = pytest.mark.anyio
@@ -16,7 +16,9 @@ def laid_out(body):
     return [segment for line in markdown.lay_out(body, 80, DARK) for segment in line]
 
 
-async def test_enter_shows_the_whole_thread_and_each_recipients_fate(watch, box, api, web, clock):
+async def test_enter_shows_the_whole_thread_and_each_recipients_receipt(
+    watch, box, api, web, clock
+):
     await (await box.join("db")).leave()
     asked = await web.post_question(
         "api,db", "**Why?**\n\n" + "\n".join(f"- point {n}" for n in range(9))
@@ -24,16 +26,16 @@ async def test_enter_shows_the_whole_thread_and_each_recipients_fate(watch, box,
     async with watch() as person:
         await person.sees("Why?")
         await person.press("enter")
-        await person.sees("• point 8", "Sheet")
-        assert "**" not in person.text("Sheet")
-        assert "held, offline: Its reader was offline" in person.text("Sheet")
+        await person.sees("• point 8", "ThreadPane")
+        assert "**" not in person.text("ThreadPane")
+        assert "held, offline: Its reader was offline" in person.text("ThreadPane")
         clock.advance(5)
         await api.inbox()
         clock.advance(5)
         await api.reply(asked.thread_id, "Because.")
         times = (clock_time(clock.wall - ago, seconds=True) for ago in (10, 5, 0))
-        await person.sees("delivered {} · read {} · answered {}".format(*times), "Sheet")
-        await person.sees("Because.", "Sheet")
+        await person.sees("delivered {} · read {} · answered {}".format(*times), "ThreadPane")
+        await person.sees("Because.", "ThreadPane")
 
 
 async def test_inlined_mail_says_so(watch, room, api, web):
@@ -42,7 +44,7 @@ async def test_inlined_mail_says_so(watch, room, api, web):
     async with watch() as person:
         await person.sees("Short news")
         await person.press("enter")
-        await person.sees("· inlined", "Sheet")
+        await person.sees("· inlined", "ThreadPane")
 
 
 async def test_a_long_thread_is_paged_and_opens_at_the_chosen_message(watch, api, web):
@@ -52,12 +54,12 @@ async def test_a_long_thread_is_paged_and_opens_at_the_chosen_message(watch, api
     async with watch() as person:
         await person.sees("step 029")
         await person.press("enter")
-        await person.sees("step 029", "Sheet")
-        sheet = person.widget("Sheet")
+        await person.sees("step 029", "ThreadPane")
+        pane = person.widget("ThreadPane")
         for number in range(28, 16, -1):
             await person.press("p")
-            await person.until(lambda n=number: sheet.chosen.body == f"step {n:03}", "Sheet")
-        await person.sees("step 017", "Sheet")
+            await person.until(lambda n=number: pane.chosen.body == f"step {n:03}", "ThreadPane")
+        await person.sees("step 017", "ThreadPane")
 
 
 async def test_the_choice_stays_on_the_screen_through_a_scroll_and_a_resize(watch, api, web):
@@ -66,19 +68,19 @@ async def test_the_choice_stays_on_the_screen_through_a_scroll_and_a_resize(watc
         await api.reply(first.thread_id, f"step {number}\n" + "word " * 40)
 
     def choice_is_shown(step):
-        chosen = person.widget("Sheet").chosen
-        return chosen and chosen.body.startswith(step) and "▎" in person.row(step, "Sheet")
+        chosen = person.widget("ThreadPane").chosen
+        return chosen and chosen.body.startswith(step) and "▎" in person.row(step, "ThreadPane")
 
     async with watch() as person:
         await person.sees("step 9")
         await person.press("enter")
-        await person.until(lambda: choice_is_shown("step 9"), "Sheet")
+        await person.until(lambda: choice_is_shown("step 9"), "ThreadPane")
         await person.pilot.resize_terminal(80, 24)
-        await person.until(lambda: choice_is_shown("step 9"), "Sheet")
+        await person.until(lambda: choice_is_shown("step 9"), "ThreadPane")
         await person.press("home")
-        await person.sees("step 0", "Sheet")
-        assert person.widget("Sheet").chosen.id - first.id < 5
-        assert "▎" in person.text("Sheet")
+        await person.sees("step 0", "ThreadPane")
+        assert person.widget("ThreadPane").chosen.id - first.id < 5
+        assert "▎" in person.text("ThreadPane")
 
 
 async def test_quick_steps_skip_nothing_at_the_turn_of_a_page(watch, api):
@@ -88,12 +90,12 @@ async def test_quick_steps_skip_nothing_at_the_turn_of_a_page(watch, api):
     async with watch((80, 24)) as person:
         await person.sees("45 need you", "RoomHeader")
         await person.press("n", "enter")
-        await person.sees("step 0", "Sheet")
-        sheet = person.widget("Sheet")
+        await person.sees("step 0", "ThreadPane")
+        pane = person.widget("ThreadPane")
         chosen = [first.id]
         while chosen[-1] < first.id + 44:
             await person.app.screen.run_action("step(1)")
-            chosen.append(sheet.chosen.id)
+            chosen.append(pane.chosen.id)
             await asyncio.sleep(0.001)
         assert {b - a for a, b in itertools.pairwise(chosen)} <= {0, 1, 2}
 
@@ -105,7 +107,7 @@ async def test_a_double_click_on_a_need_leaves_its_thread_open(watch, api):
         x, y = person.widget("NeedsYou").content_region.top_right
         x -= 2
         await person.pilot.click(offset=(x, y))
-        await person.sees("News", "Sheet")
+        await person.sees("News", "ThreadPane")
         dialog = person.app.screen
         dialog.post_message(events.Click(dialog, x, y, 0, 0, 1, False, False, False, chain=2))
         await person.pilot.pause()
@@ -124,14 +126,14 @@ async def test_only_the_persons_mail_that_came_onto_the_screen_is_read(watch, ap
     async with watch((80, 24)) as person:
         await person.sees("3 need you", "RoomHeader")
         await person.press("enter")
-        await person.sees("last", "Sheet")
+        await person.sees("last", "ThreadPane")
         await person.press("escape")
         await person.sees("2 need you", "RoomHeader")
         assert await read() == [False, False, True]
         await person.press("enter")
-        await person.sees("last", "Sheet")
+        await person.sees("last", "ThreadPane")
         await person.press("home")
-        await person.sees("first", "Sheet")
+        await person.sees("first", "ThreadPane")
         await person.press("escape")
         await person.sees("1 needs you", "RoomHeader")
         assert await read() == [True, False, True]
@@ -166,16 +168,16 @@ async def test_a_rewrap_or_a_prune_keeps_the_place_in_a_thread(watch, box, api, 
     async with watch((80, 24)) as person:
         await person.sees("last")
         await person.press("up", "up", "enter")
-        await person.sees("row 0", "Sheet")
+        await person.sees("row 0", "ThreadPane")
         await person.press("pagedown", "pagedown")
-        await person.sees("row 50", "Sheet")
-        sheet = person.widget("Sheet")
+        await person.sees("row 50", "ThreadPane")
+        pane = person.widget("ThreadPane")
         await person.pilot.resize_terminal(90, 24)
         await maintenance.carry_out(box, await maintenance.plan_prune(box, 50, retire=False))
-        await person.until(lambda: len(sheet.entries) == 3)
+        await person.until(lambda: len(pane.entries) == 3)
         await person.pilot.pause()
-        await person.sees("row 50", "Sheet")
-        assert sheet.chosen.body.startswith("row 0")
+        await person.sees("row 50", "ThreadPane")
+        assert pane.chosen.body.startswith("row 0")
 
 
 def test_code_is_highlighted():

@@ -4,31 +4,33 @@ from rich.segment import Segment
 from textual.strip import Strip
 
 from morse_tui.dashboard.cells import Line, fit, width_of
-from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.themes import ColorScheme
 
 
-def advice(width: int, height: int, ink: Ink, *, filtered: bool, alone: bool) -> list[Strip]:
+def advice(
+    width: int, height: int, colors: ColorScheme, *, filtered: bool, alone: bool
+) -> list[Strip]:
     """Centred in the space given, or nothing if that is too small."""
     if filtered:
-        lines = [[Segment("No message matches. Escape shows them all.", ink.soft)]]
+        lines = [[Segment("No message matches. Escape shows them all.", colors.soft)]]
     elif alone:
-        lines = _how_to_add_an_agent(ink)
+        lines = _how_to_add_an_agent(colors)
     else:
-        lines = [[Segment("Nobody has written yet. Press c to start.", ink.soft)]]
+        lines = [[Segment("Nobody has written yet. Press c to start.", colors.soft)]]
     if len(lines) > height:
         return []
     margin = Segment(" " * max(0, (width - max(map(width_of, lines))) // 2))
     above: list[Line] = [[]] * ((height - len(lines)) // 2)
-    return [Strip(fit([margin, *line], width)).apply_style(ink.paper) for line in above + lines]
+    return [Strip(fit([margin, *line], width)).apply_style(colors.base) for line in above + lines]
 
 
-def _how_to_add_an_agent(ink: Ink) -> list[Line]:
+def _how_to_add_an_agent(colors: ColorScheme) -> list[Line]:
     def command(text: str, effect: str) -> Line:
-        return [Segment(f"  {text:<17}", ink.accent), Segment(effect, ink.soft)]
+        return [Segment(f"  {text:<17}", colors.accent), Segment(effect, colors.soft)]
 
     return [
-        [Segment("This room is empty.", ink.strong)],
-        [Segment("Add an agent from another terminal, in this project:", ink.soft)],
+        [Segment("This room is empty.", colors.strong)],
+        [Segment("Add an agent from another terminal, in this project:", colors.soft)],
         [],
         command("morse join NAME", "start a coding agent in the room"),
         command("morse mcp", "the server, for any MCP client"),

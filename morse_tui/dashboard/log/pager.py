@@ -8,7 +8,7 @@ from morse_tui.dashboard.log.window import Window
 MOST_UNSEEN = 10_000
 _PAGE = 100
 _BODY_BYTES = 1500
-_SPARE_FOLDS = 20
+_SPARE_GROUPS = 20
 _SPARE_RECEIPTS = 5
 # Further behind than this, it is quicker to start again at the tail than to read the gap.
 _MOST_CATCH_UP = 1000
@@ -44,10 +44,10 @@ class Pager:
         window, end = self.window, last + 1 if around is None else around
         earlier = await self._fetch(view, IdRange(_PAGE, before=end))
         later = [] if around is None else await self._fetch(view, IdRange(_PAGE, after=around - 1))
-        window.folds, window.top, self.unseen = [], None, []
+        window.groups, window.top, self.unseen = [], None, []
         window.has_earlier, window.has_later = len(earlier) == _PAGE, len(later) == _PAGE
         window.append(earlier + [message for message in later if message.id <= last])
-        if around is not None and window.folds:
+        if around is not None and window.groups:
             window.reveal(window.index(around), centred=True)
         self.loaded = True
 
@@ -67,30 +67,30 @@ class Pager:
     async def _page(self, view: View) -> None:
         window = self.window
         if self._wants_earlier():
-            found = await self._fetch(view, IdRange(_PAGE, before=window.folds[0].first_id))
+            found = await self._fetch(view, IdRange(_PAGE, before=window.groups[0].first_id))
             window.has_earlier = len(found) == _PAGE
             window.prepend(found)
         if self._wants_later():
-            span = IdRange(_PAGE, after=window.folds[-1].message.id, before=self.extent.last + 1)
+            span = IdRange(_PAGE, after=window.groups[-1].message.id, before=self.extent.last + 1)
             found = await self._fetch(view, span)
             window.has_later = len(found) == _PAGE
             window.append(found)
 
     async def _read_receipts(self, view: View) -> None:
         shown = self.window.shown()
-        near = self.window.folds[
+        near = self.window.groups[
             max(0, shown.start - _SPARE_RECEIPTS) : shown.stop + _SPARE_RECEIPTS
         ]
-        receipts = await view.receipts(fold.message.id for fold in near)
-        for fold in near:
-            fold.receipts = receipts.get(fold.message.id, [])
+        receipts = await view.receipts(group.message.id for group in near)
+        for group in near:
+            group.receipts = receipts.get(group.message.id, [])
 
     def _wants_earlier(self) -> bool:
-        return self.window.has_earlier and self.window.shown().start < _SPARE_FOLDS
+        return self.window.has_earlier and self.window.shown().start < _SPARE_GROUPS
 
     def _wants_later(self) -> bool:
         window = self.window
-        return window.has_later and len(window.folds) - window.shown().stop < _SPARE_FOLDS
+        return window.has_later and len(window.groups) - window.shown().stop < _SPARE_GROUPS
 
     async def _fetch(self, view: View, span: IdRange) -> list[Message]:
         return await view.messages(self.chosen, span, body_bytes=_BODY_BYTES)

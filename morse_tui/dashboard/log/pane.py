@@ -15,14 +15,14 @@ from textual.widget import Widget
 from morse_core.model import Message
 from morse_core.service.queries import View
 from morse_core.values import Filter
-from morse_tui.dashboard.events import Open, Poke
-from morse_tui.dashboard.ink import ink_of
+from morse_tui.dashboard.events import OpenThread, UpdateNeeded
 from morse_tui.dashboard.log import empty
 from morse_tui.dashboard.log.pager import MOST_UNSEEN, Pager
-from morse_tui.dashboard.log.painter import Painter
+from morse_tui.dashboard.log.renderer import RowRenderer
 from morse_tui.dashboard.log.rows import MOST_BODY_ROWS
-from morse_tui.dashboard.log.window import Fold, Spot, Window
+from morse_tui.dashboard.log.window import GroupRow, MessageGroup, Window
 from morse_tui.dashboard.selecting import selectable, selected_text
+from morse_tui.dashboard.themes import colors_of
 
 _WHEEL_ROWS = 3
 
@@ -50,11 +50,11 @@ class LogPane(Widget, can_focus=True):
         super().__init__()
         self.caption = ""
         self._cursor: int | None = None
-        self._painter: Painter | None = None
+        self._renderer: RowRenderer | None = None
         self._pager = self._new_pager(Filter(), None)
         # What was there stays on the screen until its successor has loaded, so nothing flashes.
         self._next: Pager | None = None
-        self._spots: list[Spot] = []
+        self._group_rows: list[GroupRow] = []
         self._strips: list[Strip] = []
         self._dragging = self._painting = False
 
@@ -69,14 +69,16 @@ class LogPane(Widget, can_focus=True):
     @property
     def chosen(self) -> Message | None:
         """The message under the cursor, or with no cursor the last one that somebody wrote."""
-        if fold := self._chosen_fold():
-            return fold.message
-        written = (s.fold.message for s in reversed(self._spots) if s.fold.message.kind != "system")
+        if group := self._chosen_group():
+            return group.message
+        written = (
+            s.group.message for s in reversed(self._group_rows) if s.group.message.kind != "system"
+        )
         return next(written, None)
 
     def show(self, chosen: Filter, around: int | None = None) -> None:
         self._next = self._new_pager(chosen, around)
-        self.post_message(Poke())
+        self.post_message(UpdateNeeded())
 
     async def catch_up(self, view: View) -> None:
         pager = self._next or self._pager
@@ -88,18 +90,21 @@ class LogPane(Widget, can_focus=True):
             self._pager, self._next, self._cursor = pager, None, pager.around
         self.redraw()
         if pager.wants_more:
-            self.post_message(Poke())
+            self.post_message(UpdateNeeded())
 
     def redraw(self) -> None:
         """Repaints only if a row has changed."""
-        pager, painter = self._pager, self._current_painter()
+        pager, renderer = self._pager, self._current_renderer()
         pager.window.height = max(1, self.size.height)
-        self._spots, chosen = pager.window.visible(), self._chosen_fold()
-        strips = [painter.strip(spot, chosen=spot.fold is chosen) for spot in self._spots]
-        if pager.loaded and not any(s.fold.message.kind != "system" for s in self._spots):
+        self._group_rows, chosen = pager.window.visible(), self._chosen_group()
+        strips = [
+            renderer.strip(group_row, chosen=group_row.group is chosen)
+            for group_row in self._group_rows
+        ]
+        if pager.loaded and not any(s.group.message.kind != "system" for s in self._group_rows):
             strips += self._advice(len(strips))
-        if self._spots:
-            del pager.unseen[: bisect_right(pager.unseen, self._spots[-1].fold.message.id)]
+        if self._group_rows:
+            del pager.unseen[: bisect_right(pager.unseen, self._group_rows[-1].group.message.id)]
         caption = self._caption()
         if strips != self._strips or caption != self.caption:
             self._strips = strips
@@ -116,18 +121,23 @@ class LogPane(Widget, can_focus=True):
             self._painting = False
 
     def render_line(self, y: int) -> Strip:
-        ink, width, selection = ink_of(self), self.size.width - 1, self.text_selection
-        strip = self._strips[y] if y < len(self._strips) else Strip.blank(width, ink.paper)
+        colors, width, selection = colors_of(self), self.size.width - 1, self.text_selection
+        strip = self._strips[y] if y < len(self._strips) else Strip.blank(width, colors.base)
         # Offsets give every segment a style of its own, and only the mouse has a use for them.
-        if y < len(self._spots) and (selection or not self._painting):
-            strip = selectable(strip, _line_number(self._spots[y]), selection, ink)
-        track = Segment("┃" if y in self._thumb() else " ", ink.paper + ink.rule)
+        if y < len(self._group_rows) and (selection or not self._painting):
+            strip = selectable(strip, _line_number(self._group_rows[y]), selection, colors)
+        track = Segment("┃" if y in self._thumb() else " ", colors.base + colors.rule)
         return Strip([*strip, track], width + 1)
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        painter = self._current_painter()
-        spots = (Spot(f, row) for f in self.window.folds for row in range(painter.rows_of(f)))
-        lines = ((_line_number(spot), painter.strip(spot, chosen=False).text) for spot in spots)
+        renderer = self._current_renderer()
+        group_rows = (
+            GroupRow(f, row) for f in self.window.groups for row in range(renderer.rows_of(f))
+        )
+        lines = (
+            (_line_number(group_row), renderer.strip(group_row, chosen=False).text)
+            for group_row in group_rows
+        )
         return selected_text(selection, lines), "\n"
 
     def on_resize(self) -> None:
@@ -157,8 +167,12 @@ class LogPane(Widget, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # a double click opens, and does not select everything
-        if event.y < len(self._spots) and event.x < self.size.width - 1 and not self.text_selection:
-            self._choose(self.window.index(self._spots[event.y].fold.first_id))
+        if (
+            event.y < len(self._group_rows)
+            and event.x < self.size.width - 1
+            and not self.text_selection
+        ):
+            self._choose(self.window.index(self._group_rows[event.y].group.first_id))
             if event.chain == 2:
                 self.action_open()
 
@@ -169,7 +183,7 @@ class LogPane(Widget, can_focus=True):
         index = None if self._cursor is None else window.index(self._cursor)
         if index not in shown:
             self._choose(shown[-1])
-        elif index is not None and index + by < len(window.folds):
+        elif index is not None and index + by < len(window.groups):
             self._choose(max(0, index + by))
         elif not window.has_later:
             self.action_follow()
@@ -192,24 +206,24 @@ class LogPane(Widget, can_focus=True):
 
     def action_open(self) -> None:
         if message := self.chosen:
-            self.post_message(Open(message.thread_id, message.id))
+            self.post_message(OpenThread(message.thread_id, message.id))
 
     def _new_pager(self, chosen: Filter, around: int | None) -> Pager:
-        return Pager(Window(lambda fold: self._current_painter().rows_of(fold)), chosen, around)
+        return Pager(Window(lambda group: self._current_renderer().rows_of(group)), chosen, around)
 
-    def _current_painter(self) -> Painter:
-        key = (max(1, self.size.width - 1), ink_of(self), self._pager.chosen.query or "")
-        if self._painter is None or self._painter.key != key:
-            self._painter = Painter(*key)
-        return self._painter
+    def _current_renderer(self) -> RowRenderer:
+        key = (max(1, self.size.width - 1), colors_of(self), self._pager.chosen.query or "")
+        if self._renderer is None or self._renderer.key != key:
+            self._renderer = RowRenderer(*key)
+        return self._renderer
 
-    def _chosen_fold(self) -> Fold | None:
-        if self._cursor is None or not self.window.folds:
+    def _chosen_group(self) -> MessageGroup | None:
+        if self._cursor is None or not self.window.groups:
             return None
-        return self.window.folds[self.window.index(self._cursor)]
+        return self.window.groups[self.window.index(self._cursor)]
 
     def _choose(self, index: int) -> None:
-        self._cursor = self.window.folds[index].first_id
+        self._cursor = self.window.groups[index].first_id
         self.window.reveal(index)
         self._moved()
 
@@ -221,7 +235,7 @@ class LogPane(Widget, can_focus=True):
             return
         if self._cursor is not None and (shown := window.shown()):
             nearest = min(max(window.index(self._cursor), shown[0]), shown[-1])
-            self._cursor = window.folds[nearest].first_id
+            self._cursor = window.groups[nearest].first_id
         self._moved()
 
     def _go_to(self, position: float) -> None:
@@ -231,17 +245,17 @@ class LogPane(Widget, can_focus=True):
 
     def _moved(self) -> None:
         self.redraw()
-        self.post_message(Poke())
+        self.post_message(UpdateNeeded())
 
     def _position(self) -> float:
         first, last, _ = self._pager.extent
         here = self._next.around if self._next else self._cursor
-        if here is None and self._spots and not self.window.following:
-            here = self._spots[len(self._spots) // 2].fold.first_id
+        if here is None and self._group_rows and not self.window.following:
+            here = self._group_rows[len(self._group_rows) // 2].group.first_id
         return 1.0 if here is None else min(1.0, (here - first) / max(1, last - first))
 
     def _thumb(self) -> range:
-        if len(self._spots) < self.size.height:
+        if len(self._group_rows) < self.size.height:
             return range(0)
         top = round(self._position() * (self.size.height - 2))
         return range(top, top + 2)
@@ -255,12 +269,18 @@ class LogPane(Widget, can_focus=True):
 
     def _advice(self, used: int) -> list[Strip]:
         window, pager = self.window, self._pager
-        if window.has_earlier or window.has_later or (self._spots and pager.chosen != Filter()):
+        if (
+            window.has_earlier
+            or window.has_later
+            or (self._group_rows and pager.chosen != Filter())
+        ):
             return []
         size = (self.size.width - 1, self.size.height - used)
-        return empty.advice(*size, ink_of(self), filtered=pager.chosen != Filter(), alone=not used)
+        return empty.advice(
+            *size, colors_of(self), filtered=pager.chosen != Filter(), alone=not used
+        )
 
 
-def _line_number(spot: Spot) -> int:
+def _line_number(group_row: GroupRow) -> int:
     """Selections are kept by line number, so a row keeps its own as the log moves."""
-    return spot.fold.first_id * (MOST_BODY_ROWS + 1) + spot.row
+    return group_row.group.first_id * (MOST_BODY_ROWS + 1) + group_row.row

@@ -10,7 +10,7 @@ from morse_core.model import Message
 from morse_core.text import count_of
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, clock_time, day, fit, inert, inert_line, wrap
-from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.themes import ColorScheme
 
 MOST_BODY_ROWS = 4
 _TIME = len("12:00 ")
@@ -33,49 +33,51 @@ class Columns(NamedTuple):
         return _TIME + self.route + 3 + self.body
 
 
-def lay_out(message: Message, count: int, columns: Columns, ink: Ink, query: str) -> list[Line]:
+def lay_out(
+    message: Message, count: int, columns: Columns, colors: ColorScheme, query: str
+) -> list[Line]:
     """Each row is `columns.before_receipt` wide."""
     system = message.kind == "system"
-    route = [] if system else marks.route(message, ink, columns.route)
+    route = [] if system else marks.route(message, colors, columns.route)
     lead = [
-        Segment(f"{clock_time(message.at)} ", ink.faint),
+        Segment(f"{clock_time(message.at)} ", colors.faint),
         *fit(route, columns.route + 1),
-        marks.kind(message.kind, ink),
+        marks.kind(message.kind, colors),
     ]
     indent = [Segment(" " * (columns.before_receipt - columns.body))]
     return [
         [*(indent if number else lead), *fit(row, columns.body)]
-        for number, row in enumerate(_body(message, count, columns.body, ink, query))
+        for number, row in enumerate(_body(message, count, columns.body, colors, query))
     ]
 
 
-def day_break(message: Message, width: int, ink: Ink) -> Line:
+def day_break(message: Message, width: int, colors: ColorScheme) -> Line:
     label = f" {day(message.at)} "
     left = max(0, width - len(label)) // 2
     right = max(0, width - len(label) - left)
     line = [
-        Segment("─" * left, ink.rule),
-        Segment(label, ink.faint),
-        Segment("─" * right, ink.rule),
+        Segment("─" * left, colors.rule),
+        Segment(label, colors.faint),
+        Segment("─" * right, colors.rule),
     ]
     return fit(line, width)
 
 
-def _body(message: Message, count: int, width: int, ink: Ink, query: str) -> list[Line]:
+def _body(message: Message, count: int, width: int, colors: ColorScheme, query: str) -> list[Line]:
     lines = [line.rstrip() for line in inert(message.body).split("\n") if line.strip()]
     text = Text()
     if count > 1:
-        text.append(f"×{count} ", ink.strong + ink.warn)
+        text.append(f"×{count} ", colors.strong + colors.warn)
     if message.subject:
-        text.append(f"{inert_line(message.subject)} · ", ink.strong)
+        text.append(f"{inert_line(message.subject)} · ", colors.strong)
     text.append("\n".join(lines[: MOST_BODY_ROWS + 1]))
     text = text[: width * (MOST_BODY_ROWS + 2)]
-    text.style = ink.faint if message.kind == "system" else ink.text
+    text.style = colors.faint if message.kind == "system" else colors.text
     for code in _CODE.finditer(text.plain):
-        text.stylize(ink.faint, *code.span())
-        text.stylize(ink.code, code.start() + 1, code.end() - 1)
+        text.stylize(colors.faint, *code.span())
+        text.stylize(colors.code, code.start() + 1, code.end() - 1)
     if query:
-        text.highlight_words(query.split(), ink.found, case_sensitive=False)
+        text.highlight_words(query.split(), colors.found, case_sensitive=False)
     rows = wrap(text, width)
     if len(rows) <= MOST_BODY_ROWS and not message.cut:
         return rows
@@ -83,4 +85,4 @@ def _body(message: Message, count: int, width: int, ink: Ink, query: str) -> lis
         size = count_of(len(message.subject or "") + len(message.body) + message.cut, "character")
     else:
         size = count_of(len(lines), "line")
-    return [*rows[: MOST_BODY_ROWS - 1], [Segment(f"… {size}", ink.faint)]]
+    return [*rows[: MOST_BODY_ROWS - 1], [Segment(f"… {size}", colors.faint)]]

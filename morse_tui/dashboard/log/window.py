@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from morse_core.model import Message, Receipt
 
-MOST_FOLDS = 300
+MOST_GROUPS = 300
 # Or a million copies would all have to be fetched to fill one row.
 MOST_REPEATS = 1000
 
 
 @dataclass(eq=False)
-class Fold:
+class MessageGroup:
     """A message, or a run of copies of one."""
 
     first_id: int
@@ -30,14 +30,14 @@ class Fold:
     receipts: list[Receipt] = field(default_factory=list)
 
 
-class Spot(NamedTuple):
-    fold: Fold
+class GroupRow(NamedTuple):
+    group: MessageGroup
     row: int
 
 
 class Window:
-    def __init__(self, rows_of: Callable[[Fold], int]) -> None:
-        self.folds: list[Fold] = []
+    def __init__(self, rows_of: Callable[[MessageGroup], int]) -> None:
+        self.groups: list[MessageGroup] = []
         self.has_earlier = self.has_later = False
         self.height = 1
         self.top: tuple[int, int] | None = None
@@ -50,59 +50,61 @@ class Window:
 
     def append(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            last = self.folds[-1] if self.folds else None
+            last = self.groups[-1] if self.groups else None
             if last and _repeats(last, message):
                 last.message, last.count, last.receipts = message, last.count + 1, []
             else:
-                self.folds.append(Fold(message.id, message))
+                self.groups.append(MessageGroup(message.id, message))
         self._mark_days()
 
     def prepend(self, messages: list[Message]) -> None:
         for message in reversed(messages):
-            if self.folds and _repeats(self.folds[0], message):
-                self.folds[0].first_id = message.id
-                self.folds[0].count += 1
+            if self.groups and _repeats(self.groups[0], message):
+                self.groups[0].first_id = message.id
+                self.groups[0].count += 1
             else:
-                self.folds.insert(0, Fold(message.id, message))
+                self.groups.insert(0, MessageGroup(message.id, message))
         self._mark_days()
 
     def trim(self) -> None:
         """Lets go of what is furthest from the screen."""
-        if len(self.folds) <= MOST_FOLDS:
+        if len(self.groups) <= MOST_GROUPS:
             return
         shown = self.shown()
-        most = max(MOST_FOLDS, 3 * self.height)
+        most = max(MOST_GROUPS, 3 * self.height)
         middle = (shown.start + shown.stop) // 2
-        start = max(0, min(middle - most // 2, len(self.folds) - most))
+        start = max(0, min(middle - most // 2, len(self.groups) - most))
         self.has_earlier |= start > 0
-        self.has_later |= start + most < len(self.folds)
-        self.folds = self.folds[start : start + most]
+        self.has_later |= start + most < len(self.groups)
+        self.groups = self.groups[start : start + most]
 
     def index(self, message_id: int) -> int:
         """Of the fold that holds this message, or else the nearest after it, or else the last."""
-        found = bisect_left(self.folds, message_id, key=lambda fold: fold.message.id)
-        return min(found, len(self.folds) - 1)
+        found = bisect_left(self.groups, message_id, key=lambda group: group.message.id)
+        return min(found, len(self.groups) - 1)
 
-    def visible(self) -> list[Spot]:
-        spots = list(islice(self._down_from(*self._top()), self.height)) if self.folds else []
-        return spots if len(spots) == self.height else self._last_page()
+    def visible(self) -> list[GroupRow]:
+        group_rows = list(islice(self._down_from(*self._top()), self.height)) if self.groups else []
+        return group_rows if len(group_rows) == self.height else self._last_page()
 
     def shown(self) -> range:
         """The indices of the folds on the screen."""
-        spots = self.visible()
-        if not spots:
+        group_rows = self.visible()
+        if not group_rows:
             return range(0)
-        return range(self.index(spots[0].fold.first_id), self.index(spots[-1].fold.first_id) + 1)
+        return range(
+            self.index(group_rows[0].group.first_id), self.index(group_rows[-1].group.first_id) + 1
+        )
 
     def hold(self) -> None:
-        if spots := self.visible():
-            self._put_top(spots[0])
+        if group_rows := self.visible():
+            self._put_top(group_rows[0])
 
     def scroll(self, rows: int) -> None:
-        if not (spots := self.visible()):
+        if not (group_rows := self.visible()):
             return
         walk = self._down_from if rows > 0 else self._up_from
-        start = walk(self.index(spots[0].fold.first_id), spots[0].row)
+        start = walk(self.index(group_rows[0].group.first_id), group_rows[0].row)
         self._put_top(list(islice(start, abs(rows) + 1))[-1])
         self.hold()
 
@@ -112,56 +114,56 @@ class Window:
 
     def reveal(self, index: int, *, centred: bool = False) -> None:
         """Holds still, and scrolls no further than it takes to show this fold whole."""
-        fold, spots = self.folds[index], self.visible()
-        last_row = self._rows_of(fold) - 1
+        group, group_rows = self.groups[index], self.visible()
+        last_row = self._rows_of(group) - 1
         if centred:
             self._put_top(list(islice(self._up_from(index, 0), self.height // 2 + 1))[-1])
-        elif Spot(fold, 0) in spots and Spot(fold, last_row) in spots:
-            self._put_top(spots[0])
-        elif fold.first_id <= spots[0].fold.first_id:
-            self._put_top(Spot(fold, 0))
+        elif GroupRow(group, 0) in group_rows and GroupRow(group, last_row) in group_rows:
+            self._put_top(group_rows[0])
+        elif group.first_id <= group_rows[0].group.first_id:
+            self._put_top(GroupRow(group, 0))
         else:
             self._put_top(list(islice(self._up_from(index, last_row), self.height))[-1])
 
     def _top(self) -> tuple[int, int]:
         if self.top is None:
-            return len(self.folds), 0
+            return len(self.groups), 0
         index = self.index(self.top[0])
-        return index, max(0, self._rows_of(self.folds[index]) + self.top[1])
+        return index, max(0, self._rows_of(self.groups[index]) + self.top[1])
 
-    def _put_top(self, spot: Spot) -> None:
+    def _put_top(self, group_row: GroupRow) -> None:
         # Counted from the fold's end, which stays put when a day break is added above it.
-        self.top = spot.fold.first_id, spot.row - self._rows_of(spot.fold)
+        self.top = group_row.group.first_id, group_row.row - self._rows_of(group_row.group)
 
-    def _last_page(self) -> list[Spot]:
-        if not self.folds:
+    def _last_page(self) -> list[GroupRow]:
+        if not self.groups:
             return []
-        end = self._up_from(len(self.folds) - 1, self._rows_of(self.folds[-1]) - 1)
+        end = self._up_from(len(self.groups) - 1, self._rows_of(self.groups[-1]) - 1)
         return list(islice(end, self.height))[::-1]
 
-    def _down_from(self, index: int, row: int) -> Iterator[Spot]:
-        for fold in self.folds[index:]:
-            yield from (Spot(fold, n) for n in range(row, self._rows_of(fold)))
+    def _down_from(self, index: int, row: int) -> Iterator[GroupRow]:
+        for group in self.groups[index:]:
+            yield from (GroupRow(group, n) for n in range(row, self._rows_of(group)))
             row = 0
 
-    def _up_from(self, index: int, row: int) -> Iterator[Spot]:
-        for n, fold in enumerate(self.folds[index::-1]):
-            last = self._rows_of(fold) - 1 if n else row
-            yield from (Spot(fold, n) for n in range(last, -1, -1))
+    def _up_from(self, index: int, row: int) -> Iterator[GroupRow]:
+        for n, group in enumerate(self.groups[index::-1]):
+            last = self._rows_of(group) - 1 if n else row
+            yield from (GroupRow(group, n) for n in range(last, -1, -1))
 
     def _mark_days(self) -> None:
-        days = [_day(fold.message) for fold in self.folds]
-        for index, fold in enumerate(self.folds):
-            fold.opens_day = days[index] != days[index - 1] if index else not self.has_earlier
+        days = [_day(group.message) for group in self.groups]
+        for index, group in enumerate(self.groups):
+            group.opens_day = days[index] != days[index - 1] if index else not self.has_earlier
 
 
-def _repeats(fold: Fold, message: Message) -> bool:
+def _repeats(group: MessageGroup, message: Message) -> bool:
     def said(m: Message) -> object:
         return m.sender, m.to, m.kind, m.subject, m.body, m.kind == "reply" and m.thread_id
 
-    whole = not message.cut and not fold.message.cut
-    same = said(fold.message) == said(message) and _day(fold.message) == _day(message)
-    return whole and same and message.kind != "ask" and fold.count < MOST_REPEATS
+    whole = not message.cut and not group.message.cut
+    same = said(group.message) == said(message) and _day(group.message) == _day(message)
+    return whole and same and message.kind != "ask" and group.count < MOST_REPEATS
 
 
 def _day(message: Message) -> tuple[int, ...]:

@@ -19,50 +19,61 @@ from morse_tui.dashboard.cells import (
     wrap,
 )
 from morse_tui.dashboard.counters import SENTENCES, label
-from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.themes import ColorScheme
 
 INDENT = 2
 
 
-def card(entry: Entry, body: list[Line], width: int, ink: Ink) -> list[Line]:
+def card(entry: Entry, body: list[Line], width: int, colors: ColorScheme) -> list[Line]:
     message, inner = entry.message, width - INDENT
     when = f"#{message.id} · {day(message.at)} {clock_time(message.at, seconds=True)}"
     if width < 100:
         when = f"#{message.id} · {clock_time(message.at, seconds=True)}"
-    route = marks.route(message, ink, width // 2) if message.to else []
-    heading = [marks.kind(message.kind, ink), *route, Segment(f"  {message.kind}", ink.faint)]
-    subject = wrap(Text(inert_line(message.subject), ink.strong), inner) if message.subject else []
+    route = marks.route(message, colors, width // 2) if message.to else []
+    heading = [marks.kind(message.kind, colors), *route, Segment(f"  {message.kind}", colors.faint)]
+    subject = (
+        wrap(Text(inert_line(message.subject), colors.strong), inner) if message.subject else []
+    )
     name_width = min(inner // 4, max((cell_len(one.to) for one in entry.receipts), default=0))
-    fates = [line for one in entry.receipts for line in _fate(one, name_width, inner, ink)]
+    receipts = [
+        line for one in entry.receipts for line in _receipt_lines(one, name_width, inner, colors)
+    ]
     indent = Segment(" " * INDENT)
     return [
-        spread(heading, [Segment(when, ink.faint)], width),
-        *([indent, *line] for line in (*subject, *body, *([[]] if len(body) > 1 else []), *fates)),
+        spread(heading, [Segment(when, colors.faint)], width),
+        *(
+            [indent, *line]
+            for line in (*subject, *body, *([[]] if len(body) > 1 else []), *receipts)
+        ),
     ]
 
 
-def _fate(receipt: Receipt, name_width: int, width: int, ink: Ink) -> list[Line]:
+def _receipt_lines(
+    receipt: Receipt, name_width: int, width: int, colors: ColorScheme
+) -> list[Line]:
     moments = {
         "delivered": receipt.delivered_at,
         "read": receipt.read_at,
         "answered": receipt.replied_at,
     }
     facts = [
-        [Segment(f"{what} ", ink.faint), Segment(clock_time(at, seconds=True), ink.soft)]
+        [Segment(f"{what} ", colors.faint), Segment(clock_time(at, seconds=True), colors.soft)]
         for what, at in moments.items()
         if at is not None
     ]
-    facts += [[Segment("inlined", ink.soft)]] if receipt.inlined else []
-    mark = marks.receipt([receipt], ink)
+    facts += [[Segment("inlined", colors.soft)]] if receipt.inlined else []
+    mark = marks.receipt([receipt], colors)
     lead = [
         Segment(f"{mark.text[0]} ", mark.style),
-        *fit([Segment(receipt.to, ink.agent(receipt.to))], name_width),
+        *fit([Segment(receipt.to, colors.agent(receipt.to))], name_width),
         Segment("  "),
     ]
-    paragraphs = [joined(facts, Segment(" · ", ink.faint))]
+    paragraphs = [joined(facts, Segment(" · ", colors.faint))]
     if receipt.verdict in REASONS:
         held = "held" if receipt.held else "had no notice of its own"
-        why = Segment(f"{held}, {label(receipt.verdict)}: ", ink.warn if receipt.held else ink.soft)
-        paragraphs.append([why, Segment(SENTENCES[receipt.verdict], ink.faint)])
+        why = Segment(
+            f"{held}, {label(receipt.verdict)}: ", colors.warn if receipt.held else colors.soft
+        )
+        paragraphs.append([why, Segment(SENTENCES[receipt.verdict], colors.faint)])
     rows = [row for words in paragraphs for row in wrap(as_text(words), width - name_width - 4)]
     return [[*lead, *rows[0]], *([Segment(" " * (name_width + 4)), *row] for row in rows[1:])]

@@ -13,21 +13,21 @@ from rich.table import Table
 from rich.theme import Theme
 
 from morse_tui.dashboard.cells import CONSOLE, Line, inert
-from morse_tui.dashboard.ink import Ink
+from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.thread.parsing import parse
 
 # Past this, Markdown would take seconds to lay out, so the body is shown as it was written.
 MOST_MARKDOWN_CHARACTERS = 20_000
 
 
-def lay_out(body: str, width: int, ink: Ink) -> list[Line]:
+def lay_out(body: str, width: int, colors: ColorScheme) -> list[Line]:
     text, width = inert(body), max(4, width)
     if len(text) > MOST_MARKDOWN_CHARACTERS:
         rows = (row for line in text.split("\n") for row in _chopped(line, width))
         return [[Segment(row)] for row in rows]
-    document = _Document("", code_theme=ink.code_theme, hyperlinks=False)
+    document = _Document("", code_theme=colors.code_theme, hyperlinks=False)
     document.parsed = parse(text, width)
-    console = Console(file=CONSOLE.file, width=width, theme=_theme(ink), legacy_windows=False)
+    console = Console(file=CONSOLE.file, width=width, theme=_theme(colors), legacy_windows=False)
     lines = console.render_lines(document, pad=False)
     while lines and not any(segment.text.strip() for segment in lines[0]):
         del lines[0]
@@ -40,18 +40,18 @@ def _chopped(line: str, width: int) -> list[str]:
     return chop_cells(line, width)
 
 
-def _theme(ink: Ink) -> Theme:
+def _theme(colors: ColorScheme) -> Theme:
     styles: dict[str, Style] = {
-        "code": ink.code,
-        "code_block": ink.panel,
-        "block_quote": ink.soft,
-        "hr": ink.rule,
-        "list": ink.text,
-        "item.bullet": ink.accent,
-        "item.number": ink.accent,
-        "table.border": ink.rule,
-        "table.header": ink.strong,
-        **{f"h{level}": ink.strong + ink.accent for level in range(1, 7)},
+        "code": colors.code,
+        "code_block": colors.panel,
+        "block_quote": colors.soft,
+        "hr": colors.rule,
+        "list": colors.text,
+        "item.bullet": colors.accent,
+        "item.number": colors.accent,
+        "table.border": colors.rule,
+        "table.header": colors.strong,
+        **{f"h{level}": colors.strong + colors.accent for level in range(1, 7)},
     }
     return Theme({f"markdown.{name}": style for name, style in styles.items()})
 

@@ -40,13 +40,14 @@ def _rows_are_whole(tokens: list[Token], lines: list[str], width: int) -> bool:
         elif token.type == "inline":
             cells.append(token.content)
         elif token.type == "tr_close" and (
-            _said(source) != _said("".join(cells)) or len(cells) * _NARROWEST_COLUMN > width
+            _cell_text(source) != _cell_text("".join(cells))
+            or len(cells) * _NARROWEST_COLUMN > width
         ):
             return False
     return True
 
 
-def _said(text: str) -> str:
+def _cell_text(text: str) -> str:
     return "".join(character for character in text if character not in "|\\> ")
 
 

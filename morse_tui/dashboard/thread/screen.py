@@ -10,9 +10,9 @@ from morse_core.model import Message
 from morse_core.service.queries import View
 from morse_core.values import Entry, Filter, IdRange
 from morse_tui.dashboard.dialog import Dialog
-from morse_tui.dashboard.events import Poke
+from morse_tui.dashboard.events import UpdateNeeded
 from morse_tui.dashboard.feed import Feed
-from morse_tui.dashboard.thread.sheet import Sheet
+from morse_tui.dashboard.thread.pane import ThreadPane
 
 PAGE = 20
 
@@ -35,21 +35,21 @@ class ThreadScreen(Dialog[Message]):
         self._messages: list[Message] = []
         self._before: int | None = None
         self._after: int | None = None
-        self._sheet = Sheet()
+        self._pane = ThreadPane()
 
     def compose(self) -> ComposeResult:
-        self._sheet.border_title = f"Thread {self._thread}"
-        yield self._sheet.add_class("dialog")
+        self._pane.border_title = f"Thread {self._thread}"
+        yield self._pane.add_class("dialog")
 
-    def on_poke(self, event: Poke) -> None:
+    def on_update_needed(self, event: UpdateNeeded) -> None:
         event.stop()
-        self._feed.poke()
+        self._feed.request_update()
 
-    def on_sheet_seen(self, event: Sheet.Seen) -> None:
+    def on_thread_pane_seen(self, event: ThreadPane.Seen) -> None:
         self._feed.mark_opened(event.ids)
 
     async def catch_up(self, view: View) -> None:
-        if not self._sheet.size.width:
+        if not self._pane.size.width:
             return  # it pokes once it has been laid out
         wanted = self._wanted
         ids = await self._page(view, wanted)
@@ -59,26 +59,26 @@ class ThreadScreen(Dialog[Message]):
         receipts = await view.receipts(ids)
         if not self.is_attached:
             return
-        await self._sheet.show([Entry(m, receipts.get(m.id, [])) for m in self._messages], wanted)
+        await self._pane.show([Entry(m, receipts.get(m.id, [])) for m in self._messages], wanted)
         if self._wanted == wanted:
             self._wanted = None
         earlier, later = (" (more)" if beyond else "" for beyond in (self._before, self._after))
         keys = f"p previous{earlier} · n next{later} · r reply · y copy · Escape closes"
-        if keys != self._sheet.border_subtitle:
-            self._sheet.border_subtitle = keys
+        if keys != self._pane.border_subtitle:
+            self._pane.border_subtitle = keys
 
     def action_step(self, by: int) -> None:
         if self._wanted is not None:  # a page is on its way, and a step now would turn another
             return
-        if not self._sheet.step(by) and (beyond := self._after if by > 0 else self._before):
+        if not self._pane.step(by) and (beyond := self._after if by > 0 else self._before):
             self._wanted = beyond
-            self._feed.poke()
+            self._feed.request_update()
 
     def action_reply(self) -> None:
-        self.finish(self._sheet.chosen)
+        self.finish(self._pane.chosen)
 
     def action_copy(self) -> None:
-        if message := self._sheet.chosen:
+        if message := self._pane.chosen:
             self.app.copy_to_clipboard(self.get_selected_text() or message.body)
             self.notify("Copied.", timeout=2)
 

@@ -4,39 +4,39 @@ import asyncio
 from collections.abc import Iterable
 
 from morse_core.settings import DEFAULT_OPERATOR
-from morse_tui.demo.lines import Line, Result
+from morse_tui.demo.clients import Result, ToolClient
 
 _PARK_SECONDS = 600
 
 
-class Actor:
-    def __init__(self, name: str, line: Line, company: asyncio.TaskGroup) -> None:
-        self.name, self._line, self._company = name, line, company
+class ScriptedAgent:
+    def __init__(self, name: str, client: ToolClient, tasks: asyncio.TaskGroup) -> None:
+        self.name, self._client, self._tasks = name, client, tasks
         self._doing = "I have not started yet."
-        self._listening: asyncio.Task[None] | None = None
+        self._parking: asyncio.Task[None] | None = None
         self._mail: asyncio.Queue[Result] = asyncio.Queue()
 
-    async def arrive(self) -> None:
-        await self._line.open()
-        await self._hear((await self.call("register"))["messages"])
-        self.listen()
+    async def join(self) -> None:
+        await self._client.open()
+        await self._handle((await self.call("register"))["messages"])
+        self.start_parking()
 
-    async def die(self) -> None:
-        await self.look_away()
-        await self._line.close()
+    async def kill(self) -> None:
+        await self.stop_parking()
+        await self._client.close()
 
-    def listen(self) -> None:
-        self._listening = self._listening or self._company.create_task(self._park())
+    def start_parking(self) -> None:
+        self._parking = self._parking or self._tasks.create_task(self._park())
 
-    async def look_away(self) -> None:
+    async def stop_parking(self) -> None:
         """Stops parking, as an agent does in the middle of a task."""
-        task, self._listening = self._listening, None
+        task, self._parking = self._parking, None
         if task:
             task.cancel()
             await asyncio.wait([task])
 
     async def call(self, tool: str, **arguments: object) -> Result:
-        return await self._line.call(f"morse_{tool}", arguments)
+        return await self._client.call(f"morse_{tool}", arguments)
 
     async def status(self, status: str, note: str) -> None:
         self._doing = f"I am {status}: {note}."
@@ -46,15 +46,15 @@ class Actor:
         """Returns the thread's id."""
         return str((await self.call("send", to=to, body=body, **more))["sent"]["thread_id"])
 
-    async def ask(self, to: str, body: str, patience: float = _PARK_SECONDS) -> Result:
+    async def ask(self, to: str, body: str, timeout: float = _PARK_SECONDS) -> Result:
         """Resumes the ask whenever other mail interrupts it."""
-        result = await self.call("ask", to=to, body=body, timeout_seconds=patience)
+        result = await self.call("ask", to=to, body=body, timeout_seconds=timeout)
         while True:
-            await self._hear(result.get("inbox", ()))
+            await self._handle(result.get("inbox", ()))
             if result["outcome"] != "interrupted":
                 return result
             thread_id = result["thread_id"]
-            result = await self.call("wait", thread_id=thread_id, timeout_seconds=patience)
+            result = await self.call("wait", thread_id=thread_id, timeout_seconds=timeout)
 
     async def receive(self, sender: str, kind: str) -> Result:
         """The next such message. The script has no use for those before it."""
@@ -68,9 +68,9 @@ class Actor:
 
     async def _park(self) -> None:
         while True:
-            await self._hear((await self.call("wait", timeout_seconds=_PARK_SECONDS))["messages"])
+            await self._handle((await self.call("wait", timeout_seconds=_PARK_SECONDS))["messages"])
 
-    async def _hear(self, messages: Iterable[Result]) -> None:
+    async def _handle(self, messages: Iterable[Result]) -> None:
         for message in messages:
             if message["from"] == DEFAULT_OPERATOR:
                 await self.reply(

@@ -18,7 +18,7 @@ def holds(line, words):
     return re.search(before + re.escape(words) + after, line) is not None
 
 
-class Watcher:
+class DashboardDriver:
     def __init__(self, pilot):
         self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
 
@@ -79,6 +79,6 @@ class Watcher:
 @asynccontextmanager
 async def watching(mailbox, size=(140, 40)):
     async with Dashboard(mailbox).run_test(size=size, notifications=True) as pilot:
-        watcher = Watcher(pilot)
-        await watcher.until(lambda: pilot.app.room.survey)
-        yield watcher
+        driver = DashboardDriver(pilot)
+        await driver.until(lambda: pilot.app.room.snapshot)
+        yield driver

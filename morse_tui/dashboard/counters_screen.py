@@ -10,64 +10,66 @@ from textual.containers import Vertical
 from morse_core.model import REASONS, Counters, Verdict
 from morse_core.values import Filter, Overview
 from morse_tui.dashboard.cells import Line, as_text, fit, joined, width_of, wrap
-from morse_tui.dashboard.choices import Choices
-from morse_tui.dashboard.counters import SENTENCES, Sparklines, Tally, label, tallies
+from morse_tui.dashboard.counters import SENTENCES, Sparklines, VerdictCount, label, verdict_counts
 from morse_tui.dashboard.dialog import Dialog
-from morse_tui.dashboard.events import Narrow
-from morse_tui.dashboard.ink import Ink
-from morse_tui.dashboard.lines import Lines
+from morse_tui.dashboard.events import FilterLog
+from morse_tui.dashboard.item_list import ItemList
+from morse_tui.dashboard.lines import LinesWidget
+from morse_tui.dashboard.themes import ColorScheme
 
 _COLUMNS = ("mail", "notices", *map(label, REASONS))
 
 
-class Share(NamedTuple):
+class AgentCounters(NamedTuple):
     agent: str
     counters: Counters
 
 
-class Balance(Lines):
+class DeliveryTotals(LinesWidget):
     counters: Counters | None = None
 
-    def draw(self, width: int, ink: Ink) -> list[Line]:
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
         if self.counters is None:
             return []
 
         def term(total: int, name: str) -> Line:
-            return [Segment(f"{total:,}", ink.strong), Segment(f" {name}", ink.soft)]
+            return [Segment(f"{total:,}", colors.strong), Segment(f" {name}", colors.soft)]
 
         terms = [
-            term(t.total, t.verdict) for t in tallies(self.counters) if t.verdict not in REASONS
+            term(t.total, t.verdict)
+            for t in verdict_counts(self.counters)
+            if t.verdict not in REASONS
         ]
         terms.append(term(sum(self.counters.suppressed.values()), "suppressed"))
-        whole = [*term(self.counters.deliveries, "deliveries"), Segment(" = ", ink.faint)]
-        parts = joined(terms, Segment(" + ", ink.faint))
+        whole = [*term(self.counters.deliveries, "deliveries"), Segment(" = ", colors.faint)]
+        parts = joined(terms, Segment(" + ", colors.faint))
         fits = width_of(whole + parts) <= width
         return [whole + parts] if fits else [whole, *wrap(as_text(parts), width)]
 
 
-class Verdicts(Choices[Tally]):
-    def identify(self, item: Tally) -> Verdict:
+class VerdictList(ItemList[VerdictCount]):
+    def identify(self, item: VerdictCount) -> Verdict:
         return item.verdict
 
-    def choose(self, item: Tally) -> None:
-        self.post_message(Narrow(Filter(verdict=item.verdict)))
+    def choose(self, item: VerdictCount) -> None:
+        self.post_message(FilterLog(Filter(verdict=item.verdict)))
 
-    def draw(self, item: Tally, width: int, ink: Ink) -> list[Line]:
-        digits = max(len(f"{tally.total:,}") for tally in self.items)
+    def draw(self, item: VerdictCount, width: int, colors: ColorScheme) -> list[Line]:
+        digits = max(len(f"{count.total:,}") for count in self.items)
         name = Segment(
-            f"{label(item.verdict):<13}", ink.warn if item.verdict in REASONS else ink.text
+            f"{label(item.verdict):<13}", colors.warn if item.verdict in REASONS else colors.text
         )
-        total = Segment(f"{item.total:>{digits},}  ", ink.strong if item.total else ink.faint)
-        return [[name, total, Segment(SENTENCES[item.verdict], ink.soft)]]
+        total = Segment(f"{item.total:>{digits},}  ", colors.strong if item.total else colors.faint)
+        return [[name, total, Segment(SENTENCES[item.verdict], colors.soft)]]
 
 
-class Headings(Lines):
-    def draw(self, width: int, ink: Ink) -> list[Line]:
-        cells = [Segment(f"{name:>{_width(name)}}", ink.faint) for name in _COLUMNS]
-        return [[*fit([Segment("to", ink.faint)], _name_width(width)), *cells]]
+class AgentTableHeader(LinesWidget):
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
+        cells = [Segment(f"{name:>{_width(name)}}", colors.faint) for name in _COLUMNS]
+        return [[*fit([Segment("to", colors.faint)], _name_width(width)), *cells]]
 
 
-class Shares(Choices[Share]):
+class AgentTable(ItemList[AgentCounters]):
     """Left and right pick the column, so each figure leads to its own messages."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -76,56 +78,64 @@ class Shares(Choices[Share]):
     ]
     column = 0
 
-    def identify(self, item: Share) -> str:
+    def identify(self, item: AgentCounters) -> str:
         return item.agent
 
-    def choose(self, item: Share) -> None:
+    def choose(self, item: AgentCounters) -> None:
         verdicts: tuple[Verdict | None, ...] = (None, "noticed", *REASONS)
-        self.post_message(Narrow(Filter(agent=item.agent, verdict=verdicts[self.column])))
+        self.post_message(FilterLog(Filter(agent=item.agent, verdict=verdicts[self.column])))
 
     def action_column(self, by: int) -> None:
         self.column = (self.column + by) % len(_COLUMNS)
         self.refresh()
 
-    def draw(self, item: Share, width: int, ink: Ink) -> list[Line]:
+    def draw(self, item: AgentCounters, width: int, colors: ColorScheme) -> list[Line]:
         own = item.counters
         totals = (own.deliveries, own.notices, *(own.suppressed[reason] for reason in REASONS))
-        line = fit([Segment(item.agent, ink.agent(item.agent))], _name_width(self.size.width - 2))
+        line = fit(
+            [Segment(item.agent, colors.agent(item.agent))], _name_width(self.size.width - 2)
+        )
         for column, (name, total) in enumerate(zip(_COLUMNS, totals, strict=True)):
             picked = self.has_focus and item is self.current and column == self.column
-            style = ink.selected if picked else ink.text if total else ink.faint
+            style = colors.selected if picked else colors.text if total else colors.faint
             figure = _within(total, _width(name) - 1)
             line += [Segment(" " * (_width(name) - len(figure))), Segment(figure, style)]
         return [line]
 
 
-class BooksScreen(Dialog[Filter]):
+class CountersScreen(Dialog[Filter]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("s", "dismiss", "Close", show=False)]
 
     def __init__(self, overview: Overview) -> None:
         super().__init__()
         self._overview = overview
-        self._pulse, self._balance = Sparklines(), Balance()
-        self._verdicts, self._shares = Verdicts(), Shares()
+        self._sparklines, self._totals = Sparklines(), DeliveryTotals()
+        self._verdicts, self._agents = VerdictList(), AgentTable()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as box:
             box.border_title = "Counters"
             box.border_subtitle = "Enter shows the messages · Tab moves on · Escape closes"
-            yield from (self._pulse, self._balance, self._verdicts, Headings(), self._shares)
+            yield from (
+                self._sparklines,
+                self._totals,
+                self._verdicts,
+                AgentTableHeader(),
+                self._agents,
+            )
 
     def on_mount(self) -> None:
         self.show(self._overview)
 
     def show(self, overview: Overview) -> None:
         counters = overview.counters
-        self._pulse.show(overview)
-        self._balance.counters = counters
-        self._balance.redraw()
-        self._verdicts.set_items(tallies(counters))
-        self._shares.set_items([Share(*pair) for pair in counters.agents.items()])
+        self._sparklines.show(overview)
+        self._totals.counters = counters
+        self._totals.redraw()
+        self._verdicts.set_items(verdict_counts(counters))
+        self._agents.set_items([AgentCounters(*pair) for pair in counters.agents.items()])
 
-    def on_narrow(self, event: Narrow) -> None:
+    def on_filter_log(self, event: FilterLog) -> None:
         self.finish(event.chosen)
 
 

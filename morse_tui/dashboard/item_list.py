@@ -14,12 +14,12 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from morse_tui.dashboard.cells import Line, fit
-from morse_tui.dashboard.ink import Ink, ink_of
+from morse_tui.dashboard.themes import ColorScheme, colors_of
 
 T = TypeVar("T")
 
 
-class Choices(ScrollView, Generic[T], can_focus=True):
+class ItemList(ScrollView, Generic[T], can_focus=True):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "step(-1)", "Up", show=False),
@@ -43,13 +43,13 @@ class Choices(ScrollView, Generic[T], can_focus=True):
     def identify(self, item: T) -> Hashable: ...
 
     @abstractmethod
-    def draw(self, item: T, width: int, ink: Ink) -> list[Line]:
+    def draw(self, item: T, width: int, colors: ColorScheme) -> list[Line]:
         """Up to `height_of` lines."""
 
     @abstractmethod
     def choose(self, item: T) -> None: ...
 
-    def when_empty(self, ink: Ink) -> Line:
+    def when_empty(self, colors: ColorScheme) -> Line:
         return []
 
     def height_of(self, item: T, width: int) -> int:
@@ -112,14 +112,16 @@ class Choices(ScrollView, Generic[T], can_focus=True):
         self.virtual_size = Size(0, self._starts[-1])
 
     def _line(self, y: int) -> Line:
-        ink, width = ink_of(self), max(2, self.scrollable_content_region.width)
+        colors, width = colors_of(self), max(2, self.scrollable_content_region.width)
         index = bisect_right(self._starts, y + self.scroll_offset.y) - 1
         row = y + self.scroll_offset.y - self._starts[index]
         chosen = self.shows_cursor and index == self.cursor and bool(self.items)
         if index < len(self.items):
-            lines = self.draw(self.items[index], width - 2, ink)
+            lines = self.draw(self.items[index], width - 2, colors)
             line = lines[row] if row < len(lines) else []
         else:
-            line = [] if self.items or y or not self._loaded else self.when_empty(ink)
-        line = [Segment("▌" if chosen else " ", ink.accent), *fit(line, width - 2), Segment(" ")]
-        return list(Segment.apply_style(line, ink.paper + ink.chosen if chosen else ink.paper))
+            line = [] if self.items or y or not self._loaded else self.when_empty(colors)
+        line = [Segment("▌" if chosen else " ", colors.accent), *fit(line, width - 2), Segment(" ")]
+        return list(
+            Segment.apply_style(line, colors.base + colors.chosen if chosen else colors.base)
+        )

@@ -4,8 +4,8 @@ import asyncio
 
 from morse_core.rules import attention
 from morse_core.settings import DEFAULT_OPERATOR
-from morse_tui.demo.lines import Result
-from morse_tui.demo.stage import CAST, Stage
+from morse_tui.demo.clients import Result
+from morse_tui.demo.room import PROFILES, DemoRoom
 
 STORM = 100
 _FAILURES = (
@@ -13,7 +13,7 @@ _FAILURES = (
     *("splits_shipping", "sends_a_receipt", "empties_the_cart", "survives_a_reload"),
     *("double_click", "refunds_an_order"),
 )
-_PATIENCE_WITH_THE_PERSON_SECONDS = 60
+_OPERATOR_TIMEOUT_SECONDS = 60
 _SCHEMA = """\
 Give the order a unique key.
 The client makes it once, and sends it each time.
@@ -32,12 +32,14 @@ RETURNING id;
 - It goes out as migration `0042`."""
 
 
-class Story:
+class Script:
     """Each act leaves the room in a state worth looking at. `pace` scales every pause."""
 
-    def __init__(self, stage: Stage, pace: float = 1.0) -> None:
-        self._stage, self._pace = stage, pace
-        self.lead, self.web, self.api, self.db, self.qa, self.ci = map(stage.cast.__getitem__, CAST)
+    def __init__(self, demo: DemoRoom, pace: float = 1.0) -> None:
+        self._demo, self._pace = demo, pace
+        self.lead, self.web, self.api, self.db, self.qa, self.ci = map(
+            demo.agents.__getitem__, PROFILES
+        )
         self._waits: list[asyncio.Task[Result]] = []
         self._question: asyncio.Task[None] | None = None
 
@@ -46,18 +48,18 @@ class Story:
         await self.cross_asks()
         await self.storm()
         await self.ask_the_person()
-        await self.lose_an_agent()
+        await self.kill_an_agent()
         await self._pause(12)
         await self.recover()
         await self.finish()
 
-    async def prologue(self) -> None:
+    async def write_history(self) -> None:
         """The last twenty minutes, played at once, so that the room opens with a past."""
         lead, web, api, qa, ci = self.lead, self.web, self.api, self.qa, self.ci
-        self._stage.behind = 20 * 60
-        for actor in (lead, web, api, qa, ci):
-            await actor.arrive()
-            await actor.look_away()
+        self._demo.clock_offset = 20 * 60
+        for agent in (lead, web, api, qa, ci):
+            await agent.join()
+            await agent.stop_parking()
         await lead.status("working", "keeping the plan")
         await web.status("working", "building the payment form")
         await api.status("working", "adding POST /orders")
@@ -71,23 +73,23 @@ class Story:
             (6, ci, "lead", "main is green: 212 passed."),
             (3, lead, "api", "Fix that first: it blocks the release."),
         ):
-            self._stage.behind = minutes * 60
+            self._demo.clock_offset = minutes * 60
             await sender.send(to, body)
-            self._stage.behind -= 20
-            for actor in (lead, web, api, qa, ci):
-                await actor.call("inbox")
-        self._stage.behind = 0
-        for actor in (lead, web, api, qa, ci):
-            actor.listen()
+            self._demo.clock_offset -= 20
+            for agent in (lead, web, api, qa, ci):
+                await agent.call("inbox")
+        self._demo.clock_offset = 0
+        for agent in (lead, web, api, qa, ci):
+            agent.start_parking()
 
     async def route_by_skill(self) -> None:
-        await self.db.arrive()
+        await self.db.join()
         await self._pause(1)
         question = "How do I make a retried order insert only once?"
-        asking = self._stage.meanwhile(self.api.ask("skill:sql", question))
-        heard = await self.db.receive("api", "ask")
+        asking = self._demo.spawn(self.api.ask("skill:sql", question))
+        received = await self.db.receive("api", "ask")
         await self._pause(2.5)
-        await self.db.reply(heard, _SCHEMA)
+        await self.db.reply(received, _SCHEMA)
         await asking
         await self.db.status("working", "running migration 0042")
 
@@ -95,10 +97,10 @@ class Story:
         """Each is interrupted by the other's question, so neither waits for ever."""
         web, api = self.web, self.api
         await self._pause(2)
-        await asyncio.gather(web.look_away(), api.look_away())
+        await asyncio.gather(web.stop_parking(), api.stop_parking())
         asks = [
-            self._stage.meanwhile(web.ask("api", "Is `total` in cents or in euros?")),
-            self._stage.meanwhile(api.ask("web", "Can the form send a `request_key`?")),
+            self._demo.spawn(web.ask("api", "Is `total` in cents or in euros?")),
+            self._demo.spawn(api.ask("web", "Can the form send a `request_key`?")),
         ]
         from_web, from_api = await api.receive("web", "ask"), await web.receive("api", "ask")
         await self._pause(2)
@@ -106,13 +108,13 @@ class Story:
         await self._pause(1)
         await web.reply(from_api, "Yes: one UUID for each visit to the page.")
         await asyncio.gather(*asks)
-        web.listen()
-        api.listen()
+        web.start_parking()
+        api.start_parking()
 
     async def storm(self) -> None:
         """A hundred messages, and six notices."""
         await self._pause(2)
-        await self.ci.look_away()
+        await self.ci.stop_parking()
         await self.ci.status("working", "running the suite on staging")
         thread = await self.ci.send("qa", "Staging run 88 has started.")
         await self.qa.receive("ci", "message")
@@ -128,22 +130,20 @@ class Story:
 
     async def ask_the_person(self) -> None:
         await self._pause(4)
-        self._question = self._stage.meanwhile(self._ask_about_guests())
+        self._question = self._demo.spawn(self._ask_about_guests())
 
-    async def lose_an_agent(self) -> None:
+    async def kill_an_agent(self) -> None:
         await self._pause(4)
-        await self.db.die()
+        await self.db.kill()
         await self._pause(2.5)
-        self._waits.append(self._stage.meanwhile(self.api.ask("db", "Has 0042 run on staging?")))
+        self._waits.append(self._demo.spawn(self.api.ask("db", "Has 0042 run on staging?")))
         await self._pause(2)
-        self._waits.append(
-            self._stage.meanwhile(self.web.ask("api", "Can I try a real order yet?"))
-        )
+        self._waits.append(self._demo.spawn(self.web.ask("api", "Can I try a real order yet?")))
 
     async def recover(self) -> None:
         """The name, the profile and the unanswered question were all kept for its return."""
-        self.ci.listen()
-        await self.db.arrive()
+        self.ci.start_parking()
+        await self.db.join()
         question = await self.db.receive("api", "ask")
         await self._pause(2)
         await self.db.reply(question, "It has now. I was killed halfway, so I ran it again.")
@@ -154,12 +154,12 @@ class Story:
 
     async def finish(self) -> None:
         await self._pause(2)
-        asking = self._stage.meanwhile(self.web.ask("qa", "Does the double click test pass?"))
+        asking = self._demo.spawn(self.web.ask("qa", "Does the double click test pass?"))
         question = await self.qa.receive("web", "ask")
         await self._pause(2)
         await self.qa.reply(question, "It does: one order, one charge.")
         await asking
-        for actor, note in (
+        for agent, note in (
             (self.db, "migration 0042 is applied"),
             (self.ci, "run 89 is green"),
             (self.api, "orders are idempotent"),
@@ -167,7 +167,7 @@ class Story:
             (self.qa, "31 checkout tests pass"),
         ):
             await self._pause(1)
-            await actor.status("done", note)
+            await agent.status("done", note)
         if self._question:
             await self._question
         await self.lead.send("all", "Checkout is shipped.")
@@ -175,8 +175,8 @@ class Story:
 
     async def _ask_about_guests(self) -> None:
         question = "May guests check out too?"
-        patience = _PATIENCE_WITH_THE_PERSON_SECONDS
-        result = await self.lead.ask(DEFAULT_OPERATOR, question, patience)
+        timeout = _OPERATOR_TIMEOUT_SECONDS
+        result = await self.lead.ask(DEFAULT_OPERATOR, question, timeout)
         if result["outcome"] == "replied":
             body = "Thank you. That goes in the plan."
             await self.lead.send(DEFAULT_OPERATOR, body, thread_id=result["thread_id"])

@@ -5,13 +5,13 @@ from textual.dom import DOMNode
 from textual.theme import Theme
 
 from morse_core import names
-from morse_tui.look import agent_hue
+from morse_tui.formatting import agent_hue
 
 
-class Ink:
+class ColorScheme:
     def __init__(self, name: str, *, dark: bool, hues: str, code_theme: str, **c: str) -> None:
         self.code_theme = code_theme
-        self.paper = Style(color=c["text"], bgcolor=c["paper"])
+        self.base = Style(color=c["text"], bgcolor=c["base"])
         self.text, self.strong = Style(color=c["text"]), Style(color=c["text"], bold=True)
         self.soft, self.faint = Style(color=c["soft"]), Style(color=c["faint"])
         self.rule = Style(color=c["rule"])
@@ -19,10 +19,10 @@ class Ink:
         self.warn, self.bad = Style(color=c["warn"]), Style(color=c["bad"])
         self.code = Style(color=c["code"])
         self.panel, self.chosen = Style(bgcolor=c["panel"]), Style(bgcolor=c["chosen"])
-        self.brand = Style(color=c["paper"], bgcolor=c["accent"], bold=True)
+        self.brand = Style(color=c["base"], bgcolor=c["accent"], bold=True)
         # Reversed, so that both still show with NO_COLOR.
-        self.found = Style(color=c["warn"], bgcolor=c["paper"], reverse=True)
-        self.selected = Style(color=c["accent"], bgcolor=c["paper"], reverse=True)
+        self.found = Style(color=c["warn"], bgcolor=c["base"], reverse=True)
+        self.selected = Style(color=c["accent"], bgcolor=c["base"], reverse=True)
         self._hues = [Style(color=hue, bold=True) for hue in hues.split()]
         self.theme = Theme(
             name=name,
@@ -31,8 +31,8 @@ class Ink:
             secondary=c["code"],
             accent=c["accent"],
             foreground=c["text"],
-            background=c["paper"],
-            surface=c["paper"],
+            background=c["base"],
+            surface=c["base"],
             panel=c["panel"],
             success=c["good"],
             warning=c["warn"],
@@ -41,15 +41,15 @@ class Ink:
                 "rule": c["rule"],
                 "soft": c["soft"],
                 "faint": c["faint"],
-                "footer-background": c["paper"],
+                "footer-background": c["base"],
                 "footer-key-foreground": c["accent"],
                 "footer-description-foreground": c["soft"],
                 "scrollbar": c["rule"],
                 "scrollbar-hover": c["faint"],
                 "scrollbar-active": c["accent"],
-                "scrollbar-background": c["paper"],
-                "scrollbar-background-hover": c["paper"],
-                "scrollbar-background-active": c["paper"],
+                "scrollbar-background": c["base"],
+                "scrollbar-background-hover": c["base"],
+                "scrollbar-background-active": c["base"],
                 "block-cursor-background": c["chosen"],
                 "block-cursor-foreground": c["text"],
             },
@@ -59,12 +59,12 @@ class Ink:
         return self.soft if name == names.EVERYONE else self._hues[agent_hue(name)]
 
 
-DARK = Ink(
+DARK = ColorScheme(
     "morse-dark",
     dark=True,
     hues="#7aa2f7 #9ece6a #ff9e64 #bb9af7 #5fd7e8 #f78fb3 #e5d074 #5fd1b0",
     code_theme="one-dark",
-    paper="#14161f",
+    base="#14161f",
     panel="#1e2230",
     chosen="#283049",
     rule="#343b54",
@@ -77,12 +77,12 @@ DARK = Ink(
     warn="#e9b45f",
     bad="#f7768e",
 )
-LIGHT = Ink(
+LIGHT = ColorScheme(
     "morse-light",
     dark=False,
     hues="#2456c9 #3d7a1a #b4500a #7b3fc9 #00738f #b82d6c #806a00 #0b7a62",
     code_theme="friendly",
-    paper="#fbfaf7",
+    base="#fbfaf7",
     panel="#efede6",
     chosen="#dfe6f7",
     rule="#cfcdc6",
@@ -97,5 +97,5 @@ LIGHT = Ink(
 )
 
 
-def ink_of(node: DOMNode) -> Ink:
+def colors_of(node: DOMNode) -> ColorScheme:
     return DARK if node.app.current_theme.dark else LIGHT

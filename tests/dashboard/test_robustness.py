@@ -42,19 +42,19 @@ async def test_awkward_text_in_every_field_stays_text_and_shifts_nothing(watch, 
         assert [person.widget(pane).region for pane in PANES] == regions
         assert_tidy(person, *PANES)
         await person.press("a", "enter")
-        await person.sees("role [/]", "Banner")
-        assert_tidy(person, "Banner")
+        await person.sees("role [/]", "FilterBanner")
+        assert_tidy(person, "FilterBanner")
         await person.press("enter")
-        await person.sees("\\u202eevil", "Sheet")
-        assert_tidy(person, "Sheet")
+        await person.sees("\\u202eevil", "ThreadPane")
+        assert_tidy(person, "ThreadPane")
         await person.press("home")
-        await person.until(lambda: "xxxx" in person.text("Sheet"), "Sheet")
+        await person.until(lambda: "xxxx" in person.text("ThreadPane"), "ThreadPane")
         await person.press("escape", "slash")
         await person.paste(AWKWARD)
         await person.press("escape")
         await person.send("@" + AWKWARD)
-        await person.sees("not a valid name", "Hints")
-        assert_tidy(person, "Hints", "Draft")
+        await person.sees("not a valid name", "ComposerFooter")
+        assert_tidy(person, "ComposerFooter", "ComposerInput")
 
 
 async def test_a_locked_store_shows_a_status_line_and_recovers(watch, room, api, web):
@@ -63,11 +63,11 @@ async def test_a_locked_store_shows_a_status_line_and_recovers(watch, room, api,
         locker.execute("BEGIN IMMEDIATE")
         async with watch() as person:
             await person.sees("Before the lock")
-            await person.sees("locked", "#trouble")
+            await person.sees("locked", "#status-line")
             await person.send("@api Through at last")
             locker.rollback()
             assert bodies(await api.wait(timeout=30)) == ["Through at last"]
-            await person.until(lambda: not person.widget("#trouble").display)
+            await person.until(lambda: not person.widget("#status-line").display)
 
 
 @pytest.mark.parametrize("how", ["reset", "deleted"])
@@ -79,7 +79,7 @@ async def test_a_reset_store_shows_a_status_line_and_recovers(watch, room, box, 
             await maintenance.carry_out(box, await maintenance.plan_reset(box))
         else:
             shutil.rmtree(room.home)
-        await person.sees("reset", "#trouble")
+        await person.sees("reset", "#status-line")
         await person.loses("Old news")
         await api.send("operator", "New news")
         await person.sees("New news")
@@ -95,15 +95,15 @@ async def test_a_prune_takes_its_rows_off_the_screen_though_the_first_stays(watc
     async with watch() as person:
         await person.sees("Old news")
         await maintenance.carry_out(box, await maintenance.plan_prune(box, 50, retire=False))
-        await person.sees("pruned", "#trouble")
+        await person.sees("pruned", "#status-line")
         await person.loses("Old news")
         assert "Kept unread" in person.text()
 
 
-async def test_news_of_a_reset_outlasts_the_trouble_that_came_with_it(watch):
+async def test_a_reset_is_still_reported_after_its_error_clears(watch):
     async with watch() as person:
-        line = person.widget("#trouble")
-        line.report("The store is locked."), line.mention("The room was reset.")
+        line = person.widget("#status-line")
+        line.report("The store is locked."), line.show_info("The room was reset.")
         assert "locked" in str(line.content)
         line.report(None)
         assert (line.display, "reset" in str(line.content)) == (True, True)
@@ -117,7 +117,7 @@ async def test_two_dashboards_watch_at_once_and_move_no_agents_receipt(watch, ro
         async with watch() as second:
             await second.sees("Between us")
             await second.press("enter")
-            await second.sees("Between us", "Sheet")
+            await second.sees("Between us", "ThreadPane")
             await second.press("escape")
             await second.send("@api From the second")
             await second.sees("From the second")

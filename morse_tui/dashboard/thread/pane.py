@@ -17,15 +17,15 @@ from textual.strip import Strip
 from morse_core.model import Message
 from morse_core.values import Entry
 from morse_tui.dashboard.cells import Line
-from morse_tui.dashboard.events import Poke
-from morse_tui.dashboard.ink import Ink, ink_of
+from morse_tui.dashboard.events import UpdateNeeded
 from morse_tui.dashboard.selecting import selectable, selected_text
+from morse_tui.dashboard.themes import ColorScheme, colors_of
 from morse_tui.dashboard.thread import cards, markdown
 
 _MARGINS = 4
 
 
-class Sheet(ScrollView, can_focus=True):
+class ThreadPane(ScrollView, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("k", "scroll_up", "Up", show=False),
         Binding("j", "scroll_down", "Down", show=False),
@@ -43,8 +43,8 @@ class Sheet(ScrollView, can_focus=True):
         self._chosen = 0
         self._lines: list[Line] = []
         self._starts: list[int] = []
-        self._bodies: dict[tuple[int, int, Ink], list[Line]] = {}
-        self._laid_out_for: tuple[int, Ink] | None = None
+        self._bodies: dict[tuple[int, int, ColorScheme], list[Line]] = {}
+        self._laid_out_for: tuple[int, ColorScheme] | None = None
         self._seen: set[int] = set()
         self._revealing: float | None = None
         """Until the next frame has scrolled there: how far into the chosen message to go."""
@@ -55,23 +55,23 @@ class Sheet(ScrollView, can_focus=True):
 
     async def show(self, entries: list[Entry], reveal: int | None) -> None:
         """With `reveal`, that message is chosen and scrolled to."""
-        look = (max(20, self.size.width - _MARGINS), ink_of(self))
-        rewrapped, part_read = look != self._laid_out_for, 0.0
+        layout = (max(20, self.size.width - _MARGINS), colors_of(self))
+        rewrapped, part_read = layout != self._laid_out_for, 0.0
         if entries != self.entries or rewrapped:
-            laid_out = await asyncio.to_thread(self._lay_out, entries, *look)
+            laid_out = await asyncio.to_thread(self._lay_out, entries, *layout)
             if reveal is None and self.chosen:
                 kept = [entry.message.id for entry in entries[: len(self.entries)]]
                 if rewrapped or kept != [entry.message.id for entry in self.entries]:
                     reveal, part_read = self.chosen.id, self._part_read()
             self._lines, self._starts = laid_out
-            self.entries, self._laid_out_for = entries, look
+            self.entries, self._laid_out_for = entries, layout
             self.virtual_size = Size(0, len(self._lines))
             self.refresh()
         if reveal is not None:
             ids, self._revealing = [entry.message.id for entry in entries], part_read
             self._chosen = max(0, bisect_right(ids, reveal) - 1)
             self.call_after_refresh(self._reveal)
-        self._take_in_the_view()
+        self._track_visible()
 
     def choose(self, index: int, part_read: float = 0.0) -> None:
         self._chosen = index
@@ -88,16 +88,16 @@ class Sheet(ScrollView, can_focus=True):
         return within
 
     def render_line(self, y: int) -> Strip:
-        ink, number = ink_of(self), y + self.scroll_offset.y
+        colors, number = colors_of(self), y + self.scroll_offset.y
         line = self._lines[number] if number < len(self._lines) else []
         within = bisect_right(self._starts, number) - 1 == self._chosen
         chosen = within and number < len(self._lines) and number + 1 not in self._starts
-        strip = selectable(Strip(line), number, self.text_selection, ink)
-        gutter = Segment("▎ " if chosen and len(self.entries) > 1 else "  ", ink.accent)
+        strip = selectable(Strip(line), number, self.text_selection, colors)
+        gutter = Segment("▎ " if chosen and len(self.entries) > 1 else "  ", colors.accent)
         return (
             Strip([gutter, *strip])
-            .adjust_cell_length(self.size.width, ink.paper)
-            .apply_style(ink.paper)
+            .adjust_cell_length(self.size.width, colors.base)
+            .apply_style(colors.base)
         )
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -106,10 +106,10 @@ class Sheet(ScrollView, can_focus=True):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        self._take_in_the_view()
+        self._track_visible()
 
     def on_resize(self) -> None:
-        self.post_message(Poke())
+        self.post_message(UpdateNeeded())
 
     def on_click(self, event: events.Click) -> None:
         if self.entries and (offset := event.get_content_offset(self)) is not None:
@@ -130,9 +130,9 @@ class Sheet(ScrollView, can_focus=True):
         if self.entries and self._revealing is not None:
             self.choose(self._chosen, self._revealing)
         self._revealing = None
-        self._take_in_the_view()
+        self._track_visible()
 
-    def _take_in_the_view(self) -> None:
+    def _track_visible(self) -> None:
         """Keeps the choice on the screen, and tells what is new there."""
         if self._revealing is not None or not self.entries:  # what only passes by does not count
             return
@@ -149,16 +149,18 @@ class Sheet(ScrollView, can_focus=True):
             self._seen |= new
             self.post_message(self.Seen(sorted(new)))
 
-    def _lay_out(self, entries: list[Entry], width: int, ink: Ink) -> tuple[list[Line], list[int]]:
+    def _lay_out(
+        self, entries: list[Entry], width: int, colors: ColorScheme
+    ) -> tuple[list[Line], list[int]]:
         lines: list[Line] = []
         starts, bodies = [], {}
         for entry in entries:
-            key = (entry.message.id, width, ink)
+            key = (entry.message.id, width, colors)
             bodies[key] = self._bodies.get(key) or markdown.lay_out(
-                entry.message.body, width - cards.INDENT, ink
+                entry.message.body, width - cards.INDENT, colors
             )
             lines += [[]] if lines else []
             starts.append(len(lines))
-            lines += cards.card(entry, bodies[key], width, ink)
+            lines += cards.card(entry, bodies[key], width, colors)
         self._bodies = bodies
         return lines, starts

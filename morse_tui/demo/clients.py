@@ -23,7 +23,7 @@ _INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "SYSTEMROOT")
 _LONGEST_LINE = 1024 * 1024
 
 
-class Line(Protocol):
+class ToolClient(Protocol):
     async def open(self) -> None: ...
 
     async def call(self, tool: str, arguments: Mapping[str, object]) -> Result: ...
@@ -31,7 +31,7 @@ class Line(Protocol):
     async def close(self) -> None: ...
 
 
-class InProcess:
+class InProcessClient:
     """The toolbox that `morse mcp` serves, without the seconds that its SDK takes to import."""
 
     def __init__(self, environ: Mapping[str, str], clock: Clock) -> None:
@@ -56,7 +56,7 @@ class InProcess:
         await self._mailbox.close()
 
 
-class Server:
+class SubprocessClient:
     """A real `morse mcp` process, for the agent that is killed. It may be opened again."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
