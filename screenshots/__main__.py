@@ -1,4 +1,4 @@
-"""Plays the demo without its pauses, and takes a picture of the dashboard between acts."""
+"""Plays the demo without its pauses, and takes a picture of the dashboard between steps."""
 
 import asyncio
 import shutil
@@ -14,7 +14,7 @@ from screenshots import picture
 
 FOLDER = Path(__file__).parent
 WIDE, MIDDLING, SMALL = (140, 40), (112, 26), (80, 24)
-# Longer than the dashboard leaves between two surveys of the room.
+# Longer than the dashboard leaves between two snapshots of the room.
 _SETTLE_SECONDS = 1.5
 
 

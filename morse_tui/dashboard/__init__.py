@@ -1,1 +1,1 @@
-"""The Textual app. `feed` brings the room in, and each widget shows one part of it."""
+"""The Textual app. `feed` reads the room from the store, and each widget shows one part."""

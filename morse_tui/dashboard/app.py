@@ -14,7 +14,7 @@ _WARNING_SECONDS = 10
 
 
 class Dashboard(App[None]):
-    """Takes `mailbox` over, and closes it on the way out."""
+    """Owns `mailbox`, and closes it on exit."""
 
     TITLE = "morse"
     ENABLE_COMMAND_PALETTE = False

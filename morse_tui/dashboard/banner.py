@@ -1,4 +1,4 @@
-"""Above a filtered log: what it is narrowed to, and for an agent its whole profile."""
+"""The banner above a filtered log: the filter's terms, and the agent's profile if it has one."""
 
 from rich.segment import Segment
 

@@ -55,7 +55,7 @@ def fit(line: Line, width: int) -> Line:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """`right` against the right edge. `left` gives way."""
+    """One line with `right` aligned right. `left` is clipped if both do not fit."""
     right = clip(right, width)
     room = width - width_of(right)
     return [*fit(clip(left, room - bool(right)), room), *right]

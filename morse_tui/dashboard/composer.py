@@ -1,4 +1,4 @@
-"""Where the person writes. The draft is cleared only once the store has taken it."""
+"""The message composer. A draft is cleared only after its send has committed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _MOST_ERROR_ROWS = 3
 
 
 class ComposerInput(TextArea):
-    """Its keys are handled in order with the typing; a binding could overtake or trail it."""
+    """Handles its keys in `on_key`, because Textual may run a binding out of order with typing."""
 
     class Submitted(Event):
         pass
@@ -47,7 +47,7 @@ class ComposerInput(TextArea):
 
     @property
     def words(self) -> str:
-        """What the person would be sorry to lose."""
+        """The draft's body, without its command or recipients."""
         return drafts.body_of(self.text).strip()
 
     @property
@@ -58,7 +58,7 @@ class ComposerInput(TextArea):
         return drafts.complete(self.document.get_line(0)[:column], self.agents)
 
     def check_consume_key(self, key: str, character: str | None = None) -> bool:
-        """Also while a send holds it read-only, when a stray `q` would quit and lose the draft."""
+        """Consumes typing even while read-only during a send, or a stray `q` would quit."""
         return is_typing(key, character)
 
     async def on_key(self, event: events.Key) -> None:
@@ -67,11 +67,11 @@ class ComposerInput(TextArea):
         elif self.read_only:
             pass  # a send is under way, and undo would ignore the lock
         elif event.key == "enter":
-            self.read_only = True  # at once, or later keys could join the text or file it twice
+            self.read_only = True  # at once, or later keys could join the text or send it twice
             self.post_message(self.Submitted())
         elif event.key in _NEW_LINE_KEYS:
             self._type("\n")
-        elif event.key == "tab" and self.text:  # to leave would make shortcuts of the next words
+        elif event.key == "tab" and self.text:  # if focus left, typing would run shortcuts
             self._complete()
         else:
             await act_in_order(self, event)
@@ -95,7 +95,7 @@ class ComposerInput(TextArea):
 
 
 class SendStatus(LinesWidget):
-    """What became of the last thing sent."""
+    """The recipients and receipt of the last message sent, or the result of a mute."""
 
     sent: Sent | None = None
     receipts: Sequence[Receipt] = ()
@@ -111,7 +111,7 @@ class SendStatus(LinesWidget):
 
 
 class ComposerFooter(LinesWidget):
-    """Stands in for the footer while the person writes."""
+    """Replaces the footer while the composer has focus. Shows an error, completions or keys."""
 
     error = ""
     words: Sequence[str] = ()
@@ -149,7 +149,7 @@ class Composer(Horizontal):
         self._put(opening + drafts.body_of(self.draft.text), "")
 
     def suggest(self, before_cursor: str, after_cursor: str = "") -> None:
-        """Offers a command, unless that would throw the person's words away."""
+        """Fills in a command, unless that would overwrite a draft."""
         if self.draft.words:
             self.screen.set_focus(self.draft)
             self._hint("Send or delete this draft first.")

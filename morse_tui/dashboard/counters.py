@@ -1,4 +1,4 @@
-"""The books in brief: mail against notices, and why the rest was kept quiet."""
+"""The counters pane: mail and notices per minute, and suppressed notices by reason."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class VerdictCount(NamedTuple):
 
 
 def verdict_counts(counters: Counters) -> list[VerdictCount]:
-    """The terms of the balance, which add up to `deliveries`."""
+    """The count for each verdict. Together they add up to `deliveries`."""
     return [
         VerdictCount("conversation", counters.conversation),
         VerdictCount("noticed", counters.noticed),
@@ -53,7 +53,7 @@ def label(verdict: Verdict) -> str:
 
 
 class Sparklines(LinesWidget):
-    """A column for each minute, both lines to one scale: the gap between them is the point."""
+    """Mail and notices, a column per minute. Both share one scale, so they can be compared."""
 
     def __init__(self) -> None:
         super().__init__()

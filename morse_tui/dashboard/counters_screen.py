@@ -1,4 +1,4 @@
-"""The counters in full: the balance, a sentence for each verdict, and each agent's share."""
+"""The counters dialog: delivery totals, a sentence for each verdict, and a row for each agent."""
 
 from typing import ClassVar, NamedTuple
 

@@ -1,4 +1,4 @@
-"""What the screens that open over the room have in common."""
+"""The base class of the modal screens."""
 
 from typing import ClassVar, TypeVar
 

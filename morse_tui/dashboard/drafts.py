@@ -1,4 +1,4 @@
-"""What a draft means, and how its last word could be completed. No widgets and no store."""
+"""Parses a draft into a command, and completes its last word. Uses no widgets and no store."""
 
 import re
 from collections.abc import Sequence
@@ -75,14 +75,14 @@ def parse(draft: str, agents: Sequence[Agent]) -> SendCommand | MuteCommand:
 
 
 def body_of(draft: str) -> str:
-    """The person's own words, without whatever addresses them."""
+    """The draft without its command and recipients."""
     text = draft.lstrip()
     found = _SEND.fullmatch(text) or _ASK.fullmatch(text) or _REPLY.fullmatch(text)
     return found["body"] if found else "" if text.startswith(("/mute", "/unmute")) else draft
 
 
 def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
-    """Only the address is completed: an @ in the body is the person's own business."""
+    """Completes commands and recipients only. An @ in the body is ordinary text."""
     if len(before_cursor) > _LONGEST_ADDRESS:
         return Completion("", [])
     if re.fullmatch(r"/\w*", before_cursor):

@@ -1,4 +1,4 @@
-"""What the panes ask of the screen that holds them."""
+"""Textual messages that the panes post to their screen."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from morse_core.values import Filter
 
 
 class UpdateNeeded(Message):
-    """A pane needs something from the store."""
+    """A pane needs a `catch_up` call, even if the store has not changed."""
 
 
 @dataclass

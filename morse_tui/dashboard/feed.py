@@ -1,4 +1,4 @@
-"""One room, kept flowing to the screen: woken by the doorbell, and paced under load."""
+"""Updates the screen from the store whenever the doorbell rings, and less often under load."""
 
 import asyncio
 import math
@@ -35,12 +35,12 @@ class Snapshot(NamedTuple):
     person: str
 
     def receipt(self, entry: Entry) -> Receipt:
-        """The person's own, of something that waits for them."""
+        """The operator's own receipt for an entry of `waiting`."""
         return next(one for one in entry.receipts if names.key(one.to) == names.key(self.person))
 
     @property
     def needs(self) -> int:
-        """`waiting` lists only the latest of a great deal of mail; this counts it all."""
+        """How many stalls and messages need the operator, even those past `waiting`'s limit."""
         own = (
             a.unread for a in self.overview.agents if names.key(a.name) == names.key(self.person)
         )
@@ -57,13 +57,13 @@ class FeedListener(Protocol):
     def show_error(self, error: str | None) -> None: ...
 
     def alert(self, title: str, text: str) -> None:
-        """Something needs the person, and the ceiling has let it through."""
+        """Announces new mail or a new stall. The notice ceiling has already been applied."""
 
 
 class Feed:
     def __init__(self, mailbox: Mailbox, listener: FeedListener) -> None:
         self.view = View(mailbox)
-        # The desk writes, and has a connection of its own so that a lock never freezes the view.
+        # Writes have their own connection, so that waiting for a lock never blocks reads.
         self._writer = beside(mailbox)
         self.desk = Desk(self._writer)
         self._listener = listener
@@ -78,7 +78,7 @@ class Feed:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def run(self) -> None:
-        """Until `close`."""
+        """Runs until `close` is called."""
         loops = (self._follow(), self._take_snapshots(), self._write_as_operator(), self._listen())
         self._tasks = [asyncio.create_task(loop) for loop in loops]
         await asyncio.gather(*self._tasks)
@@ -89,7 +89,7 @@ class Feed:
         self._check_due.set()
 
     def mark_opened(self, ids: list[int]) -> None:
-        """The person has had these on the screen. If the store is locked, it is told later."""
+        """Queues these messages to be marked read. The write is retried if the store is locked."""
         self._opened.update(ids)
         self._writes_due.set()
 
@@ -132,7 +132,7 @@ class Feed:
         if changed or requested:
             await self._listener.catch_up(self.view)
         else:
-            self._writes_due.set()  # attending also finds the agents that have died
+            self._writes_due.set()  # the write loop also detects dead agents
         if changed:
             self._changed_at = now
         noticed = self._snapshot and any(agent.notices for agent in self._snapshot.overview.agents)
@@ -166,12 +166,12 @@ class Feed:
         online = False
         while await _wait_and_clear(self._writes_due):
             try:
-                # A store that others are writing to is not locked, and they need the lock more.
+                # A recent change shows that the store is writable, so skip taking the lock.
                 if not online or time.monotonic() - self._changed_at > 1:
                     await self.desk.check_writable()
                 await self.desk.attend()
                 if not online:
-                    self._check_due.set()  # the bell was not up for what came before
+                    self._check_due.set()  # earlier changes rang no doorbell here
                 online = True
                 if opened := set(self._opened):
                     await self.desk.open(opened)
@@ -196,7 +196,7 @@ class Feed:
             self._listener.alert(count_of(len(fresh), "new stall"), fresh[0].text)
 
     def _new_stalls(self, stalls: list[Stall]) -> list[Stall]:
-        """Those that were there when the dashboard opened are on the screen already."""
+        """Stalls since the last call. Those present at startup do not count as new."""
         known, self._known_stalls = self._known_stalls, {stall.key for stall in stalls}
         return [] if known is None else [stall for stall in stalls if stall.key not in known]
 

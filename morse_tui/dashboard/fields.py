@@ -1,4 +1,4 @@
-"""What the places to type in have in common."""
+"""Key and paste handling shared by the text inputs."""
 
 from textual import events
 from textual.widget import Widget
@@ -9,7 +9,7 @@ from morse_tui.dashboard.cells import inert_line
 
 
 def is_typing(key: str, character: str | None) -> bool:
-    """Such a key is never a shortcut in a field. Textual gives no character for the slash."""
+    """Whether a key is text and not a shortcut. Textual gives no character for the slash."""
     return key == "slash" or (character is not None and character.isprintable())
 
 

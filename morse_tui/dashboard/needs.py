@@ -1,4 +1,4 @@
-"""What needs the person: questions for them, then stalls, then their other mail."""
+"""The Needs you pane: questions for the operator, then stalls, then their other mail."""
 
 from collections.abc import Hashable
 

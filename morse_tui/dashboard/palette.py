@@ -45,11 +45,11 @@ class Command(NamedTuple):
     title: str
     purpose: str
     action: str
-    """One of the room screen's."""
+    """The name of an action of `RoomScreen`, with its arguments."""
 
 
 def commands(snapshot: Snapshot | None, chosen: Filter, *, has_message: bool) -> list[Command]:
-    """Only what applies now."""
+    """The commands that apply to the current filter and selection."""
     agents, rooms = (snapshot.overview.agents, snapshot.rooms) if snapshot else ([], [])
     found = (
         *(_WITH_A_FILTER if chosen != Filter() else ()),

@@ -1,4 +1,4 @@
-"""The one thing that the dashboard remembers: whether it was light."""
+"""Saves and loads the choice of dark or light theme."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +16,7 @@ def theme(home: Path) -> str:
 
 
 def remember_theme(home: Path, *, dark: bool) -> None:
-    """A home that cannot be written costs only the memory."""
+    """If `home` cannot be written, the theme still changes but is not saved."""
     with suppress(OSError):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         (home / _FILE).touch(0o600)

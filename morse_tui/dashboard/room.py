@@ -93,7 +93,7 @@ class RoomScreen(Screen[None]):
         await self.feed.close()
 
     async def action_enter(self, room: str) -> None:
-        """Moves to another room. The draft comes along."""
+        """Switches to another room, and keeps the draft."""
         left = self.feed.view.mailbox
         await self.feed.close()
         self.feed = Feed(beside(left, room), self)
@@ -106,7 +106,7 @@ class RoomScreen(Screen[None]):
     # What the feed calls.
 
     async def catch_up(self, view: View) -> None:
-        if not self.app.is_running:  # the panes go before the feed does
+        if not self.app.is_running:  # on exit, the panes are removed before the feed stops
             return
         await self.log_pane.catch_up(view)
         await self._composer.catch_up(view)
@@ -137,7 +137,7 @@ class RoomScreen(Screen[None]):
 
     def alert(self, title: str, text: str) -> None:
         self.app.bell()
-        if self.focused is not self._composer.draft:  # it would lie on top of the words
+        if self.focused is not self._composer.draft:  # a toast would cover the draft
             self.notify(inert_line(text), title=title, markup=False)
 
     # What the panes ask for.
@@ -282,7 +282,7 @@ class RoomScreen(Screen[None]):
         self.call_after_refresh(self._show_counters_summary)
 
     def _show_counters_summary(self) -> None:
-        """Where their pane does not fit, their sum goes on the roster's border."""
+        """When the counters pane is hidden, shows its summary on the roster's border."""
         roster, hidden = self._roster, not self._counters.display
         caption = kept_quiet(self.snapshot.overview.counters) if self.snapshot and hidden else ""
         if caption != (roster.border_subtitle or ""):

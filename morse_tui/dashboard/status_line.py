@@ -10,7 +10,7 @@ _INFO_SECONDS = 8
 
 
 class StatusLine(Static):
-    """Trouble stays until it ends. News stays a while, and outlasts the trouble that led to it."""
+    """An error stays until it is cleared. Info shows when there is no error, until it expires."""
 
     _error: str | None = None
     _info: str | None = None

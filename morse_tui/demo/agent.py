@@ -1,4 +1,4 @@
-"""A scripted agent. Between its lines it parks like any other, and answers the person."""
+"""A scripted agent. Between scripted steps it parks, and replies to the operator."""
 
 import asyncio
 from collections.abc import Iterable
@@ -57,7 +57,7 @@ class ScriptedAgent:
             result = await self.call("wait", thread_id=thread_id, timeout_seconds=timeout)
 
     async def receive(self, sender: str, kind: str) -> Result:
-        """The next such message. The script has no use for those before it."""
+        """Waits for a message of this sender and kind, and discards those before it."""
         while True:
             message = await self._mail.get()
             if (message["from"], message["kind"]) == (sender, kind):

@@ -1,4 +1,4 @@
-"""The dashboard, with the story playing behind it."""
+"""The dashboard on the demo's room, with the script running in the background."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

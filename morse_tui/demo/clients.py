@@ -1,4 +1,4 @@
-"""Two ways for a scripted agent to reach the real tools: in this process, or in one of its own."""
+"""Clients through which a scripted agent calls the real tools: in process, or in a subprocess."""
 
 import asyncio
 import itertools
@@ -91,7 +91,7 @@ class SubprocessClient:
         return result
 
     async def close(self) -> None:
-        """SIGKILL, so that it has no chance to say goodbye."""
+        """Sends SIGKILL, so that the agent dies without leaving the room."""
         process, self._process = self._process, None
         if process and process.stdin and self._reading:
             with suppress(ProcessLookupError):

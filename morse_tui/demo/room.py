@@ -1,4 +1,4 @@
-"""The throwaway store, its cast and their clock. Leaving the stage leaves nothing behind."""
+"""The demo's temporary store, agents and clock. All are removed on exit."""
 
 import asyncio
 import tempfile
@@ -34,7 +34,7 @@ class DemoRoom:
     def __init__(self, folder: str, tasks: asyncio.TaskGroup) -> None:
         self.environ = {"HOME": folder, "MORSE_HOME": folder, "MORSE_ROOM": ROOM}
         self.clock_offset = 0.0
-        """How far the cast's clock is set back, to play what happened before the person came."""
+        """Seconds by which the agents' clock is set back, to write messages in the past."""
         self._tasks = tasks
         self.clients = {name: self._client(name) for name in PROFILES}
         self.agents = {

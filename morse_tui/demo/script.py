@@ -1,4 +1,4 @@
-"""What the scripted agents do: they ship a checkout page, and meet each kind of trouble once."""
+"""What the scripted agents do: they ship a checkout page, and run into stalls on the way."""
 
 import asyncio
 
@@ -33,7 +33,7 @@ RETURNING id;
 
 
 class Script:
-    """Each act leaves the room in a state worth looking at. `pace` scales every pause."""
+    """Each step leaves the room ready for a screenshot. `pace` scales every pause."""
 
     def __init__(self, demo: DemoRoom, pace: float = 1.0) -> None:
         self._demo, self._pace = demo, pace
@@ -54,7 +54,7 @@ class Script:
         await self.finish()
 
     async def write_history(self) -> None:
-        """The last twenty minutes, played at once, so that the room opens with a past."""
+        """Writes twenty minutes of backdated messages, so that the log does not open empty."""
         lead, web, api, qa, ci = self.lead, self.web, self.api, self.qa, self.ci
         self._demo.clock_offset = 20 * 60
         for agent in (lead, web, api, qa, ci):

@@ -1,4 +1,4 @@
-"""A person at a dashboard: presses keys, and reads what the widgets have drawn."""
+"""Drives a dashboard in tests: presses keys, and reads what the widgets have drawn."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""Awkward text, a store in trouble, and a second dashboard."""
+"""Awkward text, a locked, reset or pruned store, and a second dashboard."""
 
 import shutil
 import sqlite3

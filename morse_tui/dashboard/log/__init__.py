@@ -1,1 +1,1 @@
-"""The log: `window` is the arithmetic, `pager` fetches, `rows` lays out, `pane` draws."""
+"""The log: `window` tracks position, `pager` fetches, `rows` lays out, `pane` draws."""

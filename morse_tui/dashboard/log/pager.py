@@ -20,14 +20,14 @@ class Pager:
         self.loaded = False
         self.extent = Extent()
         self.unseen: list[int] = []
-        """What came while the window held still, and has yet to be scrolled to."""
+        """The ids of messages that arrived while scrolled up, and have not been shown yet."""
 
     @property
     def wants_more(self) -> bool:
         return self._wants_earlier() or self._wants_later()
 
     async def sync(self, view: View) -> bool:
-        """One step, after which `wants_more` may ask for another. False if history was lost."""
+        """Fetches one step; repeat while `wants_more`. Returns False after a reset or prune."""
         before, now = self.extent, await view.extent()
         intact = not before.last or now.edition == before.edition
         if not (self.loaded and intact):

@@ -52,7 +52,7 @@ class LogPane(Widget, can_focus=True):
         self._cursor: int | None = None
         self._renderer: RowRenderer | None = None
         self._pager = self._new_pager(Filter(), None)
-        # What was there stays on the screen until its successor has loaded, so nothing flashes.
+        # The old pager stays on the screen until this one has loaded, to avoid flicker.
         self._next: Pager | None = None
         self._group_rows: list[GroupRow] = []
         self._strips: list[Strip] = []

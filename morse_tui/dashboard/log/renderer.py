@@ -1,4 +1,4 @@
-"""Turns a window's spots into strips, and remembers them, so that a scroll lays nothing out."""
+"""Renders the log's rows as strips, and caches them so that scrolling repeats no layout."""
 
 from functools import lru_cache
 
@@ -16,7 +16,7 @@ _NO_MARK = Segment("")
 
 
 class RowRenderer:
-    """Good for one width, theme and search."""
+    """Its caches are valid for one width, theme and search query."""
 
     def __init__(self, width: int, colors: ColorScheme, query: str) -> None:
         self.key = (width, colors, query)
@@ -50,7 +50,7 @@ class RowRenderer:
 
 
 def _shortened(mark: str, width: int) -> str:
-    """Short of room, a mark loses its word before its count, and its count before its shape."""
+    """Fits a receipt mark to `width` by dropping its word first, then its count."""
     words = mark.split()
     forms = (mark, " ".join(words[::2]), *words[:1])
     return next((form for form in forms if len(form) <= width), "")

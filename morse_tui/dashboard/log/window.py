@@ -14,7 +14,7 @@ from typing import NamedTuple
 from morse_core.model import Message, Receipt
 
 MOST_GROUPS = 300
-# Or a million copies would all have to be fetched to fill one row.
+# Without a limit, a million copies would all have to be fetched to fill one row.
 MOST_REPEATS = 1000
 
 
@@ -67,7 +67,7 @@ class Window:
         self._mark_days()
 
     def trim(self) -> None:
-        """Lets go of what is furthest from the screen."""
+        """Drops the groups furthest from the screen, to bound memory."""
         if len(self.groups) <= MOST_GROUPS:
             return
         shown = self.shown()
@@ -79,7 +79,7 @@ class Window:
         self.groups = self.groups[start : start + most]
 
     def index(self, message_id: int) -> int:
-        """Of the fold that holds this message, or else the nearest after it, or else the last."""
+        """The index of the group with this message, else of the next group, else of the last."""
         found = bisect_left(self.groups, message_id, key=lambda group: group.message.id)
         return min(found, len(self.groups) - 1)
 
@@ -88,7 +88,7 @@ class Window:
         return group_rows if len(group_rows) == self.height else self._last_page()
 
     def shown(self) -> range:
-        """The indices of the folds on the screen."""
+        """The indices of the groups on the screen."""
         group_rows = self.visible()
         if not group_rows:
             return range(0)
@@ -113,7 +113,7 @@ class Window:
         return not self.has_later and self.visible()[:1] == self._last_page()[:1]
 
     def reveal(self, index: int, *, centred: bool = False) -> None:
-        """Holds still, and scrolls no further than it takes to show this fold whole."""
+        """Stops following, and scrolls just far enough to show this group whole."""
         group, group_rows = self.groups[index], self.visible()
         last_row = self._rows_of(group) - 1
         if centred:
@@ -132,7 +132,7 @@ class Window:
         return index, max(0, self._rows_of(self.groups[index]) + self.top[1])
 
     def _put_top(self, group_row: GroupRow) -> None:
-        # Counted from the fold's end, which stays put when a day break is added above it.
+        # Counted from the group's end, which stays put when a day break is added above it.
         self.top = group_row.group.first_id, group_row.row - self._rows_of(group_row.group)
 
     def _last_page(self) -> list[GroupRow]:

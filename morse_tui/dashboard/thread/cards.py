@@ -1,4 +1,4 @@
-"""One message of a thread: its heading, its body, and its fate with each recipient."""
+"""One message of a thread: its heading, its body, and each recipient's receipt."""
 
 from rich.cells import cell_len
 from rich.segment import Segment

@@ -1,4 +1,4 @@
-"""A body as Markdown, in which nothing acts and nothing is hidden."""
+"""Renders a body as Markdown, with no active links and no hidden text."""
 
 from typing import ClassVar
 

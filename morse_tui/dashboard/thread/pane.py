@@ -47,7 +47,7 @@ class ThreadPane(ScrollView, can_focus=True):
         self._laid_out_for: tuple[int, ColorScheme] | None = None
         self._seen: set[int] = set()
         self._revealing: float | None = None
-        """Until the next frame has scrolled there: how far into the chosen message to go."""
+        """While a scroll is pending: the fraction of the chosen message to scroll past."""
 
     @property
     def chosen(self) -> Message | None:
@@ -82,7 +82,7 @@ class ThreadPane(ScrollView, can_focus=True):
         self.refresh()
 
     def step(self, by: int) -> bool:
-        """False at the end of the page."""
+        """Moves the choice by `by` messages. Returns False if that would leave the page."""
         if within := 0 <= self._chosen + by < len(self.entries):
             self.choose(self._chosen + by)
         return within
@@ -133,8 +133,8 @@ class ThreadPane(ScrollView, can_focus=True):
         self._track_visible()
 
     def _track_visible(self) -> None:
-        """Keeps the choice on the screen, and tells what is new there."""
-        if self._revealing is not None or not self.entries:  # what only passes by does not count
+        """Keeps the chosen message visible, and posts `Seen` for newly visible messages."""
+        if self._revealing is not None or not self.entries:  # a scroll is still pending
             return
         rows = range(self.scroll_offset.y, self.scroll_offset.y + self.size.height)
         ends = (rows.start + 1, rows.stop - 1)  # the top row may be the blank one after a message

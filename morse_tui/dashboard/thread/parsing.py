@@ -1,6 +1,6 @@
-"""Parses a body as Markdown, less whatever would hide or change its text.
+"""Parses a body as Markdown, without the features that would hide or change its text.
 
-Agents write paths, globs and sums with no backticks round them, so in doubt a mark is text.
+Agents write paths, globs and sums without backticks, so ambiguous markup is kept as text.
 """
 
 from markdown_it import MarkdownIt

@@ -50,7 +50,7 @@ class ThreadScreen(Dialog[Message]):
 
     async def catch_up(self, view: View) -> None:
         if not self._pane.size.width:
-            return  # it pokes once it has been laid out
+            return  # the pane requests an update once it has a size
         wanted = self._wanted
         ids = await self._page(view, wanted)
         if ids != [message.id for message in self._messages]:
@@ -68,7 +68,7 @@ class ThreadScreen(Dialog[Message]):
             self._pane.border_subtitle = keys
 
     def action_step(self, by: int) -> None:
-        if self._wanted is not None:  # a page is on its way, and a step now would turn another
+        if self._wanted is not None:  # a page is loading, and a step now would skip it
             return
         if not self._pane.step(by) and (beyond := self._after if by > 0 else self._before):
             self._wanted = beyond
