@@ -134,3 +134,10 @@ def full_path(text: str) -> Path:
         raise InputError(
             f"Cannot tell where {one_line(text)} is. Set MORSE_HOME to a folder's full path."
         ) from None
+
+
+def make_private_folder(folder: Path) -> None:
+    """Like `mkdir -p`, but each folder that it makes is the user's alone."""
+    if not folder.is_dir():
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)

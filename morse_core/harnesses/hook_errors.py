@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morse_core.errors import MorseError
-from morse_core.settings import Settings
-from morse_core.store.sqlite.schema import make_private_folder
+from morse_core.settings import Settings, make_private_folder
 from morse_core.text import one_line
 
 RECENT_SECONDS = 24 * 3600

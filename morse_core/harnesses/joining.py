@@ -21,10 +21,9 @@ from morse_core.harnesses.hook_event import PROMPT_FILE
 from morse_core.harnesses.launch import Launch
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.service.turns import Turns
-from morse_core.settings import Profile
+from morse_core.settings import Profile, make_private_folder
 from morse_core.store.sessions import name_taken
 from morse_core.store.sqlite import doorbell
-from morse_core.store.sqlite.schema import make_private_folder
 
 _REPLACED = "MORSE_REPLACED"
 _PID_FILE = "pid"

@@ -8,16 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 from morse_core.errors import StoreError
+from morse_core.settings import make_private_folder
 
 APPLICATION_ID = 0x4D525345  # "MRSE"
 MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations").glob("*.sql"))
-
-
-def make_private_folder(folder: Path) -> None:
-    """Like `mkdir -p`, but each folder that it makes is the user's alone."""
-    if not folder.is_dir():
-        make_private_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def create_if_missing(path: Path) -> None:
