@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from morse_core.errors import MorseError
-from morse_core.harnesses import harness, hook_errors, programs, roles, wiring
+from morse_core.harnesses import harness, programs
 from morse_core.harnesses.harness import Harness, dotted
+from morse_core.harnesses.hooks import error_log
+from morse_core.harnesses.init import installer
+from morse_core.harnesses.roles import finder
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.service import maintenance
 from morse_core.settings import Settings
@@ -135,10 +138,10 @@ def _harness(each: Harness, settings: Settings) -> list[Finding]:
 def _wiring(each: Harness, settings: Settings) -> tuple[Level, str]:
     init = f"`morse init --harness {each.name}`"
     try:
-        project = roles.project_root()
-        if not wiring.is_project(project) or not wiring.is_wired(each, project, settings):
+        project = finder.project_root()
+        if not installer.is_project(project) or not installer.is_installed(each, project, settings):
             return "absent", f"None here. `morse join` needs none; to start it by hand, run {init}."
-        stale = ", ".join(str(change.path) for change in wiring.plan(each, project, settings))
+        stale = ", ".join(str(change.path) for change in installer.plan(each, project, settings))
     except MorseError as error:
         return "warning", str(error)
     if stale:
@@ -147,17 +150,15 @@ def _wiring(each: Harness, settings: Settings) -> tuple[Level, str]:
 
 
 def _hook_errors(settings: Settings) -> list[Finding]:
-    errors = hook_errors.recent(settings)
+    errors = error_log.recent(settings)
     if not errors:
         return [Finding("hooks", "ok", "No errors in the last 24 hours.")]
     times = Counter(error[1:] for error in errors)
     latest = sorted({error[1:]: error for error in errors}.values(), reverse=True)
     details = [
         f"`{error.command}` failed {count_of(times[error[1:]], 'time')}, last at "
-        f"{time.strftime('%H:%M', time.localtime(error.at))}: {error.trouble}"
+        f"{time.strftime('%H:%M', time.localtime(error.at))}: {error.cause}"
         for error in latest[:_HOOK_ERRORS_SHOWN]
     ]
-    details.append(
-        f"No mail was lost. Once that is fixed, delete {hook_errors.log_file(settings)}."
-    )
+    details.append(f"No mail was lost. Once that is fixed, delete {error_log.log_file(settings)}.")
     return [Finding("hooks", "warning", detail) for detail in details]

@@ -8,9 +8,9 @@ from morse_core.errors import InputError
 from morse_core.text import one_line
 
 if TYPE_CHECKING:  # a hook runs on every turn, and has no use for these
-    from morse_core.harnesses.hook_event import Hook
-    from morse_core.harnesses.launch import Launch
-    from morse_core.harnesses.wiring import Wire
+    from morse_core.harnesses.hooks.event import Hook
+    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.launching.launch import Launch
 
 NAMES = ("claude", "codex", "gemini", "opencode")
 DEFAULT = "claude"
@@ -27,7 +27,7 @@ class Harness(ABC):
     verified: Version
     """The version that `make test-harnesses` runs. An older one is not trusted to wake."""
     can_wake = True
-    after_wiring: str
+    after_init: str
     """What a person still has to do after `morse init`."""
 
     @abstractmethod
@@ -35,7 +35,7 @@ class Harness(ABC):
         """Settles how the agent idles, and fills in the arguments, variables and files."""
 
     @abstractmethod
-    def wires(self, morse: list[str]) -> "list[Wire]":
+    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
         """What `morse init` adds to a project, given the command that runs morse."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ def find(name: str) -> Harness:
     key = name.strip().lower()
     if key not in NAMES:
         raise InputError(f"'{one_line(name, 40)}' is not a harness. Use: {', '.join(NAMES)}.")
-    harness: Harness = import_module(f"{__package__}.{key}").HARNESS
+    harness: Harness = import_module(f"{__package__}.adapters.{key}").HARNESS
     return harness
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from morse_core.mailbox import Mailbox, station_of
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.role_files import Role
+    from morse_core.harnesses.roles.files import Role
 
 OPENING = "You have joined a morse room. Check in as your morse instructions say."
 """The first turn, for an agent that could not hear mail without one."""

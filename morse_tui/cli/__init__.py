@@ -32,9 +32,9 @@ def _dispatch(words: list[str]) -> int:
     if "hook" in words[:3] and "--help" not in words:
         before = words[: words.index("hook")]
         if not before or (before[0].startswith("--room") and len(before) == 2 - ("=" in before[0])):
-            from morse_core.harnesses import hook_command
+            from morse_core.harnesses.hooks import command
 
-            return hook_command.main([*words[len(before) + 1 :], *before])
+            return command.main([*words[len(before) + 1 :], *before])
     try:
         if words == ["mcp"]:  # Typer would stay in a server's memory for the rest of its life
             from morse_tui.cli.serving import mcp

@@ -10,9 +10,11 @@ import typer
 
 from morse_core import Mailbox
 from morse_core.harnesses import harness as harnesses
-from morse_core.harnesses import joining, roles, wiring
 from morse_core.harnesses import prompt as prompts
-from morse_core.harnesses.launch import Launch
+from morse_core.harnesses.init import installer
+from morse_core.harnesses.launching import joining
+from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.roles import finder
 from morse_core.settings import Profile, Settings
 from morse_core.text import one_line, visible
 from morse_tui.cli.common import Json, run
@@ -81,12 +83,12 @@ def init(
     remove: Annotated[bool, typer.Option("--remove", help="Take morse out again.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
 ) -> None:
-    """Wire this project for a harness that you start by hand."""
-    chosen, project = harnesses.find(harness), roles.project_root()
-    changes = wiring.plan(chosen, project, Settings(), remove=remove)
+    """ProjectFile this project for a harness that you start by hand."""
+    chosen, project = harnesses.find(harness), finder.project_root()
+    changes = installer.plan(chosen, project, Settings(), remove=remove)
     for change in changes:
         if not dry_run:
-            wiring.apply(change, project)
+            installer.apply(change, project)
         show(_difference(change))
     if not changes:
         state = "not wired" if remove else "already wired"
@@ -95,7 +97,7 @@ def init(
         show([["Nothing was written."]])
     elif not remove:
         start = f"MORSE_AGENT=NAME {chosen.name}"
-        show([[f"In {project}, start an agent with: ", (start, "bold")], [chosen.after_wiring]])
+        show([[f"In {project}, start an agent with: ", (start, "bold")], [chosen.after_init]])
 
 
 def prompt(
@@ -110,7 +112,7 @@ def prompt(
     async def compose(box: Mailbox) -> str:
         settings = Settings()
         agent = settings.checked_agent(name)
-        role = roles.find(agent, settings, plugins=not no_plugins)
+        role = finder.find(agent, settings, plugins=not no_plugins)
         return prompts.text(
             *(agent, await prompts.room_name(box), settings.operator, role),
             woken=harnesses.find(harness).can_wake and not park,
@@ -146,7 +148,7 @@ def _shape(launch: Launch) -> dict[str, object]:
     }
 
 
-def _difference(change: wiring.Change) -> list[Block]:
+def _difference(change: installer.Change) -> list[Block]:
     before, after, path = change.before.splitlines(), change.after.splitlines(), str(change.path)
     styles = {"+": "green", "-": "red", "@": "dim"}
     lines = difflib.unified_diff(before, after, path, path, lineterm="")

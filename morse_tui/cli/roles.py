@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from morse_core.harnesses import roles as finder
+from morse_core.harnesses.roles import finder
 from morse_core.settings import Settings
 from morse_core.text import one_line
 from morse_tui.cli.common import Json, Toon
@@ -16,13 +16,13 @@ roles = typer.Typer()
 
 
 @roles.callback(invoke_without_command=True)
-def listing(
+def list_roles(
     context: typer.Context, no_plugins: NoPlugins = False, json: Json = False, toon: Toon = False
 ) -> None:
     """List the roles that `join` finds, where it looks, and what it skips."""
     if context.invoked_subcommand:
         return
-    survey = finder.survey(Settings(), plugins=not no_plugins)
+    listing = finder.list_roles(Settings(), plugins=not no_plugins)
     found = [
         {
             "name": role.name,
@@ -31,14 +31,14 @@ def listing(
             "skills": list(role.profile.skills or ()),
             "path": str(role.path),
         }
-        for role in survey.roles
+        for role in listing.roles
     ]
     shape = {
         "roles": found,
-        "looked_in": [str(path) for path in survey.looked_in],
-        "skipped": [{"path": str(path), "why": why} for path, why in survey.skipped],
+        "looked_in": [str(path) for path in listing.looked_in],
+        "skipped": [{"path": str(path), "why": why} for path, why in listing.skipped],
     }
-    Output(json, toon).result(shape, _blocks(survey))
+    Output(json, toon).result(shape, _blocks(listing))
 
 
 @roles.command()
@@ -48,14 +48,14 @@ def new(name: Annotated[str, typer.Argument(help="The name of the agent that pla
     show([[f"Wrote {path}. Fill it in, then run: ", (f"morse join {path.stem}", "bold")]])
 
 
-def _blocks(survey: finder.Survey) -> Iterator[Block]:
+def _blocks(listing: finder.RoleListing) -> Iterator[Block]:
     rows = [
         [
             role.name,
             one_line(role.profile.description or role.profile.role or "", 60),
             f"{role.path}",
         ]
-        for role in survey.roles
+        for role in listing.roles
     ]
     if rows:
         yield Table(["role", "description", "file"], rows)
@@ -63,10 +63,10 @@ def _blocks(survey: finder.Survey) -> Iterator[Block]:
         yield ["No roles were found. Start one with `morse roles new NAME`."]
     yield [""]
     yield [("Looked in, nearest first:", "bold")]
-    for path in survey.looked_in:
+    for path in listing.looked_in:
         yield [f"  {path}", ("" if path.is_dir() else " (no such folder)", "dim")]
-    if survey.skipped:
+    if listing.skipped:
         yield [""]
         yield [("Skipped:", "bold")]
-    for path, why in survey.skipped:
+    for path, why in listing.skipped:
         yield [f"  {path}: ", (why, "yellow")]

@@ -1,11 +1,11 @@
 import pytest
 
-from tests.harnesses.desk import Desk
+from tests.harnesses.workspace import Workspace
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
-    made = Desk(tmp_path.resolve())
+def workspace(tmp_path, monkeypatch):
+    made = Workspace(tmp_path.resolve())
     monkeypatch.chdir(made.project)
     monkeypatch.setenv("HOME", str(made.home))
     yield made
@@ -13,7 +13,7 @@ def desk(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def joined(desk):
+def joined(workspace):
     """The agent `backend` is in the room."""
-    desk.out("register", "--as", "backend")
-    return desk
+    workspace.out("register", "--as", "backend")
+    return workspace

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from morse_core.harnesses import hook_errors
+from morse_core.harnesses.hooks import error_log
 from morse_core.harnesses.programs import MORSE
-from tests.harnesses.desk import save
+from tests.harnesses.workspace import save
 
 STOP = json.dumps({"hook_event_name": "Stop"})
 
@@ -17,8 +17,8 @@ def context(printed):
     return json.loads(printed)["hookSpecificOutput"]["additionalContext"]
 
 
-def troubles(desk):
-    return " ".join(error.trouble for error in hook_errors.recent(desk.settings))
+def troubles(workspace):
+    return " ".join(error.cause for error in error_log.recent(workspace.settings))
 
 
 @pytest.mark.parametrize(
@@ -66,10 +66,10 @@ def test_a_projects_hooks_teach_parking_but_hold_still_under_join(joined):
     assert "Nothing wakes you" in context(joined.hook("claude", "SessionStart", "--project"))
 
 
-def test_with_no_name_nothing_is_done_and_no_store_is_made(desk):
-    assert desk.out("hook", "claude", stdin=STOP) == desk.out("notice") == ""
-    assert desk.hook("claude", "Stop") == ""
-    assert list(desk.home.iterdir()) == []
+def test_with_no_name_nothing_is_done_and_no_store_is_made(workspace):
+    assert workspace.out("hook", "claude", stdin=STOP) == workspace.out("notice") == ""
+    assert workspace.hook("claude", "Stop") == ""
+    assert list(workspace.home.iterdir()) == []
 
 
 def test_notice_mentions_an_unanswered_ask_once_more_at_a_turns_end(joined):
@@ -93,10 +93,13 @@ def test_notice_mentions_an_unanswered_ask_once_more_at_a_turns_end(joined):
         (["claude"], STOP, "not a morse store"),
     ],
 )
-def test_trouble_is_kept_from_the_harness_and_recorded(desk, words, stdin, cause):
-    save(desk.settings.store, "not a database, though it is long enough to be taken for one " * 9)
-    assert desk.out("hook", *words, stdin=stdin, MORSE_AGENT="backend") == ""
-    assert cause in troubles(desk)
+def test_trouble_is_kept_from_the_harness_and_recorded(workspace, words, stdin, cause):
+    save(
+        workspace.settings.store,
+        "not a database, though it is long enough to be taken for one " * 9,
+    )
+    assert workspace.out("hook", *words, stdin=stdin, MORSE_AGENT="backend") == ""
+    assert cause in troubles(workspace)
 
 
 def test_a_locked_store_does_not_stall_the_turn_or_lose_the_notice(joined):
@@ -108,9 +111,9 @@ def test_a_locked_store_does_not_stall_the_turn_or_lose_the_notice(joined):
     assert "hello" in joined.hook("claude", "Stop")
 
 
-def test_an_event_that_never_ends_does_not_stall_the_turn(desk):
-    assert desk.start("hook", "claude", MORSE_AGENT="backend").wait() == 0
-    assert "did not finish sending" in troubles(desk)
+def test_an_event_that_never_ends_does_not_stall_the_turn(workspace):
+    assert workspace.start("hook", "claude", MORSE_AGENT="backend").wait() == 0
+    assert "did not finish sending" in troubles(workspace)
 
 
 def test_a_notice_that_could_not_be_written_is_due_again(joined):

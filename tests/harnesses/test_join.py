@@ -10,7 +10,7 @@ from morse_core import Mailbox
 from morse_core.harnesses import documents, prompt
 from morse_core.harnesses.harness import NAMES
 from morse_core.mcp_server.schemas import INSTRUCTIONS
-from tests.harnesses.desk import save
+from tests.harnesses.workspace import save
 
 WOKEN, PARKS = "end your turn: morse wakes you", "Nothing wakes you"
 
@@ -23,11 +23,11 @@ def taught(plan):
     return next(text for path, text in plan["files"].items() if path.endswith("prompt.md"))
 
 
-def test_join_becomes_the_harness_and_says_which_role_it_used(desk):
+def test_join_becomes_the_harness_and_says_which_role_it_used(workspace):
     role = save(
-        desk.project / ".morse/roles/backend.md", "---\nrole: API\nskills: sql\n---\nBe terse."
+        workspace.project / ".morse/roles/backend.md", "---\nrole: API\nskills: sql\n---\nBe terse."
     )
-    process = desk.start("join", "backend", "--skills", "go", "--", "--room", "x", "$(hi)")
+    process = workspace.start("join", "backend", "--skills", "go", "--", "--room", "x", "$(hi)")
     out, err = process.communicate()
     seen = json.loads(out)
     assert (process.returncode, seen["pid"]) == (7, process.pid)
@@ -41,9 +41,11 @@ def test_join_becomes_the_harness_and_says_which_role_it_used(desk):
 
 
 @pytest.mark.parametrize("harness", NAMES)
-def test_a_dry_run_writes_nothing_and_prints_a_command_that_a_shell_can_run(desk, harness):
-    script = desk.out("join", "backend", "--harness", harness, "--dry-run", "--role", "it's `x`")
-    assert list(desk.home.iterdir()) == []
+def test_a_dry_run_writes_nothing_and_prints_a_command_that_a_shell_can_run(workspace, harness):
+    script = workspace.out(
+        "join", "backend", "--harness", harness, "--dry-run", "--role", "it's `x`"
+    )
+    assert list(workspace.home.iterdir()) == []
     seen = json.loads(subprocess.run(["/bin/sh", "-c", script], env={}, capture_output=True).stdout)
     assert (seen["env"]["MORSE_ROLE"], seen["env"]["MORSE_HARNESS"]) == ("it's `x`", harness)
 
@@ -63,8 +65,8 @@ def test_a_dry_run_writes_nothing_and_prints_a_command_that_a_shell_can_run(desk
         (["--harness", "opencode", "--", "run", "hi"], {}, "park"),
     ],
 )
-def test_the_prompt_says_how_this_launch_really_idles(desk, words, variables, idle):
-    plan = desk.plan(*words, **variables)
+def test_the_prompt_says_how_this_launch_really_idles(workspace, words, variables, idle):
+    plan = workspace.plan(*words, **variables)
     assert plan["idle"] == idle
     assert (WOKEN in taught(plan), PARKS in taught(plan)) == (idle == "wake", idle == "park")
     assert plan["env"].get("MORSE_WAIT_SECONDS") == (None if idle == "wake" else "900")
@@ -82,14 +84,14 @@ def test_the_prompt_says_how_this_launch_really_idles(desk, words, variables, id
         (["--harness", "opencode", "--", "--model", "a/b"], True),
     ],
 )
-def test_an_agent_that_could_not_hear_without_a_first_turn_is_given_one(desk, words, opens):
-    assert (prompt.OPENING in desk.plan(*words)["command"]) == opens
+def test_an_agent_that_could_not_hear_without_a_first_turn_is_given_one(workspace, words, opens):
+    assert (prompt.OPENING in workspace.plan(*words)["command"]) == opens
 
 
-def test_claude_keeps_the_persons_settings_and_prompt_and_their_secrets_off_the_command(desk):
+def test_claude_keeps_the_persons_settings_and_prompt_and_their_secrets_off_the_command(workspace):
     theirs = {"env": {"KEY": "s3cret"}, "hooks": {"Stop": documents.hook_group("say done")}}
-    save(desk.project / "mine.json", "\ufeff" + json.dumps(theirs))
-    plan = desk.plan("--", "--settings=mine.json", "--append-system-prompt", "Be kind.", "Go")
+    save(workspace.project / "mine.json", "\ufeff" + json.dumps(theirs))
+    plan = workspace.plan("--", "--settings=mine.json", "--append-system-prompt", "Be kind.", "Go")
     [path], [appended] = values(plan, "--settings"), values(plan, "--append-system-prompt")
     settings = json.loads(plan["files"][path])
     assert settings["env"] == theirs["env"]
@@ -100,9 +102,9 @@ def test_claude_keeps_the_persons_settings_and_prompt_and_their_secrets_off_the_
     assert float(plan["env"]["MORSE_WAIT_MAX"]) < 120
 
 
-def test_codex_trusts_only_morses_hooks_and_keeps_the_persons(desk):
+def test_codex_trusts_only_morses_hooks_and_keeps_the_persons(workspace):
     theirs = 'hooks.Stop=[{hooks=[{type="command",command="say done"}]}]'
-    plan = desk.plan(
+    plan = workspace.plan(
         "--harness", "codex", "--description", 'a "b"\n😀', "--", "-c", theirs, "-cx=1"
     )
     config = tomllib.loads("\n".join(values(plan, "-c")))
@@ -112,22 +114,22 @@ def test_codex_trusts_only_morses_hooks_and_keeps_the_persons(desk):
     assert config["x"] == 1
 
 
-def test_codex_without_hooks_is_taught_to_park_after_the_persons_own_instructions(desk):
-    save(desk.home / ".codex/config.toml", 'developer_instructions = "Be kind."')
-    plan = desk.plan("--harness", "codex", "--", "--disable", "hooks")
+def test_codex_without_hooks_is_taught_to_park_after_the_persons_own_instructions(workspace):
+    save(workspace.home / ".codex/config.toml", 'developer_instructions = "Be kind."')
+    plan = workspace.plan("--harness", "codex", "--", "--disable", "hooks")
     config = tomllib.loads("\n".join(values(plan, "-c")))
     assert config["developer_instructions"].startswith("Be kind.")
     assert PARKS in config["developer_instructions"]
 
 
-def test_gemini_gets_a_home_that_overlays_the_persons_and_leaves_it_alone(desk):
+def test_gemini_gets_a_home_that_overlays_the_persons_and_leaves_it_alone(workspace):
     text = '// mine\n{"mcpServers": {"other": {"command": "x"}}}'
-    settings = save(desk.home / ".gemini/settings.json", text)
-    login = save(desk.home / ".gemini/accounts.json", "{}")
-    save(desk.home / ".gemini/GEMINI.md", "Be kind.")
+    settings = save(workspace.home / ".gemini/settings.json", text)
+    login = save(workspace.home / ".gemini/accounts.json", "{}")
+    save(workspace.home / ".gemini/GEMINI.md", "Be kind.")
     for _ in range(2):
-        seen = json.loads(desk.run("join", "backend", "--harness", "gemini").stdout)
-    overlay = desk.home / seen["env"]["GEMINI_CLI_HOME"] / ".gemini"
+        seen = json.loads(workspace.run("join", "backend", "--harness", "gemini").stdout)
+    overlay = workspace.home / seen["env"]["GEMINI_CLI_HOME"] / ".gemini"
     assert set(documents.read(overlay / "settings.json")["mcpServers"]) == {"other", "morse"}
     assert (overlay / "GEMINI.md").read_text().startswith("Be kind.\n\n# morse")
     assert (overlay / "accounts.json").resolve() == login
@@ -135,16 +137,18 @@ def test_gemini_gets_a_home_that_overlays_the_persons_and_leaves_it_alone(desk):
     assert settings.read_text() == text
 
 
-def test_opencode_keeps_the_persons_inline_configuration(desk):
+def test_opencode_keeps_the_persons_inline_configuration(workspace):
     theirs = json.dumps({"plugin": ["mine"], "permission": "ask"})
-    plan = desk.plan("--harness", "opencode", OPENCODE_CONFIG_CONTENT=theirs)
+    plan = workspace.plan("--harness", "opencode", OPENCODE_CONFIG_CONTENT=theirs)
     config = json.loads(plan["env"]["OPENCODE_CONFIG_CONTENT"])
     assert (config["plugin"][0], len(config["plugin"])) == ("mine", 2)
     assert config["permission"] == {"*": "ask", "morse_*": "allow"}
 
 
-def test_the_cli_transport_joins_the_agent_and_gives_it_a_working_morse(desk):
-    seen = json.loads(desk.run("join", "backend", "--transport", "cli", "--role", "API").stdout)
+def test_the_cli_transport_joins_the_agent_and_gives_it_a_working_morse(workspace):
+    seen = json.loads(
+        workspace.run("join", "backend", "--transport", "cli", "--role", "API").stdout
+    )
     assert "--mcp-config" not in seen["arguments"]
     assert "morse_" not in seen["arguments"][seen["arguments"].index("--append-system-prompt") + 1]
     roster = subprocess.check_output("morse roster --json", shell=True, env=seen["env"])
@@ -152,10 +156,14 @@ def test_the_cli_transport_joins_the_agent_and_gives_it_a_working_morse(desk):
     assert not any("reset" in word for word in seen["arguments"] if word.startswith("Bash("))
 
 
-def test_an_agent_that_starts_another_does_not_pass_on_who_it_is(desk):
-    first = desk.run("join", "lead", "--harness", "opencode", "--role", "boss", "--room", "far")
+def test_an_agent_that_starts_another_does_not_pass_on_who_it_is(workspace):
+    first = workspace.run(
+        "join", "lead", "--harness", "opencode", "--role", "boss", "--room", "far"
+    )
     outer = json.loads(first.stdout)["env"]
-    inner = json.loads(desk.run("join", "backend", "--harness", "opencode", **outer).stdout)["env"]
+    inner = json.loads(workspace.run("join", "backend", "--harness", "opencode", **outer).stdout)[
+        "env"
+    ]
     assert [inner.get(f"MORSE_{v}") for v in ("AGENT", "ROOM", "ROLE")] == ["backend", "far", None]
     assert outer["MORSE_LAUNCH"] not in inner["OPENCODE_CONFIG_CONTENT"]
 
@@ -171,18 +179,18 @@ def test_an_agent_that_starts_another_does_not_pass_on_who_it_is(desk):
         ("backend -- --settings", "--settings needs a value"),
     ],
 )
-def test_what_cannot_work_is_refused_before_launch(desk, words, cause):
-    (desk.bin / "codex").unlink()
-    done = desk.run("join", *shlex.split(words))
+def test_what_cannot_work_is_refused_before_launch(workspace, words, cause):
+    (workspace.bin / "codex").unlink()
+    done = workspace.run("join", *shlex.split(words))
     assert (done.returncode, done.stdout) == (3, "")
     assert cause in done.stderr
 
 
-def test_a_name_in_use_is_refused_before_launch(desk):
+def test_a_name_in_use_is_refused_before_launch(workspace):
     async def join_twice():
-        async with Mailbox(environ=desk.settings.environ) as mailbox:
+        async with Mailbox(environ=workspace.settings.environ) as mailbox:
             await mailbox.join("backend")
-            return desk.run("join", "Backend"), desk.run("join", "backend", "--dry-run")
+            return workspace.run("join", "Backend"), workspace.run("join", "backend", "--dry-run")
 
     for done in asyncio.run(join_twice()):
         assert (done.returncode, done.stdout) == (3, "")
@@ -190,23 +198,23 @@ def test_a_name_in_use_is_refused_before_launch(desk):
 
 
 @pytest.mark.parametrize("transport", ["cli", "mcp"])
-def test_a_running_harness_keeps_its_name_though_no_server_holds_it(desk, transport):
-    first = desk.start("join", "backend", "--transport", transport, STAND_IN_STAYS="1")
+def test_a_running_harness_keeps_its_name_though_no_server_holds_it(workspace, transport):
+    first = workspace.start("join", "backend", "--transport", transport, STAND_IN_STAYS="1")
     assert json.loads(first.stdout.readline())["pid"] == first.pid
-    second = desk.run("join", "BACKEND", "--harness", "codex")
+    second = workspace.run("join", "BACKEND", "--harness", "codex")
     assert (second.returncode, f"pid {first.pid}" in second.stderr) == (3, True)
     first.communicate()
-    assert desk.run("join", "backend").returncode == 7
+    assert workspace.run("join", "backend").returncode == 7
 
 
-def test_of_several_joins_at_once_under_one_name_one_launches(desk):
+def test_of_several_joins_at_once_under_one_name_one_launches(workspace):
     words = ("join", "backend", "--harness", "codex", "--transport", "cli")
-    joins = [desk.start(*words, STAND_IN_STAYS="1") for _ in range(3)]
+    joins = [workspace.start(*words, STAND_IN_STAYS="1") for _ in range(3)]
     assert sum(bool(join.stdout.readline()) for join in joins) == 1
 
 
 @pytest.mark.parametrize("words", [[], ["--park"]])
-def test_the_prompt_and_the_servers_instructions_fit_the_budget(desk, words):
-    printed = desk.out("prompt", "backend", *words)
-    assert printed.strip() == taught(desk.plan(*words))
+def test_the_prompt_and_the_servers_instructions_fit_the_budget(workspace, words):
+    printed = workspace.out("prompt", "backend", *words)
+    assert printed.strip() == taught(workspace.plan(*words))
     assert len((printed + INSTRUCTIONS).encode()) <= 2400

@@ -3,9 +3,9 @@ import os
 import pytest
 
 from morse_core import InputError
-from morse_core.harnesses import roles
+from morse_core.harnesses.roles import finder
 from morse_core.settings import Profile, Settings
-from tests.harnesses.desk import save
+from tests.harnesses.workspace import save
 
 CLEAN = "---\nrole: API\ndescription: Owns the API\nskills: [sql, http]\n---\nBe terse.\nTest.\n"
 OWN = ".morse/roles/backend.md"
@@ -26,9 +26,9 @@ OWN = ".morse/roles/backend.md"
         CLEAN.replace("\nrole", "\n  role").replace("\ndes", "\n  des").replace("\nsk", "\n  sk"),
     ],
 )
-def test_a_role_reads_the_same_however_it_was_saved(desk, text):
-    save(desk.project / ".morse/roles/Backend.MD", text)
-    role = roles.find("@backend", desk.settings)
+def test_a_role_reads_the_same_however_it_was_saved(workspace, text):
+    save(workspace.project / ".morse/roles/Backend.MD", text)
+    role = finder.find("@backend", workspace.settings)
     assert role.profile == Profile("API", "Owns the API", ("sql", "http"))
     assert role.guidance == "Be terse.\nTest."
 
@@ -47,11 +47,11 @@ def test_a_role_reads_the_same_however_it_was_saved(desk, text):
     ],
     ids=range(8),
 )
-def test_a_broken_role_is_refused_and_no_farther_one_stands_in(desk, content, cause):
-    save(desk.project / OWN, content)
-    save(desk.home / OWN, CLEAN)
+def test_a_broken_role_is_refused_and_no_farther_one_stands_in(workspace, content, cause):
+    save(workspace.project / OWN, content)
+    save(workspace.home / OWN, CLEAN)
     with pytest.raises(InputError, match=cause):
-        roles.find("backend", desk.settings)
+        finder.find("backend", workspace.settings)
 
 
 @pytest.mark.parametrize(
@@ -64,65 +64,65 @@ def test_a_broken_role_is_refused_and_no_farther_one_stands_in(desk, content, ca
         ('"Ship \\ud83d\\ude80"', "Ship 🚀"),
     ],
 )
-def test_a_claude_agents_description_keeps_its_examples_and_emoji(desk, written, meant):
+def test_a_claude_agents_description_keeps_its_examples_and_emoji(workspace, written, meant):
     text = f"---\nname: backend\ndescription: {written}\nmodel: opus\n---\nGo."
-    save(desk.project / ".claude/agents/any.md", text)
-    assert roles.find("backend", desk.settings).profile.description == meant
+    save(workspace.project / ".claude/agents/any.md", text)
+    assert finder.find("backend", workspace.settings).profile.description == meant
 
 
-def test_the_nearest_role_wins(desk, monkeypatch):
-    here, shared = desk.project / "api", desk.home / "shared"
+def test_the_nearest_role_wins(workspace, monkeypatch):
+    here, shared = workspace.project / "api", workspace.home / "shared"
     agent = "---\nname: backend\n---\n"
     nearest_first = [
         save(here / OWN, CLEAN),
-        save(desk.project / OWN, CLEAN),
+        save(workspace.project / OWN, CLEAN),
         save(shared / "backend.md", CLEAN),
-        save(desk.home / OWN, CLEAN),
-        save(desk.project / ".claude/agents/x.md", agent),
-        save(desk.project / ".codex/agents/y.toml", 'name = "backend"'),
-        save(desk.home / ".claude/agents/z.md", agent),
-        save(desk.home / ".codex/agents/backend.toml", ""),
+        save(workspace.home / OWN, CLEAN),
+        save(workspace.project / ".claude/agents/x.md", agent),
+        save(workspace.project / ".codex/agents/y.toml", 'name = "backend"'),
+        save(workspace.home / ".claude/agents/z.md", agent),
+        save(workspace.home / ".codex/agents/backend.toml", ""),
     ]
     monkeypatch.chdir(here)
     settings = Settings({"MORSE_ROLES": f"/nowhere{os.pathsep}{shared}"})
-    assert [path for path, _ in roles.survey(settings).skipped] == nearest_first[1:]
+    assert [path for path, _ in finder.list_roles(settings).skipped] == nearest_first[1:]
     for path in nearest_first:
-        assert roles.find("backend", settings).path == path
-        assert (roles.find("backend", settings, plugins=False) is None) == ("agents" in path.parts)
+        assert finder.find("backend", settings).path == path
+        assert (finder.find("backend", settings, plugins=False) is None) == ("agents" in path.parts)
         path.unlink()
 
 
-def test_other_programs_agents_load_as_people_write_them(desk):
+def test_other_programs_agents_load_as_people_write_them(workspace):
     description = r'Use when: issue #4 bites. Example:\n user: "help" <commentary>x</commentary>'
     front = f"name: reviewer\ndescription: {description}\ntools: *\ncolor: #f00"
-    save(desk.project / ".claude/agents/code review.md", f"---\n{front}\n---\nFind bugs.")
+    save(workspace.project / ".claude/agents/code review.md", f"---\n{front}\n---\nFind bugs.")
     long = f'name = "Doc Writer"\ndescription = "{"x" * 3000}"\ndeveloper_instructions = "Write."'
-    save(desk.project / ".codex/agents/docs.toml", f"\ufeff{long}")
-    reviewer, docs = (roles.find(name, desk.settings) for name in ("reviewer", "docs"))
+    save(workspace.project / ".codex/agents/docs.toml", f"\ufeff{long}")
+    reviewer, docs = (finder.find(name, workspace.settings) for name in ("reviewer", "docs"))
     assert (reviewer.profile.description, reviewer.guidance) == (description, "Find bugs.")
     assert (len(docs.profile.description), docs.guidance) == (2000, "Write.")
 
 
 @pytest.mark.parametrize("link", [OWN, ".morse/roles"])
-def test_a_link_that_leaves_its_folder_is_refused(desk, link):
-    private = save(desk.home / "notes/backend.md", "private")
-    (desk.project / link).parent.mkdir(parents=True)
-    (desk.project / link).symlink_to(private if link == OWN else private.parent)
-    done = desk.run("prompt", "backend")
+def test_a_link_that_leaves_its_folder_is_refused(workspace, link):
+    private = save(workspace.home / "notes/backend.md", "private")
+    (workspace.project / link).parent.mkdir(parents=True)
+    (workspace.project / link).symlink_to(private if link == OWN else private.parent)
+    done = workspace.run("prompt", "backend")
     assert (done.returncode, done.stdout) == (3, "")
     assert "link that leaves its folder" in done.stderr
 
 
-def test_roles_lists_what_it_found_where_it_looked_and_what_it_skipped(desk):
-    desk.out("roles", "new", "backend")
-    save(desk.project / ".claude/agents/README.md", "Our agents")
-    save(desk.project / ".morse/roles/loud.md", "---\ndescription: \x1b[2Jhi\n---\n\x1b[2J")
-    os.mkfifo(desk.project / ".morse/roles/pipe.md")
-    listed = desk.out("roles")
-    assert str(desk.project / OWN) in listed
-    assert f"{desk.home}/.codex/agents (no such folder)" in listed
+def test_roles_lists_what_it_found_where_it_looked_and_what_it_skipped(workspace):
+    workspace.out("roles", "new", "backend")
+    save(workspace.project / ".claude/agents/README.md", "Our agents")
+    save(workspace.project / ".morse/roles/loud.md", "---\ndescription: \x1b[2Jhi\n---\n\x1b[2J")
+    os.mkfifo(workspace.project / ".morse/roles/pipe.md")
+    listed = workspace.out("roles")
+    assert str(workspace.project / OWN) in listed
+    assert f"{workspace.home}/.codex/agents (no such folder)" in listed
     assert "README.md: It has no front matter" in listed
     assert "pipe.md: It is not a regular file" in listed
-    assert "\x1b" not in listed + desk.out("prompt", "loud")
-    assert [role["name"] for role in desk.json("roles")["roles"]] == ["backend", "loud"]
-    assert "already exists" in desk.run("roles", "new", "Backend").stderr
+    assert "\x1b" not in listed + workspace.out("prompt", "loud")
+    assert [role["name"] for role in workspace.json("roles")["roles"]] == ["backend", "loud"]
+    assert "already exists" in workspace.run("roles", "new", "Backend").stderr

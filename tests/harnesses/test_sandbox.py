@@ -5,12 +5,12 @@ from morse_core import Mailbox
 from morse_tui.cli import event_loop
 
 
-def test_the_store_answers_where_sending_on_a_socket_is_forbidden(desk, monkeypatch):
+def test_the_store_answers_where_sending_on_a_socket_is_forbidden(workspace, monkeypatch):
     def forbidden(*_):
         raise PermissionError
 
     async def send():
-        async with asyncio.timeout(30), Mailbox(environ=desk.settings.environ) as mailbox:
+        async with asyncio.timeout(30), Mailbox(environ=workspace.settings.environ) as mailbox:
             return await mailbox.acting_as("backend").send("operator", "hello")
 
     monkeypatch.setattr(socket.socket, "send", forbidden)

@@ -3,24 +3,24 @@ import os
 import sqlite3
 from contextlib import closing
 
-from morse_core.harnesses import hook_errors
-from tests.harnesses.desk import save
+from morse_core.harnesses.hooks import error_log
+from tests.harnesses.workspace import save
 from tests.support import eventually
 
 
-def watcher(desk, harness="claude", harness_pid=None, **variables):
+def watcher(workspace, harness="claude", harness_pid=None, **variables):
     pid = str(harness_pid or os.getpid())
     variables |= {"MORSE_AGENT": "backend", "MORSE_HARNESS_PID": pid}
-    process = desk.start("hook", harness, "--watch", **variables)
+    process = workspace.start("hook", harness, "--watch", **variables)
     process.stdin.write(json.dumps({"hook_event_name": "Stop", "session_id": "s1"}))
     process.stdin.close()
     return process
 
 
-def idle_watcher(desk, *arguments, **options):
-    desk.hook("claude", "Stop")
-    process = watcher(desk, *arguments, **options)
-    eventually(lambda: desk.presence() == "parked")
+def idle_watcher(workspace, *arguments, **options):
+    workspace.hook("claude", "Stop")
+    process = watcher(workspace, *arguments, **options)
+    eventually(lambda: workspace.presence() == "parked")
     return process
 
 
@@ -42,27 +42,27 @@ def test_the_watcher_holds_still_during_a_turn_and_acts_after_esc(joined):
     assert process.wait() == 2
 
 
-def test_an_idle_agent_whose_server_restarts_is_still_woken(desk):
-    server = desk.start("mcp", MORSE_AGENT="backend")
-    eventually(lambda: desk.json("roster")["agents"])
-    process = idle_watcher(desk)
+def test_an_idle_agent_whose_server_restarts_is_still_woken(workspace):
+    server = workspace.start("mcp", MORSE_AGENT="backend")
+    eventually(lambda: workspace.json("roster")["agents"])
+    process = idle_watcher(workspace)
     server.kill()
-    eventually(lambda: desk.presence() == "offline")
-    desk.send("while it was down")
+    eventually(lambda: workspace.presence() == "offline")
+    workspace.send("while it was down")
     assert process.poll() is None
-    desk.start("mcp", MORSE_AGENT="backend")
+    workspace.start("mcp", MORSE_AGENT="backend")
     assert (process.wait(), "while it was down" in process.stderr.read()) == (2, True)
 
 
-def test_a_harness_that_ended_while_idle_does_not_pass_that_on_to_the_next(desk):
-    server = desk.start("mcp", MORSE_AGENT="backend")
-    eventually(lambda: desk.json("roster")["agents"])
-    old = idle_watcher(desk)
+def test_a_harness_that_ended_while_idle_does_not_pass_that_on_to_the_next(workspace):
+    server = workspace.start("mcp", MORSE_AGENT="backend")
+    eventually(lambda: workspace.json("roster")["agents"])
+    old = idle_watcher(workspace)
     for process in (server, old):
         process.kill(), process.wait()
-    desk.start("mcp", MORSE_AGENT="backend")
-    eventually(lambda: desk.presence() == "busy")
-    with closing(sqlite3.connect(desk.settings.store)) as store:
+    workspace.start("mcp", MORSE_AGENT="backend")
+    eventually(lambda: workspace.presence() == "busy")
+    with closing(sqlite3.connect(workspace.settings.store)) as store:
         assert store.execute("SELECT idle FROM agents").fetchall() == [(0,)]
 
 
@@ -94,7 +94,7 @@ def test_a_wake_that_codex_refuses_is_recorded_and_the_notice_is_due_again(joine
     process = idle_watcher(joined, "codex", STAND_IN_REFUSES="1")
     joined.send("hello")
     assert process.wait() == 0
-    assert "no such thread" in hook_errors.recent(joined.settings)[0].trouble
+    assert "no such thread" in error_log.recent(joined.settings)[0].cause
     assert "hello" in joined.hook("codex", "UserPromptSubmit")
 
 
@@ -104,7 +104,7 @@ def test_an_idle_agent_is_still_woken_after_the_store_was_damaged_and_replaced(j
     for path in joined.settings.home.glob("mailbox.db-[ws]*"):
         path.unlink()
     damaged.replace(joined.settings.store)
-    eventually(lambda: hook_errors.recent(joined.settings))
+    eventually(lambda: error_log.recent(joined.settings))
     joined.settings.store.unlink()
     joined.out("register", "--as", "backend")
     joined.send("hello")

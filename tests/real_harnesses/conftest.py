@@ -2,17 +2,17 @@ import socket
 
 import pytest
 
-from morse_core.harnesses import hook_errors
+from morse_core.harnesses.hooks import error_log
 from morse_core.settings import Settings
-from tests.real_harnesses.lab import Lab
+from tests.real_harnesses.testbed import Testbed
 
 
 @pytest.fixture
-def lab(tmp_path_factory):
+def testbed(tmp_path_factory):
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.fail("These run only with no network. Use `make test-harnesses`.")
-    made = Lab(tmp_path_factory.mktemp("lab"))
+    made = Testbed(tmp_path_factory.mktemp("testbed"))
     yield made
-    troubles = hook_errors.recent(Settings(made.environment))
+    troubles = error_log.recent(Settings(made.environment))
     made.close()
     assert troubles == []

@@ -1,12 +1,12 @@
 """The README's path, from two joins to an export, with the dashboard in a real terminal."""
 
 from morse_core.harnesses.programs import MORSE
-from tests.real_harnesses.lab import until
+from tests.real_harnesses.testbed import until
 
 
-def test_the_person_answers_from_the_dashboard_then_finds_and_exports_it(lab):
-    backend, reviewer = lab.agent("backend", "claude"), lab.agent("reviewer", "codex")
-    person = lab.agent("person", "claude")  # only its terminal is used
+def test_the_person_answers_from_the_dashboard_then_finds_and_exports_it(testbed):
+    backend, reviewer = testbed.agent("backend", "claude"), testbed.agent("reviewer", "codex")
+    person = testbed.agent("person", "claude")  # only its terminal is used
     person.start(*MORSE)
 
     def sees(words):
@@ -31,8 +31,10 @@ def test_the_person_answers_from_the_dashboard_then_finds_and_exports_it(lab):
     person.type("@reviewer please review it")
     reviewer.model.hears("1 new message from operator")
 
-    found = lab.morse("search", "allowed", "guests")
+    found = testbed.morse("search", "allowed", "guests")
     assert "Yes, allow guest checkout" in found
-    exported = lab.morse("export", "--thread", found.split("thread ")[1].split()[0], "-o", "why.md")
+    exported = testbed.morse(
+        "export", "--thread", found.split("thread ")[1].split()[0], "-o", "why.md"
+    )
     assert "2 messages" in exported
-    assert "May guests check out?" in (lab.project / "why.md").read_text()
+    assert "May guests check out?" in (testbed.project / "why.md").read_text()

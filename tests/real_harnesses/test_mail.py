@@ -6,7 +6,7 @@ import pytest
 
 from morse_core.harnesses.harness import NAMES
 from morse_core.mcp_server.schemas import TOOLS
-from tests.real_harnesses.lab import until
+from tests.real_harnesses.testbed import until
 
 PRINT_MODE = {"claude": ["-p"], "codex": ["exec"], "gemini": ["-p"], "opencode": ["run"]}
 FIRST_PROMPT = {"claude": [], "codex": [], "gemini": ["-i"], "opencode": ["--prompt"]}
@@ -23,7 +23,7 @@ def trust_the_projects_hooks(agent):
         agent.press("Enter")
 
 
-def exchange_mail(lab, agent, start):
+def exchange_mail(testbed, agent, start):
     agent.model.will_call("morse_send", to=["operator"], body="hello from inside")
     agent.model.will_call("morse_wait")
     start()
@@ -31,40 +31,42 @@ def exchange_mail(lab, agent, start):
     assert offered(first) == set(TOOLS)
     agent.model.step(1)
     agent.becomes("parked")
-    assert "hello from inside" in lab.morse("inbox")
-    lab.morse("send", agent.name, "hello from outside")
+    assert "hello from inside" in testbed.morse("inbox")
+    testbed.morse("send", agent.name, "hello from outside")
     assert agent.model.hears("hello from outside") is agent.model.step(2)
     return first
 
 
 @pytest.mark.parametrize("harness", NAMES)
-def test_the_first_request_has_the_tools_the_protocol_and_the_role(lab, harness):
-    roles = lab.project / ".morse/roles"
+def test_the_first_request_has_the_tools_the_protocol_and_the_role(testbed, harness):
+    roles = testbed.project / ".morse/roles"
     roles.mkdir(parents=True)
     guidance = "".join(f"Rule {number}: keep the schema tidy.\n" for number in range(600))
     (roles / "backend.md").write_text(f'---\ndescription: Owns "$HOME" & {{it}}\n---\n{guidance}')
-    agent = lab.agent("backend", harness)
+    agent = testbed.agent("backend", harness)
     words = ["--", *FIRST_PROMPT[harness], "Build the API"]
-    first = exchange_mail(lab, agent, lambda: agent.join(*words))
+    first = exchange_mail(testbed, agent, lambda: agent.join(*words))
     assert "Build the API" in first.text
     assert first.text.count("keep the schema tidy") == 600
     assert ("Nothing wakes you" if harness == "gemini" else "end your turn: morse") in first.text
-    assert 'Owns \\"$HOME\\" & {it}' in lab.morse("roster", "--json")
+    assert 'Owns \\"$HOME\\" & {it}' in testbed.morse("roster", "--json")
 
 
 @pytest.mark.parametrize("harness", NAMES)
-def test_print_mode_parks_and_then_exits(lab, harness):
-    agent = lab.agent("backend", harness)
-    first = exchange_mail(lab, agent, lambda: agent.join("--", *PRINT_MODE[harness], "Build it"))
+def test_print_mode_parks_and_then_exits(testbed, harness):
+    agent = testbed.agent("backend", harness)
+    first = exchange_mail(
+        testbed, agent, lambda: agent.join("--", *PRINT_MODE[harness], "Build it")
+    )
     assert "Nothing wakes you" in first.text
     agent.becomes("offline")
 
 
 @pytest.mark.parametrize("harness", NAMES)
-def test_a_project_wired_by_init_works_with_a_harness_started_by_hand(lab, harness):
-    lab.morse("init", "--harness", harness)
-    lab.morse("send", "--queue", "backend", "left for you")
-    agent = lab.agent("backend", harness)
+def test_a_project_wired_by_init_works_with_a_harness_started_by_hand(testbed, harness):
+    testbed.morse("init", "--harness", harness)
+    testbed.morse("send", "--queue", "backend", "left for you")
+    agent = testbed.agent("backend", harness)
     agent.environment["MORSE_AGENT"] = "backend"
     agent.model.will_call("morse_inbox")
     agent.start(harness, *([] if harness == "codex" else PRINT_MODE[harness]), "Build it")
@@ -72,24 +74,24 @@ def test_a_project_wired_by_init_works_with_a_harness_started_by_hand(lab, harne
     assert offered(agent.model.step(0)) == set(TOOLS)
     assert re.search("operator says|new message from operator", agent.model.step(0).text)
     assert "left for you" in agent.model.step(1).text
-    assert '"read"' in lab.morse("receipts", "--json")
+    assert '"read"' in testbed.morse("receipts", "--json")
 
 
 @pytest.mark.parametrize("harness", NAMES)
-def test_join_works_in_a_wired_project_and_teaches_the_protocol_once(lab, harness):
-    lab.morse("init", "--harness", harness)
-    agent = lab.agent("backend", harness)
+def test_join_works_in_a_wired_project_and_teaches_the_protocol_once(testbed, harness):
+    testbed.morse("init", "--harness", harness)
+    agent = testbed.agent("backend", harness)
 
     def start():
         agent.join("--", *FIRST_PROMPT[harness], "Build it")
         trust_the_projects_hooks(agent)
 
-    first = exchange_mail(lab, agent, start)
+    first = exchange_mail(testbed, agent, start)
     assert first.text.count("in the morse room") == 1
 
 
-def test_claude_code_asks_and_codex_answers(lab):
-    asker, answerer = lab.agent("frontend", "claude"), lab.agent("backend", "codex")
+def test_claude_code_asks_and_codex_answers(testbed):
+    asker, answerer = testbed.agent("frontend", "claude"), testbed.agent("backend", "codex")
     answerer.join()
     answerer.becomes("parked")
     answerer.model.will_call("morse_inbox")
@@ -110,13 +112,13 @@ SHELL_TOOLS = {
 
 
 @pytest.mark.parametrize("harness", NAMES)
-def test_with_no_mcp_the_commands_run_unprompted(lab, harness):
-    agent, (tool, argument) = lab.agent("backend", harness), SHELL_TOOLS[harness]
+def test_with_no_mcp_the_commands_run_unprompted(testbed, harness):
+    agent, (tool, argument) = testbed.agent("backend", harness), SHELL_TOOLS[harness]
     agent.model.will_call(tool, **{argument: "morse send operator 'hello from a shell'"})
     agent.join("--transport", "cli", "--", *FIRST_PROMPT[harness], "Say hello")
     assert offered(agent.model.step(1)) == set()
-    assert "hello from a shell" in lab.morse("inbox")
+    assert "hello from a shell" in testbed.morse("inbox")
     if harness != "gemini":
         agent.becomes("parked")
-        lab.morse("send", "backend", "two\nlines")
+        testbed.morse("send", "backend", "two\nlines")
         agent.model.hears("Read with `morse inbox`")

@@ -15,13 +15,13 @@ from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
-from morse_core.harnesses.hook_event import Hook, write
+from morse_core.harnesses.hooks.event import Hook, write
 from morse_core.settings import Settings
 from morse_core.store.sqlite.doorbell import POLL_SECONDS
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.launch import Launch
-    from morse_core.harnesses.wiring import Wire
+    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.launching.launch import Launch
 
 _WAKE_STATUS = 2
 _SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -49,11 +49,11 @@ _VARIADIC = (
 class Claude(Harness):
     name, title, package = "claude", "Claude Code", "@anthropic-ai/claude-code"
     verified = (2, 1, 358)
-    after_wiring = "Trust the folder when Claude Code asks."
+    after_init = "Trust the folder when Claude Code asks."
 
     def prepare(self, launch: "Launch") -> None:
         from morse_core.harnesses import programs, prompt
-        from morse_core.harnesses.launch import AGENT_COMMANDS
+        from morse_core.harnesses.launching.launch import AGENT_COMMANDS
 
         arguments = launch.arguments
         given = arguments.take("--settings")[-1:]
@@ -89,8 +89,8 @@ class Claude(Harness):
         launch.options += ["--append-system-prompt", "\n\n".join([*appended, launch.prompt])]
         launch.options += ["--settings", settings]
 
-    def wires(self, morse: list[str]) -> "list[Wire]":
-        from morse_core.harnesses.wiring import Wire, project_hook
+    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
+        from morse_core.harnesses.init.installer import ProjectFile, project_hook
 
         settings = {
             "enabledMcpjsonServers": ["morse"],
@@ -98,7 +98,7 @@ class Claude(Harness):
             "hooks": {event: hook_group(project_hook(morse, self)) for event in _SEAMS},
         }
         servers = {"mcpServers": {"morse": _server(morse)}}
-        return [Wire(".mcp.json", servers), Wire(".claude/settings.json", settings)]
+        return [ProjectFile(".mcp.json", servers), ProjectFile(".claude/settings.json", settings)]
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
@@ -106,7 +106,7 @@ class Claude(Harness):
                 await hook.start_session()
             case "SessionStart" if hook.payload.get("source") != "compact":
                 _mark(hook, between_turns=True)
-                await _hold_for_server(hook)
+                await _wait_for_server(hook)
             case "UserPromptSubmit":
                 _mark(hook, between_turns=False)
                 await hook.turns.tell(await hook.turns.start(), hook.add_context)
@@ -197,7 +197,7 @@ def _is_between_turns(hook: Hook) -> bool:
     return hook.launch_folder is not None and (hook.launch_folder / _BETWEEN_TURNS).exists()
 
 
-async def _hold_for_server(hook: Hook) -> None:
+async def _wait_for_server(hook: Hook) -> None:
     """An interactive first prompt leaves once this hook ends, with or without the tools."""
     if hook.settings.uses_shell or hook.payload.get("source") == "clear":
         return
@@ -212,7 +212,7 @@ async def _hold_for_server(hook: Hook) -> None:
 async def _idle_unless_prompted(hook: Hook) -> None:
     """No event says that a session has begun with nothing to do, so this waits to see."""
     with suppress(MorseError):  # the hook beside this one reports it
-        await _hold_for_server(hook)
+        await _wait_for_server(hook)
     await asyncio.sleep(_FIRST_PROMPT_SECONDS)
     if _is_between_turns(hook):
         await hook.turns.set_idle(True)
@@ -224,14 +224,14 @@ async def _idle_after_esc(hook: Hook) -> None:
 
     folder = _home(hook.settings) / "sessions"
     files = (folder / f"{parent.pid}.json" for parent in psutil.Process().parents())
-    status_file, idle_looks = next(filter(Path.exists, files), None), 0
+    status_file, idle_polls = next(filter(Path.exists, files), None), 0
     while status_file:
         await asyncio.sleep(POLL_SECONDS)
         with suppress(MorseError):  # caught half written, or a locked store: look again
             is_idle = not _is_between_turns(hook) and _says_idle(status_file)
             # Twice, so that a turn that is just starting is not taken for one that has stopped.
-            idle_looks = idle_looks + 1 if is_idle else 0
-            if idle_looks > 1:
+            idle_polls = idle_polls + 1 if is_idle else 0
+            if idle_polls > 1:
                 await hook.turns.set_idle(True)
                 _mark(hook, between_turns=True)
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 from morse_core.errors import MorseError
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
-from morse_core.harnesses.hook_event import Hook
+from morse_core.harnesses.hooks.event import Hook
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.launch import Launch
-    from morse_core.harnesses.wiring import Wire
+    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.launching.launch import Launch
 
 _SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
 _QUEUE_PATIENCE_SECONDS = 60
@@ -36,10 +36,11 @@ _FORWARDED = (
 class Codex(Harness):
     name, title, package = "codex", "Codex", "@openai/codex"
     verified = (0, 177, 3)
-    after_wiring = "Trust the folder and morse's hooks when Codex asks."
+    after_init = "Trust the folder and morse's hooks when Codex asks."
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import codex_config, prompt
+        from morse_core.harnesses import prompt
+        from morse_core.harnesses.adapters import codex_config
 
         overrides = codex_config.Overrides(launch.arguments.take("-c", "--config"))
         positions = launch.arguments.positions(_VALUED, _VARIADIC)
@@ -72,8 +73,8 @@ class Codex(Harness):
         if not prints and _lacks_prompt(launch, subcommand, len(positions)):
             launch.arguments.add_prompt(prompt.OPENING)
 
-    def wires(self, morse: list[str]) -> "list[Wire]":
-        from morse_core.harnesses.wiring import Wire, project_hook
+    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
+        from morse_core.harnesses.init.installer import ProjectFile, project_hook
 
         server = _server(morse) | {"env_vars": list(_FORWARDED)}
         hooks = {event: hook_group(project_hook(morse, self)) for event in _SEAMS}
@@ -81,8 +82,8 @@ class Codex(Harness):
         # `required` would instead keep Codex from whoever opens the project and has no morse.
         config = {"mcp_optional_startup_grace_ms": 15_000, "mcp_servers": {"morse": server}}
         return [
-            Wire(".codex/config.toml", config),
-            Wire(".codex/hooks.json", {"hooks": hooks}),
+            ProjectFile(".codex/config.toml", config),
+            ProjectFile(".codex/hooks.json", {"hooks": hooks}),
         ]
 
     async def on_event(self, hook: Hook) -> None:

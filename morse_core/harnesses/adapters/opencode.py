@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
-from morse_core.harnesses.hook_event import PROMPT_FILE, Hook, write
+from morse_core.harnesses.hooks.event import PROMPT_FILE, Hook, write
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.launch import Launch
-    from morse_core.harnesses.wiring import Wire
+    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.launching.launch import Launch
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _VALUED = ("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prompt", "--port")
@@ -24,7 +24,7 @@ _VALUED = ("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prom
 class OpenCode(Harness):
     name, title, package = "opencode", "OpenCode", "opencode-ai"
     verified = (1, 19, 5)
-    after_wiring = "Restart OpenCode if it is running."
+    after_init = "Restart OpenCode if it is running."
 
     def prepare(self, launch: "Launch") -> None:
         from morse_core.harnesses import programs, prompt
@@ -55,12 +55,12 @@ class OpenCode(Harness):
         if is_tui and not prints and not arguments.has("--prompt"):
             launch.options += ["--prompt", prompt.OPENING]
 
-    def wires(self, morse: list[str]) -> "list[Wire]":
-        from morse_core.harnesses.wiring import Wire
+    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
+        from morse_core.harnesses.init.installer import ProjectFile
 
         plugin = _plugin([*morse, "hook", self.name, "--project"])
-        config = Wire("opencode.json", _server(morse), _approval)
-        return [config, Wire(".opencode/plugins/morse.js", plugin)]
+        config = ProjectFile("opencode.json", _server(morse), _approval)
+        return [config, ProjectFile(".opencode/plugins/morse.js", plugin)]
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:

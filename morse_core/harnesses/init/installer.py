@@ -23,11 +23,11 @@ _OUR_HOOK = re.compile(r"morse.* hook \w+ --project$")
 Table = MutableMapping[str, Any]
 
 
-class Wire(NamedTuple):
+class ProjectFile(NamedTuple):
     path: str
     content: Document | str
     """Settings to merge into the file, or the whole of a file that is morse's own."""
-    depending: Callable[[Table], Document] = lambda theirs: {}
+    conditional: Callable[[Table], Document] = lambda theirs: {}
     """More settings, given those that the file has."""
 
 
@@ -47,11 +47,11 @@ def plan(
 ) -> list[Change]:
     """Every file is read before any is written, so a bad one leaves the project as it was."""
     changes = []
-    for wire in harness.wires(programs.portable_morse(settings)):
-        path = project / wire.path
+    for file in harness.project_files(programs.portable_morse(settings)):
+        path = project / file.path
         _check_is_the_projects(path, project)
         before = documents.read_text(path) if os.path.exists(path) else ""
-        after = _rewritten(path, before, wire, remove)
+        after = _rewritten(path, before, file, remove)
         if after != before:
             changes.append(Change(path, before, after))
     return changes
@@ -61,7 +61,7 @@ def is_project(folder: Path) -> bool:
     return folder != Path(os.path.realpath(Path.home()))
 
 
-def is_wired(harness: Harness, project: Path, settings: Settings) -> bool:
+def is_installed(harness: Harness, project: Path, settings: Settings) -> bool:
     """Even in part."""
     return bool(plan(harness, project, settings, remove=True))
 
@@ -97,8 +97,8 @@ def _check_is_the_projects(path: Path, project: Path) -> None:
         raise InputError(f"{path} is a link that leaves the project. Use `morse join` instead.")
 
 
-def _rewritten(path: Path, before: str, wire: Wire, remove: bool) -> str:
-    content = wire.content
+def _rewritten(path: Path, before: str, file: ProjectFile, remove: bool) -> str:
+    content = file.content
     if remove and "morse" not in before:  # a setting that merely equals one of ours is theirs
         return before
     if isinstance(content, str):
@@ -107,7 +107,7 @@ def _rewritten(path: Path, before: str, wire: Wire, remove: bool) -> str:
         return "" if remove else content
 
     def edit(table: Table) -> None:
-        (_remove if remove else _add)(table, content | wire.depending(table), path)
+        (_remove if remove else _add)(table, content | file.conditional(table), path)
 
     plain = before.removeprefix("\ufeff").replace("\r\n", "\n")
     after = (_edit_toml if path.suffix == ".toml" else _edit_json)(plain, edit, path)

@@ -33,47 +33,49 @@ _UTILITIES = (
 
 
 class Agent:
-    def __init__(self, lab: "Lab", name: str, harness: str) -> None:
-        self.lab, self.name, self.harness = lab, name, harness
-        self.model, self.home = Model(), lab.folder / f"home-{name}"
-        own = getattr(homes, harness)(self.home, lab.project, self.model.url)
-        self.environment = lab.environment | own | {"HOME": str(self.home)}
+    def __init__(self, testbed: "Testbed", name: str, harness: str) -> None:
+        self.testbed, self.name, self.harness = testbed, name, harness
+        self.model, self.home = Model(), testbed.folder / f"home-{name}"
+        own = getattr(homes, harness)(self.home, testbed.project, self.model.url)
+        self.environment = testbed.environment | own | {"HOME": str(self.home)}
 
     def join(self, *words: str) -> None:
         self.start(*MORSE, "join", self.name, "--harness", self.harness, *words)
 
     def start(self, *command: str) -> None:
         variables = [f"{name}={value}" for name, value in self.environment.items()]
-        window = ["-d", "-s", self.name, "-x", "150", "-y", "50", "-c", str(self.lab.project)]
-        self.lab.tmux("new-session", *window, "env", "-i", *variables, *command)
+        window = ["-d", "-s", self.name, "-x", "150", "-y", "50", "-c", str(self.testbed.project)]
+        self.testbed.tmux("new-session", *window, "env", "-i", *variables, *command)
 
     def press(self, key: str) -> None:
-        self.lab.tmux("send-keys", "-t", self.name, key)
+        self.testbed.tmux("send-keys", "-t", self.name, key)
 
     def type(self, text: str) -> None:
-        self.lab.tmux("send-keys", "-t", self.name, "-l", text)
+        self.testbed.tmux("send-keys", "-t", self.name, "-l", text)
         until(lambda: text in self.screen(), "the typed text")
         time.sleep(0.5)  # an Enter that comes sooner is taken for part of a paste
         self.press("Enter")
 
     def screen(self) -> str:
-        return self.lab.tmux("capture-pane", "-p", "-t", self.name)
+        return self.testbed.tmux("capture-pane", "-p", "-t", self.name)
 
     def presence(self) -> str | None:
-        roster = json.loads(self.lab.morse("roster", "--json"))["agents"]
+        roster = json.loads(self.testbed.morse("roster", "--json"))["agents"]
         return next((a.get("presence") for a in roster if a["name"] == self.name), None)
 
     def becomes(self, presence: str) -> None:
         until(lambda: self.presence() == presence, f"{self.name} to be {presence}")
 
     def watchers(self) -> list[psutil.Process]:
-        return [p for p in self.lab.processes() if "--watch" in p.info["cmdline"]]
+        return [p for p in self.testbed.processes() if "--watch" in p.info["cmdline"]]
 
     def end(self) -> None:
-        self.lab.tmux("kill-session", "-t", self.name)
+        self.testbed.tmux("kill-session", "-t", self.name)
 
 
-class Lab:
+class Testbed:
+    __test__ = False  # pytest would collect it by its name
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.project, self.agents = folder, folder / "project", []
         utilities = folder / "bin"
@@ -105,7 +107,7 @@ class Lab:
         return self._run(shutil.which("tmux"), *private, *words)
 
     def processes(self) -> list[psutil.Process]:
-        """Those that this lab started, known by the scratch folder in which they run."""
+        """Those that this testbed started, known by the scratch folder in which they run."""
         return [
             process
             for process in psutil.process_iter(["cmdline", "cwd"])

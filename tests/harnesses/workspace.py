@@ -12,7 +12,7 @@ from morse_core.settings import Settings
 from tests.support import PATIENCE
 
 
-class Desk:
+class Workspace:
     def __init__(self, folder: Path) -> None:
         self.project, self.home, self.bin = folder / "shop", folder / "home", folder / "bin"
         for made in (self.project / ".git", self.home, self.bin):

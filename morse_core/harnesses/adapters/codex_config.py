@@ -17,9 +17,9 @@ import tomlkit
 from morse_core import __version__
 from morse_core.errors import InputError
 from morse_core.harnesses import documents
-from morse_core.harnesses.arguments import Arguments
 from morse_core.harnesses.documents import Document
-from morse_core.harnesses.launch import Launch
+from morse_core.harnesses.launching.arguments import Arguments
+from morse_core.harnesses.launching.launch import Launch
 
 _PATIENCE_SECONDS = 20
 _INSTRUCTIONS = "developer_instructions"
@@ -118,13 +118,13 @@ def _ask(command: list[str], requests: list[Document], launch: Launch) -> Any:
     ) as server:
         assert server.stdin is not None
         assert server.stdout is not None
-        impatience = threading.Timer(_PATIENCE_SECONDS, server.terminate)
-        impatience.start()
+        timeout = threading.Timer(_PATIENCE_SECONDS, server.terminate)
+        timeout.start()
         try:
             server.stdin.write("".join(f"{json.dumps(each)}\n" for each in requests).encode())
             server.stdin.flush()
             answers = map(json.loads, server.stdout)
             return next((a for a in answers if "id" in a and a["id"] == requests[-1]["id"]), {})
         finally:
-            impatience.cancel()
+            timeout.cancel()
             server.terminate()

@@ -68,9 +68,9 @@ class Hook:
 
     async def next_wake(self, *, quote: bool) -> Notice | None:
         """`None` once a newer watcher has taken over, or the harness has gone."""
-        from morse_core.harnesses import hook_errors
+        from morse_core.harnesses.hooks import error_log
 
-        record = cache(partial(hook_errors.record, self.settings, "morse hook --watch"))
+        record = cache(partial(error_log.record, self.settings, "morse hook --watch"))
         waking = asyncio.create_task(
             self.turns.wake(quote=quote, on_trouble=lambda error: record(str(error)))
         )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.harnesses import role_files
-from morse_core.harnesses.role_files import Role
+from morse_core.harnesses.roles import files
+from morse_core.harnesses.roles.files import Role
 from morse_core.location import repository_root
 from morse_core.settings import Settings
 
@@ -27,7 +27,7 @@ Say here what {name} owns, what it leaves to others, and how it should work.
 class Folder(NamedTuple):
     path: Path
     suffix: str = ".md"
-    read: Callable[[Path], Role] = role_files.own
+    read: Callable[[Path], Role] = files.own
     project: Path | None = None
     """A cloned project is not trusted to link outside itself. The user's own folders are."""
 
@@ -37,7 +37,7 @@ class Skipped(NamedTuple):
     why: str
 
 
-class Survey(NamedTuple):
+class RoleListing(NamedTuple):
     roles: list[Role]
     looked_in: list[Path]
     skipped: list[Skipped]
@@ -45,7 +45,7 @@ class Survey(NamedTuple):
 
 def find(name: str, settings: Settings, *, plugins: bool = True) -> Role | None:
     """The nearest role of that name. If that one is unusable, no farther one stands in for it."""
-    for found in _everything(_folders(settings, plugins)):
+    for found in _read_all(_folders(settings, plugins)):
         if isinstance(found, Role) and names.key(found.name) == names.key(name):
             return found
         if isinstance(found, Skipped) and names.key(found.path.stem) == names.key(name):
@@ -53,11 +53,11 @@ def find(name: str, settings: Settings, *, plugins: bool = True) -> Role | None:
     return None
 
 
-def survey(settings: Settings, *, plugins: bool = True) -> Survey:
+def list_roles(settings: Settings, *, plugins: bool = True) -> RoleListing:
     folders = _folders(settings, plugins)
-    result = Survey([], [folder.path for folder in folders], [])
+    result = RoleListing([], [folder.path for folder in folders], [])
     nearest: dict[str, Path] = {}
-    for found in _everything(folders):
+    for found in _read_all(folders):
         key = names.key(found.name if isinstance(found, Role) else found.path.stem)
         winner = nearest.setdefault(key, found.path)
         if isinstance(found, Skipped):
@@ -105,7 +105,7 @@ def _folders(settings: Settings, plugins: bool) -> list[Folder]:
         Folder(settings.home / "roles"),
     ]
     if plugins:
-        claude, codex = (".md", role_files.claude_agent), (".toml", role_files.codex_agent)
+        claude, codex = (".md", files.claude_agent), (".toml", files.codex_agent)
         for place in near:
             folders.append(Folder(place / ".claude/agents", *claude, project))
             folders.append(Folder(place / ".codex/agents", *codex, project))
@@ -115,7 +115,7 @@ def _folders(settings: Settings, plugins: bool) -> list[Folder]:
     return list({folder.path: folder for folder in folders}.values())
 
 
-def _everything(folders: list[Folder]) -> Iterator[Role | Skipped]:
+def _read_all(folders: list[Folder]) -> Iterator[Role | Skipped]:
     for folder in folders:
         try:
             paths = sorted(folder.path.iterdir())
@@ -131,8 +131,8 @@ def _everything(folders: list[Folder]) -> Iterator[Role | Skipped]:
 
 def _read(folder: Folder, path: Path) -> Role | Skipped:
     target = Path(os.path.realpath(path))
-    for fence in filter(None, (folder.path, folder.project)):
-        if not target.is_relative_to(os.path.realpath(fence)):
+    for boundary in filter(None, (folder.path, folder.project)):
+        if not target.is_relative_to(os.path.realpath(boundary)):
             remedy = "Copy the file in, or name its folder in MORSE_ROLES."
             return Skipped(path, f"It is a link that leaves its folder, to {target}. {remedy}")
     try:

@@ -47,7 +47,7 @@ def claude_agent(path: Path) -> Role:
     entries, body = _split(_text(path))
     if not entries:
         raise InputError("It has no front matter, so Claude Code does not take it for an agent.")
-    return _borrowed(path, _line(entries, "name"), _line(entries, "description"), body)
+    return _foreign_role(path, _line(entries, "name"), _line(entries, "description"), body)
 
 
 def codex_agent(path: Path) -> Role:
@@ -58,10 +58,10 @@ def codex_agent(path: Path) -> Role:
     name, description, guidance = (
         _string(key, table.get(key)) for key in ("name", "description", "developer_instructions")
     )
-    return _borrowed(path, name, description, guidance or "")
+    return _foreign_role(path, name, description, guidance or "")
 
 
-def _borrowed(path: Path, name: str | None, description: str | None, guidance: str) -> Role:
+def _foreign_role(path: Path, name: str | None, description: str | None, guidance: str) -> Role:
     """It was written for another program, so it is fitted to morse's limits, not refused."""
     if description and len(description) > limits.DESCRIPTION_CHARS:
         description = description[: limits.DESCRIPTION_CHARS - 1] + "…"

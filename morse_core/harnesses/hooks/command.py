@@ -1,6 +1,6 @@
 """`morse hook HARNESS`. It runs on every turn, so it imports little and never fails its harness.
 
-Whatever goes wrong, the exit status is 0 and the trouble is kept for `morse doctor`.
+Whatever goes wrong, the exit status is 0 and the cause is kept for `morse doctor`.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import harness
-from morse_core.harnesses.hook_event import Hook
+from morse_core.harnesses.hooks.event import Hook
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.settings import Settings
 from morse_core.text import one_line
@@ -23,7 +23,7 @@ _DEADLINE_SECONDS = 3.0
 _SESSION_START_DEADLINE_SECONDS = 25.0
 
 
-class _Usage(NamedTuple):
+class _Options(NamedTuple):
     harness: str
     room: str | None
     name: str | None
@@ -33,7 +33,7 @@ class _Usage(NamedTuple):
 
 def main(argv: list[str]) -> int:
     try:
-        return _run(_usage(argv), argv)
+        return _run(_parse_options(argv), argv)
     except KeyboardInterrupt:
         pass
     except MorseError as error:
@@ -43,11 +43,11 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _run(usage: _Usage, argv: list[str]) -> int:
-    settings, chosen = Settings(), harness.find(usage.harness)
-    name = settings.agent or usage.name
+def _run(options: _Options, argv: list[str]) -> int:
+    settings, chosen = Settings(), harness.find(options.harness)
+    name = settings.agent or options.name
     # Under `morse join` a project's own hooks would only repeat the launch's.
-    if name is None or (usage.project and settings.harness):
+    if name is None or (options.project and settings.harness):
         return 0
     with _Deadline(_DEADLINE_SECONDS, argv, "The harness did not finish sending its event."):
         payload = _payload()
@@ -55,9 +55,9 @@ def _run(usage: _Usage, argv: list[str]) -> int:
         return 0
 
     async def answer() -> int:
-        async with Mailbox(usage.room) as mailbox:
-            hook = Hook(mailbox, name, payload, by_project=usage.project)
-            if usage.watch:
+        async with Mailbox(options.room) as mailbox:
+            hook = Hook(mailbox, name, payload, by_project=options.project)
+            if options.watch:
                 gc.enable()  # the command starts without it, and a watcher may live for days
                 return await chosen.watch(hook)
             station_of(mailbox).database.hurry(_LOCK_PATIENCE_SECONDS)
@@ -70,7 +70,7 @@ def _run(usage: _Usage, argv: list[str]) -> int:
     return asyncio.run(answer())
 
 
-def _usage(argv: list[str]) -> _Usage:
+def _parse_options(argv: list[str]) -> _Options:
     """By hand, because importing a parser would cost more than the rest of the hook."""
     values: dict[str, str] = {}
     plain, words = [], iter(argv)
@@ -85,7 +85,7 @@ def _usage(argv: list[str]) -> _Usage:
     if len(plain) != 1:
         raise InputError(f"Write the hook as: morse hook {'|'.join(harness.NAMES)}")
     flags = ("--watch" in values, "--project" in values)
-    return _Usage(plain[0], values.get("--room"), values.get("--as"), *flags)
+    return _Options(plain[0], values.get("--room"), values.get("--as"), *flags)
 
 
 def _payload() -> dict[str, Any]:
@@ -120,7 +120,7 @@ class _Deadline:
         os._exit(0)
 
 
-def _record(argv: list[str], trouble: str) -> None:
-    from morse_core.harnesses import hook_errors
+def _record(argv: list[str], cause: str) -> None:
+    from morse_core.harnesses.hooks import error_log
 
-    hook_errors.record(Settings(), one_line(" ".join(["morse hook", *argv]), 100), trouble)
+    error_log.record(Settings(), one_line(" ".join(["morse hook", *argv]), 100), cause)

@@ -14,11 +14,12 @@ from filelock import FileLock
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.harnesses import documents, programs, prompt, roles
-from morse_core.harnesses.arguments import Arguments
+from morse_core.harnesses import documents, programs, prompt
 from morse_core.harnesses.harness import Harness
-from morse_core.harnesses.hook_event import PROMPT_FILE
-from morse_core.harnesses.launch import Launch
+from morse_core.harnesses.hooks.event import PROMPT_FILE
+from morse_core.harnesses.launching.arguments import Arguments
+from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.roles import finder
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.service.turns import Turns
 from morse_core.settings import Profile, make_private_folder
@@ -27,7 +28,7 @@ from morse_core.store.sqlite import doorbell
 
 _REPLACED = "MORSE_REPLACED"
 _PID_FILE = "pid"
-_OF_THE_ROOM = ("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "PATH")
+_ROOM_VARIABLES = ("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "PATH")
 
 
 def forget_outer_launch() -> None:
@@ -58,7 +59,7 @@ async def prepare(
             f"{harness.title} is not installed: there is no `{harness.name}` on the PATH. "
             f"Install it with `{harness.install_command}`, or choose another --harness."
         )
-    role = roles.find(name, settings, plugins=plugins)
+    role = finder.find(name, settings, plugins=plugins)
     await _check_name(mailbox, name, dry_run)
     launch = Launch(
         *(harness, program, mailbox, name, role, Arguments(words)),
@@ -84,7 +85,9 @@ async def prepare(
 
 def start(launch: Launch) -> NoReturn:
     """Becomes the harness, which so gets the terminal, the signals and the last word on exit."""
-    replaced = {name: os.environ.get(name) for name in launch.variables if name not in _OF_THE_ROOM}
+    replaced = {
+        name: os.environ.get(name) for name in launch.variables if name not in _ROOM_VARIABLES
+    }
     environment = {**os.environ, **launch.variables, _REPLACED: json.dumps(replaced)}
     environment["MORSE_HARNESS_PID"] = str(os.getpid())
     try:

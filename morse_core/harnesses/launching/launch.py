@@ -8,9 +8,9 @@ from pathlib import Path
 
 from morse_core import names
 from morse_core.harnesses import programs, prompt
-from morse_core.harnesses.arguments import Arguments
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness, dotted
-from morse_core.harnesses.role_files import Role
+from morse_core.harnesses.launching.arguments import Arguments
+from morse_core.harnesses.roles.files import Role
 from morse_core.mailbox import Mailbox, station_of
 
 AGENT_COMMANDS = (

@@ -17,21 +17,21 @@ _MOST_BYTES = 64 * 1024
 class HookError(NamedTuple):
     at: float
     command: str
-    trouble: str
+    cause: str
 
 
 def log_file(settings: Settings) -> Path:
     return settings.home / "hook-errors.log"
 
 
-def record(settings: Settings, command: str, trouble: str) -> None:
+def record(settings: Settings, command: str, cause: str) -> None:
     """Best effort: a hook has nobody to tell if even this fails."""
     with suppress(OSError, MorseError):
         path = log_file(settings)
         make_private_folder(path.parent)
         is_full = path.exists() and path.stat().st_size > _MOST_BYTES
         with open(path, "w" if is_full else "a", encoding="utf-8", opener=_private) as log:
-            log.write(f"{int(time.time())}\t{one_line(command)}\t{one_line(trouble, 500)}\n")
+            log.write(f"{int(time.time())}\t{one_line(command)}\t{one_line(cause, 500)}\n")
 
 
 def recent(settings: Settings) -> list[HookError]:

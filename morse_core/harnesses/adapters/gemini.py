@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
-from morse_core.harnesses.hook_event import Hook
+from morse_core.harnesses.hooks.event import Hook
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.launch import Launch
-    from morse_core.harnesses.wiring import Wire
+    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.launching.launch import Launch
 
 # AfterAgent is left out: it can continue a turn, but the screen then says that the request failed.
 _SEAMS = ("SessionStart", "BeforeAgent")
@@ -36,11 +36,11 @@ class Gemini(Harness):
     name, title, package = "gemini", "Gemini CLI", "@google/gemini-cli"
     verified = (0, 72, 0)
     can_wake = False
-    after_wiring = "Trust the folder when Gemini CLI asks."
+    after_init = "Trust the folder when Gemini CLI asks."
 
     def prepare(self, launch: "Launch") -> None:
         from morse_core.harnesses import programs, prompt
-        from morse_core.harnesses.launch import AGENT_COMMANDS
+        from morse_core.harnesses.launching.launch import AGENT_COMMANDS
 
         ours: Document = {"hooks": _hooks(launch)}
         if launch.shell:
@@ -54,12 +54,14 @@ class Gemini(Harness):
         if launch.on_terminal and not (arguments.has(*_PROMPTS) or arguments.positions(_VALUED)):
             launch.options += ["--prompt-interactive", prompt.OPENING]
 
-    def wires(self, morse: list[str]) -> "list[Wire]":
-        from morse_core.harnesses.wiring import Wire, project_hook
+    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
+        from morse_core.harnesses.init.installer import ProjectFile, project_hook
 
         hooks = {event: hook_group(project_hook(morse, self)) for event in _SEAMS}
         return [
-            Wire(_SETTINGS, {"mcpServers": {"morse": _server(morse)}, "hooks": hooks}, _allowing)
+            ProjectFile(
+                _SETTINGS, {"mcpServers": {"morse": _server(morse)}, "hooks": hooks}, _allowing
+            )
         ]
 
     async def on_event(self, hook: Hook) -> None:

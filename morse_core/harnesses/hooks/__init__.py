@@ -1,0 +1,1 @@
+"""`morse hook`: answering the events that a harness reports."""

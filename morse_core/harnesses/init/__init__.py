@@ -1,0 +1,1 @@
+"""`morse init`: adding morse to a project's own settings files."""

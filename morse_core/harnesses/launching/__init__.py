@@ -1,0 +1,1 @@
+"""`morse join`: building the command, variables and files that start a harness."""

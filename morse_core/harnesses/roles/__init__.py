@@ -1,0 +1,1 @@
+"""Role files: where they are found, and how they are read."""
