@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from morse_core.errors import MorseError
-from morse_core.harnesses import harness, programs
-from morse_core.harnesses.harness import Harness, dotted
+from morse_core.harnesses import adapters, programs
+from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks import error_log
+from morse_core.harnesses.info import dotted
 from morse_core.harnesses.init import installer
 from morse_core.harnesses.roles import finder
 from morse_core.mailbox import Mailbox, station_of
@@ -32,11 +33,14 @@ class Finding(NamedTuple):
     detail: str
 
 
-async def examine(mailbox: Mailbox) -> list[Finding]:
+async def examine(mailbox: Mailbox, *, morse: list[str]) -> list[Finding]:
     settings = station_of(mailbox).settings
-    findings = [*await _store(mailbox), await _round_trip()]
+    findings = [*await _store(mailbox), await _round_trip(morse)]
     for found in await asyncio.gather(
-        *(asyncio.to_thread(_harness, harness.find(name), settings) for name in harness.NAMES)
+        *(
+            asyncio.to_thread(_harness, adapters.find(name), settings, morse)
+            for name in adapters.NAMES
+        )
     ):
         findings += found
     return findings + _hook_errors(settings)
@@ -60,11 +64,11 @@ async def _store(mailbox: Mailbox) -> list[Finding]:
     return found or [Finding("store", "ok", f"{path} {state}.")]
 
 
-async def _round_trip() -> Finding:
+async def _round_trip(morse: list[str]) -> Finding:
     try:
         with tempfile.TemporaryDirectory(prefix="morse-doctor-") as folder:
             async with asyncio.timeout(_ROUND_TRIP_PATIENCE_SECONDS):
-                seconds = await _wake_a_server(Path(folder))
+                seconds = await _wake_a_server(Path(folder), morse)
     except (MorseError, OSError) as error:
         cause = str(error) or f"No answer in {_ROUND_TRIP_PATIENCE_SECONDS} s."
         remedy = "Check that the temporary folder is writable, then reinstall morse."
@@ -73,8 +77,8 @@ async def _round_trip() -> Finding:
     return Finding("round trip", "ok", detail)
 
 
-async def _wake_a_server(folder: Path) -> float:
-    """The real thing from end to end, in a store of its own."""
+async def _wake_a_server(folder: Path, morse: list[str]) -> float:
+    """Parks a real MCP server on a scratch store, and times how long a send takes to wake it."""
     scratch = {"MORSE_HOME": str(folder), "MORSE_ROOM": "doctor"}
     outer = {name: value for name, value in os.environ.items() if not name.startswith("MORSE_")}
     client = {"name": "morse-doctor", "version": "1"}
@@ -86,7 +90,8 @@ async def _wake_a_server(folder: Path) -> float:
     ]
     pipe = asyncio.subprocess.PIPE
     server = await asyncio.create_subprocess_exec(
-        *(*programs.MORSE, "mcp"),
+        *morse,
+        "mcp",
         env=outer | scratch | {"MORSE_AGENT": "patient"},
         stdin=pipe,
         stdout=pipe,
@@ -113,7 +118,7 @@ async def _wake_a_server(folder: Path) -> float:
         await server.communicate()
 
 
-def _harness(each: Harness, settings: Settings) -> list[Finding]:
+def _harness(each: Harness, settings: Settings, morse: list[str]) -> list[Finding]:
     program = programs.which(each.name, settings)
     if program is None:
         return [Finding(each.name, "absent", f"Not installed. To use it: {each.install_command}")]
@@ -132,16 +137,20 @@ def _harness(each: Harness, settings: Settings) -> list[Finding]:
         idles = "is woken by mail" if each.can_wake else "parks"
         detail = f"{each.title} {dotted(version)}. Under `morse join` an idle agent {idles}."
         found = Finding(each.name, "ok", detail)
-    return [found, Finding(f"{each.name} wiring", *_wiring(each, settings))]
+    return [found, Finding(f"{each.name} wiring", *_project_setup(each, settings, morse))]
 
 
-def _wiring(each: Harness, settings: Settings) -> tuple[Level, str]:
+def _project_setup(each: Harness, settings: Settings, morse: list[str]) -> tuple[Level, str]:
     init = f"`morse init --harness {each.name}`"
     try:
         project = finder.project_root()
-        if not installer.is_project(project) or not installer.is_installed(each, project, settings):
+        if not installer.is_project(project) or not installer.is_installed(
+            each, project, settings, morse=morse
+        ):
             return "absent", f"None here. `morse join` needs none; to start it by hand, run {init}."
-        stale = ", ".join(str(change.path) for change in installer.plan(each, project, settings))
+        stale = ", ".join(
+            str(change.path) for change in installer.plan(each, project, settings, morse=morse)
+        )
     except MorseError as error:
         return "warning", str(error)
     if stale:

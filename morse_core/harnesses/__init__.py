@@ -1,1 +1,5 @@
-"""The programs that run agents: one module for each, with the hooks, prompt and role files."""
+"""Support for the programs that run agents.
+
+`harness` is the interface that each module in `adapters` implements. `launching`, `hooks` and
+`init` are the three commands that call it. `roles` and `prompt` make an agent's instructions.
+"""

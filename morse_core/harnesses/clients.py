@@ -1,8 +1,10 @@
 """How each harness behaves as an MCP client, which the server must allow for."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
+from morse_core.harnesses import adapters
 from morse_core.settings import DEFAULT_PARK_SECONDS, Settings
 
 _MARGIN_SECONDS = 10
@@ -20,13 +22,14 @@ class Client(NamedTuple):
         return seconds if settings.harness else min(seconds, self.tool_timeout - _MARGIN_SECONDS)
 
 
-_CLIENTS = {
-    "claude-code": Client("claude", default_park=270, tool_timeout=1800),
-    "codex-mcp-client": Client("codex", tool_timeout=300),
-    "gemini-cli-mcp-client": Client("gemini", tool_timeout=600),
-    "opencode": Client("opencode", tool_timeout=60, cancels_after_success=True),
-}
-
-
+@lru_cache(maxsize=1)  # a server asks on every call, and has one client
 def identify(client_name: str | None) -> Client:
-    return _CLIENTS.get(client_name or "", Client())
+    for harness in map(adapters.find, adapters.NAMES):
+        if harness.client_name == client_name:
+            return Client(
+                harness=harness.name,
+                default_park=harness.default_park,
+                tool_timeout=harness.tool_timeout,
+                cancels_after_success=harness.cancels_after_success,
+            )
+    return Client()

@@ -1,35 +1,18 @@
-"""What morse needs to know of a program that runs agents. Each has a module beside this one."""
+"""The interface that each module in `adapters` implements."""
 
 from abc import ABC, abstractmethod
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from morse_core.errors import InputError
-from morse_core.text import one_line
+from morse_core.harnesses.info import HarnessInfo
 
-if TYPE_CHECKING:  # a hook runs on every turn, and has no use for these
+if TYPE_CHECKING:  # a hook runs on every turn, and must not pay for these imports
     from morse_core.harnesses.hooks.event import Hook
-    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.init.project_file import ProjectFile
     from morse_core.harnesses.launching.launch import Launch
 
-NAMES = ("claude", "codex", "gemini", "opencode")
-DEFAULT = "claude"
-LIFTED_TIMEOUT_SECONDS = 86_400
 
-Version = tuple[int, ...]
-
-
-class Harness(ABC):
-    name: str
-    """Also the name of its program."""
-    title: str
-    package: str
-    verified: Version
-    """The version that `make test-harnesses` runs. An older one is not trusted to wake."""
-    can_wake = True
-    after_init: str
-    """What a person still has to do after `morse init`."""
-
+class Harness(HarnessInfo, ABC):
     @abstractmethod
     def prepare(self, launch: "Launch") -> None:
         """Settles how the agent idles, and fills in the arguments, variables and files."""
@@ -45,19 +28,3 @@ class Harness(ABC):
     async def watch(self, hook: "Hook") -> int:
         """Waits for mail and wakes the idle harness. Returns the hook's exit status."""
         raise InputError(f"{self.title} cannot be woken. Drop --watch from its hook.")
-
-    @property
-    def install_command(self) -> str:
-        return f"npm install -g {self.package}"
-
-
-def find(name: str) -> Harness:
-    key = name.strip().lower()
-    if key not in NAMES:
-        raise InputError(f"'{one_line(name, 40)}' is not a harness. Use: {', '.join(NAMES)}.")
-    harness: Harness = import_module(f"{__package__}.adapters.{key}").HARNESS
-    return harness
-
-
-def dotted(version: Version) -> str:
-    return ".".join(map(str, version))

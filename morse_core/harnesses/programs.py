@@ -4,13 +4,9 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 
-from morse_core.harnesses.harness import Version
+from morse_core.harnesses.info import Version
 from morse_core.settings import Settings
-
-MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
-"""This very installation, whatever the PATH and the current folder hold."""
 
 _VERSION_PATIENCE_SECONDS = 20
 
@@ -35,6 +31,6 @@ def version(program: str, settings: Settings) -> Version | None:
     return tuple(map(int, found.groups())) if found else None
 
 
-def portable_morse(settings: Settings) -> list[str]:
+def portable_morse(morse: list[str], settings: Settings) -> list[str]:
     """For files that may be committed: the bare name, wherever that would work."""
-    return ["morse"] if which("morse", settings) else MORSE
+    return ["morse"] if which("morse", settings) else morse

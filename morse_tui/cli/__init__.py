@@ -6,6 +6,9 @@ import os
 import sys
 from typing import NoReturn
 
+MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
+"""The command that runs this installation, whatever the PATH and the current folder hold."""
+
 ERROR = 3
 """Every error's exit code, since `ask` uses 1 and 2 for its outcomes."""
 INTERRUPTED_BY_USER = 130
@@ -34,7 +37,7 @@ def _dispatch(words: list[str]) -> int:
         if not before or (before[0].startswith("--room") and len(before) == 2 - ("=" in before[0])):
             from morse_core.harnesses.hooks import command
 
-            return command.main([*words[len(before) + 1 :], *before])
+            return command.main([*words[len(before) + 1 :], *before], morse=MORSE)
     try:
         if words == ["mcp"]:  # Typer would stay in a server's memory for the rest of its life
             from morse_tui.cli.serving import mcp

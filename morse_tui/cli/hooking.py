@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from morse_core import Mailbox
-from morse_core.harnesses.harness import NAMES
+from morse_core.harnesses.adapters import NAMES
 from morse_core.harnesses.hooks import command
 from morse_core.service.turns import Turns
 from morse_core.settings import Settings
+from morse_tui.cli import MORSE
 from morse_tui.cli.common import As, run, speaker
 from morse_tui.cli.output import write
 
@@ -23,7 +24,9 @@ def hook(
 ) -> None:
     """Answer a harness's hook event, read from standard input. Never fails the harness."""
     flags = [flag for flag, given in (("--watch", watch), ("--project", project)) if given]
-    raise typer.Exit(command.main([harness, *flags, *(["--as", name] if name else [])]))
+    raise typer.Exit(
+        command.main([harness, *flags, *(["--as", name] if name else [])], morse=MORSE)
+    )
 
 
 def notice(

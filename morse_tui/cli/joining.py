@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from morse_core import Mailbox
-from morse_core.harnesses import harness as harnesses
+from morse_core.harnesses import adapters
 from morse_core.harnesses import prompt as prompts
 from morse_core.harnesses.init import installer
 from morse_core.harnesses.launching import joining
@@ -17,6 +17,7 @@ from morse_core.harnesses.launching.launch import Launch
 from morse_core.harnesses.roles import finder
 from morse_core.settings import Profile, Settings
 from morse_core.text import one_line, visible
+from morse_tui.cli import MORSE
 from morse_tui.cli.common import Json, run
 from morse_tui.cli.output import Block, Output, show, write
 
@@ -28,7 +29,7 @@ class Transport(StrEnum):
 
 Name = Annotated[str, typer.Argument(help="The agent's name, which also picks its role file.")]
 HarnessName = Annotated[
-    str, typer.Option("--harness", metavar="|".join(harnesses.NAMES), help="The agent's program.")
+    str, typer.Option("--harness", metavar="|".join(adapters.NAMES), help="The agent's program.")
 ]
 TransportOption = Annotated[
     Transport, typer.Option(case_sensitive=False, help="Teach the MCP tools, or shell commands.")
@@ -44,7 +45,7 @@ def join(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the harness.")
     ] = None,
-    harness: HarnessName = harnesses.DEFAULT,
+    harness: HarnessName = adapters.DEFAULT,
     role: Annotated[str | None, typer.Option(help="Its role, in place of the file's.")] = None,
     description: Annotated[str | None, typer.Option(help="What peers can ask it.")] = None,
     skills: Annotated[str | None, typer.Option(help="Comma-separated tags.")] = None,
@@ -60,7 +61,11 @@ def join(
     joining.forget_outer_launch()
     launch = run(
         lambda box: joining.prepare(
-            *(box, name, harnesses.find(harness), arguments or ()),
+            box,
+            name,
+            harness=adapters.find(harness),
+            words=arguments or (),
+            morse=MORSE,
             profile=Profile.checked(role, description, skills),
             shell=transport is Transport.CLI,
             park=park,
@@ -79,13 +84,13 @@ def join(
 
 
 def init(
-    harness: HarnessName = harnesses.DEFAULT,
+    harness: HarnessName = adapters.DEFAULT,
     remove: Annotated[bool, typer.Option("--remove", help="Take morse out again.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
 ) -> None:
     """ProjectFile this project for a harness that you start by hand."""
-    chosen, project = harnesses.find(harness), finder.project_root()
-    changes = installer.plan(chosen, project, Settings(), remove=remove)
+    chosen, project = adapters.find(harness), finder.project_root()
+    changes = installer.plan(chosen, project, Settings(), morse=MORSE, remove=remove)
     for change in changes:
         if not dry_run:
             installer.apply(change, project)
@@ -102,7 +107,7 @@ def init(
 
 def prompt(
     name: Name,
-    harness: HarnessName = harnesses.DEFAULT,
+    harness: HarnessName = adapters.DEFAULT,
     transport: TransportOption = Transport.MCP,
     park: Park = False,
     no_plugins: NoPlugins = False,
@@ -114,8 +119,11 @@ def prompt(
         agent = settings.checked_agent(name)
         role = finder.find(agent, settings, plugins=not no_plugins)
         return prompts.text(
-            *(agent, await prompts.room_name(box), settings.operator, role),
-            woken=harnesses.find(harness).can_wake and not park,
+            agent,
+            await prompts.room_name(box),
+            operator=settings.operator,
+            role=role,
+            woken=adapters.find(harness).can_wake and not park,
             shell=transport is Transport.CLI,
         )
 

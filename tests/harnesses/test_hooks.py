@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from morse_core.harnesses.hooks import error_log
-from morse_core.harnesses.programs import MORSE
+from morse_tui.cli import MORSE
 from tests.harnesses.workspace import save
 
 STOP = json.dumps({"hook_event_name": "Stop"})

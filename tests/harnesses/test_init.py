@@ -4,8 +4,9 @@ import tomllib
 import pytest
 
 from morse_core import InputError
-from morse_core.harnesses import documents, harness
+from morse_core.harnesses import adapters, documents
 from morse_core.harnesses.init import installer
+from morse_tui.cli import MORSE
 from tests.harnesses.workspace import save
 
 SETTINGS = ".claude/settings.json"
@@ -17,14 +18,14 @@ THEIRS = {
 
 def init(workspace, name="claude", remove=False):
     changes = installer.plan(
-        harness.find(name), workspace.project, workspace.settings, remove=remove
+        adapters.find(name), workspace.project, workspace.settings, morse=MORSE, remove=remove
     )
     for change in changes:
         installer.apply(change, workspace.project)
     return changes
 
 
-@pytest.mark.parametrize("name", harness.NAMES)
+@pytest.mark.parametrize("name", adapters.NAMES)
 def test_init_is_safe_to_repeat_and_remove_leaves_no_trace(workspace, name):
     assert init(workspace, name)
     assert init(workspace, name) == []
@@ -123,7 +124,7 @@ def test_the_global_configuration_is_never_edited(workspace):
     with pytest.raises(InputError, match="leaves the project"):
         init(workspace)
     with pytest.raises(InputError, match="home folder"):
-        installer.plan(harness.find("claude"), workspace.home, workspace.settings)
+        installer.plan(adapters.find("claude"), workspace.home, workspace.settings, morse=MORSE)
 
 
 def test_the_command_shows_the_change(workspace):

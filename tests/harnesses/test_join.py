@@ -8,7 +8,7 @@ import pytest
 
 from morse_core import Mailbox
 from morse_core.harnesses import documents, prompt
-from morse_core.harnesses.harness import NAMES
+from morse_core.harnesses.adapters import NAMES
 from morse_core.mcp_server.schemas import INSTRUCTIONS
 from tests.harnesses.workspace import save
 

@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from morse_core.harnesses.harness import NAMES
-from morse_core.harnesses.programs import MORSE
+from morse_core.harnesses.adapters import NAMES
 from morse_core.settings import Settings
+from morse_tui.cli import MORSE
 from tests.support import PATIENCE
 
 

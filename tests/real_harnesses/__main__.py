@@ -8,14 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from morse_core.harnesses import harness
+from morse_core.harnesses import adapters
+from morse_core.harnesses.info import dotted
 
 HERE = Path(__file__).parent
 
 
 def install(folder: Path) -> None:
     """Their install scripts are needed: two of them put the program itself in place."""
-    wanted = {h.package: harness.dotted(h.verified) for h in map(harness.find, harness.NAMES)}
+    wanted = {h.package: dotted(h.verified) for h in map(adapters.find, adapters.NAMES)}
     missing = [
         f"{package}@{version}"
         for package, version in wanted.items()

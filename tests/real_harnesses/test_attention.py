@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from morse_core.harnesses.harness import NAMES
+from morse_core.harnesses.adapters import NAMES
 from morse_core.harnesses.prompt import OPENING
 from tests.real_harnesses.testbed import until
 

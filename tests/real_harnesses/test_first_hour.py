@@ -1,6 +1,6 @@
 """The README's path, from two joins to an export, with the dashboard in a real terminal."""
 
-from morse_core.harnesses.programs import MORSE
+from morse_tui.cli import MORSE
 from tests.real_harnesses.testbed import until
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from morse_core.harnesses.harness import NAMES
+from morse_core.harnesses.adapters import NAMES
 from morse_core.mcp_server.schemas import TOOLS
 from tests.real_harnesses.testbed import until
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from morse_core.harnesses.programs import MORSE
+from morse_tui.cli import MORSE
 from tests.real_harnesses import homes
 from tests.real_harnesses.model import PATIENCE_SECONDS, Model
 

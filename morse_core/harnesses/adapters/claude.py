@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
-from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
+from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook, write
+from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 from morse_core.settings import Settings
 from morse_core.store.sqlite.doorbell import POLL_SECONDS
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.init.project_file import ProjectFile
     from morse_core.harnesses.launching.launch import Launch
 
 _WAKE_STATUS = 2
@@ -50,9 +51,12 @@ class Claude(Harness):
     name, title, package = "claude", "Claude Code", "@anthropic-ai/claude-code"
     verified = (2, 1, 358)
     after_init = "Trust the folder when Claude Code asks."
+    client_name = "claude-code"
+    default_park = 270
+    tool_timeout = 1800
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import programs, prompt
+        from morse_core.harnesses import prompt
         from morse_core.harnesses.launching.launch import AGENT_COMMANDS
 
         arguments = launch.arguments
@@ -78,7 +82,7 @@ class Claude(Harness):
         if launch.shell:
             launch.options += ["--allowedTools", *(f"Bash(morse {c}:*)" for c in AGENT_COMMANDS)]
         else:
-            server = _server(programs.MORSE) | {"timeout": LIFTED_TIMEOUT_SECONDS * 1000}
+            server = _server(launch.morse) | {"timeout": LIFTED_TIMEOUT_SECONDS * 1000}
             launch.options += ["--mcp-config", json.dumps({"mcpServers": {"morse": server}})]
             launch.options += ["--allowedTools", "mcp__morse"]
         settings = json.dumps(documents.merged(theirs, {"hooks": _hooks(launch)}))
@@ -90,12 +94,12 @@ class Claude(Harness):
         launch.options += ["--settings", settings]
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.installer import ProjectFile, project_hook
+        from morse_core.harnesses.init.project_file import ProjectFile, project_hook
 
         settings = {
             "enabledMcpjsonServers": ["morse"],
             "permissions": {"allow": ["mcp__morse"]},
-            "hooks": {event: hook_group(project_hook(morse, self)) for event in _SEAMS},
+            "hooks": {event: hook_group(project_hook(morse, self.name)) for event in _SEAMS},
         }
         servers = {"mcpServers": {"morse": _server(morse)}}
         return [ProjectFile(".mcp.json", servers), ProjectFile(".claude/settings.json", settings)]
@@ -154,7 +158,7 @@ def _hooks(launch: "Launch") -> Document:
         "PreToolUse": hook_group(f"[ ! -e {mark} ] || {seam}"),
         "Stop": hook_group(seam, watcher),
         "StopFailure": hook_group(seam),
-        # A minute into idleness, this makes good any other event that was missed.
+        # A minute into idleness, this corrects the state if another event was missed.
         "Notification": hook_group(seam, watcher, matcher="idle_prompt"),
     }
 
@@ -198,7 +202,7 @@ def _is_between_turns(hook: Hook) -> bool:
 
 
 async def _wait_for_server(hook: Hook) -> None:
-    """An interactive first prompt leaves once this hook ends, with or without the tools."""
+    """Claude Code sends the first prompt once this hook ends, even if the tools are missing."""
     if hook.settings.uses_shell or hook.payload.get("source") == "clear":
         return
     give_up_at = time.monotonic() + _SERVER_PATIENCE_SECONDS
@@ -211,7 +215,7 @@ async def _wait_for_server(hook: Hook) -> None:
 
 async def _idle_unless_prompted(hook: Hook) -> None:
     """No event says that a session has begun with nothing to do, so this waits to see."""
-    with suppress(MorseError):  # the hook beside this one reports it
+    with suppress(MorseError):  # the foreground SessionStart hook reports it
         await _wait_for_server(hook)
     await asyncio.sleep(_FIRST_PROMPT_SECONDS)
     if _is_between_turns(hook):

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 from morse_core.errors import MorseError
 from morse_core.harnesses.documents import Document, hook_group
-from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
+from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook
+from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.init.project_file import ProjectFile
     from morse_core.harnesses.launching.launch import Launch
 
 _SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -37,6 +38,8 @@ class Codex(Harness):
     name, title, package = "codex", "Codex", "@openai/codex"
     verified = (0, 177, 3)
     after_init = "Trust the folder and morse's hooks when Codex asks."
+    client_name = "codex-mcp-client"
+    tool_timeout = 300
 
     def prepare(self, launch: "Launch") -> None:
         from morse_core.harnesses import prompt
@@ -74,11 +77,11 @@ class Codex(Harness):
             launch.arguments.add_prompt(prompt.OPENING)
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.installer import ProjectFile, project_hook
+        from morse_core.harnesses.init.project_file import ProjectFile, project_hook
 
         server = _server(morse) | {"env_vars": list(_FORWARDED)}
-        hooks = {event: hook_group(project_hook(morse, self)) for event in _SEAMS}
-        # Without the grace, a first prompt leaves before the tools are there. Making the server
+        hooks = {event: hook_group(project_hook(morse, self.name)) for event in _SEAMS}
+        # Without the grace, a first prompt is sent before the tools load. Making the server
         # `required` would instead keep Codex from whoever opens the project and has no morse.
         config = {"mcp_optional_startup_grace_ms": 15_000, "mcp_servers": {"morse": server}}
         return [
@@ -115,10 +118,9 @@ def _server(morse: list[str]) -> Document:
 
 
 def _launched_server(launch: "Launch") -> Document:
-    from morse_core.harnesses import programs
 
     inherited = {name: value for name in _FORWARDED if (value := launch.settings.get(name))}
-    server = _server(programs.MORSE) | {
+    server = _server(launch.morse) | {
         "env": inherited | launch.variables | launch.idling,
         "required": True,
         "tool_timeout_sec": LIFTED_TIMEOUT_SECONDS,
@@ -140,14 +142,12 @@ def _start_watcher(hook: Hook) -> None:
         return
     import tempfile
 
-    from morse_core.harnesses import programs
-
     event = {"hook_event_name": hook.event, "session_id": hook.payload["session_id"]}
     with tempfile.TemporaryFile() as given:
         given.write(json.dumps(event).encode())
         given.seek(0)
         subprocess.Popen(
-            [*programs.MORSE, "hook", "codex", "--watch"],
+            [*hook.morse, "hook", "codex", "--watch"],
             stdin=given,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

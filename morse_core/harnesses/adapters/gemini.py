@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
-from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
+from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook
+from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.init.project_file import ProjectFile
     from morse_core.harnesses.launching.launch import Launch
 
 # AfterAgent is left out: it can continue a turn, but the screen then says that the request failed.
@@ -37,16 +38,18 @@ class Gemini(Harness):
     verified = (0, 72, 0)
     can_wake = False
     after_init = "Trust the folder when Gemini CLI asks."
+    client_name = "gemini-cli-mcp-client"
+    tool_timeout = 600
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import programs, prompt
+        from morse_core.harnesses import prompt
         from morse_core.harnesses.launching.launch import AGENT_COMMANDS
 
         ours: Document = {"hooks": _hooks(launch)}
         if launch.shell:
             ours["tools"] = {"allowed": [f"run_shell_command(morse {c})" for c in AGENT_COMMANDS]}
         else:
-            ours["mcpServers"] = {"morse": _server(programs.MORSE)}
+            ours["mcpServers"] = {"morse": _server(launch.morse)}
         _overlay_home(launch, ours)
         arguments = launch.arguments
         if arguments.has("--allowed-mcp-server-names"):
@@ -55,9 +58,9 @@ class Gemini(Harness):
             launch.options += ["--prompt-interactive", prompt.OPENING]
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.installer import ProjectFile, project_hook
+        from morse_core.harnesses.init.project_file import ProjectFile, project_hook
 
-        hooks = {event: hook_group(project_hook(morse, self)) for event in _SEAMS}
+        hooks = {event: hook_group(project_hook(morse, self.name)) for event in _SEAMS}
         return [
             ProjectFile(
                 _SETTINGS, {"mcpServers": {"morse": _server(morse)}, "hooks": hooks}, _allowing
@@ -105,7 +108,7 @@ def _hooks(launch: "Launch") -> Document:
 
 
 async def _recover_from_esc(hook: Hook) -> None:
-    """Esc drops a park and tells nobody. Its mark is left behind, and dates the call."""
+    """Esc abandons a park without cancelling it. The leftover marker file dates the call."""
     mark = hook.launch_folder and hook.launch_folder / _PARKING
     await hook.turns.abandon_parks(mark.stat().st_mtime if mark and mark.exists() else None)
     if mark:

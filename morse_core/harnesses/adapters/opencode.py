@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
-from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness
+from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import PROMPT_FILE, Hook, write
+from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
-    from morse_core.harnesses.init.installer import ProjectFile
+    from morse_core.harnesses.init.project_file import ProjectFile
     from morse_core.harnesses.launching.launch import Launch
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -25,9 +26,12 @@ class OpenCode(Harness):
     name, title, package = "opencode", "OpenCode", "opencode-ai"
     verified = (1, 19, 5)
     after_init = "Restart OpenCode if it is running."
+    client_name = "opencode"
+    tool_timeout = 60
+    cancels_after_success = True
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import programs, prompt
+        from morse_core.harnesses import prompt
 
         arguments = launch.arguments
         words = [arguments.words[index] for index in arguments.positions(_VALUED)]
@@ -38,13 +42,13 @@ class OpenCode(Harness):
             launch.park(launch.outdated)
 
         plugin = launch.folder / "morse.js"
-        launch.files[plugin] = _plugin([*programs.MORSE, "hook", self.name])
+        launch.files[plugin] = _plugin([*launch.morse, "hook", self.name])
         ours: Document = {
             "instructions": [str(launch.folder / PROMPT_FILE)],
             "plugin": [plugin.as_uri()],
         }
         if not launch.shell:
-            ours |= _server(programs.MORSE) | _approval({})
+            ours |= _server(launch.morse) | _approval({})
             ours["mcp"]["morse"]["timeout"] = LIFTED_TIMEOUT_SECONDS * 1000
         theirs = documents.parse(launch.settings.get(_CONFIG) or "", _CONFIG)
         if isinstance(theirs.get("permission"), str):
@@ -56,7 +60,7 @@ class OpenCode(Harness):
             launch.options += ["--prompt", prompt.OPENING]
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.installer import ProjectFile
+        from morse_core.harnesses.init.project_file import ProjectFile
 
         plugin = _plugin([*morse, "hook", self.name, "--project"])
         config = ProjectFile("opencode.json", _server(morse), _approval)

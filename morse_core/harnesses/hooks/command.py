@@ -1,6 +1,6 @@
 """`morse hook HARNESS`. It runs on every turn, so it imports little and never fails its harness.
 
-Whatever goes wrong, the exit status is 0 and the cause is kept for `morse doctor`.
+Whatever goes wrong, the exit status is 0 and the error is logged for `morse doctor`.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ import threading
 from typing import Any, NamedTuple
 
 from morse_core.errors import InputError, MorseError
-from morse_core.harnesses import harness
+from morse_core.harnesses import adapters
 from morse_core.harnesses.hooks.event import Hook
 from morse_core.mailbox import Mailbox, station_of
 from morse_core.settings import Settings
@@ -31,9 +31,9 @@ class _Options(NamedTuple):
     project: bool
 
 
-def main(argv: list[str]) -> int:
+def main(argv: list[str], *, morse: list[str]) -> int:
     try:
-        return _run(_parse_options(argv), argv)
+        return _run(_parse_options(argv), argv, morse)
     except KeyboardInterrupt:
         pass
     except MorseError as error:
@@ -43,20 +43,20 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _run(options: _Options, argv: list[str]) -> int:
-    settings, chosen = Settings(), harness.find(options.harness)
+def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
+    settings, chosen = Settings(), adapters.find(options.harness)
     name = settings.agent or options.name
     # Under `morse join` a project's own hooks would only repeat the launch's.
     if name is None or (options.project and settings.harness):
         return 0
     with _Deadline(_DEADLINE_SECONDS, argv, "The harness did not finish sending its event."):
         payload = _payload()
-    if payload.get("agent_id"):  # a subagent is its parent's task, not a seam
+    if payload.get("agent_id"):  # a subagent's events come in the middle of its parent's turn
         return 0
 
     async def answer() -> int:
         async with Mailbox(options.room) as mailbox:
-            hook = Hook(mailbox, name, payload, by_project=options.project)
+            hook = Hook(mailbox, name, payload, morse=morse, by_project=options.project)
             if options.watch:
                 gc.enable()  # the command starts without it, and a watcher may live for days
                 return await chosen.watch(hook)
@@ -83,7 +83,7 @@ def _parse_options(argv: list[str]) -> _Options:
         else:
             plain.append(word)
     if len(plain) != 1:
-        raise InputError(f"Write the hook as: morse hook {'|'.join(harness.NAMES)}")
+        raise InputError(f"Write the hook as: morse hook {'|'.join(adapters.NAMES)}")
     flags = ("--watch" in values, "--project" in values)
     return _Options(plain[0], values.get("--room"), values.get("--as"), *flags)
 

@@ -1,4 +1,4 @@
-"""The troubles that hooks kept from their harness, for `morse doctor` to show."""
+"""A log of the errors that hooks hide from their harness, for `morse doctor` to show."""
 
 import os
 import time

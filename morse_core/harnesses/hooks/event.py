@@ -19,12 +19,20 @@ PROMPT_FILE = "prompt.md"
 
 class Hook:
     def __init__(
-        self, mailbox: Mailbox, name: str, payload: Mapping[str, Any], *, by_project: bool
+        self,
+        mailbox: Mailbox,
+        name: str,
+        payload: Mapping[str, Any],
+        *,
+        morse: list[str],
+        by_project: bool,
     ) -> None:
         self.mailbox, self.name, self.payload = mailbox, name, payload
         self.settings = station_of(mailbox).settings
+        self.morse = morse
+        """The command that runs morse."""
         self.by_project = by_project
-        """It was wired by `morse init`."""
+        """The hook was installed by `morse init`, not by `morse join`."""
         self.turns = Turns(mailbox, name)
         self.event = payload.get("hook_event_name")
 

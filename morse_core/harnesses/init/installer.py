@@ -6,8 +6,7 @@ Morse owns the entries named `morse` and the hooks that end in `--project`. The 
 import json
 import os
 import re
-import shlex
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,19 +15,10 @@ from morse_core.errors import InputError
 from morse_core.harnesses import documents, programs
 from morse_core.harnesses.documents import Document
 from morse_core.harnesses.harness import Harness
+from morse_core.harnesses.init.project_file import ProjectFile, Table
 from morse_core.settings import Settings
 
 _OUR_HOOK = re.compile(r"morse.* hook \w+ --project$")
-
-Table = MutableMapping[str, Any]
-
-
-class ProjectFile(NamedTuple):
-    path: str
-    content: Document | str
-    """Settings to merge into the file, or the whole of a file that is morse's own."""
-    conditional: Callable[[Table], Document] = lambda theirs: {}
-    """More settings, given those that the file has."""
 
 
 class Change(NamedTuple):
@@ -38,16 +28,12 @@ class Change(NamedTuple):
     """Empty if the file is to be removed."""
 
 
-def project_hook(morse: list[str], harness: Harness) -> str:
-    return shlex.join([*morse, "hook", harness.name, "--project"])
-
-
 def plan(
-    harness: Harness, project: Path, settings: Settings, *, remove: bool = False
+    harness: Harness, project: Path, settings: Settings, *, morse: list[str], remove: bool = False
 ) -> list[Change]:
     """Every file is read before any is written, so a bad one leaves the project as it was."""
     changes = []
-    for file in harness.project_files(programs.portable_morse(settings)):
+    for file in harness.project_files(programs.portable_morse(morse, settings)):
         path = project / file.path
         _check_is_the_projects(path, project)
         before = documents.read_text(path) if os.path.exists(path) else ""
@@ -61,9 +47,9 @@ def is_project(folder: Path) -> bool:
     return folder != Path(os.path.realpath(Path.home()))
 
 
-def is_installed(harness: Harness, project: Path, settings: Settings) -> bool:
-    """Even in part."""
-    return bool(plan(harness, project, settings, remove=True))
+def is_installed(harness: Harness, project: Path, settings: Settings, *, morse: list[str]) -> bool:
+    """Whether the project holds any of morse's entries for this harness."""
+    return bool(plan(harness, project, settings, morse=morse, remove=True))
 
 
 def apply(change: Change, project: Path) -> None:
@@ -99,7 +85,7 @@ def _check_is_the_projects(path: Path, project: Path) -> None:
 
 def _rewritten(path: Path, before: str, file: ProjectFile, remove: bool) -> str:
     content = file.content
-    if remove and "morse" not in before:  # a setting that merely equals one of ours is theirs
+    if remove and "morse" not in before:  # morse was never added, so keep equal settings
         return before
     if isinstance(content, str):
         if before and content.partition("\n")[0] not in before:
@@ -186,7 +172,7 @@ def _remove(table: Table, ours: Document, path: Path) -> None:
 
 
 def _without(items: list[Any], ours: list[Any]) -> list[Any]:
-    """Less morse's own, including a hook of another installation's, or one in a shared group."""
+    """Drops morse's items, even a hook from another installation or in a shared group."""
     kept = []
     for item in items:
         if isinstance(item, dict) and isinstance(item.get("hooks"), list) and item["hooks"]:

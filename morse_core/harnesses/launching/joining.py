@@ -1,4 +1,4 @@
-"""`morse join`: everything that is the same for each harness, up to becoming that harness."""
+"""`morse join`: the steps that all harnesses share, ending in an exec of the harness."""
 
 import json
 import os
@@ -45,6 +45,7 @@ async def prepare(
     harness: Harness,
     words: Sequence[str] = (),
     *,
+    morse: list[str],
     profile: Profile,
     shell: bool = False,
     park: bool = False,
@@ -62,7 +63,13 @@ async def prepare(
     role = finder.find(name, settings, plugins=plugins)
     await _check_name(mailbox, name, dry_run)
     launch = Launch(
-        *(harness, program, mailbox, name, role, Arguments(words)),
+        harness=harness,
+        program=program,
+        mailbox=mailbox,
+        name=name,
+        role=role,
+        arguments=Arguments(words),
+        morse=morse,
         shell=shell,
         on_terminal=dry_run or sys.stdout.isatty(),
     )
@@ -75,7 +82,7 @@ async def prepare(
         _put_morse_on_path(launch)
     harness.prepare(launch)
     launch.files[launch.folder / PROMPT_FILE] = launch.prompt
-    if not dry_run:  # whatever the last launch said, this one's first turn is yet to come
+    if not dry_run:  # an earlier launch may have left the agent marked as idle
         await Turns(mailbox, name).set_idle(False)
     if shell and not dry_run:  # there will be no server to join the room
         await station.borrow(name).update(given._replace(harness=harness.name))
@@ -84,7 +91,7 @@ async def prepare(
 
 
 def start(launch: Launch) -> NoReturn:
-    """Becomes the harness, which so gets the terminal, the signals and the last word on exit."""
+    """Replaces this process, so the harness owns the terminal, signals and exit status."""
     replaced = {
         name: os.environ.get(name) for name in launch.variables if name not in _ROOM_VARIABLES
     }
@@ -112,13 +119,13 @@ async def _check_name(mailbox: Mailbox, name: str, dry_run: bool) -> None:
 
 
 def _claim_name(launch: Launch) -> None:
-    """No server holds the name of a harness that is still starting, or that uses the commands."""
+    """Reserves the name with a pid file: a starting or shell-only agent has no server."""
     record = launch.folder / _PID_FILE
     make_private_folder(launch.folder)
     with FileLock(f"{record}-lock", mode=0o600):
         _check_last_launch_has_ended(launch)
         record.touch(mode=0o600)
-        record.write_text(str(os.getpid()))  # which the harness takes over
+        record.write_text(str(os.getpid()))  # the harness keeps this pid across the exec
 
 
 def _check_last_launch_has_ended(launch: Launch) -> None:
@@ -149,7 +156,7 @@ def _identity(launch: Launch, profile: Profile) -> dict[str, str]:
 def _put_morse_on_path(launch: Launch) -> None:
     if programs.which("morse", launch.settings) is None:
         folder = launch.folder / "bin"
-        launch.files[folder / "morse"] = f'#!/bin/sh\nexec {shlex.join(programs.MORSE)} "$@"\n'
+        launch.files[folder / "morse"] = f'#!/bin/sh\nexec {shlex.join(launch.morse)} "$@"\n'
         path = launch.settings.environ.get("PATH", os.defpath)
         launch.variables["PATH"] = f"{folder}{os.pathsep}{path}"
 

@@ -1,4 +1,4 @@
-"""A launch in the making: what `morse join` was asked for, and what a harness adds to it."""
+"""One launch: what `morse join` was asked for, and what the adapter adds to it."""
 
 import hashlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from morse_core import names
 from morse_core.harnesses import programs, prompt
-from morse_core.harnesses.harness import LIFTED_TIMEOUT_SECONDS, Harness, dotted
+from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, HarnessInfo, dotted
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.roles.files import Role
 from morse_core.mailbox import Mailbox, station_of
@@ -28,13 +28,14 @@ class Launch:
 
     def __init__(
         self,
-        harness: Harness,
+        *,
+        harness: HarnessInfo,
         program: str,
         mailbox: Mailbox,
         name: str,
         role: Role | None,
         arguments: Arguments,
-        *,
+        morse: list[str],
         shell: bool,
         on_terminal: bool,
     ) -> None:
@@ -42,8 +43,10 @@ class Launch:
         self.settings = station_of(mailbox).settings
         self.room, self.store = mailbox.room, mailbox.path
         self.shell, self.on_terminal = shell, on_terminal
+        self.morse = morse
+        """The command that runs morse."""
         self.arguments = arguments
-        """The person's, less those that were merged into `options`."""
+        """The person's arguments, except those that were merged into `options`."""
         self.options: list[str] = []
         self.variables: dict[str, str] = {}
         self.files: dict[Path, str] = {}
@@ -58,7 +61,7 @@ class Launch:
 
     @cached_property
     def outdated(self) -> str | None:
-        """Why this version is not known to have what the verified one has."""
+        """Why the installed version may lack features of the verified one, or `None`."""
         version, title = programs.version(self.program, self.settings), self.harness.title
         if version is None:
             return f"{title} did not say its version"
@@ -76,8 +79,14 @@ class Launch:
 
     @property
     def prompt(self) -> str:
-        who = (self.name, self.room, self.settings.operator, self.role)
-        return prompt.text(*who, woken=self.is_woken, shell=self.shell)
+        return prompt.text(
+            self.name,
+            self.room,
+            operator=self.settings.operator,
+            role=self.role,
+            woken=self.is_woken,
+            shell=self.shell,
+        )
 
     @property
     def idling(self) -> dict[str, str]:
@@ -93,4 +102,4 @@ class Launch:
         self.parks_because = self.parks_because or because
 
     def hook_command(self, *flags: str) -> str:
-        return shlex.join([*programs.MORSE, "hook", self.harness.name, *flags])
+        return shlex.join([*self.morse, "hook", self.harness.name, *flags])

@@ -1,4 +1,4 @@
-"""Finding roles, nearest first. A role is instructions, so where it comes from is never hidden."""
+"""Finding roles, nearest first. A role instructs a model, so its source is always shown."""
 
 import os
 from collections.abc import Callable, Iterator

@@ -1,0 +1,36 @@
+"""The facts about a harness, apart from its behaviour, so that a launch can refer to them."""
+
+from morse_core.settings import DEFAULT_PARK_SECONDS
+
+LIFTED_TIMEOUT_SECONDS = 86_400
+"""The tool timeout that morse configures, so that the harness does not cut a park short."""
+
+Version = tuple[int, ...]
+
+
+class HarnessInfo:
+    name: str
+    """Also the name of its program, and of its module in `adapters`."""
+    title: str
+    package: str
+    verified: Version
+    """The version that `make test-harnesses` runs. An older one is not trusted to wake."""
+    can_wake = True
+    after_init: str
+    """What a person still has to do after `morse init`."""
+
+    client_name: str
+    """The name that it gives an MCP server when it connects."""
+    default_park: float = DEFAULT_PARK_SECONDS
+    tool_timeout: float
+    """When it gives up on a tool call, unless `morse join` has configured it."""
+    cancels_after_success = False
+    """It sends a cancellation even for a call that has returned."""
+
+    @property
+    def install_command(self) -> str:
+        return f"npm install -g {self.package}"
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))

@@ -1,0 +1,21 @@
+"""How an adapter describes what `morse init` adds to a project."""
+
+import shlex
+from collections.abc import Callable, MutableMapping
+from typing import Any, NamedTuple
+
+from morse_core.harnesses.documents import Document
+
+Table = MutableMapping[str, Any]
+
+
+class ProjectFile(NamedTuple):
+    path: str
+    content: Document | str
+    """Settings to merge into the file, or the whole of a file that is morse's own."""
+    conditional: Callable[[Table], Document] = lambda theirs: {}
+    """More settings, given those that the file has."""
+
+
+def project_hook(morse: list[str], harness: str) -> str:
+    return shlex.join([*morse, "hook", harness, "--project"])
