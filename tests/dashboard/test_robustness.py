@@ -103,9 +103,9 @@ async def test_a_prune_takes_its_rows_off_the_screen_though_the_first_stays(watc
 async def test_a_reset_is_still_reported_after_its_error_clears(watch):
     async with watch() as person:
         line = person.widget("#status-line")
-        line.report("The store is locked."), line.show_info("The room was reset.")
+        line.show_error("The store is locked."), line.show_info("The room was reset.")
         assert "locked" in str(line.content)
-        line.report(None)
+        line.show_error(None)
         assert (line.display, "reset" in str(line.content)) == (True, True)
 
 
