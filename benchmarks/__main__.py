@@ -8,7 +8,7 @@ import tempfile
 
 import psutil
 
-from benchmarks import dashboard, growth, peer, sizes, speed, stages
+from benchmarks import crowd, dashboard, growth, peer, sizes, speed, stages
 from benchmarks.timing import Figures
 from tests.support import Room
 
@@ -18,6 +18,7 @@ SECTIONS = {
     "peer": peer.measure,
     "fan-out": speed.fan_out,
     "idle": speed.idling,
+    "crowd": crowd.crowd,
     "start": speed.starting,
     "bytes": sizes.sizes,
     "growth": growth.growth,
@@ -34,6 +35,8 @@ TARGETS = [
     ("woken_by_direct", 1, None),
     ("parked_cpu_percent", 0.1, None),
     ("parked_memory_mb", 80, None),
+    ("crowd_cpu_percent", 2, None),
+    ("crowd_wake_ms", 1.5, "pair_wake_ms"),
     ("slowest_exit_ms", 2000, None),
     ("server_start_ms", 1.25, "import_mcp_ms"),
     ("command_send_ms", 1.25, "import_typer_aiosqlite_ms"),

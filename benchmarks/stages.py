@@ -69,7 +69,7 @@ def _serve_with_marks() -> None:
         setattr(owner, name, marked)
 
     mark(toolbox.Toolbox, "call", "handler")
-    mark(callers, "visit", "work begins", "work ends")
+    mark(callers, "run_as", "work begins", "work ends")
     mark(doorbell, "ring", "ring")
     mark(shapes, "mail", "result")
     atexit.register(lambda: Path(os.environ["MORSE_AGENT"]).write_text(json.dumps(marks)))

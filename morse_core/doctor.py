@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from morse_core import service
 from morse_core.errors import MorseError
 from morse_core.harnesses import adapters, programs
 from morse_core.harnesses.harness import Harness
@@ -16,8 +17,7 @@ from morse_core.harnesses.hooks import error_log
 from morse_core.harnesses.info import dotted
 from morse_core.harnesses.init import installer
 from morse_core.harnesses.roles import finder
-from morse_core.mailbox import Mailbox, station_of
-from morse_core.service import maintenance
+from morse_core.service.interfaces import Room
 from morse_core.settings import Settings
 from morse_core.text import count_of
 
@@ -33,9 +33,9 @@ class Finding(NamedTuple):
     detail: str
 
 
-async def examine(mailbox: Mailbox, *, morse: list[str]) -> list[Finding]:
-    settings = station_of(mailbox).settings
-    findings = [*await _store(mailbox), await _round_trip(morse)]
+async def examine(room: Room, *, morse: list[str]) -> list[Finding]:
+    settings = room.settings
+    findings = [*await _store(room), await _round_trip(morse)]
     for found in await asyncio.gather(
         *(
             asyncio.to_thread(_harness, adapters.find(name), settings, morse)
@@ -46,8 +46,8 @@ async def examine(mailbox: Mailbox, *, morse: list[str]) -> list[Finding]:
     return findings + _hook_errors(settings)
 
 
-async def _store(mailbox: Mailbox) -> list[Finding]:
-    path = mailbox.path
+async def _store(room: Room) -> list[Finding]:
+    path = room.path
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     problems = []
     if not os.access(nearest, os.W_OK) or not (nearest == path or nearest.is_dir()):
@@ -56,10 +56,10 @@ async def _store(mailbox: Mailbox) -> list[Finding]:
         )
     elif nearest == path:
         try:
-            problems += await maintenance.audit(mailbox)
+            problems += await room.maintenance.audit()
         except MorseError as error:
             problems.append(str(error))
-    state = "is sound, and its books balance" if nearest == path else "will be made on first use"
+    state = "is sound, and its counters balance" if nearest == path else "will be made on first use"
     found = [Finding("store", "problem", problem) for problem in problems]
     return found or [Finding("store", "ok", f"{path} {state}.")]
 
@@ -103,11 +103,11 @@ async def _wake_a_server(folder: Path, morse: list[str]) -> float:
             server.stdin.write(f"{json.dumps({'jsonrpc': '2.0', **request})}\n".encode())
         if not await server.stdout.readline():
             raise MorseError("The MCP server did not start.")
-        async with Mailbox(environ=scratch) as mailbox:
-            while not any(agent.presence == "parked" for agent in await mailbox.roster()):
+        async with service.connect(environ=scratch) as room:
+            while not any(agent.presence == "parked" for agent in await room.queries.roster()):
                 await asyncio.sleep(0.05)
             word, sent_at = os.urandom(8).hex(), time.monotonic()
-            await mailbox.acting_as().send("patient", word)
+            await room.act_as(None).send(["patient"], word)
             if word.encode() not in await server.stdout.readline():
                 raise MorseError("The parked server did not hand over the message.")
             return time.monotonic() - sent_at

@@ -19,3 +19,7 @@ class NameTakenError(MorseError):
 
 class StoreError(MorseError):
     """The store is locked, full, unwritable, damaged, foreign or newer."""
+
+
+class LockedError(StoreError):
+    """Another process held the write lock for longer than the call would wait."""

@@ -1,12 +1,58 @@
-"""Two-step reading: mail that was handed over is read for good only once it has arrived."""
+"""Two-step reading, as a state machine.
 
+Mail that a call takes is marked read in the store, but only provisionally: the result may still be
+lost on its way to the reader. A handover follows one call's mail until that is known.
+
+    NEW         no call has it yet
+    RUNNING     a call has it, and may take mail at any moment
+    KEEPING     as RUNNING, and `keep` has been called
+    RETURNING   as RUNNING, and `give_back` has been called
+    TAKEN       the call returned mail, and nobody has said whether it arrived
+    KEPT        final: the mail is read
+    RETURNED    final: the mail is unread again, and marked `redelivered`
+    UNUSED      final: it never held mail
+
+    NEW --start--> RUNNING --mail--> TAKEN --keep--> KEPT
+     ^                |  |             |
+     +----no mail-----+  +--failure--> + --give back--> RETURNED
+
+The first word counts, and one said during the call takes effect when the call ends. A failed call
+always ends in RETURNED, since its transaction may have committed though the await was cancelled.
+
+Where nobody says `keep`, `Unconfirmed` does: at the reader's next request, after five seconds, or
+at a clean exit. If the process dies first, whoever ends its session gives the mail back.
+"""
+
+import asyncio
+import itertools
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import Literal
 
 from morse_core.errors import InputError
 
 FINAL_AFTER_SECONDS = 5.0
+
+_State = Literal["NEW", "RUNNING", "KEEPING", "RETURNING", "TAKEN", "KEPT", "RETURNED", "UNUSED"]
+_Event = Literal["start", "mail", "no mail", "failure", "keep", "give back"]
+
+# An event that is not listed leaves the state as it is.
+_TRANSITIONS: dict[_State, dict[_Event, _State]] = {
+    "NEW": {"start": "RUNNING", "keep": "UNUSED", "give back": "UNUSED"},
+    "RUNNING": {
+        "mail": "TAKEN",
+        "no mail": "NEW",
+        "failure": "RETURNED",
+        "keep": "KEEPING",
+        "give back": "RETURNING",
+    },
+    "KEEPING": {"mail": "KEPT", "no mail": "UNUSED", "failure": "RETURNED"},
+    "RETURNING": {"mail": "RETURNED", "no mail": "UNUSED", "failure": "RETURNED"},
+    "TAKEN": {"keep": "KEPT", "give back": "RETURNED"},
+}
+
+_numbers = itertools.count(1)
 
 
 class Handover(ABC):
@@ -26,42 +72,50 @@ class Handover(ABC):
 
 
 class TrackedHandover(Handover):
-    """A handover as its seat sees it. `report` is told its number and whether it arrived."""
+    """`settle` is given the handover's number and whether its mail arrived, once that is final."""
 
-    def __init__(self, number: int, size: int | None, report: Callable[[int, bool], None]) -> None:
-        self.number, self.size = number, size
-        self.holds_mail = False
-        self.report = report
-        self._arrived: bool | None = None
-        self._is_in_use = False
+    def __init__(self, size: int | None, settle: Callable[[int, bool], None]) -> None:
+        self.number, self.size, self.settle = next(_numbers), size, settle
+        self._state: _State = "NEW"
+        self._lock = threading.Lock()  # `keep` and `give_back` may come from any thread
 
     def keep(self) -> None:
-        self._decide(arrived=True)
+        self._step("keep")
 
     def give_back(self) -> None:
-        self._decide(arrived=False)
+        self._step("give back")
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """A word said during the call waits for its end, since until then it can take more mail."""
-        if self._is_in_use or self._arrived is not None or self.holds_mail:
+    def start(self) -> None:
+        if not self._step("start"):
             raise InputError("This handover has been used. Get a new one for each call.")
-        self._is_in_use = True
-        try:
-            yield
-        except BaseException:
-            self._arrived = False  # its transaction may have committed though the await was cut
-            raise
-        finally:
-            self._is_in_use = False
-            self._tell()
 
-    def _decide(self, *, arrived: bool) -> None:
-        if self._arrived is None:
-            self._arrived = arrived
-            if not self._is_in_use:
-                self._tell()
+    def finish(self, how: Literal["mail", "no mail", "failure"]) -> None:
+        self._step(how)
 
-    def _tell(self) -> None:
-        if self._arrived is False or (self._arrived and self.holds_mail):
-            self.report(self.number, self._arrived)
+    def _step(self, event: _Event) -> bool:
+        with self._lock:
+            state = _TRANSITIONS.get(self._state, {}).get(event)
+            self._state = state or self._state
+        if state in ("KEPT", "RETURNED"):
+            self.settle(self.number, state == "KEPT")
+        return state is not None
+
+
+class Unconfirmed:
+    """Handovers whose result has been passed on, though its reader may yet fail with it."""
+
+    def __init__(self) -> None:
+        self._timers: dict[Handover, asyncio.TimerHandle] = {}
+
+    def add(self, handover: Handover) -> None:
+        loop = asyncio.get_running_loop()
+        self._timers[handover] = loop.call_later(FINAL_AFTER_SECONDS, self._keep, handover)
+
+    def confirm(self) -> None:
+        """The reader has gone on to something else, so the results reached it."""
+        for handover in list(self._timers):
+            self._keep(handover)
+
+    def _keep(self, handover: Handover) -> None:
+        self._timers.pop(handover).cancel()
+        handover.keep()

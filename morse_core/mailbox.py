@@ -1,21 +1,21 @@
-"""The way in: one room of one store."""
+"""The way in for a Python program: one room of one store."""
 
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from morse_core import limits
+from morse_core import service
 from morse_core.clock import Clock, system_clock
-from morse_core.location import locate
+from morse_core.handover import Unconfirmed
 from morse_core.member import Member
 from morse_core.model import Agent, Counters, Message
-from morse_core.service.connection import Station
-from morse_core.settings import Profile, Settings
-from morse_core.store import counters, log, messages, roster
-from morse_core.store.transaction import Transaction
+from morse_core.settings import Profile
 from morse_core.values import Filter, latest
+
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Participant, Queries
 
 
 class Mailbox:
@@ -32,32 +32,35 @@ class Mailbox:
         environ: Mapping[str, str] | None = None,
         clock: Clock = system_clock,
     ) -> None:
-        settings = Settings(environ)
-        place = locate(settings.room if room is None else room)
-        self._station = Station(settings, place, path, clock)
+        self._room = service.connect(room, path=path, environ=environ, clock=clock)
+        self._name: str | None = None
+        self._unconfirmed: dict[Participant, Unconfirmed] = {}
 
     @property
     def room(self) -> str:
         """The room's name. After the first call, a repository's namesake has its suffix."""
-        return self._station.room
+        known = (participant.standing.room for participant in self._unconfirmed)
+        return next(filter(None, known), self._name or self._room.given_name)
 
     @property
     def path(self) -> Path:
-        return self._station.database.path
+        return self._room.path
 
     async def __aenter__(self) -> Self:
-        self._station.will_be_closed = True
+        await self._room.__aenter__()
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
         succeeded = error is None or (isinstance(error, SystemExit) and not error.code)
-        await self._station.close(cleanly=succeeded)
+        await (self.close() if succeeded else self._room.close())
 
     async def close(self) -> None:
         """Makes every read final, and takes the members that joined offline."""
-        await self._station.close(cleanly=True)
+        for unconfirmed in self._unconfirmed.values():
+            unconfirmed.confirm()
+        await self._room.close()
 
     async def join(
         self,
@@ -70,39 +73,35 @@ class Mailbox:
     ) -> Member:
         """Joins as an agent, and holds the name until `leave` or `close`."""
         profile = Profile.checked(role, description, skills, harness)
-        return Member(await self._station.hold(name, profile))
+        participant = await self._room.join(name, profile)
+        self._unconfirmed = {p: u for p, u in self._unconfirmed.items() if not p.is_closed}
+        return self._member(participant)
 
     def acting_as(self, name: str | None = None) -> Member:
         """Speaks for a name without holding it, as a command does. By default, the operator's."""
-        return Member(self._station.borrow(name))
+        return self._member(self._room.act_as(name))
 
     async def roster(self) -> list[Agent]:
-        await self._station.sweep()
-        return await self._station.look(roster.everyone)
+        return await (await self._queries()).roster()
 
     async def history(self, *, limit: int = 20, query: str | None = None) -> list[Message]:
         """The latest messages, oldest first. With a `query`, those that hold all of its words."""
-        chosen, span = Filter(query=query), latest(limit)
-        return await self._station.look(lambda tx, room: log.read(tx, room, chosen, span))
+        span = latest(limit)
+        return await (await self._queries()).messages(Filter(query=query), span)
 
     async def thread(self, thread_id: str) -> list[Message]:
-        return await self._station.look(
-            lambda tx, room: log.load(tx, log.thread(tx, room, thread_id))
-        )
+        return await (await self._queries()).thread(thread_id)
 
     async def message(self, message_id: int) -> Message:
-        limits.checked_number("The message id", message_id, limits.LARGEST_ID)
-
-        def find(tx: Transaction, room_id: int) -> Message:
-            messages.thread_of(tx, room_id, message_id)
-            return messages.load(tx, message_id)
-
-        return await self._station.look(find)
+        return await (await self._queries()).message(message_id)
 
     async def counters(self) -> Counters:
-        return await self._station.look(counters.totals)
+        return await (await self._queries()).counters()
 
+    def _member(self, participant: "Participant") -> Member:
+        unconfirmed = self._unconfirmed.setdefault(participant, Unconfirmed())
+        return Member(participant, self._room.settings, unconfirmed)
 
-def station_of(mailbox: Mailbox) -> Station:
-    """For morse's own modules, which need more than the public API."""
-    return mailbox._station
+    async def _queries(self) -> "Queries":
+        self._name = self._name or await self._room.queries.room_name()
+        return self._room.queries

@@ -11,6 +11,7 @@ from morse_core.text import one_line
 
 EVERYONE = "all"
 SYSTEM = "morse"
+DEFAULT_OPERATOR = "operator"
 _EVERYONE_SPELLINGS = {"*", EVERYONE, "everyone"}
 _SKILL_PREFIX = "skill:"
 
@@ -45,6 +46,11 @@ def agent_name(text: str) -> str:
     if key(name) in {SYSTEM, *_EVERYONE_SPELLINGS}:
         raise InputError(f"The name '{name}' is reserved. Choose another.")
     return name
+
+
+def is_operator(name: str, operator: str) -> bool:
+    """Models are taught the word `operator`, so it means the person under any name."""
+    return key(name) in (DEFAULT_OPERATOR, key(operator))
 
 
 def persons_name(name: str) -> InputError:

@@ -10,7 +10,6 @@ from morse_core.errors import InputError
 from morse_core.text import one_line
 
 Format = Literal["toon", "json"]
-DEFAULT_OPERATOR = "operator"
 DEFAULT_PARK_SECONDS = 50.0
 
 
@@ -44,11 +43,15 @@ class Settings:
 
     @property
     def operator(self) -> str:
-        return names.agent_name(self.get("MORSE_OPERATOR") or DEFAULT_OPERATOR)
+        return names.agent_name(self.get("MORSE_OPERATOR") or names.DEFAULT_OPERATOR)
 
     def is_operator(self, name: str) -> bool:
-        """Models are taught the word `operator`, so it means the person under any name."""
-        return names.key(name) in (DEFAULT_OPERATOR, names.key(self.operator))
+        return names.is_operator(name, self.operator)
+
+    def resolved(self, name: str | None) -> str:
+        """The name to speak under. No name, and any name for the person, give the person's own."""
+        name = self.operator if name is None else names.agent_name(name)
+        return self.operator if self.is_operator(name) else name
 
     def checked_agent(self, name: str) -> str:
         """A name that an agent may take."""
@@ -75,6 +78,10 @@ class Settings:
     def profile(self) -> "Profile":
         variables = ("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_HARNESS")
         return Profile.checked(*map(self.get, variables))
+
+    def profile_of(self, name: str) -> "Profile":
+        """The environment describes only the agent that it names."""
+        return self.profile if names.key(name) == names.key(self.agent or "") else Profile()
 
     @property
     def format(self) -> Format:

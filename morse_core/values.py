@@ -1,5 +1,6 @@
 """The plain values that the service takes and returns, other than the public ones in `model`."""
 
+import math
 from typing import NamedTuple
 
 from morse_core import limits, names
@@ -75,8 +76,10 @@ class Extent(NamedTuple):
 
     first: int = 0
     last: int = 0
-    edition: object = None
+    edition: tuple[int, ...] = ()
     """Stays the same for as long as every message that has been seen is still there."""
+    store: int = 0
+    """Changes when the store is replaced, and its ids start again."""
 
 
 class Overview(NamedTuple):
@@ -100,3 +103,29 @@ class Plan(NamedTuple):
     @property
     def is_reset(self) -> bool:
         return self.cutoff is None
+
+
+class Deleted(NamedTuple):
+    messages: int
+    freed_bytes: int
+
+
+class Standing(NamedTuple):
+    """What each of a member's calls reports, beside its result."""
+
+    room: str | None
+    """`None` until the first call."""
+    name: str
+    unread: int
+
+
+class Process(NamedTuple):
+    pid: int
+    started: float
+    """No earlier than its start, so that a later process with the same id is told apart."""
+
+
+class NotYet(NamedTuple):
+    """What a check returns to go on waiting."""
+
+    look_again_in: float = math.inf

@@ -32,7 +32,7 @@ async def main() -> None:
         await script.write_history()
         await script.route_by_skill()
         await script.cross_asks()
-        async with Dashboard(demo.mailbox()).run_test(size=WIDE) as pilot:
+        async with Dashboard(demo.connect()).run_test(size=WIDE) as pilot:
             await script.storm()
             await take(pilot, "storm")
             await script.ask_the_person()

@@ -6,7 +6,6 @@ import os
 import queue
 import sqlite3
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import Future
@@ -14,8 +13,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from morse_core.clock import Moment
+from morse_tui.cli import MORSE
 
-MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
 PATIENCE = 90
 
 
@@ -30,6 +29,19 @@ def eventually(check, patience=PATIENCE):
 
 def bodies(messages):
     return [message["body"] if isinstance(message, dict) else message.body for message in messages]
+
+
+def service_of(mailbox):
+    """The operations that the front ends use, on a mailbox's own connection."""
+    return mailbox._room
+
+
+def database_of(mailbox):
+    return mailbox._room.connection.database
+
+
+def session_of(member):
+    return member._participant.session
 
 
 class Clock:

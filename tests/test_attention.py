@@ -5,20 +5,17 @@ import asyncio
 import pytest
 
 from morse_core import Mailbox
-from morse_core.member import seat_of
-from morse_core.service import maintenance
-from morse_core.service.operator import Desk
-from morse_core.service.turns import Turns
+from morse_core.service import procedures
 from morse_core.store import parks
 from morse_core.values import HandoverKey
-from tests.support import bodies
+from tests.support import bodies, service_of, session_of
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
 def seams(box, web):
-    return Turns(box, "web")
+    return service_of(box).turns("web")
 
 
 async def parked(box, name, call):
@@ -85,18 +82,18 @@ async def test_a_restart_does_not_lift_the_ceiling(api, web, seams, box):
 
 async def test_a_reset_does_not_lift_the_ceiling(api, seams, box):
     await use_up_the_window(api, seams)
-    await maintenance.carry_out(box, await maintenance.plan_reset(box))
+    await procedures.carry_out(service_of(box), await service_of(box).maintenance.plan_reset())
     await api.send("web", "after the reset")
     assert await seams.start() is None
 
 
 async def test_nor_does_a_reset_that_takes_a_shell_agent_off_the_roster(api, box):
     await box.acting_as("web").register()
-    await use_up_the_window(api, Turns(box, "web"))
-    await maintenance.carry_out(box, await maintenance.plan_reset(box))
+    await use_up_the_window(api, service_of(box).turns("web"))
+    await procedures.carry_out(service_of(box), await service_of(box).maintenance.plan_reset())
     await box.acting_as("web").register()
     await api.send("web", "after the reset")
-    assert await Turns(box, "web").start() is None
+    assert await service_of(box).turns("web").start() is None
 
 
 async def test_steady_noise_does_not_strand_held_mail(api, web, seams, box, clock):
@@ -104,10 +101,10 @@ async def test_steady_noise_does_not_strand_held_mail(api, web, seams, box, cloc
     await web.inbox()
     await web.mute(sender="operator", minutes=60)
     await api.send("web", "held")
-    hand = HandoverKey(seat_of(web).bell.token, 99, None)
+    hand = HandoverKey(session_of(web).key.token, 99, None)
 
     def look(park):
-        return seat_of(web).run(lambda tx, me: parks.look(tx, me, park, expired=False))
+        return session_of(web).transact(lambda tx, me: parks.look(tx, me, park, expired=False))
 
     found = await look(parks.Park(hand))
     for second in range(60):
@@ -249,7 +246,7 @@ async def test_only_the_first_answer_is_conversation(api, web):
 
 
 async def test_what_the_person_types_is_conversation_but_a_command_is_not(box, web):
-    typed = await Desk(box).member.send("web", "stop")
+    typed = await service_of(box).watch().send(["web"], "stop")
     await web.wait(timeout=60)
     scripted = await box.acting_as().send("web", "go")
     await web.wait(timeout=60)
@@ -326,4 +323,4 @@ async def test_filing_verdicts_come_in_order_and_offline_mail_is_due_on_return(
         assert bodies(await (await later.join("web")).wait(timeout=60)) == ["one", "two"]
     books = await box.counters()
     assert books.deliveries == sum(books.suppressed.values()) == books.agents["web"].deliveries == 3
-    assert await maintenance.audit(box) == []
+    assert await service_of(box).maintenance.audit() == []

@@ -14,11 +14,9 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
-from morse_core import Mailbox, NameTakenError, StoreError
-from morse_core.mailbox import station_of
-from morse_core.service import maintenance
-from morse_core.store.sqlite import doorbell
-from tests.support import MORSE, PATIENCE, ToolError, bodies, eventually
+from morse_core import Mailbox, NameTakenError, NotFoundError, StoreError
+from morse_core.store.sqlite import database, doorbell
+from tests.support import MORSE, PATIENCE, ToolError, bodies, database_of, eventually, service_of
 
 
 def unprivileged():
@@ -46,14 +44,14 @@ def said(room):
 @pytest.mark.anyio
 async def test_a_full_disk_as_sqlite_reports_it(box, api, web):
     def allow(pages):
-        return station_of(box).database.run(lambda tx: tx.value(f"PRAGMA max_page_count = {pages}"))
+        return database_of(box).run(lambda tx: tx.value(f"PRAGMA max_page_count = {pages}"))
 
     await allow(1)
     with pytest.raises(StoreError, match="free some space"):
         await api.send("web", "x" * 100_000)
     await allow(1_000_000)
     await api.send("web", "small")
-    assert (bodies(await web.inbox()), await maintenance.audit(box)) == (["small"], [])
+    assert (bodies(await web.inbox()), await service_of(box).maintenance.audit()) == (["small"], [])
 
 
 def test_a_disk_that_refuses_the_write_under_a_running_server(room):
@@ -159,11 +157,11 @@ async def test_no_checkpoint_runs_beside_a_writer_and_the_log_stays_short(room, 
                 except sqlite3.OperationalError:
                     could_write.append(False)
 
-    await station_of(box).database.run(lambda tx: tx.connection.set_trace_callback(on_statement))
+    await database_of(box).run(lambda tx: tx.connection.set_trace_callback(on_statement))
     for number in range(60):
         await api.send("operator", f"{number} " * 100_000)
     assert set(could_write) == {False}
-    assert await station_of(box).database.run(lambda tx: tx.value("PRAGMA wal_autocheckpoint")) == 0
+    assert await database_of(box).run(lambda tx: tx.value("PRAGMA wal_autocheckpoint")) == 0
     assert os.stat(f"{room.store}-wal").st_size < 12_000_000 < room.store.stat().st_size
 
 
@@ -402,3 +400,71 @@ def test_a_server_can_read_its_requests_from_a_file(room):
     with requests.open() as stdin:
         done = subprocess.run([*MORSE, "mcp"], env=room.env, stdin=stdin, capture_output=True)
     assert (done.returncode, done.stdout) == (0, b'{"jsonrpc":"2.0","id":1,"result":{}}\n')
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(database, "LOCK_PATIENCE_SECONDS", 0.2)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("how", ["leave", "close"])
+async def test_leaving_a_locked_store_frees_the_name_and_the_mail(room, api, impatient, how):
+    async with Mailbox(environ=room.env) as first, Mailbox(environ=room.env) as second:
+        web = await first.join("web")
+        await api.send("web", "in flight")
+        await web.inbox(handover=web.handover())
+        with write_lock(room):
+            await (web.leave() if how == "leave" else first.close())
+            assert not (await second.roster())[1].online
+        (again,) = await (await second.join("web")).inbox()
+        assert (again.body, again.redelivered) == ("in flight", True)
+        assert "web left" in bodies(await second.history())
+        assert list(doorbell.folder_for(room.store).glob("*.left")) == []
+
+
+@pytest.mark.anyio
+async def test_work_that_rolls_back_leaves_the_proof_of_a_death(room, box):
+    (web,) = room.join("web")
+    web.kill()
+    (fifo,) = doorbell.folder_for(room.store).iterdir()
+    with pytest.raises(NotFoundError):
+        await box.acting_as().send("nobody", "this sweeps, and then fails")
+    assert fifo.exists()
+    await box.roster()
+    assert not fifo.exists()
+
+
+@pytest.mark.anyio
+async def test_blocked_writes_keep_their_order_and_hold_up_no_read(room, box, api, web):
+    with write_lock(room):
+        sends = [asyncio.create_task(api.send("web", str(number))) for number in range(20)]
+        assert len(await box.roster()) == 2
+        assert (await web.wait(timeout=0.1), await api.receipts()) == ([], [])
+        assert not any(send.done() for send in sends)
+    await asyncio.gather(api.send("web", "last"), *sends)
+    assert bodies(await web.inbox()) == [*map(str, range(20)), "last"]
+
+
+@pytest.mark.anyio
+async def test_a_call_gives_up_at_its_own_deadline_and_not_after_those_ahead(room, box, api):
+    with write_lock(room):
+        ahead = asyncio.create_task(api.send("operator", "patient"))
+        await box.roster()
+        with pytest.raises(StoreError, match="locked"):
+            await database_of(box).run(database.take_write_lock, patience=0.1)
+        assert not ahead.done()
+    assert (await ahead).id
+
+
+@pytest.mark.anyio
+async def test_members_share_one_doorbell_and_a_ring_wakes_only_its_own(room, box, api):
+    before = psutil.Process().num_fds()
+    members = [await box.join(f"agent{number}") for number in range(150)]
+    parks = [asyncio.create_task(member.wait(timeout=600)) for member in members]
+    await asyncio.to_thread(room.await_parked, "agent149")
+    assert psutil.Process().num_fds() <= before + 2
+    await api.send("agent140", "only you")
+    assert bodies(await parks.pop(140)) == ["only you"]
+    await api.send("*", "everyone")
+    assert {body for mail in await asyncio.gather(*parks) for body in bodies(mail)} == {"everyone"}

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from morse_core import InputError, Mailbox, MorseError, NameTakenError, NotFoundError
-from tests.support import bodies
+from tests.support import bodies, service_of
 from tests.test_attention import parked
 
 pytestmark = pytest.mark.anyio
@@ -108,6 +108,7 @@ async def test_a_thread_of_another_room_is_unknown(api, web, room):
             await other.thread(sent.thread_id)
         with pytest.raises(NotFoundError):
             await other.acting_as().receipts([sent.id])
+        assert await service_of(other).queries.receipts([sent.id]) == {}
 
 
 async def test_crossed_asks_interrupt_each_other_and_resume(box, api, web):

@@ -7,10 +7,8 @@ import pytest
 
 from benchmarks.fill import fill
 from morse_core import Mailbox
-from morse_core.mailbox import station_of
-from morse_core.service.queries import View
-from morse_core.service.turns import Turns
 from morse_core.values import Filter, IdRange
+from tests.support import database_of, service_of
 
 HISTORY = r"(messages|deliveries|m|d|later)\b"
 
@@ -18,13 +16,13 @@ HISTORY = r"(messages|deliveries|m|d|later)\b"
 async def ordinary_use(box):
     first, second = await box.join("agent0"), await box.join("agent1")
     await first.send("agent1", "hello"), await first.send("agent1", "hello")
-    await Turns(box, "agent1").end()
+    await service_of(box).turns("agent1").end()
     thread = (await first.ask("skill:test", "ready?", timeout=0)).thread_id
     await second.wait(timeout=5), await second.inbox(), await second.reply(thread, "yes")
     await first.wait_for_reply(thread, timeout=5), await first.send("*", "done")
     await first.receipts(), await first.set_status("done"), await box.thread(thread)
     await box.roster(), await box.counters(), await box.history(limit=5)
-    view = View(box)
+    view = service_of(box).queries
     await view.overview(), await view.rooms()
     for chosen in (
         Filter(agent="agent1"),
@@ -50,9 +48,9 @@ async def observe(path):
         return {sql: [row[3] for row in tx.rows(f"EXPLAIN QUERY PLAN {sql}")] for sql in queries}
 
     async with Mailbox("shop", path=path, environ={}) as box:
-        await station_of(box).database.run(watch)
+        await database_of(box).run(watch)
         await ordinary_use(box)
-        return await station_of(box).database.run(explain), len(steps)
+        return await database_of(box).run(explain), len(steps)
 
 
 @pytest.fixture(scope="module")

@@ -5,14 +5,16 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 
-from morse_core.service import maintenance
-from tests.support import bodies
+from morse_core.service import procedures
+from tests.support import bodies, service_of
 
 DAY = 86400
 
 
 async def prune(box, **options):
-    return await maintenance.carry_out(box, await maintenance.plan_prune(box, 30 * DAY, **options))
+    return await procedures.carry_out(
+        service_of(box), await service_of(box).maintenance.plan_prune(30 * DAY, **options)
+    )
 
 
 @pytest.mark.anyio
@@ -32,7 +34,7 @@ async def test_prune_keeps_what_is_still_needed_and_the_counters(box, api, web, 
     assert (await prune(box, retire=False))[0] == 6
     assert bodies(await box.history()) == ["open ask", "start of a live thread", "unread", "recent"]
     assert await box.history(query="old") == []
-    assert (await box.counters(), await maintenance.audit(box)) == (before, [])
+    assert (await box.counters(), await service_of(box).maintenance.audit()) == (before, [])
     assert bodies(await web.inbox()) == ["unread"]
 
 
@@ -64,7 +66,7 @@ async def test_only_the_long_gone_with_no_unread_mail_are_retired(box, api, cloc
 async def test_the_audit_finds_books_that_do_not_balance(box, api, web, room):
     await api.send("web", "hello")
     room.sql("UPDATE tallies SET total = 5 WHERE name = 'pending'")
-    (problem,) = await maintenance.audit(box)
+    (problem,) = await service_of(box).maintenance.audit()
     assert "'pending' for web in shop is 5, but the deliveries show 1" in problem
 
 

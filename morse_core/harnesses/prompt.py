@@ -6,8 +6,6 @@ Code can leave those out of a first turn, and an agent that uses the commands ne
 
 from typing import TYPE_CHECKING
 
-from morse_core.mailbox import Mailbox, station_of
-
 if TYPE_CHECKING:
     from morse_core.harnesses.roles.files import Role
 
@@ -78,10 +76,3 @@ def text(
     title = f"# Your role: {role.profile.role}" if role.profile.role else "# Your role"
     parts = filter(None, [title, role.guidance or role.profile.description])
     return f"{protocol}\n\n" + "\n".join(parts)
-
-
-async def room_name(mailbox: Mailbox) -> str:
-    """With a namesake's suffix, but without making a store just to ask."""
-    if mailbox.path.exists():
-        await station_of(mailbox).sweep()
-    return mailbox.room

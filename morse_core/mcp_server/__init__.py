@@ -1,1 +1,1 @@
-"""The MCP server. Only `server` and `wire` import the SDK, so commands can share the rest."""
+"""The MCP server. Only `server` and `transport` import the SDK, so commands can share the rest."""

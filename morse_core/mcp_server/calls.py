@@ -1,13 +1,13 @@
-"""Follows each tool call across the wire, to learn whether its result arrived.
+"""Follows each tool call, to learn whether its result arrived.
 
-These are told in the order in which things cross the wire. A handler runs later than that, by
-when a cancel and the next request could no longer be told apart.
+The transport calls these methods in the order in which messages are read and written. A handler
+runs later than that, by when the order of a cancel and the next request could no longer be told.
 """
 
 import asyncio
 from collections.abc import Callable
 
-from morse_core.handover import FINAL_AFTER_SECONDS
+from morse_core.handover import Unconfirmed
 from morse_core.harnesses.clients import Client
 from morse_core.mcp_server.schemas import PARKING_TOOLS
 from morse_core.mcp_server.toolbox import Call
@@ -17,7 +17,8 @@ class Calls:
     def __init__(self, on_lost: Callable[[Call], None]) -> None:
         self._on_lost = on_lost
         self._running: dict[str, Call] = {}
-        self._written: dict[str, tuple[Call, asyncio.TimerHandle]] = {}
+        self._written: dict[str, Call] = {}
+        self._unconfirmed = Unconfirmed()
         self._quick: set[str] = set()
         self._no_quick = asyncio.Event()
         self._no_quick.set()
@@ -42,31 +43,24 @@ class Calls:
             return
         if not arrived:
             self._on_lost(call)
-        elif call.told or (call.handover and call.handover.holds_mail):
-            timer = asyncio.get_running_loop().call_later(FINAL_AFTER_SECONDS, self._keep, key)
-            self._written[key] = (call, timer)
+        else:
+            self._written[key] = call
+            if call.handover:
+                self._unconfirmed.add(call.handover)
 
     def cancelled(self, request_id: object) -> None:
         key = str(request_id)
         if call := self._end(key):
             self._on_lost(call)
-        elif key in self._written and not self._written[key][0].client.cancels_after_success:
-            call, timer = self._written.pop(key)
-            timer.cancel()
-            self._on_lost(call)
+        elif key in self._written and not self._written[key].client.cancels_after_success:
+            self._on_lost(self._written.pop(key))
 
     def keep_written(self) -> None:
-        for key in list(self._written):
-            self._keep(key)
+        self._written.clear()
+        self._unconfirmed.confirm()
 
     def _end(self, key: str) -> Call | None:
         self._quick.discard(key)
         if not self._quick:
             self._no_quick.set()
         return self._running.pop(key, None)
-
-    def _keep(self, key: str) -> None:
-        call, timer = self._written.pop(key)
-        timer.cancel()
-        if call.handover:
-            call.handover.keep()

@@ -10,14 +10,14 @@ from typing import Any
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 
-from morse_core import __version__
+from morse_core import __version__, service
 from morse_core.errors import MorseError
 from morse_core.harnesses import clients
-from morse_core.mailbox import Mailbox, station_of
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.schemas import INSTRUCTIONS, PARKING_TOOLS, TOOLS
 from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.mcp_server.transport import Transport
+from morse_core.service.interfaces import Room
 from morse_core.text import visible
 
 _PROGRESS_EVERY_SECONDS = 5
@@ -29,14 +29,14 @@ Context = ServerRequestContext[Any]
 
 async def serve() -> None:
     """Serves until EOF, SIGINT, SIGTERM or a broken output."""
-    async with Mailbox() as mailbox:
-        await _Connection(mailbox).run()
+    async with service.connect() as room:
+        await _Connection(room).run()
 
 
 class _Connection:
-    def __init__(self, mailbox: Mailbox) -> None:
-        self._database = station_of(mailbox).database
-        self._toolbox = Toolbox(mailbox)
+    def __init__(self, room: Room) -> None:
+        self._room = room
+        self._toolbox = Toolbox(room)
         self._calls = Calls(self._toolbox.lost)
         self._transport = Transport(self._calls, self._finish_last_calls)
         self._server = Server(
@@ -55,7 +55,7 @@ class _Connection:
             with suppress(NotImplementedError):  # on Windows
                 asyncio.get_running_loop().add_signal_handler(number, self._transport.broken.set)
         await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
-        self._database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+        self._room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         for task in (serving, stopping):
             task.cancel()
             with suppress(asyncio.CancelledError):
@@ -77,7 +77,7 @@ class _Connection:
 
     async def _finish_last_calls(self) -> None:
         """A script may write its requests and hang up. Those that end at once are answered."""
-        self._database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+        self._room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._calls.only_parks_left(), _LAST_CALLS_SECONDS)
 
@@ -115,7 +115,7 @@ class _Connection:
             self._toolbox.lost(call)
             return _result(visible(str(error)), is_error=True)
         finally:
-            # A cancel is seen on the wire a moment before it stops the handler, which may by
+            # A cancel is seen by the transport a moment before it stops the handler, which may by
             # then have begun to take mail.
             if self._calls.running(context.request_id) is not call:
                 self._toolbox.lost(call)

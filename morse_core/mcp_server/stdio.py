@@ -8,18 +8,10 @@ import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from typing import NamedTuple
 
 LINE_BYTES = 8 * 1024 * 1024
 """Room for the largest body with every character escaped."""
 _CHUNK = 64 * 1024
-_ENDS_KEPT = 200
-
-
-class Overlong(NamedTuple):
-    """A line past the limit. Only its two ends were kept."""
-
-    ends: bytes
 
 
 class Stdio:
@@ -28,13 +20,14 @@ class Stdio:
         self._writing = asyncio.Lock()
         self._chunks: asyncio.Queue[bytes] = asyncio.Queue(4)
         self._is_paused = False
-        # Anything that prints by mistake must miss the wire.
+        # Anything that prints by mistake must not reach the client.
         self._out = os.dup(1)
         os.dup2(2, 1)
         if _is_pipe(self._out):
             os.set_blocking(self._out, False)
 
-    async def lines(self) -> AsyncIterator[bytes | Overlong]:
+    async def lines(self) -> AsyncIterator[bytes | None]:
+        """`None` stands for a line past the limit, which is not kept."""
         line, overlong = bytearray(), False
         self._start_reading()
         while chunk := await self._chunks.get():
@@ -44,11 +37,11 @@ class Stdio:
             *endings, rest = chunk.split(b"\n")
             for ending in endings:
                 line += ending
-                yield Overlong(_ends(line)) if overlong else bytes(line)
+                yield None if overlong else bytes(line)
                 line, overlong = bytearray(), False
             line += rest
             if len(line) > LINE_BYTES:
-                line, overlong = bytearray(_ends(line)), True
+                line, overlong = bytearray(), True
         if line and not overlong:
             yield bytes(line)
 
@@ -103,7 +96,3 @@ def _read_input() -> bytes:
 def _is_pipe(descriptor: int) -> bool:
     mode = os.fstat(descriptor).st_mode
     return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
-
-
-def _ends(line: bytearray) -> bytes:
-    return bytes(line[:_ENDS_KEPT] + line[-_ENDS_KEPT:])

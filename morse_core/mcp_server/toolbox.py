@@ -1,4 +1,4 @@
-"""The twelve tools for one connection, with no knowledge of the wire."""
+"""The twelve tools for one connection, with no knowledge of the transport."""
 
 import asyncio
 import dataclasses
@@ -8,17 +8,16 @@ from typing import Any
 
 from morse_core import limits
 from morse_core.errors import InputError, MorseError
-from morse_core.handover import TrackedHandover
+from morse_core.handover import Handover
 from morse_core.harnesses.clients import Client
-from morse_core.mailbox import Mailbox, station_of
 from morse_core.mcp_server import arguments, fitting, shapes
 from morse_core.mcp_server.deltas import Deltas, Told
 from morse_core.mcp_server.hints import Hints
 from morse_core.mcp_server.shapes import Shape
-from morse_core.member import Member, seat_of
+from morse_core.member import Member
 from morse_core.model import Message
 from morse_core.rules.paging import RESULT_PAGE, Page
-from morse_core.service.queries import View
+from morse_core.service.interfaces import Participant, Room
 from morse_core.settings import Profile
 from morse_core.values import Filter, latest
 
@@ -31,21 +30,22 @@ class Call:
     """One tool call, with what must be undone if its result never arrives."""
 
     client: Client
-    handover: TrackedHandover | None = None
+    handover: Handover | None = None
     told: Told = dataclasses.field(default_factory=dict)
     hints: list[str] = dataclasses.field(default_factory=list)
 
 
 class Toolbox:
-    def __init__(self, mailbox: Mailbox) -> None:
-        self._mailbox, self._settings = mailbox, station_of(mailbox).settings
-        self._member: Member | None = None
+    def __init__(self, room: Room) -> None:
+        self._room, self._settings = room, room.settings
+        self._joined: Participant | None = None
+        self._has_harness = bool(room.settings.harness)
         self._joining = asyncio.Lock()
         self._deltas = Deltas()
         self._hints = Hints(is_woken=self._settings.is_woken)
 
     async def start(self) -> None:
-        """Joins at once if the name is fixed. Any trouble is told by the first call instead."""
+        """Joins at once if the name is fixed. Any error is told by the first call instead."""
         with suppress(MorseError):
             await self._join(None)
 
@@ -53,15 +53,16 @@ class Toolbox:
         values, format = arguments.checked(tool, given), self._settings.format
         if tool == "morse_register":
             Profile.checked(*map(values.get, ("role", "description", "skills")))
-        me = self._member or await self._join(values.get("name"))
-        seat = seat_of(me)
-        if call.client.harness and not seat.profile.harness:
-            await seat.update(Profile(harness=call.client.harness))
+        participant = self._joined or await self._join(values.get("name"))
+        me = Member(participant, self._settings)
+        if call.client.harness and not self._has_harness:
+            await participant.register(Profile(harness=call.client.harness))
+            self._has_harness = True
         result: Shape = await getattr(self, tool)(me, call, **values)
         result |= shapes.said(unread=me.unread, hint=" ".join(call.hints))
         text = shapes.encode(result, format)
-        room = limits.RESULT_CHARS - _RESULT_MARGIN - len(text.encode())
-        news, told = self._deltas.news(seat.roster or {}, me.name, room)
+        space = limits.RESULT_CHARS - _RESULT_MARGIN - len(text.encode())
+        news, told = self._deltas.news(participant.roster, me.name, space)
         call.told |= told
         return shapes.encode(result | news, format) if news else text
 
@@ -76,15 +77,15 @@ class Toolbox:
     ) -> Shape:
         await me.register(**profile)
         roster = await self._roster(me, call, fitting.ROSTER_BESIDE_MAIL, with_self=False)
-        call.handover = seat_of(me).handover(RESULT_PAGE - fitting.size(roster))
+        call.handover = me.handover(size=RESULT_PAGE - fitting.size(roster))
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)
-        return shapes.registered(me.name, self._mailbox.room, roster, mail, asked_for=name)
+        return shapes.registered(me.name, self._room_name, roster, mail, asked_for=name)
 
     async def morse_roster(self, me: Member, call: Call) -> Shape:
-        await seat_of(me).check_in()
+        await self._participant.refresh()
         roster = await self._roster(me, call, RESULT_PAGE, with_self=True)
-        return {"room": self._mailbox.room, "you": me.name, "agents": roster}
+        return {"room": self._room_name, "you": me.name, "agents": roster}
 
     async def morse_send(self, me: Member, call: Call, **values: Any) -> Shape:
         return shapes.sent(await me.send(**values))
@@ -116,7 +117,7 @@ class Toolbox:
         return {"messages": shapes.mail(mail)}
 
     async def morse_inbox(self, me: Member, call: Call) -> Shape:
-        call.handover = seat_of(me).handover(RESULT_PAGE)
+        call.handover = me.handover(size=RESULT_PAGE)
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)
         return {"messages": shapes.mail(mail), "count": len(mail)}
@@ -140,12 +141,13 @@ class Toolbox:
         self, me: Member, call: Call, thread_id: str, message_id: int | None = None, offset: int = 0
     ) -> Shape:
         limits.checked_number("offset", offset, limits.LARGEST_ID)
-        await seat_of(me).check_in()
+        await self._participant.refresh()
         if message_id is not None:
-            shown = _page([await View(self._mailbox).rest_of(thread_id, message_id, offset)])
+            rest = await self._room.queries.message(message_id, thread_id=thread_id, offset=offset)
+            shown = _page([rest])
             call.hints += self._hints.cut(shown, offset)
         else:
-            found, total = await View(self._mailbox).thread_page(thread_id, offset)
+            found, total = await self._room.queries.thread_page(thread_id, offset)
             shown = _page(found)
             call.hints += self._hints.cut(shown)
             if offset + len(shown) < total:
@@ -156,8 +158,8 @@ class Toolbox:
         self, me: Member, call: Call, limit: int = 20, query: str | None = None
     ) -> Shape:
         chosen, span = Filter(query=query), latest(limit)
-        await seat_of(me).check_in()
-        found = await View(self._mailbox).messages(chosen, span, body_bytes=RESULT_PAGE)
+        await self._participant.refresh()
+        found = await self._room.queries.messages(chosen, span, body_bytes=RESULT_PAGE)
         shown = _page(reversed(found))[::-1]
         call.hints += self._hints.cut(shown)
         if len(shown) < len(found):
@@ -167,30 +169,37 @@ class Toolbox:
     async def morse_mute(self, me: Member, call: Call, **values: Any) -> Shape:
         return shapes.muted((await me.mute(**values))[-_MOST_NAMES:])
 
-    async def _join(self, name: str | None) -> Member:
+    @property
+    def _participant(self) -> Participant:
+        assert self._joined, "every tool runs after the join"
+        return self._joined
+
+    @property
+    def _room_name(self) -> str:
+        return self._participant.standing.room or self._room.given_name
+
+    async def _join(self, name: str | None) -> Participant:
         async with self._joining:
-            if self._member is None:
+            if self._joined is None:
                 name = self._settings.agent or name
                 if name is None:
                     raise InputError('You have not joined. Call morse_register(name="…") first.')
-                self._member = await self._mailbox.join(name, **self._settings.profile._asdict())
-                seat = seat_of(self._member)
-                seat.roster = {}
-                await seat.check_in()
-                self._deltas.catch_up(seat.roster)
-            return self._member
+                profile = self._settings.profile
+                self._joined = await self._room.join(name, profile, follow_roster=True)
+                self._deltas.catch_up(self._joined.roster)
+            return self._joined
 
-    async def _roster(self, me: Member, call: Call, room: int, *, with_self: bool) -> list[Shape]:
-        call.told |= self._deltas.catch_up(seat_of(me).roster or {})
-        everyone = [a for a in await self._mailbox.roster() if with_self or a.name != me.name]
-        shown = fitting.roster([shapes.agent(agent) for agent in everyone], room)
+    async def _roster(self, me: Member, call: Call, space: int, *, with_self: bool) -> list[Shape]:
+        call.told |= self._deltas.catch_up(self._participant.roster)
+        everyone = [a for a in await self._room.queries.roster() if with_self or a.name != me.name]
+        shown = fitting.roster([shapes.agent(agent) for agent in everyone], space)
         if len(shown) < len(everyone):
             call.hints.append(f"{len(everyone) - len(shown)} more agents did not fit.")
         return shown
 
     def _parking(self, me: Member, call: Call, asked: float | None) -> dict[str, Any]:
         timeout = call.client.park_seconds(asked, self._settings)
-        call.handover = seat_of(me).handover(RESULT_PAGE)
+        call.handover = me.handover(size=RESULT_PAGE)
         return {"timeout": timeout, "handover": call.handover}
 
 

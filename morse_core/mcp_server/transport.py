@@ -5,18 +5,15 @@ The SDK's own transport cannot say when a result has been written, which two-ste
 
 import asyncio
 import json
-import re
 from collections.abc import Awaitable, Callable
-from typing import Self, cast
+from typing import Self
 
 import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
 from morse_core.mcp_server.calls import Calls
-from morse_core.mcp_server.stdio import LINE_BYTES, Overlong, Stdio
-
-_ID = re.compile(rb'[{,]\s*"id"\s*:\s*(0|-?[1-9]\d{0,17}|"[\w.:-]{1,80}")')
+from morse_core.mcp_server.stdio import LINE_BYTES, Stdio
 
 
 class Transport:
@@ -80,10 +77,10 @@ class Transport:
         ):
             self._calls.cancelled((message.params or {}).get("requestId"))
 
-    async def _parse(self, line: bytes | Overlong) -> types.JSONRPCMessage | None:
-        if isinstance(line, Overlong):
+    async def _parse(self, line: bytes | None) -> types.JSONRPCMessage | None:
+        if line is None:
             cause = f"The request is over {LINE_BYTES >> 20} MiB. A body's limit is 1 MiB."
-            await self._refuse(_guess_id(line.ends), types.INVALID_REQUEST, cause)
+            await self._refuse(None, types.INVALID_REQUEST, cause)
         elif line.strip():
             try:
                 # Unlike pydantic's parser, this passes a lone surrogate on for a clear refusal.
@@ -125,9 +122,3 @@ def _message(decoded: object) -> types.JSONRPCMessage:
         case {"id": _, "method": method} if not str(method).startswith("notifications/"):
             return types.JSONRPCRequest.model_validate(decoded)
     return types.jsonrpc_message_adapter.validate_python(decoded)
-
-
-def _guess_id(ends: bytes) -> str | int | None:
-    """Clients write the id first or last, and one that gets no answer to it waits for ever."""
-    found = _ID.search(ends)
-    return cast(str | int, json.loads(found[1])) if found else None

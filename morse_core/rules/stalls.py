@@ -67,13 +67,7 @@ def find(
 ) -> list[Stall]:
     """Most urgent first. A question for the operator is mail, not a stall."""
     agents = {agent.name: agent for agent in roster if not agent.is_operator}
-    people = {agent.name for agent in roster if agent.is_operator}
-    live = [
-        ask
-        for ask in asks
-        if ask.asked in agents
-        and (ask.asker in people or (ask.asker in agents and agents[ask.asker].status != "done"))
-    ]
+    live = [ask for ask in asks if ask.asked in agents]
     floods = () if has_converged(roster) else floods
     cycles = list(_cycles(agents))
     stuck = _without_links_of(

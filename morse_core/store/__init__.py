@@ -1,5 +1,5 @@
 """All of morse's SQL.
 
-`database` runs transactions. The other modules are plain functions of a `Transaction`, called
-on the database's own thread.
+`sqlite.database` runs transactions. The other modules are plain functions of a `Transaction`,
+called on the database's own thread.
 """

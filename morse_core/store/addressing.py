@@ -5,8 +5,7 @@ import json
 from morse_core import names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.model import PRESENCES
-from morse_core.settings import DEFAULT_OPERATOR
-from morse_core.store import agents, counters, messages, rooms, roster
+from morse_core.store import agents, counters, messages, people, rooms, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
 
@@ -23,67 +22,61 @@ def resolve(
         found += _peers(tx, sender)
     for skill in address.skills:
         skilled = _with_skill(tx, sender, skill)
-        found += [min(skilled, key=lambda agent: _load(tx, agent))] if ask else skilled
+        found += [min(skilled, key=lambda agent: _availability(tx, agent))] if ask else skilled
     if ask and not found:
         raise NotFoundError("Nobody else has joined this room, so there is nobody to ask yet.")
     return list({agent["id"]: agent for agent in found}.values())
 
 
 def named(tx: Transaction, room_id: int, name: str, operator: str, *, queue: bool = False) -> Row:
-    if names.key(name) == DEFAULT_OPERATOR:  # the word reaches the person under any name
-        unnamed = names.key(operator) == DEFAULT_OPERATOR  # so only the room can say who they are
-        person = _person(tx, room_id) if unnamed else None
-        return person or agents.ensure(tx, room_id, operator, is_operator=True)
     agent = agents.find(tx, room_id, name)
-    if agent and (agent["joined"] or agent["is_operator"]):
+    is_the_word = names.key(name) == names.DEFAULT_OPERATOR
+    if agent and (agent["joined"] or agent["is_operator"]) and not is_the_word:
         return agent
-    if names.key(name) == names.key(operator):
-        return agents.ensure(tx, room_id, operator, is_operator=True)
+    if names.is_operator(name, operator):
+        return people.addressed(tx, room_id, operator)
     if queue:
         return agents.ensure(tx, room_id, name)
     raise unknown(tx, room_id, name, operator)
 
 
 def for_reply(tx: Transaction, sender: Row, thread: int) -> list[Row]:
-    """The asker if an answer is owed, else the last to write to the sender, else the last voice.
+    """Who gets a reply that names nobody.
 
-    Alone on the thread, the sender follows up with those whom it wrote to.
+    The asker if an answer is owed, else the last to write to the sender, else the last to write
+    at all. A sender who is alone on the thread follows up with those whom it wrote to.
     """
-    ids = messages.in_thread("?1")
+    ids = messages.in_thread(":thread")
     for sql in (
         """SELECT sender_id FROM deliveries
-           WHERE message_id = ?1 AND agent_id = ?2 AND is_ask AND replied_at IS NULL""",
+           WHERE message_id = :thread AND agent_id = :me AND is_ask AND replied_at IS NULL""",
         f"""SELECT sender_id FROM deliveries WHERE message_id IN ({ids})
-            AND +agent_id = ?2 AND sender_id != ?2 ORDER BY message_id DESC LIMIT 1""",
+            AND +agent_id = :me AND sender_id != :me ORDER BY message_id DESC LIMIT 1""",
         f"""SELECT sender_id FROM messages WHERE id IN ({ids})
-            AND +sender_id != ?2 ORDER BY id DESC LIMIT 1""",
-        f"SELECT DISTINCT agent_id FROM deliveries WHERE message_id IN ({ids}) AND +agent_id != ?2",
+            AND +sender_id != :me ORDER BY id DESC LIMIT 1""",
+        f"""SELECT DISTINCT agent_id FROM deliveries
+            WHERE message_id IN ({ids}) AND +agent_id != :me""",
     ):
-        if found := tx.column(sql, thread, sender["id"]):
+        if found := tx.column(sql, thread=thread, me=sender["id"]):
             return [agents.get(tx, agent_id) for agent_id in found]
     raise InputError("Nobody else is on that thread. Name a recipient.")
 
 
 def unknown(tx: Transaction, room_id: int, name: str, operator: str) -> NotFoundError:
-    here = tx.column("SELECT name FROM agents WHERE room_id = ? AND joined ORDER BY key", room_id)
+    sql = "SELECT name FROM agents WHERE room_id = :room AND joined ORDER BY key"
+    here = tx.column(sql, room=room_id)
     return NotFoundError(
         f"Nobody called '{name}' has joined the room {rooms.name(tx, room_id)}. "
         + _choices(name, list(dict.fromkeys([*here, operator])), "Here")
     )
 
 
-def _person(tx: Transaction, room_id: int) -> Row | None:
-    return tx.row(
-        "SELECT * FROM agents WHERE room_id = ? AND is_operator ORDER BY seen_at DESC LIMIT 1",
-        room_id,
-    )
-
-
 def _peers(tx: Transaction, sender: Row) -> list[Row]:
     return tx.rows(
-        """SELECT * FROM agents WHERE room_id = ? AND joined AND NOT is_operator AND id != ?
+        """SELECT * FROM agents WHERE room_id = :room AND joined AND NOT is_operator AND id != :me
            ORDER BY key""",
-        *(sender["room_id"], sender["id"]),
+        room=sender["room_id"],
+        me=sender["id"],
     )
 
 
@@ -97,7 +90,7 @@ def _with_skill(tx: Transaction, sender: Row, skill: str) -> list[Row]:
     return found
 
 
-def _load(tx: Transaction, agent: Row) -> tuple[int, int]:
+def _availability(tx: Transaction, agent: Row) -> tuple[int, int]:
     return PRESENCES.index(roster.presence(tx, agent)), counters.unread(tx, agent["id"])
 
 

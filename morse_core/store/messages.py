@@ -1,5 +1,8 @@
 """The messages table: adding a row, and turning one into a `Message`."""
 
+import json
+from collections.abc import Iterable
+
 from morse_core import names
 from morse_core.errors import NotFoundError
 from morse_core.model import Kind, Message
@@ -66,6 +69,15 @@ def from_row(row: Row, body: str) -> Message:
         at=row["at"],
         reply_to=row["reply_to"],
         cut=row["length"] - len(body),
+    )
+
+
+def of_room(tx: Transaction, room_id: int, ids: Iterable[int]) -> list[int]:
+    return tx.column(
+        """SELECT id FROM messages
+           WHERE id IN (SELECT value FROM json_each(:ids)) AND +room_id = :room""",
+        ids=json.dumps(list(ids)),
+        room=room_id,
     )
 
 

@@ -6,9 +6,8 @@ from morse_core.model import Message
 from morse_core.rules import attention
 from morse_core.rules.notices import Notice
 from morse_core.store import decisions, handovers, log, parks, roster
-from morse_core.store.sqlite.doorbell import NotYet
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import HandoverKey
+from morse_core.values import HandoverKey, NotYet
 
 
 def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:

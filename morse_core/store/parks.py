@@ -5,7 +5,7 @@ from typing import NamedTuple
 from morse_core import names
 from morse_core.model import PRESENCES, Answer, Message, Presence, State
 from morse_core.rules import attention
-from morse_core.store import agents, decisions, handovers, log, messages, roster
+from morse_core.store import agents, counters, decisions, handovers, log, messages, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey
 
@@ -67,6 +67,13 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
     if own_park:
         handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
     return _answer(tx, agent, park, taken, awaited, interrupted=decision.tell)
+
+
+def timed_out(tx: Transaction, agent: Row, park: Park) -> Answer | None:
+    """How a park ends when nothing can be written. `None` if there is mail to hand over."""
+    if counters.unread(tx, agent["id"]):
+        return None
+    return _answer(tx, agent, park, [], None, interrupted=False)
 
 
 def begin(tx: Transaction, agent: Row, handover: HandoverKey, thread: int | None = None) -> None:

@@ -1,73 +1,137 @@
-"""Live processes: taking a seat in a room, giving it up, and clearing up after the dead."""
+"""The sessions table: a row for each live listener, and clearing up after those that die."""
 
 import os
+from collections.abc import Iterable
+from contextlib import closing
 from typing import Literal, NamedTuple
 
 from morse_core import names
 from morse_core.errors import NameTakenError
 from morse_core.store import agents, handovers, roster
-from morse_core.store.sqlite import doorbell
 from morse_core.store.transaction import Row, Transaction
+from morse_core.values import Process
 
 SessionKind = Literal["holder", "command", "waker", "dashboard", "follower"]
 
 
-class Session(NamedTuple):
+class SessionKey(NamedTuple):
     kind: SessionKind
     token: str
     started: float
 
 
-def is_open(tx: Transaction, session: Session) -> bool:
-    return tx.row("SELECT 1 FROM sessions WHERE token = ?", session.token) is not None
-
-
-def begin(tx: Transaction, session: Session, agent: Row | None) -> None:
+def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool:
+    """Adds the session's row if it is missing, as after a reset. Returns whether it was."""
+    if tx.row("SELECT 1 FROM sessions WHERE token = :token", token=session.token):
+        return False
     if agent and session.kind == "holder":
-        check_name_is_free(tx, agent)
-        tx.execute("UPDATE agents SET by_command = 0 WHERE id = ?", agent["id"])
+        check_name_is_free(tx, agent["room_id"], agent["name"])
+        tx.execute("UPDATE agents SET by_command = 0 WHERE id = :agent", agent=agent["id"])
     tx.execute(
-        "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?)",
-        *(session.token, session.kind, agent and agent["room_id"], agent and agent["id"]),
-        *(os.getpid(), session.started),
+        """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started)
+           VALUES (:token, :kind, :room, :agent, :pid, :started)""",
+        **session._asdict(),
+        room=agent and agent["room_id"],
+        agent=agent and agent["id"],
+        pid=os.getpid(),
     )
+    return True
 
 
-def end(tx: Transaction, token: str, how: str = "left") -> None:
-    """Whatever the session still held provisionally is offered again."""
-    agent_id = tx.value("DELETE FROM sessions WHERE token = ? RETURNING agent_id", token)
-    if agent_id:
-        tx.execute("DELETE FROM parks WHERE agent_id = ? AND token = ?", agent_id, token)
-        handovers.give_back(tx, agent_id, token)
-        depart_if_offline(tx, agent_id, how)
+def end(tx: Transaction, token: str, *, kept: Iterable[int] = (), how: str = "left") -> None:
+    """The handovers in `kept` become final. The mail of any other is offered again."""
+    for number in kept:
+        handovers.keep(tx, token, number)
+    agent = tx.value("DELETE FROM sessions WHERE token = :token RETURNING agent_id", token=token)
+    tx.ended.append(token)
+    if agent:
+        tx.execute(
+            "DELETE FROM parks WHERE agent_id = :agent AND token = :token", agent=agent, token=token
+        )
+        handovers.give_back(tx, agent, token)
+        _depart_if_offline(tx, agent, how)
 
 
-def stop_commanding(tx: Transaction, agent: Row) -> None:
-    tx.execute("UPDATE agents SET by_command = 0 WHERE id = ?", agent["id"])
-    depart_if_offline(tx, agent["id"], "left")
-
-
-def depart_if_offline(tx: Transaction, agent_id: int, how: str) -> None:
-    agent = agents.get(tx, agent_id)
-    if roster.presence(tx, agent) == "offline":
-        agents.depart(tx, agent, how)
-        # A waker shows that the harness lives on. It will not say again that it is idle.
-        if agent["idle"] and not _live(tx, agent, "waker"):
-            tx.execute("UPDATE agents SET idle = 0 WHERE id = ?", agent_id)
+def end_command_presence(tx: Transaction, agent: Row) -> None:
+    tx.execute("UPDATE agents SET by_command = 0 WHERE id = :agent", agent=agent["id"])
+    _depart_if_offline(tx, agent["id"], "left")
 
 
 def holder(tx: Transaction, agent: Row) -> Row | None:
     return _live(tx, agent, "holder")
 
 
-def check_name_is_free(tx: Transaction, agent: Row) -> None:
-    if agent["is_operator"]:
+def check_name_is_free(
+    tx: Transaction, room_id: int, name: str, launch: Process | None = None
+) -> None:
+    """`launch` is a harness that runs under the name, and may have no server to hold it."""
+    agent = agents.find(tx, room_id, name)
+    if agent and agent["is_operator"]:
         raise names.persons_name(agent["name"])
-    if other := holder(tx, agent):
-        raise name_taken(agent["name"], other["pid"], agent["harness"])
+    if agent and (other := holder(tx, agent)):
+        raise _name_taken(agent["name"], other["pid"], agent["harness"])
+    if launch:
+        raise _name_taken(name, launch.pid, None)
 
 
-def name_taken(name: str, pid: int, harness: str | None = None) -> NameTakenError:
+def end_dead(tx: Transaction, agent_id: int, own_token: str | None = None) -> None:
+    """Ends an agent's dead sessions, so that the mail which they held is offered again."""
+    sql = "SELECT * FROM sessions WHERE agent_id = :agent AND token IS NOT :own"
+    _end_dead(tx, tx.rows(sql, agent=agent_id, own=own_token))
+
+
+def sweep(tx: Transaction, room_id: int) -> None:
+    """Records the departures of those who died, or who stopped running commands."""
+    sql = "SELECT token, pid, started FROM sessions WHERE coalesce(room_id, :room) = :room"
+    _end_dead(tx, tx.rows(sql, room=room_id))
+    for agent_id in tx.column(
+        """SELECT id FROM agents
+           WHERE room_id = :room AND by_command AND abs(:now - seen_at) >= :seconds""",
+        room=room_id,
+        now=tx.now.wall,
+        seconds=roster.COMMAND_PRESENCE_SECONDS,
+    ):
+        _depart_if_offline(tx, agent_id, "went quiet")
+
+
+def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
+    """Of a room's parked processes only the first sweeps, or each would probe all the others."""
+    parked = tx.execute(
+        """SELECT token, pid, started FROM sessions s WHERE room_id = :room
+           AND EXISTS (SELECT 1 FROM parks WHERE agent_id = s.agent_id AND token = s.token)
+           ORDER BY token""",
+        room=room_id,
+    )
+    with closing(parked):
+        first = next(filter(tx.is_alive, parked), None)
+    return first is None or bool(first["token"].startswith(bell))
+
+
+def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
+    """The tokens of one doorbell whose parks have no reason to end, even if a ring was lost."""
+    return set(
+        tx.column(
+            """SELECT s.token FROM sessions s
+               CROSS JOIN parks p ON p.agent_id = s.agent_id AND p.token = s.token
+               LEFT JOIN tallies t ON t.agent_id = s.agent_id AND t.name = 'unread'
+               WHERE s.token BETWEEN :bell AND :bell || '/' GROUP BY s.token
+               HAVING NOT max(p.abandoned OR coalesce(t.total, 0) > 0 OR (p.thread IS NOT NULL
+                              AND NOT EXISTS (SELECT 1 FROM messages WHERE id = p.thread)))""",
+            bell=bell,
+        )
+    )
+
+
+def _depart_if_offline(tx: Transaction, agent_id: int, how: str) -> None:
+    agent = agents.get(tx, agent_id)
+    if roster.presence(tx, agent) == "offline":
+        agents.depart(tx, agent, how)
+        # A waker shows that the harness lives on. It will not say again that it is idle.
+        if agent["idle"] and not _live(tx, agent, "waker"):
+            tx.execute("UPDATE agents SET idle = 0 WHERE id = :agent", agent=agent_id)
+
+
+def _name_taken(name: str, pid: int, harness: str | None) -> NameTakenError:
     under = f", under {harness}" if harness else ""
     return NameTakenError(
         f"The name '{name}' is held by a live process (pid {pid}{under}). "
@@ -75,34 +139,11 @@ def name_taken(name: str, pid: int, harness: str | None = None) -> NameTakenErro
     )
 
 
-def bury_own(tx: Transaction, agent_id: int, own_token: str | None) -> bool:
-    """Ends an agent's dead sessions, so that what they held is offered again.
-
-    Returns whether the caller's own is among the rest.
-    """
-    found = tx.rows("SELECT * FROM sessions WHERE agent_id = ?", agent_id)
-    others = [session for session in found if session["token"] != own_token]
-    _bury(tx, others)
-    return len(others) < len(found)
-
-
-def sweep(tx: Transaction, room_id: int) -> None:
-    """Records the departures that nobody was there to record."""
-    _bury(tx, tx.rows("SELECT * FROM sessions WHERE coalesce(room_id, ?1) = ?1", room_id))
-    for agent_id in tx.column(
-        "SELECT id FROM agents WHERE room_id = ? AND by_command AND abs(? - seen_at) >= ?",
-        *(room_id, tx.now.wall, roster.COMMAND_PRESENCE_SECONDS),
-    ):
-        depart_if_offline(tx, agent_id, "went quiet")
-
-
 def _live(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:
-    found = tx.rows("SELECT * FROM sessions WHERE agent_id = ? AND kind = ?", agent["id"], kind)
-    return next(filter(tx.is_alive, found), None)
+    sql = "SELECT * FROM sessions WHERE agent_id = :agent AND kind = :kind"
+    return next(filter(tx.is_alive, tx.rows(sql, agent=agent["id"], kind=kind)), None)
 
 
-def _bury(tx: Transaction, sessions: list[Row]) -> None:
-    dead = [session["token"] for session in sessions if not tx.is_alive(session)]
-    for token in dead:
-        end(tx, token, "went offline")
-        doorbell.remove(tx.bells, token)
+def _end_dead(tx: Transaction, sessions: list[Row]) -> None:
+    for token in [session["token"] for session in sessions if not tx.is_alive(session)]:
+        end(tx, token, how="left" if tx.liveness.has_left(token) else "went offline")

@@ -10,6 +10,12 @@ from morse_core.store.transaction import Transaction
 
 _MOST_ROWS = 1000
 
+# An ask is moot once anyone has answered it, or its asker has finished and waits no longer.
+_NOT_MOOT = """NOT EXISTS (SELECT 1 FROM deliveries
+                           WHERE message_id = d.message_id AND replied_at IS NOT NULL)
+    AND (asker.is_operator OR asker.joined AND (asker.status != 'done' OR EXISTS (
+        SELECT 1 FROM parks WHERE agent_id = asker.id AND thread = d.message_id)))"""
+
 
 def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls.Stall]:
     behind = [agent.name for agent in roster if agent.unread >= stalls.PILE_MESSAGES]
@@ -18,42 +24,33 @@ def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls.
 
 
 def questions_for(tx: Transaction, room_id: int, name: str) -> list[int]:
-    """The asks that `name` still owes an answer, unless someone else gave one or it is moot."""
+    """The asks that `name` still owes an answer."""
     return tx.column(
-        """SELECT d.message_id FROM (
+        f"""SELECT d.message_id FROM (
                SELECT * FROM deliveries INDEXED BY deliveries_open_asks
-               WHERE room_id = ?1 AND is_ask AND replied_at IS NULL
-                 AND agent_id = (SELECT id FROM agents WHERE room_id = ?1 AND key = ?2)
-               LIMIT ?3) d
-           JOIN agents asker ON asker.id = d.sender_id AND asker.status != 'done'
-           WHERE NOT EXISTS (SELECT 1 FROM deliveries
-                             WHERE message_id = d.message_id AND replied_at IS NOT NULL)""",
-        *(room_id, names.key(name), _MOST_ROWS),
+               WHERE room_id = :room AND is_ask AND replied_at IS NULL
+                 AND agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
+               LIMIT :most) d
+           JOIN agents asker ON asker.id = d.sender_id WHERE {_NOT_MOOT}""",
+        room=room_id,
+        key=names.key(name),
+        most=_MOST_ROWS,
     )
 
 
-def revision(tx: Transaction) -> tuple[int, int]:
-    """`data_version` moves with every commit but this connection's own, which are counted."""
-    return tx.value("PRAGMA data_version"), tx.connection.total_changes
-
-
-def take_write_lock(tx: Transaction) -> None:
-    """Changes no row, so nothing reaches the disk and no bell rings."""
-    tx.execute("UPDATE rooms SET revision = revision WHERE 0")
-
-
 def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
-    """The latest between each pair, unless someone else who was asked has answered it."""
+    """The latest between each pair."""
     rows = tx.rows(
-        """SELECT d.message_id, asker.name, asked.name, d.read_at FROM (
+        f"""SELECT d.message_id, asker.name, asked.name, d.read_at FROM (
                SELECT max(message_id) AS id, agent_id FROM deliveries
-               INDEXED BY deliveries_open_asks WHERE room_id = ? AND is_ask AND replied_at IS NULL
-               GROUP BY agent_id, sender_id LIMIT ?) latest
+               INDEXED BY deliveries_open_asks
+               WHERE room_id = :room AND is_ask AND replied_at IS NULL
+               GROUP BY agent_id, sender_id LIMIT :most) latest
            CROSS JOIN deliveries d ON d.message_id = latest.id AND d.agent_id = latest.agent_id
            JOIN agents asker ON asker.id = d.sender_id JOIN agents asked ON asked.id = d.agent_id
-           WHERE NOT EXISTS (SELECT 1 FROM deliveries
-                             WHERE message_id = d.message_id AND replied_at IS NOT NULL)""",
-        *(room_id, _MOST_ROWS),
+           WHERE {_NOT_MOOT}""",
+        room=room_id,
+        most=_MOST_ROWS,
     )
     return [stalls.OpenAsk(names.thread_id(row[0]), *row[1:]) for row in rows]
 
@@ -62,10 +59,13 @@ def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
     times = tx.column(
         """SELECT (SELECT at FROM messages WHERE id = message_id) FROM (
                SELECT * FROM deliveries INDEXED BY deliveries_unread
-               WHERE agent_id = (SELECT id FROM agents WHERE room_id = ? AND key = ?)
-                 AND read_at IS NULL ORDER BY message_id LIMIT ?)
-           WHERE copy_of IS NULL AND (conversation OR NOT inlined) LIMIT ?""",
-        *(room_id, names.key(name), _MOST_ROWS, stalls.PILE_MESSAGES),
+               WHERE agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
+                 AND read_at IS NULL ORDER BY message_id LIMIT :most)
+           WHERE copy_of IS NULL AND (conversation OR NOT inlined) LIMIT :pile""",
+        room=room_id,
+        key=names.key(name),
+        most=_MOST_ROWS,
+        pile=stalls.PILE_MESSAGES,
     )
     return stalls.Pile(name, len(times), min(times, default=tx.now.wall))
 
@@ -74,10 +74,15 @@ def _floods(tx: Transaction, room_id: int) -> list[stalls.Flood]:
     rows = tx.rows(
         """SELECT DISTINCT message_id, thread, (SELECT name FROM agents WHERE id = sender_id) FROM (
                SELECT * FROM deliveries INDEXED BY deliveries_by_verdict
-               WHERE room_id = ?1 AND verdict = 'rate_limited' ORDER BY message_id DESC LIMIT ?2)
-           WHERE steady BETWEEN ?3 - ?4 AND ?3
-             AND (SELECT abs(?5 - at) <= ?4 FROM messages WHERE id = message_id)""",
-        *(room_id, _MOST_ROWS, tx.now.steady, stalls.FLOOD_SECONDS, tx.now.wall),
+               WHERE room_id = :room AND verdict = 'rate_limited'
+               ORDER BY message_id DESC LIMIT :most)
+           WHERE steady BETWEEN :steady - :seconds AND :steady
+             AND (SELECT abs(:now - at) <= :seconds FROM messages WHERE id = message_id)""",
+        room=room_id,
+        most=_MOST_ROWS,
+        steady=tx.now.steady,
+        seconds=stalls.FLOOD_SECONDS,
+        now=tx.now.wall,
     )
     threads = Counter(thread for _, thread, _ in rows)
     hot = {thread: held for thread, held in threads.items() if held >= stalls.FLOOD_MESSAGES}

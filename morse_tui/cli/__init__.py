@@ -31,13 +31,13 @@ def main() -> NoReturn:
 
 def _dispatch(words: list[str]) -> int:
     from morse_core.errors import MorseError
+    from morse_tui.cli import command_line
 
-    if "hook" in words[:3] and "--help" not in words:
-        before = words[: words.index("hook")]
-        if not before or (before[0].startswith("--room") and len(before) == 2 - ("=" in before[0])):
-            from morse_core.harnesses.hooks import command
+    line = command_line.read(words)
+    if line.words[:1] == ["hook"] and "--help" not in words:
+        from morse_core.harnesses.hooks import command
 
-            return command.main([*words[len(before) + 1 :], *before], morse=MORSE)
+        return command.main(line.words[1:], room=line.room, name=line.name, morse=MORSE)
     try:
         if words == ["mcp"]:  # Typer would stay in a server's memory for the rest of its life
             from morse_tui.cli.serving import mcp
@@ -46,7 +46,7 @@ def _dispatch(words: list[str]) -> int:
             return 0
         from morse_tui.cli import app
 
-        return app.run(words)
+        return app.run(line)
     except MorseError as error:
         # As in `morse log | head`: a failure, but not one to talk about.
         return ERROR if isinstance(error.__cause__, BrokenPipeError) else complain(str(error))

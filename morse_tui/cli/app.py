@@ -10,6 +10,7 @@ import typer
 from morse_core import __version__, names
 from morse_core.errors import InputError
 from morse_tui.cli import INTERRUPTED_BY_USER, complain, quick
+from morse_tui.cli.command_line import CommandLine
 
 _PANELS = {
     "Start": {
@@ -38,8 +39,14 @@ COMMANDS = {
 }
 
 
-def run(words: list[str]) -> int:
-    words = _command_first(_without_room(words))
+def run(line: CommandLine) -> int:
+    if line.room == "":
+        raise InputError("--room needs a name. `morse rooms` lists them.")
+    if line.room is not None:  # it becomes the setting that it overrides
+        os.environ["MORSE_ROOM"] = names.room_name(line.room)
+    words = line.words
+    if line.name is not None:
+        words = [*words[:1], f"--as={line.name}", *words[1:]]
     has_text = words[:1] in (["send"], ["ask"], ["reply"]) and len(words) > 2
     one = words[:1] if words and words[0] in COMMANDS else None
     try:
@@ -106,25 +113,3 @@ def _root(
 
 def _load(module: str, name: str) -> Any:
     return getattr(importlib.import_module(f"morse_tui.cli.{module}"), name)
-
-
-def _command_first(words: list[str]) -> list[str]:
-    """Like `--room`, `--as` may stand before the command."""
-    option, has_value, _ = words[0].partition("=") if words else ("", "", "")
-    at = 1 if has_value else 2
-    return [words[at], *words[:at], *words[at + 1 :]] if option == "--as" and words[at:] else words
-
-
-def _without_room(words: list[str]) -> list[str]:
-    """`--room` may stand anywhere before `--`. It becomes the setting that it overrides."""
-    kept, rest = [], iter(words)
-    for word in rest:
-        option, has_value, value = word.partition("=")
-        if option == "--room":
-            room = value if has_value else next(rest, None)
-            if room is None:
-                raise InputError("--room needs a name. `morse rooms` lists them.")
-            os.environ["MORSE_ROOM"] = names.room_name(room)
-        else:
-            kept += [word, *rest] if word == "--" else [word]
-    return kept

@@ -1,19 +1,21 @@
-"""What commands share: their options, the mailbox, and who is speaking."""
+"""What commands share: their options, the room, and who is speaking."""
 
 import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from morse_core import Mailbox, Member, limits, names
+from morse_core import Member, limits, names, service
 from morse_core.errors import InputError
-from morse_core.mailbox import station_of
 from morse_core.settings import Settings
-from morse_tui.cli import complain, event_loop
+from morse_tui.cli import command_line, complain, event_loop
+
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Room
 
 As = Annotated[
     str | None,
@@ -25,26 +27,26 @@ Toon = Annotated[bool, typer.Option("--toon", help="Print the result as TOON.")]
 T = TypeVar("T")
 
 
-def run(work: Callable[[Mailbox], Awaitable[T]], *, to_the_end: bool = False) -> T:
-    """Runs `work` on an open mailbox. SIGTERM ends it as tidily as Ctrl-C does.
+def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> T:
+    """Runs `work` on the open room. SIGTERM ends it as tidily as Ctrl-C does.
 
     With `to_the_end`, a signal only hurries it, so that the caller learns whether it filed.
     """
 
     async def opened() -> T:
-        async with Mailbox() as box:
+        async with service.connect() as room:
             task = asyncio.current_task()
 
             def stop(number: int) -> None:
                 signals.append(number)
-                station_of(box).database.hurry(0.7)
+                room.prepare_to_exit(0.7)
                 if task and not to_the_end:
                     task.cancel()
 
             for number in (signal.SIGINT, signal.SIGTERM):
                 with suppress(NotImplementedError):  # on Windows
                     asyncio.get_running_loop().add_signal_handler(number, stop, number)
-            return await work(box)
+            return await work(room)
 
     signals: list[int] = []
     try:
@@ -53,27 +55,28 @@ def run(work: Callable[[Mailbox], Awaitable[T]], *, to_the_end: bool = False) ->
         sys.exit(128 + signals[0])
 
 
-def speaker(box: Mailbox, name: str | None) -> Member:
+def speaker(room: "Room", name: str | None) -> Member:
     """$MORSE_AGENT, else `--as`, else the operator."""
-    return box.acting_as(_agent(name))
+    return Member(room.act_as(agent_named(name)), room.settings)
 
 
-def _agent(name: str | None) -> str | None:
+def agent_named(name: str | None) -> str | None:
+    """The agent that a command speaks as, or `None` for the person."""
     fixed = Settings().agent
     if fixed and name and names.key(name) != names.key(fixed):
         complain(f"MORSE_AGENT fixes your name as {fixed}, so '{name}' was ignored.")
     return fixed or name
 
 
-def run_look(name: str | None, work: Callable[[Mailbox], Awaitable[T]]) -> T:
-    """As `run`, for a command that only looks. By an agent, that is still a sign of life."""
+def run_look(name: str | None, work: Callable[["Room"], Awaitable[T]]) -> T:
+    """As `run`, for a command that only looks. By an agent, that still shows that it is active."""
 
-    async def after_showing_life(box: Mailbox) -> T:
-        if agent := _agent(name):
-            await station_of(box).show_life(agent)
-        return await work(box)
+    async def after_refreshing(room: "Room") -> T:
+        if agent := agent_named(name):
+            await room.act_as(agent).refresh()
+        return await work(room)
 
-    return run(after_showing_life)
+    return run(after_refreshing)
 
 
 def next_command(me: Member, words: str) -> str:
@@ -81,7 +84,7 @@ def next_command(me: Member, words: str) -> str:
     settings = Settings()
     if not (settings.agent or settings.is_operator(me.name)):
         words += f" --as {me.name}"
-    if any(word.partition("=")[0] == "--room" for word in sys.argv):
+    if command_line.read(sys.argv[1:]).room:
         words += f" --room {settings.room}"
     return f"morse {words}"
 

@@ -12,7 +12,7 @@ _STYLES = {"ok": "green", "absent": "dim", "warning": "yellow", "problem": "bold
 
 def doctor(json: Json = False, toon: Toon = False) -> None:
     """Check the store, a real send and wake, the harnesses and their hooks."""
-    output, findings = Output(json, toon), run(lambda box: examine(box, morse=MORSE))
+    output, findings = Output(json, toon), run(lambda room: examine(room, morse=MORSE))
     rows: list[list[Span]] = [[f.check, (f.level, _STYLES[f.level]), f.detail] for f in findings]
     shape = {"checks": [finding._asdict() for finding in findings]}
     output.result(shape, [Table(["check", "result", "detail"], rows)])

@@ -10,11 +10,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from morse_core import Mailbox, Receipt
+from morse_core import Receipt
 from morse_core.errors import InputError, MorseError
-from morse_core.mailbox import station_of
 from morse_core.mcp_server import shapes
-from morse_core.service import maintenance
+from morse_core.service import procedures
+from morse_core.service.interfaces import Room
 from morse_core.text import count_of, one_line, visible
 from morse_core.values import Entry
 from morse_tui.cli.common import run
@@ -39,9 +39,9 @@ def export(
     by_suffix = format is None and output is not None and output.suffix.lower() == ".md"
     is_markdown = format == "markdown" or by_suffix
 
-    async def work(box: Mailbox) -> None:
-        await station_of(box).sweep()  # or what a dead reader never got would go down as read
-        total = await maintenance.count_messages(box, thread)
+    async def work(room: Room) -> None:
+        here = await room.queries.room_name()
+        total = await room.queries.count(thread)
         # A bar would be drawn over the very lines that it counts.
         quiet = output is None and is_terminal()
         with (
@@ -49,8 +49,8 @@ def export(
             nullcontext() if quiet else progress("Exporting", total) as advance,
         ):
             if is_markdown:
-                put(f"# {_code(box.room)}" + (f", thread {_code(thread)}" if thread else ""))
-            async for batch in maintenance.stream(box, thread):
+                put(f"# {_code(here)}" + (f", thread {_code(thread)}" if thread else ""))
+            async for batch in procedures.export(room, thread):
                 put("\n".join(map(_markdown if is_markdown else _json_line, batch)))
                 if advance:
                     advance(len(batch))

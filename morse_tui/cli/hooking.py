@@ -4,13 +4,12 @@ from typing import Annotated
 
 import typer
 
-from morse_core import Mailbox
 from morse_core.harnesses.adapters import NAMES
 from morse_core.harnesses.hooks import command
-from morse_core.service.turns import Turns
-from morse_core.settings import Settings
+from morse_core.service import procedures
+from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE
-from morse_tui.cli.common import As, run, speaker
+from morse_tui.cli.common import As, agent_named, run
 from morse_tui.cli.output import write
 
 
@@ -24,9 +23,7 @@ def hook(
 ) -> None:
     """Answer a harness's hook event, read from standard input. Never fails the harness."""
     flags = [flag for flag, given in (("--watch", watch), ("--project", project)) if given]
-    raise typer.Exit(
-        command.main([harness, *flags, *(["--as", name] if name else [])], morse=MORSE)
-    )
+    raise typer.Exit(command.main([harness, *flags], room=None, name=name, morse=MORSE))
 
 
 def notice(
@@ -37,9 +34,10 @@ def notice(
 ) -> None:
     """Print the notice that is due as a turn starts, or nothing. The mail stays unread."""
 
-    async def announce(box: Mailbox) -> None:
-        if name or Settings().agent:
-            turns = Turns(box, speaker(box, name).name)
-            await turns.tell(await (turns.end() if turn_end else turns.start()), write)
+    async def announce(room: Room) -> None:
+        if agent := agent_named(name):
+            turns = room.turns(agent)
+            due = await (turns.end() if turn_end else turns.start())
+            await procedures.deliver(turns, due, write, shell=room.settings.uses_shell)
 
     run(announce)

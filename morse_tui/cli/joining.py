@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from morse_core import Mailbox
 from morse_core.harnesses import adapters
 from morse_core.harnesses import prompt as prompts
 from morse_core.harnesses.init import installer
 from morse_core.harnesses.launching import joining
 from morse_core.harnesses.launching.launch import Launch
 from morse_core.harnesses.roles import finder
+from morse_core.service.interfaces import Room
 from morse_core.settings import Profile, Settings
 from morse_core.text import one_line, visible
 from morse_tui.cli import MORSE
@@ -60,8 +60,8 @@ def join(
         raise typer.BadParameter("--json goes with --dry-run.")
     joining.forget_outer_launch()
     launch = run(
-        lambda box: joining.prepare(
-            box,
+        lambda room: joining.prepare(
+            room,
             name,
             harness=adapters.find(harness),
             words=arguments or (),
@@ -114,13 +114,13 @@ def prompt(
 ) -> None:
     """Print what `join` teaches an agent. For one that you start yourself, add --park."""
 
-    async def compose(box: Mailbox) -> str:
+    async def compose(room: Room) -> str:
         settings = Settings()
         agent = settings.checked_agent(name)
         role = finder.find(agent, settings, plugins=not no_plugins)
         return prompts.text(
             agent,
-            await prompts.room_name(box),
+            await room.queries.room_name(),
             operator=settings.operator,
             role=role,
             woken=adapters.find(harness).can_wake and not park,

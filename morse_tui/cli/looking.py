@@ -3,44 +3,42 @@
 import time
 from collections.abc import Iterator
 
-from morse_core import Counters, Mailbox, names
+from morse_core import Counters, names
 from morse_core.mcp_server import shapes
-from morse_core.service.queries import View
-from morse_core.settings import Settings
+from morse_core.service.interfaces import Room
 from morse_tui import formatting
 from morse_tui.cli import display
-from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.common import As, Json, Toon, agent_named, run_look
 from morse_tui.cli.output import Block, Output, Table
 
 
 def roster(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Show who is in the room."""
-    output = Output(json, toon)
+    output, name = Output(json, toon), agent_named(as_)
 
-    async def work(box: Mailbox) -> None:
-        agents = await box.roster()
+    async def work(room: Room) -> None:
+        here = await room.queries.room_name()
+        agents = await room.queries.roster()
         entries = [
             shapes.agent(agent)
             | {"skills": list(agent.skills), "unread": agent.unread, "harness": agent.harness}
             for agent in agents
         ]
-        settings = Settings()
-        asked = names.agent_name(settings.agent or as_ or settings.operator)
+        asked = room.settings.resolved(name)
         you = next((a.name for a in agents if names.key(a.name) == names.key(asked)), asked)
-        output.result(
-            {"room": box.room, "you": you, "agents": entries}, [display.roster(agents, box.room)]
-        )
+        output.result({"room": here, "you": you, "agents": entries}, [display.roster(agents, here)])
 
-    run_look(as_, work)
+    run_look(name, work)
 
 
 def counters(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Show what became of every delivery, and why notices were held back."""
     output = Output(json, toon)
 
-    async def work(box: Mailbox) -> None:
-        books = await box.counters()
-        output.result({"room": box.room} | shapes.counters(books), _counter_blocks(books))
+    async def work(room: Room) -> None:
+        here = await room.queries.room_name()
+        totals = await room.queries.counters()
+        output.result({"room": here} | shapes.counters(totals), _counter_blocks(totals))
 
     run_look(as_, work)
 
@@ -49,20 +47,21 @@ def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """List the rooms in the store."""
     output = Output(json, toon)
 
-    async def work(box: Mailbox) -> None:
-        found = await View(box).rooms()
+    async def work(room: Room) -> None:
+        here = await room.queries.room_name()
+        found = await room.queries.rooms()
         entries = [
-            {"name": room.name, "agents": room.agents, "unread": room.unread}
-            | shapes.said(at=room.last_at and shapes.timestamp(room.last_at))
-            for room in found
+            {"name": each.name, "agents": each.agents, "unread": each.unread}
+            | shapes.said(at=each.last_at and shapes.timestamp(each.last_at))
+            for each in found
         ]
         rows = [
             [
-                (f"{room.name} (here)", "bold") if room.name == box.room else room.name,
-                *(str(room.agents), str(room.unread or "")),
-                formatting.ago(time.time() - room.last_at) if room.last_at else "",
+                (f"{each.name} (here)", "bold") if each.name == here else each.name,
+                *(str(each.agents), str(each.unread or "")),
+                formatting.ago(time.time() - each.last_at) if each.last_at else "",
             ]
-            for room in found
+            for each in found
         ]
         table = Table(("room", "agents", "for you", "last message"), rows)
         none = display.note("There are no rooms yet. `morse join NAME` opens one.")
@@ -71,26 +70,26 @@ def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     run_look(as_, work)
 
 
-def _counter_blocks(books: Counters) -> Iterator[Block]:
+def _counter_blocks(totals: Counters) -> Iterator[Block]:
     yield [
-        (f"{books.deliveries:,} deliveries", "bold"),
-        f" = {books.conversation:,} conversation + {books.noticed:,} noticed"
-        f" + {books.pulled:,} pulled + {books.pending:,} pending"
-        f" + {sum(books.suppressed.values()):,} suppressed",
+        (f"{totals.deliveries:,} deliveries", "bold"),
+        f" = {totals.conversation:,} conversation + {totals.noticed:,} noticed"
+        f" + {totals.pulled:,} pulled + {totals.pending:,} pending"
+        f" + {sum(totals.suppressed.values()):,} suppressed",
     ]
     yield display.note(
-        f"Notices given: {books.notices:,}. "
-        f"Joins and departures kept out of inboxes: {books.presence_lines:,}."
+        f"Notices given: {totals.notices:,}. "
+        f"Joins and departures kept out of inboxes: {totals.presence_lines:,}."
     )
     yield []
     yield Table(
         ("suppressed", "count", "why"),
         [
             [why, f"{n:,}", (formatting.REASON_SENTENCES[why], "dim")]
-            for why, n in books.suppressed.items()
+            for why, n in totals.suppressed.items()
         ],
     )
-    if books.agents:
+    if totals.agents:
         yield []
         yield Table(
             ("agent", "deliveries", "notices", "suppressed"),
@@ -99,6 +98,6 @@ def _counter_blocks(books: Counters) -> Iterator[Block]:
                     *(display.name(name), f"{own.deliveries:,}", f"{own.notices:,}"),
                     ", ".join(f"{n:,} {why}" for why, n in own.suppressed.items() if n),
                 ]
-                for name, own in books.agents.items()
+                for name, own in totals.agents.items()
             ],
         )

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from morse_core import Mailbox, names
+from morse_core import names
 from morse_core.errors import InputError
 from morse_core.mcp_server import fitting, shapes
+from morse_core.service.interfaces import Room
 from morse_core.settings import Settings
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run, speaker
@@ -27,25 +28,26 @@ def register(
     """Join the room from a shell, or update a profile. Prints the roster and waiting mail."""
     output, asked = Output(json, toon), name or as_
 
-    async def work(box: Mailbox) -> None:
-        me = speaker(box, asked)
+    async def work(room: Room) -> None:
+        me = speaker(room, asked)
         await me.register(role=role, description=description, skills=skills)
-        others = [agent for agent in await box.roster() if agent.name != me.name]
+        here = await room.queries.room_name()
+        others = [agent for agent in await room.queries.roster() if agent.name != me.name]
         roster = [shapes.agent(agent) for agent in others]
-        table = display.roster(others, box.room) if others else display.note("Nobody else is here.")
+        table = display.roster(others, here) if others else display.note("Nobody else is here.")
         if not output.is_for_a_person and fitting.size(roster) > fitting.ROSTER_BESIDE_MAIL:
             roster = fitting.roster(roster, fitting.ROSTER_BESIDE_MAIL)
             table = display.note(f"{len(others)} others are here: morse roster")
         handover = handover_for(output, me, beside=fitting.size(roster))
         mail = await me.inbox(handover=handover)
-        blocks: list[Block] = [["You are ", display.name(me.name), f" in {box.room}."]]
+        blocks: list[Block] = [["You are ", display.name(me.name), f" in {here}."]]
         if not Settings().agent:
             how = f"Pass --as {me.name}, or set MORSE_AGENT={me.name}, on each command."
             blocks.append(
                 display.note(how if asked else "To join as an agent: morse register NAME")
             )
         output.result(
-            shapes.registered(me.name, box.room, roster, mail, asked_for=asked)
+            shapes.registered(me.name, here, roster, mail, asked_for=asked)
             | shapes.said(unread=me.unread),
             [*blocks, table, *mail_blocks(mail, me)],
         )
@@ -58,18 +60,23 @@ def leave(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Go offline now, instead of ten minutes after the last command."""
     output = Output(json, toon)
 
-    async def work(box: Mailbox) -> None:
+    async def work(room: Room) -> None:
         if not (as_ or Settings().agent):
             raise InputError("Only an agent can leave. Name it with --as or MORSE_AGENT.")
-        me = speaker(box, as_)
+        me = speaker(room, as_)
+        here = await room.queries.room_name()
         found = [
-            agent for agent in await box.roster() if names.key(agent.name) == names.key(me.name)
+            agent
+            for agent in await room.queries.roster()
+            if names.key(agent.name) == names.key(me.name)
         ]
         if not found:
-            raise InputError(f"{me.name} has not joined {box.room}. See `morse roster`.")
+            raise InputError(f"{me.name} has not joined {here}. See `morse roster`.")
         if found[0].online:
             await me.leave()
-        online = any(agent.online for agent in await box.roster() if agent.name == found[0].name)
+        online = any(
+            agent.online for agent in await room.queries.roster() if agent.name == found[0].name
+        )
         state = "is still online: a live process holds the name" if online else "is offline"
         output.result({"you": me.name, "online": online}, [[display.name(me.name), f" {state}."]])
 
@@ -84,7 +91,7 @@ def receipts(
 ) -> None:
     """Show whether messages are delivered, read or replied."""
     output = Output(json, toon)
-    found = run(lambda box: speaker(box, as_).receipts(ids or None))
+    found = run(lambda room: speaker(room, as_).receipts(ids or None))
     rows = [
         [
             *(f"#{one.id}", display.name(one.to), display.word(one.state)),
@@ -112,7 +119,7 @@ def mute(
     """File a sender's or a thread's chatter with no notice, for a while."""
     output = Output(json, toon)
     mutes = run(
-        lambda box: speaker(box, as_).mute(
+        lambda room: speaker(room, as_).mute(
             minutes=minutes, sender=sender, thread_id=thread, agent=for_
         )
     )

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from morse_core import Mailbox, Message, limits
+from morse_core import Message, limits
 from morse_core.errors import InputError
-from morse_core.mailbox import station_of
 from morse_core.mcp_server import shapes
-from morse_core.service.queries import View
-from morse_core.values import Entry, Filter, IdRange
+from morse_core.service import procedures
+from morse_core.service.interfaces import Room
+from morse_core.values import Entry, Filter, IdRange, latest
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run_look
 from morse_tui.cli.output import Output
@@ -37,18 +37,15 @@ def log(
             (block for entry in entries for block in display.message(*entry)),
         )
 
-    async def work(box: Mailbox) -> None:
-        await station_of(box).sweep()
-        view = View(box)
-        entries = await view.entries(Filter(), IdRange(max(limit, 1)))
+    async def work(room: Room) -> None:
+        entries = await room.queries.entries(Filter(), IdRange(max(limit, 1)))
         if entries or follow:
             show(entries if limit else [])
         else:
-            _show(output, [], f"Nothing has been said in {box.room} yet.")
+            _show(output, [], f"Nothing has been said in {await room.queries.room_name()} yet.")
         if follow:
             gc.enable()
-            latest = entries[-1].message.id if entries else 0
-            await view.follow(latest, show)
+            await procedures.follow(room, entries[-1].message.id if entries else 0, show)
 
     run_look(as_, work)
 
@@ -63,8 +60,8 @@ def history(
     """Print the latest messages."""
     output = Output(json, toon)
 
-    async def work(box: Mailbox) -> None:
-        found = await box.history(limit=limit, query=query)
+    async def work(room: Room) -> None:
+        found = await room.queries.messages(Filter(query=query), latest(limit))
         none = "No message has all of those words." if query else "Nothing has been said yet."
         _show(output, found, none if limit else "")
 
@@ -97,11 +94,11 @@ def thread(
     if offset and message is None:
         raise InputError("--offset counts characters of one body. Give --message too.")
 
-    async def work(box: Mailbox) -> None:
+    async def work(room: Room) -> None:
         if message is None:
-            _show(output, await box.thread(thread_id))
+            _show(output, await room.queries.thread(thread_id))
         else:
-            _show(output, [await View(box).rest_of(thread_id, message, offset)])
+            _show(output, [await room.queries.message(message, thread_id=thread_id, offset=offset)])
 
     run_look(as_, work)
 

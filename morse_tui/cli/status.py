@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from morse_core.mcp_server import shapes
-from morse_core.service.queries import View
 from morse_core.text import count_of
 from morse_core.values import Overview
 from morse_tui.cli import display
@@ -23,7 +22,7 @@ def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon 
     if context.invoked_subcommand:
         return
     output = Output(json, toon)
-    overview = run_look(as_, lambda box: View(box).overview())
+    overview = run_look(as_, lambda room: room.queries.overview())
     shape = {
         "room": overview.room,
         "converged": overview.converged,
@@ -50,7 +49,7 @@ def set_status(
     """Set your status."""
     as_before, json_before, toon_before = context.obj
     output = Output(json or json_before, toon or toon_before)
-    others = run(lambda box: speaker(box, as_ or as_before).set_status(state, note))
+    others = run(lambda room: speaker(room, as_ or as_before).set_status(state, note))
     shape = shapes.status(state, others)
     working = ", ".join(shape["still_working"]) or "nobody"
     output.result(

@@ -2,17 +2,20 @@
 
 import gc
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from morse_core import Answer, Handover, Mailbox, Member, Message, MorseError, Sent
+from morse_core import Answer, Handover, Member, Message, MorseError, Sent
 from morse_core.mcp_server import shapes
 from morse_core.rules.paging import RESULT_PAGE
 from morse_core.text import count_of
 from morse_tui.cli import complain, display
 from morse_tui.cli.common import As, Json, Toon, body_of, next_command, run, speaker
 from morse_tui.cli.output import Block, Output
+
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Room
 
 EXIT_CODES = {"replied": 0, "timeout": 1, "interrupted": 2}
 
@@ -36,7 +39,7 @@ def send(
     """Send a message."""
     output, body = Output(json, toon), body_of(text)
     sent = run(
-        lambda box: speaker(box, as_).send(
+        lambda room: speaker(room, as_).send(
             to, body, subject=subject, thread_id=thread, reply_to=reply_to, queue=queue
         ),
         to_the_end=True,
@@ -55,7 +58,7 @@ def reply(
     """Answer on a thread."""
     output, body = Output(json, toon), body_of(text)
     _show_sent(
-        output, run(lambda box: speaker(box, as_).reply(thread, body, to=to), to_the_end=True)
+        output, run(lambda room: speaker(room, as_).reply(thread, body, to=to), to_the_end=True)
     )
 
 
@@ -123,8 +126,8 @@ def _receive(
     *,
     counted: bool = False,
 ) -> None:
-    async def work(box: Mailbox) -> int:
-        me = speaker(box, name)
+    async def work(room: "Room") -> int:
+        me = speaker(room, name)
         handover = handover_for(output, me)
         got = await take(me, handover)
         if isinstance(got, Answer):

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from morse_core.errors import InputError
-from morse_core.service import maintenance
+from morse_core.service import procedures
 from morse_core.text import count_of, one_line
 from morse_core.values import Plan
 from morse_tui.cli.common import Json, Toon, run
@@ -34,7 +34,7 @@ def prune(
 ) -> None:
     """Delete old messages and free the space. Unread mail and open asks stay."""
     output, age = Output(json, toon), _age(older_than)
-    plan = run(lambda box: maintenance.plan_prune(box, age, retire=retire))
+    plan = run(lambda room: room.maintenance.plan_prune(age, retire=retire))
     what = f"{count_of(plan.messages, 'message')} older than {older_than} from {plan.room}"
     what += f", and the roster entries of {', '.join(plan.agents)}" if plan.agents else ""
     _carry_out(output, plan, what, force=force, dry_run=dry_run)
@@ -45,7 +45,7 @@ def reset(
 ) -> None:
     """Delete the room's messages and counters, and the agents that have no live process."""
     output = Output(json, toon)
-    plan = run(maintenance.plan_reset)
+    plan = run(lambda room: room.maintenance.plan_reset())
     what = (
         f"{count_of(plan.messages, 'message')} ({plan.unread:,} unread), the counters and "
         f"{count_of(len(plan.agents), 'agent')} from {plan.room}"
@@ -68,7 +68,7 @@ def _carry_out(output: Output, plan: Plan, what: str, *, force: bool, dry_run: b
         typer.confirm("Go ahead?", abort=True)
     gc.enable()
     with progress("Deleting", plan.messages) as advance:
-        deleted, freed = run(lambda box: maintenance.carry_out(box, plan, advance))
+        deleted, freed = run(lambda room: procedures.carry_out(room, plan, advance))
     output.result(
         shape | {"messages": deleted, "deleted": True, "freed_bytes": freed},
         [[f"Deleted {what}. Freed {freed / 2**20:,.1f} MiB."]],

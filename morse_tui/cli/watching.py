@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from morse_core import InputError, Mailbox
+from morse_core import InputError, service
 from morse_tui.cli import ERROR
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def watch() -> None:
     _need_terminal("Use `morse log -f` or `morse status` instead.")
     from morse_tui.dashboard.app import Dashboard
 
-    _show(lambda: nullcontext(Dashboard(Mailbox())))
+    _show(lambda: nullcontext(Dashboard(service.connect())))
 
 
 def demo() -> None:
@@ -44,7 +44,7 @@ def _need_terminal(remedy: str) -> None:
 def _show(opening: Callable[[], AbstractAsyncContextManager["Dashboard"]]) -> None:
     async def run() -> int | None:
         async with opening() as app:
-            # Left to their defaults, these would leave the terminal raw and the seat taken.
+            # Left to their defaults, these would leave the terminal raw and the person online.
             for name in _ENDING_SIGNALS if sys.platform != "win32" else ():
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), app.exit)
             await app.run_async()

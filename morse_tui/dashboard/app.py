@@ -5,7 +5,7 @@ import time
 
 from textual.app import App
 
-from morse_core.mailbox import Mailbox, station_of
+from morse_core.service.interfaces import Room
 from morse_tui.dashboard import preferences
 from morse_tui.dashboard.room import RoomScreen
 from morse_tui.dashboard.themes import DARK, LIGHT
@@ -14,7 +14,7 @@ _WARNING_SECONDS = 10
 
 
 class Dashboard(App[None]):
-    """Owns `mailbox`, and closes it on exit."""
+    """Owns `room`, and closes it on exit."""
 
     TITLE = "morse"
     ENABLE_COMMAND_PALETTE = False
@@ -22,10 +22,10 @@ class Dashboard(App[None]):
 
     room: RoomScreen
 
-    def __init__(self, mailbox: Mailbox, greeting: str = "") -> None:
+    def __init__(self, room: Room, greeting: str = "") -> None:
         super().__init__()
         self._greeting, self._warned_at = greeting, -math.inf
-        self._mailbox, self._home = mailbox, station_of(mailbox).settings.home
+        self._first_room, self._home = room, room.settings.home
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
         self.animation_level = "none"
@@ -34,7 +34,7 @@ class Dashboard(App[None]):
         self.theme = preferences.theme(self._home)
 
     def get_default_screen(self) -> RoomScreen:
-        self.room = RoomScreen(self._mailbox)
+        self.room = RoomScreen(self._first_room)
         return self.room
 
     def on_mount(self) -> None:

@@ -14,7 +14,7 @@ from textual.widgets import Static, TextArea
 from morse_core.errors import MorseError
 from morse_core.member import Member
 from morse_core.model import Agent, Receipt, Sent
-from morse_core.service.queries import View
+from morse_core.service.interfaces import Queries
 from morse_core.text import visible
 from morse_tui.dashboard import drafts, marks
 from morse_tui.dashboard.cells import Line, clip, inert_line, joined, wrap
@@ -162,9 +162,9 @@ class Composer(Horizontal):
     def forget_sent(self) -> None:
         self._show_status(None)
 
-    async def catch_up(self, view: View) -> None:
+    async def catch_up(self, queries: Queries) -> None:
         if sent := self._status.sent:
-            self._status.receipts = (await view.receipts([sent.id])).get(sent.id, [])
+            self._status.receipts = (await queries.receipts([sent.id])).get(sent.id, [])
             self._status.redraw()
 
     def on_text_area_changed(self) -> None:

@@ -3,17 +3,15 @@
 import asyncio
 import math
 import time
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import NamedTuple, Protocol
 
 from morse_core import names
 from morse_core.errors import MorseError
-from morse_core.mailbox import Mailbox, station_of
+from morse_core.member import Member
 from morse_core.model import Receipt
 from morse_core.rules.stalls import Stall
-from morse_core.service.operator import Desk
-from morse_core.service.queries import View, beside
-from morse_core.store.sqlite.doorbell import NotYet
+from morse_core.service.interfaces import Queries, Room
 from morse_core.text import count_of, one_line
 from morse_core.values import Entry, Overview, RoomSummary
 
@@ -49,7 +47,7 @@ class Snapshot(NamedTuple):
 
 
 class FeedListener(Protocol):
-    async def catch_up(self, view: View) -> None:
+    async def catch_up(self, queries: Queries) -> None:
         """The store has changed, or `Feed.request_update` was called. Calls never overlap."""
 
     def show_snapshot(self, snapshot: Snapshot) -> None: ...
@@ -61,11 +59,10 @@ class FeedListener(Protocol):
 
 
 class Feed:
-    def __init__(self, mailbox: Mailbox, listener: FeedListener) -> None:
-        self.view = View(mailbox)
-        # Writes have their own connection, so that waiting for a lock never blocks reads.
-        self._writer = beside(mailbox)
-        self.desk = Desk(self._writer)
+    def __init__(self, room: Room, listener: FeedListener) -> None:
+        self.room, self.queries = room, room.queries
+        self._person = room.watch()
+        self.member = Member(self._person, room.settings)
         self._listener = listener
         self._check_due, self._snapshot_due, self._writes_due = (asyncio.Event() for _ in range(3))
         self._update_requested = asyncio.Event()
@@ -97,16 +94,12 @@ class Feed:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        for mailbox in (self._writer, self.view.mailbox):
-            station_of(mailbox).database.hurry(_LOCK_PATIENCE_AT_EXIT_SECONDS)
-            await mailbox.close()
+        await self.room.close(patience=_LOCK_PATIENCE_AT_EXIT_SECONDS)
 
     async def _listen(self) -> None:
-        async def wake(_expired: bool) -> NotYet | None:
-            self._check_due.set()
-            return NotYet()
-
-        await self.desk.bell.until(wake)
+        async with aclosing(self.room.changes()) as changes:
+            async for _ in changes:
+                self._check_due.set()
 
     async def _follow(self) -> None:
         backoff = _Backoff(_BETWEEN_FRAMES_SECONDS)
@@ -127,10 +120,10 @@ class Feed:
                 backoff.adjust(busy=self._check_due.is_set())
 
     async def _check_store(self, *, requested: bool) -> bool:
-        revision, now = await self.view.revision(), time.monotonic()
+        revision, now = await self.queries.revision(), time.monotonic()
         changed, self._revision = revision != self._revision, revision
         if changed or requested:
-            await self._listener.catch_up(self.view)
+            await self._listener.catch_up(self.queries)
         else:
             self._writes_due.set()  # the write loop also detects dead agents
         if changed:
@@ -147,10 +140,10 @@ class Feed:
             if self._snapshot:
                 await asyncio.sleep(_SNAPSHOT_DELAY_SECONDS)  # the log is drawn first
             try:
-                overview = await self.view.overview()
-                waiting = await self.view.waiting(body_bytes=_PREVIEW_BYTES)
+                overview = await self.queries.overview()
+                waiting = await self.queries.waiting(body_bytes=_PREVIEW_BYTES)
                 self._snapshot = Snapshot(
-                    overview, waiting, await self.view.rooms(), self.desk.member.name
+                    overview, waiting, await self.queries.rooms(), self.member.name
                 )
             except MorseError as error:
                 self._report("snapshot", error)
@@ -168,13 +161,11 @@ class Feed:
             try:
                 # A recent change shows that the store is writable, so skip taking the lock.
                 if not online or time.monotonic() - self._changed_at > 1:
-                    await self.desk.check_writable()
-                await self.desk.attend()
-                if not online:
-                    self._check_due.set()  # earlier changes rang no doorbell here
+                    await self._person.operator.check_writable()
+                await self._person.open()
                 online = True
                 if opened := set(self._opened):
-                    await self.desk.open(opened)
+                    await self._person.operator.mark_read(list(opened))
                     self._opened -= opened
                 self._report("write", None)
                 await self._raise_alerts()
@@ -187,12 +178,14 @@ class Feed:
         unannounced = any(
             one.held or one.verdict == "pending" for one in map(snapshot.receipt, snapshot.waiting)
         )
-        if unannounced and (announced := await self.desk.announce_mail()):
-            latest = await self.view.mailbox.message(max(announced))
+        if unannounced and (announced := await self._person.operator.announce_mail()):
+            latest = await self.queries.message(max(announced))
             verb = "asks" if latest.kind == "ask" else "writes"
             more = f" (and {len(announced) - 1:,} more)" if len(announced) > 1 else ""
             self._listener.alert(f"{latest.sender} {verb}{more}", one_line(latest.body, 120))
-        if (fresh := self._new_stalls(snapshot.overview.stalls)) and await self.desk.may_ring():
+        if (
+            fresh := self._new_stalls(snapshot.overview.stalls)
+        ) and await self._person.operator.spend_notice():
             self._listener.alert(count_of(len(fresh), "new stall"), fresh[0].text)
 
     def _new_stalls(self, stalls: list[Stall]) -> list[Stall]:

@@ -12,9 +12,8 @@ from textual.widgets import Footer, Input
 
 from morse_core import names
 from morse_core.errors import MorseError
-from morse_core.mailbox import Mailbox, station_of
 from morse_core.model import Message
-from morse_core.service.queries import View, beside
+from morse_core.service.interfaces import Queries, Room
 from morse_core.values import Entry, Filter
 from morse_tui.dashboard import drafts, marks, palette, picker
 from morse_tui.dashboard.banner import FilterBanner
@@ -61,9 +60,9 @@ class RoomScreen(Screen[None]):
         Binding("q", "app.quit", "quit"),
     ]
 
-    def __init__(self, mailbox: Mailbox) -> None:
+    def __init__(self, room: Room) -> None:
         super().__init__()
-        self.feed = Feed(mailbox, self)
+        self.feed = Feed(room, self)
         self.snapshot: Snapshot | None = None
         self.log_pane, self._banner, self._search = LogPane(), FilterBanner(), SearchBox()
         self._log_box = Vertical(self._search, self._banner, self.log_pane, id="log")
@@ -71,7 +70,7 @@ class RoomScreen(Screen[None]):
         self._roster, self._counters = Roster(), CountersPane()
         self._hints, self._footer = ComposerFooter(), Footer(show_command_palette=False)
         self._composer = Composer(self._hints)
-        self._person = station_of(mailbox).settings.operator
+        self._person = room.settings.operator
 
     @property
     def unsent(self) -> str:
@@ -94,9 +93,9 @@ class RoomScreen(Screen[None]):
 
     async def action_enter(self, room: str) -> None:
         """Switches to another room, and keeps the draft."""
-        left = self.feed.view.mailbox
+        left = self.feed.room
         await self.feed.close()
-        self.feed = Feed(beside(left, room), self)
+        self.feed = Feed(left.other(room), self)
         self.snapshot = None
         self.show_error(None)
         self._composer.forget_sent()
@@ -105,17 +104,17 @@ class RoomScreen(Screen[None]):
 
     # What the feed calls.
 
-    async def catch_up(self, view: View) -> None:
+    async def catch_up(self, queries: Queries) -> None:
         if not self.app.is_running:  # on exit, the panes are removed before the feed stops
             return
-        await self.log_pane.catch_up(view)
-        await self._composer.catch_up(view)
+        await self.log_pane.catch_up(queries)
+        await self._composer.catch_up(queries)
         if agent := self._banner.chosen.agent:
-            self._banner.mutes = await view.mutes(agent)
+            self._banner.mutes = await queries.mutes(agent)
             self._banner.redraw()
         for screen in self.app.screen_stack:
             if isinstance(screen, ThreadScreen):
-                await screen.catch_up(view)
+                await screen.catch_up(queries)
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         self.snapshot, overview = snapshot, snapshot.overview
@@ -161,7 +160,7 @@ class RoomScreen(Screen[None]):
         )
 
     def on_composer_input_submitted(self) -> None:
-        self._composer.submit(self.feed.desk.member)
+        self._composer.submit(self.feed.member)
 
     @on(ComposerInput.Left)
     @on(Input.Submitted)
@@ -249,7 +248,7 @@ class RoomScreen(Screen[None]):
         text, message = self.get_selected_text(), self._chosen()
         if not text and message:
             with suppress(MorseError):  # the status line tells why
-                text = (await self.feed.view.mailbox.message(message.id)).body
+                text = (await self.feed.queries.message(message.id)).body
         if text:
             self.app.copy_to_clipboard(text)
             self.notify("Copied.", timeout=2)
@@ -260,7 +259,7 @@ class RoomScreen(Screen[None]):
 
     def action_rooms(self) -> None:
         async def picked(room: str | None) -> None:
-            if room and room != self.feed.view.mailbox.room:
+            if room and not (self.snapshot and room == self.snapshot.overview.room):
                 await self.action_enter(room)
 
         if self.snapshot:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
-from morse_core.settings import DEFAULT_OPERATOR
+from morse_core.names import DEFAULT_OPERATOR
 from morse_tui.demo.clients import Result, ToolClient
 
 _PARK_SECONDS = 600

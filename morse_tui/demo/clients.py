@@ -9,11 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Protocol
 
-from morse_core import __version__
+from morse_core import __version__, service
 from morse_core.clock import Clock
 from morse_core.errors import MorseError
 from morse_core.harnesses.clients import Client
-from morse_core.mailbox import Mailbox
 from morse_core.mcp_server.toolbox import Call, Toolbox
 
 Result = dict[str, Any]
@@ -35,8 +34,8 @@ class InProcessClient:
     """The toolbox that `morse mcp` serves, without the seconds that its SDK takes to import."""
 
     def __init__(self, environ: Mapping[str, str], clock: Clock) -> None:
-        self._mailbox = Mailbox(environ=environ, clock=clock)
-        self._toolbox = Toolbox(self._mailbox)
+        self._room = service.connect(environ=environ, clock=clock)
+        self._toolbox = Toolbox(self._room)
 
     async def open(self) -> None:
         await self._toolbox.start()
@@ -53,7 +52,7 @@ class InProcessClient:
         return result
 
     async def close(self) -> None:
-        await self._mailbox.close()
+        await self._room.close()
 
 
 class SubprocessClient:

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
+from morse_core import service
 from morse_core.clock import Moment, system_clock
 from morse_core.errors import MorseError
-from morse_core.mailbox import Mailbox
+from morse_core.service.interfaces import Room
 from morse_tui.demo.agent import ScriptedAgent
 from morse_tui.demo.clients import InProcessClient, SubprocessClient, ToolClient
 
@@ -41,8 +42,8 @@ class DemoRoom:
             name: ScriptedAgent(name, client, tasks) for name, client in self.clients.items()
         }
 
-    def mailbox(self) -> Mailbox:
-        return Mailbox(environ=self.environ)
+    def connect(self) -> Room:
+        return service.connect(environ=self.environ)
 
     def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         return self._tasks.create_task(coroutine)

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from morse_core.names import DEFAULT_OPERATOR
 from morse_core.rules import attention
-from morse_core.settings import DEFAULT_OPERATOR
 from morse_tui.demo.clients import Result
 from morse_tui.demo.room import PROFILES, DemoRoom
 

@@ -1,12 +1,12 @@
 import pytest
 
-from morse_core import Mailbox
+from morse_core import service
 from tests.dashboard.driver import watching
 
 
 @pytest.fixture
 def watch(room, clock):
     def open_dashboard(size=(140, 40)):
-        return watching(Mailbox(environ=room.env, clock=clock), size)
+        return watching(service.connect(environ=room.env, clock=clock), size)
 
     return open_dashboard

@@ -77,8 +77,8 @@ class DashboardDriver:
 
 
 @asynccontextmanager
-async def watching(mailbox, size=(140, 40)):
-    async with Dashboard(mailbox).run_test(size=size, notifications=True) as pilot:
+async def watching(room, size=(140, 40)):
+    async with Dashboard(room).run_test(size=size, notifications=True) as pilot:
         driver = DashboardDriver(pilot)
         await driver.until(lambda: pilot.app.room.snapshot)
         yield driver

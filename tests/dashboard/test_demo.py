@@ -4,11 +4,11 @@ import tempfile
 import psutil
 import pytest
 
-from morse_core.service import maintenance
-from morse_core.service.queries import View
+from morse_core import Mailbox
 from morse_tui.demo.room import PROFILES, open_demo_room
 from morse_tui.demo.script import STORM, Script
 from tests.dashboard.driver import watching
+from tests.support import service_of
 
 pytestmark = pytest.mark.anyio
 
@@ -17,10 +17,10 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setenv("MORSE_DB", str(tmp_path / "the-persons-own.db"))
     children = set(psutil.Process().children())
-    async with open_demo_room() as demo, demo.mailbox() as box:
+    async with open_demo_room() as demo, Mailbox(environ=demo.environ) as box:
         script = Script(demo, pace=0)
         await script.write_history()
-        async with watching(demo.mailbox()) as person:
+        async with watching(demo.connect()) as person:
             for step in (
                 script.route_by_skill,
                 script.cross_asks,
@@ -40,9 +40,13 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             await person.sees("✓ converged", "RoomHeader")
             await person.send("@all Well done")
             while len(
-                {e.message.sender for e in await View(box).waiting() if "script" in e.message.body}
+                {
+                    e.message.sender
+                    for e in await service_of(box).queries.waiting()
+                    if "script" in e.message.body
+                }
             ) < len(PROFILES):
                 await asyncio.sleep(0.05)
-        assert await maintenance.audit(box) == []
+        assert await service_of(box).maintenance.audit() == []
     assert list(tmp_path.iterdir()) == []
     assert set(psutil.Process().children()) <= children

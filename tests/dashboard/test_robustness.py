@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 from rich.cells import cell_len
 
-from morse_core.service import maintenance
+from morse_core.service import procedures
 from morse_core.text import visible
-from tests.support import bodies
+from tests.support import bodies, service_of
 
 pytestmark = pytest.mark.anyio
 
@@ -76,7 +76,9 @@ async def test_a_reset_store_shows_a_status_line_and_recovers(watch, room, box, 
     async with watch() as person:
         await person.sees("Old news")
         if how == "reset":
-            await maintenance.carry_out(box, await maintenance.plan_reset(box))
+            await procedures.carry_out(
+                service_of(box), await service_of(box).maintenance.plan_reset()
+            )
         else:
             shutil.rmtree(room.home)
         await person.sees("reset", "#status-line")
@@ -94,7 +96,9 @@ async def test_a_prune_takes_its_rows_off_the_screen_though_the_first_stays(watc
     clock.advance(100)
     async with watch() as person:
         await person.sees("Old news")
-        await maintenance.carry_out(box, await maintenance.plan_prune(box, 50, retire=False))
+        await procedures.carry_out(
+            service_of(box), await service_of(box).maintenance.plan_prune(50, retire=False)
+        )
         await person.sees("pruned", "#status-line")
         await person.loses("Old news")
         assert "Kept unread" in person.text()

@@ -4,13 +4,13 @@ import pytest
 
 from morse_core.model import Agent
 from morse_core.rules import stalls
-from morse_core.service.queries import View
+from tests.support import service_of
 
 pytestmark = pytest.mark.anyio
 
 
 async def told(box):
-    return [stall.text for stall in (await View(box).overview()).stalls]
+    return [stall.text for stall in (await service_of(box).queries.overview()).stalls]
 
 
 async def test_an_ask_waits_on_an_offline_agent_until_its_asker_is_done(box, api, web):
@@ -92,6 +92,6 @@ async def test_a_thread_at_the_ceiling_is_a_stall_until_the_room_converges(box, 
 async def test_a_question_for_the_person_waits_until_anyone_answers(box, api, web):
     asked = await api.post_question("operator,web", "Anyone?")
     await box.acting_as().inbox()
-    assert [entry.message.id for entry in await View(box).waiting()] == [asked.id]
+    assert [entry.message.id for entry in await service_of(box).queries.waiting()] == [asked.id]
     await web.reply(asked.thread_id, "Me.")
-    assert await View(box).waiting() == []
+    assert await service_of(box).queries.waiting() == []

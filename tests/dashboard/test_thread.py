@@ -4,10 +4,11 @@ import itertools
 import pytest
 from textual import events
 
-from morse_core.service import maintenance
+from morse_core.service import procedures
 from morse_tui.dashboard.cells import clock_time
 from morse_tui.dashboard.themes import DARK
 from morse_tui.dashboard.thread import markdown
+from tests.support import service_of
 
 pytestmark = pytest.mark.anyio
 
@@ -173,7 +174,9 @@ async def test_a_rewrap_or_a_prune_keeps_the_place_in_a_thread(watch, box, api, 
         await person.sees("row 50", "ThreadPane")
         pane = person.widget("ThreadPane")
         await person.pilot.resize_terminal(90, 24)
-        await maintenance.carry_out(box, await maintenance.plan_prune(box, 50, retire=False))
+        await procedures.carry_out(
+            service_of(box), await service_of(box).maintenance.plan_prune(50, retire=False)
+        )
         await person.until(lambda: len(pane.entries) == 3)
         await person.pilot.pause()
         await person.sees("row 50", "ThreadPane")

@@ -14,14 +14,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from morse_core import Mailbox
-from morse_core.mailbox import station_of
-from morse_core.member import seat_of
-from morse_core.service import maintenance
-from morse_core.service.turns import Turns
 from morse_core.store import log, parks
 from morse_core.values import HandoverKey
 from tests.model.reference import Reference
-from tests.support import Clock
+from tests.support import Clock, service_of, session_of
 
 NAMES = ["api", "web", "db"]
 agents = st.sampled_from(NAMES)
@@ -33,22 +29,32 @@ class RoomMachine(RuleBasedStateMachine):
         super().__init__()
         self.folder, self.runner = tempfile.TemporaryDirectory(), asyncio.Runner()
         self.clock, self.model, self.numbers = Clock(), Reference(), itertools.count()
-        self.box = Mailbox("shop", path=Path(self.folder.name, "db"), environ={}, clock=self.clock)
-        self.members = {name: self.do(self.box.join(name)) for name in NAMES}
+        self.box, self.own_boxes, self.members = self.connect(), {}, {}
+        for name in NAMES:
+            self.start(name)
         self.parked, self.in_flight, self.muted_until = {}, {}, {}
 
     def do(self, coroutine):
         return self.runner.run(coroutine)
 
+    def connect(self):
+        return Mailbox("shop", path=Path(self.folder.name, "db"), environ={}, clock=self.clock)
+
+    def start(self, name):
+        """On a connection of its own, as in a process of its own, so that it can die alone."""
+        self.own_boxes[name] = self.connect()
+        self.members[name] = self.do(self.own_boxes[name].join(name))
+
     def teardown(self):
-        self.do(self.box.close())
+        for box in (self.box, *self.own_boxes.values()):
+            self.do(box.close())
         self.runner.close()
         self.folder.cleanup()
 
     def acting(self, name):
         """An agent that acts is up and out of its park, and its last result has arrived."""
         if name not in self.members:
-            self.members[name] = self.do(self.box.join(name))
+            self.start(name)
         if name in self.parked:
             self.settle(name, arrived=False)
         self.settle(name, arrived=True)
@@ -56,8 +62,10 @@ class RoomMachine(RuleBasedStateMachine):
 
     def settle(self, name, *, arrived):
         async def report(handover):
+            if name in self.parked:
+                handover.finish("failure")
             handover.keep() if arrived else handover.give_back()
-            await seat_of(self.members[name]).check_in()
+            await session_of(self.members[name]).open()
 
         if handover := self.in_flight.get(name):
             self.do(report(handover))
@@ -100,7 +108,8 @@ class RoomMachine(RuleBasedStateMachine):
     def park(self, name, thread=None):
         member = self.acting(name)
         handover = self.in_flight[name] = member.handover()
-        hand = HandoverKey(seat_of(member).bell.token, handover.number, None)
+        handover.start()
+        hand = HandoverKey(session_of(member).key.token, handover.number, None)
         self.parked[name], self.model.awaiting[name] = parks.Park(hand, thread), thread
         self.look(name)
 
@@ -110,12 +119,14 @@ class RoomMachine(RuleBasedStateMachine):
             return
         park, unread = self.parked[name], self.model.of(name)
         free = any(self.is_free(copy, park.thread) for copy in unread)
-        seat = seat_of(self.members[name])
-        found = self.do(seat.run(lambda tx, me: parks.look(tx, me, park, expired=expired)))
+        session = session_of(self.members[name])
+        found = self.do(session.transact(lambda tx, me: parks.look(tx, me, park, expired=expired)))
         if isinstance(found, parks.Held):
             self.parked[name] = found.park
             # A look that weighed only new mail is followed by a poll, which weighs it all.
-            again = self.do(seat.run(lambda tx, me: parks.look(tx, me, found.park, expired=False)))
+            again = self.do(
+                session.transact(lambda tx, me: parks.look(tx, me, found.park, expired=False))
+            )
             if isinstance(again, parks.Held):
                 assert not free, "conversation is never held"
                 assert not self.must_be_told(name), "no hold is lengthened"
@@ -124,7 +135,7 @@ class RoomMachine(RuleBasedStateMachine):
         if not (free or expired):
             self.model.notice(name, self.clock.steady)
         self.model.hand_over(name, found.inbox, found.reply)
-        self.in_flight[name].holds_mail = True
+        self.in_flight[name].finish("mail")
         del self.parked[name], self.model.awaiting[name]
 
     def is_free(self, copy, thread):
@@ -153,7 +164,7 @@ class RoomMachine(RuleBasedStateMachine):
     @rule(name=agents)
     def seam(self, name):
         self.acting(name)
-        notice = self.do(Turns(self.box, name).start())
+        notice = self.do(service_of(self.box).turns(name).start())
         if notice is None:
             assert not self.must_be_told(name), "no hold is lengthened"
             return
@@ -176,16 +187,18 @@ class RoomMachine(RuleBasedStateMachine):
 
     @rule(name=agents, restart=st.booleans())
     def crash(self, name, restart):
-        async def die(seat):
+        async def die(session):
             """As SIGKILL leaves things: the session's rows, and a FIFO that nobody reads."""
-            seat.is_closed = True
-            seat.bell.close()
-            os.mkfifo(station_of(self.box).database.bells / seat.bell.token)
+            connection = session.connection
+            fifo = connection.database.bells / connection.bell.name
+            session.shut()
+            await connection.close()
+            os.mkfifo(fifo)
 
         if member := self.members.pop(name, None):
-            self.do(die(seat_of(member)))
+            self.do(die(session_of(member)))
             self.forget(name, arrived=False)
-            self.acting(name) if restart else self.do(station_of(self.box).sweep())
+            self.acting(name) if restart else self.do(service_of(self.box).connection.sweep())
 
     @rule(seconds=st.sampled_from([1, 29, 59, 60, 400]))
     def time_passes(self, seconds):
@@ -199,7 +212,9 @@ class RoomMachine(RuleBasedStateMachine):
     def receipts_and_books_are_true(self):
         copies = self.model.copies
         found = self.do(
-            station_of(self.box).look(lambda tx, _: log.receipts(tx, {c.id for c in copies}))
+            service_of(self.box).connection.in_room(
+                lambda tx, _: log.receipts(tx, {c.id for c in copies})
+            )
         )
         receipts = {(one.id, one.to): one for one in found}
         assert len(receipts) == len(copies), "nothing lost"
@@ -215,4 +230,4 @@ class RoomMachine(RuleBasedStateMachine):
 
     @rule()
     def audit(self):
-        assert self.do(maintenance.audit(self.box)) == [], "books"
+        assert self.do(service_of(self.box).maintenance.audit()) == [], "books"

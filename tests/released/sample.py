@@ -9,10 +9,8 @@ from pathlib import Path
 
 from morse_core import Mailbox
 from morse_core.location import Location
-from morse_core.mailbox import station_of
-from morse_core.service.turns import Turns
 from morse_core.store.sqlite import schema
-from tests.support import Clock
+from tests.support import Clock, service_of
 
 ORIGIN = b"/projects/shop"
 
@@ -20,7 +18,7 @@ ORIGIN = b"/projects/shop"
 async def write(path):
     clock = Clock()
     async with Mailbox("shop", path=path, environ={}, clock=clock) as box:
-        station_of(box).place = Location("shop", ORIGIN)
+        service_of(box).connection.location = Location("shop", ORIGIN)
         api = await box.join("api", role="backend", description="Owns the API", skills=["sql"])
         web = await box.join("Wéb", harness="codex")
         question = await web.post_question("skill:sql", "Which port?", subject="Ports")
@@ -28,7 +26,7 @@ async def write(path):
         await api.reply(question.thread_id, "8080, 数据库 too")
         await web.wait()
         await api.send("*", "schema is live")
-        await Turns(box, "Wéb").start()
+        await service_of(box).turns("Wéb").start()
         await api.send("Wéb", "schema is live")
         await web.mute(sender="api", minutes=60)
         await api.send("Wéb", "nul \0 and escape \x1b")

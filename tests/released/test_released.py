@@ -8,12 +8,9 @@ import pytest
 
 from morse_core import Mailbox
 from morse_core.location import Location
-from morse_core.mailbox import station_of
-from morse_core.service import maintenance
-from morse_core.service.queries import View
 from morse_core.store.sqlite import schema
 from tests.released import sample, surface
-from tests.support import bodies
+from tests.support import bodies, service_of
 
 STORES = sorted(Path(__file__).parent.glob("format-*.db"))
 
@@ -42,13 +39,13 @@ def old_store(request, room):
 @pytest.mark.anyio
 async def test_a_released_store_opens_whole(old_store, clock):
     async with Mailbox("shop", path=old_store, environ={}, clock=clock) as box:
-        assert await maintenance.audit(box) == []
+        assert await service_of(box).maintenance.audit() == []
         api, web = await box.roster()
         assert (api.role, api.description, api.skills) == ("backend", "Owns the API", ("sql",))
         assert (api.status, api.note, api.presence) == ("working", "migrating", "offline")
         assert (web.name, web.harness, web.unread, web.notices) == ("Wéb", "codex", 3, 1)
-        assert [mute.sender for mute in await View(box).mutes("wéb")] == ["api"]
-        assert [(room.name, room.unread) for room in await View(box).rooms()] == [
+        assert [mute.sender for mute in await service_of(box).queries.mutes("wéb")] == ["api"]
+        assert [(room.name, room.unread) for room in await service_of(box).queries.rooms()] == [
             ("other", 1),
             ("shop", 1),
         ]
@@ -72,8 +69,8 @@ async def test_a_released_store_opens_whole(old_store, clock):
         assert [message.redelivered for message in await back.inbox()] == [True]
         await box.acting_as().reply("t8", "go ahead")
         assert (await back.wait_for_reply("t8")).reply.body == "go ahead"
-        station_of(box).place = Location("renamed", sample.ORIGIN)
-        assert (await maintenance.audit(box), await box.message(4), box.room) == (
+        service_of(box).connection.location = Location("renamed", sample.ORIGIN)
+        assert (await service_of(box).maintenance.audit(), await box.message(4), box.room) == (
             [],
             answer,
             "shop",

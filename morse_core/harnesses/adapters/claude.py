@@ -15,10 +15,9 @@ from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
-from morse_core.harnesses.hooks.event import Hook, write
+from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 from morse_core.settings import Settings
-from morse_core.store.sqlite.doorbell import POLL_SECONDS
 
 if TYPE_CHECKING:
     from morse_core.harnesses.init.project_file import ProjectFile
@@ -113,14 +112,14 @@ class Claude(Harness):
                 await _wait_for_server(hook)
             case "UserPromptSubmit":
                 _mark(hook, between_turns=False)
-                await hook.turns.tell(await hook.turns.start(), hook.add_context)
+                await hook.tell(await hook.turns.start(), hook.add_context)
             case "PreToolUse":  # another Stop hook has kept the turn going
                 _mark(hook, between_turns=False)
                 await hook.turns.set_idle(False)
             case "Stop":
                 notice = await hook.turns.end()
                 _mark(hook, between_turns=notice is None)
-                await hook.turns.tell(notice, hook.add_context)
+                await hook.tell(notice, hook.add_context)
             case "StopFailure" | "Notification" if _has_stopped(hook):
                 _mark(hook, between_turns=True)
                 await hook.turns.set_idle(True)
@@ -131,7 +130,7 @@ class Claude(Harness):
         following = asyncio.create_task(_idle_after_esc(hook))
         notice = await hook.next_wake(quote=True)
         following.cancel()
-        await hook.turns.tell(notice, lambda text: write(text, descriptor=2))
+        await hook.tell(notice, lambda text: write(text, descriptor=2))
         return _WAKE_STATUS if notice else 0
 
 

@@ -94,15 +94,15 @@ class Codex(Harness):
             case "SessionStart":
                 await hook.start_session()
             case "UserPromptSubmit":
-                await hook.turns.tell(await hook.turns.start(), hook.add_context)
+                await hook.tell(await hook.turns.start(), hook.add_context)
             case "Stop":
                 _start_watcher(hook)
-                await hook.turns.tell(await hook.turns.end(quote=False), hook.continue_turn)
+                await hook.tell(await hook.turns.end(quote=False), hook.continue_turn)
             case "SessionEnd":  # its thread can no longer be woken
                 await hook.turns.set_idle(False)
 
     async def watch(self, hook: Hook) -> int:
-        await hook.turns.tell(await hook.next_wake(quote=False), lambda text: _queue(hook, text))
+        await hook.tell(await hook.next_wake(quote=False), lambda text: _queue(hook, text))
         return 0
 
 

@@ -73,11 +73,11 @@ class Gemini(Harness):
                 await hook.start_session()
             case "BeforeAgent":
                 await _recover_from_esc(hook)
-                await hook.turns.tell(await hook.turns.start(), hook.add_context)
+                await hook.tell(await hook.turns.start(), hook.add_context)
             case "SessionEnd":
                 await _recover_from_esc(hook)
             case "AfterAgent":  # its reason is sent as a new prompt
-                await hook.turns.tell(await hook.turns.end(quote=False), hook.continue_turn)
+                await hook.tell(await hook.turns.end(quote=False), hook.continue_turn)
 
 
 def _server(morse: list[str]) -> Document:

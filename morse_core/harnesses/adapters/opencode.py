@@ -69,12 +69,12 @@ class OpenCode(Harness):
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
             case "chat.message":
-                await hook.turns.tell(await hook.turns.start(quote=False), write)
+                await hook.tell(await hook.turns.start(quote=False), write)
             case "session.idle":
-                await hook.turns.tell(await hook.turns.end(quote=False), write)
+                await hook.tell(await hook.turns.end(quote=False), write)
 
     async def watch(self, hook: Hook) -> int:
-        await hook.turns.tell(await hook.next_wake(quote=False), write)
+        await hook.tell(await hook.next_wake(quote=False), write)
         return 0
 
 

@@ -11,10 +11,10 @@ import sys
 import threading
 from typing import Any, NamedTuple
 
+from morse_core import service
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import adapters
 from morse_core.harnesses.hooks.event import Hook
-from morse_core.mailbox import Mailbox, station_of
 from morse_core.settings import Settings
 from morse_core.text import one_line
 
@@ -31,9 +31,10 @@ class _Options(NamedTuple):
     project: bool
 
 
-def main(argv: list[str], *, morse: list[str]) -> int:
+def main(argv: list[str], *, room: str | None, name: str | None, morse: list[str]) -> int:
+    """`argv` is the harness's name, with `--watch` and `--project` if they were given."""
     try:
-        return _run(_parse_options(argv), argv, morse)
+        return _run(_parse_options(argv, room, name), argv, morse)
     except KeyboardInterrupt:
         pass
     except MorseError as error:
@@ -55,12 +56,12 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
         return 0
 
     async def answer() -> int:
-        async with Mailbox(options.room) as mailbox:
-            hook = Hook(mailbox, name, payload, morse=morse, by_project=options.project)
+        async with service.connect(options.room) as room:
+            hook = Hook(room, name, payload, morse=morse, by_project=options.project)
             if options.watch:
                 gc.enable()  # the command starts without it, and a watcher may live for days
                 return await chosen.watch(hook)
-            station_of(mailbox).database.hurry(_LOCK_PATIENCE_SECONDS)
+            room.prepare_to_exit(_LOCK_PATIENCE_SECONDS)
             is_start = hook.event == "SessionStart"
             seconds = _SESSION_START_DEADLINE_SECONDS if is_start else _DEADLINE_SECONDS
             with _Deadline(seconds, argv, "The store did not answer in time. Check its disk."):
@@ -70,22 +71,11 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
     return asyncio.run(answer())
 
 
-def _parse_options(argv: list[str]) -> _Options:
-    """By hand, because importing a parser would cost more than the rest of the hook."""
-    values: dict[str, str] = {}
-    plain, words = [], iter(argv)
-    for word in words:
-        option, equals, value = word.partition("=")
-        if option in ("--room", "--as"):
-            values[option] = value if equals else next(words, "")
-        elif word in ("--watch", "--project"):
-            values[word] = ""
-        else:
-            plain.append(word)
+def _parse_options(argv: list[str], room: str | None, name: str | None) -> _Options:
+    plain = [word for word in argv if word not in ("--watch", "--project")]
     if len(plain) != 1:
         raise InputError(f"Write the hook as: morse hook {'|'.join(adapters.NAMES)}")
-    flags = ("--watch" in values, "--project" in values)
-    return _Options(plain[0], values.get("--room"), values.get("--as"), *flags)
+    return _Options(plain[0], room, name, "--watch" in argv, "--project" in argv)
 
 
 def _payload() -> dict[str, Any]:

@@ -3,37 +3,39 @@
 import asyncio
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from morse_core.errors import InputError
-from morse_core.mailbox import Mailbox, station_of
+from morse_core.errors import InputError, StoreError
 from morse_core.rules.notices import Notice
-from morse_core.service.turns import Turns
-from morse_core.store.sqlite.doorbell import POLL_SECONDS
+from morse_core.service import procedures
+
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Room
 
 PROMPT_FILE = "prompt.md"
+POLL_SECONDS = 2.0
 
 
 class Hook:
     def __init__(
         self,
-        mailbox: Mailbox,
+        room: "Room",
         name: str,
         payload: Mapping[str, Any],
         *,
         morse: list[str],
         by_project: bool,
     ) -> None:
-        self.mailbox, self.name, self.payload = mailbox, name, payload
-        self.settings = station_of(mailbox).settings
+        self.room, self.name, self.payload = room, name, payload
+        self.settings = room.settings
         self.morse = morse
         """The command that runs morse."""
         self.by_project = by_project
         """The hook was installed by `morse init`, not by `morse join`."""
-        self.turns = Turns(mailbox, name)
+        self.turns = room.turns(name)
         self.event = payload.get("hook_event_name")
 
     @property
@@ -50,7 +52,10 @@ class Hook:
             return ""
         from morse_core.harnesses import prompt
 
-        return prompt.text(self.name, await prompt.room_name(self.mailbox), self.settings.operator)
+        return prompt.text(self.name, await self.room.queries.room_name(), self.settings.operator)
+
+    async def tell(self, notice: Notice | None, write: Callable[[str], object]) -> None:
+        await procedures.deliver(self.turns, notice, write, shell=self.settings.uses_shell)
 
     def add_context(self, text: str) -> None:
         if text:
@@ -70,24 +75,30 @@ class Hook:
         except Exception:
             self.add_context(prompt)
             raise
-        await self.turns.tell(notice, lambda text: self.add_context(f"{prompt}\n\n{text}".strip()))
+        await self.tell(notice, lambda text: self.add_context(f"{prompt}\n\n{text}".strip()))
         if notice is None:
             self.add_context(prompt)
 
     async def next_wake(self, *, quote: bool) -> Notice | None:
         """`None` once a newer watcher has taken over, or the harness has gone."""
-        from morse_core.harnesses.hooks import error_log
-
-        record = cache(partial(error_log.record, self.settings, "morse hook --watch"))
-        waking = asyncio.create_task(
-            self.turns.wake(quote=quote, on_trouble=lambda error: record(str(error)))
-        )
+        waking = asyncio.create_task(self._wake(quote))
         orphaned = asyncio.create_task(self._harness_gone())
         done, pending = await asyncio.wait([waking, orphaned], return_when="FIRST_COMPLETED")
         for task in pending:
             task.cancel()
             await asyncio.wait([task])
         return (waking if waking in done else orphaned).result()
+
+    async def _wake(self, quote: bool) -> Notice | None:
+        from morse_core.harnesses.hooks import error_log
+
+        record = cache(partial(error_log.record, self.settings, "morse hook --watch"))
+        while True:
+            try:
+                return await self.turns.wake(quote=quote)
+            except StoreError as error:  # a locked or full store must not leave the agent deaf
+                record(str(error))
+                await asyncio.sleep(POLL_SECONDS)
 
     async def _harness_gone(self) -> None:
         import psutil

@@ -6,7 +6,6 @@ import shlex
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,17 +13,15 @@ from filelock import FileLock
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.harnesses import documents, programs, prompt
+from morse_core.harnesses import documents, programs
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import PROMPT_FILE
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.launching.launch import Launch
 from morse_core.harnesses.roles import finder
-from morse_core.mailbox import Mailbox, station_of
-from morse_core.service.turns import Turns
+from morse_core.service.interfaces import Room
 from morse_core.settings import Profile, make_private_folder
-from morse_core.store.sessions import name_taken
-from morse_core.store.sqlite import doorbell
+from morse_core.values import Process
 
 _REPLACED = "MORSE_REPLACED"
 _PID_FILE = "pid"
@@ -40,7 +37,7 @@ def forget_outer_launch() -> None:
 
 
 async def prepare(
-    mailbox: Mailbox,
+    room: Room,
     name: str,
     harness: Harness,
     words: Sequence[str] = (),
@@ -52,8 +49,7 @@ async def prepare(
     plugins: bool = True,
     dry_run: bool = False,
 ) -> Launch:
-    station, name = station_of(mailbox), names.agent_name(name)
-    settings = station.settings
+    settings, name = room.settings, names.agent_name(name)
     program = programs.which(harness.name, settings)
     if program is None:
         raise InputError(
@@ -61,11 +57,12 @@ async def prepare(
             f"Install it with `{harness.install_command}`, or choose another --harness."
         )
     role = finder.find(name, settings, plugins=plugins)
-    await _check_name(mailbox, name, dry_run)
     launch = Launch(
         harness=harness,
         program=program,
-        mailbox=mailbox,
+        settings=settings,
+        room=await room.check_name(name, None, make_room=not dry_run),
+        store=room.path,
         name=name,
         role=role,
         arguments=Arguments(words),
@@ -73,7 +70,10 @@ async def prepare(
         shell=shell,
         on_terminal=dry_run or sys.stdout.isatty(),
     )
-    (_check_last_launch_has_ended if dry_run else _claim_name)(launch)
+    if dry_run:
+        await room.check_name(name, _last_launch(launch), make_room=False)
+    else:
+        await _claim_name(room, launch)
     given = profile.over(settings.profile.over(role.profile if role else Profile()))
     launch.variables |= _identity(launch, given)
     launch.park("--park was given" if park else None)
@@ -83,9 +83,9 @@ async def prepare(
     harness.prepare(launch)
     launch.files[launch.folder / PROMPT_FILE] = launch.prompt
     if not dry_run:  # an earlier launch may have left the agent marked as idle
-        await Turns(mailbox, name).set_idle(False)
+        await room.turns(name).set_idle(False)
     if shell and not dry_run:  # there will be no server to join the room
-        await station.borrow(name).update(given._replace(harness=harness.name))
+        await room.act_as(name).register(given._replace(harness=harness.name))
     launch.variables |= launch.idling
     return launch
 
@@ -110,30 +110,22 @@ def start(launch: Launch) -> NoReturn:
         ) from None
 
 
-async def _check_name(mailbox: Mailbox, name: str, dry_run: bool) -> None:
-    station = station_of(mailbox)
-    if not dry_run or station.settings.is_operator(name) or await Turns(mailbox, name).is_held():
-        await station.check_name_is_free(name)
-    else:
-        await prompt.room_name(mailbox)
-
-
-def _claim_name(launch: Launch) -> None:
+async def _claim_name(room: Room, launch: Launch) -> None:
     """Reserves the name with a pid file: a starting or shell-only agent has no server."""
     record = launch.folder / _PID_FILE
     make_private_folder(launch.folder)
     with FileLock(f"{record}-lock", mode=0o600):
-        _check_last_launch_has_ended(launch)
+        await room.check_name(launch.name, _last_launch(launch), make_room=False)
         record.touch(mode=0o600)
         record.write_text(str(os.getpid()))  # the harness keeps this pid across the exec
 
 
-def _check_last_launch_has_ended(launch: Launch) -> None:
+def _last_launch(launch: Launch) -> Process | None:
     record = launch.folder / _PID_FILE
-    with suppress(OSError, ValueError):
-        pid = int(record.read_bytes())
-        if pid != os.getpid() and doorbell.is_running(pid, record.stat().st_mtime):
-            raise name_taken(launch.name, pid)
+    try:
+        return Process(int(record.read_bytes()), record.stat().st_mtime)
+    except (OSError, ValueError):
+        return None
 
 
 def _identity(launch: Launch, profile: Profile) -> dict[str, str]:

@@ -11,7 +11,7 @@ from morse_core.harnesses import programs, prompt
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, HarnessInfo, dotted
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.roles.files import Role
-from morse_core.mailbox import Mailbox, station_of
+from morse_core.settings import Settings
 
 AGENT_COMMANDS = (
     *("register", "roster", "send", "ask", "reply", "wait", "inbox"),
@@ -31,7 +31,9 @@ class Launch:
         *,
         harness: HarnessInfo,
         program: str,
-        mailbox: Mailbox,
+        settings: Settings,
+        room: str,
+        store: Path,
         name: str,
         role: Role | None,
         arguments: Arguments,
@@ -40,8 +42,8 @@ class Launch:
         on_terminal: bool,
     ) -> None:
         self.harness, self.program, self.name, self.role = harness, program, name, role
-        self.settings = station_of(mailbox).settings
-        self.room, self.store = mailbox.room, mailbox.path
+        self.settings = settings
+        self.room, self.store = room, store
         self.shell, self.on_terminal = shell, on_terminal
         self.morse = morse
         """The command that runs morse."""

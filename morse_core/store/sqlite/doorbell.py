@@ -1,138 +1,156 @@
 """Waking another process, and telling whether it is still there.
 
-Each listening process holds a FIFO open beside the store. A byte written to it is only a hint:
-the store decides what there is to do, and a slow poll covers a ring that was lost. A FIFO with
-no reader refuses to open, which shows that its owner has died, even across a sandbox's process
-namespace. Where there is no FIFO, the poll is quicker and the process table is asked instead.
+Each connection that listens holds one FIFO open beside the store, which all of its sessions share.
+A session's token is the FIFO's name, a dot and a number, and a ring writes that number. A ring is
+only a hint: the store decides what there is to do, and a slow poll covers a ring that was lost.
+
+A FIFO with no reader refuses to open, which shows that its owner has died, even across a sandbox's
+process namespace. Where there is no FIFO, the poll is quicker and the process table is asked.
 """
 
 import asyncio
 import errno
-import math
+import itertools
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
 
 POLL_SECONDS = 2.0
 _POLL_SECONDS_WITHOUT_FIFO = 0.25
 _NONBLOCK = getattr(os, "O_NONBLOCK", 0)
 
-T = TypeVar("T")
-
-
-class NotYet(NamedTuple):
-    """What a look returns to go on waiting."""
-
-    look_again_in: float = math.inf
-
 
 class Doorbell:
-    """One listener. Its token names both its FIFO and its session in the store."""
+    """The listening end."""
 
     def __init__(self, folder: Path) -> None:
-        self.token = os.urandom(8).hex()
+        self.name = os.urandom(8).hex()
         self.started = time.time()
-        self._path = folder / self.token
-        self._descriptors: list[int] = []
-        self._waiters: set[asyncio.Event] = set()
         self.loop = asyncio.get_running_loop()
+        self._path = folder / self.name
+        self._numbers = itertools.count(1)
+        self._descriptors: list[int] = []
+        self._waiters: dict[str, set[asyncio.Event]] = {}
 
-    def mend(self) -> None:
-        """Hangs the bell, or hangs it again if somebody removed it."""
+    @property
+    def poll_seconds(self) -> float:
+        return POLL_SECONDS if self._descriptors else _POLL_SECONDS_WITHOUT_FIFO
+
+    @property
+    def waiting(self) -> set[str]:
+        """The tokens that somebody is listening for."""
+        return set(self._waiters)
+
+    def new_token(self) -> str:
+        return f"{self.name}.{next(self._numbers)}"
+
+    def open(self) -> None:
+        """Creates the FIFO, or creates it again if somebody removed it."""
         if (self._descriptors and os.path.exists(self._path)) or not hasattr(os, "mkfifo"):
             return
         self.close()
         # Under its real name the FIFO must have a reader, or a probe would take us for dead.
-        unhung = self._path.with_suffix(".new")
+        draft = self._path.with_suffix(".new")
         try:
             self._path.parent.mkdir(mode=0o700, exist_ok=True)
-            os.mkfifo(unhung, 0o600)
-            self._descriptors.append(os.open(unhung, os.O_RDONLY | _NONBLOCK))
+            os.mkfifo(draft, 0o600)
+            self._descriptors.append(os.open(draft, os.O_RDONLY | _NONBLOCK))
             # With no writer of our own, the FIFO would read as ended after each ring.
-            self._descriptors.append(os.open(unhung, os.O_WRONLY | _NONBLOCK))
-            os.rename(unhung, self._path)
+            self._descriptors.append(os.open(draft, os.O_WRONLY | _NONBLOCK))
+            os.rename(draft, self._path)
         except OSError:
             self.close()
         else:
-            self.loop.add_reader(self._descriptors[0], self._answer)
+            self.loop.add_reader(self._descriptors[0], self._read_rings)
 
     def close(self) -> None:
         if self._descriptors:
             self.loop.remove_reader(self._descriptors[0])
         while self._descriptors:
             os.close(self._descriptors.pop())
-        remove(self._path.parent, self.token)
-
-    async def until(
-        self, look: Callable[[bool], Awaitable[T | NotYet]], timeout: float = math.inf
-    ) -> T:
-        """Looks now and after each ring or poll, until there is a result.
-
-        `look` is told whether the time is up.
-        """
-        deadline = self.loop.time() + timeout
-        with self._listening() as rung:
-            while True:
-                rung.clear()
-                found = await look(self.loop.time() >= deadline)
-                if not isinstance(found, NotYet):
-                    return found
-                poll = POLL_SECONDS if self._descriptors else _POLL_SECONDS_WITHOUT_FIFO
-                pause = min(poll, found.look_again_in, deadline - self.loop.time())
-                timer = self.loop.call_later(pause, rung.set)
-                try:
-                    await rung.wait()
-                finally:
-                    timer.cancel()
+        for path in (self._path, self._path.with_suffix(".new")):
+            _unlink(path)
 
     @contextmanager
-    def _listening(self) -> Iterator[asyncio.Event]:
-        rung = asyncio.Event()
-        self._waiters.add(rung)
+    def listening(self, token: str) -> Iterator[asyncio.Event]:
+        """An event that is set at each ring for `token`."""
+        rung, waiters = asyncio.Event(), self._waiters.setdefault(token, set())
+        waiters.add(rung)
         try:
             yield rung
         finally:
-            self._waiters.discard(rung)
+            waiters.discard(rung)
+            if not waiters:
+                del self._waiters[token]
 
-    def _answer(self) -> None:
+    def wake(self, tokens: Iterable[str]) -> None:
+        for token in tokens:
+            for rung in self._waiters.get(token, ()):
+                rung.set()
+
+    def _read_rings(self) -> None:
         with suppress(BlockingIOError):
-            os.read(self._descriptors[0], 65536)
-        for rung in self._waiters:
-            rung.set()
+            numbers = os.read(self._descriptors[0], 65536).decode("latin-1").split()
+            self.wake(f"{self.name}.{number}" for number in numbers)
+
+
+class Probe:
+    """Whether sessions are alive, asking once for each doorbell. It lasts for one transaction."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._answers: dict[str, bool] = {}
+
+    def is_alive(self, token: str, pid: int, started: float) -> bool:
+        bell = bell_of(token)
+        if bell not in self._answers:
+            has_reader = _has_reader(self._folder, bell)
+            self._answers[bell] = is_running(pid, started) if has_reader is None else has_reader
+        return self._answers[bell] and not self.has_left(token)
+
+    def has_left(self, token: str) -> bool:
+        return os.access(f"{self._folder}/{token}.left", os.F_OK)
 
 
 def folder_for(store: Path) -> Path:
     return store.with_name(f"{store.name}-bells")
 
 
-def ring(folder: Path, token: str) -> None:
-    with suppress(OSError):
-        descriptor = _open(folder, token)
-        try:
-            os.write(descriptor, b".")
-        finally:
-            os.close(descriptor)
+def bell_of(token: str) -> str:
+    return token.partition(".")[0]
 
 
-def is_alive(folder: Path, token: str, pid: int, started: float) -> bool:
-    try:
-        os.close(_open(folder, token))
-    except OSError as error:
-        return error.errno != errno.ENXIO and is_running(pid, started)
-    return True
-
-
-def remove(folder: Path, token: str) -> None:
-    for name in (token, f"{token}.new"):
+def ring(folder: Path, tokens: Iterable[str]) -> None:
+    numbers: defaultdict[str, list[str]] = defaultdict(list)
+    for token in dict.fromkeys(tokens):
+        bell, _, number = token.partition(".")
+        numbers[bell].append(number)
+    for bell, of_bell in numbers.items():
         with suppress(OSError):
-            os.unlink(folder / name)
+            descriptor = _open(folder, bell)
+            try:
+                os.write(descriptor, f"{' '.join(of_bell)} ".encode())
+            finally:
+                os.close(descriptor)
 
 
-def _open(folder: Path, token: str) -> int:
-    return os.open(f"{folder}/{token}", os.O_WRONLY | _NONBLOCK)
+def mark_left(folder: Path, token: str) -> None:
+    """For a session that could not be ended in the store, though its process lives on."""
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / f"{token}.left").touch(mode=0o600)
+
+
+def remove_mark(folder: Path, token: str) -> None:
+    _unlink(folder / f"{token}.left")
+
+
+def remove_if_dead(folder: Path, bell: str) -> None:
+    if _has_reader(folder, bell) is False:
+        _unlink(folder / bell)
 
 
 def is_running(pid: int, started: float) -> bool:
@@ -146,3 +164,21 @@ def is_running(pid: int, started: float) -> bool:
         return False
     except (psutil.AccessDenied, OSError):
         return True  # not knowing must never hand a live agent's name and mail to another
+
+
+def _has_reader(folder: Path, bell: str) -> bool | None:
+    """`None` if the FIFO is missing or forbidden."""
+    try:
+        os.close(_open(folder, bell))
+    except OSError as error:
+        return False if error.errno == errno.ENXIO else None
+    return True
+
+
+def _open(folder: Path, bell: str) -> int:
+    return os.open(f"{folder}/{bell}", os.O_WRONLY | _NONBLOCK)
+
+
+def _unlink(path: Path) -> None:
+    with suppress(OSError):
+        os.unlink(path)

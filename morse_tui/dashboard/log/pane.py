@@ -13,7 +13,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from morse_core.model import Message
-from morse_core.service.queries import View
+from morse_core.service.interfaces import Queries
 from morse_core.values import Filter
 from morse_tui.dashboard.events import OpenThread, UpdateNeeded
 from morse_tui.dashboard.log import empty
@@ -80,10 +80,10 @@ class LogPane(Widget, can_focus=True):
         self._next = self._new_pager(chosen, around)
         self.post_message(UpdateNeeded())
 
-    async def catch_up(self, view: View) -> None:
+    async def catch_up(self, queries: Queries) -> None:
         pager = self._next or self._pager
         pager.window.height = max(1, self.size.height)
-        if not await pager.sync(view):
+        if not await pager.sync(queries):
             self._cursor = None
             self.post_message(self.HistoryLost())
         if pager is self._next:
@@ -239,7 +239,7 @@ class LogPane(Widget, can_focus=True):
         self._moved()
 
     def _go_to(self, position: float) -> None:
-        first, last, _ = self._pager.extent
+        first, last, *_ = self._pager.extent
         around = first + round(max(0, position) * (last - first))
         self.show(self.filter, around if position < 1 else None)
 
@@ -248,7 +248,7 @@ class LogPane(Widget, can_focus=True):
         self.post_message(UpdateNeeded())
 
     def _position(self) -> float:
-        first, last, _ = self._pager.extent
+        first, last, *_ = self._pager.extent
         here = self._next.around if self._next else self._cursor
         if here is None and self._group_rows and not self.window.following:
             here = self._group_rows[len(self._group_rows) // 2].group.first_id

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 
 from morse_core import names
 from morse_core.model import Message
-from morse_core.service.queries import View
+from morse_core.service.interfaces import Queries
 from morse_core.values import Entry, Filter, IdRange
 from morse_tui.dashboard.dialog import Dialog
 from morse_tui.dashboard.events import UpdateNeeded
@@ -48,15 +48,15 @@ class ThreadScreen(Dialog[Message]):
     def on_thread_pane_seen(self, event: ThreadPane.Seen) -> None:
         self._feed.mark_opened(event.ids)
 
-    async def catch_up(self, view: View) -> None:
+    async def catch_up(self, queries: Queries) -> None:
         if not self._pane.size.width:
             return  # the pane requests an update once it has a size
         wanted = self._wanted
-        ids = await self._page(view, wanted)
+        ids = await self._page(queries, wanted)
         if ids != [message.id for message in self._messages]:
             span = IdRange(len(ids), after=ids[0] - 1) if ids else IdRange(0)
-            self._messages = await view.messages(self._chosen, span)
-        receipts = await view.receipts(ids)
+            self._messages = await queries.messages(self._chosen, span)
+        receipts = await queries.receipts(ids)
         if not self.is_attached:
             return
         await self._pane.show([Entry(m, receipts.get(m.id, [])) for m in self._messages], wanted)
@@ -82,13 +82,13 @@ class ThreadScreen(Dialog[Message]):
             self.app.copy_to_clipboard(self.get_selected_text() or message.body)
             self.notify("Copied.", timeout=2)
 
-    async def _page(self, view: View, wanted: int | None) -> list[int]:
+    async def _page(self, queries: Queries, wanted: int | None) -> list[int]:
         if wanted is None and self._messages:
             first = self._messages[0].id
         else:
-            earlier = await view.ids(self._chosen, IdRange(PAGE // 2 + 1, before=wanted))
+            earlier = await queries.ids(self._chosen, IdRange(PAGE // 2 + 1, before=wanted))
             self._before = earlier.pop(0) if len(earlier) > PAGE // 2 else None
             first = earlier[0] if earlier else wanted or 0
-        ids = await view.ids(self._chosen, IdRange(PAGE + 1, after=first - 1))
+        ids = await queries.ids(self._chosen, IdRange(PAGE + 1, after=first - 1))
         self._after = ids.pop() if len(ids) > PAGE else None
         return ids

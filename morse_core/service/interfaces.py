@@ -1,0 +1,282 @@
+"""What a front end may ask of a room.
+
+Arguments and results are plain values, never functions, so that an implementation can carry them
+over a connection. Each operation checks its own arguments, and sees only its own room unless it
+says otherwise. To add one, declare it here and write it in the module of `local` named below.
+"""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Protocol, Self
+
+from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
+from morse_core.rules.notices import Notice
+from morse_core.settings import Profile, Settings
+from morse_core.values import (
+    Deleted,
+    Entry,
+    Extent,
+    Filter,
+    IdRange,
+    Overview,
+    Plan,
+    Process,
+    RoomSummary,
+    Standing,
+)
+
+
+class Queries(Protocol):
+    """Looking. It joins nobody, moves no receipt and waits for no lock. See `local.queries`."""
+
+    async def room_name(self) -> str:
+        """With its suffix, if another repository has a room of the same name."""
+
+    async def rooms(self) -> list[RoomSummary]:
+        """Every room of the store."""
+
+    async def roster(self) -> list[Agent]: ...
+
+    async def counters(self) -> Counters: ...
+
+    async def overview(self) -> Overview: ...
+
+    async def entries(
+        self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
+    ) -> list[Entry]:
+        """A stretch of the log, oldest first. With `body_bytes`, long bodies come cut."""
+
+    async def messages(
+        self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
+    ) -> list[Message]:
+        """As `entries`, without the receipts."""
+
+    async def ids(self, chosen: Filter, span: IdRange) -> list[int]:
+        """As `messages`, with only their ids."""
+
+    async def message(
+        self, message_id: int, *, thread_id: str | None = None, offset: int = 0
+    ) -> Message:
+        """With the first `offset` characters of its body left out."""
+
+    async def thread(self, thread_id: str) -> list[Message]: ...
+
+    async def thread_page(self, thread_id: str, skip: int) -> tuple[list[Message], int]:
+        """At least as much of a thread as fits one result, and how many messages it has."""
+
+    async def count(self, thread_id: str | None = None) -> int:
+        """The messages of a thread, or of the room."""
+
+    async def receipts(self, ids: Sequence[int]) -> dict[int, list[Receipt]]:
+        """By message. An id that is not this room's is left out."""
+
+    async def mutes(self, name: str) -> list[Mute]: ...
+
+    async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
+        """What waits for the person, oldest first: unread mail, and questions not yet answered."""
+
+    async def extent(self) -> Extent: ...
+
+    async def revision(self) -> tuple[int, ...]:
+        """A value that stays the same for as long as nothing is written to the store."""
+
+
+class Operator(Protocol):
+    """What only the person does. See `local.operator`."""
+
+    async def check_writable(self) -> None:
+        """Raises if the store is locked. Looking goes on working then, so nothing else shows it."""
+
+    async def mark_read(self, ids: Sequence[int]) -> None:
+        """The person has had these messages on the screen."""
+
+    async def announce_mail(self) -> list[int]:
+        """The person's mail that an alert may tell of now, within the ceiling."""
+
+    async def spend_notice(self) -> bool:
+        """Spends one of the person's six notices on something other than mail, if one is left."""
+
+
+class Participant(Protocol):
+    """One name in the room. Calls may overlap. See `local.members`.
+
+    A call that takes mail is given the number of its handover, and the `size` in bytes that the
+    mail must fit, if any. `morse_core.Member` keeps track of those.
+    """
+
+    @property
+    def standing(self) -> Standing:
+        """As of the latest call."""
+
+    @property
+    def roster(self) -> Mapping[str, Agent]:
+        """As of the latest call. Empty unless it joined with `follow_roster`."""
+
+    @property
+    def is_closed(self) -> bool: ...
+
+    @property
+    def operator(self) -> Operator: ...
+
+    async def open(self) -> None:
+        """Joins the room, or joins it again after a reset. Writes nothing if all is in place."""
+
+    async def refresh(self) -> None:
+        """Shows that the agent is active, and updates `standing` and `roster`.
+
+        It goes with looking, so it joins no new name, and gives up if the store cannot be written.
+        """
+
+    async def register(self, profile: Profile) -> None: ...
+
+    async def send(
+        self,
+        to: Sequence[str] | None,
+        body: str,
+        *,
+        subject: str | None = None,
+        thread_id: str | None = None,
+        reply_to: int | None = None,
+        ask: bool = False,
+        queue: bool = False,
+    ) -> Sent:
+        """With no `to`, it goes to whoever the thread suggests."""
+
+    async def ask(
+        self,
+        to: Sequence[str],
+        body: str,
+        *,
+        subject: str | None,
+        seconds: float,
+        handover: int,
+        size: int | None,
+    ) -> Answer:
+        """Files a question and parks, in one transaction."""
+
+    async def park(
+        self, thread_id: str | None, *, seconds: float, handover: int, size: int | None
+    ) -> Answer:
+        """With no thread, only the answer's `inbox` matters."""
+
+    async def inbox(self, *, handover: int, size: int | None) -> list[Message]: ...
+
+    def settle(self, handover: int, arrived: bool) -> None:
+        """Says whether a handover's mail arrived. Any thread may call it, and it does not wait."""
+
+    async def set_status(self, status: str, note: str | None) -> list[Agent]:
+        """Returns who else is online and not done."""
+
+    async def receipts(self, ids: Sequence[int] | None) -> list[Receipt]: ...
+
+    async def mute(
+        self, *, minutes: float, sender: str | None, thread_id: str | None, agent: str | None
+    ) -> list[Mute]: ...
+
+    async def leave(self) -> None: ...
+
+
+class Turns(Protocol):
+    """What a harness's hooks tell the room. None of it reads mail. See `local.turns`.
+
+    `quote=False` is for a channel that shows text as the user's words: its notice only nudges.
+    """
+
+    async def start(self, *, quote: bool = True) -> Notice | None: ...
+
+    async def end(self, *, quote: bool = True) -> Notice | None:
+        """A notice continues the turn. With none, the agent is idle."""
+
+    async def set_idle(self, idle: bool) -> None:
+        """For the moments at which a harness can say this but cannot be given a notice."""
+
+    async def wake(self, *, quote: bool = True) -> Notice | None:
+        """Waits until the agent is idle and mail is due. Meanwhile an idle agent shows as parked.
+
+        An agent has one waker: a newer one makes this return `None`. After a `StoreError` it is
+        still the waker, and may be called again.
+        """
+
+    async def retract(self, notice: Notice) -> None:
+        """The notice could not be delivered, so its mail is due again."""
+
+    async def abandon_parks(self, since: float | None) -> None:
+        """For a harness that drops a parked call without telling the server.
+
+        If it is known when that call began, the mail that it has taken is offered again.
+        """
+
+    async def is_held(self) -> bool:
+        """Whether a live server holds the name, so that the agent has its tools."""
+
+
+class Maintenance(Protocol):
+    """Keeping the store healthy while agents work on. See `local.maintenance`."""
+
+    async def audit(self) -> list[str]:
+        """What is wrong with the whole store, each with its remedy."""
+
+    async def plan_prune(self, age: float, *, retire: bool) -> Plan: ...
+
+    async def plan_reset(self) -> Plan: ...
+
+    def carry_out(self, plan: Plan) -> AsyncGenerator[Deleted, None]:
+        """Deletes in batches, and yields what each did. Each batch checks the rules afresh."""
+
+
+class Room(Protocol):
+    """One connection to one room. Use it with `async with`, or close it. See `local.room`."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def given_name(self) -> str:
+        """The name that it was asked for by. `queries.room_name` gives the one that it has."""
+
+    @property
+    def queries(self) -> Queries: ...
+
+    @property
+    def maintenance(self) -> Maintenance: ...
+
+    def turns(self, name: str) -> Turns: ...
+
+    async def join(
+        self, name: str, profile: Profile, *, follow_roster: bool = False
+    ) -> Participant:
+        """Holds the name, which keeps every other process from it."""
+
+    def act_as(self, name: str | None) -> Participant:
+        """Speaks for a name without holding it, as a command does. `None` is the person."""
+
+    def watch(self) -> Participant:
+        """The person at a dashboard: online once it is open, and their mail is conversation."""
+
+    async def check_name(self, name: str, last_launch: Process | None, *, make_room: bool) -> str:
+        """Raises if `join` would, or if the name's last launch is still running.
+
+        Returns the room's name, which `make_room` makes final.
+        """
+
+    def changes(self) -> AsyncGenerator[None, None]:
+        """Hints that the store may have changed: at once, after each commit, and at each poll."""
+
+    def other(self, room: str) -> "Room":
+        """A new connection to another room of the same store."""
+
+    def prepare_to_exit(self, seconds: float) -> None:
+        """The process is ending: from now on, wait no longer than this for anybody's lock."""
+
+    async def close(self, *, patience: float | None = None) -> None:
+        """Ends its sessions. Mail whose handover is not settled is offered again."""
+
+    async def __aenter__(self) -> Self: ...
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None: ...

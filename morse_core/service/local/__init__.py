@@ -1,0 +1,1 @@
+"""The interfaces, implemented on a store that this process opens itself."""

@@ -1,0 +1,155 @@
+"""What one process's sessions in one room share: the database, a doorbell and a slow poll."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+from morse_core.errors import LockedError, MorseError, StoreError
+from morse_core.location import Location
+from morse_core.settings import Settings
+from morse_core.store import rooms, sessions
+from morse_core.store.sqlite import doorbell
+from morse_core.store.sqlite.database import Database
+from morse_core.store.sqlite.doorbell import Doorbell
+from morse_core.store.transaction import Transaction
+
+BRIEF_PATIENCE_SECONDS = 0.1
+"""For a write that is only a side effect of looking, and must not hold the look up."""
+
+T = TypeVar("T")
+
+
+class OpenSession(Protocol):
+    async def restore(self) -> None:
+        """The store has been replaced."""
+
+    def shut(self) -> dict[str, list[int]]:
+        """Refuses further calls. Returns its token, if it has one, with its kept handovers."""
+
+
+class Connection:
+    def __init__(self, settings: Settings, location: Location, database: Database) -> None:
+        self.settings, self.location, self.database = settings, location, database
+        self.sessions: set[OpenSession] = set()
+        self.will_be_closed = False
+        """By an `async with`, whose body may yet have its own clearing up to do."""
+        self.is_exiting = False
+        self._bell: Doorbell | None = None
+        self._unended: dict[str, list[int]] = {}
+        self._next_sweep = 0.0
+        self._polling: asyncio.Task[None] | None = None
+        self._closing: asyncio.Task[None] | None = None
+
+    @property
+    def bell(self) -> Doorbell:
+        """Made on first use, since a command that only sends needs none."""
+        if self._bell is None:
+            self._bell = Doorbell(self.database.bells)
+            self._polling = asyncio.create_task(self._keep_polling(self._bell))
+        return self._bell
+
+    async def run(self, work: Callable[[Transaction], T], patience: float | None = None) -> T:
+        self.close_with_the_loop()
+        return await self.database.run(work, patience=patience)
+
+    async def in_room(
+        self, work: Callable[[Transaction, int], T], patience: float | None = None
+    ) -> T:
+        """Runs `work` with the room's id, without making the room or joining it."""
+        return await self.run(lambda tx: work(tx, rooms.find(tx, self.location).id), patience)
+
+    async def sweep(self) -> None:
+        """Logs the deaths that nobody has noticed. A locked or full store is still worth a look."""
+        with suppress(StoreError):
+            await self.in_room(sessions.sweep, BRIEF_PATIENCE_SECONDS)
+
+    def take_due_sweep(self) -> bool:
+        """True at most once in each poll's time, however many sessions ask."""
+        if is_due := time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + doorbell.POLL_SECONDS
+        return is_due
+
+    async def end(self, ending: Iterable[OpenSession], patience: float | None = None) -> None:
+        """Ends sessions. If the store cannot be written, their names are free all the same."""
+        for session in list(ending):
+            self.sessions.discard(session)
+            self._unended |= session.shut()
+        unended = dict(self._unended)
+
+        def end_all(tx: Transaction) -> None:
+            for token, kept in unended.items():
+                sessions.end(tx, token, kept=kept)
+
+        try:
+            with suppress(MorseError):
+                if unended and self.database.is_connected:
+                    await self.database.run(end_all, patience=patience)
+                self._unended = {t: kept for t, kept in self._unended.items() if t not in unended}
+        finally:
+            # The doorbell or the process would go on vouching for them. The poll tries again.
+            for token in () if self.is_exiting else unended.keys() & self._unended.keys():
+                doorbell.mark_left(self.database.bells, token)
+
+    async def close(self, patience: float | None = None) -> None:
+        for task in filter(None, (self._polling, self._closing)):
+            task.cancel()
+        bell = self._bell
+        self._polling = self._closing = self._bell = None
+        self.will_be_closed = False
+        try:
+            await self.end(self.sessions, patience)
+        finally:
+            if bell:
+                bell.close()
+            await self.database.close()
+
+    def close_with_the_loop(self) -> None:
+        """`asyncio.run` ends by cancelling every task. No doorbell or query may outlive that."""
+        if self._closing is None and not self.will_be_closed:
+            self._closing = asyncio.create_task(self._close_when_cancelled())
+
+    async def _close_when_cancelled(self) -> None:
+        try:
+            await asyncio.sleep(math.inf)
+        except asyncio.CancelledError:
+            if self._closing is asyncio.current_task() and not self.will_be_closed:
+                self._closing = None
+                await self.close()
+            raise
+
+    async def _keep_polling(self, bell: Doorbell) -> None:
+        """Covers lost rings, and mends what was removed, with one query for all the sessions."""
+        restored = 0
+        await asyncio.sleep(0.25)  # by when it is known whether there is a FIFO
+        while True:
+            bell.open()
+            idle: set[str] = set()
+            with suppress(MorseError):  # each waiting call will meet the error, and report it
+                if self._unended:
+                    await self.end((), BRIEF_PATIENCE_SECONDS)
+                if bell.waiting:
+                    idle = await self._poll(bell)
+            bell.wake(bell.waiting - idle)
+            with suppress(MorseError):
+                if restored != self.database.generation or not restored:
+                    for session in list(self.sessions):
+                        await session.restore()
+                    restored = self.database.generation
+            await asyncio.sleep(bell.poll_seconds)
+
+    async def _poll(self, bell: Doorbell) -> set[str]:
+        def poll(tx: Transaction, room_id: int) -> tuple[bool, set[str]]:
+            if sweeps := sessions.is_sweeper(tx, room_id, bell.name):
+                sessions.sweep(tx, room_id)
+            return sweeps, sessions.with_nothing_to_do(tx, bell.name)
+
+        try:
+            swept, idle = await self.in_room(poll, BRIEF_PATIENCE_SECONDS)
+        except LockedError:
+            return await self.run(lambda tx: sessions.with_nothing_to_do(tx, bell.name))
+        if swept:
+            self._next_sweep = time.monotonic() + doorbell.POLL_SECONDS
+        return idle

@@ -1,0 +1,66 @@
+"""A park from its start to its end: one look at the store now, and one after each ring."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from morse_core import limits, names
+from morse_core.errors import LockedError, MorseError
+from morse_core.model import Answer, Sent
+from morse_core.service.local.session import MemberSession
+from morse_core.store import agents, parks
+from morse_core.store.sqlite.database import LOCK_PATIENCE_SECONDS
+from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey, NotYet
+
+
+async def park(
+    session: MemberSession,
+    handover: HandoverKey,
+    seconds: float,
+    *,
+    thread: int | None = None,
+    question: Callable[[Transaction, Row], Sent] | None = None,
+) -> Answer:
+    deadline = time.monotonic() + limits.checked_number("The timeout", seconds)
+    state, is_first = parks.Park(handover, thread), True
+
+    def look(tx: Transaction, me: Row, expired: bool) -> Answer | parks.Held:
+        # Asking and parking are one commit, which leaves the lock free for the answerer.
+        if question and state.thread is None:
+            return parks.look(tx, me, state._replace(thread=question(tx, me).id), expired=expired)
+        return parks.look(tx, me, state, expired=expired)
+
+    def timed_out(tx: Transaction, room_id: int) -> Answer | None:
+        me = agents.find(tx, room_id, session.standing.name)
+        return parks.timed_out(tx, me, state) if me else None
+
+    async def look_within_the_timeout(expired: bool) -> Answer | parks.Held:
+        """A locked store holds a park past its timeout only if there is mail to file or take."""
+        attempt = partial(session.transact, partial(look, expired=expired), polling=True)
+        left = max(0.0, deadline - time.monotonic())
+        if left >= LOCK_PATIENCE_SECONDS or (question and state.thread is None):
+            return await attempt(sweep=is_first)
+        try:
+            return await attempt(sweep=is_first, patience=left)
+        except LockedError:
+            if answer := await session.connection.in_room(timed_out):
+                session.settle(handover.number, False)  # which removes the park's row later
+                return answer
+            return await attempt(sweep=False, patience=LOCK_PATIENCE_SECONDS - left)
+
+    async def check(expired: bool) -> Answer | NotYet:
+        nonlocal state, is_first
+        found = await look_within_the_timeout(expired)
+        if isinstance(found, Answer):
+            return found
+        state, is_first = found.park, False
+        return NotYet(found.look_again_in)
+
+    try:
+        return await session.until(check, seconds)
+    except MorseError as error:
+        if question and state.thread:
+            filed = f"The question had been filed as {names.thread_id(state.thread)}."
+            raise type(error)(f"{filed} Waiting on it failed: {error}") from error
+        raise

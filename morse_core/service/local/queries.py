@@ -1,0 +1,152 @@
+"""`interfaces.Queries`, on a local store."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from morse_core import limits, names
+from morse_core.errors import InputError
+from morse_core.model import Agent, Counters, Message, Mute, Receipt
+from morse_core.rules.paging import RESULT_PAGE
+from morse_core.rules.stalls import has_converged
+from morse_core.service.local.connection import Connection
+from morse_core.store import agents, counters, log, messages, mutes, pruning, rooms, roster, stalls
+from morse_core.store.sqlite import database
+from morse_core.store.transaction import Transaction
+from morse_core.values import Entry, Extent, Filter, IdRange, Overview, RoomSummary
+
+_BATCH = 200
+
+
+class LocalQueries:
+    """Those that show presence or receipts sweep first, or the dead would pass for readers."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._read = connection, connection.in_room
+
+    async def room_name(self) -> str:
+        location = self._connection.location
+        if not self._connection.database.path.exists():  # asking is no reason to create a store
+            return location.name
+        return await self._connection.run(lambda tx: rooms.find(tx, location).name)
+
+    async def rooms(self) -> list[RoomSummary]:
+        return await self._connection.run(rooms.summaries)
+
+    async def roster(self) -> list[Agent]:
+        await self._connection.sweep()
+        return await self._read(roster.everyone)
+
+    async def counters(self) -> Counters:
+        return await self._read(counters.totals)
+
+    async def overview(self) -> Overview:
+        def gather(tx: Transaction) -> Overview:
+            room = rooms.find(tx, self._connection.location)
+            everyone = roster.everyone(tx, room.id)
+            return Overview(
+                room=room.name,
+                now=tx.now.wall,
+                agents=everyone,
+                converged=has_converged(everyone),
+                stalls=stalls.find(tx, room.id, everyone),
+                counters=counters.totals(tx, room.id),
+                pulse=counters.pulse(tx, room.id),
+            )
+
+        await self._connection.sweep()
+        return await self._connection.run(gather)
+
+    async def entries(
+        self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
+    ) -> list[Entry]:
+        await self._connection.sweep()
+        return await self._read(
+            lambda tx, room_id: _entries(tx, log.ids(tx, room_id, chosen, span), body_bytes)
+        )
+
+    async def messages(
+        self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
+    ) -> list[Message]:
+        return await self._read(lambda tx, room_id: log.read(tx, room_id, chosen, span, body_bytes))
+
+    async def ids(self, chosen: Filter, span: IdRange) -> list[int]:
+        return await self._read(lambda tx, room_id: log.ids(tx, room_id, chosen, span))
+
+    async def message(
+        self, message_id: int, *, thread_id: str | None = None, offset: int = 0
+    ) -> Message:
+        limits.checked_number("The message id", message_id, limits.LARGEST_ID)
+
+        def find(tx: Transaction, room_id: int) -> Message:
+            thread = messages.thread_of(tx, room_id, message_id)
+            if thread_id is not None and names.thread_number(thread_id) != thread:
+                right = names.thread_id(thread)
+                raise InputError(f"Message {message_id} is on thread {right}. Give that.")
+            return messages.load(tx, message_id)
+
+        message = await self._read(find)
+        limits.checked_number("offset", offset, len(message.body))
+        return dataclasses.replace(message, body=message.body[offset:])
+
+    async def thread(self, thread_id: str) -> list[Message]:
+        return await self._read(lambda tx, room: log.load(tx, log.thread(tx, room, thread_id)))
+
+    async def thread_page(self, thread_id: str, skip: int) -> tuple[list[Message], int]:
+        def gather(tx: Transaction, room_id: int) -> tuple[list[Message], int]:
+            ids = log.thread(tx, room_id, thread_id)
+            return log.load(tx, ids[skip : skip + _BATCH], RESULT_PAGE), len(ids)
+
+        return await self._read(gather)
+
+    async def count(self, thread_id: str | None = None) -> int:
+        await self._connection.sweep()
+        if thread_id is None:
+            return await self._read(lambda tx, room_id: pruning.count(tx, room_id, None)[0])
+        return await self._read(lambda tx, room_id: len(log.thread(tx, room_id, thread_id)))
+
+    async def receipts(self, ids: Sequence[int]) -> dict[int, list[Receipt]]:
+        return await self._read(
+            lambda tx, room_id: dict(_receipts(tx, messages.of_room(tx, room_id, ids)))
+        )
+
+    async def mutes(self, name: str) -> list[Mute]:
+        def gather(tx: Transaction, room_id: int) -> list[Mute]:
+            agent = agents.find(tx, room_id, name)
+            return mutes.listed(tx, agent["id"]) if agent else []
+
+        return await self._read(gather)
+
+    async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
+        person = self._connection.settings.operator
+
+        def gather(tx: Transaction, room_id: int) -> list[Entry]:
+            unread = log.ids(tx, room_id, Filter(agent=person, unread=True), IdRange(_BATCH))
+            return _entries(tx, {*unread, *stalls.questions_for(tx, room_id, person)}, body_bytes)
+
+        return await self._read(gather)
+
+    async def extent(self) -> Extent:
+        def gather(tx: Transaction, room_id: int) -> Extent:
+            first, last = (log.ids(tx, room_id, Filter(), IdRange(1, after=at)) for at in (0, None))
+            store = self._connection.database.generation
+            edition = store, room_id, rooms.deleted(tx, room_id)
+            return Extent(min(first, default=0), max(last, default=0), edition, store)
+
+        return await self._read(gather)
+
+    async def revision(self) -> tuple[int, ...]:
+        written = await self._connection.run(database.revision)
+        return self._connection.database.generation, *written
+
+
+def _entries(tx: Transaction, ids: Iterable[int], body_bytes: int | None) -> list[Entry]:
+    receipts = _receipts(tx, ids)
+    return [Entry(found, receipts[found.id]) for found in log.load(tx, ids, body_bytes)]
+
+
+def _receipts(tx: Transaction, ids: Iterable[int]) -> defaultdict[int, list[Receipt]]:
+    grouped: defaultdict[int, list[Receipt]] = defaultdict(list)
+    for receipt in log.receipts(tx, ids):
+        grouped[receipt.id].append(receipt)
+    return grouped

@@ -1,0 +1,141 @@
+"""A room of a local store: where the other operations are reached from."""
+
+import os
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+from morse_core import names
+from morse_core.clock import Clock
+from morse_core.errors import StoreError
+from morse_core.location import Location, locate
+from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
+from morse_core.service.local.session import MemberSession, Session
+from morse_core.settings import Profile, Settings
+from morse_core.store import rooms, sessions
+from morse_core.store.sqlite import doorbell
+from morse_core.store.sqlite.database import Database
+from morse_core.store.transaction import Transaction
+from morse_core.values import Process
+
+# Start-up is most of a command's or a hook's time, so each part is imported when it is first used.
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Maintenance, Participant, Queries, Turns
+
+
+class LocalRoom:
+    def __init__(self, settings: Settings, location: Location, path: Path, clock: Clock) -> None:
+        self.connection = Connection(settings, location, Database(path, clock))
+        self.settings, self.path = settings, self.connection.database.path
+        self.given_name = location.name
+        self._clock = clock
+        self._acting: dict[str, Participant] = {}
+
+    @cached_property
+    def queries(self) -> "Queries":
+        from morse_core.service.local.queries import LocalQueries
+
+        return LocalQueries(self.connection)
+
+    @cached_property
+    def maintenance(self) -> "Maintenance":
+        from morse_core.service.local.maintenance import LocalMaintenance
+
+        return LocalMaintenance(self.connection)
+
+    def turns(self, name: str) -> "Turns":
+        from morse_core.service.local.turns import LocalTurns
+
+        return LocalTurns(self.connection, names.agent_name(name))
+
+    async def join(
+        self, name: str, profile: Profile, *, follow_roster: bool = False
+    ) -> "Participant":
+        name = self.settings.checked_agent(name)
+        session = MemberSession(
+            self.connection, "holder", name, profile, follow_roster=follow_roster
+        )
+        try:
+            await session.open()
+        except BaseException:
+            await session.close(BRIEF_PATIENCE_SECONDS)
+            raise
+        return _participant(session)
+
+    def act_as(self, name: str | None) -> "Participant":
+        """A name has just one, so that its handovers are interchangeable."""
+        name = self.settings.resolved(name)
+        found = self._acting.get(names.key(name))
+        if found is None or found.is_closed:
+            session = MemberSession(
+                self.connection, "command", name, self.settings.profile_of(name)
+            )
+            found = self._acting[names.key(name)] = _participant(session)
+        return found
+
+    def watch(self) -> "Participant":
+        person = self.settings.operator
+        return _participant(MemberSession(self.connection, "dashboard", person, Profile()))
+
+    async def check_name(self, name: str, last_launch: Process | None, *, make_room: bool) -> str:
+        name, location = self.settings.checked_agent(name), self.connection.location
+        is_other = last_launch and last_launch.pid != os.getpid()
+        launch = (
+            last_launch if is_other and last_launch and doorbell.is_running(*last_launch) else None
+        )
+        if not (make_room or launch or self.path.exists()):
+            return location.name
+
+        def check(tx: Transaction) -> str:
+            room = (rooms.enter if make_room else rooms.find)(tx, location)
+            sessions.check_name_is_free(tx, room.id, name, launch)
+            return room.name
+
+        return await self.connection.run(check)
+
+    async def changes(self) -> AsyncGenerator[None, None]:
+        session = Session(self.connection, "follower", "The watcher")
+        key, database, generation = session.key, self.connection.database, 0
+        try:
+            with self.connection.bell.listening(key.token) as rung:
+                while not session.is_closed:
+                    rung.clear()
+                    if not generation or generation != database.generation:
+                        with suppress(StoreError):  # until that works, the poll gives the hints
+                            await session.run(
+                                lambda tx: sessions.ensure_open(tx, key, None),
+                                BRIEF_PATIENCE_SECONDS,
+                            )
+                            generation = database.generation
+                    yield
+                    await rung.wait()
+        finally:
+            await session.close(BRIEF_PATIENCE_SECONDS)
+
+    def other(self, room: str) -> "LocalRoom":
+        return LocalRoom(self.settings, locate(room), self.path, self._clock)
+
+    def prepare_to_exit(self, seconds: float) -> None:
+        self.connection.is_exiting = True
+        self.connection.database.hurry(seconds)
+
+    async def close(self, *, patience: float | None = None) -> None:
+        await self.connection.close(patience)
+
+    async def __aenter__(self) -> Self:
+        self.connection.will_be_closed = True
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        await self.close()
+
+
+def _participant(session: MemberSession) -> "Participant":
+    from morse_core.service.local.members import LocalParticipant
+
+    return LocalParticipant(session)

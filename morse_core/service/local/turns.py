@@ -1,0 +1,107 @@
+"""`interfaces.Turns`, on a local store."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from morse_core.errors import StoreError
+from morse_core.rules.notices import Notice
+from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
+from morse_core.service.local.session import MemberSession, Session
+from morse_core.store import agents, notices, parks, rooms, sessions
+from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey, NotYet
+
+T = TypeVar("T")
+
+
+class LocalTurns:
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection, self._name = connection, name
+        self._waker: Session | None = None
+        self._was_idle = False
+
+    async def start(self, *, quote: bool = True) -> Notice | None:
+        def begin(tx: Transaction, me: Row) -> Notice | None:
+            notices.set_idle(tx, me, idle=False)
+            return notices.notice(tx, me, turn_ends=False, quote=quote)
+
+        return await self._run(begin)
+
+    async def end(self, *, quote: bool = True) -> Notice | None:
+        def finish(tx: Transaction, me: Row) -> Notice | None:
+            notice = notices.notice(tx, me, turn_ends=True, quote=quote)
+            notices.set_idle(tx, me, idle=notice is None)
+            return notice
+
+        await self._rejoin()
+        return await self._run(finish)
+
+    async def set_idle(self, idle: bool) -> None:
+        await self._rejoin()
+        await self._run(lambda tx, me: notices.set_idle(tx, me, idle=idle))
+
+    async def wake(self, *, quote: bool = True) -> Notice | None:
+        waker = self._waker or Session(self._connection, "waker", self._name)
+        self._waker, key = None, waker.key
+
+        def look(tx: Transaction) -> tuple[Notice | NotYet | None, bool]:
+            me = agents.ensure(tx, rooms.enter(tx, self._connection.location).id, self._name)
+            sessions.end_dead(tx, me["id"], key.token)
+            if sessions.ensure_open(tx, key, me) and self._was_idle:
+                # The store was replaced, and an idle harness will not say again that it is idle.
+                notices.set_idle(tx, me, idle=True)
+            me = agents.get(tx, me["id"])
+            found = notices.wake(tx, me, HandoverKey(key.token, 0, None), quote=quote)
+            return found, bool(me["idle"])
+
+        async def check(_expired: bool) -> Notice | NotYet | None:
+            found, self._was_idle = await waker.run(look)
+            return found
+
+        try:
+            return await waker.until(check)
+        except StoreError:
+            self._waker = waker  # a new session would displace a waker that is really newer
+            raise
+        finally:
+            if self._waker is not waker:
+                self._was_idle = False
+                await waker.close(BRIEF_PATIENCE_SECONDS)
+
+    async def retract(self, notice: Notice) -> None:
+        await self._run(lambda tx, me: notices.retract(tx, me, notice))
+
+    async def abandon_parks(self, since: float | None) -> None:
+        def abandon(tx: Transaction, me: Row) -> None:
+            parks.abandon(tx, me, "holder")
+            if since is not None:
+                notices.offer_again(tx, me, since)
+
+        await self._run(abandon)
+
+    async def is_held(self) -> bool:
+        return bool(await self._run(sessions.holder))
+
+    async def _rejoin(self) -> None:
+        """With no server, an agent goes offline in a long turn, and could then not be woken."""
+        settings = self._connection.settings
+        if settings.uses_shell and settings.is_woken:
+            profile = settings.profile_of(self._name)
+            session = MemberSession(self._connection, "command", self._name, profile)
+            try:
+                await session.open()
+            finally:
+                await session.close()
+
+    async def _run(self, work: Callable[[Transaction, Row], T]) -> T | None:
+        """Does nothing for an unknown name or the person's, and creates no store."""
+
+        def as_agent(tx: Transaction, room_id: int) -> T | None:
+            me = agents.find(tx, room_id, self._name)
+            if me is None or me["is_operator"]:
+                return None
+            sessions.end_dead(tx, me["id"])
+            return work(tx, me)
+
+        has_store = self._connection.database.path.exists()
+        return await self._connection.in_room(as_agent) if has_store else None
