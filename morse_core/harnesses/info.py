@@ -18,6 +18,8 @@ class HarnessInfo:
     can_wake = True
     after_init: str
     """What a person still has to do after `morse init`."""
+    own_variables: tuple[str, ...]
+    """It sets one of these for each command that it runs. A person's shell has none."""
 
     client_name: str
     """The name that it gives an MCP server when it connects."""

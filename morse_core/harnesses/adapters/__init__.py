@@ -4,6 +4,7 @@ Adding the module is all that registers a harness. A name with an underscore mar
 """
 
 import os
+from collections.abc import Mapping
 from importlib import import_module
 
 from morse_core.errors import InputError
@@ -22,3 +23,9 @@ def find(name: str) -> Harness:
         raise InputError(f"'{one_line(name, 40)}' is not a harness. Use: {', '.join(NAMES)}.")
     harness: Harness = import_module(f"{__name__}.{key}").HARNESS
     return harness
+
+
+def is_inside_harness(environ: Mapping[str, str]) -> bool:
+    """Whether a command with this environment was run by an agent's harness, and not a person."""
+    variables = ("MORSE_HARNESS", *(v for name in NAMES for v in find(name).own_variables))
+    return any(environ.get(variable, "").strip() for variable in variables)

@@ -50,6 +50,7 @@ class Claude(Harness):
     name, title, package = "claude", "Claude Code", "@anthropic-ai/claude-code"
     verified = (2, 1, 358)
     after_init = "Trust the folder when Claude Code asks."
+    own_variables = ("CLAUDECODE",)
     client_name = "claude-code"
     default_park = 270
     tool_timeout = 1800

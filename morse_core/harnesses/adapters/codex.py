@@ -38,6 +38,7 @@ class Codex(Harness):
     name, title, package = "codex", "Codex", "@openai/codex"
     verified = (0, 177, 3)
     after_init = "Trust the folder and morse's hooks when Codex asks."
+    own_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI")
     client_name = "codex-mcp-client"
     tool_timeout = 300
 

@@ -38,6 +38,7 @@ class Gemini(Harness):
     verified = (0, 72, 0)
     can_wake = False
     after_init = "Trust the folder when Gemini CLI asks."
+    own_variables = ("GEMINI_CLI",)
     client_name = "gemini-cli-mcp-client"
     tool_timeout = 600
 

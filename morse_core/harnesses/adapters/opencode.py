@@ -26,6 +26,7 @@ class OpenCode(Harness):
     name, title, package = "opencode", "OpenCode", "opencode-ai"
     verified = (1, 19, 5)
     after_init = "Restart OpenCode if it is running."
+    own_variables = ("OPENCODE", "OPENCODE_PID")
     client_name = "opencode"
     tool_timeout = 60
     cancels_after_success = True
