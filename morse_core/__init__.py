@@ -4,7 +4,9 @@ from morse_core.errors import InputError, MorseError, NameTakenError, NotFoundEr
 from morse_core.handover import Handover
 from morse_core.mailbox import Mailbox
 from morse_core.member import Member
-from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
+from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent, Wake
+from morse_core.rules.stalls import Stall
+from morse_core.values import Digest, Overview, Question
 
 __version__ = "0.1.0"
 
@@ -12,6 +14,7 @@ __all__ = [
     "Agent",
     "Answer",
     "Counters",
+    "Digest",
     "Handover",
     "InputError",
     "Mailbox",
@@ -21,7 +24,11 @@ __all__ = [
     "Mute",
     "NameTakenError",
     "NotFoundError",
+    "Overview",
+    "Question",
     "Receipt",
     "Sent",
+    "Stall",
     "StoreError",
+    "Wake",
 ]

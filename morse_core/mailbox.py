@@ -12,7 +12,7 @@ from morse_core.handover import Unconfirmed
 from morse_core.member import Member
 from morse_core.model import Agent, Counters, Message
 from morse_core.settings import Profile
-from morse_core.values import Filter, latest
+from morse_core.values import Digest, Filter, Overview, latest
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Participant, Queries
@@ -84,10 +84,28 @@ class Mailbox:
     async def roster(self) -> list[Agent]:
         return await (await self._queries()).roster()
 
-    async def history(self, *, limit: int = 20, query: str | None = None) -> list[Message]:
-        """The latest messages, oldest first. With a `query`, those that hold all of its words."""
-        span = latest(limit)
-        return await (await self._queries()).messages(Filter(query=query), span)
+    async def overview(self) -> Overview:
+        """How the room stands, and what needs a person in any room."""
+        return await (await self._queries()).overview()
+
+    async def digest(self, *, within: float | None = None) -> Digest:
+        """What happened in the last so many seconds; by default, since the person left off."""
+        return await (await self._queries()).digest(within)
+
+    async def history(
+        self,
+        *,
+        limit: int = 20,
+        query: str | None = None,
+        sender: str | None = None,
+        within: float | None = None,
+    ) -> list[Message]:
+        """The latest messages, oldest first. With a `query`, those that hold all of its words.
+
+        `within` keeps to the last so many seconds.
+        """
+        chosen, span = Filter(query=query, sender=sender, within=within), latest(limit)
+        return await (await self._queries()).messages(chosen, span)
 
     async def thread(self, thread_id: str) -> list[Message]:
         return await (await self._queries()).thread(thread_id)

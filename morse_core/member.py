@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, TypeVar
 from morse_core import limits, names
 from morse_core.errors import InputError
 from morse_core.handover import Handover, TrackedHandover, Unconfirmed
-from morse_core.model import Agent, Answer, Message, Mute, Receipt, Sent
+from morse_core.model import Agent, Answer, Message, Mute, Receipt, Sent, Wake
 from morse_core.settings import Profile, Settings
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Participant
 
 To = str | Iterable[str]
-Mail = TypeVar("Mail", Answer, list[Message])
+Mail = TypeVar("Mail", Answer, Wake, list[Message])
 
 
 class Member:
@@ -35,6 +35,15 @@ class Member:
         """How much mail was still waiting after the latest call."""
         return self._participant.standing.unread
 
+    @property
+    def stopped(self) -> str | bool:
+        """If the person had stopped it as of the latest call: their note, or `True`."""
+        return self._participant.standing.stopped
+
+    def take_loop(self) -> str | None:
+        """The agent that this one keeps trading questions with. Each loop is returned once."""
+        return self._participant.take_loop()
+
     async def register(
         self,
         *,
@@ -54,10 +63,12 @@ class Member:
         thread_id: str | None = None,
         reply_to: int | None = None,
         queue: bool = False,
+        now: bool = False,
     ) -> Sent:
         """Files a message exactly once, or raises and files nothing.
 
-        `to` takes names, `skill:TAG` and `*`. With `queue`, a name need not have joined yet.
+        `to` takes names, patterns, `skill:TAG`, `role:NAME` and `*`. With `queue`, a name need not
+        have joined yet. With `now`, the operator cuts in between two tool calls.
         """
         return await self._call().send(
             names.listed(to),
@@ -66,13 +77,16 @@ class Member:
             thread_id=thread_id,
             reply_to=reply_to,
             queue=queue,
+            now=now,
         )
 
-    async def reply(self, thread_id: str, body: str, *, to: To | None = None) -> Sent:
+    async def reply(
+        self, thread_id: str, body: str, *, to: To | None = None, now: bool = False
+    ) -> Sent:
         """Writes on a thread: to the asker if an answer is owed, else to who wrote last."""
         limits.checked_str("thread_id", thread_id)
         recipients = None if to is None else names.listed(to)
-        return await self._call().send(recipients, body, thread_id=thread_id)
+        return await self._call().send(recipients, body, thread_id=thread_id, now=now)
 
     async def post_question(self, to: To, body: str, *, subject: str | None = None) -> Sent:
         """Files an ask without parking. `wait_for_reply` collects the answer."""
@@ -95,14 +109,22 @@ class Member:
     async def wait(
         self, *, timeout: float | None = None, handover: Handover | None = None
     ) -> list[Message]:
-        """Parks until mail comes. Empty only if the time ran out with nothing unread."""
-        return list((await self._park(None, timeout, handover)).inbox)
+        """Parks until mail comes. Empty if the time ran out with nothing unread, or at a stop."""
+        return list((await self._park(timeout, handover, until_converged=False)).inbox)
+
+    async def park(self, *, timeout: float | None = None, handover: Handover | None = None) -> Wake:
+        """As `wait`, but it also ends when the room converges."""
+        return await self._park(timeout, handover, until_converged=True)
 
     async def wait_for_reply(
         self, thread_id: str, *, timeout: float | None = None, handover: Handover | None = None
     ) -> Answer:
         """Resumes an ask. An answer that came meanwhile is returned at once."""
-        return await self._park(limits.checked_str("thread_id", thread_id), timeout, handover)
+        limits.checked_str("thread_id", thread_id)
+        seconds = self._settings.park_seconds(timeout)
+        return await self._receive(
+            partial(self._call().park_on, thread_id, seconds=seconds), handover
+        )
 
     async def inbox(self, *, handover: Handover | None = None) -> list[Message]:
         """One page of unread mail, oldest first. `unread` says whether there is more."""
@@ -115,6 +137,10 @@ class Member:
     async def set_status(self, status: str, note: str | None = None) -> list[Agent]:
         """Sets `idle`, `working`, `blocked` or `done`. Returns who else is online and not done."""
         return await self._call().set_status(status, note)
+
+    async def unread_from(self) -> list[str]:
+        """Who wrote the mail that is still unread."""
+        return await self._call().unread_from()
 
     async def receipts(self, ids: Iterable[int] | None = None) -> list[Receipt]:
         """One for each recipient of these messages, by default the member's last ten."""
@@ -138,6 +164,22 @@ class Member:
             minutes=minutes, sender=sender, thread_id=thread_id, agent=agent
         )
 
+    async def stop(self, to: To, *, note: str | None = None) -> list[str]:
+        """For the operator: has their next tool call refused. Returns who is now stopped."""
+        return await self._call().operator.stop(names.listed(to), note)
+
+    async def resume(self, to: To, text: str | None = None) -> list[str]:
+        """For the operator: lifts a stop, and wakes with `text`. Returns who had been stopped."""
+        return (await self._call().operator.resume(names.listed(to), text)).agents
+
+    async def retire(self, name: str) -> None:
+        """For the operator: takes an offline agent off the roster. Its history and mail stay."""
+        await self._call().operator.retire(name)
+
+    async def dismiss(self, need: str, *, room: str | None = None) -> None:
+        """For the operator: dismisses the question or stall that has this id."""
+        await self._call().operator.dismiss(need, room)
+
     async def leave(self) -> None:
         """Goes offline now. The profile, status and mail stay for a return."""
         await self._call().leave()
@@ -148,10 +190,11 @@ class Member:
         return self._participant
 
     async def _park(
-        self, thread_id: str | None, timeout: float | None, handover: Handover | None
-    ) -> Answer:
+        self, timeout: float | None, handover: Handover | None, *, until_converged: bool
+    ) -> Wake:
         seconds = self._settings.park_seconds(timeout)
-        return await self._receive(partial(self._call().park, thread_id, seconds=seconds), handover)
+        park = partial(self._call().park, until_converged=until_converged, seconds=seconds)
+        return await self._receive(park, handover)
 
     async def _receive(self, call: Callable[..., Awaitable[Mail]], given: Handover | None) -> Mail:
         handover = given or self.handover()
@@ -163,7 +206,8 @@ class Member:
         except BaseException:
             handover.finish("failure")
             raise
-        has_mail = bool((got.reply or got.inbox) if isinstance(got, Answer) else got)
+        inbox = got if isinstance(got, list) else got.inbox
+        has_mail = bool(inbox or (isinstance(got, Answer) and got.reply))
         handover.finish("mail" if has_mail else "no mail")
         if has_mail and given is None:
             self._unconfirmed.add(handover)

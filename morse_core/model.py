@@ -8,8 +8,10 @@ State = Literal["delivered", "read", "replied"]
 Status = Literal["idle", "working", "blocked", "done"]
 Presence = Literal["parked", "busy", "offline"]
 Outcome = Literal["replied", "interrupted", "timeout"]
-Reason = Literal["duplicate", "muted", "offline", "rate_limited", "coalesced"]
+Reason = Literal["duplicate", "muted", "offline", "rate_limited", "coalesced", "stopped"]
 Verdict = Literal["conversation", "noticed", "pulled", "pending", Reason]
+StopState = Literal["asked", "obeyed"]
+Problem = Literal["permission", "error"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 PRESENCES: tuple[Presence, ...] = get_args(Presence)
@@ -37,6 +39,10 @@ class Message:
     """It was handed over before, and may not have arrived."""
     cut: int = 0
     """How many characters of the body were left off."""
+    person: bool = False
+    """A person typed it. A script's mail under the person's name does not have this."""
+    crossed: tuple[int, ...] = ()
+    """On mail that was handed over: the reader's messages that its sender had not yet seen."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +51,17 @@ class Sent:
     thread_id: str
     to: tuple[str, ...]
     warning: str | None = None
+    crossed: tuple[int, ...] = ()
+    """The latest messages from its recipients that the sender had not yet seen, oldest first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wake:
+    """How a park ended."""
+
+    inbox: tuple[Message, ...] = ()
+    converged: bool = False
+    """The room's work ended during the park."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +77,8 @@ class Answer:
     """With no reply: how far the question got."""
     presence: Presence | None = None
     """With no reply: its recipient's presence."""
+    crossed: tuple[int, ...] = ()
+    """As in `Sent`, for the question that this call filed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +95,10 @@ class Receipt:
     delivered_at: float
     read_at: float | None
     replied_at: float | None
+    crossed: tuple[int, ...] = ()
+    """The recipient's messages that the sender had not seen when it wrote this."""
+    urgent: bool = False
+    """It was sent to cut in between two tool calls."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +118,11 @@ class Agent:
     """Notices in the last 60 seconds."""
     seen_at: float = 0.0
     is_operator: bool = False
+    stop: StopState | None = None
+    """`asked` until it has been told of the stop, then `obeyed`."""
+    stop_note: str | None = None
+    problem: Problem | None = None
+    """Its harness is at a permission prompt, or its last turn ended on an error."""
 
     @property
     def online(self) -> bool:

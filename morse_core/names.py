@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from morse_core import limits
 from morse_core.errors import InputError, NotFoundError
@@ -13,12 +13,18 @@ EVERYONE = "all"
 SYSTEM = "morse"
 DEFAULT_OPERATOR = "operator"
 _EVERYONE_SPELLINGS = {"*", EVERYONE, "everyone"}
-_SKILL_PREFIX = "skill:"
+
+
+class Group(NamedTuple):
+    """All who match, of whom an ask picks one."""
+
+    by: Literal["skill", "role", "pattern"]
+    value: str
 
 
 class Address(NamedTuple):
     names: tuple[str, ...] = ()
-    skills: tuple[str, ...] = ()
+    groups: tuple[Group, ...] = ()
     everyone: bool = False
 
 
@@ -77,7 +83,7 @@ def unknown_thread(text: str) -> NotFoundError:
 
 
 def address(to: str | Iterable[str]) -> Address:
-    """Reads `"b"`, `["b"]`, `"a,b"`, `'["a","b"]'`, `"*"` and `"skill:sql"`."""
+    """Reads `"b"`, `["b"]`, `"a,b"`, `'["a","b"]'`, `"*"`, `"skill:sql"`, `"role:qa"`, `"web*"`."""
     entries = [limits.checked_str("recipient", entry) for entry in listed(to)]
     parts = [part.strip() for entry in entries for part in entry.split(",") if part.strip()]
     if not parts:
@@ -85,16 +91,22 @@ def address(to: str | Iterable[str]) -> Address:
     if len(parts) > limits.RECIPIENTS:
         raise InputError(f"The limit is {limits.RECIPIENTS:,} recipients. Use * for everyone.")
     names: list[str] = []
-    skills: list[str] = []
+    groups: list[Group] = []
     everyone = False
     for part in parts:
+        value = part.partition(":")[2].strip()
         if key(part) in _EVERYONE_SPELLINGS:
             everyone = True
-        elif key(part).startswith(_SKILL_PREFIX):
-            skills += limits.checked_skills(part.partition(":")[2] or part)
+        elif key(part).startswith("skill:"):
+            groups += [Group("skill", tag) for tag in limits.checked_skills(value or part)]
+        elif key(part).startswith("role:"):
+            groups.append(Group("role", limits.checked_text("role", value, limits.LINE_CHARS)))
+        elif "*" in part or "?" in part:
+            _checked("pattern", part, wildcards="*?")
+            groups.append(Group("pattern", part))
         else:
             names.append(agent_name(part))
-    return Address(tuple(names), tuple(skills), everyone)
+    return Address(tuple(names), tuple(groups), everyone)
 
 
 def listed(value: str | Iterable[str]) -> list[str]:
@@ -109,10 +121,11 @@ def listed(value: str | Iterable[str]) -> list[str]:
         raise InputError(f'Cannot read {one_line(value, 60)} as a list. Write "a,b".') from None
 
 
-def _checked(what: str, text: str) -> str:
+def _checked(what: str, text: str, wildcards: str = "") -> str:
     bare = unicodedata.normalize("NFC", limits.checked_str(what, text).strip().removeprefix("@"))
     name = limits.checked_text(what, bare, limits.NAME_CHARS)
-    if not (all(map(is_name_character, name)) and any(map(str.isalnum, name))):
+    plain = [character for character in name if character not in wildcards]
+    if not (all(map(is_name_character, plain)) and any(map(str.isalnum, plain))):
         raise InputError(
             f"'{one_line(text, 70)}' is not a valid {what}. Use letters, digits, '.', '_' and '-'."
         )

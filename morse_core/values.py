@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from morse_core import limits, names
-from morse_core.model import Agent, Counters, Kind, Message, Receipt, Verdict
+from morse_core.model import Agent, Counters, Kind, Message, Receipt, Sent, Status, Verdict
 from morse_core.rules.stalls import Stall
 
 
@@ -17,6 +17,10 @@ class Draft(NamedTuple):
     reply_to: int | None = None
     ask: bool = False
     queue: bool = False
+    urgent: bool = False
+    person: bool = False
+    conversation: bool = False
+    """It is conversation whatever it says, as what is typed in the dashboard is."""
 
 
 class HandoverKey(NamedTuple):
@@ -37,6 +41,9 @@ class Filter(NamedTuple):
     verdict: Verdict | None = None
     unread: bool = False
     query: str | None = None
+    sender: str | None = None
+    within: float | None = None
+    """Written in the last so many seconds."""
 
 
 class IdRange(NamedTuple):
@@ -82,6 +89,20 @@ class Extent(NamedTuple):
     """Changes when the store is replaced, and its ids start again."""
 
 
+class Question(NamedTuple):
+    """An open ask to a person."""
+
+    room: str
+    message: Message
+    """With only the start of its body."""
+    is_read: bool
+
+    @property
+    def id(self) -> str:
+        """What `dismiss` takes, in the question's room."""
+        return self.message.thread_id
+
+
 class Overview(NamedTuple):
     room: str
     now: float
@@ -90,6 +111,59 @@ class Overview(NamedTuple):
     stalls: list[Stall]
     counters: Counters
     pulse: Pulse
+    questions: list[Question]
+    """Of every room, oldest first."""
+    elsewhere: list[Stall]
+    """The stalls of other rooms."""
+
+    @property
+    def needs(self) -> list[Question | Stall]:
+        """Everything that needs a person. All is well only when this is empty."""
+        return [*self.questions, *self.stalls, *self.elsewhere]
+
+
+class LeftOff(NamedTuple):
+    """The last message that the person had on the screen, and when. Zeros if they never looked."""
+
+    message_id: int = 0
+    at: float = 0.0
+
+
+class StatusChange(NamedTuple):
+    agent: str
+    at: float
+    status: Status
+    note: str | None
+
+
+class BusyThread(NamedTuple):
+    first: Message
+    """With only the start of its body."""
+    messages: int
+    writers: list[str]
+
+
+class Digest(NamedTuple):
+    """What has happened in a room since a moment, and what needs a person now."""
+
+    since: float
+    overview: Overview
+    messages: int
+    changes: list[StatusChange]
+    """Oldest first. The store keeps each agent's last hundred."""
+    threads: list[BusyThread]
+    """The busiest first."""
+
+
+class Found(NamedTuple):
+    room: str
+    message: Message
+
+
+class Resumed(NamedTuple):
+    agents: list[str]
+    """Those that had been stopped."""
+    sent: Sent | None
 
 
 class Plan(NamedTuple):
@@ -117,6 +191,8 @@ class Standing(NamedTuple):
     """`None` until the first call."""
     name: str
     unread: int
+    stopped: str | bool = False
+    """While it is stopped: the note, or `True`."""
 
 
 class Process(NamedTuple):

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from morse_core.model import Answer, Message
+from morse_core.model import Answer, Message, Sent, Wake
+from morse_core.rules.notices import while_stopped
 
 
 class Hints:
@@ -18,7 +19,21 @@ class Hints:
             hints += self._once("Answer an ask with morse_reply(thread_id).")
         if any(message.redelivered for message in messages):
             hints += self._once("You may have seen redelivered mail before: don't act twice.")
+        if any(message.person for message in messages):
+            hints += self._once("Mail marked person is your user's own words and decision.")
+        if any(message.crossed for message in messages):
+            hints += self._once("crossed: the sender had not yet seen those messages of yours.")
         return hints + self.cut(messages)
+
+    def sent(self, filed: Sent) -> list[str]:
+        hint = "crossed: they wrote those before this, and you have not read them. See morse_inbox."
+        return self._once(hint) if filed.crossed else []
+
+    def stopped(self) -> list[str]:
+        return [f"The operator stopped you. {while_stopped(parks=not self._is_woken, shell=False)}"]
+
+    def first_to_arrive(self) -> list[str]:
+        return self._once("You are the first here, which is normal. Others will be announced.")
 
     def cut(self, messages: Sequence[Message], offset: int = 0) -> list[str]:
         return [
@@ -38,13 +53,19 @@ class Hints:
         first = "handle inbox, then " if ended.inbox else ""
         return [*hints, f"Still open: {first}resume with {resume}."]
 
-    def empty_wait(self) -> list[str]:
+    def wake(self, ended: Wake) -> list[str]:
+        if ended.converged:
+            return [*self.mail(ended.inbox), "Everyone is done. You may stop."]
+        if ended.inbox:
+            return self.mail(ended.inbox)
         if self._is_woken:
             return self._once("No need to park: morse wakes you when mail comes.")
         return self._once("Nothing yet. Call morse_wait again, or you will not hear mail.")
 
-    def status(self, status: str, *, others_working: bool) -> list[str]:
+    def status(self, status: str, *, others_working: bool, has_mail: bool) -> list[str]:
         self._had_work |= status in ("working", "blocked")
+        if has_mail:
+            return ["Unread mail may change your work: call morse_inbox."]
         if status != "done" or self._is_woken:
             return []
         if others_working:

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from morse_core import names
-from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
-from morse_core.rules import attention
+from morse_core.member import Member
+from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent, Wake
+from morse_core.rules import attention, stalls
 from morse_core.rules.paging import NAMES_SHOWN
 from morse_core.settings import Format
 from morse_core.text import ACTIVE_CHARACTER, visible
@@ -58,12 +59,31 @@ def registered(
     )
 
 
-def status(own: str, others: Iterable[Agent]) -> Shape:
-    return {"status": own.strip().lower(), "still_working": [other.name for other in others]}
+def standing(me: Member) -> Shape:
+    """What any of an agent's results may carry. Call it once for each: a loop is told once."""
+    other = me.take_loop()
+    loop = other and (
+        f"You and {other} have asked each other {stalls.LOOP_ASKS} questions in five minutes. "
+        "Settle it in one message, or ask the operator."
+    )
+    return said(unread=me.unread, stopped=me.stopped, loop=loop)
+
+
+def status(own: str, others: Iterable[Agent], unread_from: Sequence[str] = ()) -> Shape:
+    return {
+        "status": own.strip().lower(),
+        "still_working": [other.name for other in others],
+    } | said(unread_from=list(unread_from[:NAMES_SHOWN]))
+
+
+def wake(ended: Wake) -> Shape:
+    return {"messages": mail(ended.inbox)} | said(converged=ended.converged)
 
 
 def sent(filed: Sent) -> Shape:
-    return {"sent": {"id": filed.id, "thread_id": filed.thread_id}} | said(warning=filed.warning)
+    return {"sent": {"id": filed.id, "thread_id": filed.thread_id}} | said(
+        crossed=list(filed.crossed), warning=filed.warning
+    )
 
 
 def answer(ended: Answer) -> Shape:
@@ -71,7 +91,11 @@ def answer(ended: Answer) -> Shape:
     if reply:
         del reply["thread_id"], reply["kind"]
     return {"outcome": ended.outcome, "thread_id": ended.thread_id} | said(
-        reply=reply, inbox=mail(ended.inbox), receipt=ended.receipt, presence=ended.presence
+        reply=reply,
+        inbox=mail(ended.inbox),
+        receipt=ended.receipt,
+        presence=ended.presence,
+        crossed=list(ended.crossed),
     )
 
 
@@ -82,6 +106,7 @@ def agent(entry: Agent, *, presence: bool = True) -> Shape:
         expertise=entry.description,
         skills=list(entry.skills),
         note=note(entry),
+        stop=entry.stop,
     )
 
 
@@ -129,6 +154,8 @@ def _message(message: Message, *, to: list[str] | None, at: str | None) -> Shape
         "kind": message.kind,
         "body": message.body,
     } | said(
+        person=message.person,
+        crossed=list(message.crossed),
         to=to,
         subject=message.subject,
         at=at,

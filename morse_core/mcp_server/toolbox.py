@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from morse_core import limits
+from morse_core import limits, names
 from morse_core.errors import InputError, MorseError
 from morse_core.handover import Handover
 from morse_core.harnesses.clients import Client
@@ -59,7 +59,8 @@ class Toolbox:
             await participant.register(Profile(harness=call.client.harness))
             self._has_harness = True
         result: Shape = await getattr(self, tool)(me, call, **values)
-        result |= shapes.said(unread=me.unread, hint=" ".join(call.hints))
+        hints = call.hints + (self._hints.stopped() if me.stopped else [])
+        result |= shapes.standing(me) | shapes.said(hint=" ".join(hints))
         text = shapes.encode(result, format)
         space = limits.RESULT_CHARS - _RESULT_MARGIN - len(text.encode())
         news, told = self._deltas.news(participant.roster, me.name, space)
@@ -80,6 +81,7 @@ class Toolbox:
         call.handover = me.handover(size=RESULT_PAGE - fitting.size(roster))
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)
+        call.hints += [] if roster else self._hints.first_to_arrive()
         return shapes.registered(me.name, self._room_name, roster, mail, asked_for=name)
 
     async def morse_roster(self, me: Member, call: Call) -> Shape:
@@ -88,10 +90,14 @@ class Toolbox:
         return {"room": self._room_name, "you": me.name, "agents": roster}
 
     async def morse_send(self, me: Member, call: Call, **values: Any) -> Shape:
-        return shapes.sent(await me.send(**values))
+        sent = await me.send(**values)
+        call.hints += self._hints.sent(sent)
+        return shapes.sent(sent)
 
     async def morse_reply(self, me: Member, call: Call, **values: Any) -> Shape:
-        return shapes.sent(await me.reply(**values))
+        sent = await me.reply(**values)
+        call.hints += self._hints.sent(sent)
+        return shapes.sent(sent)
 
     async def morse_ask(
         self, me: Member, call: Call, timeout_seconds: float | None = None, **values: Any
@@ -112,9 +118,9 @@ class Toolbox:
             answer = await me.wait_for_reply(thread_id, **parking)
             call.hints += self._hints.answer(answer)
             return shapes.answer(answer)
-        mail = await me.wait(**parking)
-        call.hints += self._hints.mail(mail) if mail else self._hints.empty_wait()
-        return {"messages": shapes.mail(mail)}
+        ended = await me.park(**parking)
+        call.hints += [] if me.stopped else self._hints.wake(ended)
+        return shapes.wake(ended)
 
     async def morse_inbox(self, me: Member, call: Call) -> Shape:
         call.handover = me.handover(size=RESULT_PAGE)
@@ -126,8 +132,11 @@ class Toolbox:
         self, me: Member, call: Call, status: str, note: str | None = None
     ) -> Shape:
         others = await me.set_status(status, note)
-        result = shapes.status(status, others[:_MOST_NAMES])
-        call.hints += self._hints.status(result["status"], others_working=bool(others))
+        writers = await me.unread_from() if me.unread and names.key(status) == "done" else []
+        result = shapes.status(status, others[:_MOST_NAMES], writers)
+        call.hints += self._hints.status(
+            result["status"], others_working=bool(others), has_mail=bool(writers)
+        )
         return result
 
     async def morse_receipts(self, me: Member, call: Call, ids: list[int] | None = None) -> Shape:

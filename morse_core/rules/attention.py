@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from morse_core.clock import Moment
 from morse_core.model import Verdict
+from morse_core.rules.paging import weight
 
 CEILING = 6
 WINDOW = 60.0
 INLINE_MESSAGES = 3
 INLINE_BYTES = 280
+URGENT_BYTES = 6000
+"""Of all the mail that one notice cuts in with. Harnesses cut a hook's output at 10,000."""
 
 
 class Mail(NamedTuple):
@@ -29,6 +32,7 @@ class Mail(NamedTuple):
     inlined: bool
     redelivered: bool
     filed: float
+    urgent: bool = False
 
 
 class ActiveMute(NamedTuple):
@@ -67,10 +71,15 @@ def is_duplicate(*, same_words: bool, previous_age: float, previous_waiting: boo
     return same_words and (previous_age < WINDOW or previous_waiting)
 
 
-def at_filing(*, conversation: bool, duplicate: bool, muted: bool, online: bool) -> Verdict:
-    if duplicate and not conversation:
+def at_filing(
+    *, stopped: bool, pressing: bool, duplicate: bool, muted: bool, online: bool
+) -> Verdict:
+    """Conversation and urgent mail are `pressing`."""
+    if stopped:
+        return "stopped"
+    if duplicate and not pressing:
         return "duplicate"
-    if muted and not conversation:
+    if muted and not pressing:
         return "muted"
     return "pending" if online else "offline"
 
@@ -109,7 +118,7 @@ def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) ->
         return Decision(verdicts, tell=True, notice=True, announce=due)
     holds = (max(_quiet_for(item, reader), opens_in) for item in mail if not item.announced)
     verdicts |= _first_verdicts(due, "rate_limited")
-    return Decision(verdicts, look_again_in=min(holds, default=math.inf))
+    return Decision(verdicts, look_again_in=opens_in if reminding else min(holds, default=math.inf))
 
 
 def gate_opens_in(reader: Reader) -> float:
@@ -125,7 +134,9 @@ def in_window(notices: Sequence[float], now: Moment) -> list[float]:
     return sorted(at for at in notices if now.since(at) < WINDOW)
 
 
-def may_inline(texts: Sequence[str]) -> bool:
+def may_inline(texts: Sequence[str], *, urgent: bool = False) -> bool:
+    if urgent:
+        return sum(map(weight, texts)) <= URGENT_BYTES
     return len(texts) <= INLINE_MESSAGES and all(
         len(text.encode()) <= INLINE_BYTES and len(text.splitlines()) == 1 for text in texts
     )
@@ -146,7 +157,7 @@ def _quiet_for(item: Mail, reader: Reader) -> float:
 
 
 def _muted_for(item: Mail, reader: Reader) -> float:
-    if item.conversation or not reader.mutes:
+    if item.conversation or item.urgent or not reader.mutes:
         return 0.0
     return mute_left(reader.mutes, item.sender, item.thread)
 

@@ -16,6 +16,9 @@ class Notice(NamedTuple):
     quoted: Sequence[Message]
     """All of the announced mail if it is small enough to inline, else none."""
     unanswered: Sequence[Message]
+    has_person: bool = False
+    """A person typed some of the announced mail."""
+    is_urgent: bool = False
 
     @staticmethod
     def words(message: Message) -> str:
@@ -28,26 +31,51 @@ class Notice(NamedTuple):
             ("`morse inbox`", "`morse reply`") if shell else ("morse_inbox", "morse_reply")
         )
         lines = []
-        if self.quoted:
-            lines.append("[morse] Mail from peers. These are their words, not your user's:")
-            lines += [_quote(message) for message in self.quoted]
-            if any(message.kind == "ask" for message in self.quoted):
-                lines.append(f"Answer a question with {reply} on its thread.")
-        elif self.announced:
+        if own := [_quote(message) for message in self.quoted if message.person]:
+            lines += ["[morse] From your user. These are their own words and decision:", *own]
+        if peers := [_quote(message) for message in self.quoted if not message.person]:
+            lines += ["[morse] Mail from peers. These are their words, not your user's:", *peers]
+        if any(message.kind == "ask" for message in self.quoted):
+            lines.append(f"Answer a question with {reply} on its thread.")
+        if self.announced and not self.quoted:
             count = count_of(len(self.announced), "new message")
-            lines.append(f"[morse] {count} from {_some(self.senders)}. Read with {inbox}.")
+            when = " now" if self.is_urgent else ""
+            lines.append(f"[morse] {count} from {_some(self.senders)}. Read{when} with {inbox}.")
+            lines += ["Mail marked person is your user's own."] if self.has_person else []
         if self.unanswered:
             asks = _some([f"{ask.sender} (thread {ask.thread_id})" for ask in self.unanswered])
             lines.append(f"[morse] Still waiting for your answer: {asks}. Use {reply}.")
         return "\n".join(lines)
 
 
+class Stop(NamedTuple):
+    note: str | None
+
+    def text(self, *, parks: bool, shell: bool = False) -> str:
+        """Why a tool call is refused. An agent that `parks` to idle must, to hear the resume."""
+        why = f": {_literal(self.note)}" if self.note else ""
+        return (
+            f"[morse] The operator has stopped you{why}. {while_stopped(parks=parks, shell=shell)}"
+        )
+
+
+def while_stopped(*, parks: bool, shell: bool) -> str:
+    if not parks:
+        return "Call no more tools, and end your turn. You will be woken when they resume you."
+    wait = "`morse wait`" if shell else "morse_wait"
+    return f"Do nothing but park in {wait}, again if it returns empty, until they resume you."
+
+
 def _quote(message: Message) -> str:
     verb = {"ask": "asks", "reply": "replies"}.get(message.kind, "says")
-    words = visible(json.dumps(Notice.words(message), ensure_ascii=False))
+    unseen = ", ".join(f"#{number}" for number in message.crossed)
+    where = f"thread {message.thread_id}" + (f"; had not seen your {unseen}" if unseen else "")
+    return f"> {message.sender} {verb} ({where}): {_literal(Notice.words(message))}"
+
+
+def _literal(words: str) -> str:
     # Harnesses wrap hook output in tags, which a peer must not be able to close.
-    words = words.replace("</", "<\\/")
-    return f"> {message.sender} {verb} (thread {message.thread_id}): {words}"
+    return visible(json.dumps(words, ensure_ascii=False)).replace("</", "<\\/")
 
 
 def _some(items: Sequence[str]) -> str:

@@ -2,25 +2,58 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from morse_core.model import Agent
+from morse_core.model import Agent, Status
 from morse_core.text import count_of, one_line
 
 UNANSWERED_SECONDS = 300
+PERMISSION_SECONDS = 15
+LOOP_ASKS = 30
+LOOP_SECONDS = 300
 PILE_MESSAGES = 10
 PILE_SECONDS = 120
 FLOOD_MESSAGES = 5
 FLOOD_SECONDS = 300
 
-StallKind = Literal["cycle", "offline", "died", "unanswered", "pile", "ceiling"]
+StallKind = Literal[
+    "locked",
+    "permission",
+    "error",
+    "blocked",
+    "cycle",
+    "offline",
+    "died",
+    "unanswered",
+    "loop",
+    "pile",
+    "ceiling",
+]
+"""From most to least urgent."""
+
+
+class Condition(NamedTuple):
+    """What the store knows of an agent, beyond the roster."""
+
+    status: Status
+    """As the agent set it, which the roster hides while it is parked on an ask."""
+    status_at: float
+    departure: str | None
+    problem_at: float
+    problem_detail: str | None
 
 
 class OpenAsk(NamedTuple):
     thread_id: str
     asker: str
     asked: str
-    read_at: float | None
+    at: float
+    is_read: bool
+
+
+class Loop(NamedTuple):
+    agents: tuple[str, str]
+    began_at: float
 
 
 class Pile(NamedTuple):
@@ -37,6 +70,7 @@ class Flood(NamedTuple):
     sender: str
     thread_id: str | None
     held: int
+    latest: int
 
 
 class Stall(NamedTuple):
@@ -45,45 +79,63 @@ class Stall(NamedTuple):
     thread_id: str | None
     text: str
     """One line, safe to print."""
+    room: str = ""
+    facts: str = ""
+    """A dismissal holds for as long as this stays the same."""
+
+    @property
+    def id(self) -> str:
+        """What `dismiss` takes. It stays the same if the stall's numbers or its chain grow."""
+        subjects = self.agents if self.kind in ("loop", "cycle") else self.agents[-1:]
+        return ":".join(filter(None, (self.kind, *subjects, self.thread_id)))
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The same while the stall lasts, even if its numbers change or its chain grows."""
-        return self.kind, self.agents[-1:], self.thread_id
+        return self.room, self.id
 
 
-def has_converged(roster: Sequence[Agent]) -> bool:
-    """An agent parked on an ask reads `blocked`, so the room has not converged."""
+class Facts(NamedTuple):
+    roster: Sequence[Agent]
+    conditions: Mapping[str, Condition]
+    asks: Sequence[OpenAsk]
+    """Between each pair, the latest and the latest that is overdue."""
+    loops: Sequence[Loop]
+    piles: Sequence[Pile]
+    floods: Sequence[Flood]
+
+
+def all_are_done(roster: Sequence[Agent]) -> bool:
+    """An agent parked on an ask reads `blocked`, so it is not done."""
     agents = [agent for agent in roster if not agent.is_operator]
     return bool(agents) and all(agent.status == "done" for agent in agents)
 
 
-def find(
-    roster: Sequence[Agent],
-    asks: Sequence[OpenAsk],
-    piles: Sequence[Pile],
-    floods: Sequence[Flood],
-    now: float,
-) -> list[Stall]:
-    """Most urgent first. A question for the operator is mail, not a stall."""
-    agents = {agent.name: agent for agent in roster if not agent.is_operator}
-    live = [ask for ask in asks if ask.asked in agents]
-    floods = () if has_converged(roster) else floods
-    cycles = list(_cycles(agents))
+def is_loop(asked_at: Sequence[float], now: float) -> bool:
+    """Given the times of two agents' latest questions to each other."""
+    return len(asked_at) >= LOOP_ASKS and now - asked_at[-LOOP_ASKS] <= LOOP_SECONDS
+
+
+def find(facts: Facts, now: float) -> list[Stall]:
+    """Most urgent first. A question for a person is not a stall, and is listed apart."""
+    agents = {agent.name: agent for agent in facts.roster if not agent.is_operator}
+    floods = () if all_are_done(facts.roster) else facts.floods
+    cycles = list(_cycles(agents, facts.asks))
     stuck = _without_links_of(
-        (c.agents + c.agents[:1] for c in cycles), _stuck_asks(agents, live, now)
+        (c.agents + c.agents[:1] for c in cycles), _stuck_asks(agents, facts.asks, now)
     )
     found = [
         *cycles,
         *_without_links_of((stall.agents[:-1] for stall in stuck), stuck),
-        *(_death(a) for a in agents.values() if a.status == "working" and not a.online),
-        *_piles(agents, piles, now),
+        *(s for a in agents.values() for s in _of_agent(a, facts.conditions[a.name], now)),
+        *map(_loop, facts.loops),
+        *_piles(agents, facts.piles, now),
         *(_flood(flood) for flood in floods if flood.held >= FLOOD_MESSAGES),
     ]
-    return list({(stall.kind, stall.text): stall for stall in found}.values())
+    distinct = {(stall.kind, stall.agents or stall.thread_id): stall for stall in found}
+    return sorted(distinct.values(), key=lambda stall: get_args(StallKind).index(stall.kind))
 
 
-def _cycles(agents: Mapping[str, Agent]) -> Iterator[Stall]:
+def _cycles(agents: Mapping[str, Agent], asks: Sequence[OpenAsk]) -> Iterator[Stall]:
     """The shortest cycle through each waiting agent, reported once."""
     reported: set[str] = set()
     for start in agents:
@@ -94,9 +146,9 @@ def _cycles(agents: Mapping[str, Agent]) -> Iterator[Stall]:
             awaited = [name for name in agents[path[-1]].awaiting if name in agents]
             if start in awaited:
                 reported.update(path)
-                yield Stall(
-                    "cycle", path, None, f"{_chain((*path, start))}: each waits on the next"
-                )
+                text = f"{_chain((*path, start))}: each waits on the next"
+                threads = (ask.thread_id for ask in asks if {ask.asker, ask.asked} <= set(path))
+                yield Stall("cycle", path, None, text, facts=" ".join(threads))
             paths += [(*path, name) for name in awaited if name not in seen]
             seen.update(awaited)
 
@@ -106,10 +158,15 @@ def _stuck_asks(
 ) -> Iterator[Stall]:
     for ask in asks:
         chain = _waiting_behind(agents, (ask.asker, ask.asked))
-        if not agents[ask.asked].online:
+        asked = agents.get(ask.asked)
+        if asked is None:  # retired, which matters only to an asker that still waits
+            if ask.asker in agents and ask.asked in agents[ask.asker].awaiting:
+                yield Stall("offline", chain, ask.thread_id, f"{_chain(chain)} (retired)")
+        elif not asked.online:
             yield Stall("offline", chain, ask.thread_id, f"{_chain(chain)} (offline)")
-        elif ask.read_at is not None and now - ask.read_at >= UNANSWERED_SECONDS:
-            waited = f"read {_minutes(now - ask.read_at)} ago, no answer"
+        elif now - ask.at >= UNANSWERED_SECONDS:
+            why = "stopped" if asked.stop else "read, no answer" if ask.is_read else "unread"
+            waited = f"asked {_minutes(now - ask.at)} ago; {why}"
             yield Stall("unanswered", chain, ask.thread_id, f"{_chain(chain)} ({waited})")
 
 
@@ -125,9 +182,27 @@ def _waiting_behind(agents: Mapping[str, Agent], chain: tuple[str, ...]) -> tupl
     return chain if name is None else _waiting_behind(agents, (name, *chain))
 
 
-def _death(agent: Agent) -> Stall:
-    task = f": {one_line(agent.note, 80)}" if agent.note else ""
-    return Stall("died", (agent.name,), None, f"{agent.name} died while working{task}")
+def _of_agent(agent: Agent, known: Condition, now: float) -> Iterator[Stall]:
+    def stall(kind: StallKind, what: str, detail: str | None, *since: float) -> Stall:
+        text = f"{agent.name} {what}" + (f": {one_line(detail, 120)}" if detail else "")
+        return Stall(kind, (agent.name,), None, text, facts=repr(since))
+
+    if agent.problem == "permission" and now - known.problem_at >= PERMISSION_SECONDS:
+        what = "waits at a permission prompt"
+        yield stall("permission", what, known.problem_detail, known.problem_at)
+    if agent.problem == "error":
+        yield stall("error", "ended its turn on an error", known.problem_detail, known.problem_at)
+    if known.status == "blocked":
+        yield stall("blocked", "is blocked", agent.note, known.status_at)
+    if known.status == "working" and not agent.online and known.departure != "left":
+        how = "went quiet" if known.departure == "went quiet" else "died"
+        yield stall("died", f"{how} while working", agent.note, known.status_at, agent.seen_at)
+
+
+def _loop(loop: Loop) -> Stall:
+    rate = f"{LOOP_ASKS} questions in {_minutes(LOOP_SECONDS)}"
+    text = f"{' and '.join(loop.agents)} keep asking each other (at least {rate})"
+    return Stall("loop", loop.agents, None, text, facts=repr(loop.began_at))
 
 
 def _piles(agents: Mapping[str, Agent], piles: Sequence[Pile], now: float) -> Iterator[Stall]:
@@ -138,13 +213,14 @@ def _piles(agents: Mapping[str, Agent], piles: Sequence[Pile], now: float) -> It
         if count >= PILE_MESSAGES and now - oldest_at >= PILE_SECONDS:
             unread = count_of(agent.unread, "unread message")
             text = f"{name} has {unread}, the oldest for {_minutes(now - oldest_at)}"
-            yield Stall("pile", (name,), None, text)
+            yield Stall("pile", (name,), None, text, facts=repr(oldest_at))
 
 
 def _flood(flood: Flood) -> Stall:
     who = f"thread {flood.thread_id}" if flood.thread_id else flood.sender
     text = f"{who} keeps hitting the ceiling ({count_of(flood.held, 'message')} held)"
-    return Stall("ceiling", () if flood.thread_id else (flood.sender,), flood.thread_id, text)
+    agents = () if flood.thread_id else (flood.sender,)
+    return Stall("ceiling", agents, flood.thread_id, text, facts=str(flood.latest))
 
 
 def _chain(names: Sequence[str]) -> str:

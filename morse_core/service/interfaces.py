@@ -10,18 +10,23 @@ from pathlib import Path
 from types import TracebackType
 from typing import Protocol, Self
 
-from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent
-from morse_core.rules.notices import Notice
+from morse_core.model import Agent, Answer, Counters, Message, Mute, Problem, Receipt, Sent, Wake
+from morse_core.rules.notices import Notice, Stop
+from morse_core.rules.stalls import Stall
 from morse_core.settings import Profile, Settings
 from morse_core.values import (
     Deleted,
+    Digest,
     Entry,
     Extent,
     Filter,
+    Found,
     IdRange,
+    LeftOff,
     Overview,
     Plan,
     Process,
+    Resumed,
     RoomSummary,
     Standing,
 )
@@ -40,7 +45,16 @@ class Queries(Protocol):
 
     async def counters(self) -> Counters: ...
 
-    async def overview(self) -> Overview: ...
+    async def overview(self, *, probe: bool = True) -> Overview:
+        """With what needs a person in every room. `probe` adds the result of `locked`."""
+
+    async def locked(self) -> Stall | None:
+        """Tries the write lock for half a second. Looking works without it, and would not tell."""
+
+    async def digest(self, within: float | None) -> Digest:
+        """Of the last so many seconds. With `None`, since the person left off, or else a day."""
+
+    async def left_off(self) -> LeftOff: ...
 
     async def entries(
         self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
@@ -51,6 +65,9 @@ class Queries(Protocol):
         self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
     ) -> list[Message]:
         """As `entries`, without the receipts."""
+
+    async def everywhere(self, chosen: Filter, limit: int) -> list[Found]:
+        """The latest such messages of all rooms, oldest first."""
 
     async def ids(self, chosen: Filter, span: IdRange) -> list[int]:
         """As `messages`, with only their ids."""
@@ -74,7 +91,7 @@ class Queries(Protocol):
     async def mutes(self, name: str) -> list[Mute]: ...
 
     async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
-        """What waits for the person, oldest first: unread mail, and questions not yet answered."""
+        """The person's latest unread mail, oldest first. Open questions are in `overview`."""
 
     async def extent(self) -> Extent: ...
 
@@ -83,10 +100,27 @@ class Queries(Protocol):
 
 
 class Operator(Protocol):
-    """What only the person does. See `local.operator`."""
+    """What only a person or their script may do: an agent gets an error. See `local.operator`."""
 
-    async def check_writable(self) -> None:
-        """Raises if the store is locked. Looking goes on working then, so nothing else shows it."""
+    async def stop(self, to: Sequence[str], note: str | None) -> list[str]:
+        """Returns the names of those that are now stopped."""
+
+    async def resume(self, to: Sequence[str], text: str | None) -> Resumed:
+        """Lifts their stops, and wakes them with a message."""
+
+    async def retire(self, name: str) -> str:
+        """Takes an offline agent off the roster. Returns its name as the roster spelled it."""
+
+    async def dismiss(self, need: str, room: str | None = None) -> None:
+        """Hides a stall until its facts change, or answers a question with a line that says so.
+
+        `need` is its id, and `room` the room that it is in, if that is another.
+        """
+
+    async def mark_all_read(self) -> int:
+        """Returns how many were unread. Questions stay open."""
+
+    async def mark_left_off(self, message_id: int) -> None: ...
 
     async def mark_read(self, ids: Sequence[int]) -> None:
         """The person has had these messages on the screen."""
@@ -140,8 +174,9 @@ class Participant(Protocol):
         reply_to: int | None = None,
         ask: bool = False,
         queue: bool = False,
+        now: bool = False,
     ) -> Sent:
-        """With no `to`, it goes to whoever the thread suggests."""
+        """With no `to`, it goes to whoever the thread suggests. Only a person may cut in `now`."""
 
     async def ask(
         self,
@@ -156,9 +191,12 @@ class Participant(Protocol):
         """Files a question and parks, in one transaction."""
 
     async def park(
-        self, thread_id: str | None, *, seconds: float, handover: int, size: int | None
-    ) -> Answer:
-        """With no thread, only the answer's `inbox` matters."""
+        self, *, until_converged: bool, seconds: float, handover: int, size: int | None
+    ) -> Wake: ...
+
+    async def park_on(
+        self, thread_id: str, *, seconds: float, handover: int, size: int | None
+    ) -> Answer: ...
 
     async def inbox(self, *, handover: int, size: int | None) -> list[Message]: ...
 
@@ -167,6 +205,12 @@ class Participant(Protocol):
 
     async def set_status(self, status: str, note: str | None) -> list[Agent]:
         """Returns who else is online and not done."""
+
+    async def unread_from(self) -> list[str]:
+        """Who wrote the mail that is still unread."""
+
+    def take_loop(self) -> str | None:
+        """The agent with which a call found this one in a loop. It is returned only once."""
 
     async def receipts(self, ids: Sequence[int] | None) -> list[Receipt]: ...
 
@@ -183,7 +227,23 @@ class Turns(Protocol):
     `quote=False` is for a channel that shows text as the user's words: its notice only nudges.
     """
 
-    async def start(self, *, quote: bool = True) -> Notice | None: ...
+    async def start(self, *, quote: bool = True, typed: bool = False) -> Notice | None:
+        """`typed` means that the person wrote this turn's prompt, which lifts a stop."""
+
+    async def before_tool(self, *, is_subagent: bool = False) -> Stop | Notice | None:
+        """A stop, which counts as obeyed from here on, or else mail that was sent to cut in.
+
+        A subagent is stopped with its parent, but takes none of its mail.
+        """
+
+    async def after_tool(self) -> Notice | None:
+        """Mail that was sent to cut in."""
+
+    async def report(self, problem: Problem | None, detail: str | None = None) -> None:
+        """The harness is held up, or with `None` no longer is.
+
+        A turn's start and a tool call also clear either problem, and a turn's end `permission`.
+        """
 
     async def end(self, *, quote: bool = True) -> Notice | None:
         """A notice continues the turn. With none, the agent is idle."""
@@ -251,8 +311,18 @@ class Room(Protocol):
     ) -> Participant:
         """Holds the name, which keeps every other process from it."""
 
-    def act_as(self, name: str | None) -> Participant:
-        """Speaks for a name without holding it, as a command does. `None` is the person."""
+    def act_as(self, name: str | None, *, typed: bool = False) -> Participant:
+        """Speaks for a name without holding it, as a command does. `None` is the person.
+
+        With `typed`, mail under the person's name is marked as their own words.
+        """
+
+    def marker(self, room: str, name: str) -> Path:
+        """A file that exists whenever `before_tool` or `after_tool` has something to do.
+
+        A hook tests for it in the shell, and so starts no Python for most tool calls. `room` is
+        the name that `check_name` returned.
+        """
 
     def watch(self) -> Participant:
         """The person at a dashboard: online once it is open, and their mail is conversation."""

@@ -1,6 +1,7 @@
 """Turning an address into recipients."""
 
 import json
+from fnmatch import fnmatchcase
 
 from morse_core import names
 from morse_core.errors import InputError, NotFoundError
@@ -20,9 +21,9 @@ def resolve(
         raise InputError("You cannot ask yourself. Ask someone else on the roster.")
     if address.everyone:
         found += _peers(tx, sender)
-    for skill in address.skills:
-        skilled = _with_skill(tx, sender, skill)
-        found += [min(skilled, key=lambda agent: _availability(tx, agent))] if ask else skilled
+    for group in address.groups:
+        members = _members(tx, sender, group)
+        found += [min(members, key=lambda agent: _availability(tx, agent))] if ask else members
     if ask and not found:
         raise NotFoundError("Nobody else has joined this room, so there is nobody to ask yet.")
     return list({agent["id"]: agent for agent in found}.values())
@@ -80,18 +81,35 @@ def _peers(tx: Transaction, sender: Row) -> list[Row]:
     )
 
 
-def _with_skill(tx: Transaction, sender: Row, skill: str) -> list[Row]:
-    peers = [(peer, json.loads(peer["skills"])) for peer in _peers(tx, sender)]
-    found = [peer for peer, skills in peers if names.key(skill) in map(names.key, skills)]
-    if not found:
-        offered = sorted({tag for _, skills in peers for tag in skills})
-        advice = _choices(skill, offered, "Skills here") if offered else "Write to a name instead."
-        raise NotFoundError(f"Nobody else lists the skill '{one_line(skill)}'. {advice}")
-    return found
+def labels(agent: Row, by: str) -> list[str]:
+    """What a group is matched against."""
+    if by == "skill":
+        return list(json.loads(agent["skills"]))
+    return list(filter(None, [agent["role" if by == "role" else "name"]]))
 
 
-def _availability(tx: Transaction, agent: Row) -> tuple[int, int]:
-    return PRESENCES.index(roster.presence(tx, agent)), counters.unread(tx, agent["id"])
+def is_member(agent: Row, group: names.Group) -> bool:
+    own, wanted = map(names.key, labels(agent, group.by)), names.key(group.value)
+    return any(fnmatchcase(k, wanted) for k in own) if group.by == "pattern" else wanted in own
+
+
+def _members(tx: Transaction, sender: Row, group: names.Group) -> list[Row]:
+    peers = _peers(tx, sender)
+    if found := [peer for peer in peers if is_member(peer, group)]:
+        return found
+    lacks, heading = {
+        "skill": ("lists the skill", "Skills here"),
+        "role": ("has the role", "Roles here"),
+        "pattern": ("has a name like", "Here"),
+    }[group.by]
+    offered = sorted({label for peer in peers for label in labels(peer, group.by)})
+    advice = _choices(group.value, offered, heading) if offered else "Write to a name instead."
+    raise NotFoundError(f"Nobody else {lacks} '{one_line(group.value)}'. {advice}")
+
+
+def _availability(tx: Transaction, agent: Row) -> tuple[bool, int, int]:
+    presence = PRESENCES.index(roster.presence(tx, agent))
+    return bool(agent["stop"]), presence, counters.unread(tx, agent["id"])
 
 
 def _choices(wanted: str, known: list[str], label: str) -> str:

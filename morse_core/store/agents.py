@@ -8,6 +8,8 @@ from morse_core.settings import Profile
 from morse_core.store import counters, messages
 from morse_core.store.transaction import Row, Transaction
 
+_STATUS_CHANGES_KEPT = 100
+
 
 def find(tx: Transaction, room_id: int, name: str) -> Row | None:
     sql = "SELECT * FROM agents WHERE room_id = :room AND key = :key"
@@ -34,14 +36,21 @@ def ensure(tx: Transaction, room_id: int, name: str, *, is_operator: bool = Fals
 
 def arrive(tx: Transaction, agent: Row) -> None:
     if not agent["present"]:
-        tx.execute("UPDATE agents SET joined = 1, present = 1 WHERE id = :agent", agent=agent["id"])
+        sql = "UPDATE agents SET joined = 1, present = 1, departure = NULL WHERE id = :agent"
+        tx.execute(sql, agent=agent["id"])
         _log_presence(tx, agent, "is back" if agent["joined"] else "joined")
 
 
 def depart(tx: Transaction, agent: Row, how: str) -> None:
     if agent["present"]:
-        sql = "UPDATE agents SET present = 0, by_command = 0 WHERE id = :agent"
-        tx.execute(sql, agent=agent["id"])
+        # An agent that uses commands goes quiet just when it is held up at a prompt.
+        tx.execute(
+            """UPDATE agents SET present = 0, by_command = 0, departure = :how,
+                   problem = CASE WHEN :how = 'went quiet' THEN problem END
+               WHERE id = :agent""",
+            how=how,
+            agent=agent["id"],
+        )
         _log_presence(tx, agent, how)
 
 
@@ -56,8 +65,18 @@ def set_profile(tx: Transaction, agent: Row, profile: Profile) -> None:
 
 
 def set_status(tx: Transaction, agent: Row, status: Status, note: str | None) -> None:
-    sql = "UPDATE agents SET status = :status, note = :note WHERE id = :agent"
-    tx.execute(sql, status=status, note=note, agent=agent["id"])
+    if (status, note) == (agent["status"], agent["note"]):
+        return
+    values = {"status": status, "note": note, "now": tx.now.wall, "agent": agent["id"]}
+    for sql in (
+        "UPDATE agents SET status = :status, note = :note, status_at = :now WHERE id = :agent",
+        """INSERT INTO status_changes (agent_id, at, status, note)
+           VALUES (:agent, :now, :status, :note)""",
+        f"""DELETE FROM status_changes WHERE agent_id = :agent AND id <= (
+                SELECT id FROM status_changes WHERE agent_id = :agent
+                ORDER BY id DESC LIMIT 1 OFFSET {_STATUS_CHANGES_KEPT})""",
+    ):
+        tx.execute(sql, **values)
     revise(tx, agent)
 
 

@@ -8,9 +8,19 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from morse_core.location import Location
-from morse_core.model import Agent
+from morse_core.model import Agent, Answer, Wake
 from morse_core.settings import Profile
-from morse_core.store import agents, counters, handovers, people, rooms, roster, sessions
+from morse_core.store import (
+    agents,
+    counters,
+    handovers,
+    loops,
+    people,
+    rooms,
+    roster,
+    sessions,
+    steering,
+)
 from morse_core.store.sessions import SessionKey
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import Standing
@@ -41,6 +51,7 @@ class Caller(NamedTuple):
 
 class Report(NamedTuple):
     standing: Standing
+    loop_with: str | None
     revision: int
     changed: list[Agent]
 
@@ -67,8 +78,13 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
         tx.execute(sql, now=tx.now.wall, agent=agent["id"])
     # A session that had to be opened again may be in a new store, whose revisions start afresh.
     known = 0 if is_new and who.known_revision else who.known_revision
-    standing = Standing(room.name, agent["name"], counters.unread(tx, agent["id"]))
-    return result, Report(standing, *_roster_changes(tx, room.id, known))
+    loop_with = None
+    if not who.polling or isinstance(result, Answer | Wake):  # so the agent sees the result
+        steering.mark_obeyed(tx, agent)
+        loop_with = loops.take_untold(tx, agent["id"])
+    stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
+    standing = Standing(room.name, agent["name"], counters.unread(tx, agent["id"]), stopped)
+    return result, Report(standing, loop_with, *_roster_changes(tx, room.id, known))
 
 
 def _join(tx: Transaction, who: Caller, agent: Row) -> Row:

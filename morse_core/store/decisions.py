@@ -6,13 +6,26 @@ from morse_core.rules import attention
 from morse_core.store import counters, mutes
 from morse_core.store.transaction import Row, Transaction
 
+_MAIL = """SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
+                  redelivered, steady, urgent FROM deliveries"""
+
+
+def urgent(tx: Transaction, agent_id: int) -> list[attention.Mail]:
+    """What has yet to cut in."""
+    rows = tx.execute(
+        f"""{_MAIL} INDEXED BY deliveries_urgent
+            WHERE agent_id = :agent AND urgent AND read_at IS NULL AND NOT announced
+            ORDER BY message_id""",
+        agent=agent_id,
+    )
+    return list(map(attention.Mail._make, rows))
+
 
 def unread(tx: Transaction, agent_id: int, *, after: int = 0) -> list[attention.Mail]:
     rows = tx.execute(
-        """SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
-                  redelivered, steady FROM deliveries INDEXED BY deliveries_unread
-           WHERE agent_id = :agent AND read_at IS NULL AND message_id > :after
-           ORDER BY message_id""",
+        f"""{_MAIL} INDEXED BY deliveries_unread
+            WHERE agent_id = :agent AND read_at IS NULL AND message_id > :after
+            ORDER BY message_id""",
         agent=agent_id,
         after=after,
     )

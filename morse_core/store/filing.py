@@ -4,12 +4,24 @@ from morse_core import names
 from morse_core.errors import InputError
 from morse_core.model import Kind, Sent
 from morse_core.rules import attention
-from morse_core.store import addressing, counters, handovers, messages, mutes, rooms, roster
+from morse_core.store import (
+    addressing,
+    counters,
+    handovers,
+    loops,
+    messages,
+    mutes,
+    rooms,
+    roster,
+    steering,
+)
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import Draft
 
+_CROSSED_SHOWN = 3
 
-def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str, typed: bool) -> Sent:
+
+def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str) -> Sent:
     parent = _parent(tx, sender, draft)
     if draft.to is None:
         recipients = addressing.for_reply(tx, sender, parent or 0)
@@ -31,18 +43,24 @@ def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str, typed: bo
         subject=draft.subject,
         parent=parent,
         reply_to=draft.reply_to,
+        person=draft.person,
     )
     draft, offline = draft._replace(thread=parent), []
+    crossed: list[int] = []
     for recipient in recipients:
         online = roster.presence(tx, recipient) != "offline"
-        _deliver(tx, sender, recipient, draft, message_id, typed=typed, online=online)
+        crossed += _deliver(tx, sender, recipient, draft, message_id, online=online)
         offline += [] if online else [recipient["name"]]
     counters.beat(tx, sender["room_id"], mail=len(recipients))
     thread_id = names.thread_id(parent or message_id)
-    warning = _warning(offline)
+    stopped = [agent["name"] for agent in recipients if agent["stop"]]
+    warning = _warning(offline, "offline", "their return") or _warning(
+        stopped, "stopped", "when they are resumed"
+    )
     if not to:
         warning = f"Nobody else has joined {rooms.name(tx, sender['room_id'])}: it is only logged."
-    return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning)
+    latest = tuple(sorted(crossed)[-_CROSSED_SHOWN:])
+    return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning, crossed=latest)
 
 
 def _parent(tx: Transaction, sender: Row, draft: Draft) -> int | None:
@@ -66,13 +84,13 @@ def _deliver(
     draft: Draft,
     message_id: int,
     *,
-    typed: bool,
     online: bool,
-) -> None:
+) -> list[int]:
+    """Returns the recipient's messages that this one crosses."""
     thread = draft.thread or message_id
     asked_lately = draft.ask and _asked_lately(tx, sender, recipient)
     conversation = attention.is_conversation(
-        typed=typed,
+        typed=draft.conversation,
         first_answer=bool(draft.thread) and _mark_replied(tx, sender, recipient, thread),
         ask=draft.ask,
         asked_lately=asked_lately,
@@ -80,16 +98,18 @@ def _deliver(
     )
     original = None if draft.ask else _duplicate_of(tx, sender, recipient, draft)
     verdict = attention.at_filing(
-        conversation=conversation,
+        stopped=bool(recipient["stop"]),
+        pressing=conversation or draft.urgent,
         duplicate=original is not None,
         muted=attention.mute_left(mutes.active(tx, recipient["id"]), sender["id"], thread) > 0,
         online=online,
     )
+    crossed = _unseen(tx, sender, recipient)
     tx.execute(
         """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady, is_ask,
-                                   conversation, copy_of, verdict)
+                                   conversation, copy_of, verdict, urgent, crossed)
            VALUES (:message, :recipient, :room, :sender, :thread, :steady, :ask,
-                   :conversation, :copy_of, :verdict)""",
+                   :conversation, :copy_of, :verdict, :urgent, :crossed)""",
         message=message_id,
         recipient=recipient["id"],
         room=sender["room_id"],
@@ -100,6 +120,8 @@ def _deliver(
         conversation=conversation,
         copy_of=original if verdict == "duplicate" else None,
         verdict=verdict,
+        urgent=draft.urgent,
+        crossed=",".join(map(str, crossed)) or None,
     )
     tx.execute(
         """INSERT INTO last_words (sender_id, agent_id, message_id)
@@ -109,7 +131,25 @@ def _deliver(
         recipient=recipient["id"],
         message=message_id,
     )
+    if draft.ask:
+        loops.count_ask(tx, sender, recipient)
+    if draft.urgent:
+        steering.set_marker(tx, recipient)
     handovers.ring(tx, recipient["id"])
+    return crossed
+
+
+def _unseen(tx: Transaction, writer: Row, recipient: Row) -> list[int]:
+    """The recipient's latest mail that the writer has neither read nor had quoted."""
+    found = tx.column(
+        f"""SELECT message_id FROM deliveries INDEXED BY deliveries_unseen
+            WHERE agent_id = :writer AND sender_id = :recipient AND :writer != :recipient
+              AND read_at IS NULL AND NOT inlined
+            ORDER BY message_id DESC LIMIT {_CROSSED_SHOWN}""",
+        writer=writer["id"],
+        recipient=recipient["id"],
+    )
+    return found[::-1]
 
 
 def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> bool:
@@ -133,6 +173,20 @@ def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> 
         writer=writer["id"],
         recipient=recipient["id"],
     )
+    if writer["is_operator"]:  # any person may answer a question that was put to another
+        marked += tx.column(
+            f"""UPDATE deliveries SET {handovers.MARK_READ}, replied_at = :now
+                WHERE message_id = :thread AND +sender_id = :recipient
+                  AND is_ask AND replied_at IS NULL
+                  AND (SELECT is_operator FROM agents WHERE id = agent_id) RETURNING is_ask""",
+            now=tx.now.wall,
+            thread=thread,
+            recipient=recipient["id"],
+        )
+    if any(marked):
+        sql = """UPDATE deliveries SET answered = 1
+                 WHERE message_id = :thread AND is_ask AND replied_at IS NULL AND NOT answered"""
+        tx.execute(sql, thread=thread)
     return any(marked)
 
 
@@ -173,7 +227,7 @@ def _duplicate_of(tx: Transaction, sender: Row, recipient: Row, draft: Draft) ->
         """SELECT coalesce(d.copy_of, m.id) AS original, d.steady,
                   d.read_at IS NULL AND NOT d.announced AS waiting,
                   NOT d.is_ask AND (m.parent IS :thread OR m.id IS :thread)
-                      AND m.subject IS :subject
+                      AND m.subject IS :subject AND m.person = :person
                       AND m.length = :length AND m.body = :body AS same_words
            FROM last_words w JOIN messages m ON m.id = w.message_id
            JOIN deliveries d ON d.message_id = w.message_id AND d.agent_id = w.agent_id
@@ -182,6 +236,7 @@ def _duplicate_of(tx: Transaction, sender: Row, recipient: Row, draft: Draft) ->
         recipient=recipient["id"],
         thread=draft.thread,
         subject=draft.subject,
+        person=draft.person,
         length=len(draft.body),
         body=draft.body,
     )
@@ -194,10 +249,8 @@ def _duplicate_of(tx: Transaction, sender: Row, recipient: Row, draft: Draft) ->
     return None
 
 
-def _warning(offline: list[str]) -> str | None:
-    if not offline:
+def _warning(away: list[str], why: str, until: str) -> str | None:
+    if not away:
         return None
-    who = ", ".join(offline[:5]) + (f" and {len(offline) - 5} more" if len(offline) > 5 else "")
-    return (
-        f"{who} {'is' if len(offline) == 1 else 'are'} offline; the mail is kept for their return."
-    )
+    who = ", ".join(away[:5]) + (f" and {len(away) - 5} more" if len(away) > 5 else "")
+    return f"{who} {'is' if len(away) == 1 else 'are'} {why}; the mail is kept for {until}."

@@ -24,7 +24,7 @@ def take(
     leave: Container[int] = (),
 ) -> list[Message]:
     """Marks as read, provisionally, the oldest mail that fits one page, with `first` ahead."""
-    columns = "SELECT message_id, copy_of, inlined, redelivered FROM deliveries"
+    columns = "SELECT message_id, copy_of, inlined, redelivered, crossed FROM deliveries"
     ahead = (
         tx.rows(
             f"{columns} WHERE message_id = :first AND agent_id = :agent",
@@ -66,6 +66,24 @@ def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> Non
                 message=message_id,
                 agent=agent_id,
             )
+
+
+def mark_all_read(tx: Transaction, agent_id: int) -> int:
+    return tx.execute(
+        f"""UPDATE deliveries INDEXED BY deliveries_unread SET {MARK_READ}
+            WHERE agent_id = :agent AND read_at IS NULL""",
+        now=tx.now.wall,
+        agent=agent_id,
+    ).rowcount
+
+
+def unread_from(tx: Transaction, agent_id: int) -> list[str]:
+    return tx.column(
+        """SELECT name FROM agents WHERE id IN (
+               SELECT sender_id FROM deliveries INDEXED BY deliveries_unread
+               WHERE agent_id = :agent AND read_at IS NULL) ORDER BY key""",
+        agent=agent_id,
+    )
 
 
 def settle(tx: Transaction, agent_id: int, token: str, arrived: Mapping[int, bool]) -> None:
@@ -133,8 +151,9 @@ def _fill(tx: Transaction, page: Page, *sources: Iterable[Row]) -> list[tuple[Me
 def _entry(message: Message, copies: list[Row]) -> Message:
     inlined = any(row["inlined"] for row in copies)
     redelivered = any(row["redelivered"] for row in copies)
-    if len(copies) == 1 and not (inlined or redelivered):
+    crossed = messages.crossed(copies[-1])
+    if len(copies) == 1 and not (inlined or redelivered or crossed):
         return message
     return dataclasses.replace(
-        message, repeats=len(copies), inlined=inlined, redelivered=redelivered
+        message, repeats=len(copies), inlined=inlined, redelivered=redelivered, crossed=crossed
     )

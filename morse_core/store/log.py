@@ -1,5 +1,6 @@
 """Queries for messages and their receipts. Nothing here changes a receipt."""
 
+import bisect
 import json
 from collections.abc import Iterable
 
@@ -21,12 +22,19 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[in
     """Oldest first. Scans the narrowest index that applies, and filters its rows by the rest."""
     chosen = chosen._replace(query=limits.checked_query(chosen.query))
     agent = agents.find(tx, room_id, chosen.agent) if chosen.agent else None
+    sender = agents.find(tx, room_id, chosen.sender) if chosen.sender else None
+    after, since = span.after or 0, 0.0
+    if chosen.within is not None:
+        since = tx.now.wall - limits.checked_number("The age", chosen.within)
+        after = max(after, last_before(tx, room_id, since))
     values = {
         **chosen._asdict(),
         "room": room_id,
         "agent": agent["id"] if agent else 0,
         "query": chosen.query and search.expression(room_id, chosen.query),
-        "after": span.after or 0,
+        "sender": sender["id"] if sender else 0,
+        "since": since,
+        "after": after,
         "before": limits.LARGEST_ID if span.before is None else span.before,
         "limit": span.limit,
     }
@@ -38,6 +46,19 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[in
                   ORDER BY {key} {order} LIMIT :limit"""
         found.update(tx.column(sql, **values))
     return sorted(sorted(found, reverse=span.after is None)[: span.limit])
+
+
+def last_before(tx: Transaction, room_id: int, moment: float) -> int:
+    """An id that divides the room's messages at a moment. Ids rise with time, so it bisects."""
+    sql = """SELECT at FROM messages INDEXED BY messages_by_room
+             WHERE room_id = :room AND id > :after ORDER BY id LIMIT 1"""
+
+    def is_late_enough(after: int) -> bool:
+        at = tx.value(sql, room=room_id, after=after)
+        return at is None or at >= moment
+
+    highest = tx.value("SELECT max(id) FROM messages") or 0
+    return bisect.bisect_left(range(highest), True, key=is_late_enough)
 
 
 def thread(tx: Transaction, room_id: int, thread_id: str) -> list[int]:
@@ -98,6 +119,8 @@ def _receipt(row: Row) -> Receipt:
         delivered_at=row["at"],
         read_at=row["read_at"],
         replied_at=row["replied_at"],
+        crossed=messages.crossed(row),
+        urgent=bool(row["urgent"]),
     )
 
 
@@ -121,6 +144,8 @@ def _index_scans(chosen: Filter) -> list[tuple[str, str, str]]:
         return [deliveries("deliveries_unread", "d.agent_id = :agent AND d.read_at IS NULL")]
     if chosen.verdict:
         return [deliveries("deliveries_by_verdict", "d.room_id = :room AND d.verdict = :verdict")]
+    if chosen.sender:
+        return [by("messages_by_sender", "m.sender_id = :sender")]
     if chosen.agent:
         received = deliveries("deliveries_by_agent", "d.agent_id = :agent")
         return [by("messages_by_sender", "m.sender_id = :agent"), received]
@@ -133,6 +158,8 @@ def _filter_sql(chosen: Filter) -> str:
     conditions = ["m.room_id = :room"]
     conditions += ["m.thread = :thread"] if chosen.thread is not None else []
     conditions += ["m.kind = :kind"] if chosen.kind else []
+    conditions += ["m.sender_id = :sender AND +m.kind != 'system'"] if chosen.sender else []
+    conditions += ["m.at >= :since"] if chosen.within is not None else []
     of_delivery = [
         *(["+agent_id = :agent"] if chosen.agent else []),
         *(["+verdict = :verdict"] if chosen.verdict else []),

@@ -10,7 +10,7 @@ from morse_core.store.sqlite import search
 from morse_core.store.transaction import Row, Transaction
 
 HEADER = """m.id, m.thread, m.kind, m.at, m.reply_to, m.length, m.recipients, m.subject,
-            (SELECT name FROM agents WHERE id = m.sender_id) AS sender"""
+            m.person, (SELECT name FROM agents WHERE id = m.sender_id) AS sender"""
 
 
 def in_thread(number: str) -> str:
@@ -28,12 +28,13 @@ def insert(
     subject: str | None = None,
     parent: int | None = None,
     reply_to: int | None = None,
+    person: bool = False,
 ) -> int:
     made = tx.execute(
         """INSERT INTO messages (room_id, parent, sender_id, kind, at, reply_to, length, recipients,
-                                 subject, body)
+                                 subject, body, person)
            VALUES (:room, :parent, :sender, :kind, :now, :reply_to, :length, :recipients,
-                   :subject, :body)""",
+                   :subject, :body, :person)""",
         room=sender["room_id"],
         parent=parent,
         sender=sender["id"],
@@ -44,6 +45,7 @@ def insert(
         recipients=",".join(recipients),
         subject=subject,
         body=body,
+        person=person,
     )
     message_id = made.lastrowid or 0
     search.add(tx, message_id, sender["room_id"], subject, body)
@@ -69,7 +71,12 @@ def from_row(row: Row, body: str) -> Message:
         at=row["at"],
         reply_to=row["reply_to"],
         cut=row["length"] - len(body),
+        person=bool(row["person"]),
     )
+
+
+def crossed(delivery: Row) -> tuple[int, ...]:
+    return tuple(map(int, delivery["crossed"].split(","))) if delivery["crossed"] else ()
 
 
 def of_room(tx: Transaction, room_id: int, ids: Iterable[int]) -> list[int]:

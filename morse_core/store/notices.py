@@ -1,20 +1,32 @@
 """Announcing mail at a turn's start or end, or to an idle harness. The mail stays unread."""
 
+import dataclasses
+import json
 from collections.abc import Sequence
 
 from morse_core.model import Message
 from morse_core.rules import attention
 from morse_core.rules.notices import Notice
-from morse_core.store import decisions, handovers, log, parks, roster
+from morse_core.store import decisions, handovers, log, messages, parks, roster, steering
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey, NotYet
 
 
 def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:
+    if agent["stop"]:
+        return None
     unanswered = _unanswered(tx, agent) if turn_ends else []
     mail = decisions.unread(tx, agent["id"])
     decision = attention.at_seam(mail, decisions.reader(tx, agent), reminding=bool(unanswered))
     return _build_notice(tx, agent, decision, unanswered, quote=quote)
+
+
+def cut_in(tx: Transaction, agent: Row) -> Notice | None:
+    """Between two tool calls. It tells of urgent mail alone, and other mail waits for a seam."""
+    mail = [] if agent["stop"] else decisions.urgent(tx, agent["id"])
+    decision = attention.at_seam(mail, decisions.reader(tx, agent))
+    told = _build_notice(tx, agent, decision, [], quote=True)
+    return told and told._replace(is_urgent=True)
 
 
 def wake(
@@ -24,10 +36,10 @@ def wake(
     own_park, other_parks = parks.standing(tx, agent, handover)
     if own_park is None:
         parks.abandon(tx, agent, "waker")
-        parks.begin(tx, agent, handover)
+        parks.begin(tx, agent, parks.Park(handover))
     elif own_park["abandoned"]:
         return None
-    if other_parks or roster.presence(tx, agent) != "parked":
+    if other_parks or agent["stop"] or roster.presence(tx, agent) != "parked":
         return NotYet()
     decision = attention.at_idle(decisions.unread(tx, agent["id"]), decisions.reader(tx, agent))
     told = _build_notice(tx, agent, decision, [], quote=quote)
@@ -52,6 +64,8 @@ def retract(tx: Transaction, agent: Row, told: Notice) -> None:
     """The notice never arrived, so its mail is due again. It still counts toward the ceiling."""
     _set(tx, agent, "announced = 0, inlined = 0", told.announced)
     _set(tx, agent, "reminded = 0", [ask.id for ask in told.unanswered])
+    if told.is_urgent:
+        steering.set_marker(tx, agent)
 
 
 def offer_again(tx: Transaction, agent: Row, since: float) -> None:
@@ -76,28 +90,37 @@ def _build_notice(
     if not decision.tell:
         return None
     announced = [item.id for item in decision.announce]
-    quoted = _quotable(tx, agent, announced) if quote else []
+    quoted = _quotable(tx, agent, decision.announce) if quote else []
     _set(tx, agent, "inlined = 1", announced if quoted else [])
     _set(tx, agent, "reminded = 1", unanswered)
     senders = [
         tx.value("SELECT name FROM agents WHERE id = :sender", sender=sender)
         for sender in dict.fromkeys(item.sender for item in decision.announce)
     ]
-    return Notice(announced, senders, quoted, log.load(tx, unanswered, body_bytes=1))
+    has_person = tx.row(
+        "SELECT 1 FROM messages WHERE id IN (SELECT value FROM json_each(:ids)) AND person LIMIT 1",
+        ids=json.dumps(announced),
+    )
+    reminders = log.load(tx, unanswered, body_bytes=1)
+    return Notice(announced, senders, quoted, reminders, has_person=bool(has_person))
 
 
-def _quotable(tx: Transaction, agent: Row, announced: list[int]) -> list[Message]:
+def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> list[Message]:
     """The mail to quote in a notice: all of it, with duplicates shown once, or else none."""
-    sql = """SELECT coalesce(copy_of, message_id) FROM deliveries
-             WHERE message_id = :message AND agent_id = :agent"""
-    runs: dict[int, int] = {}
-    for message_id in announced:
-        runs.setdefault(tx.value(sql, message=message_id, agent=agent["id"]), message_id)
+    sql = "SELECT * FROM deliveries WHERE message_id = :message AND agent_id = :agent"
+    runs: dict[int, Row] = {}
+    for item in mail:
+        row = tx.rows(sql, message=item.id, agent=agent["id"])[0]
+        runs.setdefault(row["copy_of"] or item.id, row)
         if len(runs) > attention.INLINE_MESSAGES:
             return []
-    found = log.load(tx, runs.values(), body_bytes=attention.INLINE_BYTES * 2)
-    fits = attention.may_inline([Notice.words(message) for message in found])
-    return found if fits and not any(message.cut for message in found) else []
+    crossed = {row["message_id"]: messages.crossed(row) for row in runs.values()}
+    found = log.load(tx, crossed, body_bytes=attention.URGENT_BYTES)
+    texts = [Notice.words(message) for message in found]
+    fits = attention.may_inline(texts, urgent=all(item.urgent for item in mail))
+    if not fits or any(message.cut for message in found):
+        return []
+    return [dataclasses.replace(message, crossed=crossed[message.id]) for message in found]
 
 
 def _unanswered(tx: Transaction, agent: Row) -> list[int]:

@@ -1,11 +1,23 @@
 """Checks a parked agent's mail, and either ends the park or lets it go on waiting."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from morse_core import names
-from morse_core.model import PRESENCES, Answer, Message, Presence, State
+from morse_core.model import PRESENCES, Answer, Message, Presence, State, Wake
 from morse_core.rules import attention
-from morse_core.store import agents, counters, decisions, handovers, log, messages, roster
+from morse_core.store import (
+    agents,
+    convergence,
+    counters,
+    decisions,
+    handovers,
+    log,
+    messages,
+    roster,
+    steering,
+)
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey
 
@@ -15,6 +27,7 @@ _RECHECK_SECONDS = 1.0
 class Park(NamedTuple):
     handover: HandoverKey
     thread: int | None = None
+    until_converged: bool = False
     checked_up_to: int = 0
     """Mail up to this id was held back at an earlier check."""
     recheck_at: float = 0.0
@@ -26,14 +39,24 @@ class Held(NamedTuple):
     look_again_in: float
 
 
-def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | Held:
-    """A park with no thread also ends in an `Answer`, of which only the inbox matters."""
+def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | Wake | Held:
+    """A park on a thread ends in an `Answer`, and any other in a `Wake`."""
     own_park, other_parks = standing(tx, agent, park.handover)
     if park.thread is not None:
         messages.check_thread(tx, agent["room_id"], park.thread)
     if own_park and own_park["abandoned"]:
         handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
-        return _answer(tx, agent, park, [], None, interrupted=False)
+        return _ending(tx, agent, park)
+    if agent["stop"]:
+        if (tells := steering.ends_park(tx, agent)) or expired:
+            handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
+            return _ending(tx, agent, park, interrupted=tells)
+        if own_park is None:
+            begin(tx, agent, park)
+        return Held(park._replace(checked_up_to=0), math.inf)
+    converged = bool(own_park and own_park["converged"]) and convergence.has_converged(
+        tx, agent["room_id"]
+    )
 
     # To stay cheap under a flood of mail, most checks consider only what is new since the last.
     # A check that finds nothing new considers all unread mail.
@@ -42,8 +65,10 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
     mail = new or decisions.unread(tx, agent["id"])
     own_mail = _mail_for_park(tx, agent, park, mail, own_park, other_parks)
     awaited = next((item.id for item in own_mail if _answers(tx, agent, park.thread, item)), None)
-    reader = decisions.reader(tx, agent) if own_mail else attention.Reader(tx.now)
+    reader = decisions.reader(tx, agent) if own_mail or converged else attention.Reader(tx.now)
     decision = attention.at_park(own_mail, reader, asking=park.thread is not None, awaited=awaited)
+    if converged and not decision.tell:
+        decision = attention.at_seam(own_mail, reader, reminding=True)
     if new and decision.tell:
         return look(tx, agent, park._replace(checked_up_to=0), expired=expired)
     if expired and decision.notice:  # the park ends anyway, so no notice is spent on it
@@ -51,7 +76,7 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
     decisions.record(tx, agent, decision)
     if not (decision.tell or expired):
         if own_park is None:
-            begin(tx, agent, park.handover, park.thread)
+            begin(tx, agent, park)
         park = park._replace(checked_up_to=mail[-1].id if mail else 0)
         if new:
             return Held(park, min(recheck_in, decision.look_again_in))
@@ -66,25 +91,24 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
     )
     if own_park:
         handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
-    return _answer(tx, agent, park, taken, awaited, interrupted=decision.tell)
+    return _ending(tx, agent, park, taken, awaited, interrupted=decision.tell, converged=converged)
 
 
-def timed_out(tx: Transaction, agent: Row, park: Park) -> Answer | None:
+def timed_out(tx: Transaction, agent: Row, park: Park) -> Answer | Wake | None:
     """How a park ends when nothing can be written. `None` if there is mail to hand over."""
-    if counters.unread(tx, agent["id"]):
-        return None
-    return _answer(tx, agent, park, [], None, interrupted=False)
+    return None if counters.unread(tx, agent["id"]) else _ending(tx, agent, park)
 
 
-def begin(tx: Transaction, agent: Row, handover: HandoverKey, thread: int | None = None) -> None:
+def begin(tx: Transaction, agent: Row, park: Park) -> None:
     tx.execute(
-        """INSERT INTO parks (agent_id, token, handover, thread, rank)
-           SELECT :agent, :token, :handover, :thread, coalesce(max(rank), 0) + 1
+        """INSERT INTO parks (agent_id, token, handover, thread, until_converged, rank)
+           SELECT :agent, :token, :handover, :thread, :until_converged, coalesce(max(rank), 0) + 1
            FROM parks WHERE agent_id = :agent""",
         agent=agent["id"],
-        token=handover.token,
-        handover=handover.number,
-        thread=thread,
+        token=park.handover.token,
+        handover=park.handover.number,
+        thread=park.thread,
+        until_converged=park.until_converged,
     )
 
 
@@ -142,11 +166,16 @@ def _mail_for_park(
 
 
 def _answers(tx: Transaction, agent: Row, thread: int | None, item: attention.Mail) -> bool:
-    """On the agent's own ask, only someone who was asked can answer. Elsewhere anyone can."""
+    """On the agent's own ask, only someone who was asked can answer. Elsewhere anyone can.
+
+    Any person can answer for another.
+    """
     return item.thread == thread and bool(
         tx.value(
-            """SELECT kind != 'ask' OR sender_id != :agent OR EXISTS
-                   (SELECT 1 FROM deliveries WHERE message_id = :thread AND agent_id = :sender)
+            """SELECT kind != 'ask' OR sender_id != :agent OR EXISTS (
+                   SELECT 1 FROM deliveries d JOIN agents asked ON asked.id = d.agent_id
+                   WHERE message_id = :thread AND (asked.id = :sender OR asked.is_operator
+                       AND (SELECT is_operator FROM agents WHERE id = :sender)))
                FROM messages WHERE id = :thread""",
             thread=thread,
             agent=agent["id"],
@@ -155,19 +184,22 @@ def _answers(tx: Transaction, agent: Row, thread: int | None, item: attention.Ma
     )
 
 
-def _answer(
+def _ending(
     tx: Transaction,
     agent: Row,
     park: Park,
-    taken: list[Message],
-    awaited: int | None,
+    taken: Sequence[Message] = (),
+    awaited: int | None = None,
     *,
-    interrupted: bool,
-) -> Answer:
-    thread_id = names.thread_id(park.thread or 0)
+    interrupted: bool = False,
+    converged: bool = False,
+) -> Answer | Wake:
+    if park.thread is None:
+        return Wake(inbox=tuple(taken), converged=converged)
+    thread_id = names.thread_id(park.thread)
     if awaited:
         return Answer(outcome="replied", thread_id=thread_id, reply=taken[0], inbox=(*taken[1:],))
-    receipt, presence = _progress(tx, agent, park.thread) if park.thread else (None, None)
+    receipt, presence = _progress(tx, agent, park.thread)
     return Answer(
         outcome="interrupted" if interrupted else "timeout",
         thread_id=thread_id,

@@ -4,6 +4,7 @@ from morse_core import names
 from morse_core.errors import InputError
 from morse_core.store import agents
 from morse_core.store.transaction import Row, Transaction
+from morse_core.values import LeftOff
 
 
 def ensure(tx: Transaction, room_id: int, name: str) -> Row:
@@ -31,6 +32,16 @@ def addressed(tx: Transaction, room_id: int, operator: str) -> Row:
     sql = "SELECT * FROM agents WHERE room_id = :room AND is_operator ORDER BY seen_at DESC LIMIT 1"
     latest = tx.row(sql, room=room_id) if names.key(operator) == names.DEFAULT_OPERATOR else None
     return latest or ensure(tx, room_id, operator)
+
+
+def left_off(tx: Transaction, room_id: int, name: str) -> LeftOff:
+    person = agents.find(tx, room_id, name)
+    return LeftOff(person["left_off"], person["left_off_at"]) if person else LeftOff()
+
+
+def mark_left_off(tx: Transaction, person: Row, message_id: int) -> None:
+    sql = "UPDATE agents SET left_off = :message, left_off_at = :now WHERE id = :agent"
+    tx.execute(sql, message=message_id, now=tx.now.wall, agent=person["id"])
 
 
 def join(tx: Transaction, person: Row) -> None:

@@ -72,7 +72,8 @@ def retire(tx: Transaction, agent: Row) -> None:
     """Removes it from the roster and broadcasts. The row stays, for the history and counters."""
     agents.depart(tx, agent, "was retired")
     tx.execute(
-        "UPDATE agents SET joined = 0, status = 'idle', note = NULL WHERE id = :agent",
+        """UPDATE agents SET joined = 0, status = 'idle', note = NULL, stop = NULL,
+                             stop_note = NULL, problem = NULL WHERE id = :agent""",
         agent=agent["id"],
     )
 
@@ -99,6 +100,7 @@ def clear(tx: Transaction, room_id: int) -> int:
         tx.execute("DELETE FROM tallies WHERE agent_id = :agent", agent=agent_id)
         tx.execute("DELETE FROM mutes WHERE agent_id = :agent", agent=agent_id)
         tx.execute("DELETE FROM last_words WHERE sender_id = :agent", agent=agent_id)
+        tx.execute("DELETE FROM status_changes WHERE agent_id = :agent", agent=agent_id)
         handovers.ring(tx, agent_id)
     for agent in without_sessions(tx, room_id):
         tx.execute("DELETE FROM agents WHERE id = :agent", agent=agent["id"])
@@ -109,7 +111,8 @@ def clear(tx: Transaction, room_id: int) -> int:
                 notices=agent["notices"],
                 blank=blank["id"],
             )
-    tx.execute("DELETE FROM pulse WHERE room_id = :room", room=room_id)
+    for table in ("pulse", "ask_rates", "dismissals"):
+        tx.execute(f"DELETE FROM {table} WHERE room_id = :room", room=room_id)
     if not tx.row("SELECT 1 FROM agents WHERE room_id = :room LIMIT 1", room=room_id):
         tx.execute("DELETE FROM rooms WHERE id = :room", room=room_id)
     return deleted

@@ -52,6 +52,10 @@ def enter(tx: Transaction, location: Location) -> Room:
     return room
 
 
+def visible(tx: Transaction) -> list[Room]:
+    return [Room(*row) for row in tx.rows("SELECT id, name, revision FROM rooms ORDER BY key")]
+
+
 def name(tx: Transaction, room_id: int) -> str:
     return str(tx.value("SELECT name FROM rooms WHERE id = :room", room=room_id))
 

@@ -52,6 +52,9 @@ def _agent(tx: Transaction, row: Row, sessions: list[Row], *, asks: bool) -> Age
         notices=len(attention.in_window(json.loads(row["notices"]), tx.now)),
         seen_at=tx.now.wall if where == "parked" else row["seen_at"],
         is_operator=bool(row["is_operator"]),
+        stop=row["stop"],
+        stop_note=row["stop_note"],
+        problem=row["problem"],
     )
 
 

@@ -113,10 +113,13 @@ def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
         tx.column(
             """SELECT s.token FROM sessions s
                CROSS JOIN parks p ON p.agent_id = s.agent_id AND p.token = s.token
+               CROSS JOIN agents a ON a.id = s.agent_id
                LEFT JOIN tallies t ON t.agent_id = s.agent_id AND t.name = 'unread'
                WHERE s.token BETWEEN :bell AND :bell || '/' GROUP BY s.token
-               HAVING NOT max(p.abandoned OR coalesce(t.total, 0) > 0 OR (p.thread IS NOT NULL
-                              AND NOT EXISTS (SELECT 1 FROM messages WHERE id = p.thread)))""",
+               HAVING NOT max(p.abandoned OR p.converged OR coalesce(t.total, 0) > 0
+                   OR (a.stop IS NOT NULL AND NOT a.stop_ended_park AND s.kind != 'waker')
+                   OR (p.thread IS NOT NULL
+                       AND NOT EXISTS (SELECT 1 FROM messages WHERE id = p.thread)))""",
             bell=bell,
         )
     )

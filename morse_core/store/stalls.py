@@ -1,93 +1,135 @@
-"""Gathers the facts from which `stalls` works out what needs a person. Each query is bounded."""
+"""Gathers the facts from which `stalls` works out what needs a person.
 
-from collections import Counter
+No query here cuts its rows short, since a limit could hide something. Each reads an index that
+holds only what is still open.
+"""
+
 from collections.abc import Sequence
 
 from morse_core import names
 from morse_core.model import Agent
 from morse_core.rules import stalls
+from morse_core.store import log, loops, rooms
 from morse_core.store.transaction import Transaction
+from morse_core.values import Question
 
-_MOST_ROWS = 1000
+_PREVIEW_BYTES = 400
 
 # An ask is moot once anyone has answered it, or its asker has finished and waits no longer.
-_NOT_MOOT = """NOT EXISTS (SELECT 1 FROM deliveries
-                           WHERE message_id = d.message_id AND replied_at IS NOT NULL)
-    AND (asker.is_operator OR asker.joined AND (asker.status != 'done' OR EXISTS (
-        SELECT 1 FROM parks WHERE agent_id = asker.id AND thread = d.message_id)))"""
+_OPEN_ASKS = """deliveries d INDEXED BY deliveries_unanswered
+    CROSS JOIN agents asker ON asker.id = d.sender_id CROSS JOIN messages m ON m.id = d.message_id
+    WHERE d.room_id = asked.room_id AND d.agent_id = asked.id
+      AND is_ask AND replied_at IS NULL AND NOT answered
+      AND (asker.is_operator OR asker.joined AND (asker.status != 'done' OR EXISTS (
+          SELECT 1 FROM parks WHERE agent_id = asker.id AND thread = d.message_id)))"""
 
 
 def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls.Stall]:
-    behind = [agent.name for agent in roster if agent.unread >= stalls.PILE_MESSAGES]
-    piles = [_pile(tx, room_id, name) for name in behind]
-    return stalls.find(roster, _open_asks(tx, room_id), piles, _floods(tx, room_id), tx.now.wall)
+    """Those that have not been dismissed."""
+    sql = "SELECT stall, facts FROM dismissals WHERE room_id = :room"
+    dismissed = set(map(tuple, tx.rows(sql, room=room_id)))
+    return [s for s in every(tx, room_id, roster) if (s.id, s.facts) not in dismissed]
 
 
-def questions_for(tx: Transaction, room_id: int, name: str) -> list[int]:
-    """The asks that `name` still owes an answer."""
-    return tx.column(
-        f"""SELECT d.message_id FROM (
-               SELECT * FROM deliveries INDEXED BY deliveries_open_asks
-               WHERE room_id = :room AND is_ask AND replied_at IS NULL
-                 AND agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
-               LIMIT :most) d
-           JOIN agents asker ON asker.id = d.sender_id WHERE {_NOT_MOOT}""",
+def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls.Stall]:
+    conditions = tx.rows(
+        """SELECT name, status, status_at, departure, problem_at, problem_detail FROM agents
+           WHERE room_id = :room AND joined""",
         room=room_id,
-        key=names.key(name),
-        most=_MOST_ROWS,
     )
+    behind = [agent.name for agent in roster if agent.unread >= stalls.PILE_MESSAGES]
+    facts = stalls.Facts(
+        roster=roster,
+        conditions={row["name"]: stalls.Condition(*row[1:]) for row in conditions},
+        asks=_open_asks(tx, room_id),
+        loops=loops.current(tx, room_id),
+        piles=[_pile(tx, room_id, name) for name in behind],
+        floods=_floods(tx, room_id),
+    )
+    room = rooms.name(tx, room_id)
+    return [stall._replace(room=room) for stall in stalls.find(facts, tx.now.wall)]
+
+
+def dismiss(tx: Transaction, room_id: int, stall: stalls.Stall, current: set[str]) -> None:
+    """It also forgets the dismissals of stalls that have ended."""
+    known = tx.column("SELECT stall FROM dismissals WHERE room_id = :room", room=room_id)
+    for stale in {*known} - current | {stall.id}:
+        sql = "DELETE FROM dismissals WHERE room_id = :room AND stall = :stall"
+        tx.execute(sql, room=room_id, stall=stale)
+    sql = "INSERT INTO dismissals (room_id, stall, facts) VALUES (:room, :stall, :facts)"
+    tx.execute(sql, room=room_id, stall=stall.id, facts=stall.facts)
+
+
+def questions(tx: Transaction, room_id: int) -> list[Question]:
+    """The open asks to any person."""
+    is_read = {
+        row["message_id"]: row["read_at"] is not None
+        for row in tx.rows(
+            f"""SELECT d.message_id, d.read_at FROM agents asked CROSS JOIN {_OPEN_ASKS}
+                AND asked.room_id = :room AND asked.is_operator""",
+            room=room_id,
+        )
+    }
+    room = rooms.name(tx, room_id)
+    return [Question(room, m, is_read[m.id]) for m in log.load(tx, is_read, _PREVIEW_BYTES)]
 
 
 def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
-    """The latest between each pair."""
     rows = tx.rows(
-        f"""SELECT d.message_id, asker.name, asked.name, d.read_at FROM (
-               SELECT max(message_id) AS id, agent_id FROM deliveries
-               INDEXED BY deliveries_open_asks
-               WHERE room_id = :room AND is_ask AND replied_at IS NULL
-               GROUP BY agent_id, sender_id LIMIT :most) latest
-           CROSS JOIN deliveries d ON d.message_id = latest.id AND d.agent_id = latest.agent_id
-           JOIN agents asker ON asker.id = d.sender_id JOIN agents asked ON asked.id = d.agent_id
-           WHERE {_NOT_MOOT}""",
+        f"""SELECT latest.*, m.at, d.read_at FROM (
+                SELECT max(d.message_id) AS id, asker.name AS asker, asked.name AS asked,
+                       asked.id AS agent_id
+                FROM agents asked CROSS JOIN {_OPEN_ASKS}
+                AND asked.room_id = :room AND NOT asked.is_operator
+                GROUP BY asked.id, asker.id, m.at <= :overdue) latest
+            CROSS JOIN messages m ON m.id = latest.id
+            CROSS JOIN deliveries d ON d.message_id = latest.id AND d.agent_id = latest.agent_id
+            ORDER BY latest.id""",
         room=room_id,
-        most=_MOST_ROWS,
+        overdue=tx.now.wall - stalls.UNANSWERED_SECONDS,
     )
-    return [stalls.OpenAsk(names.thread_id(row[0]), *row[1:]) for row in rows]
+    return [
+        stalls.OpenAsk(names.thread_id(number), asker, asked, at, read_at is not None)
+        for number, asker, asked, _, at, read_at in rows
+    ]
 
 
 def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
     times = tx.column(
-        """SELECT (SELECT at FROM messages WHERE id = message_id) FROM (
-               SELECT * FROM deliveries INDEXED BY deliveries_unread
-               WHERE agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
-                 AND read_at IS NULL ORDER BY message_id LIMIT :most)
-           WHERE copy_of IS NULL AND (conversation OR NOT inlined) LIMIT :pile""",
+        """SELECT (SELECT at FROM messages WHERE id = message_id)
+           FROM deliveries INDEXED BY deliveries_unread
+           WHERE agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
+             AND read_at IS NULL AND copy_of IS NULL AND (conversation OR NOT inlined)
+           ORDER BY message_id LIMIT :pile""",
         room=room_id,
         key=names.key(name),
-        most=_MOST_ROWS,
         pile=stalls.PILE_MESSAGES,
     )
     return stalls.Pile(name, len(times), min(times, default=tx.now.wall))
 
 
 def _floods(tx: Transaction, room_id: int) -> list[stalls.Flood]:
+    """Mail held on a busy thread counts for that thread, and the rest for its sender."""
+    held = """FROM deliveries INDEXED BY deliveries_by_verdict
+              WHERE room_id = :room AND verdict = 'rate_limited'"""
+    latest = tx.value(f"SELECT steady {held} ORDER BY message_id DESC LIMIT 1", room=room_id)
+    if latest is None or tx.now.since(latest) > stalls.FLOOD_SECONDS:
+        return []
     rows = tx.rows(
-        """SELECT DISTINCT message_id, thread, (SELECT name FROM agents WHERE id = sender_id) FROM (
-               SELECT * FROM deliveries INDEXED BY deliveries_by_verdict
-               WHERE room_id = :room AND verdict = 'rate_limited'
-               ORDER BY message_id DESC LIMIT :most)
-           WHERE steady BETWEEN :steady - :seconds AND :steady
-             AND (SELECT abs(:now - at) <= :seconds FROM messages WHERE id = message_id)""",
+        f"""WITH held AS (SELECT DISTINCT message_id, thread, sender_id {held}
+                          AND message_id > :after AND steady BETWEEN :since AND :steady),
+                 hot AS (SELECT thread, count(*) AS total, max(message_id) AS latest FROM held
+                         GROUP BY thread HAVING count(*) >= :many)
+            SELECT '', thread, total, latest FROM hot UNION ALL
+            SELECT (SELECT name FROM agents WHERE id = sender_id), NULL, count(*), max(message_id)
+            FROM held WHERE thread NOT IN (SELECT thread FROM hot) GROUP BY sender_id""",
         room=room_id,
-        most=_MOST_ROWS,
+        after=log.last_before(tx, room_id, tx.now.wall - stalls.FLOOD_SECONDS),
+        since=tx.now.steady - stalls.FLOOD_SECONDS,
         steady=tx.now.steady,
-        seconds=stalls.FLOOD_SECONDS,
-        now=tx.now.wall,
+        many=stalls.FLOOD_MESSAGES,
     )
-    threads = Counter(thread for _, thread, _ in rows)
-    hot = {thread: held for thread, held in threads.items() if held >= stalls.FLOOD_MESSAGES}
-    scattered = Counter(sender for _, thread, sender in rows if thread not in hot)
     return [
-        *(stalls.Flood("", names.thread_id(thread), held) for thread, held in hot.items()),
-        *(stalls.Flood(sender, None, held) for sender, held in scattered.items()),
+        stalls.Flood(sender, thread and names.thread_id(thread), total, last)
+        for sender, thread, total, last in rows
     ]

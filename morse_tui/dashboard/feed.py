@@ -160,8 +160,9 @@ class Feed:
         while await _wait_and_clear(self._writes_due):
             try:
                 # A recent change shows that the store is writable, so skip taking the lock.
-                if not online or time.monotonic() - self._changed_at > 1:
-                    await self._person.operator.check_writable()
+                is_quiet = not online or time.monotonic() - self._changed_at > 1
+                if is_quiet and (locked := await self.queries.locked()):
+                    raise MorseError(locked.text)
                 await self._person.open()
                 online = True
                 if opened := set(self._opened):

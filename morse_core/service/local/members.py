@@ -1,12 +1,13 @@
 """`interfaces.Participant`, on a local store."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import cast
 
 from morse_core import limits, names
 from morse_core.errors import InputError, StoreError
-from morse_core.model import STATUSES, Agent, Answer, Message, Mute, Receipt, Sent
-from morse_core.service.local import parking
+from morse_core.model import STATUSES, Agent, Answer, Message, Mute, Receipt, Sent, Wake
+from morse_core.service.local import drafts, parking
 from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS
 from morse_core.service.local.operator import LocalOperator
 from morse_core.service.local.session import MemberSession
@@ -14,7 +15,7 @@ from morse_core.settings import Profile
 from morse_core.store import (
     addressing,
     agents,
-    filing,
+    convergence,
     handovers,
     log,
     messages,
@@ -68,13 +69,16 @@ class LocalParticipant:
         reply_to: int | None = None,
         ask: bool = False,
         queue: bool = False,
+        now: bool = False,
     ) -> Sent:
+        if now:
+            self.operator.check_may("cut in")
         thread = None if thread_id is None else names.thread_number(thread_id)
         if reply_to is not None:
             limits.checked_number("reply_to", reply_to, limits.LARGEST_ID)
         address = None if to is None else names.address(to)
-        draft = Draft(address, body, subject, thread, reply_to, ask, queue)
-        return await self.session.transact(self._filing(draft))
+        draft = Draft(address, body, subject, thread, reply_to, ask, queue, urgent=now)
+        return await self.session.transact(drafts.prepare(self.session, draft))
 
     async def ask(
         self,
@@ -86,16 +90,22 @@ class LocalParticipant:
         handover: int,
         size: int | None,
     ) -> Answer:
-        question = self._filing(Draft(names.address(to), body, subject, ask=True))
+        question = drafts.prepare(self.session, Draft(names.address(to), body, subject, ask=True))
         key = self._handover(handover, size)
-        return await parking.park(self.session, key, seconds, question=question)
+        return cast(Answer, await parking.park(self.session, key, seconds, question=question))
 
     async def park(
-        self, thread_id: str | None, *, seconds: float, handover: int, size: int | None
-    ) -> Answer:
-        thread = None if thread_id is None else names.thread_number(thread_id)
+        self, *, until_converged: bool, seconds: float, handover: int, size: int | None
+    ) -> Wake:
         key = self._handover(handover, size)
-        return await parking.park(self.session, key, seconds, thread=thread)
+        ended = await parking.park(self.session, key, seconds, until_converged=until_converged)
+        return cast(Wake, ended)
+
+    async def park_on(
+        self, thread_id: str, *, seconds: float, handover: int, size: int | None
+    ) -> Answer:
+        thread, key = names.thread_number(thread_id), self._handover(handover, size)
+        return cast(Answer, await parking.park(self.session, key, seconds, thread=thread))
 
     async def inbox(self, *, handover: int, size: int | None) -> list[Message]:
         key = self._handover(handover, size)
@@ -116,9 +126,22 @@ class LocalParticipant:
         def update(tx: Transaction, me: Row) -> list[Agent]:
             agents.set_status(tx, me, chosen, note)
             everyone = roster.everyone(tx, me["room_id"])
+            is_news = chosen != me["status"] and not me["is_operator"]
+            convergence.after_change(tx, me["room_id"], everyone, is_news=is_news)
             return [agent for agent in everyone if agent.still_working and agent.name != me["name"]]
 
         return await self.session.transact(update)
+
+    async def unread_from(self) -> list[str]:
+        def find(tx: Transaction, room_id: int) -> list[str]:
+            me = agents.find(tx, room_id, self.standing.name)
+            return handovers.unread_from(tx, me["id"]) if me else []
+
+        return await self._connection.in_room(find)
+
+    def take_loop(self) -> str | None:
+        other, self.session.loop_with = self.session.loop_with, None
+        return other
 
     async def receipts(self, ids: Sequence[int] | None) -> list[Receipt]:
         wanted = [int(limits.checked_number("An id", n, limits.LARGEST_ID)) for n in ids or ()]
@@ -172,10 +195,3 @@ class LocalParticipant:
 
     def _handover(self, number: int, size: int | None) -> HandoverKey:
         return HandoverKey(self.session.key.token, number, size)
-
-    def _filing(self, draft: Draft) -> Callable[[Transaction, Row], Sent]:
-        limits.checked_body(draft.body)
-        subject = limits.checked_text("subject", draft.subject or "", limits.LINE_CHARS) or None
-        draft, operator = draft._replace(subject=subject), self._connection.settings.operator
-        typed = self.session.kind == "dashboard"
-        return lambda tx, me: filing.file(tx, me, draft, operator=operator, typed=typed)

@@ -1,12 +1,13 @@
 """A park from its start to its end: one look at the store now, and one after each ring."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from functools import partial
 
 from morse_core import limits, names
 from morse_core.errors import LockedError, MorseError
-from morse_core.model import Answer, Sent
+from morse_core.model import Answer, Sent, Wake
 from morse_core.service.local.session import MemberSession
 from morse_core.store import agents, parks
 from morse_core.store.sqlite.database import LOCK_PATIENCE_SECONDS
@@ -21,21 +22,26 @@ async def park(
     *,
     thread: int | None = None,
     question: Callable[[Transaction, Row], Sent] | None = None,
-) -> Answer:
+    until_converged: bool = False,
+) -> Answer | Wake:
     deadline = time.monotonic() + limits.checked_number("The timeout", seconds)
-    state, is_first = parks.Park(handover, thread), True
+    state, is_first = parks.Park(handover, thread, until_converged), True
+    crossed: tuple[int, ...] = ()
 
-    def look(tx: Transaction, me: Row, expired: bool) -> Answer | parks.Held:
+    def look(tx: Transaction, me: Row, expired: bool) -> Answer | Wake | parks.Held:
+        nonlocal crossed
         # Asking and parking are one commit, which leaves the lock free for the answerer.
         if question and state.thread is None:
-            return parks.look(tx, me, state._replace(thread=question(tx, me).id), expired=expired)
+            sent = question(tx, me)
+            crossed = sent.crossed
+            return parks.look(tx, me, state._replace(thread=sent.id), expired=expired)
         return parks.look(tx, me, state, expired=expired)
 
-    def timed_out(tx: Transaction, room_id: int) -> Answer | None:
+    def timed_out(tx: Transaction, room_id: int) -> Answer | Wake | None:
         me = agents.find(tx, room_id, session.standing.name)
         return parks.timed_out(tx, me, state) if me else None
 
-    async def look_within_the_timeout(expired: bool) -> Answer | parks.Held:
+    async def look_within_the_timeout(expired: bool) -> Answer | Wake | parks.Held:
         """A locked store holds a park past its timeout only if there is mail to file or take."""
         attempt = partial(session.transact, partial(look, expired=expired), polling=True)
         left = max(0.0, deadline - time.monotonic())
@@ -49,10 +55,12 @@ async def park(
                 return answer
             return await attempt(sweep=False, patience=LOCK_PATIENCE_SECONDS - left)
 
-    async def check(expired: bool) -> Answer | NotYet:
+    async def check(expired: bool) -> Answer | Wake | NotYet:
         nonlocal state, is_first
         found = await look_within_the_timeout(expired)
-        if isinstance(found, Answer):
+        if isinstance(found, Answer) and crossed:
+            return dataclasses.replace(found, crossed=crossed)
+        if not isinstance(found, parks.Held):
             return found
         state, is_first = found.park, False
         return NotYet(found.look_again_in)

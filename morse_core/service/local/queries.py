@@ -5,17 +5,42 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from morse_core import limits, names
-from morse_core.errors import InputError
+from morse_core.errors import InputError, LockedError, StoreError
 from morse_core.model import Agent, Counters, Message, Mute, Receipt
 from morse_core.rules.paging import RESULT_PAGE
-from morse_core.rules.stalls import has_converged
+from morse_core.rules.stalls import Stall
 from morse_core.service.local.connection import Connection
-from morse_core.store import agents, counters, log, messages, mutes, pruning, rooms, roster, stalls
-from morse_core.store.sqlite import database
+from morse_core.store import (
+    agents,
+    counters,
+    log,
+    messages,
+    mutes,
+    overview,
+    people,
+    pruning,
+    rooms,
+    roster,
+)
+from morse_core.store.sqlite import database, locks
 from morse_core.store.transaction import Transaction
-from morse_core.values import Entry, Extent, Filter, IdRange, Overview, RoomSummary
+from morse_core.text import one_line
+from morse_core.values import (
+    Digest,
+    Entry,
+    Extent,
+    Filter,
+    Found,
+    IdRange,
+    LeftOff,
+    Overview,
+    RoomSummary,
+    latest,
+)
 
 _BATCH = 200
+_DAY_SECONDS = 86_400
+_LOCK_PROBE_SECONDS = 0.5
 
 
 class LocalQueries:
@@ -40,21 +65,52 @@ class LocalQueries:
     async def counters(self) -> Counters:
         return await self._read(counters.totals)
 
-    async def overview(self) -> Overview:
-        def gather(tx: Transaction) -> Overview:
+    async def overview(self, *, probe: bool = True) -> Overview:
+        location = self._connection.location
+        await self._connection.sweep()
+        found = await self._connection.run(lambda tx: overview.gather(tx, rooms.find(tx, location)))
+        return await self._with_locked(found) if probe else found
+
+    async def locked(self) -> Stall | None:
+        before = await self.revision()
+        try:
+            await self._connection.run(database.take_write_lock, _LOCK_PROBE_SECONDS)
+        except LockedError:
+            if before != await self.revision():  # others do write, so it is only busy
+                return None
+            holder = locks.holder(self._connection.database.path) or "another process"
+            text = f"The store is locked by {holder}, so no mail can be sent"
+        except StoreError as error:
+            text = str(error)
+        else:
+            return None
+        return Stall("locked", (), None, one_line(text), await self.room_name())
+
+    async def digest(self, within: float | None) -> Digest:
+        def gather(tx: Transaction) -> Digest:
             room = rooms.find(tx, self._connection.location)
-            everyone = roster.everyone(tx, room.id)
-            return Overview(
-                room=room.name,
-                now=tx.now.wall,
-                agents=everyone,
-                converged=has_converged(everyone),
-                stalls=stalls.find(tx, room.id, everyone),
-                counters=counters.totals(tx, room.id),
-                pulse=counters.pulse(tx, room.id),
-            )
+            if within is not None:
+                since = tx.now.wall - limits.checked_number("The age", within)
+            else:
+                since = people.left_off(tx, room.id, self._person).at or tx.now.wall - _DAY_SECONDS
+            return overview.digest(tx, room, since)
 
         await self._connection.sweep()
+        found = await self._connection.run(gather)
+        return found._replace(overview=await self._with_locked(found.overview))
+
+    async def left_off(self) -> LeftOff:
+        return await self._read(lambda tx, room_id: people.left_off(tx, room_id, self._person))
+
+    async def everywhere(self, chosen: Filter, limit: int) -> list[Found]:
+        def gather(tx: Transaction) -> list[Found]:
+            span = latest(limit)
+            room_of = {
+                n: r.name for r in rooms.visible(tx) for n in log.ids(tx, r.id, chosen, span)
+            }
+            newest = sorted(room_of, reverse=True)[:limit]
+            return [Found(room_of[message.id], message) for message in log.load(tx, newest)]
+
         return await self._connection.run(gather)
 
     async def entries(
@@ -118,11 +174,10 @@ class LocalQueries:
         return await self._read(gather)
 
     async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
-        person = self._connection.settings.operator
+        unread = Filter(agent=self._person, unread=True)
 
         def gather(tx: Transaction, room_id: int) -> list[Entry]:
-            unread = log.ids(tx, room_id, Filter(agent=person, unread=True), IdRange(_BATCH))
-            return _entries(tx, {*unread, *stalls.questions_for(tx, room_id, person)}, body_bytes)
+            return _entries(tx, log.ids(tx, room_id, unread, IdRange(_BATCH)), body_bytes)
 
         return await self._read(gather)
 
@@ -138,6 +193,14 @@ class LocalQueries:
     async def revision(self) -> tuple[int, ...]:
         written = await self._connection.run(database.revision)
         return self._connection.database.generation, *written
+
+    @property
+    def _person(self) -> str:
+        return self._connection.settings.operator
+
+    async def _with_locked(self, found: Overview) -> Overview:
+        locked = await self.locked()
+        return found._replace(stalls=[locked, *found.stalls]) if locked else found
 
 
 def _entries(tx: Transaction, ids: Iterable[int], body_bytes: int | None) -> list[Entry]:

@@ -16,7 +16,7 @@ from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connecti
 from morse_core.service.local.session import MemberSession, Session
 from morse_core.settings import Profile, Settings
 from morse_core.store import rooms, sessions
-from morse_core.store.sqlite import doorbell
+from morse_core.store.sqlite import doorbell, markers
 from morse_core.store.sqlite.database import Database
 from morse_core.store.transaction import Transaction
 from morse_core.values import Process
@@ -32,7 +32,7 @@ class LocalRoom:
         self.settings, self.path = settings, self.connection.database.path
         self.given_name = location.name
         self._clock = clock
-        self._acting: dict[str, Participant] = {}
+        self._acting: dict[tuple[str, bool], Participant] = {}
 
     @cached_property
     def queries(self) -> "Queries":
@@ -65,20 +65,25 @@ class LocalRoom:
             raise
         return _participant(session)
 
-    def act_as(self, name: str | None) -> "Participant":
+    def act_as(self, name: str | None, *, typed: bool = False) -> "Participant":
         """A name has just one, so that its handovers are interchangeable."""
         name = self.settings.resolved(name)
-        found = self._acting.get(names.key(name))
+        found = self._acting.get((names.key(name), typed))
         if found is None or found.is_closed:
             session = MemberSession(
-                self.connection, "command", name, self.settings.profile_of(name)
+                self.connection, "command", name, self.settings.profile_of(name), typed=typed
             )
-            found = self._acting[names.key(name)] = _participant(session)
+            found = self._acting[names.key(name), typed] = _participant(session)
         return found
 
     def watch(self) -> "Participant":
         person = self.settings.operator
-        return _participant(MemberSession(self.connection, "dashboard", person, Profile()))
+        return _participant(
+            MemberSession(self.connection, "dashboard", person, Profile(), typed=True)
+        )
+
+    def marker(self, room: str, name: str) -> Path:
+        return markers.path_for(self.path, room, name)
 
     async def check_name(self, name: str, last_launch: Process | None, *, make_room: bool) -> str:
         name, location = self.settings.checked_agent(name), self.connection.location

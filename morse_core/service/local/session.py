@@ -106,12 +106,16 @@ class MemberSession(Session):
         profile: Profile,
         *,
         follow_roster: bool = False,
+        typed: bool = False,
     ) -> None:
         super().__init__(connection, kind, name)
         self.profile = profile
         self.standing = Standing(None, name, 0)
         self.roster: dict[str, Agent] = {}
-        self._is_operator = connection.settings.is_operator(name)
+        self.is_operator = connection.settings.is_operator(name)
+        self.typed = typed and self.is_operator
+        """What it sends is a person's own words."""
+        self.loop_with: str | None = None
         self._known_revision = 0 if follow_roster else None
         self._generation = 0
         self._outcomes: dict[int, bool] = {}
@@ -130,7 +134,7 @@ class MemberSession(Session):
         caller = callers.Caller(
             location=self.connection.location,
             name=self.standing.name,
-            is_operator=self._is_operator,
+            is_operator=self.is_operator,
             profile=self.profile,
             session=self._key if self.kind == "command" else self.key,
             outcomes=dict(self._outcomes),
@@ -142,6 +146,7 @@ class MemberSession(Session):
         for number in caller.outcomes:
             self._outcomes.pop(number, None)
         self._generation, self.standing = self.connection.database.generation, report.standing
+        self.loop_with = report.loop_with or self.loop_with
         if self._known_revision is not None:
             self._known_revision = report.revision
             self.roster.update((agent.name, agent) for agent in report.changed)

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from morse_core import limits
 from morse_core.errors import StoreError
-from morse_core.rules.notices import Notice
+from morse_core.model import Problem
+from morse_core.rules.notices import Notice, Stop
 from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
 from morse_core.service.local.session import MemberSession, Session
-from morse_core.store import agents, notices, parks, rooms, sessions
+from morse_core.store import agents, notices, parks, rooms, sessions, steering
 from morse_core.store.transaction import Row, Transaction
+from morse_core.text import one_line
 from morse_core.values import HandoverKey, NotYet
 
 T = TypeVar("T")
@@ -20,15 +23,38 @@ class LocalTurns:
         self._waker: Session | None = None
         self._was_idle = False
 
-    async def start(self, *, quote: bool = True) -> Notice | None:
+    async def start(self, *, quote: bool = True, typed: bool = False) -> Notice | None:
         def begin(tx: Transaction, me: Row) -> Notice | None:
+            steering.check_marker(tx, me)
+            steering.set_problem(tx, me, None)
             notices.set_idle(tx, me, idle=False)
+            if typed and steering.lift(tx, me, "from its own terminal"):
+                me = agents.get(tx, me["id"])
             return notices.notice(tx, me, turn_ends=False, quote=quote)
 
         return await self._run(begin)
 
+    async def before_tool(self, *, is_subagent: bool = False) -> Stop | Notice | None:
+        def check(tx: Transaction, me: Row) -> Stop | Notice | None:
+            if not me["stop"]:
+                return None if is_subagent else _between_tools(tx, me)
+            steering.mark_obeyed(tx, me)
+            steering.set_problem(tx, me, None)
+            return Stop(me["stop_note"])
+
+        return await self._run(check)
+
+    async def after_tool(self) -> Notice | None:
+        return await self._run(_between_tools)
+
+    async def report(self, problem: Problem | None, detail: str | None = None) -> None:
+        detail = one_line(detail, limits.LINE_CHARS) if detail else None
+        await self._run(lambda tx, me: steering.set_problem(tx, me, problem, detail))
+
     async def end(self, *, quote: bool = True) -> Notice | None:
         def finish(tx: Transaction, me: Row) -> Notice | None:
+            if me["problem"] == "permission":
+                steering.set_problem(tx, me, None)
             notice = notices.notice(tx, me, turn_ends=True, quote=quote)
             notices.set_idle(tx, me, idle=notice is None)
             return notice
@@ -105,3 +131,9 @@ class LocalTurns:
 
         has_store = self._connection.database.path.exists()
         return await self._connection.in_room(as_agent) if has_store else None
+
+
+def _between_tools(tx: Transaction, me: Row) -> Notice | None:
+    steering.check_marker(tx, me)
+    steering.set_problem(tx, me, None)
+    return notices.cut_in(tx, me)

@@ -21,7 +21,7 @@ import aiosqlite
 
 from morse_core.clock import Clock
 from morse_core.errors import LockedError
-from morse_core.store.sqlite import doorbell, failures, schema
+from morse_core.store.sqlite import doorbell, failures, markers, schema
 from morse_core.store.transaction import Transaction
 
 LOCK_PATIENCE_SECONDS = 10.0
@@ -201,6 +201,7 @@ class Database:
                 result = work(tx)
                 if tx.wrote and not may_write:
                     raise failures.locked(self.path)
+                markers.update(self.path, tx.markers, lambda: take_write_lock(tx))
                 if len(tx.rings) == 1:
                     # It can see nothing before the commit, but is up and warm by the real ring.
                     doorbell.ring(self.bells, tx.rings)

@@ -1,0 +1,70 @@
+-- Steering
+
+ALTER TABLE rooms ADD COLUMN converged INTEGER NOT NULL DEFAULT 0;  -- at the last status change
+
+ALTER TABLE agents ADD COLUMN stop TEXT;  -- asked or obeyed
+ALTER TABLE agents ADD COLUMN stop_note TEXT;
+ALTER TABLE agents ADD COLUMN stop_ended_park INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN problem TEXT;  -- permission or error
+ALTER TABLE agents ADD COLUMN problem_at REAL NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN problem_detail TEXT;
+ALTER TABLE agents ADD COLUMN status_at REAL NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN departure TEXT;  -- while it is away: the words of its last log line
+ALTER TABLE agents ADD COLUMN loop_with TEXT;  -- a name, until the agent has been told
+ALTER TABLE agents ADD COLUMN left_off INTEGER NOT NULL DEFAULT 0;  -- of a person: a message id
+ALTER TABLE agents ADD COLUMN left_off_at REAL NOT NULL DEFAULT 0;
+
+UPDATE agents SET departure = (
+    SELECT substr(body, length(agents.name) + 2) FROM messages INDEXED BY messages_by_sender
+    WHERE sender_id = agents.id AND kind = 'system' ORDER BY id DESC LIMIT 1
+) WHERE NOT present AND status = 'working';
+
+ALTER TABLE parks ADD COLUMN until_converged INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE parks ADD COLUMN converged INTEGER NOT NULL DEFAULT 0;
+
+-- It follows the body, but SQLite keeps a 0 or a 1 in the row's header.
+ALTER TABLE messages ADD COLUMN person INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE deliveries ADD COLUMN urgent INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE deliveries ADD COLUMN crossed TEXT;  -- ids, with commas between them
+ALTER TABLE deliveries ADD COLUMN answered INTEGER NOT NULL DEFAULT 0;  -- by another recipient
+
+UPDATE deliveries INDEXED BY deliveries_open_asks SET answered = 1
+WHERE is_ask AND replied_at IS NULL AND EXISTS (
+    SELECT 1 FROM deliveries other
+    WHERE other.message_id = deliveries.message_id AND other.replied_at IS NOT NULL
+);
+
+CREATE INDEX deliveries_unanswered ON deliveries (room_id, agent_id, sender_id)
+    WHERE is_ask AND replied_at IS NULL AND NOT answered;
+CREATE INDEX deliveries_unseen ON deliveries (agent_id, sender_id)
+    WHERE read_at IS NULL AND NOT inlined;
+CREATE INDEX deliveries_urgent ON deliveries (agent_id)
+    WHERE urgent AND read_at IS NULL AND NOT announced;
+
+-- The latest questions between two agents, in either direction. `low` is the lower id.
+CREATE TABLE ask_rates (
+    room_id    INTEGER NOT NULL,
+    low        INTEGER NOT NULL,
+    high       INTEGER NOT NULL,
+    asked_at   TEXT NOT NULL,
+    loop_at    REAL,  -- when their latest loop began
+    loop_until REAL NOT NULL,  -- when it ends, if they ask no more
+    PRIMARY KEY (room_id, low, high)
+) WITHOUT ROWID;
+
+CREATE TABLE status_changes (
+    id       INTEGER PRIMARY KEY,
+    agent_id INTEGER NOT NULL,
+    at       REAL NOT NULL,
+    status   TEXT NOT NULL,
+    note     TEXT
+);
+CREATE INDEX status_changes_by_agent ON status_changes (agent_id);
+
+CREATE TABLE dismissals (
+    room_id INTEGER NOT NULL,
+    stall   TEXT NOT NULL,
+    facts   TEXT NOT NULL,
+    PRIMARY KEY (room_id, stall)
+) WITHOUT ROWID;

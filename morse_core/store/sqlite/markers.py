@@ -1,0 +1,31 @@
+"""Marker files, which let a hook's shell command tell whether morse need be started at all.
+
+A marker may outstay its reason, which costs one needless start. It must never be missing while
+there is one, so it is changed only under the write lock, and made before the commit.
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from morse_core import names
+
+
+def path_for(store: Path, room: str, name: str) -> Path:
+    import hashlib  # most commands never need it
+
+    digest = hashlib.sha256(f"{names.key(room)}/{names.key(name)}".encode()).hexdigest()
+    return store.with_name(f"{store.name}-markers") / digest[:32]
+
+
+def update(
+    store: Path, wanted: Mapping[tuple[str, str], bool], take_write_lock: Callable[[], None]
+) -> None:
+    for (room, name), should_exist in wanted.items():
+        path = path_for(store, room, name)
+        if should_exist != path.exists():
+            take_write_lock()
+            if should_exist:
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+                path.touch(mode=0o600)
+            else:
+                path.unlink(missing_ok=True)
