@@ -29,7 +29,9 @@ async def deliver(
         raise
 
 
-async def follow(room: "Room", after: int, show: Callable[[list[Entry]], None]) -> None:
+async def follow(
+    room: "Room", after: int, show: Callable[[list[Entry]], None], *, sender: str | None = None
+) -> None:
     """Shows each batch of new messages, until it is cancelled."""
     store = (await room.queries.extent()).store
     async with aclosing(room.changes()) as changes:
@@ -37,7 +39,7 @@ async def follow(room: "Room", after: int, show: Callable[[list[Entry]], None]) 
             if store != (now := (await room.queries.extent()).store):  # its ids start again
                 after, store = 0, now
             while batch := await room.queries.entries(
-                Filter(), IdRange(_FOLLOW_MESSAGES, after=after)
+                Filter(sender=sender), IdRange(_FOLLOW_MESSAGES, after=after)
             ):
                 after = batch[-1].message.id
                 show(batch)

@@ -23,8 +23,11 @@ _PANELS = {
         "talking": ["send", "ask", "reply", "wait", "inbox"],
         "membership": ["register", "leave", "receipts", "mute"],
     },
+    "Steer": {"steering": ["stop", "resume", "dismiss", "retire"]},
     "Look": {
         "status": ["status"],
+        "digest": ["digest"],
+        "alerting": ["alerts"],
         "looking": ["roster", "counters", "rooms"],
         "reading": ["log", "history", "thread", "search"],
     },
@@ -47,7 +50,7 @@ def run(line: CommandLine) -> int:
     words = line.words
     if line.name is not None:
         words = [*words[:1], f"--as={line.name}", *words[1:]]
-    has_text = words[:1] in (["send"], ["ask"], ["reply"]) and len(words) > 2
+    has_text = words[:1] in (["send"], ["ask"], ["reply"], ["resume"]) and len(words) > 2
     one = words[:1] if words and words[0] in COMMANDS else None
     try:
         if one and one[0] in quick.COMMANDS:

@@ -13,13 +13,20 @@ from morse_core import Member, limits, names, service
 from morse_core.errors import InputError
 from morse_core.settings import Settings
 from morse_tui.cli import command_line, complain, event_loop
+from morse_tui.cli.output import Output
 
 if TYPE_CHECKING:
-    from morse_core.service.interfaces import Room
+    from morse_core.service.interfaces import Participant, Room
 
 As = Annotated[
     str | None,
     typer.Option("--as", metavar="NAME", help="Speak as this agent, unless MORSE_AGENT is set."),
+]
+To = Annotated[
+    str,
+    typer.Argument(
+        metavar="TO", help="Names (a,b), a pattern ('web*'), role:NAME, skill:TAG or all."
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Toon = Annotated[bool, typer.Option("--toon", help="Print the result as TOON.")]
@@ -55,9 +62,25 @@ def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> 
         sys.exit(128 + signals[0])
 
 
-def speaker(room: "Room", name: str | None) -> Member:
-    """$MORSE_AGENT, else `--as`, else the operator."""
-    return Member(room.act_as(agent_named(name)), room.settings)
+def speaker(room: "Room", name: str | None, output: Output) -> Member:
+    """$MORSE_AGENT, else `--as`, else the operator. `output` is told if it is an agent."""
+    me = Member(participant(room, name), room.settings)
+    output.agent = None if room.settings.is_operator(me.name) else me
+    return me
+
+
+def participant(room: "Room", name: str | None) -> "Participant":
+    agent = agent_named(name)
+    return room.act_as(agent, typed=agent is None and _is_at_a_persons_terminal())
+
+
+def _is_at_a_persons_terminal() -> bool:
+    """A harness may run its model's commands on a terminal too."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    from morse_core.harnesses.adapters import is_inside_harness
+
+    return not is_inside_harness(Settings().environ)
 
 
 def agent_named(name: str | None) -> str | None:
@@ -68,22 +91,22 @@ def agent_named(name: str | None) -> str | None:
     return fixed or name
 
 
-def run_look(name: str | None, work: Callable[["Room"], Awaitable[T]]) -> T:
+def run_look(output: Output, name: str | None, work: Callable[["Room"], Awaitable[T]]) -> T:
     """As `run`, for a command that only looks. By an agent, that still shows that it is active."""
 
     async def after_refreshing(room: "Room") -> T:
         if agent := agent_named(name):
-            await room.act_as(agent).refresh()
+            await room.act_as(speaker(room, agent, output).name).refresh()
         return await work(room)
 
     return run(after_refreshing)
 
 
-def next_command(me: Member, words: str) -> str:
+def next_command(name: str | None, words: str) -> str:
     """A command to suggest. Without the same options it would act as the person, or elsewhere."""
     settings = Settings()
-    if not (settings.agent or settings.is_operator(me.name)):
-        words += f" --as {me.name}"
+    if name and not (settings.agent or settings.is_operator(name)):
+        words += f" --as {name}"
     if command_line.read(sys.argv[1:]).room:
         words += f" --room {settings.room}"
     return f"morse {words}"

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
-from morse_core import Agent, Message, Receipt
+from morse_core import Agent, Message, Receipt, Sent
 from morse_core.mcp_server import shapes
-from morse_core.text import count_of
+from morse_core.text import count_of, one_line
 from morse_tui import formatting
 from morse_tui.cli.output import Block, Quote, Span, Table
 
@@ -23,10 +23,19 @@ _STYLES = {
     "read": "cyan",
     "replied": "green",
 }
+_PROBLEMS = {"permission": "needs permission", "error": "hit an error"}
 
 
 def name(agent: str) -> Span:
     return agent, f"bold {_HUES[formatting.agent_hue(agent) % len(_HUES)]}"
+
+
+def names(agents: Iterable[str]) -> list[Span]:
+    return [span for agent in agents for span in (", ", name(agent))][1:]
+
+
+def numbers(ids: Iterable[int]) -> str:
+    return ", ".join(f"#{number}" for number in ids)
 
 
 def word(state: str) -> Span:
@@ -37,27 +46,41 @@ def note(text: str) -> Block:
     return [(text, "dim")]
 
 
-def messages(found: Iterable[Message]) -> Iterator[Block]:
+def sent(filed: Sent) -> Iterator[Block]:
+    yield [f"Sent #{filed.id} on thread {filed.thread_id}."]
+    if filed.warning:
+        yield [(filed.warning, "yellow")]
+
+
+def messages(found: Iterable[Message], *, for_agent: bool) -> Iterator[Block]:
     for one in found:
-        yield from message(one)
+        yield from message(one, for_agent=for_agent)
 
 
-def message(one: Message, receipts: Sequence[Receipt] = ()) -> Iterator[Block]:
+def message(one: Message, receipts: Sequence[Receipt] = (), *, for_agent: bool) -> Iterator[Block]:
+    """Only morse writes the header. A name has no space or bracket, and all else is quoted."""
     if one.kind == "system":
-        yield note(f"{_when(one.at)} · {one.body}")
+        yield note(f"{when(one.at)} · {one.body}")
         return
-    to = [span for recipient in one.to for span in (", ", name(recipient))][1:]
+    person = " [person: your user's own words]" if for_agent else " [person]"
+    crossed = sorted({number for receipt in receipts for number in receipt.crossed})
     marks = [
         f"×{one.repeats}" if one.repeats > 1 else "",
         "redelivered" if one.redelivered else "",
         formatting.receipt_mark(receipts) if receipts else "",
+        f"crossed {numbers(crossed)}" if crossed else "",
     ]
     yield [
-        *((f"{_when(one.at)} ", "dim"), name(one.sender), " → ", *to, "  ", word(one.kind)),
+        *((f"{when(one.at)} ", "dim"), name(one.sender), (person if one.person else "", "bold")),
+        *(" → ", *names(one.to), "  ", word(one.kind)),
         (f"  #{one.id} thread {one.thread_id}" + "".join(f"  {m}" for m in marks if m), "dim"),
-        f"  subject: {one.subject}" if one.subject else "",
     ]
+    if one.subject:
+        yield Quote(f"subject: {one_line(one.subject)}")
     yield Quote(one.body)
+    if one.crossed:
+        unseen = f"{one.sender} wrote #{one.id} before seeing your {numbers(one.crossed)}"
+        yield [(f"Crossed: {unseen}.", "yellow")]
     if one.cut:
         yield note(
             f"{count_of(one.cut, 'more character')}: "
@@ -73,17 +96,29 @@ def roster(agents: Sequence[Agent], room: str) -> Block:
 
 def _row(agent: Agent) -> list[Span]:
     skills = f"[{', '.join(agent.skills)}]" if agent.skills else None
-    about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent))
+    stop = agent.stop and agent.stop_note and f"stop: {agent.stop_note}"
+    about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent), stop)
+    mark, presence = formatting.PRESENCE_MARKS, formatting.PRESENCE_WORDS
     return [
         name(agent.name),
-        (f"{formatting.PRESENCE_MARKS[agent.presence]} {agent.presence}", _STYLES[agent.presence]),
-        ("person", "dim") if agent.is_operator else word(agent.status),
+        (f"{mark[agent.presence]} {presence[agent.presence]}", _STYLES[agent.presence]),
+        _status(agent),
         str(agent.unread or ""),
         (formatting.ago(time.time() - agent.seen_at), "dim"),
         " · ".join(filter(None, about)),
     ]
 
 
-def _when(at: float) -> str:
+def _status(agent: Agent) -> Span:
+    if agent.is_operator:
+        return "person", "dim"
+    holds = [
+        *([f"stop {agent.stop}"] if agent.stop else []),
+        *([_PROBLEMS[agent.problem]] if agent.problem else []),
+    ]
+    return (", ".join([agent.status, *holds]), "red") if holds else word(agent.status)
+
+
+def when(at: float) -> str:
     then = time.localtime(at)
     return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", then)

@@ -88,6 +88,7 @@ def _json_line(entry: Entry) -> str:
 def _receipt(one: Receipt) -> shapes.Shape:
     return {"to": one.to, "state": one.state, "verdict": one.verdict} | shapes.said(
         inlined=one.inlined,
+        crossed=list(one.crossed),
         read_at=one.read_at and shapes.timestamp(one.read_at),
         replied_at=one.replied_at and shapes.timestamp(one.replied_at),
     )
@@ -103,7 +104,7 @@ def _markdown(entry: Entry) -> str:
     fence = _fence(body, 3)
     return "\n".join(
         [
-            f"\n## {_code(message.sender)} → {to}\n",
+            f"\n## {_code(message.sender)}{' (person)' if message.person else ''} → {to}\n",
             f"{message.kind} #{message.id}, thread {message.thread_id}, {at}"
             + (f", subject {_code(message.subject)}" if message.subject else ""),
             f"\n{fence}text\n{body}\n{fence}\n",

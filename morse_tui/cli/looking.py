@@ -17,18 +17,20 @@ def roster(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     output, name = Output(json, toon), agent_named(as_)
 
     async def work(room: Room) -> None:
-        here = await room.queries.room_name()
-        agents = await room.queries.roster()
+        overview = await room.queries.overview(probe=False)
+        here, agents = overview.room, overview.agents
         entries = [
             shapes.agent(agent)
             | {"skills": list(agent.skills), "unread": agent.unread, "harness": agent.harness}
+            | shapes.said(stop_note=agent.stop_note, problem=agent.problem)
             for agent in agents
         ]
         asked = room.settings.resolved(name)
         you = next((a.name for a in agents if names.key(a.name) == names.key(asked)), asked)
-        output.result({"room": here, "you": you, "agents": entries}, [display.roster(agents, here)])
+        table = display.roster(formatting.roster_order(overview), here)
+        output.result({"room": here, "you": you, "agents": entries}, [table])
 
-    run_look(name, work)
+    run_look(output, name, work)
 
 
 def counters(as_: As = None, json: Json = False, toon: Toon = False) -> None:
@@ -40,7 +42,7 @@ def counters(as_: As = None, json: Json = False, toon: Toon = False) -> None:
         totals = await room.queries.counters()
         output.result({"room": here} | shapes.counters(totals), _counter_blocks(totals))
 
-    run_look(as_, work)
+    run_look(output, as_, work)
 
 
 def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
@@ -67,7 +69,7 @@ def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
         none = display.note("There are no rooms yet. `morse join NAME` opens one.")
         output.result({"rooms": entries}, [table if rows else none])
 
-    run_look(as_, work)
+    run_look(output, as_, work)
 
 
 def _counter_blocks(totals: Counters) -> Iterator[Block]:

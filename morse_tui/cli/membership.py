@@ -11,7 +11,7 @@ from morse_core.mcp_server import fitting, shapes
 from morse_core.service.interfaces import Room
 from morse_core.settings import Settings
 from morse_tui.cli import display
-from morse_tui.cli.common import As, Json, Toon, run, speaker
+from morse_tui.cli.common import As, Json, Toon, next_command, run, speaker
 from morse_tui.cli.output import Block, Output, Table
 from morse_tui.cli.talking import handover_for, mail_blocks
 
@@ -29,12 +29,13 @@ def register(
     output, asked = Output(json, toon), name or as_
 
     async def work(room: Room) -> None:
-        me = speaker(room, asked)
+        me = speaker(room, asked, output)
         await me.register(role=role, description=description, skills=skills)
         here = await room.queries.room_name()
-        others = [agent for agent in await room.queries.roster() if agent.name != me.name]
+        everyone = await room.queries.roster()
+        others = [agent for agent in everyone if agent.name != me.name]
         roster = [shapes.agent(agent) for agent in others]
-        table = display.roster(others, here) if others else display.note("Nobody else is here.")
+        table = display.roster(sorted(everyone, key=lambda agent: not agent.online), here)
         if not output.is_for_a_person and fitting.size(roster) > fitting.ROSTER_BESIDE_MAIL:
             roster = fitting.roster(roster, fitting.ROSTER_BESIDE_MAIL)
             table = display.note(f"{len(others)} others are here: morse roster")
@@ -46,10 +47,15 @@ def register(
             blocks.append(
                 display.note(how if asked else "To join as an agent: morse register NAME")
             )
+        blocks.append(table)
+        if output.agent and not mail and not any(a.online and not a.is_operator for a in others):
+            wait = next_command(me.name, "wait")
+            blocks.append(display.note("No other agent is online yet. Being early is normal."))
+            blocks.append(display.note(f"To hear from them when they come: {wait}"))
         output.result(
             shapes.registered(me.name, here, roster, mail, asked_for=asked)
             | shapes.said(unread=me.unread),
-            [*blocks, table, *mail_blocks(mail, me)],
+            [*blocks, *mail_blocks(mail, me)],
         )
         handover.keep()
 
@@ -63,7 +69,7 @@ def leave(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     async def work(room: Room) -> None:
         if not (as_ or Settings().agent):
             raise InputError("Only an agent can leave. Name it with --as or MORSE_AGENT.")
-        me = speaker(room, as_)
+        me = speaker(room, as_, output)
         here = await room.queries.room_name()
         found = [
             agent
@@ -89,17 +95,22 @@ def receipts(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Show whether messages are delivered, read or replied."""
+    """Show whether messages are delivered, read or replied, and when."""
     output = Output(json, toon)
-    found = run(lambda room: speaker(room, as_).receipts(ids or None))
+    found = run(lambda room: speaker(room, as_, output).receipts(ids or None))
     rows = [
         [
             *(f"#{one.id}", display.name(one.to), display.word(one.state)),
+            *(
+                display.when(at) if at else ""
+                for at in (one.delivered_at, one.read_at, one.replied_at)
+            ),
             f"held: {one.held}" if one.held else "inlined" if one.inlined else "",
+            display.numbers(one.crossed),
         ]
         for one in found
     ]
-    table = Table(("message", "to", "state", "notice"), rows)
+    table = Table(("message", "to", "state", "sent", "read", "replied", "notice", "crossed"), rows)
     output.result(
         {"receipts": shapes.receipts(found)}, [table if rows else display.note("No receipts.")]
     )
@@ -119,7 +130,7 @@ def mute(
     """File a sender's or a thread's chatter with no notice, for a while."""
     output = Output(json, toon)
     mutes = run(
-        lambda room: speaker(room, as_).mute(
+        lambda room: speaker(room, as_, output).mute(
             minutes=minutes, sender=sender, thread_id=thread, agent=for_
         )
     )

@@ -4,11 +4,15 @@ Text is only ever passed as spans, never as markup, and is made visible on the w
 """
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
+from morse_core import Member
 from morse_core.errors import InputError, MorseError
 from morse_core.mcp_server import shapes
+from morse_core.rules.notices import Stop
+from morse_core.settings import Settings
 from morse_core.text import one_line, visible
 from morse_tui.cli import silence
 
@@ -29,6 +33,11 @@ class Table(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[Span]]
 
+    def without_blank_columns(self) -> "Table":
+        used = [n for n in range(len(self.headings)) if any(_words(row[n]) for row in self.rows)]
+        headings, rows = [self.headings[n] for n in used], [[r[n] for n in used] for r in self.rows]
+        return Table(headings, rows) if used else self
+
 
 Block = list[Span] | Quote | Table
 
@@ -38,16 +47,28 @@ class Output:
         if json and toon:
             raise InputError("--json and --toon cannot be combined. Choose one.")
         self._json, self._toon = json, toon
+        self.agent: Member | None = None
+        """The agent that runs the command. Its result says if it is stopped, or in a loop."""
 
     @property
     def is_for_a_person(self) -> bool:
         return not (self._json or self._toon) and is_terminal()
 
     def result(self, shape: shapes.Shape, blocks: Iterable[Block]) -> None:
+        standing = shapes.standing(self.agent) if self.agent else {}
+        standing.pop("unread", None)  # for the commands that collect mail to say
         if self._json or self._toon:
-            write(shapes.encode(shape, "json" if self._json else "toon"))
+            write(shapes.encode(shape | standing, "json" if self._json else "toon"))
         else:
-            show(blocks)
+            show(chain(_standing_blocks(standing), blocks))
+
+
+def _standing_blocks(standing: shapes.Shape) -> Iterator[Block]:
+    if stopped := standing.get("stopped"):
+        stop = Stop(None if stopped is True else stopped)
+        yield [(stop.text(parks=not Settings().is_woken, shell=True), "bold red")]
+    if loop := standing.get("loop"):
+        yield [(f"[morse] {loop}", "yellow")]
 
 
 def is_terminal() -> bool:
@@ -55,17 +76,18 @@ def is_terminal() -> bool:
 
 
 def show(blocks: Iterable[Block]) -> None:
+    blocks = (one.without_blank_columns() if isinstance(one, Table) else one for one in blocks)
     text = (_rich if is_terminal() else _plain)(blocks)
     if text:
         write(text)
 
 
-def write(text: str) -> None:
+def write(text: str, end: str = "\n") -> None:
     """Flushes at once, so that mail is not taken as read until it has really been printed."""
     if sys.stdout is None:
         raise MorseError("Standard output is closed, so nothing can be printed.")
     try:
-        print(text, flush=True)
+        print(text, end=end, flush=True)
     except OSError as error:
         silence(sys.stdout.fileno())
         raise MorseError(f"Cannot write the output ({error.strerror}).") from error

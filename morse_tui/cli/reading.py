@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Annotated
 
 import typer
@@ -14,14 +15,18 @@ from morse_core.service.interfaces import Room
 from morse_core.values import Entry, Filter, IdRange, latest
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run_look
-from morse_tui.cli.output import Output
+from morse_tui.cli.output import Block, Output
+from morse_tui.cli.periods import Since, seconds_since
 
 Count = Annotated[int, typer.Option("--limit", "-n", min=0, help="How many, from the latest.")]
+From = Annotated[str | None, typer.Option("--from", metavar="NAME", help="Only this sender's.")]
 
 
 def log(
     limit: Count = 50,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on as more comes.")] = False,
+    since: Since = None,
+    from_: From = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
@@ -31,46 +36,49 @@ def log(
     if limit > limits.HISTORY:
         raise InputError(f"-n is over the limit of {limits.HISTORY:,}. `morse export` prints all.")
 
-    def show(entries: Sequence[Entry]) -> None:
-        output.result(
-            {"messages": list(map(_with_receipts, entries))},
-            (block for entry in entries for block in display.message(*entry)),
-        )
+    chosen = Filter(sender=from_, within=seconds_since(since))
+
+    def show(entries: Sequence[Entry], before: Sequence[Block] = ()) -> None:
+        for_agent = output.agent is not None
+        blocks = (b for entry in entries for b in display.message(*entry, for_agent=for_agent))
+        output.result({"messages": list(map(_with_receipts, entries))}, [*before, *blocks])
 
     async def work(room: Room) -> None:
-        entries = await room.queries.entries(Filter(), IdRange(max(limit, 1)))
+        last = (await room.queries.extent()).last if follow else 0
+        entries = await room.queries.entries(chosen, IdRange(max(limit, 1)))
         if entries or follow:
-            show(entries if limit else [])
+            show(entries if limit else [], _if_cut(chosen, len(entries), limit))
         else:
-            _show(output, [], f"Nothing has been said in {await room.queries.room_name()} yet.")
+            _show(output, [], _none(chosen, await room.queries.room_name()))
         if follow:
             gc.enable()
-            await procedures.follow(room, entries[-1].message.id if entries else 0, show)
+            output.agent = None  # what is known of its stop would go stale
+            last = max(last, entries[-1].message.id if entries else 0)
+            await procedures.follow(room, last, show, sender=from_)
 
-    run_look(as_, work)
+    run_look(output, as_, work)
 
 
 def history(
     limit: Count = 20,
     query: Annotated[str | None, typer.Option(help="Only messages with all these words.")] = None,
+    since: Since = None,
+    from_: From = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
     """Print the latest messages."""
-    output = Output(json, toon)
-
-    async def work(room: Room) -> None:
-        found = await room.queries.messages(Filter(query=query), latest(limit))
-        none = "No message has all of those words." if query else "Nothing has been said yet."
-        _show(output, found, none if limit else "")
-
-    run_look(as_, work)
+    chosen = Filter(query=query, sender=from_, within=seconds_since(since))
+    _list(Output(json, toon), as_, chosen, limit)
 
 
 def search(
     words: Annotated[list[str], typer.Argument(metavar="WORDS", help="All must be there.")],
     limit: Count = 20,
+    since: Since = None,
+    from_: From = None,
+    all_rooms: Annotated[bool, typer.Option("--all-rooms", help="Search every room.")] = False,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
@@ -78,7 +86,8 @@ def search(
     """Find messages by their words."""
     if not "".join(words).strip():
         raise InputError("There is nothing to search for. Give some words.")
-    history(limit, " ".join(words), as_, json, toon)
+    chosen = Filter(query=" ".join(words), sender=from_, within=seconds_since(since))
+    (_list_all_rooms if all_rooms else _list)(Output(json, toon), as_, chosen, limit)
 
 
 def thread(
@@ -100,14 +109,56 @@ def thread(
         else:
             _show(output, [await room.queries.message(message, thread_id=thread_id, offset=offset)])
 
-    run_look(as_, work)
+    run_look(output, as_, work)
 
 
-def _show(output: Output, found: Sequence[Message], if_none: str = "") -> None:
+def _list(output: Output, name: str | None, chosen: Filter, limit: int) -> None:
+    async def work(room: Room) -> None:
+        found = await room.queries.messages(chosen, latest(limit))
+        none = _none(chosen, await room.queries.room_name()) if limit else ""
+        _show(output, found, none, _if_cut(chosen, len(found), limit))
+
+    run_look(output, name, work)
+
+
+def _list_all_rooms(output: Output, name: str | None, chosen: Filter, limit: int) -> None:
+    found = run_look(
+        output, name, lambda room: room.queries.everywhere(chosen, latest(limit).limit)
+    )
+    blocks = _if_cut(chosen, len(found), limit)
+    for room, run in groupby(found, key=lambda one: one.room):
+        blocks.append([(f"In {room}:", "bold")])
+        blocks += display.messages((one.message for one in run), for_agent=output.agent is not None)
+    output.result(
+        {"messages": [{"room": r} | shapes.logged(message, whole=True) for r, message in found]},
+        blocks or [display.note(_none(chosen, "any room") if limit else "")],
+    )
+
+
+def _show(
+    output: Output, found: Sequence[Message], if_none: str = "", before: Sequence[Block] = ()
+) -> None:
+    blocks = [*before, *display.messages(found, for_agent=output.agent is not None)]
     output.result(
         {"messages": [shapes.logged(message, whole=True) for message in found]},
-        display.messages(found) if found else [display.note(if_none)],
+        blocks or [display.note(if_none)],
     )
+
+
+def _none(chosen: Filter, where: str) -> str:
+    if chosen == Filter():
+        return f"Nothing has been said in {where} yet."
+    sender = f" from {chosen.sender}" if chosen.sender else ""
+    period = " in that time" if chosen.within is not None else ""
+    if chosen.query:
+        return f"No message{sender}{period} has all of those words."
+    return f"There is no message{sender}{period}."
+
+
+def _if_cut(chosen: Filter, found: int, limit: int) -> list[Block]:
+    """Whoever names a time expects everything since then."""
+    is_cut = chosen.within is not None and found == limit > 0
+    return [display.note(f"These are the latest {limit:,}. Raise -n for more.")] if is_cut else []
 
 
 def _with_receipts(entry: Entry) -> shapes.Shape:

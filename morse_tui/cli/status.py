@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from morse_core.mcp_server import shapes
+from morse_core.service.interfaces import Room
 from morse_core.text import count_of
 from morse_core.values import Overview
-from morse_tui.cli import display
-from morse_tui.cli.common import As, Json, Toon, run, run_look, speaker
+from morse_tui import formatting
+from morse_tui.cli import display, needs
+from morse_tui.cli.common import As, Json, Toon, next_command, run, run_look, speaker
 from morse_tui.cli.output import Block, Output
 
 status = typer.Typer()
@@ -17,24 +19,19 @@ status = typer.Typer()
 
 @status.callback(invoke_without_command=True)
 def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """Show who is working, what is stalled, and whether the room has converged."""
+    """Show who is working, what needs a person in any room, and whether work has ended."""
     context.obj = (as_, json, toon)
     if context.invoked_subcommand:
         return
     output = Output(json, toon)
-    overview = run_look(as_, lambda room: room.queries.overview())
+    overview = run_look(output, as_, lambda room: room.queries.overview())
     shape = {
         "room": overview.room,
         "converged": overview.converged,
         "still_working": [agent.name for agent in overview.agents if agent.still_working],
         "agents": [shapes.agent(agent) for agent in overview.agents],
-        "stalls": [
-            {"kind": stall.kind, "agents": list(stall.agents), "text": stall.text}
-            | shapes.said(thread_id=stall.thread_id)
-            for stall in overview.stalls
-        ],
-    }
-    output.result(shape, _blocks(overview))
+    } | needs.shape(overview)
+    output.result(shape, _blocks(overview, for_agent=output.agent is not None))
 
 
 @status.command("set")
@@ -49,24 +46,34 @@ def set_status(
     """Set your status."""
     as_before, json_before, toon_before = context.obj
     output = Output(json or json_before, toon or toon_before)
-    others = run(lambda room: speaker(room, as_ or as_before).set_status(state, note))
-    shape = shapes.status(state, others)
-    working = ", ".join(shape["still_working"]) or "nobody"
-    output.result(
-        shape, [["You are ", display.word(shape["status"]), f". Still working: {working}."]]
-    )
+
+    async def work(room: Room) -> None:
+        me = speaker(room, as_ or as_before, output)
+        others = await me.set_status(state, note)
+        is_done = shapes.status(state, others)["status"] == "done"
+        senders = await me.unread_from() if is_done and me.unread else []
+        shape = shapes.status(state, others, senders)
+        not_done = ", ".join(f"{other.name} ({other.status})" for other in others)
+        rest = f"Not done yet: {not_done}." if others else "No other agent online has work left."
+        blocks: list[Block] = [["You are ", display.word(shape["status"]), f". {rest}"]]
+        if senders:
+            shape["unread"] = me.unread
+            unread = f"{count_of(me.unread, 'unread message')} from {', '.join(senders)}"
+            inbox = next_command(me.name, "inbox")
+            blocks.append([(f"But you have {unread}.", "yellow"), f" Read your mail: {inbox}"])
+        output.result(shape, blocks)
+
+    run(work)
 
 
-def _blocks(overview: Overview) -> Iterator[Block]:
+def _blocks(overview: Overview, *, for_agent: bool) -> Iterator[Block]:
     agents = [agent for agent in overview.agents if not agent.is_operator]
     done = sum(agent.status == "done" for agent in agents)
-    if agents:
-        progress = f"{done} of {count_of(len(agents), 'agent')} done"
-        yield [
-            (overview.room, "bold"),
-            ": ",
-            ("converged", "green") if overview.converged else progress,
-        ]
-    yield display.roster(overview.agents, overview.room)
-    for stall in overview.stalls:
-        yield [("! ", "bold yellow"), stall.text]
+    progress = f"{done} of {count_of(len(agents), 'agent')} done" if agents else "no agents"
+    yield [
+        *((overview.room, "bold"), ": "),
+        ("converged", "green") if overview.converged else progress,
+        *("; ", needs.summary(overview)),
+    ]
+    yield display.roster(formatting.roster_order(overview), overview.room)
+    yield from needs.blocks(overview, for_agent=for_agent)

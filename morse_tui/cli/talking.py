@@ -1,27 +1,34 @@
 """Sending mail and receiving it."""
 
 import gc
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from morse_core import Answer, Handover, Member, Message, MorseError, Sent
+from morse_core import Answer, Handover, Member, Message, MorseError, Sent, names
 from morse_core.mcp_server import shapes
+from morse_core.model import Wake
 from morse_core.rules.paging import RESULT_PAGE
+from morse_core.settings import Settings
 from morse_core.text import count_of
+from morse_tui import formatting
 from morse_tui.cli import complain, display
-from morse_tui.cli.common import As, Json, Toon, body_of, next_command, run, speaker
+from morse_tui.cli.common import As, Json, To, Toon, body_of, next_command, run, speaker
 from morse_tui.cli.output import Block, Output
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Room
 
+_KEPT = "Your mail is kept until you are resumed."
 EXIT_CODES = {"replied": 0, "timeout": 1, "interrupted": 2}
 
-To = Annotated[str, typer.Argument(metavar="TO", help="Names (a,b), skill:TAG, or all.")]
 Text = Annotated[list[str], typer.Argument(metavar="TEXT", help="Words, or - for standard input.")]
 Subject = Annotated[str | None, typer.Option(help="A subject line.")]
+Now = Annotated[
+    bool, typer.Option("--now", help="As the operator: hand it over between two tool calls.")
+]
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="How long to park.")]
 
 
@@ -32,6 +39,7 @@ def send(
     thread: Annotated[str | None, typer.Option(help="Continue this thread.")] = None,
     reply_to: Annotated[int | None, typer.Option(metavar="ID", help="Answer this message.")] = None,
     queue: Annotated[bool, typer.Option("--queue", help="Allow a name yet to join.")] = False,
+    now: Now = False,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
@@ -39,8 +47,8 @@ def send(
     """Send a message."""
     output, body = Output(json, toon), body_of(text)
     sent = run(
-        lambda room: speaker(room, as_).send(
-            to, body, subject=subject, thread_id=thread, reply_to=reply_to, queue=queue
+        lambda room: speaker(room, as_, output).send(
+            to, body, subject=subject, thread_id=thread, reply_to=reply_to, queue=queue, now=now
         ),
         to_the_end=True,
     )
@@ -51,6 +59,7 @@ def reply(
     thread: Annotated[str, typer.Argument(metavar="THREAD", help="A thread id, such as t12.")],
     text: Text,
     to: Annotated[str | None, typer.Option(help="Default: the asker, or who wrote last.")] = None,
+    now: Now = False,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
@@ -58,7 +67,11 @@ def reply(
     """Answer on a thread."""
     output, body = Output(json, toon), body_of(text)
     _show_sent(
-        output, run(lambda room: speaker(room, as_).reply(thread, body, to=to), to_the_end=True)
+        output,
+        run(
+            lambda room: speaker(room, as_, output).reply(thread, body, to=to, now=now),
+            to_the_end=True,
+        ),
     )
 
 
@@ -89,11 +102,11 @@ def wait(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Park until mail comes."""
+    """Park until mail comes, or the room converges."""
 
-    async def park(me: Member, handover: Handover) -> Answer | list[Message]:
+    async def park(me: Member, handover: Handover) -> Answer | Wake:
         if thread is None:
-            return await me.wait(timeout=timeout, handover=handover)
+            return await me.park(timeout=timeout, handover=handover)
         return await me.wait_for_reply(thread, timeout=timeout, handover=handover)
 
     _receive(Output(json, toon), as_, park)
@@ -101,7 +114,7 @@ def wait(
 
 def inbox(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Collect unread mail."""
-    _receive(Output(json, toon), as_, lambda me, hand: me.inbox(handover=hand), counted=True)
+    _receive(Output(json, toon), as_, lambda me, hand: me.inbox(handover=hand))
 
 
 def handover_for(output: Output, me: Member, *, beside: int = 0) -> Handover:
@@ -110,32 +123,34 @@ def handover_for(output: Output, me: Member, *, beside: int = 0) -> Handover:
 
 
 def mail_blocks(mail: Sequence[Message], me: Member) -> Iterator[Block]:
-    yield from display.messages(mail)
+    yield from display.messages(mail, for_agent=not Settings().is_operator(me.name))
     if any(message.kind == "ask" for message in mail):
-        yield display.note(f"Answer an ask with: {next_command(me, 'reply THREAD TEXT')}")
-    if me.unread:
+        yield display.note(f"Answer an ask with: {next_command(me.name, 'reply THREAD TEXT')}")
+    if me.unread and not me.stopped:
         yield display.note(
-            f"{count_of(me.unread, 'more message')} unread: {next_command(me, 'inbox')}"
+            f"{count_of(me.unread, 'more message')} unread: {next_command(me.name, 'inbox')}"
         )
 
 
 def _receive(
     output: Output,
     name: str | None,
-    take: Callable[[Member, Handover], Awaitable[Answer | list[Message]]],
-    *,
-    counted: bool = False,
+    take: Callable[[Member, Handover], Awaitable[Answer | Wake | list[Message]]],
 ) -> None:
     async def work(room: "Room") -> int:
-        me = speaker(room, name)
-        handover = handover_for(output, me)
+        me = speaker(room, name, output)
+        handover, began = handover_for(output, me), time.monotonic()
         got = await take(me, handover)
         if isinstance(got, Answer):
-            shape, blocks = shapes.answer(got), list(_answer_blocks(got, me))
+            shape = shapes.answer(got)
             shape |= {} if got.reply else {"hint": _how_to_resume(got, me)}
+            blocks = list(_answer_blocks(got, me, await _how_far(room, got)))
+        elif isinstance(got, Wake):
+            shape, blocks = shapes.wake(got), list(_wake_blocks(got, me, time.monotonic() - began))
         else:
-            shape = {"messages": shapes.mail(got)} | ({"count": len(got)} if counted else {})
-            blocks = list(mail_blocks(got, me)) or [display.note("No mail.")]
+            shape = {"messages": shapes.mail(got), "count": len(got)}
+            none = _KEPT if me.stopped and me.unread else "No mail."
+            blocks = list(mail_blocks(got, me)) or [display.note(none)]
         output.result(shape | shapes.said(unread=me.unread), blocks)
         handover.keep()
         return EXIT_CODES[got.outcome] if isinstance(got, Answer) else 0
@@ -144,28 +159,53 @@ def _receive(
     raise typer.Exit(run(work))
 
 
-def _answer_blocks(answer: Answer, me: Member) -> Iterator[Block]:
+def _wake_blocks(wake: Wake, me: Member, seconds: float) -> Iterator[Block]:
+    yield from mail_blocks(wake.inbox, me)
+    if wake.converged:
+        yield [("The room has converged: every agent is done.", "green"), " You may stop waiting."]
+    elif me.stopped:
+        yield display.note(f"Waited {seconds:,.0f} s. {_KEPT}")
+    elif not wake.inbox:
+        yield display.note(f"No mail in {seconds:,.0f} s.")
+
+
+def _answer_blocks(answer: Answer, me: Member, how_far: str) -> Iterator[Block]:
     yield from mail_blocks([*filter(None, [answer.reply]), *answer.inbox], me)
+    if answer.crossed:
+        yield [(f"Crossed: you asked before seeing {display.numbers(answer.crossed)}.", "yellow")]
     if not answer.reply:
         why = "Nothing new" if answer.receipt == "replied" else "No answer yet"
-        why = "Interrupted by other mail" if answer.outcome == "interrupted" else why
-        how_far = f" ({answer.receipt}; recipient {answer.presence})" if answer.receipt else ""
-        yield [(f"{why}{how_far}. ", "yellow"), _how_to_resume(answer, me)]
+        if answer.outcome == "interrupted":
+            why = "Interrupted by the stop" if me.stopped else "Interrupted by other mail"
+        yield [(f"{why}.", "yellow"), how_far]
+        yield [_how_to_resume(answer, me)]
+
+
+async def _how_far(room: "Room", answer: Answer) -> str:
+    if answer.receipt in (None, "replied") or answer.presence is None:
+        return ""
+    question = names.thread_number(answer.thread_id)
+    asked = (await room.queries.receipts([question])).get(question, [])
+    who = asked[0].to if len(asked) == 1 else "A recipient"
+    has = "has" if answer.receipt == "read" else "has not"
+    return f" {who} is {formatting.PRESENCE_WORDS[answer.presence]}, and {has} read your question."
 
 
 def _how_to_resume(answer: Answer, me: Member) -> str:
-    resume = next_command(me, f"wait --thread {answer.thread_id}")
+    resume = next_command(me.name, f"wait --thread {answer.thread_id}")
     if answer.receipt == "replied":
         return f"The answer came earlier: morse thread {answer.thread_id}. For more: {resume}"
     return f"Resume with: {resume}"
 
 
 def _show_sent(output: Output, sent: Sent) -> None:
-    blocks: list[Block] = [[f"Sent #{sent.id} on thread {sent.thread_id}."]]
+    blocks = list(display.sent(sent))
+    if sent.crossed:
+        inbox = next_command(output.agent.name if output.agent else None, "inbox")
+        unseen = f"Crossed: you wrote this before seeing {display.numbers(sent.crossed)}."
+        blocks.append([(unseen, "yellow"), f" Read your mail: {inbox}"])
     try:
-        output.result(
-            shapes.sent(sent), blocks + ([[(sent.warning, "yellow")]] if sent.warning else [])
-        )
+        output.result(shapes.sent(sent), blocks)
     except MorseError as error:
         # The message is filed, and exit 3 would have the caller send it again.
         complain(f"Sent #{sent.id} on thread {sent.thread_id}. {error}")

@@ -1,7 +1,6 @@
 """The commands that delete. Each says what would go, and asks."""
 
 import gc
-import re
 import sys
 from typing import Annotated
 
@@ -9,13 +8,12 @@ import typer
 
 from morse_core.errors import InputError
 from morse_core.service import procedures
-from morse_core.text import count_of, one_line
+from morse_core.text import count_of
 from morse_core.values import Plan
-from morse_tui.cli.common import Json, Toon, run
+from morse_tui.cli import periods
+from morse_tui.cli.common import Json, Toon, run, run_look
 from morse_tui.cli.output import Output, is_terminal, show
 from morse_tui.cli.progress import progress
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 Force = Annotated[bool, typer.Option("--force", help="Do not ask. Needed without a terminal.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")]
@@ -33,8 +31,8 @@ def prune(
     toon: Toon = False,
 ) -> None:
     """Delete old messages and free the space. Unread mail and open asks stay."""
-    output, age = Output(json, toon), _age(older_than)
-    plan = run(lambda room: room.maintenance.plan_prune(age, retire=retire))
+    output, age = Output(json, toon), periods.age(older_than)
+    plan = run_look(output, None, lambda room: room.maintenance.plan_prune(age, retire=retire))
     what = f"{count_of(plan.messages, 'message')} older than {older_than} from {plan.room}"
     what += f", and the roster entries of {', '.join(plan.agents)}" if plan.agents else ""
     _carry_out(output, plan, what, force=force, dry_run=dry_run)
@@ -45,7 +43,7 @@ def reset(
 ) -> None:
     """Delete the room's messages and counters, and the agents that have no live process."""
     output = Output(json, toon)
-    plan = run(lambda room: room.maintenance.plan_reset())
+    plan = run_look(output, None, lambda room: room.maintenance.plan_reset())
     what = (
         f"{count_of(plan.messages, 'message')} ({plan.unread:,} unread), the counters and "
         f"{count_of(len(plan.agents), 'agent')} from {plan.room}"
@@ -73,10 +71,3 @@ def _carry_out(output: Output, plan: Plan, what: str, *, force: bool, dry_run: b
         shape | {"messages": deleted, "deleted": True, "freed_bytes": freed},
         [[f"Deleted {what}. Freed {freed / 2**20:,.1f} MiB."]],
     )
-
-
-def _age(text: str) -> float:
-    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", text.strip().lower())
-    if found is None:
-        raise InputError(f"Cannot read the age '{one_line(text, 40)}'. Write it as 30d, 12h or 2w.")
-    return float(found[1]) * _SECONDS[found[2]]
