@@ -8,7 +8,7 @@ import tempfile
 
 import psutil
 
-from benchmarks import crowd, dashboard, growth, peer, sizes, speed, stages
+from benchmarks import crowd, dashboard, growth, peer, sizes, speed, stages, tool_calls
 from benchmarks.timing import Figures
 from tests.support import Room
 
@@ -20,6 +20,7 @@ SECTIONS = {
     "idle": speed.idling,
     "crowd": crowd.crowd,
     "start": speed.starting,
+    "tool-call": tool_calls.tool_calls,
     "bytes": sizes.sizes,
     "growth": growth.growth,
     "dashboard": lambda room: dashboard.measure(),
@@ -42,6 +43,7 @@ TARGETS = [
     ("command_send_ms", 1.25, "import_typer_aiosqlite_ms"),
     ("command_send_json_ms", 1.25, "import_typer_aiosqlite_ms"),
     ("hook_ms", 1.25, "import_aiosqlite_ms"),
+    ("tool_call_hooks_ms", 10, None),
     ("tool_definition_bytes", 4400, None),
     ("prompt_bytes", 2400, None),
     ("envelope_bytes", 1500, None),

@@ -20,6 +20,8 @@ class HarnessInfo:
     """What a person still has to do after `morse init`."""
     own_variables: tuple[str, ...]
     """It sets one of these for each command that it runs. A person's shell has none."""
+    tool_events: tuple[str, ...]
+    """The hook events that concern one tool call. Only these are answered for a subagent."""
 
     client_name: str
     """The name that it gives an MCP server when it connects."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -34,3 +35,8 @@ def version(program: str, settings: Settings) -> Version | None:
 def portable_morse(morse: list[str], settings: Settings) -> list[str]:
     """For files that may be committed: the bare name, wherever that would work."""
     return ["morse"] if which("morse", settings) else morse
+
+
+def shell_line(*words: str) -> str:
+    """For a hook. Some harnesses expand `$NAME` before the shell does, so each `$` ends a quote."""
+    return shlex.join(words).replace("$", "$''")

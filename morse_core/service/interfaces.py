@@ -230,10 +230,10 @@ class Turns(Protocol):
     async def start(self, *, quote: bool = True, typed: bool = False) -> Notice | None:
         """`typed` means that the person wrote this turn's prompt, which lifts a stop."""
 
-    async def before_tool(self, *, is_subagent: bool = False) -> Stop | Notice | None:
+    async def before_tool(self, *, mail: bool = True) -> Stop | Notice | None:
         """A stop, which counts as obeyed from here on, or else mail that was sent to cut in.
 
-        A subagent is stopped with its parent, but takes none of its mail.
+        Without `mail` it looks only for a stop: for a subagent, or a hook that can add no text.
         """
 
     async def after_tool(self) -> Notice | None:
@@ -242,7 +242,7 @@ class Turns(Protocol):
     async def report(self, problem: Problem | None, detail: str | None = None) -> None:
         """The harness is held up, or with `None` no longer is.
 
-        A turn's start and a tool call also clear either problem, and a turn's end `permission`.
+        A turn's start and a tool call also clear either problem, and going idle `permission`.
         """
 
     async def end(self, *, quote: bool = True) -> Notice | None:

@@ -33,6 +33,8 @@ class Model:
     def __init__(self) -> None:
         self.requests: list[Request] = []
         """Everything, including side requests such as those for a title."""
+        self.is_failing = False
+        """Answers every request with an API error."""
         self._script: deque[tuple[Reply, threading.Event | None]] = deque()
         self._changed = threading.Condition()
         self._gates: list[threading.Event] = []
@@ -96,6 +98,10 @@ class _Handler(BaseHTTPRequestHandler):
         if "count_tokens" in self.path or "countTokens" in self.path:
             self._send("application/json", json.dumps({"input_tokens": 1, "totalTokens": 1}))
             return
+        if self.server.model.is_failing:
+            error = {"type": "invalid_request_error", "code": 400, "message": "scripted failure"}
+            self._send("application/json", json.dumps({"type": "error", "error": error}), 400)
+            return
         events = dialects.stream(self.path, self.server.model.answer(body))
         if ":generateContent" in self.path:
             self._send("application/json", json.dumps(events[0]))
@@ -107,9 +113,9 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_: object) -> None:
         pass
 
-    def _send(self, kind: str, text: str) -> None:
+    def _send(self, kind: str, text: str, status: int = 200) -> None:
         with suppress(ConnectionError):  # Esc hangs up
-            self.send_response(200)
+            self.send_response(status)
             self.send_header("Content-Type", kind)
             self.end_headers()
             self.wfile.write(text.encode())

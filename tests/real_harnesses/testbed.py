@@ -1,5 +1,6 @@
 """A room of real harnesses, each in a terminal of a private tmux server."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from morse_core import Mailbox
 from morse_tui.cli import MORSE
 from tests.real_harnesses import homes
 from tests.real_harnesses.model import PATIENCE_SECONDS, Model
@@ -63,6 +65,18 @@ class Agent:
         roster = json.loads(self.testbed.morse("roster", "--json"))["agents"]
         return next((a.get("presence") for a in roster if a["name"] == self.name), None)
 
+    def state(self):
+        return next(a for a in self.testbed.in_room(Mailbox.roster) if a.name == self.name)
+
+    def stop(self, note: str | None = None) -> None:
+        self.testbed.in_room(lambda box: box.acting_as().stop(self.name, note=note))
+
+    def resume(self, text: str) -> None:
+        self.testbed.in_room(lambda box: box.acting_as().resume(self.name, text))
+
+    def cut_in(self, text: str) -> None:
+        self.testbed.in_room(lambda box: box.acting_as().send(self.name, text, now=True))
+
     def becomes(self, presence: str) -> None:
         until(lambda: self.presence() == presence, f"{self.name} to be {presence}")
 
@@ -101,6 +115,16 @@ class Testbed:
 
     def morse(self, *words: str) -> str:
         return self._run(*MORSE, *words)
+
+    def in_room(self, work):
+        async def run():
+            async with Mailbox(self.project.name, environ=self.environment) as mailbox:
+                return await work(mailbox)
+
+        return asyncio.run(run())
+
+    def status(self) -> dict:
+        return json.loads(self.morse("status", "--json"))
 
     def tmux(self, *words: str) -> str:
         private = ["-S", str(self.folder / "tmux"), "-f", str(self.folder / "tmux.conf")]

@@ -5,7 +5,6 @@ That text lands mid-task if a turn is running, so the hooks keep close track of 
 
 import asyncio
 import json
-import shlex
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
 
 _WAKE_STATUS = 2
 _SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
+_TOOL_CALLS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+_PROBLEMS = ("PermissionRequest", "StopFailure")
 # After 120 s a call moves to the background, and its result would then arrive mid-task.
 _FOREGROUND_SECONDS = 110
 # The default would end the watcher after ten minutes. This is near the most a Node timer holds.
@@ -33,6 +34,7 @@ _SERVER_PATIENCE_SECONDS = 15
 _HANDSHAKE_SECONDS = 0.5
 _FIRST_PROMPT_SECONDS = 3
 _BETWEEN_TURNS = "between-turns"
+_ASKING_PERMISSION = "asking-permission"
 
 _VALUED = (
     *("--agent", "--agents", "--autocompact", "-d", "--debug", "--debug-file", "--effort"),
@@ -51,6 +53,7 @@ class Claude(Harness):
     verified = (2, 1, 358)
     after_init = "Trust the folder when Claude Code asks."
     own_variables = ("CLAUDECODE",)
+    tool_events = (*_TOOL_CALLS, "PermissionRequest")
     client_name = "claude-code"
     default_park = 270
     tool_timeout = 1800
@@ -94,12 +97,17 @@ class Claude(Harness):
         launch.options += ["--settings", settings]
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.project_file import ProjectFile, project_hook
+        from morse_core.harnesses.init.project_file import (
+            ProjectFile,
+            project_hook,
+            project_tool_hook,
+        )
 
+        seam, tool_call = project_hook(morse, self.name), project_tool_hook(morse, self.name)
         settings = {
             "enabledMcpjsonServers": ["morse"],
             "permissions": {"allow": ["mcp__morse"]},
-            "hooks": {event: hook_group(project_hook(morse, self.name)) for event in _SEAMS},
+            "hooks": _foreground_hooks(seam, tool_call),
         }
         servers = {"mcpServers": {"morse": _server(morse)}}
         return [ProjectFile(".mcp.json", servers), ProjectFile(".claude/settings.json", settings)]
@@ -113,22 +121,30 @@ class Claude(Harness):
                 await _wait_for_server(hook)
             case "UserPromptSubmit":
                 _mark(hook, between_turns=False)
-                await hook.tell(await hook.turns.start(), hook.add_context)
-            case "PreToolUse":  # another Stop hook has kept the turn going
-                _mark(hook, between_turns=False)
-                await hook.turns.set_idle(False)
+                await hook.start_turn(hook.add_context)
+            case "PreToolUse":
+                await _before_tool(hook)
+            case "PostToolUse" | "PostToolUseFailure":
+                await hook.after_tool(hook.add_context)
+            case "PermissionRequest":
+                await hook.report_permission(hook.payload.get("tool_name"))
+                _set_file(hook, _ASKING_PERMISSION, exists=True)
             case "Stop":
                 notice = await hook.turns.end()
                 _mark(hook, between_turns=notice is None)
                 await hook.tell(notice, hook.add_context)
-            case "StopFailure" | "Notification" if _has_stopped(hook):
+            case "StopFailure":
                 _mark(hook, between_turns=True)
+                # First, since mail may start the next turn as soon as the agent is idle.
+                await hook.report_error(*map(hook.payload.get, ("error", "last_assistant_message")))
                 await hook.turns.set_idle(True)
+            case "Notification" if hook.payload.get("notification_type") == "idle_prompt":
+                await _become_idle(hook)
 
     async def watch(self, hook: Hook) -> int:
         if hook.event == "SessionStart" and hook.payload.get("source") != "compact":
             await _idle_unless_prompted(hook)
-        following = asyncio.create_task(_idle_after_esc(hook))
+        following = asyncio.create_task(_follow_status(hook))
         notice = await hook.next_wake(quote=True)
         following.cancel()
         await hook.tell(notice, lambda text: write(text, descriptor=2))
@@ -139,10 +155,20 @@ def _server(morse: list[str]) -> Document:
     return {"command": morse[0], "args": [*morse[1:], "mcp"], "alwaysLoad": True}
 
 
+def _foreground_hooks(seam: str, tool_call: str) -> Document:
+    return {
+        **{event: hook_group(seam) for event in (*_SEAMS, *_PROBLEMS)},
+        **{event: hook_group(tool_call) for event in _TOOL_CALLS},
+        # A minute into idleness, this corrects the state if another event was missed.
+        "Notification": hook_group(seam, matcher="idle_prompt"),
+    }
+
+
 def _hooks(launch: "Launch") -> Document:
     seam = launch.hook_command()
+    hooks = _foreground_hooks(seam, launch.tool_hook_command())
     if not launch.is_woken:
-        return {event: hook_group(seam) for event in _SEAMS}
+        return hooks
     watcher = {
         "command": launch.hook_command("--watch"),
         "asyncRewake": True,
@@ -150,15 +176,9 @@ def _hooks(launch: "Launch") -> Document:
         "rewakeMessage": "Mail came while you were idle.",
         "rewakeSummary": "morse: new mail",
     }
-    mark = shlex.quote(str(launch.folder / _BETWEEN_TURNS))
-    return {
-        "SessionStart": hook_group(seam, watcher),
-        "UserPromptSubmit": hook_group(seam, watcher),
-        # The shell's test spares nearly every tool call the cost of starting Python.
-        "PreToolUse": hook_group(f"[ ! -e {mark} ] || {seam}"),
-        "Stop": hook_group(seam, watcher),
-        "StopFailure": hook_group(seam),
-        # A minute into idleness, this corrects the state if another event was missed.
+    return hooks | {
+        **{event: hook_group(seam, watcher) for event in _SEAMS},
+        "PreToolUse": hook_group(launch.tool_hook_command(launch.folder / _BETWEEN_TURNS)),
         "Notification": hook_group(seam, watcher, matcher="idle_prompt"),
     }
 
@@ -186,19 +206,38 @@ def _has_no_hooks(launch: "Launch", given: Document) -> bool:
     return launch.arguments.has("--bare", "--safe-mode") or bool(next(said, False))
 
 
-def _has_stopped(hook: Hook) -> bool:
-    return hook.event == "StopFailure" or hook.payload.get("notification_type") == "idle_prompt"
+async def _before_tool(hook: Hook) -> None:
+    if _has_file(hook, _BETWEEN_TURNS) and not hook.is_subagent:
+        _mark(hook, between_turns=False)  # another Stop hook has kept the turn going
+        await hook.turns.set_idle(False)
+    refusal = await hook.before_tool(hook.add_context)
+    if refusal and refusal.ends_turn:
+        hook.deny_tool(refusal, **{"continue": False, "stopReason": refusal.reason})
+        if not hook.is_subagent:  # no Stop event follows
+            await _become_idle(hook)
+    elif refusal:
+        hook.deny_tool(refusal)
+
+
+async def _become_idle(hook: Hook) -> None:
+    _mark(hook, between_turns=True)
+    await hook.turns.set_idle(True)
 
 
 def _mark(hook: Hook, *, between_turns: bool) -> None:
-    if hook.launch_folder and between_turns:
-        (hook.launch_folder / _BETWEEN_TURNS).touch(mode=0o600)
+    _set_file(hook, _BETWEEN_TURNS, exists=between_turns)
+    _set_file(hook, _ASKING_PERMISSION, exists=False)
+
+
+def _set_file(hook: Hook, name: str, *, exists: bool) -> None:
+    if hook.launch_folder and exists:
+        (hook.launch_folder / name).touch(mode=0o600)
     elif hook.launch_folder:
-        (hook.launch_folder / _BETWEEN_TURNS).unlink(missing_ok=True)
+        (hook.launch_folder / name).unlink(missing_ok=True)
 
 
-def _is_between_turns(hook: Hook) -> bool:
-    return hook.launch_folder is not None and (hook.launch_folder / _BETWEEN_TURNS).exists()
+def _has_file(hook: Hook, name: str) -> bool:
+    return hook.launch_folder is not None and (hook.launch_folder / name).exists()
 
 
 async def _wait_for_server(hook: Hook) -> None:
@@ -218,31 +257,35 @@ async def _idle_unless_prompted(hook: Hook) -> None:
     with suppress(MorseError):  # the foreground SessionStart hook reports it
         await _wait_for_server(hook)
     await asyncio.sleep(_FIRST_PROMPT_SECONDS)
-    if _is_between_turns(hook):
+    if _has_file(hook, _BETWEEN_TURNS):
         await hook.turns.set_idle(True)
 
 
-async def _idle_after_esc(hook: Hook) -> None:
-    """Esc fires no hook at all, but Claude Code keeps its status in a file named by its pid."""
+async def _follow_status(hook: Hook) -> None:
+    """Esc and the answer to a permission prompt fire no hook, but change a file named by the pid.
+
+    A status counts once it is seen twice, since a hook runs a moment before the file changes.
+    """
     import psutil
 
     folder = _home(hook.settings) / "sessions"
     files = (folder / f"{parent.pid}.json" for parent in psutil.Process().parents())
-    status_file, idle_polls = next(filter(Path.exists, files), None), 0
+    status_file, idle_polls, answered_polls = next(filter(Path.exists, files), None), 0, 0
     while status_file:
         await asyncio.sleep(POLL_SECONDS)
         with suppress(MorseError):  # caught half written, or a locked store: look again
-            is_idle = not _is_between_turns(hook) and _says_idle(status_file)
-            # Twice, so that a turn that is just starting is not taken for one that has stopped.
+            status = documents.read(status_file).get("status")
+            is_answered = status != "waiting" and _has_file(hook, _ASKING_PERMISSION)
+            answered_polls = answered_polls + 1 if is_answered else 0
+            if answered_polls > 1:
+                await hook.turns.report(None)
+                _set_file(hook, _ASKING_PERMISSION, exists=False)
+            # The status is `shell` when it is idle with a command running in the background.
+            is_idle = status in ("idle", "shell") and not _has_file(hook, _BETWEEN_TURNS)
             idle_polls = idle_polls + 1 if is_idle else 0
             if idle_polls > 1:
                 await hook.turns.set_idle(True)
                 _mark(hook, between_turns=True)
-
-
-def _says_idle(status_file: Path) -> bool:
-    """The status is `shell` when it is idle with a command running in the background."""
-    return documents.read(status_file).get("status") in ("idle", "shell")
 
 
 HARNESS = Claude()

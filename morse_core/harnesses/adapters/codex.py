@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from morse_core.harnesses.launching.launch import Launch
 
 _SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
+_TOOL_CALLS = ("PreToolUse", "PostToolUse")
 _QUEUE_PATIENCE_SECONDS = 60
 _VALUED = (
     *("--enable", "--disable", "--remote", "--remote-auth-token-env", "--env", "-m", "--model"),
@@ -39,6 +40,7 @@ class Codex(Harness):
     verified = (0, 177, 3)
     after_init = "Trust the folder and morse's hooks when Codex asks."
     own_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI")
+    tool_events = (*_TOOL_CALLS, "PermissionRequest")
     client_name = "codex-mcp-client"
     tool_timeout = 300
 
@@ -53,10 +55,13 @@ class Codex(Harness):
         launch.park("exec mode ends with its turn" if prints else None)
         launch.park(launch.outdated)
         command = launch.hook_command()
-        hooks = {event: hook_group(command) for event in (*_SEAMS, "SessionEnd")}
+        tool_call = launch.tool_hook_command()
+        hooks = _hooks(command, tool_call) | {"SessionEnd": hook_group(command)}
+        if launch.outdated:  # an event that it does not know would cost it all of the hooks
+            del hooks["Interrupt"]
         # Past a default of 2,500 tokens, a role's guidance would be cut.
         hooks["SessionStart"] = hook_group({"command": command, "additionalContextLimit": 0})
-        has_hooks = overrides.add_trusted_hooks(launch, hooks, command)
+        has_hooks = overrides.add_trusted_hooks(launch, hooks, (command, tool_call))
         launch.park(None if has_hooks else "Codex did not accept morse's hooks")
 
         launch.variables["MORSE_PROGRAM"] = launch.program
@@ -78,10 +83,14 @@ class Codex(Harness):
             launch.arguments.add_prompt(prompt.OPENING)
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.project_file import ProjectFile, project_hook
+        from morse_core.harnesses.init.project_file import (
+            ProjectFile,
+            project_hook,
+            project_tool_hook,
+        )
 
         server = _server(morse) | {"env_vars": list(_FORWARDED)}
-        hooks = {event: hook_group(project_hook(morse, self.name)) for event in _SEAMS}
+        hooks = _hooks(project_hook(morse, self.name), project_tool_hook(morse, self.name))
         # Without the grace, a first prompt is sent before the tools load. Making the server
         # `required` would instead keep Codex from whoever opens the project and has no morse.
         config = {"mcp_optional_startup_grace_ms": 15_000, "mcp_servers": {"morse": server}}
@@ -95,7 +104,17 @@ class Codex(Harness):
             case "SessionStart":
                 await hook.start_session()
             case "UserPromptSubmit":
-                await hook.tell(await hook.turns.start(), hook.add_context)
+                await hook.start_turn(hook.add_context)
+            case "PreToolUse":
+                # No hook can end the turn, and asking to would void the refusal.
+                if refusal := await hook.before_tool(hook.add_context):
+                    hook.deny_tool(refusal)
+            case "PostToolUse":
+                await hook.after_tool(hook.add_context)
+            case "PermissionRequest":
+                await hook.report_permission(hook.payload.get("tool_name"))
+            case "Interrupt":  # also how a permission prompt is declined
+                await hook.turns.report(None)
             case "Stop":
                 _start_watcher(hook)
                 await hook.tell(await hook.turns.end(quote=False), hook.continue_turn)
@@ -105,6 +124,13 @@ class Codex(Harness):
     async def watch(self, hook: Hook) -> int:
         await hook.tell(await hook.next_wake(quote=False), lambda text: _queue(hook, text))
         return 0
+
+
+def _hooks(seam: str, tool_call: str) -> Document:
+    return {
+        **{event: hook_group(seam) for event in (*_SEAMS, "PermissionRequest")},
+        **{event: hook_group(tool_call) for event in (*_TOOL_CALLS, "Interrupt")},
+    }
 
 
 def _server(morse: list[str]) -> Document:

@@ -48,7 +48,7 @@ class Overrides:
         ours = [f"{key}={_inline(value)}" for key, value in (self._ours | self._merged).items()]
         return [word for override in (*ours, *self._theirs) for word in ("-c", override)]
 
-    def add_trusted_hooks(self, launch: Launch, hooks: Document, command: str) -> bool:
+    def add_trusted_hooks(self, launch: Launch, hooks: Document, commands: tuple[str, ...]) -> bool:
         """Adds nothing unless Codex would run them all."""
         without = self._merged
         self._merged = documents.merged(without, {"hooks": hooks})
@@ -56,7 +56,7 @@ class Overrides:
         state = {
             hook["key"]: {"trusted_hash": hook["currentHash"]}
             for hook in listed
-            if hook.get("command") == command and hook.get("source") == "sessionFlags"
+            if hook.get("command") in commands and hook.get("source") == "sessionFlags"
         }
         accepted = len(state) >= len(hooks)
         trusted = documents.merged(self._merged, {"hooks": {"state": state}})

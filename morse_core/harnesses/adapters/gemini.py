@@ -5,7 +5,6 @@ everything in the person's but the settings, of which it holds a merged copy.
 """
 
 import json
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
-from morse_core.harnesses.hooks.event import Hook
+from morse_core.harnesses.hooks.event import Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
     from morse_core.harnesses.launching.launch import Launch
 
 # AfterAgent is left out: it can continue a turn, but the screen then says that the request failed.
-_SEAMS = ("SessionStart", "BeforeAgent")
+_SEAMS = ("SessionStart", "BeforeAgent", "Notification")
+_TOOL_CALLS = ("BeforeTool", "AfterTool")
 _PROMPTS = ("-p", "--prompt", "-i", "--prompt-interactive")
 _VALUED = (
     *("-m", "--model", "-w", "--worktree", "--approval-mode", "-r", "--resume", "--session-file"),
@@ -39,6 +39,7 @@ class Gemini(Harness):
     can_wake = False
     after_init = "Trust the folder when Gemini CLI asks."
     own_variables = ("GEMINI_CLI",)
+    tool_events = (*_TOOL_CALLS, "Notification")
     client_name = "gemini-cli-mcp-client"
     tool_timeout = 600
 
@@ -59,9 +60,14 @@ class Gemini(Harness):
             launch.options += ["--prompt-interactive", prompt.OPENING]
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.project_file import ProjectFile, project_hook
+        from morse_core.harnesses.init.project_file import (
+            ProjectFile,
+            project_hook,
+            project_tool_hook,
+        )
 
         hooks = {event: hook_group(project_hook(morse, self.name)) for event in _SEAMS}
+        hooks |= {event: hook_group(project_tool_hook(morse, self.name)) for event in _TOOL_CALLS}
         return [
             ProjectFile(
                 _SETTINGS, {"mcpServers": {"morse": _server(morse)}, "hooks": hooks}, _allowing
@@ -74,7 +80,14 @@ class Gemini(Harness):
                 await hook.start_session()
             case "BeforeAgent":
                 await _recover_from_esc(hook)
-                await hook.tell(await hook.turns.start(), hook.add_context)
+                await hook.start_turn(hook.add_context)
+            case "BeforeTool":  # it always parks, so its turn must go on
+                if refusal := await hook.before_tool(None):
+                    write(json.dumps({"decision": "deny", "reason": refusal.reason}))
+            case "AfterTool":
+                await hook.after_tool(hook.add_context)
+            case "Notification" if hook.payload.get("notification_type") == "ToolPermission":
+                await hook.report_permission(hook.payload.get("message"))
             case "SessionEnd":
                 await _recover_from_esc(hook)
             case "AfterAgent":  # its reason is sent as a new prompt
@@ -94,16 +107,20 @@ def _allowing(theirs: Mapping[str, Any]) -> Document:
 
 
 def _hooks(launch: "Launch") -> Document:
-    mark = shlex.quote(str(launch.folder / _PARKING))
+    from morse_core.harnesses import programs
+
+    mark = programs.shell_line(str(launch.folder / _PARKING))
     seam = {"name": "morse", "command": launch.hook_command()}
+    tool_call = hook_group({"name": "morse-tool", "command": launch.tool_hook_command()})
     begins = {"name": "morse-park", "command": f": > {mark}"}
     ends = {"name": "morse-unpark", "command": f"rm -f {mark}"}
     parking = "morse_(wait|ask)$"
     return {
         "SessionStart": hook_group(ends),
         "BeforeAgent": hook_group(seam),
-        "BeforeTool": hook_group(begins, matcher=parking),
-        "AfterTool": hook_group(ends, matcher=parking),
+        "BeforeTool": hook_group(begins, matcher=parking) + tool_call,
+        "AfterTool": hook_group(ends, matcher=parking) + tool_call,
+        "Notification": hook_group(seam),
         "SessionEnd": hook_group(seam),
     }
 

@@ -27,6 +27,7 @@ class OpenCode(Harness):
     verified = (1, 19, 5)
     after_init = "Restart OpenCode if it is running."
     own_variables = ("OPENCODE", "OPENCODE_PID")
+    tool_events = ("tool.execute.before", "tool.execute.after", "permission.asked", "recovered")
     client_name = "opencode"
     tool_timeout = 60
     cancels_after_success = True
@@ -43,7 +44,7 @@ class OpenCode(Harness):
             launch.park(launch.outdated)
 
         plugin = launch.folder / "morse.js"
-        launch.files[plugin] = _plugin([*launch.morse, "hook", self.name])
+        launch.files[plugin] = _plugin([*launch.morse, "hook", self.name], launch.marker)
         ours: Document = {
             "instructions": [str(launch.folder / PROMPT_FILE)],
             "plugin": [plugin.as_uri()],
@@ -70,7 +71,18 @@ class OpenCode(Harness):
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
             case "chat.message":
-                await hook.tell(await hook.turns.start(quote=False), write)
+                await hook.start_turn(write, quote=False)
+            case "tool.execute.before":
+                if refusal := await hook.before_tool(None):
+                    write(json.dumps(refusal._asdict()))
+            case "tool.execute.after":
+                await hook.after_tool(write)
+            case "permission.asked":
+                await hook.report_permission(hook.payload.get("tool_name"))
+            case "session.error":
+                await hook.report_error(hook.payload.get("error"))
+            case "recovered":
+                await hook.turns.report(None)
             case "session.idle":
                 await hook.tell(await hook.turns.end(quote=False), write)
 
@@ -88,9 +100,10 @@ def _approval(theirs: Mapping[str, Any]) -> Document:
     return {} if isinstance(theirs.get("permission"), str) else {"permission": {"morse_*": "allow"}}
 
 
-def _plugin(command: list[str]) -> str:
+def _plugin(command: list[str], marker: Path | None = None) -> str:
     source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
-    return source.replace('["morse", "hook", "opencode"]', json.dumps(command))
+    source = source.replace("MARKER = null", f"MARKER = {json.dumps(marker and str(marker))}", 1)
+    return source.replace('["morse", "hook", "opencode"]', json.dumps(command), 1)
 
 
 HARNESS = OpenCode()

@@ -52,7 +52,8 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
         return 0
     with _Deadline(_DEADLINE_SECONDS, argv, "The harness did not finish sending its event."):
         payload = _payload()
-    if payload.get("agent_id"):  # a subagent's events come in the middle of its parent's turn
+    # A subagent's turns begin and end in the middle of its parent's.
+    if payload.get("agent_id") and payload["hook_event_name"] not in chosen.tool_events:
         return 0
 
     async def answer() -> int:

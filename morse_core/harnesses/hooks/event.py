@@ -3,14 +3,17 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from morse_core.errors import InputError, StoreError
-from morse_core.rules.notices import Notice
+from morse_core.harnesses import prompt
+from morse_core.rules.notices import Notice, Stop
 from morse_core.service import procedures
+from morse_core.text import one_line
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Room
@@ -18,8 +21,24 @@ if TYPE_CHECKING:
 PROMPT_FILE = "prompt.md"
 POLL_SECONDS = 2.0
 
+_DETAIL_CHARS = 200
+# With none of the characters that could add a second command.
+_WAIT_COMMAND = re.compile(r"""morse +wait( [\w .=:'"-]*)?""")
+
+Write = Callable[[str], object]
+
+
+class Refusal(NamedTuple):
+    """A tool call must not run."""
+
+    reason: str
+    ends_turn: bool
+    """The turn should end too, if the harness can do that."""
+
 
 class Hook:
+    """The payload has Claude Code's keys, which most harnesses share and a plugin can imitate."""
+
     def __init__(
         self,
         room: "Room",
@@ -37,6 +56,7 @@ class Hook:
         """The hook was installed by `morse init`, not by `morse join`."""
         self.turns = room.turns(name)
         self.event = payload.get("hook_event_name")
+        self.is_subagent = bool(payload.get("agent_id"))
 
     @property
     def launch_folder(self) -> Path | None:
@@ -50,11 +70,9 @@ class Hook:
             return (self.launch_folder / PROMPT_FILE).read_text(encoding="utf-8")
         if not self.by_project:
             return ""
-        from morse_core.harnesses import prompt
-
         return prompt.text(self.name, await self.room.queries.room_name(), self.settings.operator)
 
-    async def tell(self, notice: Notice | None, write: Callable[[str], object]) -> None:
+    async def tell(self, notice: Notice | None, write: Write) -> None:
         await procedures.deliver(self.turns, notice, write, shell=self.settings.uses_shell)
 
     def add_context(self, text: str) -> None:
@@ -65,19 +83,65 @@ class Hook:
     def continue_turn(self, text: str) -> None:
         write(json.dumps({"decision": "block", "reason": text}))
 
+    def deny_tool(self, refusal: Refusal, **more: object) -> None:
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": refusal.reason}
+        write(json.dumps({"hookSpecificOutput": {"hookEventName": self.event, **denial}, **more}))
+
+    async def start_turn(self, write: Write, *, quote: bool = True) -> None:
+        await self.tell(await self.turns.start(quote=quote, typed=self._is_typed()), write)
+
+    async def before_tool(self, write: Write | None) -> Refusal | None:
+        """Give no `write` if the hook can add no text: urgent mail then waits for `after_tool`."""
+        parks = not (self.settings.is_woken or self.is_subagent)
+        if parks and self._is_park():  # the park itself tells of a stop, and hands over mail
+            await self.turns.report(None)
+            return None
+        found = await self.turns.before_tool(mail=write is not None and not self.is_subagent)
+        if isinstance(found, Stop):
+            reason = found.text(parks=parks, shell=self.settings.uses_shell)
+            return Refusal(reason, ends_turn=not parks)
+        if write:
+            await self.tell(found, write)
+        return None
+
+    async def after_tool(self, write: Write) -> None:
+        if self.is_subagent:
+            await self.turns.report(None)
+        else:
+            await self.tell(await self.turns.after_tool(), write)
+
+    async def report_permission(self, tool: object) -> None:
+        await self.turns.report("permission", _detail(tool, self._command()))
+
+    async def report_error(self, *causes: object) -> None:
+        await self.turns.report("error", _detail(*causes))
+
+    def _is_typed(self) -> bool:
+        """A harness puts a prompt of its own, such as a background task's result, in a tag."""
+        text = str(self.payload.get("prompt") or "").strip()
+        return bool(text) and not text.startswith(("[morse]", "<")) and prompt.OPENING not in text
+
+    def _is_park(self) -> bool:
+        is_wait_tool = str(self.payload.get("tool_name")).endswith("morse_wait")
+        return is_wait_tool or bool(_WAIT_COMMAND.fullmatch(self._command().strip()))
+
+    def _command(self) -> str:
+        given = self.payload.get("tool_input")
+        return str(given.get("command") or "") if isinstance(given, dict) else ""
+
     async def start_session(self) -> None:
         """Teaches the protocol. Unless morse will wake the agent, it also gives what is due."""
-        prompt = await self.prompt()
+        protocol = await self.prompt()
         # Compaction starts a session in the middle of a task.
         is_seam = self.payload.get("source") != "compact" and not self.settings.is_woken
         try:
             notice = await self.turns.start() if is_seam else None
         except Exception:
-            self.add_context(prompt)
+            self.add_context(protocol)
             raise
-        await self.tell(notice, lambda text: self.add_context(f"{prompt}\n\n{text}".strip()))
+        await self.tell(notice, lambda text: self.add_context(f"{protocol}\n\n{text}".strip()))
         if notice is None:
-            self.add_context(prompt)
+            self.add_context(protocol)
 
     async def next_wake(self, *, quote: bool) -> Notice | None:
         """`None` once a newer watcher has taken over, or the harness has gone."""
@@ -112,6 +176,10 @@ class Hook:
                 await asyncio.sleep(POLL_SECONDS)
         except psutil.NoSuchProcess:
             pass
+
+
+def _detail(*parts: object) -> str | None:
+    return one_line(": ".join(str(part) for part in parts if part), _DETAIL_CHARS) or None
 
 
 def write(text: str, descriptor: int = 1) -> None:

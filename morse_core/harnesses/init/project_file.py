@@ -1,9 +1,9 @@
 """How an adapter describes what `morse init` adds to a project."""
 
-import shlex
 from collections.abc import Callable, MutableMapping
 from typing import Any, NamedTuple
 
+from morse_core.harnesses import programs
 from morse_core.harnesses.documents import Document
 
 Table = MutableMapping[str, Any]
@@ -18,4 +18,9 @@ class ProjectFile(NamedTuple):
 
 
 def project_hook(morse: list[str], harness: str) -> str:
-    return shlex.join([*morse, "hook", harness, "--project"])
+    return programs.shell_line(*morse, "hook", harness, "--project")
+
+
+def project_tool_hook(morse: list[str], harness: str) -> str:
+    """Starts no Python for a session that is no agent's, or that has the hooks of `morse join`."""
+    return f'[ -z "$MORSE_AGENT" ] || [ -n "$MORSE_HARNESS" ] || {project_hook(morse, harness)}'

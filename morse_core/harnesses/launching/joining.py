@@ -57,12 +57,14 @@ async def prepare(
             f"Install it with `{harness.install_command}`, or choose another --harness."
         )
     role = finder.find(name, settings, plugins=plugins)
+    room_name = await room.check_name(name, None, make_room=not dry_run)
     launch = Launch(
         harness=harness,
         program=program,
         settings=settings,
-        room=await room.check_name(name, None, make_room=not dry_run),
+        room=room_name,
         store=room.path,
+        marker=room.marker(room_name, name),
         name=name,
         role=role,
         arguments=Arguments(words),

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shlex
 from functools import cached_property
 from pathlib import Path
 
@@ -34,6 +33,7 @@ class Launch:
         settings: Settings,
         room: str,
         store: Path,
+        marker: Path,
         name: str,
         role: Role | None,
         arguments: Arguments,
@@ -44,6 +44,8 @@ class Launch:
         self.harness, self.program, self.name, self.role = harness, program, name, role
         self.settings = settings
         self.room, self.store = room, store
+        self.marker = marker
+        """Exists whenever a tool call's hooks have something to do."""
         self.shell, self.on_terminal = shell, on_terminal
         self.morse = morse
         """The command that runs morse."""
@@ -104,4 +106,9 @@ class Launch:
         self.parks_because = self.parks_because or because
 
     def hook_command(self, *flags: str) -> str:
-        return shlex.join([*self.morse, "hook", self.harness.name, *flags])
+        return programs.shell_line(*self.morse, "hook", self.harness.name, *flags)
+
+    def tool_hook_command(self, *other_markers: Path) -> str:
+        """The shell's test spares nearly every tool call the cost of starting Python."""
+        paths = (programs.shell_line(str(path)) for path in (self.marker, *other_markers))
+        return f"{' && '.join(f'[ ! -e {path} ]' for path in paths)} || {self.hook_command()}"

@@ -34,10 +34,10 @@ class LocalTurns:
 
         return await self._run(begin)
 
-    async def before_tool(self, *, is_subagent: bool = False) -> Stop | Notice | None:
+    async def before_tool(self, *, mail: bool = True) -> Stop | Notice | None:
         def check(tx: Transaction, me: Row) -> Stop | Notice | None:
             if not me["stop"]:
-                return None if is_subagent else _between_tools(tx, me)
+                return _between_tools(tx, me) if mail else None
             steering.mark_obeyed(tx, me)
             steering.set_problem(tx, me, None)
             return Stop(me["stop_note"])
@@ -63,8 +63,13 @@ class LocalTurns:
         return await self._run(finish)
 
     async def set_idle(self, idle: bool) -> None:
+        def settle(tx: Transaction, me: Row) -> None:
+            if idle and me["problem"] == "permission":
+                steering.set_problem(tx, me, None)
+            notices.set_idle(tx, me, idle=idle)
+
         await self._rejoin()
-        await self._run(lambda tx, me: notices.set_idle(tx, me, idle=idle))
+        await self._run(settle)
 
     async def wake(self, *, quote: bool = True) -> Notice | None:
         waker = self._waker or Session(self._connection, "waker", self._name)
