@@ -9,8 +9,9 @@ from datetime import datetime
 import psutil
 import pytest
 
-from morse_core import InputError
+from morse_core import InputError, Mailbox
 from morse_core.harnesses import prompt
+from morse_core.rules.stalls import LOOP_ASKS
 from morse_core.service.alerts import Alert, Item
 from morse_core.settings import Settings
 from morse_tui import notifying
@@ -76,6 +77,15 @@ def test_crossed_and_unread_mail_are_said_in_words(pair):
     headings, row = pair.run("receipts", agent="api").stdout.splitlines()
     assert headings.split() == ["message", "to", "state", "sent", "read", "crossed"]
     assert len(re.findall(r"\d\d:\d\d", row)) == 2
+
+
+@pytest.mark.anyio
+async def test_a_loop_is_told_once_even_by_a_look(pair):
+    async with Mailbox(environ=pair.env) as box:
+        for number in range(LOOP_ASKS):
+            await box.acting_as("api").post_question("web", f"and {number}?")
+    assert pair.run("rooms", agent="web").stdout.startswith("[morse] You and api have asked")
+    assert "loop" not in pair.json("rooms", agent="web")
 
 
 def test_a_wait_says_how_it_ended(pair):
