@@ -32,6 +32,7 @@ async def main() -> None:
         await script.write_history()
         await script.route_by_skill()
         await script.cross_asks()
+        await script.cross_mail()
         async with Dashboard(demo.connect()).run_test(size=WIDE) as pilot:
             await script.storm()
             await take(pilot, "storm")
@@ -47,6 +48,14 @@ async def main() -> None:
             await pilot.press("escape", "escape")
             await pilot.resize_terminal(*SMALL)
             await take(pilot, "80x24")
+            await pilot.resize_terminal(*WIDE)
+            await script.recover()
+            await script.loop()
+            await pilot.pause(_SETTLE_SECONDS)
+            await pilot.press("c", *"/stop web,api You are going in circles.", "enter")
+            await pilot.press("c", *"/now lead Who rounds the tax?", "enter")
+            await take(pilot, "stop", "n", "down")
+            await take(pilot, "digest", "w")
 
 
 if __name__ == "__main__":

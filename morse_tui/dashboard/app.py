@@ -3,14 +3,25 @@
 import math
 import time
 
+from textual import events
 from textual.app import App
 
 from morse_core.service.interfaces import Room
 from morse_tui.dashboard import preferences
+from morse_tui.dashboard.events import TerminalCodes
 from morse_tui.dashboard.room import RoomScreen
 from morse_tui.dashboard.themes import DARK, LIGHT
+from morse_tui.notifying import RESTORE_TITLE, SAVE_TITLE
 
 _WARNING_SECONDS = 10
+_SIGNS_OF_A_PERSON = (
+    events.Key,
+    events.Paste,
+    events.MouseDown,
+    events.MouseScrollUp,
+    events.MouseScrollDown,
+    events.AppBlur,
+)
 
 
 class Dashboard(App[None]):
@@ -37,7 +48,24 @@ class Dashboard(App[None]):
         self.room = RoomScreen(self._first_room)
         return self.room
 
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, _SIGNS_OF_A_PERSON) and self.screen_stack:
+            self.room.note_activity()
+        await super().on_event(event)
+
+    def on_terminal_codes(self, event: TerminalCodes) -> None:
+        self.write_codes(event.codes)
+
+    def write_codes(self, codes: str) -> None:
+        """Through Textual's driver, or they could land in the middle of a frame's own codes."""
+        if self._driver:
+            self._driver.write(codes)
+
+    def on_unmount(self) -> None:
+        self.write_codes(RESTORE_TITLE)
+
     def on_mount(self) -> None:
+        self.write_codes(SAVE_TITLE)
         if self._greeting:
             self.notify(self._greeting, timeout=8, markup=False)
 

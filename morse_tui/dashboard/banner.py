@@ -11,7 +11,7 @@ from morse_tui.dashboard.cells import Line, inert_line, joined, spread
 from morse_tui.dashboard.counters import SENTENCES, label
 from morse_tui.dashboard.lines import LinesWidget
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.formatting import ago
+from morse_tui.formatting import PRESENCE_WORDS, ago
 
 
 class FilterBanner(LinesWidget):
@@ -36,7 +36,7 @@ class FilterBanner(LinesWidget):
         elif self.overview:
             for agent in self.overview.agents:
                 if agent.name == chosen.agent:
-                    lines += _profile(agent, self.mutes, self.overview.now, colors)
+                    lines += _profile(agent, self.mutes, self.overview, colors)
         return lines
 
 
@@ -53,7 +53,9 @@ def _terms(chosen: Filter, colors: ColorScheme) -> Line:
     return joined(parts, Segment(" · ", colors.faint))
 
 
-def _profile(agent: Agent, mutes: list[Mute], now: float, colors: ColorScheme) -> list[Line]:
+def _profile(
+    agent: Agent, mutes: list[Mute], overview: Overview, colors: ColorScheme
+) -> list[Line]:
     def fact(name: str, value: str | None) -> Line:
         return (
             [Segment(f"{name} ", colors.faint), Segment(inert_line(value), colors.text)]
@@ -63,15 +65,20 @@ def _profile(agent: Agent, mutes: list[Mute], now: float, colors: ColorScheme) -
 
     gap = Segment("  ")
     state = [
-        [marks.presence(agent.presence, colors), Segment(agent.presence, colors.text)],
-        fact("seen", ago(now - agent.seen_at)),
+        [
+            marks.presence(agent.presence, colors),
+            Segment(PRESENCE_WORDS[agent.presence], colors.text),
+        ],
+        fact("seen", ago(overview.now - agent.seen_at)),
         fact("unread", f"{agent.unread:,}"),
         fact("notices", f"{agent.notices} of {attention.CEILING}"),
         fact("harness", agent.harness),
     ]
+    status = roster.status(agent, colors, has_died=agent.name in roster.dead(overview))
     lines = [
         joined(state, gap),
-        [roster.status(agent, colors), gap, Segment(inert_line(agent.note or ""), colors.soft)],
+        [*status, gap, Segment(inert_line(agent.note or ""), colors.soft)],
+        fact("stop note", agent.stop_note),
         joined([fact("role", agent.role), fact("skills", ", ".join(agent.skills))], gap),
         fact("about", agent.description),
         fact("mutes", ", ".join(map(_mute, mutes))),

@@ -38,7 +38,7 @@ class ComposerInput(TextArea):
 
     def __init__(self) -> None:
         super().__init__(
-            placeholder="@name text  ·  @all text  ·  /ask name text",
+            placeholder="@name text  ·  @all text  ·  /ask name text  ·  /stop name",
             compact=True,
             highlight_cursor_line=False,
         )
@@ -95,14 +95,14 @@ class ComposerInput(TextArea):
 
 
 class SendStatus(LinesWidget):
-    """The recipients and receipt of the last message sent, or the result of a mute."""
+    """The recipients and receipt of the last message sent, or the result of a command."""
 
     sent: Sent | None = None
     receipts: Sequence[Receipt] = ()
     said = ""
 
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
-        line = [Segment(self.said, colors.soft)]
+        line = clip([Segment(self.said, colors.soft)], width)
         if self.sent:
             to = [Segment(f"to {', '.join(self.sent.to) or 'nobody'}", colors.faint)]
             mark = marks.receipt(self.receipts, colors)
@@ -175,7 +175,7 @@ class Composer(Horizontal):
     async def _submit(self, member: Member) -> None:
         try:
             command = drafts.parse(self.draft.text, self.draft.agents)
-            sent = await _execute(command, member)
+            sent, said = await _execute(command, member)
         except MorseError as error:
             self._hint(str(error))
             if self.screen.focused is not self.draft:  # so the hints are hidden
@@ -186,7 +186,7 @@ class Composer(Horizontal):
         finally:
             self.draft.read_only = False
         self.draft.clear()
-        self._show_status(sent, _muted(command) if isinstance(command, drafts.MuteCommand) else "")
+        self._show_status(sent, inert_line(said))
         self.post_message(self.Done(sent))
 
     def _put(self, before_cursor: str, after_cursor: str) -> None:
@@ -207,13 +207,26 @@ class Composer(Horizontal):
         self._status.redraw()
 
 
-async def _execute(command: drafts.SendCommand | drafts.MuteCommand, member: Member) -> Sent | None:
-    if isinstance(command, drafts.MuteCommand):
-        await member.mute(**command._asdict())
-        return None
-    if command.thread_id:
-        return await member.reply(command.thread_id, command.body, to=command.to or None)
-    return await (member.post_question if command.ask else member.send)(command.to, command.body)
+async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None, str]:
+    """Returns the message that it sent, or else a few words on what it did."""
+    match command:
+        case drafts.SendCommand(to, body, thread_id=str(thread_id)):
+            return await member.reply(thread_id, body, to=to or None), ""
+        case drafts.SendCommand(to, body, ask=True):
+            return await member.post_question(to, body), ""
+        case drafts.SendCommand(to, body, now=now):
+            return await member.send(to, body, now=now), ""
+        case drafts.StopCommand(to, note):
+            return None, f"stopping {', '.join(await member.stop(to, note=note)) or 'nobody'}"
+        case drafts.ResumeCommand(to, text):
+            resumed = await member.resume(to, text)
+            return None, f"resumed {', '.join(resumed)}" if resumed else "nobody was stopped"
+        case drafts.RetireCommand(name):
+            await member.retire(name)
+            return None, f"retired {name}"
+        case drafts.MuteCommand():
+            await member.mute(**command._asdict())
+            return None, _muted(command)
 
 
 def _muted(command: drafts.MuteCommand) -> str:

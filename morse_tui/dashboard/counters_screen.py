@@ -17,7 +17,8 @@ from morse_tui.dashboard.item_list import ItemList
 from morse_tui.dashboard.lines import LinesWidget
 from morse_tui.dashboard.themes import ColorScheme
 
-_COLUMNS = ("mail", "notices", *map(label, REASONS))
+# Each reason's last word, so that all of them fit 80 columns.
+_COLUMNS = ("mail", "notices", *(label(reason).split()[-1] for reason in REASONS))
 
 
 class AgentCounters(NamedTuple):
@@ -140,7 +141,7 @@ class CountersScreen(Dialog[Filter]):
 
 
 def _width(column: str) -> int:
-    return len(column) + 2
+    return max(6, len(column) + 1)
 
 
 def _within(total: int, width: int) -> str:

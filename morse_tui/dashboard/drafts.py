@@ -1,7 +1,7 @@
 """Parses a draft into a command, and completes its last word. Uses no widgets and no store."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from morse_core import names
@@ -13,11 +13,18 @@ MUTE_MINUTES = 30
 USAGE = {
     "/ask": "/ask NAME TEXT",
     "/reply": "/reply THREAD [@NAME] TEXT",
+    "/now": "/now NAME TEXT",
+    "/stop": "/stop NAME [NOTE]",
+    "/resume": "/resume NAME [TEXT]",
+    "/retire": "/retire NAME",
     "/mute": "/mute SENDER-OR-THREAD [for AGENT] [MINUTES]",
     "/unmute": "/unmute SENDER-OR-THREAD [for AGENT]",
 }
 _SEND = re.compile(r"(?P<to>(?:@\S+(?:[ ]+|\s|$))+)(?P<body>.*)", re.DOTALL)
-_ASK = re.compile(r"/ask +(?P<to>\S+(?: +@\S+)*)(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL)
+_RETIRE = re.compile(r"/retire +@?(?P<name>\S+)\s*")
+_ADDRESSED = re.compile(
+    r"/(?P<verb>ask|now|stop|resume) +(?P<to>\S+(?: +@\S+)*)(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL
+)
 _REPLY = re.compile(
     r"/reply +(?P<thread>\S+)(?P<to>(?: +@\S+)*)(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL
 )
@@ -26,7 +33,8 @@ _MUTE = re.compile(
 )
 _THREAD = re.compile(r"t[0-9]+")
 _BEFORE_A_NAME = re.compile(
-    r"(?:/(?:ask|reply) +\S+ +)?(?:@\S+ +)*@|/ask +@?|/(?:un)?mute +(?:\S+ +for +)?"
+    r"(?:/(?:ask|reply|now|stop|resume) +\S+ +)?(?:@\S+ +)*@"
+    r"|/(?:ask|now|stop|resume|retire) +@?|/(?:un)?mute +(?:\S+ +for +)?"
 )
 _LONGEST_ADDRESS = 2000
 
@@ -37,6 +45,21 @@ class SendCommand(NamedTuple):
     body: str
     ask: bool = False
     thread_id: str | None = None
+    now: bool = False
+
+
+class StopCommand(NamedTuple):
+    to: list[str]
+    note: str | None
+
+
+class ResumeCommand(NamedTuple):
+    to: list[str]
+    text: str | None
+
+
+class RetireCommand(NamedTuple):
+    name: str
 
 
 class MuteCommand(NamedTuple):
@@ -46,17 +69,25 @@ class MuteCommand(NamedTuple):
     minutes: int
 
 
+Command = SendCommand | StopCommand | ResumeCommand | RetireCommand | MuteCommand
+
+
 class Completion(NamedTuple):
     typed: str
     words: list[str]
 
 
-def parse(draft: str, agents: Sequence[Agent]) -> SendCommand | MuteCommand:
+def parse(draft: str, agents: Sequence[Agent]) -> Command:
     text = draft.lstrip()
     if found := _SEND.fullmatch(text):
         return SendCommand(_named(found["to"]), found["body"])
-    if found := _ASK.fullmatch(text):
-        return SendCommand(_named(found["to"]), found["body"], ask=True)
+    if found := _ADDRESSED.fullmatch(text):
+        verb, to, body = found["verb"], _named(found["to"]), found["body"]
+        if verb in ("stop", "resume"):
+            return (StopCommand if verb == "stop" else ResumeCommand)(to, body.strip() or None)
+        return SendCommand(to, body, ask=verb == "ask", now=verb == "now")
+    if found := _RETIRE.fullmatch(text):
+        return RetireCommand(found["name"])
     if found := _REPLY.fullmatch(text):
         return SendCommand(_named(found["to"]), found["body"], thread_id=found["thread"])
     if found := _MUTE.fullmatch(text):
@@ -77,8 +108,11 @@ def parse(draft: str, agents: Sequence[Agent]) -> SendCommand | MuteCommand:
 def body_of(draft: str) -> str:
     """The draft without its command and recipients."""
     text = draft.lstrip()
-    found = _SEND.fullmatch(text) or _ASK.fullmatch(text) or _REPLY.fullmatch(text)
-    return found["body"] if found else "" if text.startswith(("/mute", "/unmute")) else draft
+    found = _SEND.fullmatch(text) or _ADDRESSED.fullmatch(text) or _REPLY.fullmatch(text)
+    if found:
+        return found["body"]
+    has_no_body = text.startswith(("/mute", "/unmute", "/retire")) or text.strip() in USAGE
+    return "" if has_no_body else draft
 
 
 def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
@@ -91,14 +125,23 @@ def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
     lead, typed = re.sub(r"[^ @]*,$", "", before_cursor[:start]), before_cursor[start:]
     if not _BEFORE_A_NAME.fullmatch(lead):
         return Completion("", [])
-    words = [agent.name for agent in agents if not agent.is_operator]
-    if "mute" not in lead.partition(" ")[0] or lead.startswith("@"):
-        # A tag with a space or a control character in it could not be typed as one word.
-        tags = {s for a in agents for s in a.skills if s.isprintable() and " " not in s}
-        words += [names.EVERYONE, *(f"skill:{tag}" for tag in sorted(tags))]
+    verb = lead.partition(" ")[0]
+    words = [a.name for a in agents if not a.is_operator and _suits(verb, a)]
+    if verb not in ("/mute", "/unmute", "/retire"):
+        words += [names.EVERYONE, *_groups("skill", (s for a in agents for s in a.skills))]
+        words += _groups("role", (agent.role for agent in agents if agent.role))
     key = typed.casefold()
-    matching = [w for w in words if w.casefold().startswith((key, f"skill:{key}"))]
+    matching = [w for w in words if w.casefold().startswith((key, f"skill:{key}", f"role:{key}"))]
     return Completion(typed, matching)
+
+
+def _suits(verb: str, agent: Agent) -> bool:
+    return {"/resume": bool(agent.stop), "/retire": not agent.online}.get(verb, True)
+
+
+def _groups(kind: str, tags: Iterable[str]) -> list[str]:
+    """A tag with a space, a comma or a control character could not be typed as one word."""
+    return [f"{kind}:{t}" for t in sorted(set(tags)) if t.isprintable() and not {" ", ","} & set(t)]
 
 
 def _named(to: str) -> list[str]:

@@ -3,17 +3,16 @@
 import asyncio
 import math
 import time
+from collections.abc import Coroutine, Hashable
 from contextlib import aclosing, suppress
-from typing import NamedTuple, Protocol
+from typing import Any, Protocol
 
-from morse_core import names
 from morse_core.errors import MorseError
 from morse_core.member import Member
-from morse_core.model import Receipt
-from morse_core.rules.stalls import Stall
+from morse_core.rules.stalls import PERMISSION_SECONDS, Stall
+from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Queries, Room
-from morse_core.text import count_of, one_line
-from morse_core.values import Entry, Overview, RoomSummary
+from morse_tui.dashboard.snapshot import Need, Snapshot, version
 
 # The pause after a frame grows for as long as the writing goes on, which leaves time for keys.
 _BETWEEN_FRAMES_SECONDS = (0.02, 0.04, 0.08, 0.16)
@@ -22,28 +21,10 @@ _BETWEEN_SNAPSHOTS_SECONDS = (0.2, 0.4, 0.8)
 # Stalls and "last seen" move with the clock alone, by the minute; notices used, more quickly.
 _SNAPSHOT_STALE_SECONDS = 30
 _SNAPSHOT_STALE_SECONDS_WITH_NOTICES = 10
+_SNAPSHOT_STALE_SECONDS_AT_A_PROMPT = 1
+_BETWEEN_LEFT_OFF_WRITES_SECONDS = 10
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
 _PREVIEW_BYTES = 400
-
-
-class Snapshot(NamedTuple):
-    overview: Overview
-    waiting: list[Entry]
-    rooms: list[RoomSummary]
-    person: str
-
-    def receipt(self, entry: Entry) -> Receipt:
-        """The operator's own receipt for an entry of `waiting`."""
-        return next(one for one in entry.receipts if names.key(one.to) == names.key(self.person))
-
-    @property
-    def needs(self) -> int:
-        """How many stalls and messages need the operator, even those past `waiting`'s limit."""
-        own = (
-            a.unread for a in self.overview.agents if names.key(a.name) == names.key(self.person)
-        )
-        opened = sum(self.receipt(entry).state != "delivered" for entry in self.waiting)
-        return len(self.overview.stalls) + max(len(self.waiting), sum(own) + opened)
 
 
 class FeedListener(Protocol):
@@ -54,8 +35,8 @@ class FeedListener(Protocol):
 
     def show_error(self, error: str | None) -> None: ...
 
-    def alert(self, title: str, text: str) -> None:
-        """Announces new mail or a new stall. The notice ceiling has already been applied."""
+    def alert(self, alert: Alert) -> None:
+        """Something new needs the person. The notice ceiling has already been applied."""
 
 
 class Feed:
@@ -63,19 +44,36 @@ class Feed:
         self.room, self.queries = room, room.queries
         self._person = room.watch()
         self.member = Member(self._person, room.settings)
+        self.operator = self._person.operator
         self._listener = listener
+        self._alerts = Alerts(self.queries, self.operator, tell_existing=False)
         self._check_due, self._snapshot_due, self._writes_due = (asyncio.Event() for _ in range(3))
         self._update_requested = asyncio.Event()
         self._revision: object = None
         self._changed_at, self._snapshot_at = -math.inf, -math.inf
         self._snapshot: Snapshot | None = None
-        self._known_stalls: set[object] | None = None
+        self._alerted_of: tuple[Snapshot, Stall | None] | None = None
+        self._locked: Stall | None = None
+        self._hidden: set[Hashable] = set()
+        self._left_off: int | None = None
+        self._left_off_at = time.monotonic()
+        self._writes: set[asyncio.Task[None]] = set()
+        self._closing: asyncio.Task[None] | None = None
         self._opened: set[int] = set()
         self._errors: dict[str, str] = {}
         self._tasks: list[asyncio.Task[None]] = []
 
+    @property
+    def now(self) -> float:
+        """By the store's clock."""
+        if self._snapshot is None:
+            return time.time()
+        return self._snapshot.overview.now + time.monotonic() - self._snapshot_at
+
     async def run(self) -> None:
-        """Runs until `close` is called."""
+        """Runs until it is closed."""
+        if self._closing:
+            return
         loops = (self._follow(), self._take_snapshots(), self._write_as_operator(), self._listen())
         self._tasks = [asyncio.create_task(loop) for loop in loops]
         await asyncio.gather(*self._tasks)
@@ -90,10 +88,41 @@ class Feed:
         self._opened.update(ids)
         self._writes_due.set()
 
+    def mark_left_off(self, message_id: int) -> None:
+        """It is written within some seconds, or at the close, so that a flood adds few writes."""
+        self._left_off = message_id
+
+    def start_write(self, write: Coroutine[Any, Any, None]) -> None:
+        self._writes.add(task := asyncio.create_task(write))
+        task.add_done_callback(self._writes.discard)
+
+    def hide(self, need: Need) -> None:
+        """Leaves it out of snapshots for as long as it stands unchanged."""
+        self._hidden.add(version(need))
+        self._publish()
+
+    def unhide(self, need: Need) -> None:
+        self._hidden.discard(version(need))
+        self._publish()
+
+    def close_when_written(self) -> asyncio.Task[None]:
+        """Updates end at once. What the person has asked for is still carried out."""
+        if self._closing is None:
+            for task in self._tasks:
+                task.cancel()
+            self._closing = asyncio.create_task(self._close())
+        return self._closing
+
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        """For the exit, which waits only a moment for a locked store."""
+        self.room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+        await self.close_when_written()
+
+    async def _close(self) -> None:
+        await asyncio.gather(*self._tasks, *self._writes, return_exceptions=True)
+        if not self._locked:
+            with suppress(MorseError):
+                await self._write_left_off()
         await self.room.close(patience=_LOCK_PATIENCE_AT_EXIT_SECONDS)
 
     async def _listen(self) -> None:
@@ -128,11 +157,19 @@ class Feed:
             self._writes_due.set()  # the write loop also detects dead agents
         if changed:
             self._changed_at = now
-        noticed = self._snapshot and any(agent.notices for agent in self._snapshot.overview.agents)
-        stale_after = _SNAPSHOT_STALE_SECONDS_WITH_NOTICES if noticed else _SNAPSHOT_STALE_SECONDS
-        if changed or now - self._snapshot_at > stale_after:
+        if changed or now - self._snapshot_at > self._stale_after():
             self._snapshot_due.set()
         return changed
+
+    def _stale_after(self) -> float:
+        agents = self._snapshot.overview.agents if self._snapshot else []
+        # Another room's roster is not to hand, so any recent write may have begun a prompt there.
+        has_other_rooms = self._snapshot and len(self._snapshot.rooms) > 1
+        is_recent = self._snapshot_at - self._changed_at <= PERMISSION_SECONDS
+        if (has_other_rooms and is_recent) or any(a.problem == "permission" for a in agents):
+            return _SNAPSHOT_STALE_SECONDS_AT_A_PROMPT
+        noticed = any(agent.notices for agent in agents)
+        return _SNAPSHOT_STALE_SECONDS_WITH_NOTICES if noticed else _SNAPSHOT_STALE_SECONDS
 
     async def _take_snapshots(self) -> None:
         backoff = _Backoff(_BETWEEN_SNAPSHOTS_SECONDS)
@@ -140,61 +177,70 @@ class Feed:
             if self._snapshot:
                 await asyncio.sleep(_SNAPSHOT_DELAY_SECONDS)  # the log is drawn first
             try:
-                overview = await self.queries.overview()
-                waiting = await self.queries.waiting(body_bytes=_PREVIEW_BYTES)
-                self._snapshot = Snapshot(
-                    overview, waiting, await self.queries.rooms(), self.member.name
-                )
+                overview = await self.queries.overview(probe=False)
+                unread = await self.queries.waiting(body_bytes=_PREVIEW_BYTES)
+                rooms = await self.queries.rooms()
+                self._snapshot = Snapshot.of(overview, unread, rooms, self.member.name)
             except MorseError as error:
                 self._report("snapshot", error)
             else:
                 self._report("snapshot", None)
                 self._snapshot_at = time.monotonic()
-                self._listener.show_snapshot(self._snapshot)
+                self._publish()
                 self._writes_due.set()
             await asyncio.sleep(backoff.pause)
             backoff.adjust(busy=self._snapshot_due.is_set())
+
+    def _publish(self) -> None:
+        if self._snapshot and not self._closing:
+            snapshot = self._snapshot.with_stall(self._locked)
+            self._hidden &= set(map(version, snapshot.needs))
+            self._listener.show_snapshot(snapshot.without(self._hidden))
 
     async def _write_as_operator(self) -> None:
         online = False
         while await _wait_and_clear(self._writes_due):
             try:
                 # A recent change shows that the store is writable, so skip taking the lock.
-                is_quiet = not online or time.monotonic() - self._changed_at > 1
-                if is_quiet and (locked := await self.queries.locked()):
-                    raise MorseError(locked.text)
-                await self._person.open()
-                online = True
-                if opened := set(self._opened):
-                    await self._person.operator.mark_read(list(opened))
-                    self._opened -= opened
-                self._report("write", None)
+                if self._locked or not online or time.monotonic() - self._changed_at > 1:
+                    await self._probe_lock()
+                if not self._locked:
+                    await self._person.open()
+                    online = True
+                    await self._write_what_was_seen()
+                self._report("write", self._locked.text if self._locked else None)
                 await self._raise_alerts()
             except MorseError as error:
                 self._report("write", error)
 
+    async def _probe_lock(self) -> None:
+        before, self._locked = self._locked, await self.queries.locked()
+        if self._locked != before:
+            self._publish()
+
+    async def _write_what_was_seen(self) -> None:
+        if opened := set(self._opened):
+            await self.operator.mark_read(list(opened))
+            self._opened -= opened
+        if time.monotonic() - self._left_off_at >= _BETWEEN_LEFT_OFF_WRITES_SECONDS:
+            await self._write_left_off()
+
+    async def _write_left_off(self) -> None:
+        if (message_id := self._left_off) is not None:
+            await self.operator.mark_left_off(message_id)
+            self._left_off_at = time.monotonic()
+            if self._left_off == message_id:
+                self._left_off = None
+
     async def _raise_alerts(self) -> None:
-        if (snapshot := self._snapshot) is None:
-            return
-        unannounced = any(
-            one.held or one.verdict == "pending" for one in map(snapshot.receipt, snapshot.waiting)
-        )
-        if unannounced and (announced := await self._person.operator.announce_mail()):
-            latest = await self.queries.message(max(announced))
-            verb = "asks" if latest.kind == "ask" else "writes"
-            more = f" (and {len(announced) - 1:,} more)" if len(announced) > 1 else ""
-            self._listener.alert(f"{latest.sender} {verb}{more}", one_line(latest.body, 120))
-        if (
-            fresh := self._new_stalls(snapshot.overview.stalls)
-        ) and await self._person.operator.spend_notice():
-            self._listener.alert(count_of(len(fresh), "new stall"), fresh[0].text)
+        """Once for each snapshot. What the ceiling holds back is tried again at the next."""
+        if self._snapshot and self._alerted_of != (state := (self._snapshot, self._locked)):
+            alert = await self._alerts.due(self._snapshot.with_stall(self._locked).overview)
+            self._alerted_of = state
+            if alert:
+                self._listener.alert(alert)
 
-    def _new_stalls(self, stalls: list[Stall]) -> list[Stall]:
-        """Stalls since the last call. Those present at startup do not count as new."""
-        known, self._known_stalls = self._known_stalls, {stall.key for stall in stalls}
-        return [] if known is None else [stall for stall in stalls if stall.key not in known]
-
-    def _report(self, source: str, error: MorseError | None) -> None:
+    def _report(self, source: str, error: MorseError | str | None) -> None:
         before = dict(self._errors)
         if error:
             self._errors[source] = str(error)

@@ -7,9 +7,10 @@ from rich.segment import Segment
 from morse_core.model import PRESENCES, Status
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, clip, joined, spread, width_of
-from morse_tui.dashboard.feed import Snapshot
 from morse_tui.dashboard.lines import LinesWidget
+from morse_tui.dashboard.snapshot import Snapshot
 from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.formatting import PRESENCE_WORDS
 
 _STATUSES: tuple[Status, ...] = ("working", "blocked", "idle", "done")
 
@@ -18,9 +19,14 @@ class RoomHeader(LinesWidget):
     def __init__(self) -> None:
         super().__init__()
         self._snapshot: Snapshot | None = None
+        self._has_error = False
 
     def show(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
+        self.redraw()
+
+    def show_error(self, *, has_error: bool) -> None:
+        self._has_error = has_error
         self.redraw()
 
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
@@ -37,7 +43,7 @@ class RoomHeader(LinesWidget):
             left = joined(parts, Segment(gap))
             right = [
                 *_unread_in_other_rooms(snapshot, colors, words=words),
-                *_summary(snapshot, colors),
+                *_summary(snapshot, colors, has_error=self._has_error),
                 Segment(" "),
             ]
             if width_of(left + right) < width:
@@ -53,7 +59,7 @@ def _presence(snapshot: Snapshot, colors: ColorScheme, *, words: bool) -> Line:
     parts = (
         [
             marks.presence(where, colors),
-            Segment(f"{counts[where]} {where * words}".strip(), colors.soft),
+            Segment(f"{counts[where]} {PRESENCE_WORDS[where] * words}".strip(), colors.soft),
         ]
         for where in PRESENCES
         if counts[where]
@@ -62,10 +68,10 @@ def _presence(snapshot: Snapshot, colors: ColorScheme, *, words: bool) -> Line:
 
 
 def _statuses(snapshot: Snapshot, colors: ColorScheme, gap: str) -> Line:
-    counts = Counter(agent.status for agent in snapshot.overview.agents if not agent.is_operator)
-    parts = (
-        [Segment(f"{counts[s]} {s}", marks.status_style(s, colors))] for s in _STATUSES if counts[s]
-    )
+    agents = [agent for agent in snapshot.overview.agents if not agent.is_operator]
+    counts = Counter("stopped" if agent.stop == "obeyed" else agent.status for agent in agents)
+    styles = {"stopped": colors.bad} | {s: marks.status_style(s, colors) for s in _STATUSES}
+    parts = ([Segment(f"{counts[s]} {s}", style)] for s, style in styles.items() if counts[s])
     return joined(parts, Segment(gap))
 
 
@@ -75,12 +81,14 @@ def _unread_in_other_rooms(snapshot: Snapshot, colors: ColorScheme, *, words: bo
     return [Segment(text, colors.soft)] if unread else []
 
 
-def _summary(snapshot: Snapshot, colors: ColorScheme) -> Line:
+def _summary(snapshot: Snapshot, colors: ColorScheme, *, has_error: bool) -> Line:
     overview = snapshot.overview
     parts = [[Segment("✓ converged", colors.strong + colors.good)]] if overview.converged else []
-    if needs := snapshot.needs:
+    if needs := snapshot.total:
         text = f"{marks.STALL_MARK} {needs:,} {'needs' if needs == 1 else 'need'} you"
         parts.append([Segment(text, colors.strong + colors.warn)])
+    elif has_error:
+        parts.append([Segment(f"{marks.STALL_MARK} store error", colors.strong + colors.bad)])
     if parts:
         return joined(parts, Segment("  "))
     if any(agent.online and not agent.is_operator for agent in overview.agents):

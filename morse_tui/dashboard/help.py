@@ -1,5 +1,6 @@
 """The keys, and a legend of the marks."""
 
+from itertools import groupby, zip_longest
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -8,57 +9,34 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
 from morse_tui.dashboard import drafts, marks
+from morse_tui.dashboard.actions import ACTIONS
 from morse_tui.dashboard.cells import Line, fit
 from morse_tui.dashboard.dialog import Dialog
 from morse_tui.dashboard.lines import LinesWidget
 from morse_tui.dashboard.marks import RECEIPT_MARKS
 from morse_tui.dashboard.themes import ColorScheme
 
-KEYS = {
-    "↑ ↓": "choose a message",
-    "PgUp PgDn": "scroll a page",
-    "[ ]": "leap a tenth of history",
-    "Home End": "first message; follow",
-    "Enter": "open the thread",
-    "c": "compose",
-    "r": "reply",
-    "m": "mute for an agent",
-    "y": "copy message or selection",
-    "/": "search",
-    "o": "show in context",
-    "t": "only this thread",
-    "f": "only one kind",
-    "Escape": "clear filters; follow",
-    "l a n": "log, agents, needs you",
-    "s": "counters",
-    "g": "go to another room",
-    "d": "dark or light",
-    "ctrl+p": "command palette",
-    "q": "quit",
+_MOVING = {
+    "↑ ↓": "Choose a row",
+    "Enter": "Open it",
+    "PgUp PgDn": "Scroll a page",
+    "[ ]": "Leap a tenth of the log",
+    "Home End": "First message; follow",
 }
+_ADDRESSES = "@NAME TEXT, also @all, @skill:TAG, @role:NAME and patterns such as @web*"
 _COLUMN = 36
 
 
 class Legend(LinesWidget):
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
-        keys = [_heading("Keys", colors)]
-        keys += [
-            [Segment(f"{k:<10}", colors.accent), Segment(v, colors.text)] for k, v in KEYS.items()
-        ]
-        legend = _marks(colors)
+        keys, legend = _keys(colors), _marks(colors)
         if width >= 2 * _COLUMN:
-            keys += [[]] * (len(legend) - len(keys))
-            legend += [[]] * (len(keys) - len(legend))
-            lines = [[*fit(a, _COLUMN + 1), *b] for a, b in zip(keys, legend, strict=True)]
+            pairs = zip_longest(keys, legend, fillvalue=Line())
+            lines = [[*fit(left, _COLUMN + 1), *right] for left, right in pairs]
         else:
-            lines = [*keys, [], *legend]
-        forms = ("@NAME TEXT, @all TEXT, @skill:TAG TEXT", *drafts.USAGE.values())
-        return [
-            *lines,
-            [],
-            _heading("Composer", colors),
-            *([Segment(f, colors.text)] for f in forms),
-        ]
+            lines = [*keys, *legend]
+        forms = ([Segment(form, colors.text)] for form in (_ADDRESSES, *drafts.USAGE.values()))
+        return [*lines, _heading("Composer", colors), *forms]
 
 
 class HelpScreen(Dialog[None]):
@@ -66,12 +44,26 @@ class HelpScreen(Dialog[None]):
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as box:
-            box.border_title, box.border_subtitle = "Help", "Escape closes"
+            box.border_title, box.border_subtitle = "Help", "↑ ↓ scroll · Escape closes"
             yield Legend()
 
 
 def _heading(text: str, colors: ColorScheme) -> Line:
     return [Segment(text, colors.strong)]
+
+
+def _keys(colors: ColorScheme) -> list[Line]:
+    groups = {
+        str(group): {action.key: action.title for action in actions}
+        for group, actions in groupby(ACTIONS, key=lambda action: action.group)
+    }
+    lines: list[Line] = []
+    for group, keys in (groups | {"Move": _MOVING}).items():
+        rows = (
+            [Segment(f"{k:<10}", colors.accent), Segment(v, colors.text)] for k, v in keys.items()
+        )
+        lines += [_heading(group, colors), *rows, []]
+    return lines
 
 
 def _marks(colors: ColorScheme) -> list[Line]:
@@ -92,11 +84,16 @@ def _marks(colors: ColorScheme) -> list[Line]:
         entry(marks.kind("broadcast", colors), "to everyone"),
         entry(marks.kind("system", colors), "a join or a departure"),
         entry(Segment("×", colors.warn), "×N: that many copies in a row"),
+        entry(marks.person(colors), "typed by a person"),
+        entry(marks.flag("now", colors), "now: cuts in between tool calls"),
+        entry(marks.flag("crossed", colors), "crossed: mail from them lay unseen"),
         [],
         _heading("Agents", colors),
         entry(marks.presence("parked", colors), "parked: will hear now"),
-        entry(marks.presence("busy", colors), "busy: hears between turns"),
+        entry(marks.presence("busy", colors), "online: hears between turns"),
         entry(marks.presence("offline", colors), "offline: hears on return"),
         entry(marks.notices(1, colors)[0], "a notice used, of six a minute"),
+        entry(Segment(marks.STOP_MARK, colors.bad), "stop asked; stopped, once told"),
         entry(Segment(marks.STALL_MARK, colors.bad), "a stall"),
+        [],
     ]

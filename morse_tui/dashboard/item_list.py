@@ -14,6 +14,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from morse_tui.dashboard.cells import Line, fit
+from morse_tui.dashboard.events import CursorMoved
 from morse_tui.dashboard.themes import ColorScheme, colors_of
 
 T = TypeVar("T")
@@ -95,6 +96,7 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
             top, bottom = self._starts[self.cursor : self.cursor + 2]
             self.scroll_to_region(Region(0, top, 1, bottom - top), animate=False, immediate=True)
         self.refresh()
+        self.post_message(CursorMoved())
 
     def action_page(self, by: int) -> None:
         self.action_step(by * max(1, self.size.height * len(self.items) // (self._starts[-1] or 1)))

@@ -19,7 +19,8 @@ KIND_MARKS: dict[Kind, str] = {
     "system": "·",
 }
 RECEIPT_MARKS = {"delivered": "◇", "held": "⊖", "partly": "◆", "read": "✓", "replied": "⇄"}
-STALL_MARK = "▲"
+STALL_MARK, STOP_MARK, PERSON_MARK = "▲", "⊘", "★"
+FLAG_MARKS = {"now": "!", "crossed": "⇅"}
 _RECIPIENTS_NAMED = 3
 
 
@@ -44,6 +45,21 @@ def receipt(receipts: Sequence[Receipt], colors: ColorScheme) -> Segment:
         state, colors.soft
     )
     return Segment(f"{RECEIPT_MARKS[state]} {receipt_mark(receipts)}", style)
+
+
+def person(colors: ColorScheme) -> Segment:
+    """It is drawn only in columns that no body or subject reaches, and no name may hold it."""
+    return Segment(f"{PERSON_MARK} ", colors.strong + colors.warn)
+
+
+def flags(receipts: Sequence[Receipt]) -> tuple[str, ...]:
+    found = {"now": any(r.urgent for r in receipts), "crossed": any(r.crossed for r in receipts)}
+    return tuple(name for name, is_set in found.items() if is_set)
+
+
+def flag(name: str, colors: ColorScheme, *, word: bool = False) -> Segment:
+    text = f"{FLAG_MARKS[name]} {name} " if word else FLAG_MARKS[name]
+    return Segment(text, colors.bad if name == "now" else colors.warn)
 
 
 def presence(where: Presence, colors: ColorScheme) -> Segment:

@@ -1,19 +1,20 @@
-"""The Needs you pane: questions for the operator, then stalls, then their other mail."""
+"""The Needs you pane: every room's questions for the person, then stalls, then unread mail."""
 
 from collections.abc import Hashable
 
 from rich.segment import Segment
 
 from morse_core.rules.stalls import Stall
-from morse_core.values import Entry, Filter
+from morse_core.values import Entry, Filter, Question
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, as_text, clip, inert_line, joined, width_of, wrap
-from morse_tui.dashboard.events import FilterLog, OpenThread
-from morse_tui.dashboard.feed import Snapshot
+from morse_tui.dashboard.events import Destination, GoTo
 from morse_tui.dashboard.item_list import ItemList
+from morse_tui.dashboard.snapshot import Need, Snapshot, identity
 from morse_tui.dashboard.themes import ColorScheme, colors_of
 
-Need = Entry | Stall
+_GRAVE = ("locked", "permission", "error", "cycle", "offline", "died")
+_ROOM_WIDTH = 14
 
 
 class NeedsYou(ItemList[Need]):
@@ -21,62 +22,66 @@ class NeedsYou(ItemList[Need]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._unread: set[int] = set()
-        self._count = 0
+        self._room, self._count = "", 0
 
     def height_of(self, item: Need, width: int) -> int:
-        return 1 if width_of(self._words(item, colors_of(self))) + 2 <= width else 2
+        return 1 if width_of(words(item, self._room, colors_of(self))) + 2 <= width else 2
 
     def show(self, snapshot: Snapshot) -> None:
-        asks = [entry for entry in snapshot.waiting if entry.message.kind == "ask"]
-        mail = [entry for entry in snapshot.waiting if entry.message.kind != "ask"]
-        self._unread = {
-            e.message.id for e in snapshot.waiting if snapshot.receipt(e).state == "delivered"
-        }
-        if (count := snapshot.needs) != self._count:
+        if (count := snapshot.total) != self._count:
             self._count = count
             self.border_title = f"Needs you · {count:,}" if count else "Needs you"
             self.set_class(bool(count), "-wanted")
-        self.set_items([*asks, *snapshot.overview.stalls, *mail])
+        self._room = snapshot.overview.room
+        self.set_items(snapshot.needs)
 
     def identify(self, item: Need) -> Hashable:
-        return item.key if isinstance(item, Stall) else item.message.id
+        return identity(item)
 
     def choose(self, item: Need) -> None:
-        if isinstance(item, Entry):
-            self.post_message(OpenThread(item.message.thread_id, item.message.id))
-        elif item.thread_id:
-            self.post_message(OpenThread(item.thread_id))
-        else:
-            self.post_message(FilterLog(Filter(agent=item.agents[0], unread=item.kind == "pile")))
+        self.post_message(GoTo(destination(item)))
 
     def when_empty(self, colors: ColorScheme) -> Line:
         return [Segment("✓ ", colors.good), Segment("Nothing needs you.", colors.soft)]
 
     def draw(self, item: Need, width: int, colors: ColorScheme) -> list[Line]:
-        first, *rest = wrap(as_text(clip(self._words(item, colors), 3 * width)), width - 2)
-        return [[_mark(item, colors), *first], [Segment("  "), *joined(rest, Segment(" "))]]
-
-    def _words(self, need: Need, colors: ColorScheme) -> Line:
-        if isinstance(need, Stall):
-            words = (
-                [Segment(word, colors.agent(word) if word in need.agents else colors.text)]
-                for word in inert_line(need.text).split(" ")
-            )
-            return joined(words, Segment(" "))
-        message = need.message
-        unread = message.id in self._unread
-        return [
-            Segment(f"{message.sender} ", colors.agent(message.sender)),
-            Segment(
-                inert_line(message.subject or message.body),
-                colors.strong if unread else colors.soft,
-            ),
-        ]
+        text = as_text(clip(words(item, self._room, colors), 3 * width))
+        first, *rest = wrap(text, width - 2)
+        return [[mark(item, colors), *first], [Segment("  "), *joined(rest, Segment(" "))]]
 
 
-def _mark(need: Need, colors: ColorScheme) -> Segment:
+def destination(need: Need) -> Destination:
+    if not isinstance(need, Stall):
+        room = need.room if isinstance(need, Question) else None
+        return Destination(room, need.message.thread_id, need.message.id)
+    if need.thread_id:
+        return Destination(need.room, need.thread_id)
+    agent = next(iter(need.agents), None)
+    return Destination(need.room, chosen=Filter(agent=agent, unread=need.kind == "pile"))
+
+
+def words(need: Need, here: str, colors: ColorScheme) -> Line:
+    """A row of another room starts with that room's name."""
+    room = "" if isinstance(need, Entry) or need.room == here else need.room
+    name = clip([Segment(room, colors.code)], _ROOM_WIDTH)
+    lead = [*name, Segment(" › ", colors.faint)] if room else []
     if isinstance(need, Stall):
-        stuck = need.kind in ("cycle", "offline", "died")
-        return Segment(f"{marks.STALL_MARK} ", colors.bad if stuck else colors.warn)
-    return marks.kind("ask", colors) if need.message.kind == "ask" else Segment("• ", colors.accent)
+        parts = (
+            [Segment(word, colors.agent(word) if word in need.agents else colors.text)]
+            for word in inert_line(need.text).split(" ")
+        )
+        return [*lead, *joined(parts, Segment(" "))]
+    message, is_read = need.message, isinstance(need, Question) and need.is_read
+    return [
+        *lead,
+        Segment(f"{message.sender} ", colors.agent(message.sender)),
+        Segment(
+            inert_line(message.subject or message.body), colors.soft if is_read else colors.strong
+        ),
+    ]
+
+
+def mark(need: Need, colors: ColorScheme) -> Segment:
+    if isinstance(need, Stall):
+        return Segment(f"{marks.STALL_MARK} ", colors.bad if need.kind in _GRAVE else colors.warn)
+    return marks.kind("ask", colors) if isinstance(need, Question) else Segment("• ", colors.accent)

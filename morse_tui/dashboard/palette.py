@@ -9,35 +9,14 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Input
 
-from morse_core.values import Filter
+from morse_tui.dashboard.actions import ACTIONS, Action, Target
 from morse_tui.dashboard.cells import Line, spread
 from morse_tui.dashboard.dialog import Dialog
-from morse_tui.dashboard.feed import Snapshot
 from morse_tui.dashboard.fields import QueryInput
 from morse_tui.dashboard.item_list import ItemList
+from morse_tui.dashboard.snapshot import Snapshot
 from morse_tui.dashboard.themes import ColorScheme
 
-_ALWAYS = (
-    ("Compose", "Write to an agent, a skill or everyone", "compose"),
-    ("Search", "Find messages by their words", "search"),
-    ("Filter by kind", "Show only asks, replies or another kind", "only_kind"),
-    ("Needs you", "Questions, mail and stalls", "focus_pane('NeedsYou')"),
-    ("Counters", "What was kept quiet, and why", "counters"),
-    ("Mute", "Keep a sender's or a thread's chatter from an agent", "mute"),
-    ("Rooms", "Go to another room", "rooms"),
-    ("Theme", "Switch between dark and light", "app.toggle_dark"),
-    ("Help", "The keys, and what the marks mean", "help"),
-    ("Quit", "Close the dashboard", "app.quit"),
-)
-_WITH_A_MESSAGE = (
-    ("Reply", "Answer the chosen message", "reply"),
-    ("Filter by thread", "Show only the chosen message's thread", "only_thread"),
-    ("Copy", "Copy the selection, or the chosen message", "copy"),
-)
-_WITH_A_FILTER = (
-    ("Show in context", "Clear the filters, and stay on the chosen message", "context"),
-    ("Show all", "Clear the filters, and follow the log", "show_all"),
-)
 _STEPS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10}
 
 
@@ -46,19 +25,32 @@ class Command(NamedTuple):
     purpose: str
     action: str
     """The name of an action of `RoomScreen`, with its arguments."""
+    target: Target = Target()
+    """As it was when the palette opened, since rows may move meanwhile."""
+    key: str = ""
 
 
-def commands(snapshot: Snapshot | None, chosen: Filter, *, has_message: bool) -> list[Command]:
-    """The commands that apply to the current filter and selection."""
-    agents, rooms = (snapshot.overview.agents, snapshot.rooms) if snapshot else ([], [])
-    found = (
-        *(_WITH_A_FILTER if chosen != Filter() else ()),
-        *(_WITH_A_MESSAGE if has_message else ()),
-        *_ALWAYS,
-        *((f"Agent {a.name}", "Its profile and mail", f"only_agent({a.name!r})") for a in agents),
-        *((f"Room {room.name}", "Go there", f"enter({room.name!r})") for room in rooms),
-    )
-    return [Command(*command) for command in found]
+def commands(snapshot: Snapshot | None, target: Target) -> list[Command]:
+    """The actions that apply to the chosen row, then those for each agent and each room."""
+
+    def command(action: Action, target: Target, key: str = "") -> Command:
+        return Command(
+            action.label(action.title, target), action.purpose, action.command, target, key
+        )
+
+    found = [
+        command(a, target, a.key)
+        for a in ACTIONS
+        if a.is_offered(target) and a.command != "palette"
+    ]
+    titles = set() if target.elsewhere else {one.title for one in found}
+    for agent in snapshot.overview.agents if snapshot else ():
+        name, own = agent.name, Target(agents=() if agent.is_operator else (agent,))
+        found.append(Command(f"Agent {name}", "Its profile and mail", f"only_agent({name!r})"))
+        steering = (command(a, own) for a in ACTIONS if a.whom and a.is_offered(own))
+        found += [one for one in steering if one.title not in titles]
+    rooms = snapshot.rooms if snapshot else ()
+    return [*found, *(Command(f"Room {r.name}", "Go there", f"enter({r.name!r})") for r in rooms)]
 
 
 class CommandList(ItemList[Command], can_focus=False):
@@ -71,24 +63,21 @@ class CommandList(ItemList[Command], can_focus=False):
         return True
 
     def identify(self, item: Command) -> str:
-        return item.action
+        return item.title
 
     def choose(self, item: Command) -> None:
-        self._palette.finish(item.action)
+        self._palette.finish(item)
 
     def when_empty(self, colors: ColorScheme) -> Line:
         return [Segment("No command matches.", colors.faint)]
 
     def draw(self, item: Command, width: int, colors: ColorScheme) -> list[Line]:
-        return [
-            spread(
-                [Segment(item.title, colors.strong)], [Segment(item.purpose, colors.soft)], width
-            )
-        ]
+        right = [Segment(item.purpose, colors.soft), Segment(f"{item.key[:3]:>5}", colors.accent)]
+        return [spread([Segment(item.title, colors.strong)], right, width)]
 
 
-class Palette(Dialog[str]):
-    """Dismissed with the action to run."""
+class Palette(Dialog[Command]):
+    """Dismissed with the command to run."""
 
     def __init__(self, offered: Sequence[Command]) -> None:
         super().__init__()

@@ -11,8 +11,8 @@ from morse_core.values import RoomSummary
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, spread
 from morse_tui.dashboard.dialog import Dialog
-from morse_tui.dashboard.feed import Snapshot
 from morse_tui.dashboard.item_list import ItemList
+from morse_tui.dashboard.snapshot import Snapshot
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.formatting import ago
 
@@ -65,8 +65,10 @@ def room_picker(snapshot: Snapshot) -> Picker:
     def option(room: RoomSummary) -> Option:
         last = ago(now - room.last_at) if room.last_at else ""
         detail = f"{count_of(room.agents, 'agent'):>10}  {last:>4}"
-        unread = f"{room.unread:,} unread" if room.unread else ""
-        return Option(room.name, "›" if room.name == here else " ", detail, unread)
+        needs = sum(snapshot.room_of(need) == room.name for need in snapshot.overview.needs)
+        urgent = [f"{marks.STALL_MARK} {needs:,}"] if needs else []
+        urgent += [f"{room.unread:,} unread"] if room.unread else []
+        return Option(room.name, "›" if room.name == here else " ", detail, "  ".join(urgent))
 
     options = [option(room) for room in snapshot.rooms]
     return Picker("Rooms", options or [Option(here, "›")], here)

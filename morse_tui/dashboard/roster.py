@@ -11,12 +11,14 @@ from morse_tui.dashboard.cells import Line, fit, inert_line, joined, spread, wid
 from morse_tui.dashboard.events import FilterLog
 from morse_tui.dashboard.item_list import ItemList
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.formatting import ago
+from morse_tui.formatting import ago, roster_order
 
 _FEWEST_ROWS_FOR_NOTES = 8
 _SHORTEST_NOTE = 10
 # A small room is laid out as if it had this many, so that its first arrivals move nothing.
-_USUAL_AGENTS = 6
+_USUAL_AGENTS = 4
+_PROBLEMS = {"permission": "needs permission", "error": "hit an error"}
+_STOPS = {"asked": "stop asked", "obeyed": "stopped"}
 
 
 class Roster(ItemList[Agent]):
@@ -26,6 +28,7 @@ class Roster(ItemList[Agent]):
         super().__init__()
         self._now = 0.0
         self._longest_name = 0
+        self._dead: set[str] = set()
 
     def height_of(self, item: Agent, width: int) -> int:
         if self.size.height < _FEWEST_ROWS_FOR_NOTES:
@@ -33,8 +36,8 @@ class Roster(ItemList[Agent]):
         return 3 if self.size.height >= 3 * max(len(self.items), _USUAL_AGENTS) else 2
 
     def show(self, overview: Overview) -> None:
-        agents = [agent for agent in overview.agents if not agent.is_operator]
-        self._now = overview.now
+        agents = [agent for agent in roster_order(overview) if not agent.is_operator]
+        self._now, self._dead = overview.now, dead(overview)
         self._longest_name = max((cell_len(agent.name) for agent in agents), default=0)
         self.set_items(agents)
 
@@ -53,10 +56,11 @@ class Roster(ItemList[Agent]):
             marks.presence(item.presence, colors),
             *fit(name, min(self._longest_name, width // 3)),
             Segment("  "),
-            status(item, colors),
+            *status(item, colors, has_died=item.name in self._dead),
         ]
         unread = [Segment(f"{item.unread:,} unread", colors.soft)] if item.unread else []
-        note = [Segment(inert_line(item.note), colors.soft)] if item.note else []
+        said = (item.stop and item.stop_note) or item.note
+        note = [Segment(inert_line(said), colors.soft)] if said else []
         if self.height_of(item, width) == 1:
             used = (
                 [Segment(f"{item.notices}/{attention.CEILING}", colors.warn)]
@@ -85,9 +89,20 @@ def _profile(agent: Agent, width: int) -> str:
     return whole if cell_len(whole) <= width or not facts else inert_line(" · ".join(facts))
 
 
-def status(agent: Agent, colors: ColorScheme) -> Segment:
+def dead(overview: Overview) -> set[str]:
+    return {name for stall in overview.stalls if stall.kind == "died" for name in stall.agents}
+
+
+def status(agent: Agent, colors: ColorScheme, *, has_died: bool) -> Line:
+    """A stop or a problem takes the place of the status, which the agent could not update."""
+    stop = [Segment(f"{marks.STOP_MARK} {_STOPS[agent.stop]}", colors.bad)] if agent.stop else []
+    problem = [Segment(_PROBLEMS[agent.problem], colors.bad)] if agent.problem else []
+    if stop or problem:
+        return joined([stop, problem], Segment(", ", colors.faint))
     if agent.awaiting:
-        return Segment(f"blocked → {', '.join(agent.awaiting)}", colors.warn)
+        return [Segment(f"blocked → {', '.join(agent.awaiting)}", colors.warn)]
+    if has_died:
+        return [Segment("died working", colors.bad)]
     if agent.status == "working" and not agent.online:
-        return Segment("died working", colors.bad)
-    return Segment(agent.status, marks.status_style(agent.status, colors))
+        return [Segment("was working", colors.faint)]
+    return [Segment(agent.status, marks.status_style(agent.status, colors))]

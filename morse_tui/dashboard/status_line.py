@@ -30,4 +30,6 @@ class StatusLine(Static):
     def _show(self) -> None:
         text = self._error or self._info
         self.display = text is not None
-        self.update(f"{marks.STALL_MARK} {inert_line(text or '')}")
+        self.set_class(self._error is not None, "-error")
+        mark = f"{marks.STALL_MARK} " if self._error else ""
+        self.update(mark + inert_line(text or ""))

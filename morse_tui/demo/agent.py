@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable
 
-from morse_core.names import DEFAULT_OPERATOR
 from morse_tui.demo.clients import Result, ToolClient
 
 _PARK_SECONDS = 600
@@ -14,6 +13,8 @@ class ScriptedAgent:
         self.name, self._client, self._tasks = name, client, tasks
         self._doing = "I have not started yet."
         self._parking: asyncio.Task[None] | None = None
+        self._may_work = asyncio.Event()
+        self._may_work.set()
         self._mail: asyncio.Queue[Result] = asyncio.Queue()
 
     async def join(self) -> None:
@@ -36,7 +37,11 @@ class ScriptedAgent:
             await asyncio.wait([task])
 
     async def call(self, tool: str, **arguments: object) -> Result:
-        return await self._client.call(f"morse_{tool}", arguments)
+        """Once it has been told of a stop, it only parks until the resume."""
+        if tool != "wait" and not self._may_work.is_set():
+            self.start_parking()
+            await self._may_work.wait()
+        return await self._call(tool, **arguments)
 
     async def status(self, status: str, note: str) -> None:
         self._doing = f"I am {status}: {note}."
@@ -66,15 +71,24 @@ class ScriptedAgent:
     async def reply(self, message: Result, body: str) -> None:
         await self.call("reply", thread_id=message["thread_id"], body=body, to=message["from"])
 
+    async def _call(self, tool: str, **arguments: object) -> Result:
+        result = await self._client.call(f"morse_{tool}", arguments)
+        if result.get("stopped"):
+            self._may_work.clear()
+        else:
+            self._may_work.set()
+        return result
+
     async def _park(self) -> None:
         while True:
             await self._handle((await self.call("wait", timeout_seconds=_PARK_SECONDS))["messages"])
 
     async def _handle(self, messages: Iterable[Result]) -> None:
         for message in messages:
-            if message["from"] == DEFAULT_OPERATOR:
-                await self.reply(
-                    message, f"Heard you, though I only follow a script. {self._doing}"
+            if message.get("person"):
+                body = f"Heard you, though I only follow a script. {self._doing}"
+                await self._call(
+                    "reply", thread_id=message["thread_id"], body=body, to=message["from"]
                 )
             else:
                 self._mail.put_nowait(message)

@@ -3,7 +3,7 @@
 import asyncio
 
 from morse_core.names import DEFAULT_OPERATOR
-from morse_core.rules import attention
+from morse_core.rules import attention, stalls
 from morse_tui.demo.clients import Result
 from morse_tui.demo.room import PROFILES, DemoRoom
 
@@ -14,6 +14,11 @@ _FAILURES = (
     *("double_click", "refunds_an_order"),
 )
 _OPERATOR_TIMEOUT_SECONDS = 60
+_QUIBBLES = (
+    ("Will you round the tax?", "No, the form should."),
+    ("So will the form round it?", "No, the server should."),
+)
+_LOOPING = ("web", "api")
 _SCHEMA = """\
 Give the order a unique key.
 The client makes it once, and sends it each time.
@@ -46,11 +51,17 @@ class Script:
     async def play(self) -> None:
         await self.route_by_skill()
         await self.cross_asks()
+        await self.cross_mail()
         await self.storm()
         await self.ask_the_person()
         await self.kill_an_agent()
         await self._pause(12)
         await self.recover()
+        await self.loop()
+        await self._pause(8)
+        await self.stop_the_loop()
+        await self._pause(6)
+        await self.resume()
         await self.finish()
 
     async def write_history(self) -> None:
@@ -111,6 +122,19 @@ class Script:
         web.start_parking()
         api.start_parking()
 
+    async def cross_mail(self) -> None:
+        """A change of plan lies unread while web reports the old plan done. Both are told."""
+        lead, web = self.lead, self.web
+        await self._pause(2)
+        await web.stop_parking()
+        await lead.send("web", "Change of plan: Pay goes below the total.")
+        await self._pause(2)
+        thread = await web.send("lead", "Done: Pay is above the total.")
+        await self._pause(2)
+        web.start_parking()
+        await web.receive("lead", "message")
+        await web.send("lead", "Our mail crossed. I am moving it.", thread_id=thread)
+
     async def storm(self) -> None:
         """A hundred messages, and six notices."""
         await self._pause(2)
@@ -151,6 +175,30 @@ class Script:
         await self._pause(2)
         await self.api.reply(question, "Yes, staging takes orders.")
         await asyncio.gather(*self._waits)
+
+    async def loop(self) -> None:
+        """Two agents hand one job back and forth, until that is a stall."""
+        await self._pause(2)
+        for number in range(stalls.LOOP_ASKS):
+            asker, asked = (self.api, self.web) if number % 2 else (self.web, self.api)
+            question, answer = _QUIBBLES[number % 2]
+            asking = self._demo.spawn(asker.ask(asked.name, question))
+            await asked.reply(await asked.receive(asker.name, "ask"), answer)
+            await asking
+            await self._pause(0.25)
+
+    async def stop_the_loop(self) -> None:
+        """As a person's script would, so its words do not carry the person's mark."""
+        async with self._demo.connect() as room:
+            await room.act_as(None).operator.stop(_LOOPING, "You are going in circles.")
+
+    async def resume(self) -> None:
+        async with self._demo.connect() as room:
+            operator = room.act_as(None).operator
+            await operator.resume(_LOOPING, "The server rounds the tax. Carry on.")
+            for stall in (await room.queries.overview(probe=False)).stalls:
+                if stall.kind == "loop":
+                    await operator.dismiss(stall.id)
 
     async def finish(self) -> None:
         await self._pause(2)

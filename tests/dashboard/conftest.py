@@ -6,7 +6,7 @@ from tests.dashboard.driver import watching
 
 @pytest.fixture
 def watch(room, clock):
-    def open_dashboard(size=(140, 40)):
-        return watching(service.connect(environ=room.env, clock=clock), size)
+    def open_dashboard(size=(140, 40), **env):
+        return watching(service.connect(environ=room.env | env, clock=clock), size)
 
     return open_dashboard

@@ -24,6 +24,7 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             for step in (
                 script.route_by_skill,
                 script.cross_asks,
+                script.cross_mail,
                 script.storm,
                 script.ask_the_person,
             ):
@@ -36,6 +37,14 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             await person.press("n", "r", "y", "enter")
             await person.sees("That goes in the plan")
             await script.recover()
+            await script.loop()
+            await person.sees("keep asking each other", "NeedsYou")
+            await script.stop_the_loop()
+            await person.sees("2 stopped", "RoomHeader")
+            await script.resume()
+            await person.loses("keep asking each other", "NeedsYou")
+            (report,) = await box.search("Pay is above")
+            assert (await service_of(box).queries.receipts([report.id]))[report.id][0].crossed
             await script.finish()
             await person.sees("✓ converged", "RoomHeader")
             await person.send("@all Well done")

@@ -9,7 +9,7 @@ async def test_the_header_counts_and_tells_when_the_room_has_converged(watch, ap
     await api.set_status("working")
     await web.set_status("done")
     async with watch() as person:
-        assert "2 busy   1 working  1 done" in await person.sees("all is well", "RoomHeader")
+        assert "2 online   1 working  1 done" in await person.sees("all is well", "RoomHeader")
         await api.set_status("done")
         await person.sees("✓ converged", "RoomHeader")
 
@@ -25,7 +25,8 @@ async def test_choosing_an_agent_shows_its_profile_and_only_its_mail(watch, box,
         await person.pilot.click("Roster", (5, 4))
         await person.loses("For web")
         assert "For db" in person.text()
-        await person.sees("busy  seen now  unread 1  notices 0 of 6  harness codex", "FilterBanner")
+        profile = "online  seen now  unread 1  notices 0 of 6  harness codex"
+        await person.sees(profile, "FilterBanner")
 
 
 async def test_the_counters_balance_and_lead_to_their_messages(watch, api, web):
@@ -50,7 +51,7 @@ async def test_the_persons_mail_is_read_only_when_opened(watch, api):
     await api.send("operator", "For your information")
     async with watch() as person:
         await person.sees("For your information", "NeedsYou")
-        await person.sees("api writes (and 1 more)", "Toast")
+        await person.sees("api writes: For your information", "Toast")
         assert {one.state for one in await api.receipts()} == {"delivered"}
         for keys in (("n", "enter"), ("escape", "down", "enter")):
             await person.press(*keys)
@@ -84,10 +85,9 @@ async def test_bells_obey_the_ceiling(watch, box, api):
         for number in range(6):
             await api.send("operator", f"news {number}")
             await person.until(lambda n=number: len(rings) > n)
-        await api.set_status("working")
         await api.send("operator", "the seventh")
-        await api.leave()
-        await person.sees("died while working", "NeedsYou")
+        await api.set_status("blocked")
+        await person.sees("api is blocked", "NeedsYou")
         await person.sees_mark("the seventh", "held")
         assert len(rings) == (await box.counters()).notices == 6
 

@@ -36,6 +36,7 @@ async def test_awkward_text_in_every_field_stays_text_and_shifts_nothing(watch, 
         first = await odd.send("operator", "x" * 1024 * 1024)
         for body in ("語" * 300_000, "\u0301" * 5000, "> " * 900, "\u200b", AWKWARD):
             await odd.send("operator", body, subject=AWKWARD, thread_id=first.thread_id)
+        await odd.set_status("blocked", AWKWARD)
         await odd.leave()
         await person.sees("7 need you", "RoomHeader")
         await person.sees("\\u001b[2J")

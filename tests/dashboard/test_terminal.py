@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
+from morse_tui.notifying import RESTORE_TITLE
 from tests.support import PATIENCE, bodies
 
 
@@ -47,7 +48,7 @@ def test_without_a_terminal_it_refuses(room, command):
 def test_keys_typed_in_one_burst_reach_an_agent_and_no_color_is_obeyed(room):
     room.json("register", agent="web")
     with terminal(room, NO_COLOR="1", COLORTERM="truecolor") as (process, until, press):
-        until("1 busy")
+        until("1 online")
         press("c/ask web quit a/b now\r")
         screen = until("delivered")
         assert bodies(room.json("inbox", agent="web")["messages"]) == ["quit a/b now"]
@@ -55,6 +56,7 @@ def test_keys_typed_in_one_burst_reach_an_agent_and_no_color_is_obeyed(room):
         assert all(len(set(colour)) == 1 for colour in colours)
         press("q")
         until(LEFT_THE_SCREEN)
+        assert "\x1b]2;morse: " in until(RESTORE_TITLE)
         assert process.wait(PATIENCE) == 0
 
 

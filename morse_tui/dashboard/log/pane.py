@@ -14,8 +14,8 @@ from textual.widget import Widget
 
 from morse_core.model import Message
 from morse_core.service.interfaces import Queries
-from morse_core.values import Filter
-from morse_tui.dashboard.events import OpenThread, UpdateNeeded
+from morse_core.values import Filter, LeftOff
+from morse_tui.dashboard.events import Destination, GoTo, UpdateNeeded
 from morse_tui.dashboard.log import empty
 from morse_tui.dashboard.log.pager import MOST_UNSEEN, Pager
 from morse_tui.dashboard.log.renderer import RowRenderer
@@ -50,6 +50,7 @@ class LogPane(Widget, can_focus=True):
         super().__init__()
         self.caption = ""
         self._cursor: int | None = None
+        self._left_off, self._since_left_off, self._left_off_was_shown = LeftOff(), 0, False
         self._renderer: RowRenderer | None = None
         self._pager = self._new_pager(Filter(), None)
         # The old pager stays on the screen until this one has loaded, to avoid flicker.
@@ -76,6 +77,17 @@ class LogPane(Widget, can_focus=True):
         )
         return next(written, None)
 
+    @property
+    def last_shown(self) -> int:
+        """The id of the last message on the screen. Zero under a filter, which skips some."""
+        is_whole = self._pager.chosen == Filter() and self._next is None
+        return self._group_rows[-1].group.message.id if self._group_rows and is_whole else 0
+
+    def mark_left_off(self, left_off: LeftOff, messages_since: int) -> None:
+        if (left_off, messages_since) != (self._left_off, self._since_left_off):
+            self._left_off_was_shown = False
+        self._left_off, self._since_left_off = left_off, messages_since
+
     def show(self, chosen: Filter, around: int | None = None) -> None:
         self._next = self._new_pager(chosen, around)
         self.post_message(UpdateNeeded())
@@ -96,6 +108,7 @@ class LogPane(Widget, can_focus=True):
         """Repaints only if a row has changed."""
         pager, renderer = self._pager, self._current_renderer()
         pager.window.height = max(1, self.size.height)
+        pager.window.mark_left_off(self._left_off.message_id if self._left_off.at else None)
         self._group_rows, chosen = pager.window.visible(), self._chosen_group()
         strips = [
             renderer.strip(group_row, chosen=group_row.group is chosen)
@@ -105,6 +118,7 @@ class LogPane(Widget, can_focus=True):
             strips += self._advice(len(strips))
         if self._group_rows:
             del pager.unseen[: bisect_right(pager.unseen, self._group_rows[-1].group.message.id)]
+        self._left_off_was_shown |= any(s.group.follows_left_off for s in self._group_rows)
         caption = self._caption()
         if strips != self._strips or caption != self.caption:
             self._strips = strips
@@ -206,7 +220,7 @@ class LogPane(Widget, can_focus=True):
 
     def action_open(self) -> None:
         if message := self.chosen:
-            self.post_message(OpenThread(message.thread_id, message.id))
+            self.post_message(GoTo(Destination(None, message.thread_id, message.id)))
 
     def _new_pager(self, chosen: Filter, around: int | None) -> Pager:
         return Pager(Window(lambda group: self._current_renderer().rows_of(group)), chosen, around)
@@ -262,9 +276,11 @@ class LogPane(Widget, can_focus=True):
 
     def _caption(self) -> str:
         if self.window.following:
-            return "live"
+            if not self._since_left_off or self._left_off_was_shown:
+                return "live"
+            return f"↑ {_capped(self._since_left_off)} since you left off · b goes there · live"
         unseen = len(self._pager.unseen)
-        count = f"{unseen:,}{'+' if unseen == MOST_UNSEEN else ''}"
+        count = _capped(unseen)
         return f"↓ {count} new · End follows" if unseen else f"{self._position():.0%} · End follows"
 
     def _advice(self, used: int) -> list[Strip]:
@@ -281,6 +297,10 @@ class LogPane(Widget, can_focus=True):
         )
 
 
+def _capped(count: int) -> str:
+    return f"{count:,}{'+' if count == MOST_UNSEEN else ''}"
+
+
 def _line_number(group_row: GroupRow) -> int:
     """Selections are kept by line number, so a row keeps its own as the log moves."""
-    return group_row.group.first_id * (MOST_BODY_ROWS + 1) + group_row.row
+    return group_row.group.first_id * (MOST_BODY_ROWS + 2) + group_row.row

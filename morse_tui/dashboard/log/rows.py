@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 
 from morse_core.model import Message
@@ -38,7 +39,8 @@ def lay_out(
 ) -> list[Line]:
     """Each row is `columns.before_receipt` wide."""
     system = message.kind == "system"
-    route = [] if system else marks.route(message, colors, columns.route)
+    own = [marks.person(colors)] if message.person else []
+    route = [] if system else [*own, *marks.route(message, colors, columns.route - 2 * len(own))]
     lead = [
         Segment(f"{clock_time(message.at)} ", colors.faint),
         *fit(route, columns.route + 1),
@@ -52,15 +54,17 @@ def lay_out(
 
 
 def day_break(message: Message, width: int, colors: ColorScheme) -> Line:
-    label = f" {day(message.at)} "
-    left = max(0, width - len(label)) // 2
-    right = max(0, width - len(label) - left)
-    line = [
-        Segment("─" * left, colors.rule),
-        Segment(label, colors.faint),
-        Segment("─" * right, colors.rule),
-    ]
-    return fit(line, width)
+    return _rule(Segment(f" {day(message.at)} ", colors.faint), width, colors.rule)
+
+
+def left_off_break(width: int, colors: ColorScheme) -> Line:
+    return _rule(Segment(" you left off here ", colors.warn), width, colors.warn)
+
+
+def _rule(label: Segment, width: int, style: Style) -> Line:
+    spare = max(0, width - label.cell_length)
+    left, right = (Segment("─" * cells, style) for cells in (spare // 2, spare - spare // 2))
+    return fit([left, label, right], width)
 
 
 def _body(message: Message, count: int, width: int, colors: ColorScheme, query: str) -> list[Line]:

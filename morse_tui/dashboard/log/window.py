@@ -27,6 +27,7 @@ class MessageGroup:
     """The latest copy, which is the last to be read."""
     count: int = 1
     opens_day: bool = False
+    follows_left_off: bool = False
     receipts: list[Receipt] = field(default_factory=list)
 
 
@@ -40,6 +41,7 @@ class Window:
         self.groups: list[MessageGroup] = []
         self.has_earlier = self.has_later = False
         self.height = 1
+        self._left_off: int | None = None
         self.top: tuple[int, int] | None = None
         """The message and row at the top of the screen, or `None` while following the tail."""
         self._rows_of = rows_of
@@ -48,6 +50,11 @@ class Window:
     def following(self) -> bool:
         return self.top is None
 
+    def mark_left_off(self, message_id: int | None) -> None:
+        if message_id != self._left_off:
+            self._left_off = message_id
+            self._mark_breaks()
+
     def append(self, messages: Iterable[Message]) -> None:
         for message in messages:
             last = self.groups[-1] if self.groups else None
@@ -55,7 +62,7 @@ class Window:
                 last.message, last.count, last.receipts = message, last.count + 1, []
             else:
                 self.groups.append(MessageGroup(message.id, message))
-        self._mark_days()
+        self._mark_breaks()
 
     def prepend(self, messages: list[Message]) -> None:
         for message in reversed(messages):
@@ -64,7 +71,7 @@ class Window:
                 self.groups[0].count += 1
             else:
                 self.groups.insert(0, MessageGroup(message.id, message))
-        self._mark_days()
+        self._mark_breaks()
 
     def trim(self) -> None:
         """Drops the groups furthest from the screen, to bound memory."""
@@ -151,15 +158,28 @@ class Window:
             last = self._rows_of(group) - 1 if n else row
             yield from (GroupRow(group, n) for n in range(last, -1, -1))
 
-    def _mark_days(self) -> None:
+    def _mark_breaks(self) -> None:
         days = [_day(group.message) for group in self.groups]
         for index, group in enumerate(self.groups):
             group.opens_day = days[index] != days[index - 1] if index else not self.has_earlier
+            group.follows_left_off = False
+        if self._left_off is not None and self.groups:
+            first_new = self.groups[index := self.index(self._left_off + 1)]
+            is_known = index > 0 or not self.has_earlier
+            first_new.follows_left_off = is_known and first_new.message.id > self._left_off
 
 
 def _repeats(group: MessageGroup, message: Message) -> bool:
     def said(m: Message) -> object:
-        return m.sender, m.to, m.kind, m.subject, m.body, m.kind == "reply" and m.thread_id
+        return (
+            m.sender,
+            m.person,
+            m.to,
+            m.kind,
+            m.subject,
+            m.body,
+            m.kind == "reply" and m.thread_id,
+        )
 
     whole = not message.cut and not group.message.cut
     same = said(group.message) == said(message) and _day(group.message) == _day(message)

@@ -30,7 +30,9 @@ def card(entry: Entry, body: list[Line], width: int, colors: ColorScheme) -> lis
     if width < 100:
         when = f"#{message.id} · {clock_time(message.at, seconds=True)}"
     route = marks.route(message, colors, width // 2) if message.to else []
-    heading = [marks.kind(message.kind, colors), *route, Segment(f"  {message.kind}", colors.faint)]
+    lead = marks.person(colors) if message.person else marks.kind(message.kind, colors)
+    heading = [lead, *route, Segment(f"  {message.kind}", colors.faint)]
+    heading += [Segment(" typed by a person", colors.warn)] if message.person else []
     subject = (
         wrap(Text(inert_line(message.subject), colors.strong), inner) if message.subject else []
     )
@@ -38,7 +40,8 @@ def card(entry: Entry, body: list[Line], width: int, colors: ColorScheme) -> lis
     receipts = [
         line for one in entry.receipts for line in _receipt_lines(one, name_width, inner, colors)
     ]
-    indent = Segment(" " * INDENT)
+    # No body reaches the margin, so the bar shows exactly how far the person's words go.
+    indent = Segment("│ ", colors.warn) if message.person else Segment(" " * INDENT)
     return [
         spread(heading, [Segment(when, colors.faint)], width),
         *(
@@ -69,6 +72,13 @@ def _receipt_lines(
         Segment("  "),
     ]
     paragraphs = [joined(facts, Segment(" · ", colors.faint))]
+    if receipt.urgent:
+        why = Segment("sent to cut in between two tool calls", colors.faint)
+        paragraphs.append([marks.flag("now", colors, word=True), why])
+    if receipt.crossed:
+        ids = ", ".join(f"#{number}" for number in receipt.crossed)
+        why = Segment(f"its sender had not yet seen {ids} from {receipt.to}", colors.faint)
+        paragraphs.append([marks.flag("crossed", colors, word=True), why])
     if receipt.verdict in REASONS:
         held = "held" if receipt.held else "had no notice of its own"
         why = Segment(

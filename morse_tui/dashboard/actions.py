@@ -1,0 +1,141 @@
+"""Every action of the main screen. The keys, the footer, the palette and the help all read this.
+
+To add one, add a row to `ACTIONS` and its `action_` method to `RoomScreen`.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from morse_core.model import Agent, Message
+from morse_core.values import Question
+from morse_tui.dashboard.snapshot import Need
+
+Group = Literal["Steer", "Write", "Find", "Go to"]
+
+
+class Target(NamedTuple):
+    """What an action would act on: the row under the cursor, and the state of the screen."""
+
+    message: Message | None = None
+    need: Need | None = None
+    agents: tuple[Agent, ...] = ()
+    elsewhere: str | None = None
+    """The row's room, if that is another."""
+    has_mail: bool = False
+    has_left_off: bool = False
+
+    @property
+    def running(self) -> list[str]:
+        return [agent.name for agent in self.agents if not agent.stop]
+
+    @property
+    def stopped(self) -> list[str]:
+        return [agent.name for agent in self.agents if agent.stop]
+
+    @property
+    def offline(self) -> list[str]:
+        return [agent.name for agent in self.agents if not agent.online]
+
+
+class Action(NamedTuple):
+    group: Group
+    key: str
+    command: str
+    """The name of an action of `RoomScreen`, with its arguments."""
+    title: str
+    purpose: str
+    applies: Callable[[Target], object] = lambda _: True
+    whom: Callable[[Target], list[str]] | None = None
+    """For an action on agents: those of the target that it would reach."""
+    footer: str = ""
+    """Its word in the footer, if it has a place there."""
+    otherwise: str = ""
+    """What to say if its key is pressed where it does not apply."""
+    moves_focus: bool = False
+    """Its key has priority, so that the focus has moved before the next key is routed."""
+
+    def is_offered(self, target: Target) -> bool:
+        return bool(self.applies(target) and (self.whom is None or self.whom(target)))
+
+    def label(self, words: str, target: Target) -> str:
+        if self.whom is None:
+            return words
+        room = f" in {target.elsewhere}" if target.elsewhere else ""
+        return f"{words} {', '.join(self.whom(target))}{room}"
+
+
+def _has_message(target: Target) -> bool:
+    return target.message is not None
+
+
+ACTIONS = (
+    Action(
+        "Steer", "x", "stop", "Stop", "Refuse its next tool call",
+        whom=lambda target: target.running, footer="stop",
+        otherwise="Press a and choose an agent that is not stopped, or write /stop NAME.",
+    ),
+    Action(
+        "Steer", "u", "resume", "Resume", "Lift its stop, and wake it",
+        whom=lambda target: target.stopped, footer="resume",
+        otherwise="Press a and choose a stopped agent, or write /resume NAME.",
+    ),
+    Action("Steer", "X", "stop_all", "Stop everyone", "Fill in /stop all", moves_focus=True),
+    Action("Steer", "!", "cut_in", "Cut in", "Write between two tool calls", moves_focus=True),
+    Action(
+        "Steer", "R", "retire", "Retire", "Take it off the roster",
+        whom=lambda target: target.offline, footer="retire",
+        otherwise="Press a and choose an offline agent, or write /retire NAME.",
+    ),
+    Action(
+        "Steer", "z", "dismiss_need", "Dismiss", "Take the row out of Needs you",
+        applies=lambda target: target.need, footer="dismiss",
+        otherwise="Press n and choose a row of Needs you.",
+    ),
+    Action(
+        "Steer", "A", "read_all", "Mark all read", "Clear your mail; questions stay",
+        applies=lambda target: target.has_mail, footer="all read",
+    ),
+    Action(
+        "Write", "c", "compose", "Compose", "Write to agents",
+        footer="compose", moves_focus=True,
+    ),
+    Action(
+        "Write", "r", "reply", "Reply", "Answer the chosen message",
+        applies=lambda target: target.message or isinstance(target.need, Question),
+        footer="reply", moves_focus=True,
+    ),
+    Action("Write", "m", "mute", "Mute", "Keep chatter from an agent", moves_focus=True),
+    Action("Write", "y", "copy", "Copy", "Copy the selection or message"),
+    Action(
+        "Find", "b", "left_off", "Where you left off", "Go back to the line in the log",
+        applies=lambda target: target.has_left_off,
+        otherwise="Nothing has come since you left off.",
+    ),
+    Action("Find", "w", "digest", "Digest", "What happened while you were away", footer="digest"),
+    Action(
+        "Find", "/", "search", "Search", "Find messages by their words",
+        footer="search", moves_focus=True,
+    ),
+    Action("Find", "t", "only_thread", "Filter by thread", "Show only this thread", _has_message),
+    Action("Find", "f", "only_kind", "Filter by kind", "Show only asks, or another kind"),
+    Action(
+        "Find", "o", "context", "Show in context", "Clear the filters, and stay here", _has_message
+    ),
+    Action("Find", "escape", "show_all", "Show all", "Clear the filters, and follow"),
+    Action(
+        "Go to", "n", "focus_pane('NeedsYou')", "Needs you", "Questions, stalls and mail",
+        footer="needs you", moves_focus=True,
+    ),
+    Action(
+        "Go to", "a", "focus_pane('Roster')", "Agents", "Who is doing what",
+        footer="agents", moves_focus=True,
+    ),
+    Action("Go to", "l", "focus_pane('LogPane')", "Log", "Every message", moves_focus=True),
+    Action("Go to", "s", "counters", "Counters", "What was kept quiet, and why", footer="counters"),
+    Action("Go to", "g", "rooms", "Rooms", "Go to another room"),
+    Action("Go to", "d", "app.toggle_dark", "Theme", "Switch between dark and light"),
+    Action("Go to", "ctrl+p", "palette", "Commands", "Find any action by name", moves_focus=True),
+    Action("Go to", "?", "help", "Help", "The keys, and what the marks mean", footer="help"),
+    Action("Go to", "q", "app.quit", "Quit", "Close the dashboard", footer="quit"),
+)  # fmt: skip
+BY_COMMAND = {action.command: action for action in ACTIONS}

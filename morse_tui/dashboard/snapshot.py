@@ -1,0 +1,74 @@
+"""What the panes beside the log show at one moment, and the rows that need the person."""
+
+from collections.abc import Collection, Hashable
+from typing import NamedTuple
+
+from morse_core import names
+from morse_core.rules.stalls import Stall
+from morse_core.values import Entry, Overview, Question, RoomSummary
+
+Need = Question | Stall | Entry
+"""An `Entry` is unread mail."""
+
+
+class Snapshot(NamedTuple):
+    overview: Overview
+    mail: list[Entry]
+    """The person's latest unread mail, other than open questions."""
+    older_mail: int
+    """How much more there is."""
+    rooms: list[RoomSummary]
+
+    @classmethod
+    def of(
+        cls, overview: Overview, unread: list[Entry], rooms: list[RoomSummary], person: str
+    ) -> "Snapshot":
+        asked = {
+            q.message.id for q in overview.questions if q.room == overview.room and not q.is_read
+        }
+        mail = [entry for entry in unread if entry.message.id not in asked]
+        total = sum(a.unread for a in overview.agents if names.key(a.name) == names.key(person))
+        return cls(overview, mail, max(0, total - len(mail) - len(asked)), rooms)
+
+    @property
+    def needs(self) -> list[Need]:
+        return [*self.overview.needs, *self.mail]
+
+    @property
+    def total(self) -> int:
+        return len(self.needs) + self.older_mail
+
+    def room_of(self, need: Need) -> str:
+        here = self.overview.room
+        return here if isinstance(need, Entry) else need.room or here
+
+    def with_stall(self, stall: Stall | None) -> "Snapshot":
+        stalls = [stall, *self.overview.stalls] if stall else self.overview.stalls
+        return self._replace(overview=self.overview._replace(stalls=stalls))
+
+    def without(self, hidden: Collection[Hashable]) -> "Snapshot":
+        """Leaves out the needs with these `version`s."""
+        old = self.overview
+        overview = old._replace(
+            questions=[one for one in old.questions if version(one) not in hidden],
+            stalls=[one for one in old.stalls if version(one) not in hidden],
+            elsewhere=[one for one in old.elsewhere if version(one) not in hidden],
+        )
+        mail = [one for one in self.mail if version(one) not in hidden]
+        return self._replace(overview=overview, mail=mail)
+
+
+def identity(need: Need) -> Hashable:
+    return need.key if isinstance(need, Stall) else need.message.id
+
+
+def version(need: Need) -> Hashable:
+    """As `identity`, but it changes when a dismissal would lapse."""
+    return identity(need), need.facts if isinstance(need, Stall) else None
+
+
+def agents_of(need: Need) -> tuple[str, ...]:
+    """Whom the row is about. Those that only wait behind a stalled agent are not."""
+    if not isinstance(need, Stall):
+        return (need.message.sender,)
+    return need.agents if need.kind in ("loop", "cycle") else need.agents[-1:]
