@@ -1,7 +1,7 @@
 import pytest
 
-from morse_core import Mailbox
-from tests.support import Clock, Room
+from morse_core import Mailbox, Member
+from tests.support import Clock, Room, service_of
 
 
 @pytest.fixture
@@ -35,3 +35,15 @@ async def api(box):
 @pytest.fixture
 async def web(box):
     return await box.join("web")
+
+
+@pytest.fixture
+def script(box):
+    return box.acting_as()
+
+
+@pytest.fixture
+def person(box):
+    """The operator, typing commands at a terminal."""
+    service = service_of(box)
+    return Member(service.act_as(None, typed=True), service.settings)

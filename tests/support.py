@@ -1,5 +1,6 @@
 """Real `morse` processes on a store of their own, driven as a harness and a shell drive them."""
 
+import asyncio
 import itertools
 import json
 import os
@@ -25,6 +26,15 @@ def eventually(check, patience=PATIENCE):
         assert time.monotonic() < deadline, f"still {value!r} after {patience} s"
         time.sleep(0.02)
     return value
+
+
+async def parked(box, name, call):
+    """Starts `call`, and returns its task once the agent is parked or the call has ended."""
+    task = asyncio.create_task(call)
+    while not task.done():
+        if any(a.name == name and a.presence == "parked" for a in await box.roster()):
+            break
+    return task
 
 
 def bodies(messages):

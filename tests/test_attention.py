@@ -1,14 +1,12 @@
 """When a reader is told, on a real store and a clock that the test moves."""
 
-import asyncio
-
 import pytest
 
 from morse_core import Mailbox
 from morse_core.service import procedures
 from morse_core.store import parks
 from morse_core.values import HandoverKey
-from tests.support import bodies, service_of, session_of
+from tests.support import bodies, parked, service_of, session_of
 
 pytestmark = pytest.mark.anyio
 
@@ -16,15 +14,6 @@ pytestmark = pytest.mark.anyio
 @pytest.fixture
 def seams(box, web):
     return service_of(box).turns("web")
-
-
-async def parked(box, name, call):
-    """Starts `call`, and returns its task once the agent is parked or the call has ended."""
-    task = asyncio.create_task(call)
-    while not task.done():
-        if any(a.name == name and a.presence == "parked" for a in await box.roster()):
-            break
-    return task
 
 
 async def use_up_the_window(api, seams):

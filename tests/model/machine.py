@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from morse_core import Mailbox
+from morse_core.rules.notices import Stop
 from morse_core.store import log, parks
 from morse_core.values import HandoverKey
 from tests.model.reference import Reference
@@ -76,10 +77,46 @@ class RoomMachine(RuleBasedStateMachine):
             pending.pop(name, None)
         self.model.settle(name, arrived=arrived)
 
-    def filed(self, sent, sender, body, *, is_ask=False):
+    def filed(self, sent, sender, body, *, is_ask=False, urgent=False, talk=False):
+        thread, now, crossed = int(sent.thread_id[1:]), self.clock.steady, []
         for reader in sent.to:
-            thread, now = int(sent.thread_id[1:]), self.clock.steady
-            self.model.file(sent.id, thread, sender, reader, body, now, is_ask=is_ask)
+            crossed += self.model.file(
+                sent.id, thread, sender, reader, body, now, is_ask=is_ask, urgent=urgent, talk=talk
+            )
+        assert sent.crossed == tuple(sorted(crossed)[-3:]), "crossings are true"
+
+    @rule(name=agents)
+    def stop(self, name):
+        self.do(self.box.acting_as().stop(name))
+        self.model.stopped.setdefault(name, False)
+
+    @rule(name=agents)
+    def resume(self, name):
+        body = f"go on {next(self.numbers)}"
+        resumed = self.do(service_of(self.box).act_as(None).operator.resume([name], body))
+        assert bool(resumed.agents) == (self.model.stopped.pop(name, None) is not None)
+        self.filed(resumed.sent, "operator", body, talk=True)
+
+    @rule(name=agents)
+    def cut_in(self, name):
+        body = f"hurry {next(self.numbers)}"
+        sent = self.do(self.box.acting_as().send(name, body, now=True))
+        self.filed(sent, "operator", body, urgent=True)
+
+    @rule(name=agents)
+    def call_tool(self, name):
+        self.acting(name)
+        service = service_of(self.box)
+        has_marker = service.marker("shop", name).exists()
+        found = self.do(service.turns(name).before_tool())
+        assert isinstance(found, Stop) == (name in self.model.stopped), "a stop refuses every call"
+        assert has_marker or found is None, "no hook is skipped"
+        urgent = [copy.id for copy in self.model.of(name) if copy.is_urgent and not copy.told]
+        if found is None:
+            assert not urgent or self.model.notices_lately(name, self.clock.steady) == 6
+        elif not isinstance(found, Stop):
+            assert found.announced == urgent, "no peer cuts in"
+            self.told(name, found)
 
     @rule(pair=pairs, same_words=st.booleans(), everyone=st.booleans())
     def send(self, pair, same_words=False, everyone=False):
@@ -101,6 +138,8 @@ class RoomMachine(RuleBasedStateMachine):
     @rule(back=st.integers(1, 5))
     def reply(self, back):
         copy, body = self.model.copies[-back:][0], f"reply {next(self.numbers)}"
+        if copy.reader == "operator":
+            return
         sent = self.do(self.acting(copy.reader).reply(f"t{copy.thread}", body, to=copy.sender))
         self.filed(sent, copy.reader, body)
 
@@ -121,6 +160,9 @@ class RoomMachine(RuleBasedStateMachine):
         free = any(self.is_free(copy, park.thread) for copy in unread)
         session = session_of(self.members[name])
         found = self.do(session.transact(lambda tx, me: parks.look(tx, me, park, expired=expired)))
+        if name in self.model.stopped:
+            self.look_while_stopped(name, found, expired)
+            return
         if isinstance(found, parks.Held):
             self.parked[name] = found.park
             # A look that weighed only new mail is followed by a poll, which weighs it all.
@@ -134,9 +176,20 @@ class RoomMachine(RuleBasedStateMachine):
             found = again
         if not (free or expired):
             self.model.notice(name, self.clock.steady)
-        self.model.hand_over(name, found.inbox, found.reply)
+        self.model.hand_over(name, found.inbox, getattr(found, "reply", None))
         self.in_flight[name].finish("mail")
         del self.parked[name], self.model.awaiting[name]
+
+    def look_while_stopped(self, name, found, expired):
+        is_held = isinstance(found, parks.Held)
+        assert is_held == (self.model.stopped[name] and not expired), "one park tells of a stop"
+        self.model.stopped[name] = True
+        if is_held:
+            self.parked[name] = found.park
+            return
+        assert (found.inbox, getattr(found, "reply", None)) == ((), None), "no mail in a stop"
+        self.in_flight[name].finish("no mail")
+        self.forget(name, arrived=True)
 
     def is_free(self, copy, thread):
         rides_along = thread and copy.inlined and copy.thread != thread
@@ -144,7 +197,8 @@ class RoomMachine(RuleBasedStateMachine):
 
     def must_be_told(self, name):
         now = self.clock.steady
-        return self.model.notices_lately(name, now) < 6 and any(
+        may = self.model.notices_lately(name, now) < 6 and name not in self.model.stopped
+        return may and any(
             not copy.told
             and (copy.body != "again" or now - copy.at >= 60)
             and self.muted_until.get((name, copy.sender), 0) <= now
@@ -168,6 +222,10 @@ class RoomMachine(RuleBasedStateMachine):
         if notice is None:
             assert not self.must_be_told(name), "no hold is lengthened"
             return
+        self.told(name, notice)
+
+    def told(self, name, notice):
+        assert name not in self.model.stopped, "no notice during a stop"
         self.model.notice(name, self.clock.steady)
         for copy in self.model.of(name):
             if copy.id in notice.announced:
@@ -222,6 +280,7 @@ class RoomMachine(RuleBasedStateMachine):
             receipt = receipts[copy.id, copy.reader]
             assert receipt.state == copy.receipt, "receipts are true"
             assert copy.verdict in ("pending", receipt.verdict), "one verdict"
+            assert (receipt.verdict == "stopped") == copy.while_stopped, "one verdict"
             copy.verdict = receipt.verdict
         books = self.do(self.box.counters())
         plain = {k: getattr(books, k) for k in ("conversation", "noticed", "pulled", "pending")}

@@ -15,6 +15,9 @@ class Copy:
     at: float
     is_ask: bool
     is_conversation: bool
+    crossed: tuple = ()
+    is_urgent: bool = False
+    while_stopped: bool = False
     state: str = "unread"  # then "in flight", then "read"
     replied: bool = False
     told: bool = False
@@ -32,11 +35,13 @@ class Reference:
         self.copies = []
         self.notices = []
         self.awaiting = {}
+        self.stopped = {}  # by name: whether a park has ended to say so
 
     def of(self, reader, state="unread"):
         return [c for c in self.copies if (c.reader, c.state) == (reader, state)]
 
-    def file(self, message_id, thread, sender, reader, body, now, *, is_ask):
+    def file(self, message_id, thread, sender, reader, body, now, *, is_ask, urgent, talk):
+        """Returns the ids that it crosses."""
         answers = self._mark_replied(sender, reader, thread)
         lately = [c for c in self._open_asks(sender, reader) if now - c.at < 60]
         back = [
@@ -44,8 +49,13 @@ class Reference:
             for c in self._open_asks(reader, sender)
             if now - c.at < 60 or self.awaiting.get(reader) == c.id
         ]
-        talk = answers or (is_ask and bool(back or not lately))
-        self.copies.append(Copy(message_id, thread, sender, reader, body, now, is_ask, talk))
+        talk = talk or answers or (is_ask and bool(back or not lately))
+        unseen = [c.id for c in self.of(sender) if c.sender == reader and not c.inlined]
+        marks = tuple(unseen[-3:]), urgent, reader in self.stopped
+        self.copies.append(
+            Copy(message_id, thread, sender, reader, body, now, is_ask, talk, *marks)
+        )
+        return unseen
 
     def hand_over(self, reader, entries, reply=None):
         """Checks that a result is all of the unread mail, in order, with repeats flagged."""
@@ -58,6 +68,7 @@ class Reference:
             assert entry.redelivered == any(c.handed for c in run), (
                 "nothing repeated unless flagged"
             )
+            assert entry.crossed == run[-1].crossed, "crossings are true"
             for copy in run:
                 copy.state, copy.handed = "in flight", copy.handed + 1
         assert not self.of(reader), "nothing lost"

@@ -60,7 +60,7 @@ async def test_a_released_store_opens_whole(old_store, clock):
         assert [one.state for one in await box.acting_as().receipts([3, 4])] == ["replied", "read"]
         books = await box.counters()
         assert (books.deliveries, books.conversation, books.noticed, books.pulled) == (8, 2, 1, 1)
-        assert [*books.suppressed.values()] == [1, 1, 2, 0, 0]
+        assert [*books.suppressed.values()] == [1, 1, 2, 0, 0, 0]
 
         copies, muted = await (await box.join("wéb")).inbox()
         assert (copies.repeats, copies.inlined, muted.body) == (2, True, "nul \0 and escape \x1b")
