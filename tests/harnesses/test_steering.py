@@ -160,6 +160,18 @@ def test_an_api_error_is_reported_and_leaves_the_agent_wakeable(joined):
     assert process.wait() == 2
 
 
+def test_codexs_api_error_is_read_from_its_transcript_and_it_is_still_woken(joined):
+    failed = {"type": "task_complete", "turn_id": "u1", "error": {"message": "rate limit"}}
+    line = json.dumps({"type": "event_msg", "payload": failed}, separators=(",", ":"))
+    turn = {"turn_id": "u1", "transcript_path": str(save(joined.home / "transcript", line))}
+    harness = joined.start("wait", "--as", "stand-in", "--timeout", "600")
+    woken = {"MORSE_IDLE": "wake", "MORSE_HARNESS_PID": str(harness.pid)}
+    joined.hook("codex", "UserPromptSubmit", payload=turn, **woken)
+    eventually(lambda: backend(joined).problem == "error")
+    joined.send("hello")
+    eventually((joined.project / "queued.json").exists)
+
+
 def launched_hooks(harness, plan):
     if harness == "claude":
         return json.loads(plan["command"][plan["command"].index("--settings") + 1])["hooks"]

@@ -150,7 +150,7 @@ def test_a_permission_prompt_shows_until_it_is_answered(testbed, harness):
     until(lambda: not stalls(), "the stall to clear")
 
 
-@pytest.mark.parametrize("harness", ["claude", "opencode"])
+@pytest.mark.parametrize("harness", WOKEN)
 def test_an_api_error_shows_and_the_agent_is_still_woken(testbed, harness):
     agent = testbed.agent("backend", harness)
     agent.model.is_failing = True

@@ -4,15 +4,17 @@ What `queue` and a `Stop` hook say arrives as the user's words, so both only nud
 Esc pauses the queue until the person's next turn, so after it the agent rightly stays `busy`.
 """
 
+import asyncio
 import json
 import os
 import subprocess
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from morse_core.errors import MorseError
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
-from morse_core.harnesses.hooks.event import Hook
+from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 _SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
 _TOOL_CALLS = ("PreToolUse", "PostToolUse")
 _QUEUE_PATIENCE_SECONDS = 60
+_TRANSCRIPT_TAIL_BYTES = 64 * 1024
 _VALUED = (
     *("--enable", "--disable", "--remote", "--remote-auth-token-env", "--env", "-m", "--model"),
     *("--local-provider", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "--add-dir"),
@@ -105,6 +108,7 @@ class Codex(Harness):
                 await hook.start_session()
             case "UserPromptSubmit":
                 await hook.start_turn(hook.add_context)
+                _start_watcher(hook)  # in case the turn fails, and no Stop event comes
             case "PreToolUse":
                 # No hook can end the turn, and asking to would void the refusal.
                 if refusal := await hook.before_tool(hook.add_context):
@@ -122,7 +126,10 @@ class Codex(Harness):
                 await hook.turns.set_idle(False)
 
     async def watch(self, hook: Hook) -> int:
-        await hook.tell(await hook.next_wake(quote=False), lambda text: _queue(hook, text))
+        following = asyncio.create_task(_idle_after_error(hook))
+        notice = await hook.next_wake(quote=False)
+        following.cancel()
+        await hook.tell(notice, lambda text: _queue(hook, text))
         return 0
 
 
@@ -169,7 +176,8 @@ def _start_watcher(hook: Hook) -> None:
         return
     import tempfile
 
-    event = {"hook_event_name": hook.event, "session_id": hook.payload["session_id"]}
+    keys = ("hook_event_name", "session_id", "turn_id", "transcript_path")
+    event = {key: hook.payload.get(key) for key in keys}
     with tempfile.TemporaryFile() as given:
         given.write(json.dumps(event).encode())
         given.seek(0)
@@ -180,6 +188,27 @@ def _start_watcher(hook: Hook) -> None:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+
+
+async def _idle_after_error(hook: Hook) -> None:
+    """An API error ends a turn with no hook, but the transcript records it."""
+    while transcript := hook.payload.get("transcript_path"):
+        await asyncio.sleep(POLL_SECONDS)
+        # Not yet written, caught half written, or a locked store: look again.
+        with suppress(OSError, ValueError, MorseError):
+            last = _last_turn_event(transcript)
+            if last.get("type") == "task_complete" and last["turn_id"] == hook.payload["turn_id"]:
+                if error := last.get("error"):
+                    await hook.report_error(error.get("message"))
+                    await hook.turns.set_idle(True)
+                return
+
+
+def _last_turn_event(transcript: str) -> Document:
+    with open(transcript, "rb") as file:
+        file.seek(max(0, os.path.getsize(transcript) - _TRANSCRIPT_TAIL_BYTES))
+        lines = [line for line in file if b'"payload":{"type":"task_' in line]
+    return json.loads(lines[-1])["payload"] if lines else {}
 
 
 def _queue(hook: Hook, nudge: str) -> None:
