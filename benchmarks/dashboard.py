@@ -141,7 +141,7 @@ async def roam(terminal: Terminal) -> None:
 async def busy_room(store: Path) -> dict[str, float]:
     async with Mailbox(ROOM, path=store, environ={}) as mailbox, watching(store) as terminal:
         members = [await mailbox.join(f"agent{number}") for number in range(AGENTS)]
-        await terminal.shows(f"{AGENTS} busy")
+        await terminal.shows(f"{AGENTS} online")
         figures = {"idle_cpu_percent": await idle_cpu_percent(terminal)}
         figures["memory_at_rest_mb"] = terminal.megabytes()
         figures |= _spread("commit_to_screen", await commit_to_screen(terminal, members[0]))

@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from textual.events import Paste
 from textual.pilot import Pilot
 
 from morse_tui.dashboard.app import Dashboard
@@ -26,6 +27,11 @@ async def take(pilot: Pilot[None], name: str, *keys: str) -> None:
     print(f"screenshots/{name}.png")
 
 
+async def paste(pilot: Pilot[None], text: str) -> None:
+    pilot.app.post_message(Paste(text))
+    await pilot.pause()
+
+
 async def main() -> None:
     async with open_demo_room() as demo:
         script = Script(demo, pace=0.1)
@@ -41,8 +47,12 @@ async def main() -> None:
             await take(pilot, "overview")
             await take(pilot, "light", "d")
             await take(pilot, "counters", "d", "s")
-            await take(pilot, "needs-you", "escape", "n", "r", *"Yes, with an email address.")
-            await pilot.press("ctrl+u", "escape", "slash", *"retried", "enter")
+            await pilot.press("escape", "n", "r")
+            await paste(pilot, "Yes, with an email address.")
+            await take(pilot, "needs-you")
+            await pilot.press("ctrl+u", "escape", "slash")
+            await paste(pilot, "retried")
+            await pilot.press("enter")
             await pilot.resize_terminal(*MIDDLING)
             await take(pilot, "thread", "enter")
             await pilot.press("escape", "escape")
@@ -51,10 +61,12 @@ async def main() -> None:
             await pilot.resize_terminal(*WIDE)
             await script.recover()
             await script.loop()
-            await pilot.pause(_SETTLE_SECONDS)
-            await pilot.press("c", *"/stop web,api You are going in circles.", "enter")
-            await pilot.press("c", *"/now lead Who rounds the tax?", "enter")
-            await take(pilot, "stop", "n", "down")
+            for draft in ("/stop web,api You are going in circles.", "/now qa Test the rounding."):
+                await pilot.press("c")
+                await paste(pilot, draft)
+                await pilot.press("enter")
+                await pilot.pause(_SETTLE_SECONDS)
+            await take(pilot, "stop", "a")
             await take(pilot, "digest", "w")
 
 

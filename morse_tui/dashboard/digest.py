@@ -112,7 +112,7 @@ def _rows(digest: Digest, colors: ColorScheme) -> Iterator[DigestRow]:
     converged = [Segment("✓ converged", colors.good)] if overview.converged else []
     yield DigestRow([total, Segment(f" since {when}", colors.soft)], converged)
     sections = {
-        "Needs you": [
+        "Questions and stalls": [
             DigestRow(
                 [needs.mark(need, colors), *needs.words(need, overview.room, colors)],
                 [],

@@ -65,6 +65,7 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
         return self.items[self.cursor] if self.items else None
 
     def set_items(self, items: Sequence[T]) -> None:
+        before = self.cursor
         if self.items and self.has_focus:
             identities = [self.identify(item) for item in items]
             if (held := self.identify(self.items[self.cursor])) in identities:
@@ -72,6 +73,8 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
         self.items, self.cursor = items, max(0, min(self.cursor, len(items) - 1))
         self._loaded = True
         self._measure()
+        if self.cursor != before:  # a key must not act on a row that has moved out of sight
+            self.action_step(0)
         if (drawn := [self._line(y) for y in range(self.size.height)]) != self._drawn:
             self._drawn = drawn
             self.refresh()

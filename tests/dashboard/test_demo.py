@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from morse_core import Mailbox
+from morse_core.values import Filter, IdRange
 from morse_tui.demo.room import PROFILES, open_demo_room
 from morse_tui.demo.script import STORM, Script
 from tests.dashboard.driver import watching
@@ -43,8 +44,9 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             await person.sees("2 stopped", "RoomHeader")
             await script.resume()
             await person.loses("keep asking each other", "NeedsYou")
-            (report,) = await box.search("Pay is above")
-            assert (await service_of(box).queries.receipts([report.id]))[report.id][0].crossed
+            report = Filter(query="Pay is above")
+            (entry,) = await service_of(box).queries.entries(report, IdRange(2))
+            assert entry.receipts[0].crossed
             await script.finish()
             await person.sees("✓ converged", "RoomHeader")
             await person.send("@all Well done")

@@ -74,7 +74,7 @@ async def test_another_rooms_rows_are_named_stopped_and_answered(watch, api, inf
         assert (reply.body, reply.person) == ("No", True)
 
 
-async def test_every_kind_of_row_is_dismissed_and_all_mail_marked_read(watch, box, api, web):
+async def test_each_kind_of_row_is_dismissed_and_all_mail_is_read(watch, box, api, web, clock):
     asked = await api.post_question("operator", "May I?")
     await web.set_status("blocked", "need the password")
     for number in range(3):
@@ -88,6 +88,7 @@ async def test_every_kind_of_row_is_dismissed_and_all_mail_marked_read(watch, bo
         await person.sees("Marked 2 messages read", "Toast")
         await person.sees("all is well", "RoomHeader")
         assert (await service_of(box).queries.overview()).needs == []
+        clock.advance(1)
         await web.set_status("blocked", "now the key")
         await person.sees("now the key", "NeedsYou")
 
