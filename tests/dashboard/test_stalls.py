@@ -13,6 +13,14 @@ async def told(box):
     return [stall.text for stall in (await service_of(box).queries.overview()).stalls]
 
 
+def find(roster, asks, now):
+    own = {agent.name: "idle" if agent.awaiting else agent.status for agent in roster}
+    conditions = {
+        agent.name: stalls.Condition(own[agent.name], 0, None, 0, None) for agent in roster
+    }
+    return stalls.find(stalls.Facts(roster, conditions, asks, [], [], []), now)
+
+
 async def test_an_ask_waits_on_an_offline_agent_until_its_asker_is_done(box, api, web):
     await api.leave()
     await web.post_question("api", "There?")
@@ -21,14 +29,14 @@ async def test_an_ask_waits_on_an_offline_agent_until_its_asker_is_done(box, api
     assert await told(box) == []
 
 
-async def test_an_ask_stalls_five_minutes_after_it_is_read(box, api, web, clock):
+async def test_an_ask_stalls_five_minutes_after_it_is_asked(box, api, web, clock):
     asked = await web.post_question("api", "Well?")
-    clock.advance(400)
+    clock.advance(200)
     await api.inbox()
-    clock.advance(299)
+    clock.advance(99)
     assert await told(box) == []
     clock.advance(1)
-    assert await told(box) == ["web → api (read 5 min ago, no answer)"]
+    assert await told(box) == ["web → api (asked 5 min ago; read, no answer)"]
     await api.reply(asked.thread_id, "Yes.")
     assert await told(box) == []
 
@@ -39,7 +47,7 @@ def test_a_cycle_is_told_once():
         Agent(name=name, presence="parked", status="blocked", awaiting=(other,))
         for name, other in waits.items()
     ]
-    (stall,) = stalls.find(roster, [], [], [], 0)
+    (stall,) = find(roster, [], 0)
     assert stall.text == "a → b → c → a: each waits on the next"
 
 
@@ -50,18 +58,28 @@ def test_an_ask_within_a_cycle_or_a_chain_is_not_told_again():
         for name, other in waits.items()
     ]
     roster.append(Agent(name="db", presence="offline", status="idle"))
-    asks = [stalls.OpenAsk("t1", *pair, read_at=0) for pair in waits.items()]
-    assert [stall.text for stall in stalls.find(roster, asks, [], [], 360)] == [
+    asks = [stalls.OpenAsk("t1", *pair, at=0, is_read=True) for pair in waits.items()]
+    assert [stall.text for stall in find(roster, asks, 360)] == [
         "a → b → a: each waits on the next",
-        "outside → a (read 6 min ago, no answer)",
         "web → api → db (offline)",
+        "outside → a (asked 6 min ago; read, no answer)",
     ]
 
 
-async def test_only_an_agent_that_was_working_has_died(box, api, web):
-    await api.set_status("working", "the \x1b schema")
+async def test_an_agent_that_quit_cleanly_has_not_died(box, api, web):
+    await api.set_status("working", "the schema")
     await asyncio.gather(api.leave(), web.leave())
-    assert await told(box) == ["api died while working: the \\u001b schema"]
+    assert await told(box) == []
+
+
+def test_only_an_agent_that_was_working_has_died():
+    roster = [
+        Agent(name=name, presence="offline", status=status, note="the \x1b schema")
+        for name, status in (("api", "working"), ("web", "idle"))
+    ]
+    assert [stall.text for stall in find(roster, [], 0)] == [
+        "api died while working: the \\u001b schema"
+    ]
 
 
 async def test_mail_piles_up_but_copies_do_not(box, api, web, clock):
@@ -92,6 +110,6 @@ async def test_a_thread_at_the_ceiling_is_a_stall_until_the_room_converges(box, 
 async def test_a_question_for_the_person_waits_until_anyone_answers(box, api, web):
     asked = await api.post_question("operator,web", "Anyone?")
     await box.acting_as().inbox()
-    assert [entry.message.id for entry in await service_of(box).queries.waiting()] == [asked.id]
+    assert [q.id for q in (await service_of(box).queries.overview()).questions] == [asked.thread_id]
     await web.reply(asked.thread_id, "Me.")
-    assert await service_of(box).queries.waiting() == []
+    assert (await service_of(box).queries.overview()).questions == []
