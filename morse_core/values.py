@@ -21,6 +21,8 @@ class Draft(NamedTuple):
     person: bool = False
     conversation: bool = False
     """It is conversation whatever it says, as what is typed in the dashboard is."""
+    resumes: tuple[str, ...] = ()
+    """Those whose stop it ends. For them it is conversation, so that they wake."""
 
 
 class HandoverKey(NamedTuple):

@@ -71,6 +71,7 @@ async def test_a_permission_prompt_shows_after_15_s_and_an_error_at_once(box, we
     await turns.report("permission", "Bash: rm -r build")
     assert await needs(box) == []
     clock.advance(1)
+    await service_of(box).turns("web", "a subagent").after_tool()
     assert "rm -r build" in (await box.overview()).stalls[0].text
     await turns.after_tool()
     await turns.report("error", "rate limit")
@@ -87,6 +88,23 @@ async def test_an_unread_ask_is_unanswered_and_newer_ones_do_not_hide_it(box, ap
     assert await needs(box) == []
     clock.advance(1)
     assert await needs(box) == [f"unanswered:web:{first.thread_id}"]
+    clock.advance(299)
+    assert "and 1 earlier ask" in (await box.overview()).stalls[0].text
+
+
+async def test_a_question_stays_when_its_asker_is_done(box, api):
+    asked = await api.post_question("operator", "destroy staging?")
+    await api.set_status("done")
+    assert await needs(box) == [asked.thread_id]
+
+
+async def test_a_dismissed_absence_is_back_after_another_visit(box, api, web, script, clock):
+    await api.post_question("web", "port?"), await web.leave()
+    (stall,) = await needs(box)
+    await script.dismiss(stall)
+    clock.advance(10)
+    await (await box.join("web")).leave()
+    assert await needs(box) == [stall]
 
 
 async def test_answered_asks_to_everyone_hide_nothing(box):

@@ -4,6 +4,7 @@ import pytest
 
 from morse_core import InputError, Mailbox, NotFoundError
 from morse_core.rules.notices import Stop
+from morse_core.service import procedures
 from morse_core.values import Filter
 from tests.support import bodies, parked, service_of
 
@@ -75,6 +76,21 @@ async def test_an_idle_harness_is_woken_by_the_resume_alone(box, api, turns, scr
     assert len((await waking).announced) == 2
 
 
+async def test_resuming_an_agent_that_is_not_stopped_is_an_ordinary_send(box, web, script):
+    await script.resume("web", "go")
+    assert bodies(await web.wait(timeout=60)) == ["go"]
+    assert (await box.counters()).notices == 1
+
+
+async def test_no_prune_or_reset_lifts_a_stop(box, web, turns, script, clock):
+    await script.stop("web"), await web.leave()
+    clock.advance(100)
+    service = service_of(box)
+    await procedures.carry_out(service, await service.maintenance.plan_prune(1, retire=True))
+    await procedures.carry_out(service, await service.maintenance.plan_reset())
+    assert await turns.before_tool() == Stop(None)
+
+
 async def test_only_a_typed_prompt_lifts_a_stop(api, turns, script):
     await script.stop("web")
     await api.send("web", "kept")
@@ -110,14 +126,17 @@ async def test_a_stop_of_several_is_all_or_nothing(box, api, web, script):
     assert await script.stop("all") == ["api", "web"]
 
 
-async def test_only_urgent_mail_cuts_in_and_only_once(api, web, turns, script):
+async def test_only_urgent_mail_cuts_in_and_only_once(box, api, web, turns, script):
     await web.mute(sender="operator", minutes=5)
     await api.send("web", "from a peer")
     await script.send("web", "skip it\nand tell api " + "x" * 500, now=True)
-    assert await turns.before_tool(is_subagent=True) is None
+    assert await service_of(box).turns("web", "helper").before_tool() is None
     text = (await turns.after_tool()).text()
     assert ("and tell api" in text, "from a peer" in text) == (True, False)
     assert await turns.before_tool() is None
+    for number in range(4):
+        await script.send("web", f"point {number}", now=True)
+    assert len((await turns.before_tool()).quoted) == 4
     await script.send("web", "y" * 7000, now=True)
     assert "Read now with morse_inbox" in (await turns.before_tool()).text()
 

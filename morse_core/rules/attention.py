@@ -16,6 +16,7 @@ CEILING = 6
 WINDOW = 60.0
 INLINE_MESSAGES = 3
 INLINE_BYTES = 280
+URGENT_MESSAGES = 20
 URGENT_BYTES = 6000
 """Of all the mail that one notice cuts in with. Harnesses cut a hook's output at 10,000."""
 

@@ -49,6 +49,8 @@ class OpenAsk(NamedTuple):
     asked: str
     at: float
     is_read: bool
+    earlier: int
+    """How many other asks between the two it stands for."""
 
 
 class Loop(NamedTuple):
@@ -159,14 +161,16 @@ def _stuck_asks(
     for ask in asks:
         chain = _waiting_behind(agents, (ask.asker, ask.asked))
         asked = agents.get(ask.asked)
+        more = f"; and {count_of(ask.earlier, 'earlier ask')}" if ask.earlier else ""
         if asked is None:  # retired, which matters only to an asker that still waits
             if ask.asker in agents and ask.asked in agents[ask.asker].awaiting:
                 yield Stall("offline", chain, ask.thread_id, f"{_chain(chain)} (retired)")
         elif not asked.online:
-            yield Stall("offline", chain, ask.thread_id, f"{_chain(chain)} (offline)")
+            text = f"{_chain(chain)} (offline{more})"
+            yield Stall("offline", chain, ask.thread_id, text, facts=repr(asked.seen_at))
         elif now - ask.at >= UNANSWERED_SECONDS:
             why = "stopped" if asked.stop else "read, no answer" if ask.is_read else "unread"
-            waited = f"asked {_minutes(now - ask.at)} ago; {why}"
+            waited = f"asked {_minutes(now - ask.at)} ago; {why}{more}"
             yield Stall("unanswered", chain, ask.thread_id, f"{_chain(chain)} ({waited})")
 
 

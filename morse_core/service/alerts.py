@@ -61,7 +61,10 @@ class Alerts:
             if all(item.thread_id != latest.thread_id for item in new):
                 verb = "asks" if latest.kind == "ask" else "writes"
                 text = f"{latest.sender} {verb}: {one_line(latest.body, _TEXT_CHARS)}"
+                text += f" ({len(mail):,} new messages)" if len(mail) > 1 else ""
                 new.append(Item("mail", overview.room, text, latest.thread_id))
+                # If it is a question that is newer than the overview, this has told of it.
+                self._told.add((overview.room, latest.thread_id, None))
         return Alert(new, len(needs))
 
     async def _spend_notice(self) -> bool:

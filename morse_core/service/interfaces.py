@@ -304,7 +304,8 @@ class Room(Protocol):
     @property
     def maintenance(self) -> Maintenance: ...
 
-    def turns(self, name: str) -> Turns: ...
+    def turns(self, name: str, subagent: str | None = None) -> Turns:
+        """A `subagent`, given by its id, is stopped with its parent but takes none of its mail."""
 
     async def join(
         self, name: str, profile: Profile, *, follow_roster: bool = False

@@ -90,7 +90,7 @@ def _deliver(
     thread = draft.thread or message_id
     asked_lately = draft.ask and _asked_lately(tx, sender, recipient)
     conversation = attention.is_conversation(
-        typed=draft.conversation,
+        typed=draft.conversation or recipient["name"] in draft.resumes,
         first_answer=bool(draft.thread) and _mark_replied(tx, sender, recipient, thread),
         ask=draft.ask,
         asked_lately=asked_lately,

@@ -109,15 +109,16 @@ def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> li
     """The mail to quote in a notice: all of it, with duplicates shown once, or else none."""
     sql = "SELECT * FROM deliveries WHERE message_id = :message AND agent_id = :agent"
     runs: dict[int, Row] = {}
+    urgent = all(item.urgent for item in mail)
     for item in mail:
         row = tx.rows(sql, message=item.id, agent=agent["id"])[0]
         runs.setdefault(row["copy_of"] or item.id, row)
-        if len(runs) > attention.INLINE_MESSAGES:
+        if len(runs) > (attention.URGENT_MESSAGES if urgent else attention.INLINE_MESSAGES):
             return []
     crossed = {row["message_id"]: messages.crossed(row) for row in runs.values()}
     found = log.load(tx, crossed, body_bytes=attention.URGENT_BYTES)
     texts = [Notice.words(message) for message in found]
-    fits = attention.may_inline(texts, urgent=all(item.urgent for item in mail))
+    fits = attention.may_inline(texts, urgent=urgent)
     if not fits or any(message.cut for message in found):
         return []
     return [dataclasses.replace(message, crossed=crossed[message.id]) for message in found]

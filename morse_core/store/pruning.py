@@ -56,8 +56,7 @@ def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int
 def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
     inactive = tx.rows(
         """SELECT * FROM agents a WHERE room_id = :room AND joined AND NOT is_operator
-           AND seen_at < :cutoff
-           ORDER BY key""",
+           AND seen_at < :cutoff AND stop IS NULL ORDER BY key""",
         room=room_id,
         cutoff=cutoff,
     )
@@ -78,9 +77,10 @@ def retire(tx: Transaction, agent: Row) -> None:
     )
 
 
-def without_sessions(tx: Transaction, room_id: int) -> list[Row]:
+def removable(tx: Transaction, room_id: int) -> list[Row]:
+    """By a reset. A stopped agent stays, since it would come back with its stop lifted."""
     return tx.rows(
-        """SELECT * FROM agents a WHERE room_id = :room
+        """SELECT * FROM agents a WHERE room_id = :room AND stop IS NULL
            AND NOT EXISTS (SELECT 1 FROM sessions WHERE agent_id = a.id) ORDER BY key""",
         room=room_id,
     )
@@ -102,7 +102,7 @@ def clear(tx: Transaction, room_id: int) -> int:
         tx.execute("DELETE FROM last_words WHERE sender_id = :agent", agent=agent_id)
         tx.execute("DELETE FROM status_changes WHERE agent_id = :agent", agent=agent_id)
         handovers.ring(tx, agent_id)
-    for agent in without_sessions(tx, room_id):
+    for agent in removable(tx, room_id):
         tx.execute("DELETE FROM agents WHERE id = :agent", agent=agent["id"])
         if attention.in_window(json.loads(agent["notices"]), tx.now):
             blank = agents.ensure(tx, room_id, agent["name"], is_operator=agent["is_operator"])

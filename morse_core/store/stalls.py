@@ -15,12 +15,14 @@ from morse_core.values import Question
 
 _PREVIEW_BYTES = 400
 
-# An ask is moot once anyone has answered it, or its asker has finished and waits no longer.
+# An ask is moot once anyone has answered it. One to an agent also is when its asker has finished
+# and waits no longer.
 _OPEN_ASKS = """deliveries d INDEXED BY deliveries_unanswered
     CROSS JOIN agents asker ON asker.id = d.sender_id CROSS JOIN messages m ON m.id = d.message_id
     WHERE d.room_id = asked.room_id AND d.agent_id = asked.id
       AND is_ask AND replied_at IS NULL AND NOT answered
-      AND (asker.is_operator OR asker.joined AND (asker.status != 'done' OR EXISTS (
+      AND (asker.is_operator OR asker.joined
+           AND (asked.is_operator OR asker.status != 'done' OR EXISTS (
           SELECT 1 FROM parks WHERE agent_id = asker.id AND thread = d.message_id)))"""
 
 
@@ -78,7 +80,7 @@ def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
     rows = tx.rows(
         f"""SELECT latest.*, m.at, d.read_at FROM (
                 SELECT max(d.message_id) AS id, asker.name AS asker, asked.name AS asked,
-                       asked.id AS agent_id
+                       asked.id AS agent_id, count(*) AS total
                 FROM agents asked CROSS JOIN {_OPEN_ASKS}
                 AND asked.room_id = :room AND NOT asked.is_operator
                 GROUP BY asked.id, asker.id, m.at <= :overdue) latest
@@ -89,8 +91,8 @@ def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
         overdue=tx.now.wall - stalls.UNANSWERED_SECONDS,
     )
     return [
-        stalls.OpenAsk(names.thread_id(number), asker, asked, at, read_at is not None)
-        for number, asker, asked, _, at, read_at in rows
+        stalls.OpenAsk(names.thread_id(number), asker, asked, at, read_at is not None, total - 1)
+        for number, asker, asked, _, total, at, read_at in rows
     ]
 
 

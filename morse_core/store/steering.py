@@ -44,21 +44,33 @@ def ends_park(tx: Transaction, agent: Row) -> bool:
 
 
 def set_problem(
-    tx: Transaction, agent: Row, problem: Problem | None, detail: str | None = None
+    tx: Transaction, agent: Row, problem: Problem, detail: str | None, subagent: str | None
 ) -> None:
     """A harness may tell of one prompt twice, which must not start its time afresh."""
-    if problem == agent["problem"] and (detail is None or agent["problem_detail"]):
+    is_known = problem == agent["problem"]
+    if is_known and (detail is None or agent["problem_detail"]):
         return
     tx.execute(
-        """UPDATE agents SET problem = :problem, problem_detail = :detail, problem_at = :at
-           WHERE id = :agent""",
+        """UPDATE agents SET problem = :problem, problem_detail = :detail, problem_at = :at,
+                             problem_of = :subagent WHERE id = :agent""",
         problem=problem,
         detail=detail,
-        at=agent["problem_at"] if problem == agent["problem"] else tx.now.wall,
+        at=agent["problem_at"] if is_known else tx.now.wall,
+        subagent=subagent,
         agent=agent["id"],
     )
-    if problem:
-        set_marker(tx, agent)
+    set_marker(tx, agent)
+
+
+def clear_problem(tx: Transaction, agent: Row) -> None:
+    if agent["problem"]:
+        tx.execute("UPDATE agents SET problem = NULL WHERE id = :agent", agent=agent["id"])
+
+
+def clear_own_problem(tx: Transaction, agent: Row, subagent: str | None) -> None:
+    """An agent and its subagents run side by side: one's tool call says nothing of another."""
+    if agent["problem_of"] == subagent:
+        clear_problem(tx, agent)
 
 
 def set_marker(tx: Transaction, agent: Row, *, is_set: bool = True) -> None:

@@ -149,8 +149,7 @@ def _receive(
             shape, blocks = shapes.wake(got), list(_wake_blocks(got, me, time.monotonic() - began))
         else:
             shape = {"messages": shapes.mail(got), "count": len(got)}
-            none = _KEPT if me.stopped and me.unread else "No mail."
-            blocks = list(mail_blocks(got, me)) or [display.note(none)]
+            blocks = list(mail_blocks(got, me)) or [display.note("No mail.")]
         output.result(shape | shapes.said(unread=me.unread), blocks)
         handover.keep()
         return EXIT_CODES[got.outcome] if isinstance(got, Answer) else 0

@@ -85,6 +85,7 @@ class RoomMachine(RuleBasedStateMachine):
             )
         assert sent.crossed == tuple(sorted(crossed)[-3:]), "crossings are true"
 
+    @precondition(lambda self: not self.model.stopped)
     @rule(name=agents)
     def stop(self, name):
         self.do(self.box.acting_as().stop(name))
@@ -95,7 +96,7 @@ class RoomMachine(RuleBasedStateMachine):
         body = f"go on {next(self.numbers)}"
         resumed = self.do(service_of(self.box).act_as(None).operator.resume([name], body))
         assert bool(resumed.agents) == (self.model.stopped.pop(name, None) is not None)
-        self.filed(resumed.sent, "operator", body, talk=True)
+        self.filed(resumed.sent, "operator", body, talk=bool(resumed.agents))
 
     @rule(name=agents)
     def cut_in(self, name):

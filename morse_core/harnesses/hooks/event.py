@@ -54,7 +54,7 @@ class Hook:
         """The command that runs morse."""
         self.by_project = by_project
         """The hook was installed by `morse init`, not by `morse join`."""
-        self.turns = room.turns(name)
+        self.turns = room.turns(name, str(payload.get("agent_id") or "") or None)
         self.event = payload.get("hook_event_name")
         self.is_subagent = bool(payload.get("agent_id"))
 
@@ -96,7 +96,7 @@ class Hook:
         if parks and self._is_park():  # the park itself tells of a stop, and hands over mail
             await self.turns.report(None)
             return None
-        found = await self.turns.before_tool(mail=write is not None and not self.is_subagent)
+        found = await self.turns.before_tool(mail=write is not None)
         if isinstance(found, Stop):
             reason = found.text(parks=parks, shell=self.settings.uses_shell)
             return Refusal(reason, ends_turn=not parks)
@@ -105,10 +105,7 @@ class Hook:
         return None
 
     async def after_tool(self, write: Write) -> None:
-        if self.is_subagent:
-            await self.turns.report(None)
-        else:
-            await self.tell(await self.turns.after_tool(), write)
+        await self.tell(await self.turns.after_tool(), write)
 
     async def report_permission(self, tool: object) -> None:
         await self.turns.report("permission", _detail(tool, self._command()))

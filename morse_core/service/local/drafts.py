@@ -16,7 +16,7 @@ def prepare(session: MemberSession, draft: Draft) -> Callable[[Transaction, Row]
     draft = draft._replace(
         subject=limits.checked_text("subject", draft.subject or "", limits.LINE_CHARS) or None,
         person=session.typed,
-        conversation=draft.conversation or session.kind == "dashboard",
+        conversation=session.kind == "dashboard",
     )
     operator = session.connection.settings.operator
     return lambda tx, me: filing.file(tx, me, draft, operator=operator)

@@ -42,7 +42,7 @@ class LocalMaintenance:
         def plan(tx: Transaction) -> Plan:
             room = rooms.find(tx, self._connection.location)
             count, up_to = pruning.count(tx, room.id, None)
-            gone = [a["name"] for a in pruning.without_sessions(tx, room.id) if a["joined"]]
+            gone = [a["name"] for a in pruning.removable(tx, room.id) if a["joined"]]
             return Plan(room.name, count, counters.unread_in_room(tx, room.id), gone, None, up_to)
 
         await self._connection.sweep()

@@ -46,10 +46,10 @@ class LocalRoom:
 
         return LocalMaintenance(self.connection)
 
-    def turns(self, name: str) -> "Turns":
+    def turns(self, name: str, subagent: str | None = None) -> "Turns":
         from morse_core.service.local.turns import LocalTurns
 
-        return LocalTurns(self.connection, names.agent_name(name))
+        return LocalTurns(self.connection, names.agent_name(name), subagent)
 
     async def join(
         self, name: str, profile: Profile, *, follow_roster: bool = False

@@ -18,15 +18,15 @@ T = TypeVar("T")
 
 
 class LocalTurns:
-    def __init__(self, connection: Connection, name: str) -> None:
-        self._connection, self._name = connection, name
+    def __init__(self, connection: Connection, name: str, subagent: str | None) -> None:
+        self._connection, self._name, self._subagent = connection, name, subagent
         self._waker: Session | None = None
         self._was_idle = False
 
     async def start(self, *, quote: bool = True, typed: bool = False) -> Notice | None:
         def begin(tx: Transaction, me: Row) -> Notice | None:
             steering.check_marker(tx, me)
-            steering.set_problem(tx, me, None)
+            steering.clear_problem(tx, me)
             notices.set_idle(tx, me, idle=False)
             if typed and steering.lift(tx, me, "from its own terminal"):
                 me = agents.get(tx, me["id"])
@@ -36,25 +36,28 @@ class LocalTurns:
 
     async def before_tool(self, *, mail: bool = True) -> Stop | Notice | None:
         def check(tx: Transaction, me: Row) -> Stop | Notice | None:
-            if not me["stop"]:
-                return _between_tools(tx, me) if mail else None
+            notice = self._between_tools(tx, me, mail=mail)
             steering.mark_obeyed(tx, me)
-            steering.set_problem(tx, me, None)
-            return Stop(me["stop_note"])
+            return Stop(me["stop_note"]) if me["stop"] else notice
 
         return await self._run(check)
 
     async def after_tool(self) -> Notice | None:
-        return await self._run(_between_tools)
+        return await self._run(self._between_tools)
 
     async def report(self, problem: Problem | None, detail: str | None = None) -> None:
         detail = one_line(detail, limits.LINE_CHARS) if detail else None
-        await self._run(lambda tx, me: steering.set_problem(tx, me, problem, detail))
+        if problem is None:
+            await self._run(lambda tx, me: steering.clear_own_problem(tx, me, self._subagent))
+        else:
+            await self._run(
+                lambda tx, me: steering.set_problem(tx, me, problem, detail, self._subagent)
+            )
 
     async def end(self, *, quote: bool = True) -> Notice | None:
         def finish(tx: Transaction, me: Row) -> Notice | None:
             if me["problem"] == "permission":
-                steering.set_problem(tx, me, None)
+                steering.clear_problem(tx, me)
             notice = notices.notice(tx, me, turn_ends=True, quote=quote)
             notices.set_idle(tx, me, idle=notice is None)
             return notice
@@ -65,7 +68,7 @@ class LocalTurns:
     async def set_idle(self, idle: bool) -> None:
         def settle(tx: Transaction, me: Row) -> None:
             if idle and me["problem"] == "permission":
-                steering.set_problem(tx, me, None)
+                steering.clear_problem(tx, me)
             notices.set_idle(tx, me, idle=idle)
 
         await self._rejoin()
@@ -113,6 +116,11 @@ class LocalTurns:
     async def is_held(self) -> bool:
         return bool(await self._run(sessions.holder))
 
+    def _between_tools(self, tx: Transaction, me: Row, *, mail: bool = True) -> Notice | None:
+        steering.check_marker(tx, me)
+        steering.clear_own_problem(tx, me, self._subagent)
+        return notices.cut_in(tx, me) if mail and self._subagent is None else None
+
     async def _rejoin(self) -> None:
         """With no server, an agent goes offline in a long turn, and could then not be woken."""
         settings = self._connection.settings
@@ -136,9 +144,3 @@ class LocalTurns:
 
         has_store = self._connection.database.path.exists()
         return await self._connection.in_room(as_agent) if has_store else None
-
-
-def _between_tools(tx: Transaction, me: Row) -> Notice | None:
-    steering.check_marker(tx, me)
-    steering.set_problem(tx, me, None)
-    return notices.cut_in(tx, me)

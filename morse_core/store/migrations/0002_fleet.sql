@@ -8,6 +8,7 @@ ALTER TABLE agents ADD COLUMN stop_ended_park INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE agents ADD COLUMN problem TEXT;  -- permission or error
 ALTER TABLE agents ADD COLUMN problem_at REAL NOT NULL DEFAULT 0;
 ALTER TABLE agents ADD COLUMN problem_detail TEXT;
+ALTER TABLE agents ADD COLUMN problem_of TEXT;  -- the subagent that has it, if one does
 ALTER TABLE agents ADD COLUMN status_at REAL NOT NULL DEFAULT 0;
 ALTER TABLE agents ADD COLUMN departure TEXT;  -- while it is away: the words of its last log line
 ALTER TABLE agents ADD COLUMN loop_with TEXT;  -- a name, until the agent has been told
