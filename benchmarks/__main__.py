@@ -8,7 +8,7 @@ import tempfile
 
 import psutil
 
-from benchmarks import crowd, dashboard, growth, peer, sizes, speed, stages, tool_calls
+from benchmarks import backlog, crowd, dashboard, growth, peer, sizes, speed, stages, tool_calls
 from benchmarks.timing import Figures
 from tests.support import Room
 
@@ -23,6 +23,7 @@ SECTIONS = {
     "tool-call": tool_calls.tool_calls,
     "bytes": sizes.sizes,
     "growth": growth.growth,
+    "backlog": backlog.measure,
     "dashboard": lambda room: dashboard.measure(),
 }
 
@@ -49,6 +50,8 @@ TARGETS = [
     ("envelope_bytes", 1500, None),
     ("empty_wait_bytes", 16, None),
     *((f"{name}_large_ms", 1.5, f"{name}_new_ms") for name in growth.OPERATIONS),
+    *((f"{name}_long_ms", 1.5, f"{name}_short_ms") for name in backlog.OPERATIONS),
+    ("muted_long_cpu_percent", 1.5, "muted_short_cpu_percent"),
     ("slowest_search_ms", 100, None),
     ("commit_to_screen_p50_ms", 50, None),
     ("first_paint_full_ms", 1.3, "first_paint_empty_ms"),

@@ -52,6 +52,33 @@ def fill(path: Path, *, room: str, messages: int, agents: int) -> None:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
+def backlog(path: Path, sender: str, reader: str, count: int, *, one_thread: bool = False) -> None:
+    """Unread mail between two agents that have joined: each on its own thread, or all on one."""
+    with closing(sqlite3.connect(path, timeout=60)) as db, db:
+        (room, source), (_, target) = (
+            db.execute("SELECT room_id, id FROM agents WHERE name = ?", (name,)).fetchone()
+            for name in (sender, reader)
+        )
+        (last,) = db.execute("SELECT max(id) FROM messages").fetchone()
+        root = last + 1 if one_thread else None
+        rows = [(last + 1 + n, root if n else None, f"note {n}") for n in range(count)]
+        db.executemany(
+            f"""INSERT INTO messages (id, parent, body, length, room_id, sender_id, kind, at,
+                                      recipients)
+                VALUES (?1, ?2, ?3, length(?3), {room}, {source}, 'message', {time.time()}, ?4)""",
+            [(*row, reader) for row in rows],
+        )
+        db.executemany(
+            f"""INSERT INTO deliveries (message_id, thread, agent_id, room_id, sender_id, steady,
+                                        is_ask, conversation, verdict)
+                VALUES (?, ?, {target}, {room}, {source}, -1e6, 0, 0, 'pending')""",
+            [(number, parent or number) for number, parent, _ in rows],
+        )
+        if one_thread:
+            sql = "INSERT INTO thread_members VALUES (?1, ?2, ?3, NULL), (?1, ?4, NULL, ?2)"
+            db.execute(sql, (root, source, last + count, target))
+
+
 def _insert(db, said, delivered):
     with db:
         db.executemany(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from morse_core import limits
-from morse_core.errors import InputError, NotFoundError
+from morse_core.errors import InputError, NameTakenError, NotFoundError
 from morse_core.text import one_line
 
 EVERYONE = "all"
@@ -61,6 +61,16 @@ def is_operator(name: str, operator: str) -> bool:
 
 def persons_name(name: str) -> InputError:
     return InputError(f"'{name}' is the person's name. Give the agent another.")
+
+
+def with_remedy(taken: NameTakenError, *, is_fixed: bool) -> NameTakenError:
+    """A process whose name MORSE_AGENT fixes cannot be told to use another."""
+    return NameTakenError(
+        f"{taken} This process has the same MORSE_AGENT, as a subagent does. If you are one, leave "
+        "morse to your parent. Else end that process, or restart this one with another MORSE_AGENT."
+        if is_fixed
+        else f"{taken} Use another name, or end that process."
+    )
 
 
 def thread_id(number: int) -> str:

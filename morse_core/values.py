@@ -43,6 +43,8 @@ class Filter(NamedTuple):
     verdict: Verdict | None = None
     unread: bool = False
     query: str | None = None
+    unfinished: bool = False
+    """The query is still being typed, so its last word may be the start of one."""
     sender: str | None = None
     within: float | None = None
     """Written in the last so many seconds."""
@@ -186,6 +188,12 @@ class Deleted(NamedTuple):
     freed_bytes: int
 
 
+class Restored(NamedTuple):
+    messages: int
+    replaced: str | None
+    """Where the store that it replaced is kept."""
+
+
 class Standing(NamedTuple):
     """What each of a member's calls reports, beside its result."""
 
@@ -195,6 +203,8 @@ class Standing(NamedTuple):
     unread: int
     stopped: str | bool = False
     """While it is stopped: the note, or `True`."""
+    joined_as_new: str | None = None
+    """If a call of this connection put a new name on the roster: a sentence that says so."""
 
 
 class Process(NamedTuple):

@@ -10,12 +10,15 @@ from morse_core.mcp_server.schemas import TOOLS, Schema
 from morse_core.text import one_line
 
 _WANTED = {"string": "text", "number": "a number", "integer": "a whole number", "array": "a list"}
+# Gemini CLI adds this to every tool's schema for its own use, and passes it on.
+_HARNESS_ARGUMENTS = ("wait_for_previous",)
+# Some models fill every optional argument, and write one of these where they mean nothing.
+_NOTHING = ("", "null", "NULL", "None", "undefined", "[]")
 
 
 def checked(tool_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    tool = TOOLS.get(tool_name)
-    if tool is None:
-        raise InputError(f"There is no tool '{one_line(tool_name, 40)}'. Use: {', '.join(TOOLS)}.")
+    tool = TOOLS[tool_name]
+    given = {name: value for name, value in given.items() if name not in _HARNESS_ARGUMENTS}
     usage = ", ".join([*tool.required, *(f"{name}?" for name in tool.optional)]) or "no arguments"
     if unknown := [name for name in given if name not in tool.parameters]:
         raise InputError(
@@ -23,10 +26,15 @@ def checked(tool_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         )
     if missing := [name for name in tool.required if given.get(name) is None]:
         raise InputError(f"Missing argument '{missing[0]}'. {tool_name} takes {usage}.")
-    # Some models fill every optional argument, with null, "" or an id of 0 where they mean nothing.
-    stated = {k: v for k, v in given.items() if k in tool.required or v not in (None, "", [])}
-    stated = {k: v for k, v in stated.items() if v != 0 or k not in ("reply_to", "message_id")}
+    stated = {k: v for k, v in given.items() if k in tool.required or not _means_nothing(k, v)}
     return {name: _value(name, tool.parameters[name], value) for name, value in stated.items()}
+
+
+def _means_nothing(name: str, value: object) -> bool:
+    if isinstance(value, str):
+        return not value if name in ("body", "query") else value.strip() in _NOTHING
+    is_no_id = value == 0 and name in ("reply_to", "message_id")
+    return is_no_id or value in (None, [], [None], ["null"])
 
 
 def _value(name: str, schema: Schema, value: object) -> object:

@@ -12,6 +12,10 @@ from morse_core.harnesses.clients import Client
 from morse_core.mcp_server.schemas import PARKING_TOOLS
 from morse_core.mcp_server.toolbox import Call
 
+PARKS = 1000
+"""Open on one connection."""
+_QUICK_CALLS = 32
+
 
 class Calls:
     def __init__(self, on_lost: Callable[[Call], None]) -> None:
@@ -20,18 +24,24 @@ class Calls:
         self._written: dict[str, Call] = {}
         self._unconfirmed = Unconfirmed()
         self._quick: set[str] = set()
-        self._no_quick = asyncio.Event()
-        self._no_quick.set()
+        self._ended = asyncio.Event()
+
+    @property
+    def parks(self) -> int:
+        return len(self._running) - len(self._quick)
 
     def requested(self, request_id: object, tool: object) -> None:
         self.keep_written()
         self._running[str(request_id)] = Call(Client())
         if tool not in PARKING_TOOLS:
             self._quick.add(str(request_id))
-            self._no_quick.clear()
 
     async def only_parks_left(self) -> None:
-        await self._no_quick.wait()
+        await self._quick_calls_under(1)
+
+    async def room_for_another(self) -> None:
+        """A client that writes requests and reads no results must wait in its own pipe."""
+        await self._quick_calls_under(_QUICK_CALLS)
 
     def running(self, request_id: object) -> Call | None:
         """`None` once it has been cancelled."""
@@ -61,6 +71,10 @@ class Calls:
 
     def _end(self, key: str) -> Call | None:
         self._quick.discard(key)
-        if not self._quick:
-            self._no_quick.set()
+        self._ended.set()
         return self._running.pop(key, None)
+
+    async def _quick_calls_under(self, count: int) -> None:
+        while len(self._quick) >= count:
+            self._ended.clear()
+            await self._ended.wait()

@@ -9,6 +9,7 @@ from typing import Any
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
+from mcp.shared.exceptions import MCPError
 
 from morse_core import __version__, service
 from morse_core.errors import MorseError
@@ -18,7 +19,7 @@ from morse_core.mcp_server.schemas import INSTRUCTIONS, PARKING_TOOLS, TOOLS
 from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.mcp_server.transport import Transport
 from morse_core.service.interfaces import Room
-from morse_core.text import visible
+from morse_core.text import one_line, visible
 
 _PROGRESS_EVERY_SECONDS = 5
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.7
@@ -71,7 +72,8 @@ class _Connection:
             gc.freeze()
             gc.enable()
             options = self._server.create_initialization_options()
-            await self._server.run(self._transport, self._transport, options)
+            while not self._transport.has_ended:
+                await self._server.run(self._transport, self._transport, options)
         finally:
             starting.cancel()
 
@@ -101,6 +103,9 @@ class _Connection:
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if params.name not in TOOLS:
+            cause = f"There is no tool '{one_line(params.name, 40)}'. Use: {', '.join(TOOLS)}."
+            raise MCPError(types.INVALID_PARAMS, cause)
         call = self._calls.running(context.request_id)
         if call is None:
             return _result("The call was cancelled.", is_error=True)

@@ -12,7 +12,8 @@ import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
-from morse_core.mcp_server.calls import Calls
+from morse_core.mcp_server.calls import PARKS, Calls
+from morse_core.mcp_server.schemas import PARKING_TOOLS
 from morse_core.mcp_server.stdio import LINE_BYTES, Stdio
 
 
@@ -25,12 +26,21 @@ class Transport:
         self._lines = self._stdio.lines()
         self.broken = asyncio.Event()
         """Set when the output can no longer be written."""
+        self.has_ended = False
+        self._has_begun = self._was_probed = False
 
     async def receive(self) -> SessionMessage:
+        if self._was_probed:
+            # The SDK fixes the protocol's revision at the first request, but `server/discover`
+            # commits a client to none. So the probe gets a run of the server to itself.
+            self._was_probed = False
+            await self._calls.only_parks_left()
+            raise anyio.EndOfStream
+        await self._calls.room_for_another()
         async for line in self._lines:
-            if message := await self._parse(line):
-                self._observe(message)
+            if (message := await self._parse(line)) and await self._admit(message):
                 return SessionMessage(message)
+        self.has_ended = True
         await self._at_end_of_input()
         raise anyio.EndOfStream
 
@@ -68,14 +78,22 @@ class Transport:
         except anyio.EndOfStream:
             raise StopAsyncIteration from None
 
-    def _observe(self, message: types.JSONRPCMessage) -> None:
+    async def _admit(self, message: types.JSONRPCMessage) -> bool:
         if isinstance(message, types.JSONRPCRequest):
-            self._calls.requested(message.id, (message.params or {}).get("name"))
+            tool = (message.params or {}).get("name")
+            if tool in PARKING_TOOLS and self._calls.parks >= PARKS:
+                cause = f"The limit is {PARKS:,} open parks. One is enough."
+                await self._refuse(message.id, types.INVALID_REQUEST, cause)
+                return False
+            self._was_probed = message.method == "server/discover" and not self._has_begun
+            self._has_begun = not self._was_probed
+            self._calls.requested(message.id, tool)
         elif (
             isinstance(message, types.JSONRPCNotification)
             and message.method == "notifications/cancelled"
         ):
             self._calls.cancelled((message.params or {}).get("requestId"))
+        return True
 
     async def _parse(self, line: bytes | None) -> types.JSONRPCMessage | None:
         if line is None:
@@ -112,6 +130,8 @@ class Transport:
 def _line(message: types.JSONRPCMessage) -> bytes:
     """An error may echo a lone surrogate, which can only be written as an escape."""
     fields = message.model_dump(by_alias=True, exclude_unset=True)
+    if fields.get("id", 0) is None:  # MCP has an unknown id left out, where JSON-RPC has null
+        del fields["id"]
     text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace") + b"\n"
 

@@ -57,6 +57,8 @@ class Decision(NamedTuple):
     """Whether telling spends one of the agent's six notices a minute."""
     announce: Sequence[Mail] = ()
     look_again_in: float = math.inf
+    muted: Sequence[int] = ()
+    """Mail that need not be looked at again until a mute ends."""
 
 
 # When a message is filed
@@ -97,7 +99,9 @@ def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int 
 
     decision = at_idle(mail, reader)
     free = decision.tell and not decision.notice
-    return Decision({}, tell=True) if not free and any(map(is_known, mail)) else decision
+    if not free and any(map(is_known, mail)):
+        return Decision({}, tell=True, muted=decision.muted)
+    return decision
 
 
 def at_idle(mail: Sequence[Mail], reader: Reader) -> Decision:
@@ -106,7 +110,7 @@ def at_idle(mail: Sequence[Mail], reader: Reader) -> Decision:
     if any(item.conversation for item in due):
         verdicts = _first_verdicts(due, "coalesced")
         verdicts |= _first_verdicts([item for item in due if item.conversation], "conversation")
-        return Decision(verdicts, tell=True, announce=due)
+        return Decision(verdicts, tell=True, announce=due, muted=_to_set_aside(mail, reader))
     return at_seam(mail, reader)
 
 
@@ -114,12 +118,14 @@ def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) ->
     """The only place that applies the ceiling. All due mail shares one notice, if one is left."""
     due, opens_in = _due(mail, reader), gate_opens_in(reader)
     verdicts = _first_verdicts([item for item in mail if _muted_for(item, reader)], "muted")
+    set_aside = _to_set_aside(mail, reader)
     if (due or reminding) and not opens_in:
         verdicts |= _first_verdicts(due, "coalesced") | _first_verdicts(due[:1], "noticed")
-        return Decision(verdicts, tell=True, notice=True, announce=due)
-    holds = (max(_quiet_for(item, reader), opens_in) for item in mail if not item.announced)
+        return Decision(verdicts, tell=True, notice=True, announce=due, muted=set_aside)
+    holds = [max(_quiet_for(item, reader), opens_in) for item in mail if not item.announced]
+    holds += [mute.seconds_left for mute in reader.mutes] + ([opens_in] if reminding else [])
     verdicts |= _first_verdicts(due, "rate_limited")
-    return Decision(verdicts, look_again_in=opens_in if reminding else min(holds, default=math.inf))
+    return Decision(verdicts, look_again_in=min(holds, default=math.inf), muted=set_aside)
 
 
 def gate_opens_in(reader: Reader) -> float:
@@ -150,6 +156,10 @@ def mute_left(mutes: Sequence[ActiveMute], sender: int, thread: int) -> float:
 
 def _due(mail: Sequence[Mail], reader: Reader) -> list[Mail]:
     return [item for item in mail if not item.announced and not _quiet_for(item, reader)]
+
+
+def _to_set_aside(mail: Sequence[Mail], reader: Reader) -> list[int]:
+    return [m.id for m in mail if _muted_for(m, reader) and not (m.announced or m.redelivered)]
 
 
 def _quiet_for(item: Mail, reader: Reader) -> float:

@@ -26,6 +26,7 @@ from morse_core.values import (
     Overview,
     Plan,
     Process,
+    Restored,
     Resumed,
     RoomSummary,
     Standing,
@@ -276,6 +277,12 @@ class Maintenance(Protocol):
 
     async def audit(self) -> list[str]:
         """What is wrong with the whole store, each with its remedy."""
+
+    async def back_up(self, file: str) -> int:
+        """Copies the whole store to a new file. Returns how many messages it has."""
+
+    async def restore(self, file: str) -> Restored:
+        """Replaces the whole store with a backup. Live agents join it again by themselves."""
 
     async def plan_prune(self, age: float, *, retire: bool) -> Plan: ...
 

@@ -1,10 +1,11 @@
 """Work that takes several operations. It uses only the interfaces, so it suits any room."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING
 
 from morse_core import names
+from morse_core.errors import NotFoundError, StoreError
 from morse_core.rules.notices import Notice
 from morse_core.values import Deleted, Entry, Filter, IdRange, Plan
 
@@ -48,6 +49,7 @@ async def follow(
 async def export(room: "Room", thread_id: str | None) -> AsyncIterator[list[Entry]]:
     """Everything up to now, oldest first. A long body is fetched alone, to bound the memory."""
     chosen = Filter(thread=None if thread_id is None else names.thread_number(thread_id))
+    edition = (await room.queries.extent()).edition
     latest = await room.queries.ids(chosen, IdRange(1))
     span = IdRange(_EXPORT_MESSAGES, before=latest[0] + 1 if latest else 0, after=0)
     while batch := await room.queries.entries(chosen, span, body_bytes=_EXPORT_BODY_BYTES):
@@ -56,7 +58,12 @@ async def export(room: "Room", thread_id: str | None) -> AsyncIterator[list[Entr
             yield batch
             continue
         for entry in batch:
-            yield [entry._replace(message=await room.queries.message(entry.message.id))]
+            with suppress(NotFoundError):  # which the check below explains
+                yield [entry._replace(message=await room.queries.message(entry.message.id))]
+    if (await room.queries.extent()).edition != edition:
+        raise StoreError(
+            "A prune, reset or restore overtook the export, which may lack messages. Run it again."
+        )
 
 
 async def carry_out(

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from morse_core import names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.model import PRESENCES
-from morse_core.store import agents, counters, messages, people, rooms, roster
+from morse_core.store import agents, counters, people, rooms, roster, threads
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
 
@@ -42,24 +42,9 @@ def named(tx: Transaction, room_id: int, name: str, operator: str, *, queue: boo
 
 
 def for_reply(tx: Transaction, sender: Row, thread: int) -> list[Row]:
-    """Who gets a reply that names nobody.
-
-    The asker if an answer is owed, else the last to write to the sender, else the last to write
-    at all. A sender who is alone on the thread follows up with those whom it wrote to.
-    """
-    ids = messages.in_thread(":thread")
-    for sql in (
-        """SELECT sender_id FROM deliveries
-           WHERE message_id = :thread AND agent_id = :me AND is_ask AND replied_at IS NULL""",
-        f"""SELECT sender_id FROM deliveries WHERE message_id IN ({ids})
-            AND +agent_id = :me AND sender_id != :me ORDER BY message_id DESC LIMIT 1""",
-        f"""SELECT sender_id FROM messages WHERE id IN ({ids})
-            AND +sender_id != :me ORDER BY id DESC LIMIT 1""",
-        f"""SELECT DISTINCT agent_id FROM deliveries
-            WHERE message_id IN ({ids}) AND +agent_id != :me""",
-    ):
-        if found := tx.column(sql, thread=thread, me=sender["id"]):
-            return [agents.get(tx, agent_id) for agent_id in found]
+    """Who gets a reply that names nobody."""
+    if found := threads.reply_recipients(tx, thread, sender["id"]):
+        return [agents.get(tx, agent_id) for agent_id in found]
     raise InputError("Nobody else is on that thread. Name a recipient.")
 
 
@@ -112,11 +97,22 @@ def _availability(tx: Transaction, agent: Row) -> tuple[bool, int, int]:
     return bool(agent["stop"]), presence, counters.unread(tx, agent["id"])
 
 
+def welcome(tx: Transaction, agent: Row) -> str:
+    """For a name that has just joined for the first time, and may be a typo."""
+    others = [peer["name"] for peer in _peers(tx, agent)]
+    room, guess = rooms.name(tx, agent["room_id"]), _guess(agent["name"], others)
+    return f"'{agent['name']}' is a new name in {room}, and has joined it. {guess}".strip()
+
+
 def _choices(wanted: str, known: list[str], label: str) -> str:
+    more = f" and {len(known) - _NAMES_LISTED} more" if len(known) > _NAMES_LISTED else ""
+    listed = ", ".join(map(one_line, known[:_NAMES_LISTED]))
+    return f"{_guess(wanted, known)}{label}: {listed}{more}."
+
+
+def _guess(wanted: str, known: list[str]) -> str:
     import difflib  # only a mistake needs it
 
     by_key = {names.key(name): one_line(name) for name in known}
     close = difflib.get_close_matches(names.key(wanted), by_key, n=1)
-    guess = f"Did you mean '{by_key[close[0]]}'? " if close else ""
-    more = f" and {len(known) - _NAMES_LISTED} more" if len(known) > _NAMES_LISTED else ""
-    return f"{guess}{label}: {', '.join(list(by_key.values())[:_NAMES_LISTED])}{more}."
+    return f"Did you mean '{by_key[close[0]]}'? " if close else ""

@@ -11,6 +11,7 @@ from morse_core.location import Location
 from morse_core.model import Agent, Answer, Wake
 from morse_core.settings import Profile
 from morse_core.store import (
+    addressing,
     agents,
     counters,
     handovers,
@@ -65,6 +66,7 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
     is_new = who.session is not None and sessions.ensure_open(tx, who.session, agent)
     if tx.wrote:
         agent = agents.get(tx, agent["id"])
+    is_new_name = not (agent["joined"] or agent["is_operator"] or who.holds_name)
     if is_new or not agent["present"] or not who.holds_name:
         agent = _join(tx, who, agent)
     if who.session:
@@ -83,7 +85,9 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
         steering.mark_obeyed(tx, agent)
         loop_with = loops.take_untold(tx, agent["id"])
     stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
-    standing = Standing(room.name, agent["name"], counters.unread(tx, agent["id"]), stopped)
+    welcome = addressing.welcome(tx, agent) if is_new_name else None
+    unread = counters.unread(tx, agent["id"])
+    standing = Standing(room.name, agent["name"], unread, stopped, welcome)
     return result, Report(standing, loop_with, *_roster_changes(tx, room.id, known))
 
 

@@ -1,51 +1,65 @@
 """Gathers the facts that the `attention` rules need, and records their decision."""
 
 import json
+from collections import defaultdict
 
 from morse_core.rules import attention
 from morse_core.store import counters, mutes
 from morse_core.store.transaction import Row, Transaction
 
-_MAIL = """SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
-                  redelivered, steady, urgent FROM deliveries"""
+_REPLIES_WEIGHED = 200
 
 
 def urgent(tx: Transaction, agent_id: int) -> list[attention.Mail]:
     """What has yet to cut in."""
-    rows = tx.execute(
-        f"""{_MAIL} INDEXED BY deliveries_urgent
-            WHERE agent_id = :agent AND urgent AND read_at IS NULL AND NOT announced
-            ORDER BY message_id""",
-        agent=agent_id,
-    )
-    return list(map(attention.Mail._make, rows))
+    where = "AND urgent AND NOT announced ORDER BY message_id"
+    return _mail(tx, "INDEXED BY deliveries_urgent", where, agent=agent_id)
 
 
-def unread(tx: Transaction, agent_id: int, *, after: int = 0) -> list[attention.Mail]:
-    rows = tx.execute(
-        f"""{_MAIL} INDEXED BY deliveries_unread
-            WHERE agent_id = :agent AND read_at IS NULL AND message_id > :after
-            ORDER BY message_id""",
-        agent=agent_id,
-        after=after,
-    )
-    return list(map(attention.Mail._make, rows))
+def unannounced(tx: Transaction, agent_id: int, *, after: int = 0) -> list[attention.Mail]:
+    """Without the mail that a mute still covers. Call `reader` first, which frees the rest."""
+    where = "AND announced = 0 AND muted = 0 AND message_id > :after ORDER BY message_id"
+    return _mail(tx, "INDEXED BY deliveries_to_tell", where, agent=agent_id, after=after)
+
+
+def for_park(tx: Transaction, agent_id: int, thread: int | None) -> list[attention.Mail]:
+    """Enough of the unread mail to decide on a park, however long the backlog is.
+
+    Of the mail that is already announced, one message that would end the park is enough.
+    """
+    announced = "AND announced = 1 AND (:thread IS NULL OR conversation OR NOT inlined) LIMIT 1"
+    values = {"agent": agent_id, "thread": thread}
+    found = unannounced(tx, agent_id)
+    found += _mail(tx, "INDEXED BY deliveries_to_tell", announced, **values)
+    if thread is not None:
+        replies = f"AND thread != message_id AND thread = :thread LIMIT {_REPLIES_WEIGHED}"
+        found += _mail(tx, "", "AND message_id = :thread", **values)
+        found += _mail(tx, "INDEXED BY deliveries_unread_replies", replies, **values)
+    return sorted(set(found))
+
+
+def unread(tx: Transaction, agent_id: int) -> list[attention.Mail]:
+    return _mail(tx, "INDEXED BY deliveries_unread", "ORDER BY message_id", agent=agent_id)
 
 
 def reader(tx: Transaction, agent: Row) -> attention.Reader:
-    return attention.Reader(tx.now, json.loads(agent["notices"]), mutes.active(tx, agent["id"]))
+    return attention.Reader(tx.now, json.loads(agent["notices"]), mutes.in_force(tx, agent["id"]))
 
 
 def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
-    announced = {item.id for item in decision.announce}
-    for message_id in announced | decision.verdicts.keys():
+    announced, muted = {item.id for item in decision.announce}, set(decision.muted)
+    changes = defaultdict(list)
+    for number in announced | muted | decision.verdicts.keys():
+        changes[decision.verdicts.get(number), number in announced, number in muted].append(number)
+    for (verdict, is_announced, is_muted), ids in changes.items():
         tx.execute(
-            """UPDATE deliveries SET verdict = coalesce(:verdict, verdict),
+            """UPDATE deliveries SET verdict = coalesce(:verdict, verdict), muted = :muted,
                                      announced = announced OR :announced
-               WHERE message_id = :message AND agent_id = :agent""",
-            verdict=decision.verdicts.get(message_id),
-            announced=message_id in announced,
-            message=message_id,
+               WHERE message_id IN (SELECT value FROM json_each(:ids)) AND +agent_id = :agent""",
+            verdict=verdict,
+            announced=is_announced,
+            muted=is_muted,
+            ids=json.dumps(ids),
             agent=agent["id"],
         )
     if decision.notice:
@@ -57,3 +71,13 @@ def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
         )
         counters.count(tx, agent["id"], "notices")
         counters.beat(tx, agent["room_id"], notices=1)
+
+
+def _mail(tx: Transaction, index: str, rest: str, **values: object) -> list[attention.Mail]:
+    rows = tx.execute(
+        f"""SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
+                   redelivered, steady, urgent FROM deliveries {index}
+            WHERE agent_id = :agent AND read_at IS NULL {rest}""",
+        **values,
+    )
+    return list(map(attention.Mail._make, rows))

@@ -14,6 +14,7 @@ from morse_core.store import (
     rooms,
     roster,
     steering,
+    threads,
 )
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import Draft
@@ -51,6 +52,8 @@ def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str) -> Sent:
         online = roster.presence(tx, recipient) != "offline"
         crossed += _deliver(tx, sender, recipient, draft, message_id, online=online)
         offline += [] if online else [recipient["name"]]
+    if parent:
+        threads.note_reply(tx, parent, message_id, sender, recipients)
     counters.beat(tx, sender["room_id"], mail=len(recipients))
     thread_id = names.thread_id(parent or message_id)
     stopped = [agent["name"] for agent in recipients if agent["stop"]]
@@ -107,9 +110,9 @@ def _deliver(
     crossed = _unseen(tx, sender, recipient)
     tx.execute(
         """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady, is_ask,
-                                   conversation, copy_of, verdict, urgent, crossed)
+                                   conversation, copy_of, verdict, urgent, crossed, muted)
            VALUES (:message, :recipient, :room, :sender, :thread, :steady, :ask,
-                   :conversation, :copy_of, :verdict, :urgent, :crossed)""",
+                   :conversation, :copy_of, :verdict, :urgent, :crossed, :verdict = 'muted')""",
         message=message_id,
         recipient=recipient["id"],
         room=sender["room_id"],
@@ -159,20 +162,24 @@ def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> 
 
     A provisional read stays provisional: if the mail never arrived, both marks are undone.
     """
-    seen_anyway = "(message_id = thread OR inlined)"
-    marked = tx.column(
-        f"""UPDATE deliveries SET {handovers.MARK_READ}, replied_at = :now,
-                token = iif({seen_anyway}, NULL, token),
-                handover = iif({seen_anyway}, NULL, handover)
-            WHERE message_id IN ({messages.in_thread(":thread")})
-              AND +agent_id = :writer AND +sender_id = :recipient
-              AND replied_at IS NULL AND ({seen_anyway} OR read_at IS NOT NULL)
-            RETURNING is_ask""",
-        now=tx.now.wall,
-        thread=thread,
-        writer=writer["id"],
-        recipient=recipient["id"],
-    )
+    values = {"thread": thread, "writer": writer["id"], "recipient": recipient["id"]}
+    marked: list[int] = []
+    for index, which, is_final in (
+        ("", "message_id = :thread", "TRUE"),
+        (
+            "INDEXED BY deliveries_seen_replies",
+            "thread != message_id AND thread = :thread AND (read_at IS NOT NULL OR inlined)",
+            "inlined",
+        ),
+    ):
+        marked += tx.column(
+            f"""UPDATE deliveries {index} SET {handovers.MARK_READ}, replied_at = :now,
+                    token = iif({is_final}, NULL, token), handover = iif({is_final}, NULL, handover)
+                WHERE {which} AND agent_id = :writer AND sender_id = :recipient
+                  AND replied_at IS NULL RETURNING is_ask""",
+            now=tx.now.wall,
+            **values,
+        )
     if writer["is_operator"]:  # any person may answer a question that was put to another
         marked += tx.column(
             f"""UPDATE deliveries SET {handovers.MARK_READ}, replied_at = :now

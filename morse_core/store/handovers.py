@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import closing
 
 from morse_core.model import Message
@@ -21,27 +21,18 @@ def take(
     handover: HandoverKey,
     *,
     first: int | None = None,
+    ahead: Sequence[int] = (),
     leave: Container[int] = (),
 ) -> list[Message]:
-    """Marks as read, provisionally, the oldest mail that fits one page, with `first` ahead."""
-    columns = "SELECT message_id, copy_of, inlined, redelivered, crossed FROM deliveries"
-    ahead = (
-        tx.rows(
-            f"{columns} WHERE message_id = :first AND agent_id = :agent",
-            first=first,
-            agent=agent_id,
-        )
-        if first
-        else []
-    )
-    unread = tx.execute(
-        f"""{columns} INDEXED BY deliveries_unread
-            WHERE agent_id = :agent AND read_at IS NULL ORDER BY message_id""",
-        agent=agent_id,
-    )
-    with closing(unread):
-        rest = (row for row in unread if row[0] != first and row[0] not in leave)
-        runs = _fill(tx, Page(handover.size), ahead, rest)
+    """Marks as read, provisionally, the oldest mail that fits one page, after `first`.
+
+    If that would leave out any of `ahead`, which is what ended a park, then that goes before it.
+    """
+    lead = [first] if first else []
+    runs = _page(tx, agent_id, handover.size, lead, leave)
+    fitted = {row[0] for _, copies in runs for row in copies}
+    if not fitted.issuperset(ahead):
+        runs = _page(tx, agent_id, handover.size, [*lead, *ahead], leave)
     if runs:
         tx.execute(
             f"""UPDATE deliveries SET {MARK_READ}, token = :token, handover = :handover
@@ -111,7 +102,7 @@ def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = N
     """
     returned = tx.execute(
         """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = 1,
-                                 announced = inlined, token = NULL, handover = NULL
+                                 announced = inlined, muted = 0, token = NULL, handover = NULL
            WHERE token = :token AND handover = coalesce(:handover, handover)""",
         token=token,
         handover=number,
@@ -133,6 +124,25 @@ def end_park(tx: Transaction, agent_id: int, token: str, number: int) -> None:
 def ring(tx: Transaction, agent_id: int) -> None:
     """Wakes each of the agent's parks after the commit, so that it checks for mail again."""
     tx.rings += tx.column("SELECT token FROM parks WHERE agent_id = :agent", agent=agent_id)
+
+
+def _page(
+    tx: Transaction, agent_id: int, size: int | None, lead: Sequence[int], leave: Container[int]
+) -> list[tuple[Message, list[Row]]]:
+    columns = "SELECT message_id, copy_of, inlined, redelivered, crossed FROM deliveries"
+    one, leading = (
+        f"{columns} WHERE message_id = :message AND agent_id = :agent",
+        dict.fromkeys(lead),
+    )
+    unread = tx.execute(
+        f"""{columns} INDEXED BY deliveries_unread
+            WHERE agent_id = :agent AND read_at IS NULL ORDER BY message_id""",
+        agent=agent_id,
+    )
+    with closing(unread):
+        first = (tx.rows(one, message=number, agent=agent_id)[0] for number in leading)
+        rest = (row for row in unread if row[0] not in leading and row[0] not in leave)
+        return _fill(tx, Page(size), first, rest)
 
 
 def _fill(tx: Transaction, page: Page, *sources: Iterable[Row]) -> list[tuple[Message, list[Row]]]:

@@ -31,7 +31,8 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[in
         **chosen._asdict(),
         "room": room_id,
         "agent": agent["id"] if agent else 0,
-        "query": chosen.query and search.expression(room_id, chosen.query),
+        "query": chosen.query
+        and search.expression(room_id, chosen.query, unfinished=chosen.unfinished),
         "sender": sender["id"] if sender else 0,
         "since": since,
         "after": after,

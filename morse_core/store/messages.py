@@ -13,11 +13,6 @@ HEADER = """m.id, m.thread, m.kind, m.at, m.reply_to, m.length, m.recipients, m.
             m.person, (SELECT name FROM agents WHERE id = m.sender_id) AS sender"""
 
 
-def in_thread(number: str) -> str:
-    """SQL for the ids of a thread's messages, given SQL for its number."""
-    return f"SELECT {number} UNION ALL SELECT id FROM messages WHERE parent = {number}"
-
-
 def insert(
     tx: Transaction,
     sender: Row,
@@ -48,6 +43,7 @@ def insert(
         person=person,
     )
     message_id = made.lastrowid or 0
+    tx.filed += 0 if kind == "system" else len(body)
     search.add(tx, message_id, sender["room_id"], subject, body)
     return message_id
 

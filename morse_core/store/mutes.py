@@ -6,17 +6,19 @@ from morse_core.rules import attention
 from morse_core.store import agents, handovers
 from morse_core.store.transaction import Transaction
 
+_SECONDS_LEFT = "min(until_at - :now, steady - :steady)"
+
 
 def active(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
-    rows = tx.rows(
-        """SELECT sender_id, thread, min(until_at - :now, steady - :steady) AS seconds_left
-           FROM mutes
-           WHERE agent_id = :agent AND seconds_left > 0""",
-        now=tx.now.wall,
-        steady=tx.now.steady,
-        agent=agent_id,
-    )
-    return [attention.ActiveMute(*row) for row in rows]
+    return [mute for mute in _all(tx, agent_id) if mute.seconds_left > 0]
+
+
+def in_force(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
+    """As `active`, and it frees the mail that was set aside for mutes that have ended."""
+    found = _all(tx, agent_id)
+    if any(mute.seconds_left <= 0 for mute in found):
+        _forget_ended(tx, agent_id)
+    return [mute for mute in found if mute.seconds_left > 0]
 
 
 def listed(tx: Transaction, agent_id: int) -> list[Mute]:
@@ -34,12 +36,10 @@ def put(
     tx: Transaction, agent_id: int, sender_id: int | None, thread: int | None, seconds: float
 ) -> None:
     tx.execute(
-        """DELETE FROM mutes WHERE agent_id = :agent
-           AND ((sender_id IS :sender AND thread IS :thread) OR until_at <= :now)""",
+        "DELETE FROM mutes WHERE agent_id = :agent AND sender_id IS :sender AND thread IS :thread",
         agent=agent_id,
         sender=sender_id,
         thread=thread,
-        now=tx.now.wall,
     )
     if seconds:
         tx.execute(
@@ -51,4 +51,32 @@ def put(
             until_at=tx.now.wall + seconds,
             until_steady=tx.now.steady + seconds,
         )
+    _forget_ended(tx, agent_id)
     handovers.ring(tx, agent_id)
+
+
+def _all(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
+    rows = tx.rows(
+        f"SELECT sender_id, thread, {_SECONDS_LEFT} FROM mutes WHERE agent_id = :agent",
+        now=tx.now.wall,
+        steady=tx.now.steady,
+        agent=agent_id,
+    )
+    return [attention.ActiveMute(*row) for row in rows]
+
+
+def _forget_ended(tx: Transaction, agent_id: int) -> None:
+    tx.execute(
+        f"DELETE FROM mutes WHERE agent_id = :agent AND {_SECONDS_LEFT} <= 0",
+        now=tx.now.wall,
+        steady=tx.now.steady,
+        agent=agent_id,
+    )
+    tx.execute(
+        """UPDATE deliveries INDEXED BY deliveries_to_tell SET muted = 0
+           WHERE agent_id = :agent AND read_at IS NULL AND announced = 0 AND muted = 1
+             AND NOT EXISTS (SELECT 1 FROM mutes m WHERE m.agent_id = :agent
+                 AND coalesce(m.sender_id, deliveries.sender_id) = deliveries.sender_id
+                 AND coalesce(m.thread, deliveries.thread) = deliveries.thread)""",
+        agent=agent_id,
+    )

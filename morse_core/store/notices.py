@@ -16,8 +16,9 @@ def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Noti
     if agent["stop"]:
         return None
     unanswered = _unanswered(tx, agent) if turn_ends else []
-    mail = decisions.unread(tx, agent["id"])
-    decision = attention.at_seam(mail, decisions.reader(tx, agent), reminding=bool(unanswered))
+    reader = decisions.reader(tx, agent)
+    mail = decisions.unannounced(tx, agent["id"])
+    decision = attention.at_seam(mail, reader, reminding=bool(unanswered))
     return _build_notice(tx, agent, decision, unanswered, quote=quote)
 
 
@@ -41,7 +42,8 @@ def wake(
         return None
     if other_parks or agent["stop"] or roster.presence(tx, agent) != "parked":
         return NotYet()
-    decision = attention.at_idle(decisions.unread(tx, agent["id"]), decisions.reader(tx, agent))
+    reader = decisions.reader(tx, agent)
+    decision = attention.at_idle(decisions.unannounced(tx, agent["id"]), reader)
     told = _build_notice(tx, agent, decision, [], quote=quote)
     if told is None:
         return NotYet(decision.look_again_in)

@@ -1,6 +1,6 @@
 """How a room stands, and what has happened in it since a moment."""
 
-from morse_core.store import convergence, counters, log, rooms, roster, stalls
+from morse_core.store import convergence, counters, log, rooms, roster, stalls, threads
 from morse_core.store.transaction import Transaction
 from morse_core.values import BusyThread, Digest, Overview, StatusChange
 
@@ -55,9 +55,6 @@ def digest(tx: Transaction, room: rooms.Room, since: float) -> Digest:
 
 def _busy_thread(tx: Transaction, thread: int, count: int) -> BusyThread:
     (first,) = log.load(tx, [thread], _PREVIEW_BYTES)
-    writers = tx.column(
-        """SELECT name FROM agents
-           WHERE id IN (SELECT sender_id FROM messages WHERE parent = :thread) ORDER BY key""",
-        thread=thread,
+    return BusyThread(
+        first, count, list(dict.fromkeys([first.sender, *threads.writers(tx, thread)]))
     )
-    return BusyThread(first, count, list(dict.fromkeys([first.sender, *writers])))

@@ -17,6 +17,7 @@ from morse_core.store import (
     messages,
     roster,
     steering,
+    threads,
 )
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey
@@ -61,11 +62,14 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
     # To stay cheap under a flood of mail, most checks consider only what is new since the last.
     # A check that finds nothing new considers all unread mail.
     recheck_in = 0.0 if expired or not park.checked_up_to else park.recheck_at - tx.now.steady
-    new = decisions.unread(tx, agent["id"], after=park.checked_up_to) if recheck_in > 0 else []
-    mail = new or decisions.unread(tx, agent["id"])
+    reader = decisions.reader(tx, agent)
+    new = decisions.unannounced(tx, agent["id"], after=park.checked_up_to) if recheck_in > 0 else []
+    if other_parks and not new:  # each message must be given to one of them
+        mail = decisions.unread(tx, agent["id"])
+    else:
+        mail = new or decisions.for_park(tx, agent["id"], park.thread)
     own_mail = _mail_for_park(tx, agent, park, mail, own_park, other_parks)
     awaited = next((item.id for item in own_mail if _answers(tx, agent, park.thread, item)), None)
-    reader = decisions.reader(tx, agent) if own_mail or converged else attention.Reader(tx.now)
     decision = attention.at_park(own_mail, reader, asking=park.thread is not None, awaited=awaited)
     if converged and not decision.tell:
         decision = attention.at_seam(own_mail, reader, reminding=True)
@@ -84,10 +88,9 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
         return Held(park._replace(recheck_at=until), decision.look_again_in)
 
     others = {item.id for item in mail} - {item.id for item in own_mail}
-    taken = (
-        handovers.take(tx, agent["id"], park.handover, first=awaited, leave=others)
-        if own_mail
-        else []
+    causes = [item for item in decision.announce if item.conversation] or decision.announce
+    taken = handovers.take(
+        tx, agent["id"], park.handover, first=awaited, ahead=[m.id for m in causes], leave=others
     )
     if own_park:
         handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
@@ -211,13 +214,8 @@ def _ending(
 
 def _progress(tx: Transaction, agent: Row, thread: int) -> tuple[State | None, Presence | None]:
     """For the agent's last message on the thread: the likeliest replier's receipt and presence."""
-    deliveries = tx.rows(
-        f"""SELECT * FROM deliveries WHERE message_id = (
-                SELECT max(id) FROM messages
-                WHERE id IN ({messages.in_thread(":thread")}) AND +sender_id = :agent)""",
-        thread=thread,
-        agent=agent["id"],
-    )
+    latest = threads.latest_by(tx, thread, agent["id"])
+    deliveries = tx.rows("SELECT * FROM deliveries WHERE message_id = :message", message=latest)
     unanswered = [row for row in deliveries if row["replied_at"] is None] or deliveries
     return min(
         (

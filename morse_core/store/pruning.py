@@ -8,7 +8,8 @@ from morse_core.store.sqlite import search
 from morse_core.store.transaction import Row, Transaction
 
 _BATCH_MESSAGES = 500
-_BATCH_CHARACTERS = 2_000_000
+# Deleting writes about twice the text to the log, for which a nearly full disk must have room.
+_BATCH_CHARACTERS = 250_000
 _MERGE_PAGES = 200
 
 
@@ -155,6 +156,7 @@ def _delete(tx: Transaction, room_id: int, ids: list[int]) -> None:
         )[0]
         search.remove(tx, message_id, room_id, *text)
     tx.execute(f"DELETE FROM deliveries WHERE message_id {chosen}", ids=listed)
+    tx.execute(f"DELETE FROM thread_members WHERE thread {chosen}", ids=listed)
     tx.execute(f"DELETE FROM messages WHERE id {chosen}", ids=listed)
     tx.execute(
         "UPDATE rooms SET deleted = deleted + :deleted WHERE id = :room",

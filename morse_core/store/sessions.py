@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import closing
+from functools import cache
 from typing import Literal, NamedTuple
 
 from morse_core import names
@@ -28,12 +29,13 @@ def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool
         check_name_is_free(tx, agent["room_id"], agent["name"])
         tx.execute("UPDATE agents SET by_command = 0 WHERE id = :agent", agent=agent["id"])
     tx.execute(
-        """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started)
-           VALUES (:token, :kind, :room, :agent, :pid, :started)""",
+        """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started, host)
+           VALUES (:token, :kind, :room, :agent, :pid, :started, :host)""",
         **session._asdict(),
         room=agent and agent["room_id"],
         agent=agent and agent["id"],
         pid=os.getpid(),
+        host=this_host(),
     )
     return True
 
@@ -69,9 +71,9 @@ def check_name_is_free(
     if agent and agent["is_operator"]:
         raise names.persons_name(agent["name"])
     if agent and (other := holder(tx, agent)):
-        raise _name_taken(agent["name"], other["pid"], agent["harness"])
+        raise _name_taken(agent["name"], other["pid"], agent["harness"], other["host"])
     if launch:
-        raise _name_taken(name, launch.pid, None)
+        raise _name_taken(name, launch.pid, None, None)
 
 
 def end_dead(tx: Transaction, agent_id: int, own_token: str | None = None) -> None:
@@ -134,12 +136,19 @@ def _depart_if_offline(tx: Transaction, agent_id: int, how: str) -> None:
             tx.execute("UPDATE agents SET idle = 0 WHERE id = :agent", agent=agent_id)
 
 
-def _name_taken(name: str, pid: int, harness: str | None) -> NameTakenError:
+@cache
+def this_host() -> str:
+    """The machine's name and, on Linux, its process namespace: where a process id has meaning."""
+    namespace = "/proc/self/ns/pid"
+    return f"{os.uname().nodename} {os.readlink(namespace) if os.path.islink(namespace) else ''}"
+
+
+def _name_taken(name: str, pid: int, harness: str | None, host: str | None) -> NameTakenError:
+    where = f"pid {pid}"
+    if host not in (None, this_host()):
+        where = f"in another container or sandbox, on the host {str(host).partition(' ')[0]}"
     under = f", under {harness}" if harness else ""
-    return NameTakenError(
-        f"The name '{name}' is held by a live process (pid {pid}{under}). "
-        "Use another name, or end that process."
-    )
+    return NameTakenError(f"The name '{name}' is held by a live process ({where}{under}).")
 
 
 def _live(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:

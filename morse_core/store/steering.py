@@ -83,6 +83,11 @@ def check_marker(tx: Transaction, agent: Row) -> None:
     set_marker(tx, agent, is_set=bool(is_due))
 
 
+def check_all_markers(tx: Transaction) -> None:
+    for agent in tx.rows("SELECT * FROM agents WHERE joined AND NOT is_operator"):
+        check_marker(tx, agent)
+
+
 def _log(tx: Transaction, agent: Row, what: str) -> None:
     agents.revise(tx, agent)
     messages.insert(tx, agent, "system", f"{agent['name']} {what}")

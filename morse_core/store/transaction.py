@@ -31,6 +31,8 @@ class Transaction:
         """The tokens of the sessions that were ended, whose files may be removed."""
         self.markers: dict[tuple[str, str], bool] = {}
         """By room and name: whether that agent's tool hooks have something to do."""
+        self.filed = 0
+        """How many characters of new mail it adds."""
         self._changes_before = connection.total_changes
 
     @property

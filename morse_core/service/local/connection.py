@@ -130,8 +130,8 @@ class Connection:
             with suppress(MorseError):  # each waiting call will meet the error, and report it
                 if self._unended:
                     await self.end((), BRIEF_PATIENCE_SECONDS)
-                if bell.waiting:
-                    idle = await self._poll(bell)
+                if bell.waiting or bell.was_restored:
+                    idle, bell.was_restored = await self._poll(bell), False
             bell.wake(bell.waiting - idle)
             with suppress(MorseError):
                 if restored != self.database.generation or not restored:

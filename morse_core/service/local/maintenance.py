@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import AsyncGenerator
 from functools import partial
 
+from morse_core.errors import InputError
 from morse_core.service.local.connection import Connection
-from morse_core.store import audit, counters, pruning, rooms
-from morse_core.store.sqlite import schema
+from morse_core.settings import full_path
+from morse_core.store import audit, counters, pruning, rooms, steering
+from morse_core.store.sqlite import backups, schema
 from morse_core.store.transaction import Transaction
-from morse_core.values import Deleted, Plan
+from morse_core.values import Deleted, Plan, Restored
 
 _VACUUM_PAGES = 1000
 # Longer than a waiting writer sleeps, so that each gets its turn between two batches.
@@ -27,6 +29,20 @@ class LocalMaintenance:
             "`morse reset` start the room's counters afresh."
             for line in await self._connection.run(audit.miscounts)
         ]
+
+    async def back_up(self, file: str) -> int:
+        store = self._connection.database.path
+        if not store.exists():
+            raise InputError(f"There is no store at {store} to back up.")
+        return await asyncio.to_thread(backups.back_up, store, full_path(file))
+
+    async def restore(self, file: str) -> Restored:
+        database = self._connection.database
+        count, kept = await asyncio.to_thread(
+            backups.restore, database.path, full_path(file), database.clock
+        )
+        await self._connection.run(steering.check_all_markers)
+        return Restored(count, str(kept) if kept else None)
 
     async def plan_prune(self, age: float, *, retire: bool) -> Plan:
         def plan(tx: Transaction) -> Plan:

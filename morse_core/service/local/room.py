@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from morse_core import names
 from morse_core.clock import Clock
-from morse_core.errors import StoreError
+from morse_core.errors import NameTakenError, StoreError
 from morse_core.location import Location, locate
 from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
 from morse_core.service.local.session import MemberSession, Session
@@ -31,7 +31,6 @@ class LocalRoom:
         self.connection = Connection(settings, location, Database(path, clock))
         self.settings, self.path = settings, self.connection.database.path
         self.given_name = location.name
-        self._clock = clock
         self._acting: dict[tuple[str, bool], Participant] = {}
 
     @cached_property
@@ -99,7 +98,10 @@ class LocalRoom:
             sessions.check_name_is_free(tx, room.id, name, launch)
             return room.name
 
-        return await self.connection.run(check)
+        try:
+            return await self.connection.run(check)
+        except NameTakenError as error:
+            raise names.with_remedy(error, is_fixed=False) from None
 
     async def changes(self) -> AsyncGenerator[None, None]:
         session = Session(self.connection, "follower", "The watcher")
@@ -121,7 +123,7 @@ class LocalRoom:
             await session.close(BRIEF_PATIENCE_SECONDS)
 
     def other(self, room: str) -> "LocalRoom":
-        return LocalRoom(self.settings, locate(room), self.path, self._clock)
+        return LocalRoom(self.settings, locate(room), self.path, self.connection.database.clock)
 
     def prepare_to_exit(self, seconds: float) -> None:
         self.connection.is_exiting = True

@@ -6,7 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from morse_core.errors import MorseError
+from morse_core import names
+from morse_core.errors import MorseError, NameTakenError
 from morse_core.model import Agent
 from morse_core.service.local.connection import Connection
 from morse_core.settings import Profile
@@ -142,10 +143,16 @@ class MemberSession(Session):
             known_revision=self._known_revision,
             polling=polling,
         )
-        result, report = await self.run(lambda tx: callers.run_as(tx, caller, work), patience)
+        try:
+            result, report = await self.run(lambda tx: callers.run_as(tx, caller, work), patience)
+        except NameTakenError as error:
+            is_fixed = names.key(self.connection.settings.agent or "") == names.key(caller.name)
+            raise names.with_remedy(error, is_fixed=is_fixed) from None
         for number in caller.outcomes:
             self._outcomes.pop(number, None)
-        self._generation, self.standing = self.connection.database.generation, report.standing
+        welcome = report.standing.joined_as_new or self.standing.joined_as_new
+        self.standing = report.standing._replace(joined_as_new=welcome)
+        self._generation = self.connection.database.generation
         self.loop_with = report.loop_with or self.loop_with
         if self._known_revision is not None:
             self._known_revision = report.revision

@@ -69,3 +69,43 @@ CREATE TABLE dismissals (
     facts   TEXT NOT NULL,
     PRIMARY KEY (room_id, stall)
 ) WITHOUT ROWID;
+
+-- Work that must not grow with a backlog or a thread
+
+-- Set while a mute covers it, so that a park need not look at it again.
+ALTER TABLE deliveries ADD COLUMN muted INTEGER NOT NULL DEFAULT 0;
+
+CREATE INDEX deliveries_to_tell ON deliveries (agent_id, announced, muted) WHERE read_at IS NULL;
+CREATE INDEX deliveries_unread_replies ON deliveries (agent_id, thread)
+    WHERE thread != message_id AND read_at IS NULL;
+CREATE INDEX deliveries_seen_replies ON deliveries (agent_id, thread, sender_id)
+    WHERE thread != message_id AND replied_at IS NULL AND (read_at IS NOT NULL OR inlined);
+
+-- Who has written or been written to on a thread, after its first message.
+CREATE TABLE thread_members (
+    thread     INTEGER NOT NULL,
+    agent_id   INTEGER NOT NULL,
+    wrote      INTEGER,  -- its latest message
+    heard_from INTEGER,  -- the other agent who last wrote to it
+    PRIMARY KEY (thread, agent_id)
+) WITHOUT ROWID;
+
+INSERT INTO thread_members (thread, agent_id, wrote)
+SELECT parent, sender_id, max(id) FROM messages WHERE parent IS NOT NULL GROUP BY 1, 2;
+
+INSERT INTO thread_members (thread, agent_id, heard_from)
+SELECT thread, agent_id, sender_id FROM deliveries
+WHERE thread != message_id AND sender_id != agent_id ORDER BY message_id
+ON CONFLICT DO UPDATE SET heard_from = excluded.heard_from;
+
+-- A process id means something only on its own machine, and in its own container.
+ALTER TABLE sessions ADD COLUMN host TEXT;
+
+-- Morse now splits and folds the words itself: `search_words` is `sqlite.search.words`.
+
+DROP TABLE search;
+CREATE VIRTUAL TABLE search USING fts5 (
+    room, words, content = '', columnsize = 0, tokenize = 'porter ascii'
+);
+INSERT INTO search (rowid, room, words)
+SELECT id, room_id, search_words(subject, body) FROM messages ORDER BY id;

@@ -21,7 +21,7 @@ import aiosqlite
 
 from morse_core.clock import Clock
 from morse_core.errors import LockedError
-from morse_core.store.sqlite import doorbell, failures, markers, schema
+from morse_core.store.sqlite import doorbell, failures, markers, schema, space
 from morse_core.store.transaction import Transaction
 
 LOCK_PATIENCE_SECONDS = 10.0
@@ -61,10 +61,11 @@ class Database:
     def __init__(self, path: Path, clock: Clock) -> None:
         self.path = Path(os.path.realpath(path))
         self.bells = doorbell.folder_for(self.path)
-        self._clock = clock
+        self.clock = clock
         self._worker: _Worker | None = None
         self._connecting: asyncio.Task[_Worker] | None = None
-        self._connections = 0
+        self._stores = 0
+        self._schema_version: int | None = None
         self._inode: int | None = None
         self._give_up_at = math.inf
         self._next_checkpoint = 0.0
@@ -80,7 +81,7 @@ class Database:
     @property
     def generation(self) -> int:
         """Changes when the store may be another one, in which every session is unknown."""
-        return self._connections if self.is_connected else 0
+        return self._stores if self.is_connected else 0
 
     async def connect(self) -> None:
         if not self.is_connected:
@@ -155,7 +156,7 @@ class Database:
         await self._disconnect()
         worker = _Worker(self._open, iter_chunk_size=64)
         await worker.start()
-        self._worker, self._connections = worker, self._connections + 1
+        self._worker, self._stores, self._schema_version = worker, self._stores + 1, None
         return worker
 
     async def _disconnect(self) -> None:
@@ -196,11 +197,14 @@ class Database:
             try:
                 connection.execute("BEGIN IMMEDIATE" if again or call.is_queued else "BEGIN")
                 schema.bring_up_to_date(connection, self.path)
+                self._notice_restore(connection)
                 # The clock is read once the view is fixed, so no row seen is from the future.
-                tx = Transaction(connection, self._clock(), doorbell.Probe(self.bells))
+                tx = Transaction(connection, self.clock(), doorbell.Probe(self.bells))
                 result = work(tx)
                 if tx.wrote and not may_write:
                     raise failures.locked(self.path)
+                if tx.filed:
+                    space.check(self.path, tx.filed)
                 markers.update(self.path, tx.markers, lambda: take_write_lock(tx))
                 if len(tx.rings) == 1:
                     # It can see nothing before the commit, but is up and warm by the real ring.
@@ -228,6 +232,12 @@ class Database:
         if tx.wrote:
             self._checkpoint_if_due(connection)
         return result
+
+    def _notice_restore(self, connection: sqlite3.Connection) -> None:
+        """A restore keeps the file, and SQLite marks it only as a change of schema."""
+        (version,) = connection.execute("PRAGMA schema_version").fetchone()
+        self._stores += self._schema_version not in (None, version)
+        self._schema_version = version
 
     def _remove_files(self, connection: sqlite3.Connection, tokens: list[str]) -> None:
         """A dead FIFO stays for as long as any session needs it as proof of its death."""
@@ -260,7 +270,7 @@ class Database:
             time.sleep(min(0.0002 + (now - (waiting_since or began)) / 4, 0.01))
 
     def _checkpoint_if_due(self, connection: sqlite3.Connection) -> None:
-        if _wal_size(self.path) > _WAL_BYTES and time.monotonic() > self._next_checkpoint:
+        if space.wal_size(self.path) > _WAL_BYTES and time.monotonic() > self._next_checkpoint:
             self._checkpoint(connection)
             self._next_checkpoint = time.monotonic() + _CHECKPOINT_EVERY_SECONDS
 
@@ -291,13 +301,6 @@ def revision(tx: Transaction) -> tuple[int, int]:
 def take_write_lock(tx: Transaction) -> None:
     """Changes no row, so nothing reaches the disk and no bell rings."""
     tx.execute("UPDATE rooms SET revision = revision WHERE 0")
-
-
-def _wal_size(path: Path) -> int:
-    try:
-        return os.stat(f"{path}-wal").st_size
-    except OSError:
-        return 0
 
 
 def _inode(path: Path) -> int:

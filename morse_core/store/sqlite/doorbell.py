@@ -30,6 +30,8 @@ class Doorbell:
         self.name = os.urandom(8).hex()
         self.started = time.time()
         self.loop = asyncio.get_running_loop()
+        self.was_restored = False
+        """Set by `ring_all`, for the owner to clear."""
         self._path = folder / self.name
         self._numbers = itertools.count(1)
         self._descriptors: list[int] = []
@@ -94,6 +96,7 @@ class Doorbell:
     def _read_rings(self) -> None:
         with suppress(BlockingIOError):
             numbers = os.read(self._descriptors[0], 65536).decode("latin-1").split()
+            self.was_restored |= "0" in numbers
             self.wake(f"{self.name}.{number}" for number in numbers)
 
 
@@ -135,6 +138,11 @@ def ring(folder: Path, tokens: Iterable[str]) -> None:
                 os.write(descriptor, f"{' '.join(of_bell)} ".encode())
             finally:
                 os.close(descriptor)
+
+
+def ring_all(folder: Path) -> None:
+    """Tells every connection that the store was restored, and has lost its sessions."""
+    ring(folder, [f"{path.name}.0" for path in folder.glob("*") if not path.suffix])
 
 
 def mark_left(folder: Path, token: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from morse_core.errors import StoreError
 from morse_core.settings import make_private_folder
+from morse_core.store.sqlite import search
 
 APPLICATION_ID = 0x4D525345  # "MRSE"
 MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations").glob("*.sql"))
@@ -58,6 +59,7 @@ def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
             f"to {len(MIGRATIONS)}). Upgrade morse and restart this program."
         )
     for number, migration in enumerate(MIGRATIONS[version:], version + 1):
+        connection.create_function("search_words", 2, search.words)
         for statement in _statements(migration):
             connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {number}")
@@ -77,9 +79,9 @@ def unfit_sqlite() -> StoreError:
 
 def corrupt(path: Path, cause: str) -> StoreError:
     return StoreError(
-        f"The store {path} is corrupt ({cause}). It was left as it is. Stop morse and move it "
-        "aside with its -wal and -shm files; then restore a backup, salvage it with sqlite3's "
-        ".recover, or start afresh."
+        f"The store {path} is corrupt ({cause}). It was left as it is. Run `morse restore "
+        "FILE` if you have a backup. Else stop morse and move it aside with its -wal and -shm "
+        "files; then salvage it with sqlite3's .recover, or start afresh."
     )
 
 

@@ -1,0 +1,66 @@
+"""Who is on a thread. It is kept as mail is filed, so that no reply reads a whole thread."""
+
+from morse_core.store.transaction import Row, Transaction
+
+
+def note_reply(
+    tx: Transaction, thread: int, message_id: int, sender: Row, recipients: list[Row]
+) -> None:
+    tx.execute(
+        """INSERT INTO thread_members (thread, agent_id, wrote) VALUES (:thread, :sender, :message)
+           ON CONFLICT (thread, agent_id) DO UPDATE SET wrote = :message""",
+        thread=thread,
+        sender=sender["id"],
+        message=message_id,
+    )
+    for recipient in {agent["id"] for agent in recipients} - {sender["id"]}:
+        tx.execute(
+            """INSERT INTO thread_members (thread, agent_id, heard_from)
+               VALUES (:thread, :recipient, :sender)
+               ON CONFLICT (thread, agent_id) DO UPDATE SET heard_from = :sender""",
+            thread=thread,
+            recipient=recipient,
+            sender=sender["id"],
+        )
+
+
+def reply_recipients(tx: Transaction, thread: int, writer_id: int) -> list[int]:
+    """The asker if an answer is owed, else the last to write to the writer, else the last to write.
+
+    One who is alone on the thread follows up with those whom it wrote to.
+    """
+    first = "SELECT sender_id FROM deliveries WHERE message_id = :thread AND agent_id = :me"
+    members = "FROM thread_members WHERE thread = :thread"
+    for sql in (
+        f"{first} AND is_ask AND replied_at IS NULL",
+        f"SELECT heard_from {members} AND agent_id = :me AND heard_from IS NOT NULL",
+        f"{first} AND sender_id != :me",
+        f"""SELECT agent_id {members} AND agent_id != :me AND wrote IS NOT NULL
+            ORDER BY wrote DESC LIMIT 1""",
+        "SELECT sender_id FROM messages WHERE id = :thread AND sender_id != :me",
+        f"""SELECT agent_id FROM deliveries WHERE message_id = :thread AND +agent_id != :me
+            UNION SELECT agent_id {members} AND agent_id != :me""",
+    ):
+        if found := tx.column(sql, thread=thread, me=writer_id):
+            return found
+    return []
+
+
+def latest_by(tx: Transaction, thread: int, agent_id: int) -> int | None:
+    found: int | None = tx.value(
+        """SELECT coalesce(
+               (SELECT wrote FROM thread_members WHERE thread = :thread AND agent_id = :agent),
+               (SELECT id FROM messages WHERE id = :thread AND sender_id = :agent))""",
+        thread=thread,
+        agent=agent_id,
+    )
+    return found
+
+
+def writers(tx: Transaction, thread: int) -> list[str]:
+    """Of its replies."""
+    return tx.column(
+        """SELECT name FROM thread_members CROSS JOIN agents ON id = agent_id
+           WHERE thread = :thread AND wrote IS NOT NULL ORDER BY key""",
+        thread=thread,
+    )
