@@ -3,11 +3,9 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
-
-import psutil
 
 from benchmarks.fill import backlog
+from benchmarks.speed import cpu_seconds
 from benchmarks.timing import Figures, medians, milliseconds
 from tests.support import Room, Server
 
@@ -66,16 +64,10 @@ def _parked_cpu(muted: dict[str, tuple[Room, Server, Server]]) -> Figures:
     for size, (room, _, web) in muted.items():
         web.start("wait", timeout_seconds=_CPU_SECONDS + 30)
         room.await_parked("web")
-        processes[size] = psutil.Process(web.process.pid)
-    before = {size: _cpu_seconds(process) for size, process in processes.items()}
+        processes[size] = web.process.pid
+    before = {size: cpu_seconds(process) for size, process in processes.items()}
     time.sleep(_CPU_SECONDS)
     return {
-        f"muted_{size}_cpu_percent": (_cpu_seconds(process) - before[size]) / _CPU_SECONDS * 100
+        f"muted_{size}_cpu_percent": (cpu_seconds(process) - before[size]) / _CPU_SECONDS * 100
         for size, process in processes.items()
     }
-
-
-def _cpu_seconds(process: psutil.Process) -> float:
-    """From the scheduler, since the usual figure counts in steps of 10 ms."""
-    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
