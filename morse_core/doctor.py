@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from morse_core import service
+from morse_core import disks, service
 from morse_core.errors import MorseError
 from morse_core.harnesses import adapters, programs
 from morse_core.harnesses.harness import Harness
@@ -61,7 +61,10 @@ async def _store(room: Room) -> list[Finding]:
             problems.append(str(error))
     state = "is sound, and its counters balance" if nearest == path else "will be made on first use"
     found = [Finding("store", "problem", problem) for problem in problems]
-    return found or [Finding("store", "ok", f"{path} {state}.")]
+    found = found or [Finding("store", "ok", f"{path} {state}.")]
+    if warning := disks.warning(path):
+        found.append(Finding("file system", "warning", warning))
+    return found
 
 
 async def _round_trip(morse: list[str]) -> Finding:

@@ -1,52 +1,134 @@
 """Which room a folder belongs to. Reads git's files directly: running git costs milliseconds."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from morse_core import limits, names
 from morse_core.errors import InputError
 
+_SUBMODULE_PATH = r'(?im)^\s*path\s*=\s*"?(.*?)/?"?\s*$'
+
 
 class Location(NamedTuple):
     name: str
     origin: bytes | None = None
     """The repository or folder that gave the name. It tells same-named folders apart."""
+    former_origin: bytes | None = None
+    """What earlier versions took for the origin. A room that is still tied to it is this one."""
+
+
+class Checkout(NamedTuple):
+    top: Path
+    """The top of the work tree. A submodule counts as part of its superproject's."""
+    branch: str | None
+    """`None` if HEAD is detached, or is kept in a reftable."""
+    main: Path | None
+    """The repository's main checkout. A bare one has none, and a separate git folder hides it."""
 
 
 def locate(room: str | None, folder: Path | None = None) -> Location:
     if room is not None:
         return Location(names.room_name(room))
     try:
-        folder = (folder or Path.cwd()).resolve()
-        root = repository_root(folder)
-        origin = _main_checkout(root) if root else folder
+        folder = _real(folder or Path.cwd())
+        top = _top(folder) or next(filter(_is_git_folder, (folder, *folder.parents)), folder)
+        origin = _origin(top)
+        named = _name_giver(top, origin)
     except OSError as error:
         raise InputError(
             f"Cannot tell the room from the current folder ({error.strerror}). Pass --room."
         ) from error
-    return Location(_as_room_name(origin.name.removesuffix(".git")), os.fsencode(origin))
+    former = None if named == origin else os.fsencode(named)
+    return Location(_as_room_name(named.name.removesuffix(".git")), os.fsencode(origin), former)
+
+
+def checkout(folder: Path) -> Checkout | None:
+    """The work tree that holds `folder`, with links resolved. `None` outside any."""
+    try:
+        top = _top(_real(folder))
+        if top is None:
+            return None
+        private, origin = _git_folder(top), _origin(top)
+        head = _text(private / "HEAD")
+        branch = head.removeprefix("ref: refs/heads/")
+        main = origin if _is_work_tree(origin) else top if private == origin else None
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename} ({error.strerror}).") from error
+    return Checkout(top, None if branch in (head, ".invalid") else branch, main)
 
 
 def repository_root(folder: Path) -> Path | None:
-    """The top of the work tree that holds `folder`."""
-    for up in (folder, *folder.parents):
-        if os.path.isfile(up / ".git") or os.path.exists(up / ".git" / "HEAD"):
-            return up
-    return None
+    """The top of the nearest work tree that holds `folder`, which may be a submodule's."""
+    return next(filter(_is_work_tree, (folder, *folder.parents)), None)
 
 
-def _main_checkout(root: Path) -> Path:
-    """Follows a linked worktree back to the repository that it came from."""
-    pointer = root / ".git"
-    if not pointer.is_file():
-        return root
-    private = root / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir:").strip()
-    common = private / "commondir"
-    if not common.is_file():
-        return root
-    shared = (private / os.fsdecode(common.read_bytes()).strip()).resolve()
-    return shared.parent if shared.name.startswith(".") else shared
+def _top(folder: Path) -> Path | None:
+    top = repository_root(folder)
+    outer = top and top != top.parent and repository_root(top.parent)
+    if top and outer:
+        listed = re.findall(_SUBMODULE_PATH, _text(outer / ".gitmodules"))
+        if top.relative_to(outer).as_posix() in listed:
+            return _top(outer)
+    return top
+
+
+def _origin(top: Path) -> Path:
+    """What all checkouts of a repository share: the folder that holds its git folder, or that."""
+    shared = _shared(_git_folder(top))
+    if not os.path.exists(shared / "HEAD"):  # no repository, or one that has been moved away
+        return top
+    # A submodule's git folder is kept in its superproject's, under `modules`.
+    for up in reversed(shared.parents):
+        if up.name == "modules" and os.path.isfile(up.parent / "HEAD"):
+            shared = _shared(up.parent)
+            break
+    holder = shared.parent
+    if shared.name not in (".git", ".bare") and _git_folder(holder) != shared:
+        return shared
+    outer = _top(holder) if holder != top and _is_work_tree(holder) else holder
+    return _origin(outer) if outer and outer not in (holder, top) else holder
+
+
+def _name_giver(top: Path, origin: Path) -> Path:
+    """A git folder that is kept apart, or hidden, has a less telling name than its work tree."""
+    if _is_work_tree(top) and _is_git_folder(origin):
+        if _git_folder(top) == origin:
+            return top
+        if origin.name.startswith("."):
+            return origin.parent
+    return origin
+
+
+def _git_folder(top: Path) -> Path:
+    if not _is_work_tree(top):
+        return top
+    pointer = _text(top / ".git").removeprefix("gitdir:").strip()
+    return _real(top / (pointer or ".git"))
+
+
+def _shared(private: Path) -> Path:
+    """A linked worktree's git folder names that of its repository."""
+    return _real(private / _text(private / "commondir"))
+
+
+def _is_work_tree(folder: Path) -> bool:
+    return os.path.isfile(folder / ".git") or os.path.exists(folder / ".git" / "HEAD")
+
+
+def _is_git_folder(folder: Path) -> bool:
+    return all(os.path.exists(folder / part) for part in ("HEAD", "objects", "refs"))
+
+
+def _text(file: Path) -> str:
+    """Empty if there is no such file."""
+    data = file.read_bytes() if os.path.isfile(file) else b""
+    return os.fsdecode(data.partition(b"\0")[0]).strip()
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def _as_room_name(folder_name: str) -> str:

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import random
+import re
 import signal
 import stat
 import subprocess
@@ -17,7 +18,8 @@ import toon_format
 import typer
 
 from morse_core import __version__
-from morse_tui.cli import app, quick, talking
+from morse_tui.cli import app, command_line, quick, talking
+from tests.released.surface import commands
 from tests.support import PATIENCE, bodies, eventually
 
 HOSTILE = "[bold]x[/] [/ \x1b]0;title\x07\x1b[2J \x9b2J \u202e \r12:00:00 api → web\nnext"
@@ -79,6 +81,8 @@ def test_an_ask_exits_by_its_outcome(pair):
         (["wait"], {"MORSE_WAIT_SECONDS": "soon"}, "MORSE_WAIT_SECONDS"),
         (["roster", "--room"], {}, "needs a name"),
         (["mute", "operator", "--for", "operator"], {}, "Only the operator"),
+        (["history", "--ids", "4,x"], {}, "such as 4,7"),
+        (["history", "--ids", "4", "--from", "api"], {}, "Leave out"),
         (["prune", "--older-than", "30"], {}, "30d"),
     ],
 )
@@ -254,3 +258,45 @@ def test_whatever_may_run_for_long_collects_its_garbage(room, words):
     room.command = [sys.executable, "-c", script]
     done = room.run(*words, agent="api", stdin='{"hook_event_name": "Stop"}')
     assert done.stderr == "True\n"
+
+
+@pytest.mark.parametrize("words", ["inbox", "wait", "register", "ask operator ready?"])
+def test_the_first_line_of_mail_says_how_to_see_it_all_again(room, words):
+    for body in ("one", "two"):
+        room.run("send", "web", body, "--queue")
+    first = room.run(*words.split(), "--as", "web").stdout.splitlines()[0]
+    assert first.startswith("2 messages below")
+    assert bodies(room.json(*first.partition("morse ")[2].split())["messages"]) == ["one", "two"]
+
+
+def test_only_a_command_that_acts_joins_a_name_and_it_says_so(room):
+    assert "joined_as_new" not in room.json("register", "backend")
+    for words in ("receipts", "leave", "notice", "notice --turn-end", "digest", "stop backend"):
+        room.run(*words.split(), "--as", "bakend")
+    assert room.sql("SELECT name FROM agents") == [("backend",)]
+    assert "Did you mean 'backend'?" in room.run("inbox", "--as", "bakend").stdout
+    assert "joined_as_new" not in room.json("inbox", "--as", "bakend")
+    assert "new name" in room.json("send", "backend", "hi", "--as", "qa")["joined_as_new"]
+    assert "joined_as_new" not in room.json("inbox", agent="docs")
+    assert "'docs'" in room.json("register", "doc")["joined_as_new"]
+
+
+def test_restore_asks_first(room):
+    room.run("send", "operator", "kept")
+    assert room.json("backup", "copy.db") == {"messages": 1}
+    room.run("send", "operator", "later")
+    assert "add --force" in room.error("restore", "copy.db")
+    code, drawn = on_a_terminal(room, "restore", "copy.db", typed=b"y\n", COLUMNS="300")
+    assert (code, "mailbox.db.replaced-1" in drawn) == (0, True)
+    assert bodies(room.json("history")["messages"]) == ["kept"]
+
+
+def test_no_help_shows_a_python_type(capsys):
+    for path, _ in commands():
+        assert app.run(command_line.read([*path.split()[1:], "--help"])) == 0
+    shown = capsys.readouterr().out
+    assert ("SUBJECT" in shown, "mcp|cli" in shown, re.findall(r"<\w.*>", shown)) == (
+        True,
+        True,
+        [],
+    )

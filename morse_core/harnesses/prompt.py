@@ -62,7 +62,9 @@ _COMMANDS = {
     "send": "`morse send NAME 'TEXT'`",
     "addressing": " NAME may be a,b or skill:TAG or role:ROLE or all; TEXT - reads stdin.",
     "status": "Keep your status true with `morse status set STATE`: working, blocked or done. "
-    "`morse roster` shows everyone's, and `morse inbox` collects mail without waiting.",
+    "`morse roster` shows everyone's, and `morse inbox` collects mail without waiting.\n"
+    "- Never pipe morse through head, tail or grep, or discard its output: mail that it prints "
+    "counts as read.",
     "person": "`[person]` in its header",
     "wait": "`morse wait`",
 }

@@ -17,10 +17,8 @@ class Room(NamedTuple):
 
 
 def find(tx: Transaction, location: Location) -> Room:
-    if location.origin:
-        row = tx.row(
-            "SELECT id, name, revision FROM rooms WHERE origin = :origin", origin=location.origin
-        )
+    for origin in filter(None, (location.origin, location.former_origin)):
+        row = tx.row("SELECT id, name, revision FROM rooms WHERE origin = :origin", origin=origin)
         if row:
             return Room(*row)
     for number in itertools.count(1):
@@ -45,7 +43,8 @@ def enter(tx: Transaction, location: Location) -> Room:
             origin=location.origin,
         )
         return Room(made.lastrowid or 0, room.name)
-    if location.origin and not tx.value("SELECT origin FROM rooms WHERE id = :id", id=room.id):
+    tied_to = location.origin and tx.value("SELECT origin FROM rooms WHERE id = :id", id=room.id)
+    if tied_to != location.origin:
         tx.execute(
             "UPDATE rooms SET origin = :origin WHERE id = :id", origin=location.origin, id=room.id
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperOption
 
 from morse_core import __version__, names
 from morse_core.errors import InputError
@@ -31,7 +32,11 @@ _PANELS = {
         "looking": ["roster", "counters", "rooms"],
         "reading": ["log", "history", "thread", "search"],
     },
-    "Upkeep": {"exporting": ["export"], "upkeep": ["prune", "reset"]},
+    "Upkeep": {
+        "exporting": ["export"],
+        "backups": ["backup", "restore"],
+        "upkeep": ["prune", "reset"],
+    },
     "For harnesses": {"serving": ["mcp"], "hooking": ["hook", "notice"]},
 }
 COMMANDS = {
@@ -80,6 +85,9 @@ def run(line: CommandLine) -> int:
 def build(
     commands: Iterable[str] = COMMANDS, *, completion: bool = True, helps: bool = True
 ) -> typer.Typer:
+    # Typer has no setting for this, and would label each with its Python type, such as <bool>.
+    for kind in (TyperArgument, TyperOption):
+        kind.display_type_rich = _value_label  # type: ignore[method-assign, assignment]
     app = typer.Typer(
         add_completion=completion,
         pretty_exceptions_enable=False,
@@ -94,6 +102,14 @@ def build(
         else:
             app.command(name, rich_help_panel=panel)(command)
     return app
+
+
+def _value_label(parameter: TyperArgument | TyperOption, ctx: typer.Context) -> str:
+    """What the help shows after an option's name."""
+    if isinstance(parameter, TyperArgument) or parameter.is_flag:
+        return ""
+    choices = parameter.display_type(ctx).strip("<>")
+    return parameter.metavar or (choices if "|" in choices else parameter.opts[0][2:].upper())
 
 
 def _root(

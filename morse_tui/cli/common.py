@@ -62,10 +62,19 @@ def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> 
         sys.exit(128 + signals[0])
 
 
-def speaker(room: "Room", name: str | None, output: Output) -> Member:
+def speaker(room: "Room", name: str | None, output: Output, *, joining: bool = False) -> Member:
     """$MORSE_AGENT, else `--as`, else the operator. `output` is told if it is an agent."""
-    me = Member(participant(room, name), room.settings)
+    voice = participant(room, name)
+    me = Member(voice, room.settings)
+
+    def joined_as_new() -> str | None:
+        """A name that was stated on purpose is only worth a word if it is close to another."""
+        said = voice.standing.joined_as_new
+        is_on_purpose = joining or room.settings.agent
+        return None if said and is_on_purpose and "Did you mean" not in said else said
+
     output.agent = None if room.settings.is_operator(me.name) else me
+    output.joined_as_new = joined_as_new
     return me
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from morse_core import disks
 from morse_core.harnesses import adapters
 from morse_core.harnesses import prompt as prompts
 from morse_core.harnesses.init import installer
@@ -31,6 +32,17 @@ Name = Annotated[str, typer.Argument(help="The agent's name, which also picks it
 HarnessName = Annotated[
     str, typer.Option("--harness", metavar="|".join(adapters.NAMES), help="The agent's program.")
 ]
+RoleHarness = Annotated[
+    str | None,
+    typer.Option(
+        "--harness",
+        metavar="|".join(adapters.NAMES),
+        help=f"The agent's program. Default: its role's, else {adapters.DEFAULT}.",
+    ),
+]
+RoleName = Annotated[
+    str | None, typer.Option(help="Its role. A role file of that name is used, if there is one.")
+]
 TransportOption = Annotated[
     Transport, typer.Option(case_sensitive=False, help="Teach the MCP tools, or shell commands.")
 ]
@@ -45,8 +57,8 @@ def join(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the harness.")
     ] = None,
-    harness: HarnessName = adapters.DEFAULT,
-    role: Annotated[str | None, typer.Option(help="Its role, in place of the file's.")] = None,
+    harness: RoleHarness = None,
+    role: RoleName = None,
     description: Annotated[str | None, typer.Option(help="What peers can ask it.")] = None,
     skills: Annotated[str | None, typer.Option(help="Comma-separated tags.")] = None,
     transport: TransportOption = Transport.MCP,
@@ -63,7 +75,7 @@ def join(
         lambda room: joining.prepare(
             room,
             name,
-            harness=adapters.find(harness),
+            harness=None if harness is None else adapters.find(harness),
             words=arguments or (),
             morse=MORSE,
             profile=Profile.checked(role, description, skills),
@@ -88,7 +100,7 @@ def init(
     remove: Annotated[bool, typer.Option("--remove", help="Take morse out again.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
 ) -> None:
-    """ProjectFile this project for a harness that you start by hand."""
+    """Wire this project for a harness that you start by hand."""
     chosen, project = adapters.find(harness), finder.project_root()
     changes = installer.plan(chosen, project, Settings(), morse=MORSE, remove=remove)
     for change in changes:
@@ -107,7 +119,8 @@ def init(
 
 def prompt(
     name: Name,
-    harness: HarnessName = adapters.DEFAULT,
+    harness: RoleHarness = None,
+    role: RoleName = None,
     transport: TransportOption = Transport.MCP,
     park: Park = False,
     no_plugins: NoPlugins = False,
@@ -117,13 +130,15 @@ def prompt(
     async def compose(room: Room) -> str:
         settings = Settings()
         agent = settings.checked_agent(name)
-        role = finder.find(agent, settings, plugins=not no_plugins)
+        wanted = role or settings.profile.role
+        found = finder.find(agent, settings, plugins=not no_plugins, role=wanted)
+        chosen = joining.harness_of(found) if harness is None else adapters.find(harness)
         return prompts.text(
             agent,
             await room.queries.room_name(),
             operator=settings.operator,
-            role=role,
-            woken=adapters.find(harness).can_wake and not park,
+            role=found,
+            woken=chosen.can_wake and not park,
             shell=transport is Transport.CLI,
         )
 
@@ -136,6 +151,10 @@ def _summary(launch: Launch) -> list[str]:
         f"{launch.name} joins {launch.room} in {launch.harness.title}. When idle, {idles}.",
         f"Role: {launch.role.path}" if launch.role else "No role file. See `morse roles`.",
     ]
+    if launch.role and launch.role.ignored:
+        keys = ", ".join(launch.role.ignored)
+        lines.append(f"Ignored in the role file: {keys}. A harness's own options go after --.")
+    lines += filter(None, [disks.warning(launch.store)])
     return [one_line(line) for line in lines]
 
 

@@ -13,7 +13,7 @@ from morse_core.settings import Settings
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, next_command, run, speaker
 from morse_tui.cli.output import Block, Output, Table
-from morse_tui.cli.talking import handover_for, mail_blocks
+from morse_tui.cli.talking import handover_for, mail_blocks, mail_heading
 
 
 def register(
@@ -29,7 +29,7 @@ def register(
     output, asked = Output(json, toon), name or as_
 
     async def work(room: Room) -> None:
-        me = speaker(room, asked, output)
+        me = speaker(room, asked, output, joining=True)
         await me.register(role=role, description=description, skills=skills)
         here = await room.queries.room_name()
         everyone = await room.queries.roster()
@@ -55,7 +55,7 @@ def register(
         output.result(
             shapes.registered(me.name, here, roster, mail, asked_for=asked)
             | shapes.said(unread=me.unread),
-            [*blocks, *mail_blocks(mail, me)],
+            [*mail_heading(mail, me), *blocks, *mail_blocks(mail, me)],
         )
         handover.keep()
 

@@ -49,6 +49,8 @@ class Output:
         self._json, self._toon = json, toon
         self.agent: Member | None = None
         """The agent that runs the command. Its result says if it is stopped, or in a loop."""
+        self.joined_as_new: Callable[[], str | None] = lambda: None
+        """What to say if the command has put a new name on the roster."""
 
     @property
     def is_for_a_person(self) -> bool:
@@ -57,10 +59,13 @@ class Output:
     def result(self, shape: shapes.Shape, blocks: Iterable[Block]) -> None:
         standing = shapes.standing(self.agent) if self.agent else {}
         standing.pop("unread", None)  # for the commands that collect mail to say
+        welcome = self.joined_as_new()
         if self._json or self._toon:
-            write(shapes.encode(shape | standing, "json" if self._json else "toon"))
+            shape = shape | standing | shapes.said(joined_as_new=welcome)
+            write(shapes.encode(shape, "json" if self._json else "toon"))
         else:
-            show(chain(_standing_blocks(standing), blocks))
+            last: list[Block] = [[(welcome, "yellow")]] if welcome else []
+            show(chain(_standing_blocks(standing), blocks, last))
 
 
 def _standing_blocks(standing: shapes.Shape) -> Iterator[Block]:

@@ -62,6 +62,7 @@ def log(
 def history(
     limit: Count = 20,
     query: Annotated[str | None, typer.Option(help="Only messages with all these words.")] = None,
+    ids: Annotated[str | None, typer.Option(help="Just these messages, such as 4,7.")] = None,
     since: Since = None,
     from_: From = None,
     as_: As = None,
@@ -70,7 +71,12 @@ def history(
 ) -> None:
     """Print the latest messages."""
     chosen = Filter(query=query, sender=from_, within=seconds_since(since))
-    _list(Output(json, toon), as_, chosen, limit)
+    if ids is None:
+        _list(Output(json, toon), as_, chosen, limit)
+    elif chosen == Filter():
+        _list_by_id(Output(json, toon), as_, ids)
+    else:
+        raise InputError("--ids names the messages. Leave out --query, --since and --from.")
 
 
 def search(
@@ -117,6 +123,17 @@ def _list(output: Output, name: str | None, chosen: Filter, limit: int) -> None:
         found = await room.queries.messages(chosen, latest(limit))
         none = _none(chosen, await room.queries.room_name()) if limit else ""
         _show(output, found, none, _if_cut(chosen, len(found), limit))
+
+    run_look(output, name, work)
+
+
+def _list_by_id(output: Output, name: str | None, ids: str) -> None:
+    numbers = [part.strip().removeprefix("#") for part in ids.split(",")]
+    if not all(number.isdecimal() and len(number) < 19 for number in numbers):
+        raise InputError("--ids takes the numbers of messages, such as 4,7.")
+
+    async def work(room: Room) -> None:
+        _show(output, [await room.queries.message(int(number)) for number in numbers])
 
     run_look(output, name, work)
 

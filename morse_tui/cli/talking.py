@@ -122,6 +122,14 @@ def handover_for(output: Output, me: Member, *, beside: int = 0) -> Handover:
     return me.handover(size=None if output.is_for_a_person else RESULT_PAGE - beside)
 
 
+def mail_heading(mail: Sequence[Message], me: Member) -> list[Block]:
+    """Printed first, since `| head` hides mail that counts as read all the same."""
+    if not mail:
+        return []
+    again = next_command(me.name, f"history --ids {','.join(str(one.id) for one in mail)}")
+    return [display.note(f"{count_of(len(mail), 'message')} below, now read. See again: {again}")]
+
+
 def mail_blocks(mail: Sequence[Message], me: Member) -> Iterator[Block]:
     yield from display.messages(mail, for_agent=not Settings().is_operator(me.name))
     if any(message.kind == "ask" for message in mail):
@@ -149,7 +157,7 @@ def _receive(
             shape, blocks = shapes.wake(got), list(_wake_blocks(got, me, time.monotonic() - began))
         else:
             shape = {"messages": shapes.mail(got), "count": len(got)}
-            blocks = list(mail_blocks(got, me)) or [display.note("No mail.")]
+            blocks = [*mail_heading(got, me), *mail_blocks(got, me)] or [display.note("No mail.")]
         output.result(shape | shapes.said(unread=me.unread), blocks)
         handover.keep()
         return EXIT_CODES[got.outcome] if isinstance(got, Answer) else 0
@@ -159,6 +167,7 @@ def _receive(
 
 
 def _wake_blocks(wake: Wake, me: Member, seconds: float) -> Iterator[Block]:
+    yield from mail_heading(wake.inbox, me)
     yield from mail_blocks(wake.inbox, me)
     if wake.converged:
         yield [("The room has converged: every agent is done.", "green"), " You may stop waiting."]
@@ -169,7 +178,9 @@ def _wake_blocks(wake: Wake, me: Member, seconds: float) -> Iterator[Block]:
 
 
 def _answer_blocks(answer: Answer, me: Member, how_far: str) -> Iterator[Block]:
-    yield from mail_blocks([*filter(None, [answer.reply]), *answer.inbox], me)
+    mail = [*filter(None, [answer.reply]), *answer.inbox]
+    yield from mail_heading(mail, me)
+    yield from mail_blocks(mail, me)
     if answer.crossed:
         yield [(f"Crossed: you asked before seeing {display.numbers(answer.crossed)}.", "yellow")]
     if not answer.reply:

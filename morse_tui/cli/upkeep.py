@@ -51,6 +51,13 @@ def reset(
     _carry_out(output, plan, what, force=force, dry_run=dry_run)
 
 
+def confirm(action: str) -> None:
+    if not (sys.stdin and sys.stdin.isatty() and is_terminal()):
+        raise InputError(f"This would {action}. With no terminal to ask on, add --force.")
+    show([[f"This will {action}."]])
+    typer.confirm("Go ahead?", abort=True)
+
+
 def _carry_out(output: Output, plan: Plan, what: str, *, force: bool, dry_run: bool) -> None:
     shape = {"room": plan.room, "messages": plan.messages, "agents": plan.agents}
     if dry_run or not (plan.messages or plan.agents or plan.is_reset):
@@ -60,10 +67,7 @@ def _carry_out(output: Output, plan: Plan, what: str, *, force: bool, dry_run: b
         output.result(shape | {"deleted": False}, [[said]])
         return
     if not force:
-        if not (sys.stdin and sys.stdin.isatty() and is_terminal()):
-            raise InputError(f"This would delete {what}. With no terminal to ask on, add --force.")
-        show([[f"This will delete {what}."]])
-        typer.confirm("Go ahead?", abort=True)
+        confirm(f"delete {what}")
     gc.enable()
     with progress("Deleting", plan.messages) as advance:
         deleted, freed = run(lambda room: procedures.carry_out(room, plan, advance))

@@ -6,6 +6,7 @@ from morse_core import InputError
 from morse_core.harnesses.roles import finder
 from morse_core.settings import Profile, Settings
 from tests.harnesses.workspace import save
+from tests.test_rooms import git, repository
 
 CLEAN = "---\nrole: API\ndescription: Owns the API\nskills: [sql, http]\n---\nBe terse.\nTest.\n"
 OWN = ".morse/roles/backend.md"
@@ -57,14 +58,19 @@ def test_a_broken_role_is_refused_and_no_farther_one_stands_in(workspace, conten
 @pytest.mark.parametrize(
     ("written", "meant"),
     [
+        ("Use: <example>\nuser: hi\nname: x\n</example>", "Use:"),
         (
-            "Use: <example>\nuser: hi\nname: x\n</example>",
-            "Use: <example> user: hi name: x </example>",
+            r"Reviews.\n\nExamples:\n<example>a</example>\n<example>b</example> Fast.",
+            "Reviews. Fast.",
         ),
+        (r'"Reviews.\\n\nAsk it. <Example>never closed"', "Reviews. Ask it."),
+        ("<example>a</example>", None),
         ('"Ship \\ud83d\\ude80"', "Ship 🚀"),
     ],
 )
-def test_a_claude_agents_description_keeps_its_examples_and_emoji(workspace, written, meant):
+def test_a_claude_agents_description_loses_its_examples_and_keeps_its_emoji(
+    workspace, written, meant
+):
     text = f"---\nname: backend\ndescription: {written}\nmodel: opus\n---\nGo."
     save(workspace.project / ".claude/agents/any.md", text)
     assert finder.find("backend", workspace.settings).profile.description == meant
@@ -99,8 +105,11 @@ def test_other_programs_agents_load_as_people_write_them(workspace):
     long = f'name = "Doc Writer"\ndescription = "{"x" * 3000}"\ndeveloper_instructions = "Write."'
     save(workspace.project / ".codex/agents/docs.toml", f"\ufeff{long}")
     reviewer, docs = (finder.find(name, workspace.settings) for name in ("reviewer", "docs"))
-    assert (reviewer.profile.description, reviewer.guidance) == (description, "Find bugs.")
-    assert (len(docs.profile.description), docs.guidance) == (2000, "Write.")
+    assert (reviewer.profile.description, reviewer.guidance) == (
+        'Use when: issue #4 bites. Example: user: "help"',
+        "Find bugs.",
+    )
+    assert (len(docs.profile.description), docs.guidance) == (300, "Write.")
 
 
 @pytest.mark.parametrize("link", [OWN, ".morse/roles"])
@@ -126,3 +135,49 @@ def test_roles_lists_what_it_found_where_it_looked_and_what_it_skipped(workspace
     assert "\x1b" not in listed + workspace.out("prompt", "loud")
     assert [role["name"] for role in workspace.json("roles")["roles"]] == ["backend", "loud"]
     assert "already exists" in workspace.run("roles", "new", "Backend").stderr
+
+
+def test_subfolders_and_the_users_own_links_are_followed(workspace):
+    agents, dotfiles = workspace.home / ".claude/agents", workspace.home / "dotfiles"
+    deep = save(agents / "eng/reviewer.md", "---\nname: pack-reviewer\n---\nDeep.")
+    (agents / "one.md").symlink_to(save(dotfiles / "one.md", "---\nname: one\n---\n"))
+    (agents / "more").symlink_to(save(dotfiles / "more/two.md", "---\nname: two\n---\n").parent)
+    (agents / "eng/circle").symlink_to(agents)
+    (workspace.project / ".morse/roles").mkdir(parents=True)
+    (workspace.project / ".morse/roles/out").symlink_to(dotfiles)
+    listing = finder.list_roles(workspace.settings)
+    assert [role.name for role in listing.roles] == ["one", "pack-reviewer", "two"]
+    assert [path.name for path, _ in listing.skipped] == ["out"]
+    assert finder.find("reviewer", workspace.settings).path == deep
+    named = save(agents / "zoo/other.md", "---\nname: reviewer\n---\n")
+    assert finder.find("reviewer", workspace.settings).path == named
+
+
+def test_a_worktree_has_the_roles_of_its_main_checkout(workspace, monkeypatch):
+    main, linked = repository(workspace.home / "store"), workspace.home / "feature"
+    git(main, "worktree", "add", linked)
+    monkeypatch.chdir(linked)
+    for top in (main, linked):
+        path = save(top / OWN, CLEAN)
+        assert finder.find("backend", workspace.settings).path == path
+
+
+def test_the_role_option_picks_a_file_which_may_pick_the_harness(workspace):
+    text = "---\nharness: Codex\nmodel: big\n---\nOwn the pages."
+    own, frontend = (
+        save(workspace.project / OWN, CLEAN),
+        workspace.project / ".morse/roles/frontend.md",
+    )
+    save(frontend, text)
+    env = (plan := workspace.plan("--role", "frontend"))["env"]
+    assert (plan["role"], env["MORSE_HARNESS"], env["MORSE_ROLE"]) == (
+        str(frontend),
+        "codex",
+        "frontend",
+    )
+    assert finder.find("backend", workspace.settings, role="Team lead").path == own
+    told = workspace.out("join", "frontend", "--dry-run", "--harness", "claude")
+    assert ("in Claude Code" in told, "Ignored in the role file: model." in told) == (True, True)
+    assert workspace.out("prompt", "web2", "--role", "frontend").endswith("Own the pages.\n")
+    save(frontend, text.replace("Codex", "emacs"))
+    assert "frontend.md. 'emacs' is not a harness" in workspace.run("join", "frontend").stderr

@@ -13,12 +13,13 @@ from filelock import FileLock
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.harnesses import documents, programs
+from morse_core.harnesses import adapters, documents, programs
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import PROMPT_FILE
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.launching.launch import Launch
 from morse_core.harnesses.roles import finder
+from morse_core.harnesses.roles.files import Role
 from morse_core.service.interfaces import Room
 from morse_core.settings import Profile, make_private_folder
 from morse_core.values import Process
@@ -36,10 +37,19 @@ def forget_outer_launch() -> None:
             os.environ[variable] = value
 
 
+def harness_of(role: Role | None) -> Harness:
+    if not (role and role.harness):
+        return adapters.find(adapters.DEFAULT)
+    try:
+        return adapters.find(role.harness)
+    except InputError as error:
+        raise InputError(f"Cannot use the role {role.path}. {error}") from None
+
+
 async def prepare(
     room: Room,
     name: str,
-    harness: Harness,
+    harness: Harness | None,
     words: Sequence[str] = (),
     *,
     morse: list[str],
@@ -50,13 +60,14 @@ async def prepare(
     dry_run: bool = False,
 ) -> Launch:
     settings, name = room.settings, names.agent_name(name)
+    role = finder.find(name, settings, plugins=plugins, role=profile.over(settings.profile).role)
+    harness = harness or harness_of(role)
     program = programs.which(harness.name, settings)
     if program is None:
         raise InputError(
             f"{harness.title} is not installed: there is no `{harness.name}` on the PATH. "
             f"Install it with `{harness.install_command}`, or choose another --harness."
         )
-    role = finder.find(name, settings, plugins=plugins)
     room_name = await room.check_name(name, None, make_room=not dry_run)
     launch = Launch(
         harness=harness,

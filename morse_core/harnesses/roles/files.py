@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 import yaml
 
-from morse_core import limits, names
+from morse_core import names
 from morse_core.errors import InputError
 from morse_core.settings import Profile
 
 # The prompt travels as one argument, and Linux refuses one of 128 KiB.
 FILE_BYTES = 100_000
 
-_OWN_KEYS = ("role", "description", "skills")
+_OWN_KEYS = ("role", "description", "skills", "harness")
+_BORROWED_DESCRIPTION_CHARS = 300
+_EXAMPLES = re.compile(r"(?is)(\bexamples?\W{0,9})?<(example|commentary)>.*?(</\2>|\Z)")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:""", re.MULTILINE)
 
@@ -27,11 +29,15 @@ class Role(NamedTuple):
     path: Path
     profile: Profile
     guidance: str
+    harness: str | None = None
+    ignored: tuple[str, ...] = ()
+    """The keys of its front matter that mean nothing to morse."""
 
 
 def own(path: Path) -> Role:
     entries, body = _split(_text(path))
-    for key in entries.keys() - {*_OWN_KEYS}:
+    ignored = tuple(key for key in entries if key not in _OWN_KEYS)
+    for key in ignored:
         for meant in difflib.get_close_matches(key, _OWN_KEYS, 1, cutoff=0.8):
             raise InputError(f"Its front matter has '{key}'. Write '{meant}'.")
     skills = _value(entries, "skills")
@@ -40,7 +46,8 @@ def own(path: Path) -> Role:
     ):
         raise InputError("Its skills are not a list of words. Write: skills: sql, http")
     profile = Profile.checked(_line(entries, "role"), _line(entries, "description"), skills)
-    return Role(names.agent_name(path.stem), path, profile, body)
+    harness = _line(entries, "harness")
+    return Role(names.agent_name(path.stem), path, profile, body, harness, ignored)
 
 
 def claude_agent(path: Path) -> Role:
@@ -63,12 +70,18 @@ def codex_agent(path: Path) -> Role:
 
 def _foreign_role(path: Path, name: str | None, description: str | None, guidance: str) -> Role:
     """It was written for another program, so it is fitted to morse's limits, not refused."""
-    if description and len(description) > limits.DESCRIPTION_CHARS:
-        description = description[: limits.DESCRIPTION_CHARS - 1] + "…"
-    profile = Profile.checked(description=description)
+    profile = Profile.checked(description=_for_the_roster(description or "") or None)
     with suppress(InputError):
         return Role(names.agent_name(name or ""), path, profile, guidance)
     return Role(names.agent_name(path.stem), path, profile, guidance)
+
+
+def _for_the_roster(description: str) -> str:
+    """Its examples teach a harness when to delegate. Every peer would pay to read them."""
+    unescaped = re.sub(r"\\+n", " ", description)
+    line = " ".join(_EXAMPLES.sub(" ", unescaped).split())
+    is_long = len(line) > _BORROWED_DESCRIPTION_CHARS
+    return line[: _BORROWED_DESCRIPTION_CHARS - 1] + "…" if is_long else line
 
 
 def _text(path: Path) -> str:

@@ -9,7 +9,7 @@ from morse_core import names
 from morse_core.errors import InputError
 from morse_core.harnesses.roles import files
 from morse_core.harnesses.roles.files import Role
-from morse_core.location import repository_root
+from morse_core.location import checkout, repository_root
 from morse_core.settings import Settings
 
 _OWN_FOLDER = ".morse/roles"
@@ -43,14 +43,25 @@ class RoleListing(NamedTuple):
     skipped: list[Skipped]
 
 
-def find(name: str, settings: Settings, *, plugins: bool = True) -> Role | None:
-    """The nearest role of that name. If that one is unusable, no farther one stands in for it."""
-    for found in _read_all(_folders(settings, plugins)):
+def find(
+    name: str, settings: Settings, *, plugins: bool = True, role: str | None = None
+) -> Role | None:
+    """The file for `role` if there is one, else the file for the agent's name."""
+    folders = _folders(settings, plugins)
+    return (_nearest(role, folders) if role else None) or _nearest(name, folders)
+
+
+def _nearest(name: str, folders: list[Folder]) -> Role | None:
+    """If the nearest role of that name is unusable, no farther one stands in for it."""
+    by_file_name = None
+    for found in _read_all(folders):
         if isinstance(found, Role) and names.key(found.name) == names.key(name):
             return found
-        if isinstance(found, Skipped) and names.key(found.path.stem) == names.key(name):
-            raise InputError(f"Cannot use the role {found.path}. {found.why}")
-    return None
+        if names.key(found.path.stem) == names.key(name):
+            if isinstance(found, Skipped):
+                raise InputError(f"Cannot use the role {found.path}. {found.why}")
+            by_file_name = by_file_name or found
+    return by_file_name
 
 
 def list_roles(settings: Settings, *, plugins: bool = True) -> RoleListing:
@@ -95,18 +106,26 @@ def _here() -> Path:
         raise InputError(f"Cannot use the current folder ({error.strerror}). Change it.") from None
 
 
+def _project_folders(home: Path) -> list[tuple[Path, Path | None]]:
+    """Each with the project that its links may not leave. The home folder is no project."""
+    here, root, tree = _here(), project_root(), checkout(_here())
+    tops = filter(None, (root, tree and tree.top, tree and tree.main))
+    places = [(here, here if root == home else root), *((top, top) for top in tops)]
+    return [(place, None if place == home else project) for place, project in places]
+
+
 def _folders(settings: Settings, plugins: bool) -> list[Folder]:
-    root, home = project_root(), Path.home()
-    near, project = (_here(), root), None if root == home else root
+    home = Path.home()
+    near = _project_folders(Path(os.path.realpath(home)))
     listed = filter(None, (settings.get("MORSE_ROLES") or "").split(os.pathsep))
     folders = [
-        *(Folder(place / _OWN_FOLDER, project=project) for place in near),
+        *(Folder(place / _OWN_FOLDER, project=project) for place, project in near),
         *(Folder(Path(os.path.expanduser(path)).absolute()) for path in listed),
         Folder(settings.home / "roles"),
     ]
     if plugins:
         claude, codex = (".md", files.claude_agent), (".toml", files.codex_agent)
-        for place in near:
+        for place, project in near:
             folders.append(Folder(place / ".claude/agents", *claude, project))
             folders.append(Folder(place / ".codex/agents", *codex, project))
         claude_home = Path(settings.get("CLAUDE_CONFIG_DIR") or home / ".claude")
@@ -116,25 +135,41 @@ def _folders(settings: Settings, plugins: bool) -> list[Folder]:
 
 
 def _read_all(folders: list[Folder]) -> Iterator[Role | Skipped]:
+    seen: set[tuple[str, str]] = set()  # links may lead in a circle, or twice to one folder
     for folder in folders:
-        try:
-            paths = sorted(folder.path.iterdir())
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError as error:
-            yield Skipped(folder.path, f"It cannot be listed ({error.strerror}).")
-            continue
-        for path in paths:
-            if path.suffix.lower() == folder.suffix and not path.name.startswith("."):
-                yield _read(folder, path)
+        waiting = [folder.path]
+        for place in waiting:  # it grows, so that a file comes before those in deeper folders
+            if (key := (os.path.realpath(place), folder.suffix)) in seen:
+                continue
+            try:
+                paths = sorted(path for path in place.iterdir() if not path.name.startswith("."))
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError as error:
+                yield Skipped(place, f"It cannot be listed ({error.strerror}).")
+                continue
+            if not _escape(folder, place):
+                seen.add(key)
+            for path in paths:
+                if path.suffix.lower() == folder.suffix:
+                    yield _escape(folder, path) or _read(folder, path)
+                elif os.path.isdir(path):
+                    if refused := _escape(folder, path):
+                        yield refused
+                    else:
+                        waiting.append(path)
 
 
-def _read(folder: Folder, path: Path) -> Role | Skipped:
+def _escape(folder: Folder, path: Path) -> Skipped | None:
     target = Path(os.path.realpath(path))
-    for boundary in filter(None, (folder.path, folder.project)):
+    for boundary in (folder.path, folder.project) if folder.project else ():
         if not target.is_relative_to(os.path.realpath(boundary)):
             remedy = "Copy the file in, or name its folder in MORSE_ROLES."
             return Skipped(path, f"It is a link that leaves its folder, to {target}. {remedy}")
+    return None
+
+
+def _read(folder: Folder, path: Path) -> Role | Skipped:
     try:
         return folder.read(path)
     except InputError as error:
