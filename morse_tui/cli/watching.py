@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -39,6 +40,10 @@ def demo() -> None:
 def _need_terminal(remedy: str) -> None:
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
         raise InputError(f"The dashboard needs a terminal. {remedy}")
+    if (kind := os.environ.get("TERM", "").lower()) in ("dumb", "unknown"):
+        raise InputError(
+            f"The dashboard needs a terminal that can move its cursor, and TERM is {kind}. {remedy}"
+        )
 
 
 def _show(opening: Callable[[], AbstractAsyncContextManager["Dashboard"]]) -> None:

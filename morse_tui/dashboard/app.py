@@ -1,16 +1,22 @@
 """The application: its themes, and the sizes at which its layout changes."""
 
 import math
+import os
+import signal
+import sys
 import time
 
 from textual import events
 from textual.app import App
+from textual.driver import Driver
 
 from morse_core.service.interfaces import Room
 from morse_tui.dashboard import preferences
+from morse_tui.dashboard.composer import ComposerInput
 from morse_tui.dashboard.events import TerminalCodes
 from morse_tui.dashboard.room import RoomScreen
 from morse_tui.dashboard.themes import DARK, LIGHT
+from morse_tui.dashboard.typeahead import Typeahead
 from morse_tui.notifying import RESTORE_TITLE, SAVE_TITLE
 
 _WARNING_SECONDS = 10
@@ -36,6 +42,7 @@ class Dashboard(App[None]):
     def __init__(self, room: Room, greeting: str = "") -> None:
         super().__init__()
         self._greeting, self._warned_at = greeting, -math.inf
+        self._typeahead = Typeahead(self, self._deliver)
         self._first_room, self._home = room, room.settings.home
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
@@ -44,14 +51,45 @@ class Dashboard(App[None]):
             self.register_theme(colors.theme)
         self.theme = preferences.theme(self._home)
 
+    def get_driver_class(self) -> type[Driver]:
+        if sys.platform == "win32":
+            return super().get_driver_class()
+        from morse_tui.dashboard.terminal import TerminalDriver
+
+        return TerminalDriver
+
     def get_default_screen(self) -> RoomScreen:
         self.room = RoomScreen(self._first_room)
         return self.room
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            await self._typeahead.take(event)
+        else:
+            await self._deliver(event)
+
+    async def _deliver(self, event: events.Event) -> None:
+        is_ctrl_z = isinstance(event, events.Key) and event.key == "ctrl+z"
+        if is_ctrl_z and not isinstance(self.focused, ComposerInput):  # there it is undo
+            await self._suspend_job()
+            return
         if isinstance(event, _SIGNS_OF_A_PERSON) and self.screen_stack:
             self.room.note_activity()
         await super().on_event(event)
+
+    async def _suspend_job(self) -> None:
+        """Textual's own action stops this process alone, which hangs a terminal under `make`."""
+        if sys.platform == "win32" or not (self._driver and self._driver.can_suspend):
+            return
+        if self.room.is_sending:
+            self.notify("A message is being sent. Try again when it has gone.")
+            return
+        async with self.room.feed.between_writes():  # or it could stop with the store locked
+            with self.suspend():
+                # Textual's handler would stop it even where no shell could resume it.
+                handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+                os.killpg(0, signal.SIGTSTP)
+                signal.signal(signal.SIGTSTP, handler)
 
     def on_terminal_codes(self, event: TerminalCodes) -> None:
         self.write_codes(event.codes)

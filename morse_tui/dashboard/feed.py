@@ -3,8 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import Coroutine, Hashable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Coroutine, Hashable
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, Protocol
 
 from morse_core.errors import MorseError
@@ -58,6 +58,7 @@ class Feed:
         self._left_off: int | None = None
         self._left_off_at = time.monotonic()
         self._writes: set[asyncio.Task[None]] = set()
+        self._writing = asyncio.Lock()
         self._closing: asyncio.Task[None] | None = None
         self._opened: set[int] = set()
         self._errors: dict[str, str] = {}
@@ -95,6 +96,13 @@ class Feed:
     def start_write(self, write: Coroutine[Any, Any, None]) -> None:
         self._writes.add(task := asyncio.create_task(write))
         task.add_done_callback(self._writes.discard)
+
+    @asynccontextmanager
+    async def between_writes(self) -> AsyncIterator[None]:
+        async with self._writing:
+            if self._writes:
+                await asyncio.wait(self._writes)
+            yield
 
     def hide(self, need: Need) -> None:
         """Leaves it out of snapshots for as long as it stands unchanged."""
@@ -200,18 +208,19 @@ class Feed:
     async def _write_as_operator(self) -> None:
         online = False
         while await _wait_and_clear(self._writes_due):
-            try:
-                # A recent change shows that the store is writable, so skip taking the lock.
-                if self._locked or not online or time.monotonic() - self._changed_at > 1:
-                    await self._probe_lock()
-                if not self._locked:
-                    await self._person.open()
-                    online = True
-                    await self._write_what_was_seen()
-                self._report("write", self._locked.text if self._locked else None)
-                await self._raise_alerts()
-            except MorseError as error:
-                self._report("write", error)
+            async with self._writing:
+                try:
+                    # A recent change shows that the store is writable, so skip taking the lock.
+                    if self._locked or not online or time.monotonic() - self._changed_at > 1:
+                        await self._probe_lock()
+                    if not self._locked:
+                        await self._person.open()
+                        online = True
+                        await self._write_what_was_seen()
+                    self._report("write", self._locked.text if self._locked else None)
+                    await self._raise_alerts()
+                except MorseError as error:
+                    self._report("write", error)
 
     async def _probe_lock(self) -> None:
         before, self._locked = self._locked, await self.queries.locked()

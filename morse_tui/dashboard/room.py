@@ -12,6 +12,7 @@ from morse_core.model import Message
 from morse_core.values import Filter, Question
 from morse_tui.dashboard import drafts, marks, palette, picker
 from morse_tui.dashboard.actions import ACTIONS, BY_COMMAND, Target
+from morse_tui.dashboard.clipboard import copy_text
 from morse_tui.dashboard.counters_screen import CountersScreen
 from morse_tui.dashboard.dialog import Dialog
 from morse_tui.dashboard.digest import DigestScreen
@@ -96,8 +97,7 @@ class RoomScreen(RoomView):
                 with suppress(MorseError):  # the status line tells why
                     text = (await self.feed.queries.message(message.id)).body
             if text:
-                self.app.copy_to_clipboard(text)
-                self.notify("Copied.", timeout=2)
+                copy_text(self.app, text)
 
         self.run_worker(copy(self.get_selected_text(), self._target.message))
 

@@ -59,6 +59,10 @@ class RoomView(Screen[None]):
     def unsent(self) -> str:
         return self._composer.draft.words
 
+    @property
+    def is_sending(self) -> bool:
+        return self._composer.draft.read_only
+
     def compose(self) -> ComposeResult:
         yield from (self._header, self._status)
         with Container(id="panes"):
@@ -191,8 +195,11 @@ class RoomView(Screen[None]):
         self.feed.request_update()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        if (query := event.value.strip() or None) != self.log_pane.filter.query:
-            self._filter(self.log_pane.filter._replace(query=query))
+        query = event.value.strip() or None
+        unfinished = bool(query) and not event.value[-1].isspace()
+        chosen = self.log_pane.filter._replace(query=query, unfinished=unfinished)
+        if chosen != self.log_pane.filter:
+            self._filter(chosen)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._show_counters_summary)

@@ -167,3 +167,32 @@ async def test_filters_by_thread_and_kind(watch, api, web):
         await person.sees(f"thread {asked.thread_id} · kind ask", "FilterBanner")
         await person.press("escape")
         await person.sees("Unrelated")
+
+
+async def test_the_word_being_typed_matches_by_its_start(watch, api, web):
+    await api.send("web", "the needle")
+    await api.send("web", "the hay")
+    async with watch() as person:
+        await person.sees("the hay")
+        await person.burst("slash", *"nee")
+        await person.loses("the hay")
+        await person.sees("the needle")
+        await person.press("space")
+        await person.loses("the needle")
+
+
+async def test_macos_terminal_copies_through_pbcopy_or_says_why_not(
+    watch, api, web, tmp_path, monkeypatch
+):
+    await api.send("web", "naïve")
+    async with watch() as person:
+        await person.sees("naïve")
+        monkeypatch.setenv("TERM_PROGRAM", "Apple_Terminal")
+        monkeypatch.setenv("PATH", str(tmp_path))
+        await person.press("up", "y")
+        await person.sees("Not copied", "Toast")
+        (tmp_path / "pbcopy").write_text('#!/bin/sh\n/bin/cat > "$0.out"\n')
+        (tmp_path / "pbcopy").chmod(0o755)
+        await person.press("y")
+        await person.sees("Copied.", "Toast")
+        assert (tmp_path / "pbcopy.out").read_bytes() == "naïve".encode()

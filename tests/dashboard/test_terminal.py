@@ -5,22 +5,23 @@ import pty
 import re
 import select
 import signal
+import subprocess
 from contextlib import contextmanager
 
 import psutil
 import pytest
 
+from morse_tui.dashboard.terminal import PasteDecoder
 from morse_tui.notifying import RESTORE_TITLE
 from tests.support import PATIENCE, bodies
 
 
 @contextmanager
-def terminal(room, *words, **env):
+def terminal(room, *words, popen=None, **env):
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    process = room.start(
-        *words, popen=streams, TERM="xterm-256color", COLUMNS="120", LINES="36", **env
-    )
+    env = {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "36"} | env
+    process = room.start(*words, popen=streams | (popen or {}), **env)
     output = bytearray()
 
     def until(text):
@@ -29,8 +30,11 @@ def terminal(room, *words, **env):
             output.extend(os.read(ours, 1 << 16))
         return output.decode(errors="replace")
 
+    def press(keys):
+        os.write(ours, keys.encode(errors="surrogateescape"))
+
     try:
-        yield process, until, lambda keys: os.write(ours, keys.encode())
+        yield process, until, press
     finally:
         os.close(ours)
         os.close(theirs)
@@ -71,3 +75,69 @@ def test_a_signalled_demo_leaves_no_process_or_folder(room, ending):
     assert children
     assert not any(child.is_running() for child in children)
     assert list(room.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["watch", "demo"])
+def test_a_dumb_terminal_is_refused(room, command):
+    with terminal(room, command, TERM="dumb") as (process, until, _):
+        until("TERM is dumb")
+        assert process.wait(PATIENCE) == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "shown", "code"),
+    [
+        ("watch", "1 online", 0),
+        ("demo", "We ship checkout today", 0),
+        ("alerts", "Watching every room", 143),
+        ("log -f", "hello\r\n", 143),
+    ],
+)
+def test_it_ends_when_its_terminal_closes_with_no_sighup(room, command, shown, code):
+    room.json("send", "operator", "hello", agent="web")
+    with terminal(room, *command.split(), TMPDIR=str(room.folder)) as (process, until, _):
+        until(shown)
+    assert process.wait(PATIENCE) == code
+    assert list(room.folder.iterdir()) == [room.home]
+
+
+def test_pastes_and_keys_behind_enter_arrive_whole_and_in_order(room):
+    room.json("register", agent="web")
+    with terminal(room, popen={"stderr": subprocess.DEVNULL}) as (process, until, press):
+        until("1 online")
+        press("c@web \x1b[200~one\x1b[106;5utwo\x1b[201~\rc@web caf\udce9 three\r/thr\rq")
+        until(LEFT_THE_SCREEN)
+        assert process.wait(PATIENCE) == 0
+    assert bodies(room.json("inbox", agent="web")["messages"]) == ["one\ntwo", "caf\ufffd three"]
+
+
+@pytest.mark.parametrize(
+    ("pasted", "text"),
+    [
+        ("a\x1b[106;5ub\x1b[109;5uc\x1b[13ud\x1b[9u", "a\nb\rc\rd\t"),
+        ("a\x1b[27;5;106~b\x1b[27;2;13~", "a\nb\r"),
+        ("\x1b[31mred\x1b[I\x1b", r"\u001b[31mred\u001b[I\u001b"),
+        ("\x1b[55296u\x1b[27u", r"\u001b[55296u\u001b"),
+    ],
+)
+def test_key_codes_in_a_paste_become_text_wherever_a_read_ends(pasted, text):
+    around = "\x1b[13u\x1b[200~{0}\x1b[201~\x1b[A\x1b[200~{0}\x1b[201~q"
+    given = around.format(pasted)
+    for cut in range(len(given)):
+        decoder = PasteDecoder()
+        assert decoder.feed(given[:cut]) + decoder.feed(given[cut:]) == around.format(text)
+
+
+def test_ctrl_z_gives_the_terminal_back_until_it_is_continued(room):
+    room.json("register", agent="web")
+    with terminal(room, popen={"process_group": 0}) as (process, until, press):
+        until("1 online")
+        press("\x1a")
+        until(LEFT_THE_SCREEN)
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        room.json("send", "operator", "meanwhile", agent="web")
+        process.send_signal(signal.SIGCONT)
+        until("meanwhile")
+        press("q")
+        until(RESTORE_TITLE)
+        assert process.wait(PATIENCE) == 0

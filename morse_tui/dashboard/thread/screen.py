@@ -9,6 +9,7 @@ from morse_core import names
 from morse_core.model import Message
 from morse_core.service.interfaces import Queries
 from morse_core.values import Entry, Filter, IdRange
+from morse_tui.dashboard.clipboard import copy_text
 from morse_tui.dashboard.dialog import Dialog
 from morse_tui.dashboard.events import UpdateNeeded
 from morse_tui.dashboard.feed import Feed
@@ -79,8 +80,7 @@ class ThreadScreen(Dialog[Message]):
 
     def action_copy(self) -> None:
         if message := self._pane.chosen:
-            self.app.copy_to_clipboard(self.get_selected_text() or message.body)
-            self.notify("Copied.", timeout=2)
+            copy_text(self.app, self.get_selected_text() or message.body)
 
     async def _page(self, queries: Queries, wanted: int | None) -> list[int]:
         if wanted is None and self._messages:
