@@ -5,6 +5,12 @@ from morse_core.settings import DEFAULT_PARK_SECONDS
 LIFTED_TIMEOUT_SECONDS = 86_400
 """The tool timeout that morse configures, so that the harness does not cut a park short."""
 
+SERVER_VARIABLES = (
+    *("MORSE_AGENT", "MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "MORSE_FORMAT"),
+    *("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_WAIT_SECONDS", "MORSE_WAIT_MAX"),
+)
+"""What a person may set for the server. A harness may pass on only those that it is told to."""
+
 Version = tuple[int, ...]
 
 
@@ -20,6 +26,8 @@ class HarnessInfo:
     """What a person still has to do after `morse init`."""
     own_variables: tuple[str, ...]
     """It sets one of these for each command that it runs. A person's shell has none."""
+    project_variable: str | None = None
+    """Gives a hook the project's folder. Without one, that is the event's `cwd`."""
     tool_events: tuple[str, ...]
     """The hook events that concern one tool call. Only these are answered for a subagent."""
 

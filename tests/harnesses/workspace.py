@@ -22,6 +22,7 @@ class Workspace:
         for name in NAMES:
             save(self.bin / name, f'#!/bin/sh\nexec {stand_in} "$@"\n').chmod(0o755)
         self.env = {"PATH": str(self.bin), "HOME": str(self.home)}
+        self.env["CLAUDE_CODE_MANAGED_SETTINGS_PATH"] = str(folder / "managed")
         self.settings = Settings(self.env | {"MORSE_HOME": str(self.home / ".morse")})
         self.started: list[subprocess.Popen] = []
 

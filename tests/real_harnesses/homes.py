@@ -18,6 +18,7 @@ def claude(home: Path, project: Path, url: str) -> dict[str, str]:
     return {
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_API_KEY": KEY,
+        "CLAUDE_CODE_MANAGED_SETTINGS_PATH": str(home / "managed"),
         "DISABLE_AUTOUPDATER": "1",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }

@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from morse_core.errors import InputError, MorseError
+from morse_core.errors import MorseError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook, write
-from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
+from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, SERVER_VARIABLES
 from morse_core.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ _HANDSHAKE_SECONDS = 0.5
 _FIRST_PROMPT_SECONDS = 3
 _BETWEEN_TURNS = "between-turns"
 _ASKING_PERMISSION = "asking-permission"
+_LAUNCH_VARIABLES = ("MORSE_HARNESS", "MORSE_IDLE", "MORSE_TRANSPORT", "MORSE_LAUNCH")
 
 _VALUED = (
     *("--agent", "--agents", "--autocompact", "-d", "--debug", "--debug-file", "--effort"),
@@ -53,6 +54,7 @@ class Claude(Harness):
     verified = (2, 1, 358)
     after_init = "Trust the folder when Claude Code asks."
     own_variables = ("CLAUDECODE",)
+    project_variable = "CLAUDE_PROJECT_DIR"
     tool_events = (*_TOOL_CALLS, "PermissionRequest")
     client_name = "claude-code"
     default_park = 270
@@ -60,6 +62,7 @@ class Claude(Harness):
 
     def prepare(self, launch: "Launch") -> None:
         from morse_core.harnesses import prompt
+        from morse_core.harnesses.adapters import claude_settings
         from morse_core.harnesses.launching.launch import AGENT_COMMANDS
 
         arguments = launch.arguments
@@ -71,7 +74,7 @@ class Claude(Harness):
         prints = arguments.has("-p", "--print") or not launch.on_terminal
         launch.park("print mode ends with its turn" if prints else None)
         launch.park("it runs in the background" if arguments.has("--bg", "--background") else None)
-        launch.park("its hooks are turned off" if _has_no_hooks(launch, theirs) else None)
+        launch.park(claude_settings.why_no_hooks(launch, theirs, _home(launch.settings)))
         if launch.is_woken:
             launch.park(launch.outdated)
 
@@ -82,13 +85,17 @@ class Claude(Harness):
             launch.variables["CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS"] = "0"
             if not prints and not arguments.positions(_VALUED, _VARIADIC):
                 arguments.add_prompt(prompt.OPENING)
+        ours: Document = {"hooks": _hooks(launch)}
         if launch.shell:
+            # This does not turn the Bash sandbox on. Servers and hooks run outside it.
+            ours["sandbox"] = {"filesystem": {"allowWrite": [str(launch.store.parent)]}}
             launch.options += ["--allowedTools", *(f"Bash(morse {c}:*)" for c in AGENT_COMMANDS)]
         else:
-            server = _server(launch.morse) | {"timeout": LIFTED_TIMEOUT_SECONDS * 1000}
+            server = _server(launch.morse, *_LAUNCH_VARIABLES)
+            server["timeout"] = LIFTED_TIMEOUT_SECONDS * 1000
             launch.options += ["--mcp-config", json.dumps({"mcpServers": {"morse": server}})]
             launch.options += ["--allowedTools", "mcp__morse"]
-        settings = json.dumps(documents.merged(theirs, {"hooks": _hooks(launch)}))
+        settings = json.dumps(documents.merged(theirs, ours))
         if given and not _is_inline(given[0]):  # a file may hold secrets, which `ps` would show
             launch.files[launch.folder / "settings.json"] = settings
             settings = str(launch.folder / "settings.json")
@@ -151,8 +158,10 @@ class Claude(Harness):
         return _WAKE_STATUS if notice else 0
 
 
-def _server(morse: list[str]) -> Document:
-    return {"command": morse[0], "args": [*morse[1:], "mcp"], "alwaysLoad": True}
+def _server(morse: list[str], *variables: str) -> Document:
+    """Under `CLAUDE_CODE_MCP_ALLOWLIST_ENV` a server gets only the variables that are named."""
+    env = {name: f"${{{name}:-}}" for name in (*SERVER_VARIABLES, *variables)}
+    return {"command": morse[0], "args": [*morse[1:], "mcp"], "env": env, "alwaysLoad": True}
 
 
 def _foreground_hooks(seam: str, tool_call: str) -> Document:
@@ -195,15 +204,6 @@ def _settings(given: str) -> Document:
 
 def _home(settings: Settings) -> Path:
     return Path(settings.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-
-
-def _has_no_hooks(launch: "Launch", given: Document) -> bool:
-    home, layers = _home(launch.settings), [given]
-    for path in (".claude/settings.local.json", ".claude/settings.json", home / "settings.json"):
-        with suppress(InputError):  # Claude Code will say so itself
-            layers.append(documents.read(Path(path)))
-    said = (layer["disableAllHooks"] for layer in layers if "disableAllHooks" in layer)
-    return launch.arguments.has("--bare", "--safe-mode") or bool(next(said, False))
 
 
 async def _before_tool(hook: Hook) -> None:

@@ -15,7 +15,7 @@ from morse_core.errors import MorseError
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook
-from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
+from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, SERVER_VARIABLES
 
 if TYPE_CHECKING:
     from morse_core.harnesses.init.project_file import ProjectFile
@@ -31,11 +31,8 @@ _VALUED = (
     *("-a", "--ask-for-approval", "--output-schema", "--color", "-o", "--output-last-message"),
 )
 _VARIADIC = ("-i", "--image")
-# Codex gives a server only the variables that it is told to.
-_FORWARDED = (
-    *("MORSE_AGENT", "MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "MORSE_FORMAT"),
-    *("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_WAIT_SECONDS", "MORSE_WAIT_MAX"),
-)
+# `SessionEnd` and `Interrupt` hooks get 1 s by default, too little for Python on a busy machine.
+_LAST_HOOK_SECONDS = 3
 
 
 class Codex(Harness):
@@ -59,7 +56,8 @@ class Codex(Harness):
         launch.park(launch.outdated)
         command = launch.hook_command()
         tool_call = launch.tool_hook_command()
-        hooks = _hooks(command, tool_call) | {"SessionEnd": hook_group(command)}
+        hooks = _hooks(command, tool_call)
+        hooks["SessionEnd"] = hook_group({"command": command, "timeout": _LAST_HOOK_SECONDS})
         if launch.outdated:  # an event that it does not know would cost it all of the hooks
             del hooks["Interrupt"]
         # Past a default of 2,500 tokens, a role's guidance would be cut.
@@ -92,7 +90,7 @@ class Codex(Harness):
             project_tool_hook,
         )
 
-        server = _server(morse) | {"env_vars": list(_FORWARDED)}
+        server = _server(morse) | {"env_vars": list(SERVER_VARIABLES)}
         hooks = _hooks(project_hook(morse, self.name), project_tool_hook(morse, self.name))
         # Without the grace, a first prompt is sent before the tools load. Making the server
         # `required` would instead keep Codex from whoever opens the project and has no morse.
@@ -136,7 +134,8 @@ class Codex(Harness):
 def _hooks(seam: str, tool_call: str) -> Document:
     return {
         **{event: hook_group(seam) for event in (*_SEAMS, "PermissionRequest")},
-        **{event: hook_group(tool_call) for event in (*_TOOL_CALLS, "Interrupt")},
+        **{event: hook_group(tool_call) for event in _TOOL_CALLS},
+        "Interrupt": hook_group({"command": tool_call, "timeout": _LAST_HOOK_SECONDS}),
     }
 
 
@@ -152,8 +151,7 @@ def _server(morse: list[str]) -> Document:
 
 
 def _launched_server(launch: "Launch") -> Document:
-
-    inherited = {name: value for name in _FORWARDED if (value := launch.settings.get(name))}
+    inherited = {name: value for name in SERVER_VARIABLES if (value := launch.settings.get(name))}
     server = _server(launch.morse) | {
         "env": inherited | launch.variables | launch.idling,
         "required": True,
@@ -177,7 +175,7 @@ def _start_watcher(hook: Hook) -> None:
     import tempfile
 
     keys = ("hook_event_name", "session_id", "turn_id", "transcript_path")
-    event = {key: hook.payload.get(key) for key in keys}
+    event = {key: hook.payload.get(key) for key in keys} | {"detached": True}
     with tempfile.TemporaryFile() as given:
         given.write(json.dumps(event).encode())
         given.seek(0)

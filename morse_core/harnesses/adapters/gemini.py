@@ -6,7 +6,6 @@ everything in the person's but the settings, of which it holds a merged copy.
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from morse_core.harnesses import documents
@@ -30,7 +29,6 @@ _VALUED = (
 )
 _SETTINGS = ".gemini/settings.json"
 _PARKING = "parking"
-_MEMORY = ".gemini/GEMINI.md"
 
 
 class Gemini(Harness):
@@ -39,20 +37,24 @@ class Gemini(Harness):
     can_wake = False
     after_init = "Trust the folder when Gemini CLI asks."
     own_variables = ("GEMINI_CLI",)
+    project_variable = "GEMINI_PROJECT_DIR"
     tool_events = (*_TOOL_CALLS, "Notification")
     client_name = "gemini-cli-mcp-client"
     tool_timeout = 600
 
     def prepare(self, launch: "Launch") -> None:
         from morse_core.harnesses import prompt
+        from morse_core.harnesses.adapters import gemini_home
         from morse_core.harnesses.launching.launch import AGENT_COMMANDS
 
-        ours: Document = {"hooks": _hooks(launch)}
+        theirs = gemini_home.persons_settings(launch)
+        gemini_home.refuse_sandbox(launch, theirs)
+        ours: Document = {"hooks": _hooks(launch)} | _allowing(theirs)
         if launch.shell:
             ours["tools"] = {"allowed": [f"run_shell_command(morse {c})" for c in AGENT_COMMANDS]}
         else:
             ours["mcpServers"] = {"morse": _server(launch.morse)}
-        _overlay_home(launch, ours)
+        gemini_home.overlay(launch, documents.merged(theirs, ours))
         arguments = launch.arguments
         if arguments.has("--allowed-mcp-server-names"):
             launch.options.append("--allowed-mcp-server-names=morse")
@@ -76,6 +78,8 @@ class Gemini(Harness):
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
+            case "SessionStart" if hook.launch_folder:  # its memory file teaches the protocol
+                (hook.launch_folder / _PARKING).unlink(missing_ok=True)
             case "SessionStart":
                 await hook.start_session()
             case "BeforeAgent":
@@ -116,7 +120,7 @@ def _hooks(launch: "Launch") -> Document:
     ends = {"name": "morse-unpark", "command": f"rm -f {mark}"}
     parking = "morse_(wait|ask)$"
     return {
-        "SessionStart": hook_group(ends),
+        "SessionStart": hook_group(seam),
         "BeforeAgent": hook_group(seam),
         "BeforeTool": hook_group(begins, matcher=parking) + tool_call,
         "AfterTool": hook_group(ends, matcher=parking) + tool_call,
@@ -131,22 +135,6 @@ async def _recover_from_esc(hook: Hook) -> None:
     await hook.turns.abandon_parks(mark.stat().st_mtime if mark and mark.exists() else None)
     if mark:
         mark.unlink(missing_ok=True)
-
-
-def _overlay_home(launch: "Launch", ours: Document) -> None:
-    real = Path(launch.settings.get("GEMINI_CLI_HOME") or Path.home()).absolute()
-    overlay = launch.folder / "gemini"
-    theirs = documents.read(real / _SETTINGS) if (real / _SETTINGS).exists() else {}
-    ours = ours | _allowing(theirs)
-    launch.files[overlay / _SETTINGS] = json.dumps(documents.merged(theirs, ours), indent=2)
-    # The memory file is part of every request, where a hook's text would be lost to compression.
-    memory = documents.read_text(real / _MEMORY) if (real / _MEMORY).exists() else ""
-    launch.files[overlay / _MEMORY] = f"{memory}\n\n{launch.prompt}".lstrip("\ufeff\n")
-    for path in (*real.glob(".gemini/*"), *real.glob(".agents"), *real.glob(".env")):
-        link = overlay / path.relative_to(real)
-        if link not in launch.files:
-            launch.links[link] = path
-    launch.variables["GEMINI_CLI_HOME"] = str(overlay)
 
 
 HARNESS = Gemini()

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from morse_core.harnesses.launching.launch import Launch
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
-_VALUED = ("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prompt", "--port")
+_VALUED = (
+    *("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prompt", "--port"),
+    *("--hostname", "--mdns-domain", "--replay-limit"),
+)
+_VARIADIC = ("--cors",)
+_PLAIN, _COMMENTED, _ASIDE = "opencode.json", "opencode.jsonc", ".opencode/opencode.json"
 
 
 class OpenCode(Harness):
@@ -36,10 +41,12 @@ class OpenCode(Harness):
         from morse_core.harnesses import prompt
 
         arguments = launch.arguments
-        words = [arguments.words[index] for index in arguments.positions(_VALUED)]
+        words = [arguments.words[index] for index in arguments.positions(_VALUED, _VARIADIC)]
         prints = words[:1] == ["run"]
         launch.park("run mode ends with its turn" if prints else None)
         launch.park("--pure turns its plugins off" if arguments.has("--pure") else None)
+        is_pure = launch.is_switched_on("OPENCODE_PURE")
+        launch.park("OPENCODE_PURE turns its plugins off" if is_pure else None)
         if launch.is_woken:
             launch.park(launch.outdated)
 
@@ -65,7 +72,7 @@ class OpenCode(Harness):
         from morse_core.harnesses.init.project_file import ProjectFile
 
         plugin = _plugin([*morse, "hook", self.name, "--project"])
-        config = ProjectFile("opencode.json", _server(morse), _approval)
+        config = ProjectFile(_project_config, _server(morse), _approval)
         return [config, ProjectFile(".opencode/plugins/morse.js", plugin)]
 
     async def on_event(self, hook: Hook) -> None:
@@ -89,6 +96,23 @@ class OpenCode(Harness):
     async def watch(self, hook: Hook) -> int:
         await hook.tell(await hook.next_wake(quote=False), write)
         return 0
+
+
+def _project_config(project: Path) -> str:
+    """The file that has morse, or else the project's own, unless that would lose its comments."""
+    paths = (name for name in (_PLAIN, _COMMENTED, _ASIDE) if (project / name).is_file())
+    texts = {name: documents.read_text(project / name) for name in paths}
+    for name, text in texts.items():
+        servers = documents.parse(text, project / name).get("mcp")
+        if isinstance(servers, dict) and "morse" in servers:
+            return name
+    if _PLAIN in texts or _COMMENTED not in texts:
+        return _PLAIN
+    try:
+        json.loads(texts[_COMMENTED].removeprefix("\ufeff").strip() or "{}")
+    except ValueError:
+        return _ASIDE  # OpenCode merges it with the project's own
+    return _COMMENTED
 
 
 def _server(morse: list[str]) -> Document:

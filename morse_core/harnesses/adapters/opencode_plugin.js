@@ -12,14 +12,14 @@ const ENDS_WITH_TURN = process.argv.includes("run")
 const RETRIES_BEFORE_REPORT = 3
 
 // Resolves to what morse printed, or to "". It never rejects: morse must not fail a turn.
-const hook = (event, details = {}, ...flags) =>
+const runHook = (event, details, ...flags) =>
   new Promise((resolve) => {
     const child = execFile(HOOK[0], [...HOOK.slice(1), ...flags], (_, out) => resolve(out.trim()))
     child.stdin.on("error", () => {})
     child.stdin.end(JSON.stringify({ hook_event_name: event, ...details }))
   })
 
-export const Morse = async ({ client }) => {
+export const Morse = async ({ client, directory }) => {
   if (!process.env.MORSE_AGENT) return {}
   // Under `morse join` a project's own plugin would only repeat the launch's.
   if (process.env.MORSE_HARNESS && HOOK.includes("--project")) return {}
@@ -29,6 +29,9 @@ export const Morse = async ({ client }) => {
   let retrying = false
   const prompts = new Set() // the permission prompts that are open
   let pending = Promise.resolve()
+
+  const hook = (event, details = {}, ...flags) =>
+    runHook(event, { cwd: directory, session_id: latest?.sessionID, ...details }, ...flags)
 
   // Hooks run one at a time, so that morse learns of turns in the order in which they happen.
   const inOrder = (work) => (pending = pending.then(work).catch(() => {}))

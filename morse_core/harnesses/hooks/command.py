@@ -9,12 +9,15 @@ import json
 import os
 import sys
 import threading
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from morse_core import service
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import adapters
+from morse_core.harnesses.hooks import ownership
 from morse_core.harnesses.hooks.event import Hook
+from morse_core.harnesses.info import HarnessInfo
 from morse_core.settings import Settings
 from morse_core.text import one_line
 
@@ -56,20 +59,42 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
     if payload.get("agent_id") and payload["hook_event_name"] not in chosen.tool_events:
         return 0
 
+    # The agent's shell may have moved on, into a submodule or another repository.
+    project = Path(settings.get(chosen.project_variable or "") or payload.get("cwd") or ".")
+
     async def answer() -> int:
-        async with service.connect(options.room) as room:
+        async with service.connect(options.room, folder=project) as room:
             hook = Hook(room, name, payload, morse=morse, by_project=options.project)
             if options.watch:
                 gc.enable()  # the command starts without it, and a watcher may live for days
-                return await chosen.watch(hook)
+                return await chosen.watch(hook) if await _is_the_agents(hook) else 0
             room.prepare_to_exit(_LOCK_PATIENCE_SECONDS)
             is_start = hook.event == "SessionStart"
             seconds = _SESSION_START_DEADLINE_SECONDS if is_start else _DEADLINE_SECONDS
             with _Deadline(seconds, argv, "The store did not answer in time. Check its disk."):
-                await chosen.on_event(hook)
+                if await _is_the_agents(hook):
+                    await _record_conversation(hook, chosen, project)
+                    await chosen.on_event(hook)
             return 0
 
     return asyncio.run(answer())
+
+
+async def _is_the_agents(hook: Hook) -> bool:
+    """False for the event of a harness that only inherited the agent's name."""
+    if hook.payload.get("detached"):  # the hook that started this watcher has checked
+        return True
+    folder = await hook.agent_folder()
+    return not folder or ownership.claim(folder, hook.settings, hook.payload.get("session_id"))
+
+
+async def _record_conversation(hook: Hook, harness: HarnessInfo, project: Path) -> None:
+    given = hook.payload.get("session_id")
+    # A tool call may be a subagent's, and a conversation may end after the next has begun.
+    is_current = hook.event not in (*harness.tool_events, "SessionEnd")
+    if given and is_current and (folder := await hook.agent_folder()):
+        conversation = ownership.Conversation(harness.name, str(given), str(project.absolute()))
+        ownership.record_conversation(folder, conversation)
 
 
 def _parse_options(argv: list[str], room: str | None, name: str | None) -> _Options:

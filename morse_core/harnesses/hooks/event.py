@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from morse_core.errors import InputError, StoreError
 from morse_core.harnesses import prompt
+from morse_core.harnesses.hooks import ownership
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service import procedures
 from morse_core.text import one_line
@@ -63,6 +64,13 @@ class Hook:
         """Where `morse join` keeps the files of this launch."""
         folder = self.settings.get("MORSE_LAUNCH")
         return Path(folder) if folder else None
+
+    async def agent_folder(self) -> Path | None:
+        """Where `morse join` would keep this agent's files. `None` until there is a store."""
+        if not self.room.path.exists():
+            return None
+        room = await self.room.queries.room_name()
+        return ownership.agent_folder(self.settings, self.room.path, room, self.name)
 
     async def prompt(self) -> str:
         """The protocol, for a harness that takes it from a hook."""

@@ -34,7 +34,7 @@ def plan(
     """Every file is read before any is written, so a bad one leaves the project as it was."""
     changes = []
     for file in harness.project_files(programs.portable_morse(morse, settings)):
-        path = project / file.path
+        path = project / (file.path if isinstance(file.path, str) else file.path(project))
         _check_is_the_projects(path, project)
         before = documents.read_text(path) if os.path.exists(path) else ""
         after = _rewritten(path, before, file, remove)
@@ -147,7 +147,11 @@ def _add(table: Table, ours: Document, path: Path) -> None:
         if key not in table:
             table[key] = value
         elif key == "morse":
-            _checked(table, key, dict, path).update(value)
+            entry = _checked(table, key, dict, path)
+            if "env" in value and isinstance(entry.get("env"), dict):  # the person's values stay
+                entry.update(value | {"env": value["env"] | entry["env"]})
+            else:
+                entry.update(value)
         elif isinstance(value, dict):
             _add(_checked(table, key, dict, path), value, path)
         elif isinstance(value, list):

@@ -1,6 +1,7 @@
 """How an adapter describes what `morse init` adds to a project."""
 
 from collections.abc import Callable, MutableMapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from morse_core.harnesses import programs
@@ -10,7 +11,8 @@ Table = MutableMapping[str, Any]
 
 
 class ProjectFile(NamedTuple):
-    path: str
+    path: str | Callable[[Path], str]
+    """Within the project. A function chooses it, given the project's folder."""
     content: Document | str
     """Settings to merge into the file, or the whole of a file that is morse's own."""
     conditional: Callable[[Table], Document] = lambda theirs: {}

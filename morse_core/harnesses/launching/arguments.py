@@ -12,6 +12,16 @@ class Arguments:
     def has(self, *options: str) -> bool:
         return any(word.partition("=")[0] in options for word in self.words[: self._end()])
 
+    def switch(self, option: str, default: object) -> object:
+        """What a boolean option is set to: `--x`, `--x=false`, `--x false` or `--no-x`."""
+        words, value = self.words[: self._end()], default
+        for word, following in zip(words, [*words[1:], ""], strict=False):
+            if word.partition("=")[0] == option:
+                value = (word.partition("=")[2] or following) != "false"
+            elif word == f"--no-{option.lstrip('-')}":
+                value = False
+        return value
+
     def take(self, *options: str) -> list[str]:
         """Removes every use of an option that has one value, and returns the values."""
         values, kept, end = [], [], self._end()

@@ -17,7 +17,7 @@ from morse_core.harnesses import adapters, documents, programs
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import PROMPT_FILE
 from morse_core.harnesses.launching.arguments import Arguments
-from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.launching.launch import Launch, check_platform
 from morse_core.harnesses.roles import finder
 from morse_core.harnesses.roles.files import Role
 from morse_core.service.interfaces import Room
@@ -59,6 +59,7 @@ async def prepare(
     plugins: bool = True,
     dry_run: bool = False,
 ) -> Launch:
+    check_platform()
     settings, name = room.settings, names.agent_name(name)
     role = finder.find(name, settings, plugins=plugins, role=profile.over(settings.profile).role)
     harness = harness or harness_of(role)
@@ -177,9 +178,11 @@ def _write_files(launch: Launch) -> None:
 
 
 def _link(link: Path, target: Path) -> None:
-    """A real file there is one that the harness saved, such as a login, and is kept."""
+    """A real file there is one that the harness saved. It gives way only to the person's own."""
     make_private_folder(link.parent)
     if link.is_symlink():
         link.unlink()
+    elif link.exists() and target.exists():
+        link.replace(link.with_name(f"{link.name}.replaced{os.getpid() if link.is_dir() else ''}"))
     if not link.exists():
         link.symlink_to(target)

@@ -1,12 +1,12 @@
 """One launch: what `morse join` was asked for, and what the adapter adds to it."""
 
-import hashlib
-import os
+import sys
 from functools import cached_property
 from pathlib import Path
 
-from morse_core import names
+from morse_core.errors import InputError
 from morse_core.harnesses import programs, prompt
+from morse_core.harnesses.hooks import ownership
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, HarnessInfo, dotted
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.roles.files import Role
@@ -20,6 +20,15 @@ AGENT_COMMANDS = (
 
 _LONGEST_PARK_SECONDS = LIFTED_TIMEOUT_SECONDS - 60
 _SHELL_PARK_SECONDS = 100  # shell tools give a command two minutes
+
+
+def check_platform() -> None:
+    """Windows has no exec that keeps arguments whole, and the hooks are lines of `sh`."""
+    if sys.platform == "win32":
+        raise InputError(
+            "`morse join` does not work on Windows itself. Install morse and the harness in WSL "
+            "(`wsl --install`), and run it there."
+        )
 
 
 class Launch:
@@ -59,9 +68,13 @@ class Launch:
 
     @cached_property
     def folder(self) -> Path:
-        """One for each agent, which its next launch reuses. A digest keeps names out of paths."""
-        whose = "\0".join([str(self.store), names.key(self.room), names.key(self.name)])
-        return self.settings.home / "launches" / hashlib.sha256(os.fsencode(whose)).hexdigest()[:16]
+        return ownership.agent_folder(self.settings, self.store, self.room, self.name)
+
+    @property
+    def last_conversation(self) -> ownership.Conversation | None:
+        """The one that this agent was last in, if that was in this harness."""
+        last = ownership.last_conversation(self.folder)
+        return last if last and last.harness == self.harness.name else None
 
     @cached_property
     def outdated(self) -> str | None:
@@ -104,6 +117,10 @@ class Launch:
     def park(self, because: str | None) -> None:
         """Gives up on waking, if there is a reason to. The first reason is the one shown."""
         self.parks_because = self.parks_because or because
+
+    def is_switched_on(self, *variables: str) -> bool:
+        values = ((self.settings.get(variable) or "").lower() for variable in variables)
+        return any(value in ("1", "true", "yes", "on") for value in values)
 
     def hook_command(self, *flags: str) -> str:
         return programs.shell_line(*self.morse, "hook", self.harness.name, *flags)

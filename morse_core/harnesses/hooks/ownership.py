@@ -1,0 +1,105 @@
+"""Which harness is the agent, and which conversation it is in.
+
+A harness that the agent starts from its shell inherits `$MORSE_AGENT`, and often the hooks too.
+A conversation's id cannot tell the two apart, since `/clear` changes it. The process can.
+"""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from morse_core import names
+from morse_core.settings import Settings, make_private_folder
+
+_OWNER_FILE = "owner.json"
+_CONVERSATION_FILE = "conversation.json"
+_SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "busybox")
+
+
+class Conversation(NamedTuple):
+    harness: str
+    id: str
+    folder: str
+    """The harness's project folder, under which it files the conversation."""
+
+
+class _Owner(NamedTuple):
+    pid: int
+    started: float
+    launch: str | None
+    """Tells one `morse join` from the next."""
+
+
+def agent_folder(settings: Settings, store: Path, room: str, name: str) -> Path:
+    """One for each agent, which its next launch reuses. A digest keeps names out of paths."""
+    whose = "\0".join([str(store), names.key(room), names.key(name)])
+    return settings.home / "launches" / hashlib.sha256(os.fsencode(whose)).hexdigest()[:16]
+
+
+def last_conversation(folder: Path) -> Conversation | None:
+    try:
+        return Conversation(**json.loads((folder / _CONVERSATION_FILE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def record_conversation(folder: Path, conversation: Conversation) -> None:
+    if conversation != last_conversation(folder):
+        _save(folder / _CONVERSATION_FILE, conversation)
+
+
+def claim(folder: Path, settings: Settings, conversation_id: object) -> bool:
+    """Whether the harness that runs this hook is the agent. The first one is, until it ends."""
+    owner = _owner(folder)
+    if owner and owner.pid == os.getppid():  # the usual case, which is spared importing psutil
+        return True
+    import psutil
+
+    ancestors = psutil.Process().parents()
+    harness = next((p for p in ancestors if p.name() not in _SHELLS), psutil.Process())
+    mine = _Owner(harness.pid, harness.create_time(), settings.get("MORSE_HARNESS_PID"))
+    if owner and owner.pid != mine.pid and _is_running(owner):
+        last = last_conversation(folder)
+        is_nested = any(process.pid == owner.pid for process in ancestors)
+        has_moved = last is not None and last.id == conversation_id and not is_nested
+        is_later_launch = mine.launch not in (None, owner.launch) and mine.started > owner.started
+        if not (has_moved or is_later_launch):
+            return False
+    if mine != owner:
+        _save(folder / _OWNER_FILE, mine)
+    return True
+
+
+def _owner(folder: Path) -> _Owner | None:
+    try:
+        return _Owner(**json.loads((folder / _OWNER_FILE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _is_running(owner: _Owner) -> bool:
+    import psutil
+
+    try:
+        process = psutil.Process(owner.pid)
+        # A start time is derived from the clock, so two readings may differ a little.
+        is_same = abs(process.create_time() - owner.started) < 2
+        return is_same and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _save(path: Path, record: Conversation | _Owner) -> None:
+    """Best effort: a full disk must not also cost the agent its notices."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    with suppress(OSError):
+        make_private_folder(path.parent)
+        try:
+            draft.touch(mode=0o600)
+            draft.write_text(json.dumps(record._asdict()), encoding="utf-8")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
