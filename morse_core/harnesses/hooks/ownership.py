@@ -58,9 +58,12 @@ def claim(folder: Path, settings: Settings, conversation_id: object) -> bool:
         return True
     import psutil
 
-    ancestors = psutil.Process().parents()
-    harness = next((p for p in ancestors if p.name() not in _SHELLS), psutil.Process())
-    mine = _Owner(harness.pid, harness.create_time(), settings.get("MORSE_HARNESS_PID"))
+    try:
+        ancestors = psutil.Process().parents()
+        harness = next((p for p in ancestors if p.name() not in _SHELLS), psutil.Process())
+        mine = _Owner(harness.pid, harness.create_time(), settings.get("MORSE_HARNESS_PID"))
+    except psutil.Error:  # a hidden process table must not leave the agent deaf
+        return True
     if owner and owner.pid != mine.pid and _is_running(owner):
         last = last_conversation(folder)
         is_nested = any(process.pid == owner.pid for process in ancestors)
