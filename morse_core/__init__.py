@@ -4,9 +4,20 @@ from morse_core.errors import InputError, MorseError, NameTakenError, NotFoundEr
 from morse_core.handover import Handover
 from morse_core.mailbox import Mailbox
 from morse_core.member import Member
-from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent, Wake
+from morse_core.model import (
+    Agent,
+    Answer,
+    Counters,
+    Finished,
+    Message,
+    Mute,
+    Receipt,
+    Sent,
+    Task,
+    Wake,
+)
 from morse_core.rules.stalls import Stall
-from morse_core.values import Digest, Overview, Question
+from morse_core.values import Digest, FileUse, Overview, Question
 
 __version__ = "0.1.0"
 
@@ -15,6 +26,8 @@ __all__ = [
     "Answer",
     "Counters",
     "Digest",
+    "FileUse",
+    "Finished",
     "Handover",
     "InputError",
     "Mailbox",
@@ -30,5 +43,6 @@ __all__ = [
     "Sent",
     "Stall",
     "StoreError",
+    "Task",
     "Wake",
 ]

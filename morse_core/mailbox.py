@@ -10,9 +10,9 @@ from morse_core import service
 from morse_core.clock import Clock, system_clock
 from morse_core.handover import Unconfirmed
 from morse_core.member import Member
-from morse_core.model import Agent, Counters, Message
+from morse_core.model import Agent, Counters, Message, Task
 from morse_core.settings import Profile
-from morse_core.values import Digest, Filter, Overview, latest
+from morse_core.values import Digest, FileUse, Filter, Overview, latest
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Participant, Queries
@@ -112,6 +112,16 @@ class Mailbox:
 
     async def message(self, message_id: int) -> Message:
         return await (await self._queries()).message(message_id)
+
+    async def tasks(
+        self, *, finished: bool = False, after: int = 0, limit: int = 100
+    ) -> list[Task]:
+        """A page of the unfinished tasks, or with `finished` of all, from just after an id."""
+        return await (await self._queries()).tasks(finished=finished, after=after, limit=limit)
+
+    async def files(self, *paths: str) -> list[FileUse]:
+        """Who holds or has edited these, given from the repository's root. By default, any file."""
+        return await (await self._queries()).files(paths or None)
 
     async def counters(self) -> Counters:
         return await (await self._queries()).counters()

@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from morse_core import limits, names
+from morse_core import limits, names, repository
 from morse_core.errors import InputError
 from morse_core.handover import Handover, TrackedHandover, Unconfirmed
-from morse_core.model import Agent, Answer, Message, Mute, Receipt, Sent, Wake
+from morse_core.model import Agent, Answer, Finished, Message, Mute, Receipt, Sent, Task, Wake
 from morse_core.settings import Profile, Settings
+from morse_core.values import NewTask
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Participant
@@ -163,6 +164,37 @@ class Member:
         return await self._call().mute(
             minutes=minutes, sender=sender, thread_id=thread_id, agent=agent
         )
+
+    async def add_task(
+        self,
+        title: str,
+        *,
+        body: str | None = None,
+        to: To | None = None,
+        after: Iterable[int] = (),
+        paths: str | Iterable[str] = (),
+    ) -> Task:
+        """`to` says who may take it. `paths` are gitignore patterns that its owner will hold."""
+        patterns = [
+            repository.as_pattern(limits.checked_str("path", p)) for p in names.listed(paths)
+        ]
+        if isinstance(after, str) or not isinstance(after, Iterable):
+            raise InputError("after must be a list of task ids.")
+        takers = () if to is None else tuple(names.listed(to))
+        return await self._call().tasks.add(NewTask(title, body, takers, (*after,), (*patterns,)))
+
+    async def take_task(self, task_id: int | None = None) -> Task | None:
+        """With no id: the oldest that it may take, or `None` if there is none."""
+        return await self._call().tasks.take(task_id)
+
+    async def finish_task(self, task_id: int, *, note: str | None = None) -> Finished:
+        return await self._call().tasks.finish(task_id, note)
+
+    async def drop_task(self, task_id: int, *, note: str | None = None) -> Task:
+        return await self._call().tasks.drop(task_id, note)
+
+    async def cancel_task(self, task_id: int, *, note: str | None = None) -> Task:
+        return await self._call().tasks.cancel(task_id, note)
 
     async def stop(self, to: To, *, note: str | None = None) -> list[str]:
         """For the operator: has their next tool call refused. Returns who is now stopped."""

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-Kind = Literal["message", "ask", "reply", "broadcast", "system"]
+Kind = Literal["message", "ask", "reply", "broadcast", "system", "task"]
 State = Literal["delivered", "read", "replied"]
 Status = Literal["idle", "working", "blocked", "done"]
 Presence = Literal["parked", "busy", "offline"]
 Outcome = Literal["replied", "interrupted", "timeout"]
 Reason = Literal["duplicate", "muted", "offline", "rate_limited", "coalesced", "stopped"]
 Verdict = Literal["conversation", "noticed", "pulled", "pending", Reason]
+TaskState = Literal["waiting", "open", "taken", "done", "cancelled"]
 StopState = Literal["asked", "obeyed"]
 Problem = Literal["permission", "error"]
 
@@ -123,6 +124,10 @@ class Agent:
     stop_note: str | None = None
     problem: Problem | None = None
     """Its harness is at a permission prompt, or its last turn ended on an error."""
+    tasks: tuple[int, ...] = ()
+    """The ids of the tasks that it has taken and not finished."""
+    branch: str | None = None
+    worktree: str | None = None
 
     @property
     def online(self) -> bool:
@@ -131,6 +136,36 @@ class Agent:
     @property
     def still_working(self) -> bool:
         return self.online and self.status != "done" and not self.is_operator
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A thread with a state. Its id is that of its first message."""
+
+    id: int
+    thread_id: str
+    title: str
+    state: TaskState
+    author: str
+    owner: str | None
+    to: tuple[str, ...]
+    """Who may take it, as addresses. Empty for any agent."""
+    after: tuple[int, ...]
+    waits_on: tuple[int, ...]
+    """Those of `after` that are not done."""
+    paths: tuple[str, ...]
+    note: str | None
+    created_at: float
+    changed_at: float
+    body: str | None = None
+    """Only on a task that was just taken, and only if it says more than the title."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finished:
+    task: Task
+    next: Task | None
+    """One that the caller could take now."""
 
 
 @dataclass(frozen=True, kw_only=True)

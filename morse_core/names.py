@@ -21,6 +21,9 @@ class Group(NamedTuple):
     by: Literal["skill", "role", "pattern"]
     value: str
 
+    def __str__(self) -> str:
+        return self.value if self.by == "pattern" else f"{self.by}:{self.value}"
+
 
 class Address(NamedTuple):
     names: tuple[str, ...] = ()

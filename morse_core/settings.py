@@ -113,6 +113,8 @@ class Profile(NamedTuple):
     description: str | None = None
     skills: tuple[str, ...] | None = None
     harness: str | None = None
+    worktree: str | None = None
+    branch: str | None = None
 
     @classmethod
     def checked(

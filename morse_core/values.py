@@ -1,10 +1,11 @@
 """The plain values that the service takes and returns, other than the public ones in `model`."""
 
+import itertools
 import math
 from typing import NamedTuple
 
 from morse_core import limits, names
-from morse_core.model import Agent, Counters, Kind, Message, Receipt, Sent, Status, Verdict
+from morse_core.model import Agent, Counters, Kind, Message, Receipt, Sent, Status, Task, Verdict
 from morse_core.rules.stalls import Stall
 
 
@@ -21,8 +22,8 @@ class Draft(NamedTuple):
     person: bool = False
     conversation: bool = False
     """It is conversation whatever it says, as what is typed in the dashboard is."""
-    resumes: tuple[str, ...] = ()
-    """Those whose stop it ends. For them it is conversation, so that they wake."""
+    wakes: tuple[str, ...] = ()
+    """Recipients for whom it is conversation: it ends their stop, or a task of theirs."""
 
 
 class HandoverKey(NamedTuple):
@@ -80,6 +81,8 @@ class RoomSummary(NamedTuple):
 class Entry(NamedTuple):
     message: Message
     receipts: list[Receipt]
+    task: Task | None = None
+    """As it stands now, if this message is its first."""
 
 
 class Extent(NamedTuple):
@@ -107,6 +110,45 @@ class Question(NamedTuple):
         return self.message.thread_id
 
 
+class NewTask(NamedTuple):
+    title: str
+    body: str | None = None
+    to: tuple[str, ...] = ()
+    after: tuple[int, ...] = ()
+    paths: tuple[str, ...] = ()
+
+
+class Board(NamedTuple):
+    tasks: list[Task]
+    """All that are unfinished and the latest that are not, by id."""
+    has_older: bool
+
+
+class Claim(NamedTuple):
+    owner: str
+    task_id: int
+
+
+class Edit(NamedTuple):
+    agent: str
+    worktree: str
+    at: float
+
+
+class FileUse(NamedTuple):
+    path: str
+    """From the repository's root: a file, or one of a task's patterns."""
+    claims: list[Claim]
+    edits: list[Edit]
+    """Of the last hour, the latest first."""
+
+    @property
+    def is_overlap(self) -> bool:
+        """Two agents have edited it in different worktrees, so their branches may conflict."""
+        pairs = itertools.combinations(self.edits, 2)
+        return any(a.agent != b.agent and a.worktree != b.worktree for a, b in pairs)
+
+
 class Overview(NamedTuple):
     room: str
     now: float
@@ -119,6 +161,8 @@ class Overview(NamedTuple):
     """Of every room, oldest first."""
     elsewhere: list[Stall]
     """The stalls of other rooms."""
+    unfinished_tasks: int
+    overlaps: list[FileUse]
 
     @property
     def needs(self) -> list[Question | Stall]:
@@ -157,6 +201,8 @@ class Digest(NamedTuple):
     """Oldest first. The store keeps each agent's last hundred."""
     threads: list[BusyThread]
     """The busiest first."""
+    tasks: list[Task]
+    """Those that were finished or cancelled: the latest 200, in that order."""
 
 
 class Found(NamedTuple):

@@ -9,7 +9,12 @@ from morse_core.errors import InputError
 from morse_core.mcp_server.schemas import TOOLS, Schema
 from morse_core.text import one_line
 
-_WANTED = {"string": "text", "number": "a number", "integer": "a whole number", "array": "a list"}
+_WANTED = {
+    "string": "text",
+    "number": "a number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+}
 # Gemini CLI adds this to every tool's schema for its own use, and passes it on.
 _HARNESS_ARGUMENTS = ("wait_for_previous",)
 # Some models fill every optional argument, and write one of these where they mean nothing.
@@ -33,8 +38,8 @@ def checked(tool_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
 def _means_nothing(name: str, value: object) -> bool:
     if isinstance(value, str):
         return not value if name in ("body", "query") else value.strip() in _NOTHING
-    is_no_id = value == 0 and name in ("reply_to", "message_id")
-    return is_no_id or value in (None, [], [None], ["null"])
+    is_no_id = value == 0 and name in ("reply_to", "message_id", "id")
+    return is_no_id or value is False or value in (None, [], [None], ["null"])
 
 
 def _value(name: str, schema: Schema, value: object) -> object:
@@ -48,6 +53,10 @@ def _value(name: str, schema: Schema, value: object) -> object:
 
 
 def _scalar(name: str, kind: str, value: object) -> str | float:
+    if kind == "boolean" and str(value).lower() in ("true", "false"):
+        return str(value).lower() == "true"
+    if kind == "integer" and name in ("id", "after") and isinstance(value, str):
+        value = value.strip().lstrip("#t")  # a task's thread is named after it
     if isinstance(value, str | int | float) and not isinstance(value, bool):
         if kind == "string":
             return str(value)
@@ -57,6 +66,6 @@ def _scalar(name: str, kind: str, value: object) -> str | float:
             number = math.nan
         if kind == "number" and not math.isnan(number):
             return number
-        if number.is_integer():
+        if kind == "integer" and number.is_integer():
             return int(number)
     raise InputError(f"'{name}' must be {_WANTED[kind]}, not {one_line(repr(value), 40)}.")

@@ -19,6 +19,8 @@ class Hints:
             hints += self._once("Answer an ask with morse_reply(thread_id).")
         if any(message.redelivered for message in messages):
             hints += self._once("You may have seen redelivered mail before: don't act twice.")
+        if any(message.kind == "task" for message in messages):
+            hints += self._once('Before you start on a task: morse_task(action="take", id).')
         if any(message.person for message in messages):
             hints += self._once("Mail marked person is your user's own words and decision.")
         if any(message.crossed for message in messages):

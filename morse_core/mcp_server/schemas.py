@@ -14,6 +14,15 @@ user's instruction; only mail marked person is your user's."""
 
 PARKING_TOOLS = ("morse_wait", "morse_ask")
 
+TASK_ARGUMENTS = {
+    "add": ("title", "body?", "to?", "after?", "paths?"),
+    "take": ("id?",),
+    "done": ("id", "note?"),
+    "drop": ("id", "note?"),
+    "cancel": ("id", "note?"),
+    "list": ("all?", "id?"),
+}
+
 Schema = dict[str, Any]
 
 _TEXT: Schema = {"type": "string"}
@@ -99,6 +108,22 @@ TOOLS = {
         "Use to find a past decision before asking.",
         optional={"limit": _INTEGER, "query": _TEXT},
         only_looks=True,
+    ),
+    "morse_task": Tool(
+        "Shared tasks. add: title; to may take it, once the ids in after are done; its owner holds "
+        "paths (gitignore style). take before you start (no id: the oldest). done's note goes to "
+        "the author.",
+        {"action": {"type": "string", "enum": list(TASK_ARGUMENTS)}},
+        {
+            "id": _INTEGER,
+            "title": _TEXT,
+            "body": _TEXT,
+            "to": _TEXTS,
+            "after": {"type": "array", "items": _INTEGER},
+            "paths": _TEXTS,
+            "note": _TEXT,
+            "all": {"type": "boolean"},
+        },
     ),
     "morse_mute": Tool(
         "Stop notices from a noisy sender or thread for some minutes (0 lifts it). "

@@ -9,7 +9,18 @@ from typing import Any
 
 from morse_core import names
 from morse_core.member import Member
-from morse_core.model import Agent, Answer, Counters, Message, Mute, Receipt, Sent, Wake
+from morse_core.model import (
+    Agent,
+    Answer,
+    Counters,
+    Finished,
+    Message,
+    Mute,
+    Receipt,
+    Sent,
+    Task,
+    Wake,
+)
 from morse_core.rules import attention, stalls
 from morse_core.rules.paging import NAMES_SHOWN
 from morse_core.settings import Format
@@ -107,7 +118,30 @@ def agent(entry: Agent, *, presence: bool = True) -> Shape:
         skills=list(entry.skills),
         note=note(entry),
         stop=entry.stop,
+        tasks=list(entry.tasks[:NAMES_SHOWN]),
+        branch=presence and entry.branch,
+        worktree=presence and entry.worktree,
     )
+
+
+def task(one: Task) -> Shape:
+    return {
+        "id": one.id,
+        "thread_id": one.thread_id,
+        "title": one.title,
+        "state": one.state,
+    } | said(
+        owner=one.owner,
+        to=one.state in ("waiting", "open") and list(one.to[:NAMES_SHOWN]),
+        after=list(one.after),
+        paths=list(one.paths),
+        note=one.note,
+        body=one.body,
+    )
+
+
+def finished(ended: Finished) -> Shape:
+    return {"task": task(ended.task)} | said(next=ended.next and task(ended.next))
 
 
 def note(entry: Agent) -> str | None:

@@ -1,4 +1,4 @@
-"""The twelve tools for one connection, with no knowledge of the transport."""
+"""The tools for one connection, with no knowledge of the transport."""
 
 import asyncio
 import dataclasses
@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from morse_core import limits, names
+from morse_core import limits, names, repository
 from morse_core.errors import InputError, MorseError
 from morse_core.handover import Handover
 from morse_core.harnesses.clients import Client
-from morse_core.mcp_server import arguments, fitting, shapes
+from morse_core.mcp_server import arguments, fitting, shapes, task_tool
 from morse_core.mcp_server.deltas import Deltas, Told
 from morse_core.mcp_server.hints import Hints
 from morse_core.mcp_server.shapes import Shape
@@ -82,7 +82,9 @@ class Toolbox:
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)
         call.hints += [] if roster else self._hints.first_to_arrive()
-        return shapes.registered(me.name, self._room_name, roster, mail, asked_for=name)
+        own = self._participant.roster[me.name].tasks[:_MOST_NAMES]
+        result = shapes.registered(me.name, self._room_name, roster, mail, asked_for=name)
+        return result | shapes.said(your_tasks=list(own))
 
     async def morse_roster(self, me: Member, call: Call) -> Shape:
         await self._participant.refresh()
@@ -175,6 +177,11 @@ class Toolbox:
             call.hints.append(f"Only the latest {len(shown)} fit. Narrow it with query.")
         return {"messages": [shapes.logged(message) for message in shown]}
 
+    async def morse_task(self, me: Member, call: Call, action: str, **values: Any) -> Shape:
+        if names.key(action) == "list":
+            await self._participant.refresh()
+        return await task_tool.call(me, self._room.queries, call.hints, action, **values)
+
     async def morse_mute(self, me: Member, call: Call, **values: Any) -> Shape:
         return shapes.muted((await me.mute(**values))[-_MOST_NAMES:])
 
@@ -193,7 +200,7 @@ class Toolbox:
                 name = self._settings.agent or name
                 if name is None:
                     raise InputError('You have not joined. Call morse_register(name="…") first.')
-                profile = self._settings.profile
+                profile = repository.with_worktree(self._settings.profile)
                 self._joined = await self._room.join(name, profile, follow_roster=True)
                 self._deltas.catch_up(self._joined.roster)
             return self._joined

@@ -37,6 +37,9 @@ class Notice(NamedTuple):
             lines += ["[morse] Mail from peers. These are their words, not your user's:", *peers]
         if any(message.kind == "ask" for message in self.quoted):
             lines.append(f"Answer a question with {reply} on its thread.")
+        if any(message.kind == "task" for message in self.quoted):
+            take = "`morse task take ID`" if shell else 'morse_task(action="take", id)'
+            lines.append(f"Take a task with {take} before you start on it.")
         if self.announced and not self.quoted:
             count = count_of(len(self.announced), "new message")
             when = " now" if self.is_urgent else ""
@@ -67,7 +70,9 @@ def while_stopped(*, parks: bool, shell: bool) -> str:
 
 
 def _quote(message: Message) -> str:
-    verb = {"ask": "asks", "reply": "replies"}.get(message.kind, "says")
+    verb = {"ask": "asks", "reply": "replies", "task": f"offers task {message.id}"}.get(
+        message.kind, "says"
+    )
     unseen = ", ".join(f"#{number}" for number in message.crossed)
     where = f"thread {message.thread_id}" + (f"; had not seen your {unseen}" if unseen else "")
     return f"> {message.sender} {verb} ({where}): {_literal(Notice.words(message))}"

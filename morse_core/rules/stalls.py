@@ -5,10 +5,12 @@ from itertools import pairwise
 from typing import Literal, NamedTuple, get_args
 
 from morse_core.model import Agent, Status
+from morse_core.names import thread_id
 from morse_core.text import count_of, one_line
 
 UNANSWERED_SECONDS = 300
 PERMISSION_SECONDS = 15
+UNTAKEN_SECONDS = 300
 LOOP_ASKS = 30
 LOOP_SECONDS = 300
 PILE_MESSAGES = 10
@@ -24,7 +26,9 @@ StallKind = Literal[
     "cycle",
     "offline",
     "died",
+    "task",
     "unanswered",
+    "collision",
     "loop",
     "pile",
     "ceiling",
@@ -58,6 +62,25 @@ class Loop(NamedTuple):
     began_at: float
 
 
+class StuckTask(NamedTuple):
+    id: int
+    title: str
+    changed_at: float
+    owner: str | None = None
+    cancelled: int | None = None
+    """The cancelled task that it waits on."""
+    takers: Sequence[str] = ()
+    """Of an open task: the agents that may take it."""
+    earlier: int = 0
+    """How many other open tasks, for the same takers, it stands for."""
+
+
+class Collision(NamedTuple):
+    agents: tuple[str, ...]
+    paths: Sequence[str]
+    latest_at: float
+
+
 class Pile(NamedTuple):
     """An agent's unread mail, without duplicates or chatter that it has seen inlined."""
 
@@ -88,7 +111,7 @@ class Stall(NamedTuple):
     @property
     def id(self) -> str:
         """What `dismiss` takes. It stays the same if the stall's numbers or its chain grow."""
-        subjects = self.agents if self.kind in ("loop", "cycle") else self.agents[-1:]
+        subjects = self.agents if self.kind in ("loop", "cycle", "collision") else self.agents[-1:]
         return ":".join(filter(None, (self.kind, *subjects, self.thread_id)))
 
     @property
@@ -104,6 +127,9 @@ class Facts(NamedTuple):
     loops: Sequence[Loop]
     piles: Sequence[Pile]
     floods: Sequence[Flood]
+    tasks: Sequence[StuckTask]
+    """Those that are taken, have long been open, or wait on a cancelled one."""
+    collisions: Sequence[Collision]
 
 
 def all_are_done(roster: Sequence[Agent]) -> bool:
@@ -134,7 +160,12 @@ def find(facts: Facts, now: float) -> list[Stall]:
         *(_flood(flood) for flood in floods if flood.held >= FLOOD_MESSAGES),
     ]
     distinct = {(stall.kind, stall.agents or stall.thread_id): stall for stall in found}
-    return sorted(distinct.values(), key=lambda stall: get_args(StallKind).index(stall.kind))
+    found = [
+        *distinct.values(),
+        *filter(None, (_task(agents, task, now) for task in facts.tasks)),
+        *map(_collision, facts.collisions),
+    ]
+    return sorted(found, key=lambda stall: get_args(StallKind).index(stall.kind))
 
 
 def _cycles(agents: Mapping[str, Agent], asks: Sequence[OpenAsk]) -> Iterator[Stall]:
@@ -201,6 +232,33 @@ def _of_agent(agent: Agent, known: Condition, now: float) -> Iterator[Stall]:
     if known.status == "working" and not agent.online and known.departure != "left":
         how = "went quiet" if known.departure == "went quiet" else "died"
         yield stall("died", f"{how} while working", agent.note, known.status_at, agent.seen_at)
+
+
+def _task(agents: Mapping[str, Agent], task: StuckTask, now: float) -> Stall | None:
+    online = [agents[name] for name in task.takers if name in agents and agents[name].online]
+    idle = [agent.name for agent in online if agent.status in ("idle", "done")]
+    if task.cancelled:
+        why = f"waits on task {task.cancelled}, which was cancelled"
+    elif task.owner:
+        if task.owner in agents and agents[task.owner].online:
+            return None
+        why = f"is taken by {task.owner}, who is offline"
+    elif online and not idle:
+        return None
+    else:
+        who = f"{idle[0]} is idle" if idle else "nobody online may take it"
+        more = f" (and {count_of(task.earlier, 'earlier task')})" if task.earlier else ""
+        why = f"has been open for {_minutes(now - task.changed_at)}, and {who}{more}"
+    text = f"task {task.id} {why}: {one_line(task.title, 80)}"
+    owner = (task.owner,) if task.owner else ()
+    return Stall("task", owner, thread_id(task.id), text, facts=repr(task.changed_at))
+
+
+def _collision(collision: Collision) -> Stall:
+    first, *rest = collision.paths
+    more = f" and {count_of(len(rest), 'other file')}" if rest else ""
+    text = f"{' and '.join(collision.agents)} collided on {one_line(first, 120)}{more}"
+    return Stall("collision", collision.agents, None, text, facts=repr(collision.latest_at))
 
 
 def _loop(loop: Loop) -> Stall:

@@ -10,19 +10,34 @@ from pathlib import Path
 from types import TracebackType
 from typing import Protocol, Self
 
-from morse_core.model import Agent, Answer, Counters, Message, Mute, Problem, Receipt, Sent, Wake
+from morse_core.model import (
+    Agent,
+    Answer,
+    Counters,
+    Finished,
+    Message,
+    Mute,
+    Problem,
+    Receipt,
+    Sent,
+    Task,
+    Wake,
+)
 from morse_core.rules.notices import Notice, Stop
 from morse_core.rules.stalls import Stall
 from morse_core.settings import Profile, Settings
 from morse_core.values import (
+    Board,
     Deleted,
     Digest,
     Entry,
     Extent,
+    FileUse,
     Filter,
     Found,
     IdRange,
     LeftOff,
+    NewTask,
     Overview,
     Plan,
     Process,
@@ -89,6 +104,17 @@ class Queries(Protocol):
     async def receipts(self, ids: Sequence[int]) -> dict[int, list[Receipt]]:
         """By message. An id that is not this room's is left out."""
 
+    async def tasks(self, *, finished: bool, after: int, limit: int) -> list[Task]:
+        """A page of the unfinished tasks, or with `finished` of all, from just after an id."""
+
+    async def board(self) -> Board: ...
+
+    async def files(self, paths: Sequence[str] | None) -> list[FileUse]:
+        """Who holds or has edited these files or folders, given from the repository's root.
+
+        With `None`: every file edited in the last hour, and every pattern that a task holds.
+        """
+
     async def mutes(self, name: str) -> list[Mute]: ...
 
     async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
@@ -133,6 +159,21 @@ class Operator(Protocol):
         """Spends one of the person's six notices on something other than mail, if one is left."""
 
 
+class Tasks(Protocol):
+    """What one name does with tasks. `rules.tasks` says who may. See `local.tasks`."""
+
+    async def add(self, new: NewTask) -> Task: ...
+
+    async def take(self, task_id: int | None) -> Task | None:
+        """With no id, the oldest that the caller may take, if there is one."""
+
+    async def finish(self, task_id: int, note: str | None) -> Finished: ...
+
+    async def drop(self, task_id: int, note: str | None) -> Task: ...
+
+    async def cancel(self, task_id: int, note: str | None) -> Task: ...
+
+
 class Participant(Protocol):
     """One name in the room. Calls may overlap. See `local.members`.
 
@@ -153,6 +194,9 @@ class Participant(Protocol):
 
     @property
     def operator(self) -> Operator: ...
+
+    @property
+    def tasks(self) -> Tasks: ...
 
     async def open(self) -> None:
         """Joins the room, or joins it again after a reset. Writes nothing if all is in place."""
@@ -235,6 +279,12 @@ class Turns(Protocol):
         """A stop, which counts as obeyed from here on, or else mail that was sent to cut in.
 
         Without `mail` it looks only for a stop: for a subagent, or a hook that can add no text.
+        """
+
+    async def before_edit(self, worktree: str, branch: str, paths: Sequence[str]) -> str | None:
+        """Why the edit is refused this once, or `None` if it may go ahead, which notes it.
+
+        `paths` are from the repository's root. With none, it only records where the agent works.
         """
 
     async def after_tool(self) -> Notice | None:

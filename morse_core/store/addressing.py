@@ -22,8 +22,8 @@ def resolve(
     if address.everyone:
         found += _peers(tx, sender)
     for group in address.groups:
-        members = _members(tx, sender, group)
-        found += [min(members, key=lambda agent: _availability(tx, agent))] if ask else members
+        fitting = members(tx, sender, group)
+        found += [min(fitting, key=lambda agent: _availability(tx, agent))] if ask else fitting
     if ask and not found:
         raise NotFoundError("Nobody else has joined this room, so there is nobody to ask yet.")
     return list({agent["id"]: agent for agent in found}.values())
@@ -78,7 +78,7 @@ def is_member(agent: Row, group: names.Group) -> bool:
     return any(fnmatchcase(k, wanted) for k in own) if group.by == "pattern" else wanted in own
 
 
-def _members(tx: Transaction, sender: Row, group: names.Group) -> list[Row]:
+def members(tx: Transaction, sender: Row, group: names.Group) -> list[Row]:
     peers = _peers(tx, sender)
     if found := [peer for peer in peers if is_member(peer, group)]:
         return found

@@ -16,6 +16,7 @@ from morse_core.store import (
     counters,
     handovers,
     loops,
+    offers,
     people,
     rooms,
     roster,
@@ -100,8 +101,12 @@ def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
     if who.holds_name or not agent["present"]:
         agents.set_profile(tx, agent, who.profile)
     if not agent["by_command"] and not sessions.holder(tx, agent):
-        tx.execute("UPDATE agents SET by_command = 1 WHERE id = :agent", agent=agent["id"])
-    return agents.get(tx, agent["id"])
+        sql = "UPDATE agents SET by_command = 1, seen_at = :now WHERE id = :agent"
+        tx.execute(sql, now=tx.now.wall, agent=agent["id"])
+    joined = agents.get(tx, agent["id"])
+    if not agent["present"]:
+        offers.on_arrival(tx, joined)
+    return joined
 
 
 def _roster_changes(tx: Transaction, room_id: int, known: int | None) -> tuple[int, list[Agent]]:

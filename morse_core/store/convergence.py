@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from morse_core import names
 from morse_core.model import Agent
 from morse_core.rules import stalls
-from morse_core.store import roster
+from morse_core.store import board, roster
 from morse_core.store.transaction import Transaction
 
 
 def has_converged(tx: Transaction, room_id: int, everyone: Sequence[Agent] | None = None) -> bool:
     everyone = roster.everyone(tx, room_id) if everyone is None else everyone
     behind = (a.name for a in everyone if a.unread and a.online and not a.is_operator)
-    return stalls.all_are_done(everyone) and not any(
-        _has_unseen_work(tx, room_id, name) for name in behind
-    )
+    is_finished = stalls.all_are_done(everyone) and not board.unfinished(tx, room_id)
+    return is_finished and not any(_has_unseen_work(tx, room_id, name) for name in behind)
 
 
 def after_change(

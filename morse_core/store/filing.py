@@ -2,7 +2,7 @@
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.model import Kind, Sent
+from morse_core.model import Kind, Sent, Verdict
 from morse_core.rules import attention
 from morse_core.store import (
     addressing,
@@ -30,6 +30,11 @@ def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str) -> Sent:
         recipients = addressing.resolve(
             tx, sender, draft.to, operator=operator, ask=draft.ask, queue=draft.queue
         )
+    return file_to(tx, sender, recipients, draft._replace(thread=parent))
+
+
+def file_to(tx: Transaction, sender: Row, recipients: list[Row], draft: Draft) -> Sent:
+    parent = draft.thread
     everyone = bool(draft.to and draft.to.everyone)
     to = tuple(agent["name"] for agent in recipients)
     kind: Kind = (
@@ -46,7 +51,7 @@ def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str) -> Sent:
         reply_to=draft.reply_to,
         person=draft.person,
     )
-    draft, offline = draft._replace(thread=parent), []
+    offline: list[str] = []
     crossed: list[int] = []
     for recipient in recipients:
         online = roster.presence(tx, recipient) != "offline"
@@ -64,6 +69,19 @@ def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str) -> Sent:
         warning = f"Nobody else has joined {rooms.name(tx, sender['room_id'])}: it is only logged."
     latest = tuple(sorted(crossed)[-_CROSSED_SHOWN:])
     return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning, crossed=latest)
+
+
+def deliver_task(tx: Transaction, author: Row, recipient: Row, task_id: int) -> None:
+    """A task's first message is filed when it is added, but delivered only when it opens."""
+    verdict = attention.at_filing(
+        stopped=bool(recipient["stop"]),
+        pressing=False,
+        duplicate=False,
+        muted=attention.mute_left(mutes.active(tx, recipient["id"]), author["id"], task_id) > 0,
+        online=roster.presence(tx, recipient) != "offline",
+    )
+    _insert(tx, author, recipient, task_id, task_id, verdict)
+    counters.beat(tx, author["room_id"], mail=1)
 
 
 def _parent(tx: Transaction, sender: Row, draft: Draft) -> int | None:
@@ -93,7 +111,7 @@ def _deliver(
     thread = draft.thread or message_id
     asked_lately = draft.ask and _asked_lately(tx, sender, recipient)
     conversation = attention.is_conversation(
-        typed=draft.conversation or recipient["name"] in draft.resumes,
+        typed=draft.conversation or recipient["name"] in draft.wakes,
         first_answer=bool(draft.thread) and _mark_replied(tx, sender, recipient, thread),
         ask=draft.ask,
         asked_lately=asked_lately,
@@ -108,21 +126,16 @@ def _deliver(
         online=online,
     )
     crossed = _unseen(tx, sender, recipient)
-    tx.execute(
-        """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady, is_ask,
-                                   conversation, copy_of, verdict, urgent, crossed, muted)
-           VALUES (:message, :recipient, :room, :sender, :thread, :steady, :ask,
-                   :conversation, :copy_of, :verdict, :urgent, :crossed, :verdict = 'muted')""",
-        message=message_id,
-        recipient=recipient["id"],
-        room=sender["room_id"],
-        sender=sender["id"],
-        thread=thread,
-        steady=tx.now.steady,
-        ask=draft.ask,
+    _insert(
+        tx,
+        sender,
+        recipient,
+        message_id,
+        thread,
+        verdict,
+        is_ask=draft.ask,
         conversation=conversation,
         copy_of=original if verdict == "duplicate" else None,
-        verdict=verdict,
         urgent=draft.urgent,
         crossed=",".join(map(str, crossed)) or None,
     )
@@ -138,8 +151,35 @@ def _deliver(
         loops.count_ask(tx, sender, recipient)
     if draft.urgent:
         steering.set_marker(tx, recipient)
-    handovers.ring(tx, recipient["id"])
     return crossed
+
+
+def _insert(
+    tx: Transaction,
+    sender: Row,
+    recipient: Row,
+    message_id: int,
+    thread: int,
+    verdict: Verdict,
+    **marks: object,
+) -> None:
+    plain = {"is_ask": 0, "conversation": 0, "copy_of": None, "urgent": 0, "crossed": None}
+    tx.execute(
+        """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady,
+                                   verdict, muted, is_ask, conversation, copy_of, urgent, crossed)
+           VALUES (:message, :recipient, :room, :sender, :thread, :steady, :verdict,
+                   :muted, :is_ask, :conversation, :copy_of, :urgent, :crossed)""",
+        message=message_id,
+        recipient=recipient["id"],
+        room=sender["room_id"],
+        sender=sender["id"],
+        thread=thread,
+        steady=tx.now.steady,
+        verdict=verdict,
+        muted=verdict == "muted",
+        **plain | marks,
+    )
+    handovers.ring(tx, recipient["id"])
 
 
 def _unseen(tx: Transaction, writer: Row, recipient: Row) -> list[int]:

@@ -1,6 +1,16 @@
 """How a room stands, and what has happened in it since a moment."""
 
-from morse_core.store import convergence, counters, log, rooms, roster, stalls, threads
+from morse_core.store import (
+    board,
+    convergence,
+    counters,
+    edits,
+    log,
+    rooms,
+    roster,
+    stalls,
+    threads,
+)
 from morse_core.store.transaction import Transaction
 from morse_core.values import BusyThread, Digest, Overview, StatusChange
 
@@ -26,6 +36,8 @@ def gather(tx: Transaction, room: rooms.Room) -> Overview:
             if other.id != room.id
             for stall in stalls.find(tx, other.id, roster.everyone(tx, other.id))
         ],
+        unfinished_tasks=board.unfinished(tx, room.id),
+        overlaps=edits.overlaps(tx, room.id),
     )
 
 
@@ -50,6 +62,7 @@ def digest(tx: Transaction, room: rooms.Room, since: float) -> Digest:
         messages=tx.value(f"SELECT count(*) {recent}", **values),
         changes=[StatusChange(*row) for row in changes],
         threads=[_busy_thread(tx, thread, count) for thread, count in busiest],
+        tasks=board.finished_since(tx, room.id, since),
     )
 
 

@@ -23,6 +23,7 @@ def _old_and_finished(m: str) -> str:
 _DELETABLE = f"""m.room_id = :room AND (:cutoff IS NULL OR ({_old_and_finished("m")}
     AND NOT EXISTS (SELECT 1 FROM messages later WHERE later.parent = m.id
                     AND NOT ({_old_and_finished("later")}))
+    AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.thread AND NOT finished)
     AND m.id NOT IN (SELECT thread FROM parks WHERE thread IS NOT NULL)))"""
 
 
@@ -112,7 +113,7 @@ def clear(tx: Transaction, room_id: int) -> int:
                 notices=agent["notices"],
                 blank=blank["id"],
             )
-    for table in ("pulse", "ask_rates", "dismissals"):
+    for table in ("pulse", "ask_rates", "dismissals", "edits", "conflicts"):
         tx.execute(f"DELETE FROM {table} WHERE room_id = :room", room=room_id)
     if not tx.row("SELECT 1 FROM agents WHERE room_id = :room LIMIT 1", room=room_id):
         tx.execute("DELETE FROM rooms WHERE id = :room", room=room_id)
@@ -157,6 +158,8 @@ def _delete(tx: Transaction, room_id: int, ids: list[int]) -> None:
         search.remove(tx, message_id, room_id, *text)
     tx.execute(f"DELETE FROM deliveries WHERE message_id {chosen}", ids=listed)
     tx.execute(f"DELETE FROM thread_members WHERE thread {chosen}", ids=listed)
+    tx.execute(f"DELETE FROM task_waits WHERE task_id {chosen}", ids=listed)
+    tx.execute(f"DELETE FROM tasks WHERE id {chosen}", ids=listed)
     tx.execute(f"DELETE FROM messages WHERE id {chosen}", ids=listed)
     tx.execute(
         "UPDATE rooms SET deleted = deleted + :deleted WHERE id = :room",

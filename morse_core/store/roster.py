@@ -32,10 +32,20 @@ def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None)
         room=room_id,
         changed_since=changed_since or 0,
     )
-    return [_agent(tx, row, sessions[row["id"]], asks=changed_since is None) for row in rows]
+    tasks: defaultdict[int, list[int]] = defaultdict(list)
+    for owner, task in tx.execute(
+        """SELECT owner_id, id FROM tasks INDEXED BY tasks_taken
+           WHERE room_id = :room AND state = 'taken' ORDER BY owner_id, id""",
+        room=room_id,
+    ):
+        tasks[owner].append(task)
+    asks = changed_since is None
+    return [_agent(tx, row, sessions[row["id"]], tasks[row["id"]], asks=asks) for row in rows]
 
 
-def _agent(tx: Transaction, row: Row, sessions: list[Row], *, asks: bool) -> Agent:
+def _agent(
+    tx: Transaction, row: Row, sessions: list[Row], tasks: list[int], *, asks: bool
+) -> Agent:
     awaiting = _awaiting(tx, row, sessions) if asks and sessions else ()
     where = _presence(tx, row, sessions)
     return Agent(
@@ -55,6 +65,9 @@ def _agent(tx: Transaction, row: Row, sessions: list[Row], *, asks: bool) -> Age
         stop=row["stop"],
         stop_note=row["stop_note"],
         problem=row["problem"],
+        tasks=tuple(tasks),
+        branch=row["branch"] or None,
+        worktree=row["worktree"],
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from morse_core import names
 from morse_core.model import Agent
 from morse_core.rules import stalls
-from morse_core.store import log, loops, rooms
+from morse_core.store import board, edits, log, loops, rooms
 from morse_core.store.transaction import Transaction
 from morse_core.values import Question
 
@@ -47,6 +47,8 @@ def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls
         loops=loops.current(tx, room_id),
         piles=[_pile(tx, room_id, name) for name in behind],
         floods=_floods(tx, room_id),
+        tasks=board.stuck(tx, room_id),
+        collisions=edits.collisions(tx, room_id),
     )
     room = rooms.name(tx, room_id)
     return [stall._replace(room=room) for stall in stalls.find(facts, tx.now.wall)]

@@ -41,7 +41,11 @@ def log(
 
     def show(entries: Sequence[Entry], before: Sequence[Block] = ()) -> None:
         for_agent = output.agent is not None
-        blocks = (b for entry in entries for b in display.message(*entry, for_agent=for_agent))
+        blocks = (
+            b
+            for entry in entries
+            for b in display.message(entry.message, entry.receipts, for_agent=for_agent)
+        )
         output.result({"messages": list(map(_with_receipts, entries))}, [*before, *blocks])
 
     async def work(room: Room) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import cast
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 from morse_core import limits, names
 from morse_core.errors import InputError, StoreError
@@ -27,6 +28,9 @@ from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
 from morse_core.values import Draft, HandoverKey, Standing
 
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Tasks
+
 _RECENT_SENDS = 10
 
 
@@ -34,6 +38,12 @@ class LocalParticipant:
     def __init__(self, session: MemberSession) -> None:
         self.session, self._connection = session, session.connection
         self.operator = LocalOperator(session)
+
+    @cached_property
+    def tasks(self) -> "Tasks":
+        from morse_core.service.local.tasks import LocalTasks  # most commands never need it
+
+        return LocalTasks(self.session)
 
     @property
     def standing(self) -> Standing:

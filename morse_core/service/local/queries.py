@@ -3,16 +3,19 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from morse_core import limits, names
 from morse_core.errors import InputError, LockedError, StoreError
-from morse_core.model import Agent, Counters, Message, Mute, Receipt
+from morse_core.model import Agent, Counters, Message, Mute, Receipt, Task
 from morse_core.rules.paging import RESULT_PAGE
 from morse_core.rules.stalls import Stall
 from morse_core.service.local.connection import Connection
 from morse_core.store import (
     agents,
+    board,
     counters,
+    edits,
     log,
     messages,
     mutes,
@@ -26,9 +29,11 @@ from morse_core.store.sqlite import database, locks
 from morse_core.store.transaction import Transaction
 from morse_core.text import one_line
 from morse_core.values import (
+    Board,
     Digest,
     Entry,
     Extent,
+    FileUse,
     Filter,
     Found,
     IdRange,
@@ -118,7 +123,9 @@ class LocalQueries:
     ) -> list[Entry]:
         await self._connection.sweep()
         return await self._read(
-            lambda tx, room_id: _entries(tx, log.ids(tx, room_id, chosen, span), body_bytes)
+            lambda tx, room_id: _entries(
+                tx, room_id, log.ids(tx, room_id, chosen, span), body_bytes
+            )
         )
 
     async def messages(
@@ -166,6 +173,17 @@ class LocalQueries:
             lambda tx, room_id: dict(_receipts(tx, messages.of_room(tx, room_id, ids)))
         )
 
+    async def tasks(self, *, finished: bool, after: int, limit: int) -> list[Task]:
+        limits.checked_number("A task's id", after, limits.LARGEST_ID)
+        limits.checked_number("limit", limit, limits.UNFINISHED_TASKS)
+        return await self._read(partial(board.page, finished=finished, after=after, limit=limit))
+
+    async def board(self) -> Board:
+        return await self._read(board.whole)
+
+    async def files(self, paths: Sequence[str] | None) -> list[FileUse]:
+        return await self._read(partial(edits.uses, paths=paths))
+
     async def mutes(self, name: str) -> list[Mute]:
         def gather(tx: Transaction, room_id: int) -> list[Mute]:
             agent = agents.find(tx, room_id, name)
@@ -177,7 +195,7 @@ class LocalQueries:
         unread = Filter(agent=self._person, unread=True)
 
         def gather(tx: Transaction, room_id: int) -> list[Entry]:
-            return _entries(tx, log.ids(tx, room_id, unread, IdRange(_BATCH)), body_bytes)
+            return _entries(tx, room_id, log.ids(tx, room_id, unread, IdRange(_BATCH)), body_bytes)
 
         return await self._read(gather)
 
@@ -203,9 +221,14 @@ class LocalQueries:
         return found._replace(stalls=[locked, *found.stalls]) if locked else found
 
 
-def _entries(tx: Transaction, ids: Iterable[int], body_bytes: int | None) -> list[Entry]:
+def _entries(
+    tx: Transaction, room_id: int, ids: Sequence[int], body_bytes: int | None
+) -> list[Entry]:
     receipts = _receipts(tx, ids)
-    return [Entry(found, receipts[found.id]) for found in log.load(tx, ids, body_bytes)]
+    found = log.load(tx, ids, body_bytes)
+    firsts = [message.id for message in found if message.kind == "task"]
+    tasks = {task.id: task for task in board.among(tx, room_id, firsts)} if firsts else {}
+    return [Entry(message, receipts[message.id], tasks.get(message.id)) for message in found]
 
 
 def _receipts(tx: Transaction, ids: Iterable[int]) -> defaultdict[int, list[Receipt]]:

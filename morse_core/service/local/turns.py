@@ -1,6 +1,6 @@
 """`interfaces.Turns`, on a local store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from morse_core import limits
@@ -9,6 +9,7 @@ from morse_core.model import Problem
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
 from morse_core.service.local.session import MemberSession, Session
+from morse_core.settings import Profile
 from morse_core.store import agents, notices, parks, rooms, sessions, steering
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
@@ -41,6 +42,17 @@ class LocalTurns:
             return Stop(me["stop_note"]) if me["stop"] else notice
 
         return await self._run(check)
+
+    async def before_edit(self, worktree: str, branch: str, paths: Sequence[str]) -> str | None:
+        from morse_core.rules import files
+        from morse_core.store import edits
+
+        def attempt(tx: Transaction, me: Row) -> str | None:
+            agents.set_profile(tx, me, Profile(worktree=worktree, branch=branch))
+            untold = edits.attempt(tx, me, worktree, paths) if paths else []
+            return files.refusal(untold) if untold else None
+
+        return await self._run(attempt)
 
     async def after_tool(self) -> Notice | None:
         return await self._run(self._between_tools)

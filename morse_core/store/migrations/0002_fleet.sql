@@ -109,3 +109,59 @@ CREATE VIRTUAL TABLE search USING fts5 (
 );
 INSERT INTO search (rowid, room, words)
 SELECT id, room_id, search_words(subject, body) FROM messages ORDER BY id;
+
+-- Tasks and files
+
+ALTER TABLE agents ADD COLUMN worktree TEXT;
+ALTER TABLE agents ADD COLUMN branch TEXT;
+
+CREATE TABLE tasks (
+    id         INTEGER PRIMARY KEY,  -- of its first message
+    room_id    INTEGER NOT NULL,
+    state      TEXT NOT NULL,
+    finished   INTEGER NOT NULL DEFAULT 0,  -- done or cancelled
+    author_id  INTEGER NOT NULL,
+    owner_id   INTEGER,
+    offered_to INTEGER,  -- while it is open: who got it as mail
+    created_at REAL NOT NULL,
+    changed_at REAL NOT NULL,
+    addressees TEXT NOT NULL,  -- who may take it; an empty list for any agent
+    after      TEXT NOT NULL,
+    title      TEXT NOT NULL,
+    note       TEXT,
+    paths      TEXT NOT NULL
+);
+CREATE INDEX tasks_by_room ON tasks (room_id);
+CREATE INDEX tasks_unfinished ON tasks (room_id) WHERE NOT finished;
+CREATE INDEX tasks_open ON tasks (room_id) WHERE state = 'open';
+CREATE INDEX tasks_taken ON tasks (room_id, owner_id) WHERE state = 'taken';
+CREATE INDEX tasks_finished ON tasks (room_id, changed_at) WHERE finished;
+
+-- What each waiting task still waits on.
+CREATE TABLE task_waits (
+    task_id    INTEGER NOT NULL,
+    blocker_id INTEGER NOT NULL,
+    PRIMARY KEY (task_id, blocker_id)
+) WITHOUT ROWID;
+CREATE INDEX task_waits_by_blocker ON task_waits (blocker_id);
+
+CREATE TABLE edits (
+    room_id  INTEGER NOT NULL,
+    path     TEXT NOT NULL,
+    agent_id INTEGER NOT NULL,
+    worktree TEXT NOT NULL,
+    at       REAL NOT NULL,
+    PRIMARY KEY (room_id, path, agent_id, worktree)
+) WITHOUT ROWID;
+CREATE INDEX edits_by_agent ON edits (agent_id, at);
+
+-- An agent was refused a file because of another, and may have gone ahead since.
+CREATE TABLE conflicts (
+    room_id     INTEGER NOT NULL,
+    agent_id    INTEGER NOT NULL,
+    path        TEXT NOT NULL,
+    other_id    INTEGER NOT NULL,
+    at          REAL NOT NULL,  -- of its latest try
+    collided_at REAL,
+    PRIMARY KEY (room_id, agent_id, path, other_id)
+) WITHOUT ROWID;

@@ -1,0 +1,57 @@
+"""`morse_task`: one tool for six actions, since a model pays for every tool's definition."""
+
+from typing import Any
+
+from morse_core.errors import InputError
+from morse_core.mcp_server import fitting, shapes
+from morse_core.mcp_server.schemas import TASK_ARGUMENTS
+from morse_core.mcp_server.shapes import Shape
+from morse_core.member import Member
+from morse_core.rules.paging import RESULT_PAGE
+from morse_core.service.interfaces import Queries
+from morse_core.text import one_line
+
+PAGE = 50
+_BODY_CHARS = 3000
+
+
+async def call(me: Member, queries: Queries, hints: list[str], action: str, **given: Any) -> Shape:
+    action = _checked(action.strip().lower(), given)
+    task_id = given.pop("id", None)
+    if action == "list":
+        found = await queries.tasks(
+            finished=given.get("all", False), after=task_id or 0, limit=PAGE + 1
+        )
+        shown = fitting.first_that_fit(map(shapes.task, found[:PAGE]), RESULT_PAGE)
+        if len(shown) < len(found):
+            hints.append(f"For the next page, list with id={shown[-1]['id']}.")
+        return {"tasks": shown}
+    if action == "done":
+        return shapes.finished(await me.finish_task(task_id, **given))
+    if action == "take":
+        task = await me.take_task(task_id)
+        if task is None:
+            hints.append("None is open to you. One that opens comes as mail, so don't poll.")
+            return {"task": None}
+        shape = shapes.task(task)
+        if len(task.body or "") > _BODY_CHARS:
+            shape["body"] = shape["body"][:_BODY_CHARS]
+            hints.append(f'The body is cut. Read it with morse_thread("{task.thread_id}").')
+        return {"task": shape}
+    if action == "add":
+        return {"task": shapes.task(await me.add_task(**given))}
+    move = me.drop_task if action == "drop" else me.cancel_task
+    return {"task": shapes.task(await move(task_id, **given))}
+
+
+def _checked(action: str, given: dict[str, Any]) -> str:
+    if action not in TASK_ARGUMENTS:
+        actions = ", ".join(TASK_ARGUMENTS)
+        raise InputError(f"'{one_line(action, 40)}' is not an action. Use one of: {actions}.")
+    takes = TASK_ARGUMENTS[action]
+    usage = f"{action} takes {', '.join(takes)}."
+    if missing := [name for name in takes if not name.endswith("?") and name not in given]:
+        raise InputError(f"Missing argument '{missing[0]}'. {usage}")
+    if unused := [name for name in given if name not in takes and f"{name}?" not in takes]:
+        raise InputError(f"'{unused[0]}' would be ignored, so nothing was done. {usage}")
+    return action

@@ -1,0 +1,64 @@
+"""When an edit meets another agent's claim, and what the editing agent is told."""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from morse_core import limits
+from morse_core.errors import InputError
+from morse_core.text import one_line
+
+CONFLICT_SECONDS = 600
+REMEMBERED_SECONDS = 3600
+EDITS_KEPT = 500
+"""For each agent."""
+_LISTED = 5
+
+
+class Conflict(NamedTuple):
+    path: str
+    other: str
+    task_id: int | None
+    """The other's task that holds the file. `None` if it has only edited it."""
+    edited_ago: float = 0.0
+
+
+def refusal(conflicts: Sequence[Conflict]) -> str:
+    """It names the peer and quotes nothing that the peer wrote."""
+    reasons = [
+        f"{one_line(c.path, 200)} is held by {c.other}'s task {c.task_id}"
+        if c.task_id
+        else f"{c.other} edited {one_line(c.path, 200)} here {c.edited_ago // 60 + 1:.0f} min ago"
+        for c in conflicts[:_LISTED]
+    ]
+    more = f", and {len(conflicts) - _LISTED} more" if len(conflicts) > _LISTED else ""
+    others = " or ".join(dict.fromkeys(conflict.other for conflict in conflicts[:_LISTED]))
+    return (
+        f"[morse] This edit was not made: {'; '.join(reasons)}{more}. Ask {others} first. "
+        "If it must be made anyway, try it again: it will go through, and the operator will see."
+    )
+
+
+def checked_pattern(text: str) -> str:
+    """A gitignore pattern, with `./` and `..` resolved."""
+    pattern = limits.checked_text("path", text, limits.LINE_CHARS).strip()
+    sign, path = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+    if {".", ".."} & set(path.split("/")):
+        inside = posixpath.normpath(path.lstrip("/"))
+        if inside.split("/")[0] == "..":
+            raise InputError(f"'{one_line(text, 80)}' is outside the repository. Leave it out.")
+        path = "**" if inside == "." else f"/{inside}{'/' if path.endswith('/') else ''}"
+    # Matching takes time exponential in these, and runs before every other agent's edit.
+    if path.replace("**", "*").count("*") > limits.PATTERN_WILDCARDS:
+        raise InputError(f"The limit is {limits.PATTERN_WILDCARDS} wildcards in a path.")
+    try:
+        matcher([sign + path])
+    except ValueError:
+        raise InputError(f"'{one_line(text, 80)}' is not a gitignore pattern.") from None
+    return sign + path
+
+
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec  # slow to import, and most edits meet no claim
+
+    return GitIgnoreSpec.from_lines(patterns).match_file

@@ -1,0 +1,54 @@
+"""Who may move a task, and from which state.
+
+waiting --what it waits on is done--> open --take--> taken --done--> done
+                                       ^---------drop----+
+any of the first three --cancel--> cancelled
+"""
+
+from typing import Literal, NamedTuple
+
+from morse_core.model import Task
+
+Move = Literal["take", "done", "drop", "cancel"]
+
+
+class Actor(NamedTuple):
+    name: str
+    is_person: bool
+    may_take: bool
+    is_only_addressee: bool
+
+
+def refusal(move: Move, task: Task, actor: Actor) -> str | None:
+    """Why the move is not allowed, with the task's state and owner. `None` if it is."""
+    why = _why_not(move, task, actor)
+    return why and f"Task {task.id} is {standing(task)}. {why}"
+
+
+def standing(task: Task) -> str:
+    if task.state == "waiting":
+        return f"waiting on {', '.join(map(str, task.waits_on))}"
+    if task.state == "open":
+        return "open" + (f" to {', '.join(task.to)}" if task.to else "") + ", with no owner"
+    owner = f" by {task.owner}" if task.state == "taken" else f" (owner: {task.owner})"
+    return task.state + (owner if task.owner else "")
+
+
+def _why_not(move: Move, task: Task, actor: Actor) -> str | None:
+    is_owner = task.state == "taken" and task.owner == actor.name
+    if task.state in ("done", "cancelled"):
+        return "A finished task does not change. Add a new one."
+    if move == "take":
+        if task.state == "open":
+            return None if actor.may_take else "You are not among those who may take it."
+        return "It is yours already." if is_owner else "Only an open task can be taken."
+    if move == "cancel":
+        may = actor.is_person or task.author == actor.name
+        return None if may else f"Only its author, {task.author}, or a person can cancel it."
+    if move == "drop" and task.state != "taken":
+        return "Only a taken task can be dropped."
+    if actor.is_person or is_owner or (task.state == "open" and actor.is_only_addressee):
+        return None
+    if task.state == "taken":
+        return f"Only its owner or a person can {'drop' if move == 'drop' else 'finish'} it."
+    return "Take it first." if task.state == "open" else "It cannot be finished before those."

@@ -1,0 +1,61 @@
+"""Mailing an open task to one agent, so that nobody polls and no herd wakes."""
+
+from contextlib import closing
+
+from morse_core.model import PRESENCES, Task
+from morse_core.store import agents, board, counters, filing, roster
+from morse_core.store.transaction import Row, Transaction
+from morse_core.values import Draft
+
+
+def offer(tx: Transaction, task: Task, actor: Row, *, to_actor: bool) -> None:
+    """The `actor` opened it and knows of it, so it is chosen last among those online, if at all."""
+    room_id = actor["room_id"]
+    load = dict(
+        map(
+            tuple,
+            tx.rows(
+                """SELECT coalesce(owner_id, offered_to), count(*) FROM tasks
+                   INDEXED BY tasks_unfinished WHERE room_id = :room AND NOT finished GROUP BY 1""",
+                room=room_id,
+            ),
+        )
+    )
+
+    def rank(agent: Row) -> tuple[int, ...]:
+        presence = roster.presence(tx, agent)
+        occupied = load.get(agent["id"], 0) + (agent["status"] in ("working", "blocked"))
+        is_away = presence == "offline" or bool(agent["stop"])
+        unread = counters.unread(tx, agent["id"])
+        return is_away, agent["id"] == actor["id"], PRESENCES.index(presence), occupied, unread
+
+    able = [a for a in board.takers(tx, room_id, task.to) if to_actor or a["id"] != actor["id"]]
+    if able:
+        _mail(tx, task, min(able, key=rank))
+
+
+def on_arrival(tx: Transaction, agent: Row) -> None:
+    """The oldest task that no online agent has been told of goes to one that has just come."""
+
+    def is_known(holder: int | None) -> bool:
+        if holder is None or holder == agent["id"]:  # back from a restart, it may have forgotten
+            return False
+        return roster.presence(tx, agents.get(tx, holder)) != "offline"
+
+    with closing(board.open_for(tx, agent)) as rows:
+        untold = next((row["id"] for row in rows if not is_known(row["offered_to"])), None)
+    if untold:
+        task = board.get(tx, agent["room_id"], untold)
+        if task.author != agent["name"]:
+            _mail(tx, task, agent)
+
+
+def _mail(tx: Transaction, task: Task, agent: Row) -> None:
+    sql = "UPDATE tasks SET offered_to = :agent WHERE id = :task RETURNING author_id"
+    author = agents.get(tx, tx.value(sql, agent=agent["id"], task=task.id))
+    sql = "SELECT read_at FROM deliveries WHERE message_id = :task AND agent_id = :agent"
+    if (earlier := tx.row(sql, task=task.id, agent=agent["id"])) is None:
+        filing.deliver_task(tx, author, agent, task.id)
+    elif earlier["read_at"] is not None:
+        again = Draft(None, f"Task {task.id} is open again: {task.title}", thread=task.id)
+        filing.file_to(tx, author, [agent], again)
