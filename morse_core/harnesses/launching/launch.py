@@ -14,7 +14,7 @@ from morse_core.settings import Settings
 
 AGENT_COMMANDS = (
     *("register", "roster", "send", "ask", "reply", "wait", "inbox"),
-    *("receipts", "status", "thread", "history", "mute"),
+    *("receipts", "status", "thread", "history", "mute", "task", "files"),
 )
 """What `--transport cli` approves. The person's commands, such as `reset`, are not among them."""
 
