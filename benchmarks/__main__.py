@@ -8,7 +8,18 @@ import tempfile
 
 import psutil
 
-from benchmarks import backlog, crowd, dashboard, growth, peer, sizes, speed, stages, tool_calls
+from benchmarks import (
+    backlog,
+    crowd,
+    dashboard,
+    growth,
+    peer,
+    sizes,
+    speed,
+    stages,
+    tasks,
+    tool_calls,
+)
 from benchmarks.timing import Figures
 from tests.support import Room
 
@@ -24,6 +35,7 @@ SECTIONS = {
     "bytes": sizes.sizes,
     "growth": growth.growth,
     "backlog": backlog.measure,
+    "tasks": tasks.measure,
     "dashboard": lambda room: dashboard.measure(),
 }
 
@@ -51,6 +63,7 @@ TARGETS = [
     ("empty_wait_bytes", 16, None),
     *((f"{name}_large_ms", 1.5, f"{name}_new_ms") for name in growth.OPERATIONS),
     *((f"{name}_long_ms", 1.5, f"{name}_short_ms") for name in backlog.OPERATIONS),
+    *((f"{name}_large_ms", 1.5, f"{name}_new_ms") for name in tasks.OPERATIONS),
     ("muted_long_cpu_percent", 1.5, "muted_short_cpu_percent"),
     ("slowest_search_ms", 100, None),
     ("commit_to_screen_p50_ms", 50, None),

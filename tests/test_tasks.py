@@ -222,3 +222,12 @@ def test_the_tool_adds_takes_finishes_and_lists_in_pages(room):
     ]:
         with pytest.raises(ToolError, match=said):
             api("task", **given)
+
+
+async def test_an_arrival_is_told_of_a_task_that_stands_behind_its_own(box, api, script):
+    await api.add_task("its own")
+    theirs = await script.add_task("for anyone")
+    await api.inbox()
+    await api.leave()
+    back = await box.join("api")
+    assert [message.thread_id for message in await back.inbox()] == [theirs.thread_id]

@@ -64,7 +64,7 @@ def open_for(tx: Transaction, agent: Row) -> Generator[Row, None, None]:
     """The open tasks that the agent may take, oldest first. Close it before writing."""
     may = cache(lambda addressees: may_take(agent, json.loads(addressees)))
     rows = tx.execute(
-        """SELECT id, addressees, offered_to FROM tasks INDEXED BY tasks_open
+        """SELECT id, addressees, author_id, offered_to FROM tasks INDEXED BY tasks_open
            WHERE room_id = :room AND state = 'open' ORDER BY id""",
         room=agent["room_id"],
     )

@@ -43,11 +43,10 @@ def on_arrival(tx: Transaction, agent: Row) -> None:
         return roster.presence(tx, agents.get(tx, holder)) != "offline"
 
     with closing(board.open_for(tx, agent)) as rows:
-        untold = next((row["id"] for row in rows if not is_known(row["offered_to"])), None)
+        by_others = (row for row in rows if row["author_id"] != agent["id"])
+        untold = next((row["id"] for row in by_others if not is_known(row["offered_to"])), None)
     if untold:
-        task = board.get(tx, agent["room_id"], untold)
-        if task.author != agent["name"]:
-            _mail(tx, task, agent)
+        _mail(tx, board.get(tx, agent["room_id"], untold), agent)
 
 
 def _mail(tx: Transaction, task: Task, agent: Row) -> None:

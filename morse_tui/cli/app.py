@@ -24,6 +24,7 @@ _PANELS = {
         "talking": ["send", "ask", "reply", "wait", "inbox"],
         "membership": ["register", "leave", "receipts", "mute"],
     },
+    "Work": {"tasks": ["task"], "files": ["files"]},
     "Steer": {"steering": ["stop", "resume", "dismiss", "retire"]},
     "Look": {
         "status": ["status"],
@@ -56,6 +57,7 @@ def run(line: CommandLine) -> int:
     if line.name is not None:
         words = [*words[:1], f"--as={line.name}", *words[1:]]
     has_text = words[:1] in (["send"], ["ask"], ["reply"], ["resume"]) and len(words) > 2
+    has_text |= words[:1] == ["task"] and "add" in words[:-2]
     one = words[:1] if words and words[0] in COMMANDS else None
     try:
         if one and one[0] in quick.COMMANDS:

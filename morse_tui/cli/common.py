@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from morse_core import Member, limits, names, service
-from morse_core.errors import InputError
-from morse_core.settings import Settings
+from morse_core import Member, limits, names, repository, service
+from morse_core.errors import InputError, StoreError
+from morse_core.settings import Profile, Settings
 from morse_tui.cli import command_line, complain, event_loop
 from morse_tui.cli.output import Output
 
@@ -81,6 +81,13 @@ def speaker(room: "Room", name: str | None, output: Output, *, joining: bool = F
 def participant(room: "Room", name: str | None) -> "Participant":
     agent = agent_named(name)
     return room.act_as(agent, typed=agent is None and _is_at_a_persons_terminal())
+
+
+async def record_worktree(room: "Room", me: Member) -> None:
+    """For an agent that uses only commands. One with a server may work in another folder."""
+    with suppress(StoreError):  # the command's own work is done, and must be reported
+        if not (room.settings.is_operator(me.name) or await room.turns(me.name).is_held()):
+            await room.act_as(me.name).register(repository.with_worktree(Profile()))
 
 
 def _is_at_a_persons_terminal() -> bool:

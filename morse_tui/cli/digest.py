@@ -7,11 +7,12 @@ from morse_core.mcp_server import shapes
 from morse_core.text import count_of, one_line
 from morse_core.values import BusyThread, Digest, StatusChange
 from morse_tui.cli import display, needs
-from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.common import As, Json, Toon, next_command, run_look
 from morse_tui.cli.output import Block, Output, Span, Table
 from morse_tui.cli.periods import Since, seconds_since
 
 _CHANGES_SHOWN = 4
+_TASKS_SHOWN = 20
 _WRITERS_SHOWN = 3
 _OPENING_CHARS = 80
 
@@ -27,7 +28,9 @@ def digest(since: Since = None, as_: As = None, json: Json = False, toon: Toon =
         **needs.shape(found.overview),
         "changes": list(map(_change, found.changes)),
         "threads": list(map(_thread, found.threads)),
-    }
+    } | shapes.said(
+        tasks=list(map(shapes.task, found.tasks)), unfinished_tasks=found.overview.unfinished_tasks
+    )
     output.result(shape, _blocks(found, for_agent=output.agent is not None))
 
 
@@ -58,6 +61,16 @@ def _blocks(found: Digest, *, for_agent: bool) -> Iterator[Block]:
         needs.summary(found.overview),
     ]
     yield from needs.blocks(found.overview, for_agent=for_agent)
+    if found.tasks or found.overview.unfinished_tasks:
+        yield []
+    if found.tasks:
+        yield display.tasks(found.tasks[-_TASKS_SHOWN:])
+    if len(found.tasks) > _TASKS_SHOWN:
+        yield display.note(f"Earlier ones: {next_command(None, 'task list --all')}")
+    if left := found.overview.unfinished_tasks:
+        yield display.note(
+            f"{count_of(left, 'unfinished task')}: {next_command(None, 'task list')}"
+        )
     if found.changes:
         yield []
         yield Table(("agent", "at", "became", "note"), list(_change_rows(found.changes)))

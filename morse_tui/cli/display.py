@@ -1,10 +1,12 @@
 """How messages, agents and receipts read on the command line."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
-from morse_core import Agent, Message, Receipt, Sent
+from morse_core import Agent, Message, Receipt, Sent, Task
 from morse_core.mcp_server import shapes
+from morse_core.rules.tasks import standing
 from morse_core.text import count_of, one_line
 from morse_tui import formatting
 from morse_tui.cli.output import Block, Quote, Span, Table
@@ -22,7 +24,11 @@ _STYLES = {
     "reply": "green",
     "read": "cyan",
     "replied": "green",
+    "task": "magenta",
+    "open": "yellow",
+    "taken": "cyan",
 }
+_FEW = 3
 _PROBLEMS = {"permission": "needs permission", "error": "hit an error"}
 
 
@@ -88,24 +94,60 @@ def message(one: Message, receipts: Sequence[Receipt] = (), *, for_agent: bool) 
         )
 
 
+def task_state(task: Task) -> Block:
+    return [(f"Task {task.id} is {standing(task)}.", _STYLES.get(task.state, "dim"))]
+
+
+def tasks(found: Sequence[Task]) -> Table:
+    return Table(("task", "state", "who", "age", "title"), list(map(_task_row, found)))
+
+
+def _task_row(task: Task) -> list[Span]:
+    waits = f"waiting on {_first_few(list(map(str, task.waits_on)))}"
+    takers = f"for {_first_few(task.to)}" if task.to and task.state != "cancelled" else ""
+    return [
+        str(task.id),
+        (waits, "dim") if task.waits_on else word(task.state),
+        name(task.owner) if task.owner else (takers, "dim"),
+        (formatting.ago(time.time() - task.changed_at), "dim"),
+        task.title + (f" · {task.note}" if task.note else ""),
+    ]
+
+
+def _first_few(words: Sequence[str]) -> str:
+    return ", ".join(words[:_FEW]) + (f" +{len(words) - _FEW}" if len(words) > _FEW else "")
+
+
+def folder(worktree: str) -> str:
+    """A whole path would crowd out the rest of its row."""
+    return f"{os.path.basename(worktree)}/"
+
+
 def roster(agents: Sequence[Agent], room: str) -> Block:
     if not agents:
         return note(f"Nobody has joined {room}. Start an agent with `morse join NAME`.")
-    return Table(("name", "presence", "status", "unread", "seen", "about"), list(map(_row, agents)))
+    return Table(
+        ("name", "presence", "status", "task", "unread", "seen", "about"), list(map(_row, agents))
+    )
 
 
 def _row(agent: Agent) -> list[Span]:
     skills = f"[{', '.join(agent.skills)}]" if agent.skills else None
     stop = agent.stop and agent.stop_note and f"stop: {agent.stop_note}"
     about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent), stop)
+    place = [
+        agent.branch and f"on {agent.branch}",
+        agent.worktree and f"in {folder(agent.worktree)}",
+    ]
     mark, presence = formatting.PRESENCE_MARKS, formatting.PRESENCE_WORDS
     return [
         name(agent.name),
         (f"{mark[agent.presence]} {presence[agent.presence]}", _STYLES[agent.presence]),
         _status(agent),
+        _first_few(list(map(str, agent.tasks))),
         str(agent.unread or ""),
         (formatting.ago(time.time() - agent.seen_at), "dim"),
-        " · ".join(filter(None, about)),
+        " · ".join(filter(None, [*about, " ".join(filter(None, place))])),
     ]
 
 

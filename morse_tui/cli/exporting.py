@@ -3,14 +3,14 @@
 import gc
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from morse_core import Receipt
+from morse_core import Receipt, Task
 from morse_core.errors import InputError, MorseError
 from morse_core.mcp_server import shapes
 from morse_core.service import procedures
@@ -82,6 +82,7 @@ def _sink(path: Path | None) -> Iterator[Callable[[str], None]]:
 def _json_line(entry: Entry) -> str:
     message = entry.message
     line = shapes.logged(message) | shapes.said(to=list(message.to), reply_to=message.reply_to)
+    line |= shapes.said(task=entry.task and shapes.task(entry.task))
     return shapes.encode(line | {"receipts": list(map(_receipt, entry.receipts))}, "json")
 
 
@@ -108,9 +109,23 @@ def _markdown(entry: Entry) -> str:
             f"{message.kind} #{message.id}, thread {message.thread_id}, {at}"
             + (f", subject {_code(message.subject)}" if message.subject else ""),
             f"\n{fence}text\n{body}\n{fence}\n",
+            *(_task_lines(entry.task) if entry.task else ()),
             *(f"- {_code(one.to)}: {one.state} ({one.verdict})" for one in entry.receipts),
         ]
     )
+
+
+def _task_lines(task: Task) -> Iterator[str]:
+    yield f"- state: {task.state}"
+    facts: dict[str, Sequence[object]] = {
+        "owner": [task.owner],
+        "after": task.after,
+        "paths": task.paths,
+        "note": [task.note],
+    }
+    for label, values in facts.items():
+        if any(values):
+            yield f"- {label}: {', '.join(_code(str(value)) for value in values)}"
 
 
 def _code(text: str) -> str:

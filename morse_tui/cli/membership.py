@@ -11,7 +11,7 @@ from morse_core.mcp_server import fitting, shapes
 from morse_core.service.interfaces import Room
 from morse_core.settings import Settings
 from morse_tui.cli import display
-from morse_tui.cli.common import As, Json, Toon, next_command, run, speaker
+from morse_tui.cli.common import As, Json, Toon, next_command, record_worktree, run, speaker
 from morse_tui.cli.output import Block, Output, Table
 from morse_tui.cli.talking import handover_for, mail_blocks, mail_heading
 
@@ -31,6 +31,7 @@ def register(
     async def work(room: Room) -> None:
         me = speaker(room, asked, output, joining=True)
         await me.register(role=role, description=description, skills=skills)
+        await record_worktree(room, me)
         here = await room.queries.room_name()
         everyone = await room.queries.roster()
         others = [agent for agent in everyone if agent.name != me.name]

@@ -1,13 +1,13 @@
 """Reading what was said. None of this moves a receipt."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Annotated
 
 import typer
 
-from morse_core import Message, limits
+from morse_core import Message, Task, limits
 from morse_core.errors import InputError
 from morse_core.mcp_server import shapes
 from morse_core.service import procedures
@@ -41,11 +41,7 @@ def log(
 
     def show(entries: Sequence[Entry], before: Sequence[Block] = ()) -> None:
         for_agent = output.agent is not None
-        blocks = (
-            b
-            for entry in entries
-            for b in display.message(entry.message, entry.receipts, for_agent=for_agent)
-        )
+        blocks = (b for entry in entries for b in _entry_blocks(entry, for_agent=for_agent))
         output.result({"messages": list(map(_with_receipts, entries))}, [*before, *blocks])
 
     async def work(room: Room) -> None:
@@ -118,11 +114,19 @@ def thread(
 
     async def work(room: Room) -> None:
         if message is None:
-            _show(output, await room.queries.thread(thread_id))
+            found = await room.queries.thread(thread_id)
+            _show(output, found, task=await _task_of(room, found[0]) if found else None)
         else:
             _show(output, [await room.queries.message(message, thread_id=thread_id, offset=offset)])
 
     run_look(output, as_, work)
+
+
+async def _task_of(room: Room, first: Message) -> Task | None:
+    if first.kind != "task":
+        return None
+    found = await room.queries.tasks(finished=True, after=first.id - 1, limit=1)
+    return next((task for task in found if task.id == first.id), None)
 
 
 def _list(output: Output, name: str | None, chosen: Filter, limit: int) -> None:
@@ -160,11 +164,17 @@ def _list_all_rooms(output: Output, name: str | None, chosen: Filter, limit: int
 
 
 def _show(
-    output: Output, found: Sequence[Message], if_none: str = "", before: Sequence[Block] = ()
+    output: Output,
+    found: Sequence[Message],
+    if_none: str = "",
+    before: Sequence[Block] = (),
+    task: Task | None = None,
 ) -> None:
     blocks = [*before, *display.messages(found, for_agent=output.agent is not None)]
+    blocks += [display.task_state(task)] if task else []
     output.result(
-        {"messages": [shapes.logged(message, whole=True) for message in found]},
+        {"messages": [shapes.logged(message, whole=True) for message in found]}
+        | shapes.said(task=task and shapes.task(task)),
         blocks or [display.note(if_none)],
     )
 
@@ -185,7 +195,13 @@ def _if_cut(chosen: Filter, found: int, limit: int) -> list[Block]:
     return [display.note(f"These are the latest {limit:,}. Raise -n for more.")] if is_cut else []
 
 
+def _entry_blocks(entry: Entry, *, for_agent: bool) -> Iterator[Block]:
+    yield from display.message(entry.message, entry.receipts, for_agent=for_agent)
+    if entry.task:
+        yield display.task_state(entry.task)
+
+
 def _with_receipts(entry: Entry) -> shapes.Shape:
     return shapes.logged(entry.message, whole=True) | shapes.said(
-        receipts=shapes.receipts(entry.receipts)
+        receipts=shapes.receipts(entry.receipts), task=entry.task and shapes.task(entry.task)
     )

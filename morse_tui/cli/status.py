@@ -1,10 +1,11 @@
 """How the room stands, and setting one's own status."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import typer
 
+from morse_core import Task
 from morse_core.mcp_server import shapes
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of
@@ -13,6 +14,8 @@ from morse_tui import formatting
 from morse_tui.cli import display, needs
 from morse_tui.cli.common import As, Json, Toon, next_command, run, run_look, speaker
 from morse_tui.cli.output import Block, Output
+
+_TASKS_SHOWN = 10
 
 status = typer.Typer()
 
@@ -24,14 +27,22 @@ def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon 
     if context.invoked_subcommand:
         return
     output = Output(json, toon)
-    overview = run_look(output, as_, lambda room: room.queries.overview())
+
+    async def look(room: Room) -> tuple[Overview, list[Task]]:
+        oldest = await room.queries.tasks(finished=False, after=0, limit=_TASKS_SHOWN)
+        return await room.queries.overview(), oldest
+
+    overview, tasks = run_look(output, as_, look)
     shape = {
         "room": overview.room,
         "converged": overview.converged,
         "still_working": [agent.name for agent in overview.agents if agent.still_working],
         "agents": [shapes.agent(agent) for agent in overview.agents],
     } | needs.shape(overview)
-    output.result(shape, _blocks(overview, for_agent=output.agent is not None))
+    shape |= shapes.said(
+        unfinished_tasks=overview.unfinished_tasks, tasks=list(map(shapes.task, tasks))
+    )
+    output.result(shape, _blocks(overview, tasks, for_agent=output.agent is not None))
 
 
 @status.command("set")
@@ -66,14 +77,24 @@ def set_status(
     run(work)
 
 
-def _blocks(overview: Overview, *, for_agent: bool) -> Iterator[Block]:
+def _blocks(overview: Overview, tasks: Sequence[Task], *, for_agent: bool) -> Iterator[Block]:
     agents = [agent for agent in overview.agents if not agent.is_operator]
     done = sum(agent.status == "done" for agent in agents)
     progress = f"{done} of {count_of(len(agents), 'agent')} done" if agents else "no agents"
+    if overview.unfinished_tasks:
+        progress += f", {count_of(overview.unfinished_tasks, 'unfinished task')}"
     yield [
         *((overview.room, "bold"), ": "),
         ("converged", "green") if overview.converged else progress,
         *("; ", needs.summary(overview)),
     ]
     yield display.roster(formatting.roster_order(overview), overview.room)
+    if tasks:
+        yield []
+        yield display.tasks(tasks)
+    if (more := overview.unfinished_tasks - _TASKS_SHOWN) > 0:
+        yield display.note(f"{more:,} more: {next_command(None, 'task list')}")
+    if overview.overlaps:
+        overlaps = count_of(len(overview.overlaps), "file")
+        yield display.note(f"{overlaps} edited in two worktrees: {next_command(None, 'files')}")
     yield from needs.blocks(overview, for_agent=for_agent)

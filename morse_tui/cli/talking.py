@@ -134,6 +134,9 @@ def mail_blocks(mail: Sequence[Message], me: Member) -> Iterator[Block]:
     yield from display.messages(mail, for_agent=not Settings().is_operator(me.name))
     if any(message.kind == "ask" for message in mail):
         yield display.note(f"Answer an ask with: {next_command(me.name, 'reply THREAD TEXT')}")
+    if offered := [message.id for message in mail if message.kind == "task"]:
+        take = next_command(me.name, f"task take {offered[0] if len(offered) == 1 else 'ID'}")
+        yield display.note(f"Take a task before you start on it: {take}")
     if me.unread and not me.stopped:
         yield display.note(
             f"{count_of(me.unread, 'more message')} unread: {next_command(me.name, 'inbox')}"

@@ -1,5 +1,6 @@
 """The five promises hold under any order of events, and the machine notices when one does not."""
 
+import dataclasses
 import os
 
 import pytest
@@ -7,17 +8,18 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from morse_core.clock import Moment
-from morse_core.rules import attention
-from morse_core.store import counters, handovers, notices
+from morse_core.rules import attention, tasks
+from morse_core.store import board, counters, handovers, notices, offers
 from tests.model.machine import RoomMachine
+from tests.model.task_machine import TaskMachine
 
 
-def explore(runs):
+def explore(runs, machine=RoomMachine, steps=50):
     run_state_machine_as_test(
-        seed(1)(lambda: RoomMachine()),
+        seed(1)(lambda: machine()),
         settings=settings(
             max_examples=runs,
-            stateful_step_count=50,
+            stateful_step_count=steps,
             deadline=None,
             database=None,
             phases=[Phase.generate],
@@ -29,6 +31,10 @@ def explore(runs):
 
 def test_the_promises_hold():
     explore(int(os.environ.get("MODEL_RUNS", "40")))
+
+
+def test_the_promises_of_tasks_hold():
+    explore(int(os.environ.get("MODEL_RUNS", "20")), TaskMachine, steps=25)
 
 
 def after(original, then):
@@ -71,3 +77,32 @@ def test_breaking_a_rule_is_caught(breakage, monkeypatch):
     monkeypatch.setattr(*BREAKAGES[breakage])
     with pytest.raises(AssertionError):
         explore(300)
+
+
+def stealing(move, task, actor, refusal=tasks.refusal):
+    return None if (move, task.state) == ("take", "taken") else refusal(move, task, actor)
+
+
+def mailing_all(tx, task, actor, *, to_actor):
+    for agent in board.takers(tx, actor["room_id"], task.to):
+        if to_actor or agent["id"] != actor["id"]:
+            offers._mail(tx, task, agent)
+
+
+TASK_BREAKAGES = {
+    "a second owner": (tasks, "refusal", stealing),
+    "a herd is mailed": (offers, "offer", mailing_all),
+    "nobody is mailed": (offers, "offer", lambda *arguments, **options: None),
+    "a task opens early": (
+        board,
+        "get",
+        after(board.get, lambda tx, task: dataclasses.replace(task, waits_on=())),
+    ),
+}
+
+
+@pytest.mark.parametrize("breakage", TASK_BREAKAGES)
+def test_breaking_a_rule_of_tasks_is_caught(breakage, monkeypatch):
+    monkeypatch.setattr(*TASK_BREAKAGES[breakage])
+    with pytest.raises(AssertionError):
+        explore(300, TaskMachine, steps=25)

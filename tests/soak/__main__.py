@@ -1,21 +1,32 @@
-"""`make soak`: real servers and a dashboard trade mail while being killed. Exits 1 on a fault."""
+"""`make soak`: processes trade mail, then race for tasks, while being killed. Exits 1 on a fault."""
 
 import argparse
 import sys
 import tempfile
 
-from tests.soak.storm import failures, soak
+from tests.soak import race, storm
 from tests.support import Room
 
 parser = argparse.ArgumentParser(description=__doc__)
-for option, default in {"servers": 16, "messages": 102_000, "kills": 200, "seed": 1}.items():
+parser.add_argument("--only", choices=["mail", "tasks"])
+DEFAULTS = {"servers": 16, "messages": 102_000, "tasks": 1000, "kills": 200, "seed": 1}
+for option, default in DEFAULTS.items():
     parser.add_argument(f"--{option}", type=int, default=default)
-options = vars(parser.parse_args())
+given = parser.parse_args()
 
-with tempfile.TemporaryDirectory() as folder, Room(folder) as room:
-    figures = soak(room, **options)
-for name, value in figures.items():
-    print(f"{name:28}{value}")
-if wrong := failures(figures):
+PARTS = {
+    "mail": (storm.soak, storm.failures, {"servers": given.servers, "messages": given.messages}),
+    "tasks": (race.race, race.failures, {"racers": given.servers, "tasks": given.tasks}),
+}
+wrong = {}
+for part in [given.only] if given.only else PARTS:
+    run, failures, sizes = PARTS[part]
+    with tempfile.TemporaryDirectory() as folder, Room(folder) as room:
+        figures = run(room, **sizes, kills=given.kills, seed=given.seed)
+    print(part)
+    for name, value in figures.items():
+        print(f"  {name:28}{value}", flush=True)
+    wrong |= {f"{part}: {name}": value for name, value in failures(figures).items()}
+if wrong:
     sys.exit(f"FAILED: {wrong}")
 print("No promise was broken.")

@@ -18,6 +18,18 @@ class Got(NamedTuple):
     flagged: bool
     in_turn: bool
     """False for an ask's reply, which is meant to come ahead of other mail."""
+    may_lead: bool = False
+    """It may come ahead of older mail, though never behind newer mail. See `leaders`."""
+
+
+def leaders(ids, *, parked, left_unread):
+    """How many of a page's first messages may be what ended a park, ahead of a backlog.
+
+    That takes a park, and more mail than the page held. They come first, and in order.
+    """
+    if not (parked and left_unread):
+        return 0
+    return next((n for n in range(1, len(ids)) if ids[n] < ids[n - 1]), len(ids))
 
 
 def check(told, got):
@@ -30,7 +42,8 @@ def check(told, got):
         faults["unflagged_repeats"] += (one.reader, one.body) in seen and not one.flagged
         if one.in_turn and not one.flagged:
             faults["out_of_order"] += one.id < latest[one.reader]
-            latest[one.reader] = one.id
+            if not one.may_lead:
+                latest[one.reader] = one.id
         seen.add((one.reader, one.body))
         ids[one.body].add(one.id)
     faults["filed_twice"] = sum(len(distinct) > 1 for distinct in ids.values())

@@ -5,7 +5,7 @@ import random
 import time
 from concurrent.futures import wait
 
-from tests.soak.checker import Got, Told
+from tests.soak.checker import Got, Told, leaders
 from tests.support import PATIENCE, ToolError
 
 
@@ -83,19 +83,28 @@ class Client:
             self.server.cancel(pending)
             self.record.events.append("cancels")
             return None
-        return self.receive(pending)
+        return self.receive(pending, parked=tool in ("wait", "ask"))
 
-    def receive(self, pending):
+    def receive(self, pending, *, parked):
         try:
             result = pending.value()
         except ToolError as error:
             self.record.errors.append(str(error))
             return "refused"
         reply, mail = result.get("reply"), result.get("messages", result.get("inbox", []))
+        ids = [one["id"] for one in mail]
+        leading = ids[: leaders(ids, parked=parked, left_unread=result.get("unread"))]
         for one in [*filter(None, [reply]), *mail]:
             flagged = one.get("redelivered", False)
             self.record.got.append(
-                Got(self.name, one["id"], one["body"], flagged, one is not reply)
+                Got(
+                    self.name,
+                    one["id"],
+                    one["body"],
+                    flagged,
+                    one is not reply,
+                    one["id"] in leading,
+                )
             )
             if one.get("kind") == "ask":
                 self.owed.append((one["from"], one["thread_id"]))
@@ -110,5 +119,5 @@ class Client:
         if which == "input":
             time.sleep(self.dice.uniform(0, 0.05))
             self.server.hang_up()
-            self.receive(pending)
+            self.receive(pending, parked=True)
         raise ConnectionError

@@ -1,4 +1,6 @@
-from tests.soak.checker import Got, Told, check
+import pytest
+
+from tests.soak.checker import Got, Told, check, leaders
 from tests.soak.storm import failures, soak
 
 
@@ -15,3 +17,20 @@ def test_the_checker_sees_each_kind_of_fault():
     arrivals = [(2, "twice"), (3, "twice"), (1, "early"), (4, "refused")]
     got = [Got("web", number, body, flagged=False, in_turn=True) for number, body in arrivals]
     assert set(check(told, got).values()) == {1}
+
+
+@pytest.mark.parametrize(
+    ("page", "parked", "left_unread", "is_in_order"),
+    [
+        ([8, 9, 2, 3], True, 1, True),
+        ([8, 9, 2, 3], False, 1, False),
+        ([8, 9, 2, 3], True, 0, False),
+        ([9, 8, 2, 3], True, 1, False),
+        ([8, 9, 3, 2], True, 1, False),
+        ([8, 9, 2, 5], True, 1, False),
+    ],
+)
+def test_only_what_ends_a_park_may_pass_a_backlog(page, parked, left_unread, is_in_order):
+    leading = page[: leaders(page, parked=parked, left_unread=left_unread)]
+    got = [Got("web", n, str(n), False, True, n in leading) for n in [1, *page, 4]]
+    assert (check([], got)["out_of_order"] == 0) == is_in_order
