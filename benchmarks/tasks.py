@@ -54,7 +54,8 @@ def _fill(room: Room, count: int) -> None:
         rows = [(last + 1 + n, time.time() - count + n, f"old job {n}") for n in range(count)]
         with db:
             for statement in (
-                f"""INSERT INTO messages (id, at, body, length, room_id, sender_id, kind, recipients)
+                f"""INSERT INTO messages (id, at, body, length, room_id, sender_id, kind,
+                                          recipients)
                     VALUES (?1, ?2, ?3, length(?3), {room_id}, {lead}, 'task', 'api')""",
                 f"""INSERT INTO tasks (id, created_at, changed_at, title, room_id, state, finished,
                                        author_id, owner_id, addressees, after, paths)

@@ -1,4 +1,4 @@
-"""`make soak`: processes trade mail, then race for tasks, while being killed. Exits 1 on a fault."""
+"""`make soak`: processes trade mail, then race for tasks, and are killed. Exits 1 on a fault."""
 
 import argparse
 import sys
