@@ -1,5 +1,6 @@
 """Files that two agents want, and paths as the repository sees them."""
 
+import random
 import subprocess
 
 import pytest
@@ -98,3 +99,16 @@ def test_a_path_is_the_same_whatever_the_worktree_link_or_spelling(tmp_path, mon
         assert repository.place_of(outside) is None
     patterns = [repository.as_pattern(p) for p in (f"{linked}/src/**", "/src/a.py", "*.py")]
     assert patterns == ["/src/**", "/src/a.py", "*.py"]
+
+
+def test_the_quick_check_of_a_pattern_misses_no_match():
+    chance, matches = random.Random(1), 0
+    pieces = ["a", "b", ".", " ", "/", "*", "**", "?", "[ab]", "[!a]", "\\a"]
+    for _ in range(2000):
+        pattern = "".join(chance.choices(pieces, k=chance.randint(1, 4)))
+        path = "/".join(chance.choices(["a", "b", "ab", "a.b", "a b"], k=chance.randint(1, 3)))
+        if files.matcher([pattern])(path):
+            matches += 1
+            assert files.may_match([pattern], path), (pattern, path)
+    assert matches > 100
+    assert not files.may_match(["src/cart/**", "*.sql", "!src/page.py"], "src/page.py")

@@ -1,6 +1,7 @@
 """When an edit meets another agent's claim, and what the editing agent is told."""
 
 import posixpath
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -56,6 +57,12 @@ def checked_pattern(text: str) -> str:
     except ValueError:
         raise InputError(f"'{one_line(text, 80)}' is not a gitignore pattern.") from None
     return sign + path
+
+
+def may_match(patterns: Sequence[str], path: str) -> bool:
+    """False only if none does. It spares most edits the import that `matcher` needs."""
+    plain_starts = (re.split(r"[\[\\]", pattern)[0] for pattern in patterns if pattern[:1] != "!")
+    return any(all(part in path for part in re.split(r"[*?/\s]", start)) for start in plain_starts)
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:

@@ -96,7 +96,8 @@ def _conflicts(
             ago = max(0, tx.now.wall - at)
             found[path, other_id] = files.Conflict(path, other["name"], None, ago)
     for claim, owner_id, patterns in _claims(tx, me["room_id"]):
-        for path in filter(files.matcher(patterns), paths) if owner_id != me["id"] else ():
+        likely = [p for p in paths if owner_id != me["id"] and files.may_match(patterns, p)]
+        for path in filter(files.matcher(patterns), likely) if likely else ():
             found[path, owner_id] = files.Conflict(path, claim.owner, claim.task_id)
     return found
 
