@@ -13,6 +13,15 @@ if TYPE_CHECKING:  # a hook runs on every turn, and must not pay for these impor
 
 
 class Harness(HarnessInfo, ABC):
+    @property
+    def edit_tools(self) -> list[str]:
+        return [*self.file_tools, *self.patch_tools]
+
+    @property
+    def edit_matcher(self) -> str:
+        """A regular expression for the names of the editing tools, and no others."""
+        return f"^({'|'.join(self.edit_tools)})$"
+
     @abstractmethod
     def prepare(self, launch: "Launch") -> None:
         """Settles how the agent idles, and fills in the arguments, variables and files."""

@@ -1,5 +1,8 @@
 """The facts about a harness, apart from its behaviour, so that a launch can refer to them."""
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 from morse_core.settings import DEFAULT_PARK_SECONDS
 
 LIFTED_TIMEOUT_SECONDS = 86_400
@@ -30,6 +33,10 @@ class HarnessInfo:
     """Gives a hook the project's folder. Without one, that is the event's `cwd`."""
     tool_events: tuple[str, ...]
     """The hook events that concern one tool call. Only these are answered for a subagent."""
+    file_tools: ClassVar[Mapping[str, str]] = {}
+    """Each tool that edits one file, with the field of its input that holds the path."""
+    patch_tools: ClassVar[Mapping[str, str]] = {}
+    """Each tool that takes a `*** Begin Patch` text, with the field that holds it."""
 
     client_name: str
     """The name that it gives an MCP server when it connects."""

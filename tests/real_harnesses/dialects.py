@@ -55,6 +55,9 @@ def _openai(reply: Reply) -> list[Event]:
     if reply.tool:
         item = {"type": "function_call", "call_id": _id("call"), "name": reply.tool}
         item |= {"arguments": json.dumps(reply.arguments), "namespace": reply.namespace}
+    if reply.tool == "apply_patch":  # its input is plain text
+        item = {"type": "custom_tool_call", "call_id": _id("call"), "name": reply.tool}
+        item |= reply.arguments
     response = {"id": _id("resp")}
     return [
         {"type": "response.created", "response": response},

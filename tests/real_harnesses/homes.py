@@ -30,6 +30,7 @@ def codex(home: Path, project: Path, url: str) -> dict[str, str]:
         model_provider = "scripted"
         check_for_update_on_startup = false
         analytics.enabled = false
+        notice.model_migrations."gpt-5.5" = "gpt-6-sol"
         [model_providers.scripted]
         name = "scripted"
         base_url = "{url}/v1"

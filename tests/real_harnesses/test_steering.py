@@ -40,8 +40,8 @@ class Script:
         self._path.with_suffix(".go").touch()
 
 
-def start(agent, wiring="join"):
-    words = [*ALLOW_SHELL[agent.harness], *FIRST_PROMPT[agent.harness], "Build it"]
+def start(agent, wiring="join", *options):
+    words = [*options, *ALLOW_SHELL[agent.harness], *FIRST_PROMPT[agent.harness], "Build it"]
     if wiring == "join":
         agent.join("--", *words)
         return

@@ -56,6 +56,9 @@ class Claude(Harness):
     own_variables = ("CLAUDECODE",)
     project_variable = "CLAUDE_PROJECT_DIR"
     tool_events = (*_TOOL_CALLS, "PermissionRequest")
+    file_tools = dict.fromkeys(("Write", "Edit", "MultiEdit"), "file_path") | {
+        "NotebookEdit": "notebook_path"
+    }
     client_name = "claude-code"
     default_park = 270
     tool_timeout = 1800
@@ -85,7 +88,7 @@ class Claude(Harness):
             launch.variables["CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS"] = "0"
             if not prints and not arguments.positions(_VALUED, _VARIADIC):
                 arguments.add_prompt(prompt.OPENING)
-        ours: Document = {"hooks": _hooks(launch)}
+        ours: Document = {"hooks": _hooks(launch, self.edit_matcher)}
         if launch.shell:
             # This does not turn the Bash sandbox on. Servers and hooks run outside it.
             ours["sandbox"] = {"filesystem": {"allowWrite": [str(launch.store.parent)]}}
@@ -173,9 +176,12 @@ def _foreground_hooks(seam: str, tool_call: str) -> Document:
     }
 
 
-def _hooks(launch: "Launch") -> Document:
+def _hooks(launch: "Launch", edit_matcher: str) -> Document:
     seam = launch.hook_command()
     hooks = _foreground_hooks(seam, launch.tool_hook_command())
+    markers = [launch.folder / _BETWEEN_TURNS] if launch.is_woken else []
+    edit = hook_group(launch.edit_hook_command(*markers), matcher=edit_matcher)
+    hooks["PreToolUse"] = edit + hook_group(launch.tool_hook_command(*markers))
     if not launch.is_woken:
         return hooks
     watcher = {
@@ -187,7 +193,6 @@ def _hooks(launch: "Launch") -> Document:
     }
     return hooks | {
         **{event: hook_group(seam, watcher) for event in _SEAMS},
-        "PreToolUse": hook_group(launch.tool_hook_command(launch.folder / _BETWEEN_TURNS)),
         "Notification": hook_group(seam, watcher, matcher="idle_prompt"),
     }
 

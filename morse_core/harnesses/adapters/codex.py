@@ -9,7 +9,7 @@ import json
 import os
 import subprocess
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from morse_core.errors import MorseError
 from morse_core.harnesses.documents import Document, hook_group
@@ -41,6 +41,7 @@ class Codex(Harness):
     after_init = "Trust the folder and morse's hooks when Codex asks."
     own_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI")
     tool_events = (*_TOOL_CALLS, "PermissionRequest")
+    patch_tools: ClassVar = {"apply_patch": "command"}
     client_name = "codex-mcp-client"
     tool_timeout = 300
 
@@ -55,14 +56,15 @@ class Codex(Harness):
         launch.park("exec mode ends with its turn" if prints else None)
         launch.park(launch.outdated)
         command = launch.hook_command()
-        tool_call = launch.tool_hook_command()
+        tool_call, edit = launch.tool_hook_command(), launch.edit_hook_command()
         hooks = _hooks(command, tool_call)
+        hooks["PreToolUse"] = hook_group(edit, matcher=self.edit_matcher) + hooks["PreToolUse"]
         hooks["SessionEnd"] = hook_group({"command": command, "timeout": _LAST_HOOK_SECONDS})
         if launch.outdated:  # an event that it does not know would cost it all of the hooks
             del hooks["Interrupt"]
         # Past a default of 2,500 tokens, a role's guidance would be cut.
         hooks["SessionStart"] = hook_group({"command": command, "additionalContextLimit": 0})
-        has_hooks = overrides.add_trusted_hooks(launch, hooks, (command, tool_call))
+        has_hooks = overrides.add_trusted_hooks(launch, hooks, (command, tool_call, edit))
         launch.park(None if has_hooks else "Codex did not accept morse's hooks")
 
         launch.variables["MORSE_PROGRAM"] = launch.program

@@ -58,7 +58,7 @@ class Overrides:
             for hook in listed
             if hook.get("command") in commands and hook.get("source") == "sessionFlags"
         }
-        accepted = len(state) >= len(hooks)
+        accepted = len(state) >= sum(map(len, hooks.values()))
         trusted = documents.merged(self._merged, {"hooks": {"state": state}})
         self._merged = trusted if accepted else without
         return accepted

@@ -39,6 +39,7 @@ class Gemini(Harness):
     own_variables = ("GEMINI_CLI",)
     project_variable = "GEMINI_PROJECT_DIR"
     tool_events = (*_TOOL_CALLS, "Notification")
+    file_tools = dict.fromkeys(("write_file", "replace"), "file_path")
     client_name = "gemini-cli-mcp-client"
     tool_timeout = 600
 
@@ -49,7 +50,7 @@ class Gemini(Harness):
 
         theirs = gemini_home.persons_settings(launch)
         gemini_home.refuse_sandbox(launch, theirs)
-        ours: Document = {"hooks": _hooks(launch)} | _allowing(theirs)
+        ours: Document = {"hooks": _hooks(launch, self.edit_matcher)} | _allowing(theirs)
         if launch.shell:
             ours["tools"] = {"allowed": [f"run_shell_command(morse {c})" for c in AGENT_COMMANDS]}
         else:
@@ -110,19 +111,22 @@ def _allowing(theirs: Mapping[str, Any]) -> Document:
     return {"mcp": {"allowed": ["morse"]}} if allowed and allowed != ["morse"] else {}
 
 
-def _hooks(launch: "Launch") -> Document:
+def _hooks(launch: "Launch", edit_matcher: str) -> Document:
     from morse_core.harnesses import programs
 
     mark = programs.shell_line(str(launch.folder / _PARKING))
     seam = {"name": "morse", "command": launch.hook_command()}
     tool_call = hook_group({"name": "morse-tool", "command": launch.tool_hook_command()})
+    edit = hook_group(
+        {"name": "morse-edit", "command": launch.edit_hook_command()}, matcher=edit_matcher
+    )
     begins = {"name": "morse-park", "command": f": > {mark}"}
     ends = {"name": "morse-unpark", "command": f"rm -f {mark}"}
     parking = "morse_(wait|ask)$"
     return {
         "SessionStart": hook_group(seam),
         "BeforeAgent": hook_group(seam),
-        "BeforeTool": hook_group(begins, matcher=parking) + tool_call,
+        "BeforeTool": hook_group(begins, matcher=parking) + edit + tool_call,
         "AfterTool": hook_group(ends, matcher=parking) + tool_call,
         "Notification": hook_group(seam),
         "SessionEnd": hook_group(seam),

@@ -6,7 +6,7 @@ What the plugin adds reaches the model in the user's role, so it only nudges.
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
@@ -33,6 +33,8 @@ class OpenCode(Harness):
     after_init = "Restart OpenCode if it is running."
     own_variables = ("OPENCODE", "OPENCODE_PID")
     tool_events = ("tool.execute.before", "tool.execute.after", "permission.asked", "recovered")
+    file_tools = dict.fromkeys(("write", "edit", "multiedit"), "filePath")
+    patch_tools: ClassVar = {"apply_patch": "patchText"}
     client_name = "opencode"
     tool_timeout = 60
     cancels_after_success = True
@@ -51,7 +53,9 @@ class OpenCode(Harness):
             launch.park(launch.outdated)
 
         plugin = launch.folder / "morse.js"
-        launch.files[plugin] = _plugin([*launch.morse, "hook", self.name], launch.marker)
+        launch.files[plugin] = _plugin(
+            [*launch.morse, "hook", self.name], self.edit_tools, launch.marker
+        )
         ours: Document = {
             "instructions": [str(launch.folder / PROMPT_FILE)],
             "plugin": [plugin.as_uri()],
@@ -71,7 +75,7 @@ class OpenCode(Harness):
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
         from morse_core.harnesses.init.project_file import ProjectFile
 
-        plugin = _plugin([*morse, "hook", self.name, "--project"])
+        plugin = _plugin([*morse, "hook", self.name, "--project"], self.edit_tools)
         config = ProjectFile(_project_config, _server(morse), _approval)
         return [config, ProjectFile(".opencode/plugins/morse.js", plugin)]
 
@@ -124,9 +128,10 @@ def _approval(theirs: Mapping[str, Any]) -> Document:
     return {} if isinstance(theirs.get("permission"), str) else {"permission": {"morse_*": "allow"}}
 
 
-def _plugin(command: list[str], marker: Path | None = None) -> str:
+def _plugin(command: list[str], edit_tools: list[str], marker: Path | None = None) -> str:
     source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
     source = source.replace("MARKER = null", f"MARKER = {json.dumps(marker and str(marker))}", 1)
+    source = source.replace("EDIT_TOOLS = []", f"EDIT_TOOLS = {json.dumps(edit_tools)}", 1)
     return source.replace('["morse", "hook", "opencode"]', json.dumps(command), 1)
 
 

@@ -5,6 +5,8 @@ import { existsSync } from "node:fs"
 const HOOK = ["morse", "hook", "opencode"]
 // Under `morse join`, a file that exists whenever a tool call concerns morse.
 const MARKER = null
+// Morse is asked before each call of these, marker or not.
+const EDIT_TOOLS = []
 const WAKES = process.env.MORSE_IDLE === "wake"
 // `opencode run` exits when its turn ends, so a notice given then would be lost.
 const ENDS_WITH_TURN = process.argv.includes("run")
@@ -53,7 +55,8 @@ export const Morse = async ({ client, directory }) => {
   }
 
   const toolHook = async (event, { tool, sessionID }, args) => {
-    if (MARKER && !existsSync(MARKER)) return ""
+    const isEdit = event === "tool.execute.before" && EDIT_TOOLS.includes(tool)
+    if (MARKER && !isEdit && !existsSync(MARKER)) return ""
     return inOrder(async () => {
       const agent_id = (await isSubagent(sessionID)) && sessionID
       return hook(event, { tool_name: tool, tool_input: args, agent_id })

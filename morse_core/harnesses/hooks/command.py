@@ -64,7 +64,15 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
 
     async def answer() -> int:
         async with service.connect(options.room, folder=project) as room:
-            hook = Hook(room, name, payload, morse=morse, by_project=options.project)
+            hook = Hook(
+                room,
+                name,
+                payload,
+                harness=chosen,
+                project=project,
+                morse=morse,
+                by_project=options.project,
+            )
             if options.watch:
                 gc.enable()  # the command starts without it, and a watcher may live for days
                 return await chosen.watch(hook) if await _is_the_agents(hook) else 0

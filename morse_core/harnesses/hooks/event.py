@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from morse_core.errors import InputError, StoreError
 from morse_core.harnesses import prompt
-from morse_core.harnesses.hooks import ownership
+from morse_core.harnesses.hooks import edits, ownership
+from morse_core.harnesses.info import HarnessInfo
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service import procedures
 from morse_core.text import one_line
@@ -46,11 +47,15 @@ class Hook:
         name: str,
         payload: Mapping[str, Any],
         *,
+        harness: HarnessInfo,
+        project: Path,
         morse: list[str],
         by_project: bool,
     ) -> None:
         self.room, self.name, self.payload = room, name, payload
         self.settings = room.settings
+        self._harness, self._project = harness, project
+        self._folder = Path(payload.get("cwd") or project)
         self.morse = morse
         """The command that runs morse."""
         self.by_project = by_project
@@ -97,6 +102,7 @@ class Hook:
 
     async def start_turn(self, write: Write, *, quote: bool = True) -> None:
         await self.tell(await self.turns.start(quote=quote, typed=self._is_typed()), write)
+        await edits.record_worktree(self.turns, project=self._project, folder=self._folder)
 
     async def before_tool(self, write: Write | None) -> Refusal | None:
         """Give no `write` if the hook can add no text: urgent mail then waits for `after_tool`."""
@@ -104,13 +110,16 @@ class Hook:
         if parks and self._is_park():  # the park itself tells of a stop, and hands over mail
             await self.turns.report(None)
             return None
-        found = await self.turns.before_tool(mail=write is not None)
+        paths = edits.paths(self._harness, self.payload)
+        # A hook answers once, and an edit's answer may be a refusal, so its mail waits too.
+        found = await self.turns.before_tool(mail=write is not None and not paths)
         if isinstance(found, Stop):
             reason = found.text(parks=parks, shell=self.settings.uses_shell)
             return Refusal(reason, ends_turn=not parks)
         if write:
             await self.tell(found, write)
-        return None
+        held = await edits.refusal(self.turns, paths, project=self._project, folder=self._folder)
+        return Refusal(held, ends_turn=False) if held else None
 
     async def after_tool(self, write: Write) -> None:
         await self.tell(await self.turns.after_tool(), write)

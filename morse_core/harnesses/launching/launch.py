@@ -129,3 +129,12 @@ class Launch:
         """The shell's test spares nearly every tool call the cost of starting Python."""
         paths = (programs.shell_line(str(path)) for path in (self.marker, *other_markers))
         return f"{' && '.join(f'[ ! -e {path} ]' for path in paths)} || {self.hook_command()}"
+
+    def edit_hook_command(self, *other_markers: Path) -> str:
+        """For editing tools. It runs just when `tool_hook_command` does not, so they ask once.
+
+        List it first: where hooks run in turn, the other may remove a marker.
+        With `exec` the hook is a child of the harness, which is quicker to recognise.
+        """
+        paths = (programs.shell_line(str(path)) for path in (self.marker, *other_markers))
+        return " || ".join([*(f"[ -e {path} ]" for path in paths), f"exec {self.hook_command()}"])

@@ -1,0 +1,44 @@
+"""Which files a tool call is about to edit, and whether it should."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from morse_core import location, repository
+from morse_core.harnesses.info import HarnessInfo
+
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Turns
+
+# The lines of a file's content start with +, - or a space, so none can pass for a header.
+_PATCH_HEADER = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
+
+
+def paths(harness: HarnessInfo, payload: Mapping[str, Any]) -> list[str]:
+    """As the model wrote them. Empty for a tool that edits nothing."""
+    tool, given = str(payload.get("tool_name")), payload.get("tool_input")
+    field = harness.file_tools.get(tool) or harness.patch_tools.get(tool)
+    text = given.get(field) if isinstance(given, dict) else None
+    if not (text and isinstance(text, str)):
+        return []
+    if tool in harness.file_tools:
+        return [text]
+    return [path for named in re.findall(_PATCH_HEADER, text) if (path := named.strip())]
+
+
+async def refusal(turns: "Turns", given: list[str], *, project: Path, folder: Path) -> str | None:
+    """Asks about every worktree before it refuses, so that the second try goes through."""
+    worktrees: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for path in given:
+        if place := repository.place_of(path, project=project, folder=folder):
+            worktrees[place.worktree, place.branch].append(place.path)
+    reasons = [await turns.before_edit(*where, inside) for where, inside in worktrees.items()]
+    return "\n".join(filter(None, reasons)) or None
+
+
+async def record_worktree(turns: "Turns", *, project: Path, folder: Path) -> None:
+    place = repository.place_of(".", project=project, folder=folder)
+    if place and location.checkout(folder):
+        await turns.before_edit(place.worktree, place.branch, [])
