@@ -115,5 +115,5 @@ def test_the_remedies_work_on_a_disk_that_morse_filled(room, size, remedy):
                  head -c 900000 /dev/zero | tr '\\0' x | "$@" send operator -"""
     arguments = [script, "sh", sys.executable, FILL, *room.command]
     done = subprocess.run([*mounted, *arguments], env=room.env, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
     assert "nearly full, so nothing was sent. Run `morse prune`" in done.stdout

@@ -53,7 +53,7 @@ class OpenAsk(NamedTuple):
     asked: str
     at: float
     is_read: bool
-    earlier: int
+    earlier: int = 0
     """How many other asks between the two it stands for."""
 
 
