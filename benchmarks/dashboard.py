@@ -25,7 +25,7 @@ from benchmarks.fill import fill
 from morse_core import Mailbox, Member
 
 ROOM, AGENTS, COLUMNS, ROWS = "bench", 100, 140, 40
-RATE = 200
+RATE, TASKS = 200, 1000
 _UP, _END, _ESCAPE = "\x1b[A", "\x1b[F", "\x1b"
 
 
@@ -157,6 +157,20 @@ async def busy_room(store: Path) -> dict[str, float]:
     return figures
 
 
+async def board(store: Path) -> dict[str, float]:
+    """With 1,000 tasks: opening the board, and a task's move until it is on the screen."""
+    async with Mailbox(ROOM, path=store, environ={}) as mailbox:
+        lead, worker = await mailbox.join("lead"), await mailbox.join("worker")
+        added = [await lead.add_task(f"job{number:04}", to="worker") for number in range(TASKS)]
+        async with watching(store) as terminal:
+            await terminal.shows("2 online")
+            opening, times = await terminal.ms_until("Open · 1,000", "B"), []
+            for task in added[-20:]:
+                await asyncio.sleep(0.3)
+                times.append(await terminal.ms_until(task.title, worker.finish_task(task.id)))
+    return {"board_open_ms": opening} | _spread("task_to_board", times)
+
+
 async def both_rooms(empty: Path, full: Path) -> dict[str, float]:
     async with Mailbox(ROOM, path=full, environ={}) as mailbox:
         await mailbox.acting_as().send("agent0", "latest")
@@ -169,6 +183,7 @@ async def both_rooms(empty: Path, full: Path) -> dict[str, float]:
     ]
     bare, loaded = map(statistics.median, zip(*pairs, strict=True))
     paints = {"first_paint_empty_ms": bare, "first_paint_full_ms": loaded}
+    paints |= await board(empty.with_name("tasks.db"))
     return paints | {"first_paint_ratio": loaded / bare} | await busy_room(full)
 
 

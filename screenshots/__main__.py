@@ -14,7 +14,7 @@ from morse_tui.demo.script import Script
 from screenshots import picture
 
 FOLDER = Path(__file__).parent
-WIDE, MIDDLING, SMALL = (140, 40), (112, 26), (80, 24)
+WIDE, LOW, MIDDLING, SMALL = (140, 40), (140, 28), (112, 26), (80, 24)
 # Longer than the dashboard leaves between two snapshots of the room.
 _SETTLE_SECONDS = 1.5
 
@@ -45,6 +45,12 @@ async def main() -> None:
             await script.ask_the_person()
             await script.kill_an_agent()
             await take(pilot, "overview")
+            await pilot.resize_terminal(*LOW)
+            await take(pilot, "board", "B")
+            await pilot.resize_terminal(*SMALL)
+            await take(pilot, "board-80x24", "left", "left")
+            await pilot.press("escape")
+            await pilot.resize_terminal(*WIDE)
             await take(pilot, "light", "d")
             await take(pilot, "counters", "d", "s")
             await pilot.press("escape", "n", "r")
@@ -60,6 +66,7 @@ async def main() -> None:
             await take(pilot, "80x24")
             await pilot.resize_terminal(*WIDE)
             await script.recover()
+            await script.collide()
             await script.loop()
             for draft in ("/stop web,api You are going in circles.", "/now qa Test the rounding."):
                 await pilot.press("c")

@@ -1,4 +1,4 @@
-"""Every action of the main screen. The keys, the footer, the palette and the help all read this.
+"""Every action. The keys, the footers, the palette and the help all read this.
 
 To add one, add a row to `ACTIONS` and its `action_` method to `RoomScreen`.
 """
@@ -6,11 +6,15 @@ To add one, add a row to `ACTIONS` and its `action_` method to `RoomScreen`.
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from morse_core.model import Agent, Message
+from morse_core.model import Agent, Message, Task
+from morse_core.rules import tasks
 from morse_core.values import Question
 from morse_tui.dashboard.snapshot import Need
 
 Group = Literal["Steer", "Write", "Find", "Go to"]
+_PERSON = tasks.Actor("", is_person=True, may_take=False, is_only_addressee=False)
+_MOVES: tuple[tasks.Move, ...] = ("done", "drop", "cancel")
+_CHOOSE_A_TASK = "Choose an unfinished task: press B for the board."
 
 
 class Target(NamedTuple):
@@ -23,6 +27,15 @@ class Target(NamedTuple):
     """The row's room, if that is another."""
     has_mail: bool = False
     has_left_off: bool = False
+    task_id: int | None = None
+    moves: tuple[tasks.Move, ...] = ()
+    """Those that the person could make with the task."""
+
+    def on_task(self, task: Task | None) -> "Target":
+        if task is None:
+            return self
+        moves = tuple(move for move in _MOVES if not tasks.refusal(move, task, _PERSON))
+        return self._replace(task_id=task.id, moves=moves)
 
     @property
     def running(self) -> list[str]:
@@ -92,6 +105,21 @@ ACTIONS = (
         otherwise="Press n and choose a row of Needs you.",
     ),
     Action(
+        "Steer", "D", "move_task('done')", "Finish task", "Mark it done, with a note",
+        applies=lambda target: "done" in target.moves, footer="done",
+        otherwise=_CHOOSE_A_TASK, moves_focus=True,
+    ),
+    Action(
+        "Steer", "U", "move_task('drop')", "Drop task", "Take it from its owner, and open it",
+        applies=lambda target: "drop" in target.moves, footer="drop",
+        otherwise="Choose a taken task: press B for the board.", moves_focus=True,
+    ),
+    Action(
+        "Steer", "C", "move_task('cancel')", "Cancel task", "End it undone, with a note",
+        applies=lambda target: "cancel" in target.moves, footer="cancel",
+        otherwise=_CHOOSE_A_TASK, moves_focus=True,
+    ),
+    Action(
         "Steer", "A", "read_all", "Mark all read", "Clear your mail; questions stay",
         applies=lambda target: target.has_mail, footer="all read",
     ),
@@ -104,6 +132,7 @@ ACTIONS = (
         applies=lambda target: target.message or isinstance(target.need, Question),
         footer="reply", moves_focus=True,
     ),
+    Action("Write", "+", "add_task", "Add task", "Fill in /task add", moves_focus=True),
     Action("Write", "m", "mute", "Mute", "Keep chatter from an agent", moves_focus=True),
     Action("Write", "y", "copy", "Copy", "Copy the selection or message"),
     Action(
@@ -111,6 +140,7 @@ ACTIONS = (
         applies=lambda target: target.has_left_off,
         otherwise="Nothing has come since you left off.",
     ),
+    Action("Find", "B", "board", "Board", "The tasks, by state", footer="board"),
     Action("Find", "w", "digest", "Digest", "What happened while you were away", footer="digest"),
     Action(
         "Find", "/", "search", "Search", "Find messages by their words",
@@ -139,3 +169,13 @@ ACTIONS = (
     Action("Go to", "q", "app.quit", "Quit", "Close the dashboard", footer="quit"),
 )  # fmt: skip
 BY_COMMAND = {action.command: action for action in ACTIONS}
+BOARD_ACTIONS = (
+    *(BY_COMMAND[f"move_task({move!r})"] for move in _MOVES),
+    BY_COMMAND["add_task"]._replace(footer="add"),
+    Action("Go to", "enter", "open_thread", "Thread", "Open the task's thread", footer="thread"),
+    Action("Go to", "→", "column(1)", "Column", "Go to the next column", footer="column"),
+    BY_COMMAND["compose"],
+    BY_COMMAND["help"],
+    Action("Go to", "esc", "dismiss", "Close", "Go back to the log", footer="back"),
+)
+"""Those of `BoardScreen`. The keys of the ones that only it has are bound by its widgets."""

@@ -6,12 +6,14 @@ from morse_core import names
 from morse_core.model import Agent, Mute
 from morse_core.rules import attention
 from morse_core.values import Filter, Overview
-from morse_tui.dashboard import marks, roster
+from morse_tui.dashboard import marks, roster, tasks
 from morse_tui.dashboard.cells import Line, inert_line, joined, spread
 from morse_tui.dashboard.counters import SENTENCES, label
 from morse_tui.dashboard.lines import LinesWidget
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.formatting import PRESENCE_WORDS, ago
+
+_OVERLAPS_SHOWN = 2
 
 
 class FilterBanner(LinesWidget):
@@ -75,11 +77,15 @@ def _profile(
         fact("harness", agent.harness),
     ]
     status = roster.status(agent, colors, has_died=agent.name in roster.dead(overview))
+    overlaps = [u for u in overview.overlaps if any(e.agent == agent.name for e in u.edits)]
     lines = [
         joined(state, gap),
         [*status, gap, Segment(inert_line(agent.note or ""), colors.soft)],
         fact("stop note", agent.stop_note),
         joined([fact("role", agent.role), fact("skills", ", ".join(agent.skills))], gap),
+        joined([fact("tasks", tasks.numbers(agent.tasks)), fact("branch", agent.branch)], gap),
+        fact("worktree", agent.worktree),
+        *(tasks.overlap(use, colors) for use in overlaps[:_OVERLAPS_SHOWN]),
         fact("about", agent.description),
         fact("mutes", ", ".join(map(_mute, mutes))),
     ]

@@ -16,8 +16,8 @@ from morse_core.member import Member
 from morse_core.model import Agent, Receipt, Sent
 from morse_core.service.interfaces import Queries
 from morse_core.text import visible
-from morse_tui.dashboard import drafts, marks
-from morse_tui.dashboard.cells import Line, clip, inert_line, joined, wrap
+from morse_tui.dashboard import drafts, marks, task_drafts
+from morse_tui.dashboard.cells import Line, clip, inert_line, joined, spread, wrap
 from morse_tui.dashboard.fields import act_in_order, is_typing
 from morse_tui.dashboard.lines import LinesWidget
 from morse_tui.dashboard.themes import ColorScheme
@@ -25,6 +25,7 @@ from morse_tui.dashboard.themes import ColorScheme
 _NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j")
 _KEYS = {"enter": "send", "ctrl+j": "new line", "tab": "complete", "esc": "back"}
 _MOST_ERROR_ROWS = 3
+_PLACEHOLDER = "@name text  ·  @all text  ·  /ask name text  ·  /stop name"
 
 
 class ComposerInput(TextArea):
@@ -36,12 +37,8 @@ class ComposerInput(TextArea):
     class Left(Event):
         pass
 
-    def __init__(self) -> None:
-        super().__init__(
-            placeholder="@name text  ·  @all text  ·  /ask name text  ·  /stop name",
-            compact=True,
-            highlight_cursor_line=False,
-        )
+    def __init__(self, placeholder: str) -> None:
+        super().__init__(placeholder=placeholder, compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
         self.agents: Sequence[Agent] = ()
 
@@ -115,6 +112,7 @@ class ComposerFooter(LinesWidget):
 
     error = ""
     words: Sequence[str] = ()
+    usage = ""
 
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
         if self.error:
@@ -127,6 +125,8 @@ class ComposerFooter(LinesWidget):
             [Segment(key, colors.strong + colors.accent), Segment(f" {does}", colors.soft)]
             for key, does in _KEYS.items()
         )
+        if self.usage:
+            return [spread([Segment(self.usage, colors.soft)], next(keys), width)]
         return [joined(keys, Segment("  "))]
 
 
@@ -135,9 +135,9 @@ class Composer(Horizontal):
     class Done(Event):
         sent: Sent | None
 
-    def __init__(self, hints: ComposerFooter) -> None:
+    def __init__(self, hints: ComposerFooter, placeholder: str = _PLACEHOLDER) -> None:
         super().__init__()
-        self.draft, self._status, self._hints = ComposerInput(), SendStatus(), hints
+        self.draft, self._status, self._hints = ComposerInput(placeholder), SendStatus(), hints
 
     def compose(self) -> ComposeResult:
         yield Static("›", id="prompt")
@@ -199,6 +199,7 @@ class Composer(Horizontal):
 
     def _hint(self, error: str) -> None:
         self._hints.error, self._hints.words = error, self.draft.completion.words
+        self._hints.usage = task_drafts.usage_of(self.draft.text)
         self._hints.redraw()
 
     def _show_status(self, sent: Sent | None, said: str = "") -> None:
@@ -227,6 +228,14 @@ async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None
         case drafts.MuteCommand():
             await member.mute(**command._asdict())
             return None, _muted(command)
+        case task_drafts.AddTaskCommand(title, body, to, after, paths):
+            task = await member.add_task(title, body=body, to=to or None, after=after, paths=paths)
+        case task_drafts.MoveTaskCommand("done", task_id, note):
+            task = (await member.finish_task(task_id, note=note)).task
+        case task_drafts.MoveTaskCommand(move, task_id, note):
+            change = member.drop_task if move == "drop" else member.cancel_task
+            task = await change(task_id, note=note)
+    return None, f"task {task.id} is {task.state}"
 
 
 def _muted(command: drafts.MuteCommand) -> str:

@@ -8,10 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from morse_core.errors import MorseError
+from morse_core.model import Task
 from morse_core.service.interfaces import Queries
 from morse_core.text import count_of
 from morse_core.values import BusyThread, Digest, Filter, StatusChange
-from morse_tui.dashboard import marks, needs
+from morse_tui.dashboard import marks, needs, tasks
 from morse_tui.dashboard.cells import Line, clip, clock_time, day, fit, inert_line, spread
 from morse_tui.dashboard.dialog import Dialog
 from morse_tui.dashboard.events import Destination
@@ -25,6 +26,7 @@ _SPANS = {
     "the last week": 604800,
 }
 _CHANGES_SHOWN = 4
+_TASKS_SHOWN = 10
 _NAME_WIDTH = 16
 
 
@@ -120,6 +122,7 @@ def _rows(digest: Digest, colors: ColorScheme) -> Iterator[DigestRow]:
             )
             for need in overview.needs
         ],
+        "Tasks finished": _tasks(digest.tasks, colors),
         "Status changes": list(_changes(digest.changes, colors)),
         "Busiest threads": [_thread(thread, colors) for thread in digest.threads],
     }
@@ -127,6 +130,21 @@ def _rows(digest: Digest, colors: ColorScheme) -> Iterator[DigestRow]:
         yield DigestRow([], [])
         yield DigestRow([Segment(heading, colors.strong + colors.accent)], [])
         yield from rows or [DigestRow([Segment("None.", colors.faint)], [])]
+
+
+def _tasks(finished: list[Task], colors: ColorScheme) -> list[DigestRow]:
+    def row(task: Task) -> DigestRow:
+        left = [
+            Segment(f"{tasks.STATE_MARKS[task.state]} ", tasks.state_style(task.state, colors)),
+            Segment(f"#{task.id} ", colors.faint),
+            Segment(inert_line(task.title), colors.text),
+            Segment(f" · {inert_line(task.note)}" if task.note else "", colors.soft),
+        ]
+        right = [*tasks.who(task, colors), Segment(f" {clock_time(task.changed_at)}", colors.faint)]
+        return DigestRow(left, right, Destination(thread_id=task.thread_id))
+
+    earlier = DigestRow([Segment("Earlier ones are on the board.", colors.faint)], [])
+    return [*[earlier] * (len(finished) > _TASKS_SHOWN), *map(row, finished[-_TASKS_SHOWN:])]
 
 
 def _changes(changes: list[StatusChange], colors: ColorScheme) -> Iterator[DigestRow]:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.model import Agent
+from morse_core.model import Agent, Message
 from morse_core.text import one_line
+from morse_tui.dashboard import task_drafts
+from morse_tui.dashboard.task_drafts import AddTaskCommand, MoveTaskCommand
 
 MUTE_MINUTES = 30
 USAGE = {
@@ -19,6 +21,7 @@ USAGE = {
     "/retire": "/retire NAME",
     "/mute": "/mute SENDER-OR-THREAD [for AGENT] [MINUTES]",
     "/unmute": "/unmute SENDER-OR-THREAD [for AGENT]",
+    "/task": task_drafts.ADD_USAGE,
 }
 _SEND = re.compile(r"(?P<to>(?:@\S+(?:[ ]+|\s|$))+)(?P<body>.*)", re.DOTALL)
 _RETIRE = re.compile(r"/retire +@?(?P<name>\S+)\s*")
@@ -34,7 +37,7 @@ _MUTE = re.compile(
 _THREAD = re.compile(r"t[0-9]+")
 _BEFORE_A_NAME = re.compile(
     r"(?:/(?:ask|reply|now|stop|resume) +\S+ +)?(?:@\S+ +)*@"
-    r"|/(?:ask|now|stop|resume|retire) +@?|/(?:un)?mute +(?:\S+ +for +)?"
+    r"|/(?:ask|now|stop|resume|retire) +@?|/(?:un)?mute +(?:\S+ +for +)?|/task +add .* --to +@?"
 )
 _LONGEST_ADDRESS = 2000
 
@@ -69,7 +72,15 @@ class MuteCommand(NamedTuple):
     minutes: int
 
 
-Command = SendCommand | StopCommand | ResumeCommand | RetireCommand | MuteCommand
+Command = (
+    SendCommand
+    | StopCommand
+    | ResumeCommand
+    | RetireCommand
+    | MuteCommand
+    | AddTaskCommand
+    | MoveTaskCommand
+)
 
 
 class Completion(NamedTuple):
@@ -100,6 +111,8 @@ def parse(draft: str, agents: Sequence[Agent]) -> Command:
     if not text.startswith("/"):
         raise InputError("Not sent: there is no recipient. Start with @name, or @all for everyone.")
     command = text.split(maxsplit=1)[0]
+    if command == "/task":
+        return task_drafts.parse(text)
     if command in USAGE:
         raise InputError(f"Write it as {USAGE[command]}.")
     raise InputError(f"There is no command {one_line(command, 30)}. Use {', '.join(USAGE)}.")
@@ -111,8 +124,15 @@ def body_of(draft: str) -> str:
     found = _SEND.fullmatch(text) or _ADDRESSED.fullmatch(text) or _REPLY.fullmatch(text)
     if found:
         return found["body"]
+    if (words := task_drafts.words_of(text)) is not None:
+        return words
     has_no_body = text.startswith(("/mute", "/unmute", "/retire")) or text.strip() in USAGE
     return "" if has_no_body else draft
+
+
+def reply_opening(message: Message, person: str) -> str:
+    is_own = names.key(message.sender) == names.key(person)
+    return f"/reply {message.thread_id} @{','.join(message.to) if is_own else message.sender} "
 
 
 def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
@@ -121,6 +141,8 @@ def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
         return Completion("", [])
     if re.fullmatch(r"/\w*", before_cursor):
         return Completion(before_cursor, [c for c in USAGE if c.startswith(before_cursor)])
+    if found := re.fullmatch(r"/task +(\w*)", before_cursor):
+        return Completion(found[1], [v for v in task_drafts.VERBS if v.startswith(found[1])])
     start = max(map(before_cursor.rfind, " @,")) + 1
     lead, typed = re.sub(r"[^ @]*,$", "", before_cursor[:start]), before_cursor[start:]
     if not _BEFORE_A_NAME.fullmatch(lead):

@@ -9,8 +9,8 @@ from morse_tui.dashboard.cells import inert_line
 
 
 def is_typing(key: str, character: str | None) -> bool:
-    """Whether a key is text and not a shortcut. Textual gives no character for the slash."""
-    return key == "slash" or (character is not None and character.isprintable())
+    """Whether a key is text and not a shortcut. Textual gives no character for these two."""
+    return key in ("slash", "plus") or (character is not None and character.isprintable())
 
 
 async def act_in_order(field: Widget, event: events.Key) -> None:

@@ -1,5 +1,7 @@
 """The bottom line: the keys for the row under the cursor, then as many general ones as fit."""
 
+from collections.abc import Sequence
+
 from rich.segment import Segment
 from textual import events
 
@@ -9,14 +11,14 @@ from morse_tui.dashboard.lines import LinesWidget
 from morse_tui.dashboard.themes import ColorScheme
 
 _GAP = Segment("  ")
-_ALWAYS_SHOWN = ("help", "app.quit")
+_ALWAYS_SHOWN = ("help", "app.quit", "dismiss")
 _LONGEST_LABEL = 22
 
 
 class KeyFooter(LinesWidget):
-    def __init__(self) -> None:
+    def __init__(self, actions: Sequence[Action] = ACTIONS) -> None:
         super().__init__()
-        self._target = Target()
+        self._actions, self._target = actions, Target()
         self._shown: list[tuple[Action, Line]] = []
 
     def show(self, target: Target) -> None:
@@ -24,7 +26,7 @@ class KeyFooter(LinesWidget):
         self.redraw()
 
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
-        self._shown = [(a, self._hint(a, colors)) for a in ACTIONS if self._has_place(a)]
+        self._shown = [(a, self._hint(a, colors)) for a in self._actions if self._has_place(a)]
         while width_of(line := joined((hint for _, hint in self._shown), _GAP)) > width:
             spare = [one for one in self._shown if one[0].command not in _ALWAYS_SHOWN]
             if not spare:

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
-from morse_tui.dashboard import drafts, marks
+from morse_tui.dashboard import drafts, marks, task_drafts, tasks
 from morse_tui.dashboard.actions import ACTIONS
 from morse_tui.dashboard.cells import Line, fit
 from morse_tui.dashboard.dialog import Dialog
@@ -35,7 +35,8 @@ class Legend(LinesWidget):
             lines = [[*fit(left, _COLUMN + 1), *right] for left, right in pairs]
         else:
             lines = [*keys, *legend]
-        forms = ([Segment(form, colors.text)] for form in (_ADDRESSES, *drafts.USAGE.values()))
+        usages = (_ADDRESSES, *drafts.USAGE.values(), task_drafts.MOVE_USAGE)
+        forms = ([Segment(form, colors.text)] for form in usages)
         return [*lines, _heading("Composer", colors), *forms]
 
 
@@ -95,5 +96,13 @@ def _marks(colors: ColorScheme) -> list[Line]:
         entry(marks.notices(1, colors)[0], "a notice used, of six a minute"),
         entry(Segment(marks.STOP_MARK, colors.bad), "stop asked; stopped, once told"),
         entry(Segment(marks.STALL_MARK, colors.bad), "a stall"),
+        [],
+        _heading("Tasks", colors),
+        entry(marks.kind("task", colors), "a task, and its id"),
+        *(
+            entry(Segment(mark, tasks.state_style(state, colors)), state)
+            for state, mark in tasks.STATE_MARKS.items()
+        ),
+        entry(Segment(tasks.OVERLAP_MARK, colors.soft), "a file edited in two worktrees"),
         [],
     ]

@@ -61,6 +61,11 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
         return self.has_focus
 
     @property
+    def item_width(self) -> int:
+        """What `height_of` is given: the width as if there were a scrollbar."""
+        return max(4, self.size.width - 3)
+
+    @property
     def current(self) -> T | None:
         return self.items[self.cursor] if self.items else None
 
@@ -75,6 +80,10 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
         self._measure()
         if self.cursor != before:  # a key must not act on a row that has moved out of sight
             self.action_step(0)
+        self.redraw()
+
+    def redraw(self) -> None:
+        """Repaints only if a visible row has changed."""
         if (drawn := [self._line(y) for y in range(self.size.height)]) != self._drawn:
             self._drawn = drawn
             self.refresh()
@@ -112,7 +121,7 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
             self.choose(self.items[self.cursor])
 
     def _measure(self) -> None:
-        width = max(4, self.size.width - 3)  # as if there were a scrollbar
+        width = self.item_width
         self._starts = [0, *accumulate(self.height_of(item, width) for item in self.items)]
         self.virtual_size = Size(0, self._starts[-1])
 
@@ -124,6 +133,7 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
         if index < len(self.items):
             lines = self.draw(self.items[index], width - 2, colors)
             line = lines[row] if row < len(lines) else []
+            chosen = chosen and row < len(lines)
         else:
             line = [] if self.items or y or not self._loaded else self.when_empty(colors)
         line = [Segment("▌" if chosen else " ", colors.accent), *fit(line, width - 2), Segment(" ")]

@@ -15,6 +15,7 @@ KIND_MARKS: dict[Kind, str] = {
     "ask": "?",
     "reply": "↳",
     "broadcast": "»",
+    "task": "#",
     "message": " ",
     "system": "·",
 }
@@ -25,9 +26,8 @@ _RECIPIENTS_NAMED = 3
 
 
 def kind(which: Kind, colors: ColorScheme) -> Segment:
-    style = {"ask": colors.warn, "reply": colors.good, "broadcast": colors.accent}.get(
-        which, colors.faint
-    )
+    styles = {"ask": colors.warn, "reply": colors.good, "broadcast": colors.accent}
+    style = (styles | {"task": colors.code}).get(which, colors.faint)
     return Segment(f"{KIND_MARKS[which]} ", style + Style(bold=True))
 
 

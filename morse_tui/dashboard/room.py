@@ -12,6 +12,7 @@ from morse_core.model import Message
 from morse_core.values import Filter, Question
 from morse_tui.dashboard import drafts, marks, palette, picker
 from morse_tui.dashboard.actions import ACTIONS, BY_COMMAND, Target
+from morse_tui.dashboard.board.screen import BoardScreen
 from morse_tui.dashboard.clipboard import copy_text
 from morse_tui.dashboard.counters_screen import CountersScreen
 from morse_tui.dashboard.dialog import Dialog
@@ -71,7 +72,14 @@ class RoomScreen(RoomView):
     def action_read_all(self) -> None:
         self._steering.read_all()
 
+    def action_move_task(self, move: str) -> None:
+        self.action_enter(self._target.elsewhere)
+        self._composer.suggest(f"/task {move} {self._target.task_id} ")
+
     # Writing.
+
+    def action_add_task(self) -> None:
+        self._composer.suggest("/task add ")
 
     def action_compose(self) -> None:
         self.set_focus(self._composer.draft)
@@ -106,6 +114,9 @@ class RoomScreen(RoomView):
     def action_left_off(self) -> None:
         self._filter(Filter(), around=self.bookmark.line.message_id + 1)
         self.set_focus(self.log_pane)
+
+    def action_board(self) -> None:
+        self._open(BoardScreen(self.feed, self._board_draft, self._feed_board), self._leave_board)
 
     def action_digest(self) -> None:
         left_at = self.bookmark.line.at
@@ -186,6 +197,4 @@ class RoomScreen(RoomView):
 
     def _reply_to(self, message: Message | None) -> None:
         if message and message.kind != "system":
-            is_own = names.key(message.sender) == names.key(self.feed.room.settings.operator)
-            to = ",".join(message.to) if is_own else message.sender
-            self._composer.address(f"/reply {message.thread_id} @{to} ")
+            self._composer.address(drafts.reply_opening(message, self.feed.room.settings.operator))

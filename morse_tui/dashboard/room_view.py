@@ -9,13 +9,16 @@ from textual.containers import Container, Vertical
 from textual.screen import Screen
 from textual.widgets import Input
 
+from morse_core import names
 from morse_core.model import Agent
+from morse_core.rules.stalls import Stall
 from morse_core.service.alerts import Alert
 from morse_core.service.interfaces import Queries, Room
 from morse_core.values import Entry, Filter, Question
 from morse_tui import notifying
 from morse_tui.dashboard.actions import Target
 from morse_tui.dashboard.banner import FilterBanner
+from morse_tui.dashboard.board.screen import BoardScreen
 from morse_tui.dashboard.bookmark import Bookmark
 from morse_tui.dashboard.cells import inert_line
 from morse_tui.dashboard.composer import Composer, ComposerFooter, ComposerInput
@@ -53,15 +56,20 @@ class RoomView(Screen[None]):
         self._hints, self._footer = ComposerFooter(), KeyFooter()
         self._composer = Composer(self._hints)
         self._title_code = ""
+        self._error: str | None = None
+        self._board: BoardScreen | None = None
+        """While it is open."""
+        self._board_draft = ""
         self._rooms_left: dict[Feed, asyncio.Task[None]] = {}
 
     @property
     def unsent(self) -> str:
-        return self._composer.draft.words
+        on_board = self._board.draft.words if self._board else self._board_draft
+        return self._composer.draft.words or on_board
 
     @property
     def is_sending(self) -> bool:
-        return self._composer.draft.read_only
+        return self._composer.draft.read_only or bool(self._board and self._board.draft.read_only)
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._status)
@@ -106,6 +114,8 @@ class RoomView(Screen[None]):
             return _on_need(target, need, snapshot) if need else target
         on_roster = self._roster.current if self.focused is self._roster else None
         name = on_roster.name if on_roster else self.log_pane.filter.agent
+        if self.focused is self.log_pane:
+            target = target.on_task(self.log_pane.chosen_task)
         return target._replace(message=self.log_pane.chosen, agents=_agents(snapshot, name))
 
     # What the feed calls.
@@ -125,6 +135,8 @@ class RoomView(Screen[None]):
         for screen in self.app.screen_stack:
             if isinstance(screen, ThreadScreen):
                 await screen.catch_up(queries)
+        if self._board:
+            await self._board.catch_up(queries)
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         self.snapshot, overview = snapshot, snapshot.overview
@@ -143,12 +155,17 @@ class RoomView(Screen[None]):
         self._show_keys()
         if isinstance(self.app.screen, CountersScreen) and self.app.screen.is_mounted:
             self.app.screen.show(overview)
+        if self._board:
+            self._board.show(snapshot)
         if (code := notifying.title_code(overview.room, snapshot.total)) != self._title_code:
             self._title_code = code
             self.post_message(TerminalCodes(code))
 
     def show_error(self, error: str | None) -> None:
+        self._error = error
         if self.app.is_running:
+            if self._board:
+                self._board.show_error(error)
             self._status.show_error(error)
             self._header.show_error(has_error=error is not None)
 
@@ -156,7 +173,7 @@ class RoomView(Screen[None]):
         self.app.bell()
         self.post_message(TerminalCodes(notifying.terminal_codes(alert, os.environ)))
         self.run_worker(self._run_notify_command(alert))
-        if self.focused is not self._composer.draft:  # a toast would cover the draft
+        if not isinstance(self.app.focused, ComposerInput):  # a toast would cover the draft
             room = alert.items[0].room
             is_here = not room or not self.snapshot or room == self.snapshot.overview.room
             title = "Needs you" if is_here else f"Needs you in {room}"
@@ -224,6 +241,18 @@ class RoomView(Screen[None]):
         else:
             self.log_pane.action_follow()
 
+    def _feed_board(self, board: BoardScreen) -> None:
+        if board not in self.app.screen_stack:  # it was closed before it was first drawn
+            return
+        self._board = board
+        board.show_error(self._error)
+        if self.snapshot:
+            board.show(self.snapshot)
+        self.feed.request_update()
+
+    def _leave_board(self, draft: str | None) -> None:
+        self._board, self._board_draft = None, draft or ""
+
     def _connect(self, room: Room) -> None:
         self.feed = Feed(room, self)
         self.snapshot = None
@@ -249,6 +278,14 @@ class RoomView(Screen[None]):
 
 
 def _on_need(target: Target, need: Need, snapshot: Snapshot) -> Target:
+    if isinstance(need, Entry):
+        target = target.on_task(need.task)
+    elif isinstance(need, Stall) and need.kind == "task" and need.thread_id:
+        # A stalled task is unfinished, and the stall names an agent only if that one has taken it.
+        target = target._replace(
+            task_id=names.thread_number(need.thread_id),
+            moves=("done", "drop", "cancel") if need.agents else ("done", "cancel"),
+        )
     if (room := snapshot.room_of(need)) != snapshot.overview.room:
         # That room's roster is not to hand, so its agents are offered only a stop.
         agents = tuple(Agent(name=n, presence="busy", status="working") for n in agents_of(need))

@@ -1,13 +1,16 @@
 """Who is in the room, and what each is doing. Choosing an agent filters the log to it."""
 
+from pathlib import PurePath
+
 from rich.cells import cell_len
 from rich.segment import Segment
 
 from morse_core.model import Agent
 from morse_core.rules import attention
+from morse_core.text import count_of
 from morse_core.values import Filter, Overview
-from morse_tui.dashboard import marks
-from morse_tui.dashboard.cells import Line, fit, inert_line, joined, spread, width_of
+from morse_tui.dashboard import marks, tasks
+from morse_tui.dashboard.cells import Line, clip, fit, inert_line, joined, spread, width_of
 from morse_tui.dashboard.events import FilterLog
 from morse_tui.dashboard.item_list import ItemList
 from morse_tui.dashboard.themes import ColorScheme
@@ -39,6 +42,9 @@ class Roster(ItemList[Agent]):
         agents = [agent for agent in roster_order(overview) if not agent.is_operator]
         self._now, self._dead = overview.now, dead(overview)
         self._longest_name = max((cell_len(agent.name) for agent in agents), default=0)
+        overlaps = f" · {tasks.OVERLAP_MARK} {count_of(len(overview.overlaps), 'overlap')}"
+        if (title := f"Agents{overlaps * bool(overview.overlaps)}") != self.border_title:
+            self.border_title = title
         self.set_items(agents)
 
     def identify(self, item: Agent) -> str:
@@ -61,6 +67,7 @@ class Roster(ItemList[Agent]):
         unread = [Segment(f"{item.unread:,} unread", colors.soft)] if item.unread else []
         said = (item.stop and item.stop_note) or item.note
         note = [Segment(inert_line(said), colors.soft)] if said else []
+        task = _task(item, colors)
         if self.height_of(item, width) == 1:
             used = (
                 [Segment(f"{item.notices}/{attention.CEILING}", colors.warn)]
@@ -68,8 +75,13 @@ class Roster(ItemList[Agent]):
                 else []
             )
             right = joined([unread, used], Segment(" "))
+            if width_of(left + task + right) + 2 <= width:
+                left = joined([left, task], Segment(" "))
             has_room = width - width_of(left + right) > _SHORTEST_NOTE
             return [spread(joined([left, note if has_room else []], Segment(" ")), right, width)]
+        note = joined([task, note], Segment(" "))
+        notices = marks.notices(item.notices, colors)
+        left += _place(item, width - width_of(left + notices) - 1, colors)
         last_seen = Segment(f"seen {ago(self._now - item.seen_at)}", colors.faint)
         seen = [] if item.presence == "parked" else [last_seen]
         profile = [Segment(_profile(item, width - 3 - width_of(seen)), colors.faint)]
@@ -77,9 +89,27 @@ class Roster(ItemList[Agent]):
         if self.height_of(item, width) == 2:
             lines = [(note or profile, unread or seen)]
         return [
-            spread(left, marks.notices(item.notices, colors), width),
+            spread(left, notices, width),
             *(spread([Segment("  "), *words], right, width) for words, right in lines),
         ]
+
+
+def _task(agent: Agent, colors: ColorScheme) -> Line:
+    more = f"+{len(agent.tasks) - 1}" if len(agent.tasks) > 1 else ""
+    return [Segment(f"#{agent.tasks[0]}{more}", colors.code)] if agent.tasks else []
+
+
+def _place(agent: Agent, width: int, colors: ColorScheme) -> Line:
+    """Its branch, and its worktree's folder if that fits and the branch is not named after it."""
+    folder = PurePath(agent.worktree or "").name
+    branch = f" on {agent.branch}" if agent.branch else ""
+    worktree = f" in {folder}" if folder and not branch.endswith(f"/{folder}") else ""
+    forms = (branch + worktree, branch or worktree, agent.branch or folder)
+    shown = [f"  {inert_line(form.strip())}" for form in forms if form]
+    if not shown or width < _SHORTEST_NOTE:
+        return []
+    words = next((form for form in shown if cell_len(form) <= width), shown[-1])
+    return clip([Segment(words, colors.faint)], width)
 
 
 def _profile(agent: Agent, width: int) -> str:

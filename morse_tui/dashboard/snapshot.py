@@ -71,4 +71,4 @@ def agents_of(need: Need) -> tuple[str, ...]:
     """Whom the row is about. Those that only wait behind a stalled agent are not."""
     if not isinstance(need, Stall):
         return (need.message.sender,)
-    return need.agents if need.kind in ("loop", "cycle") else need.agents[-1:]
+    return need.agents if need.kind in ("loop", "cycle", "collision") else need.agents[-1:]

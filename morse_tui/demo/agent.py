@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 
+from morse_core.errors import MorseError
 from morse_tui.demo.clients import Result, ToolClient
 
 _PARK_SECONDS = 600
@@ -46,6 +48,15 @@ class ScriptedAgent:
     async def status(self, status: str, note: str) -> None:
         self._doing = f"I am {status}: {note}."
         await self.call("status", status=status, note=note)
+
+    async def add_task(self, title: str, **more: object) -> int:
+        return int((await self.call("task", action="add", title=title, **more))["task"]["id"])
+
+    async def move_task(self, action: str, task_id: int, **more: object) -> None:
+        """The person may have finished or cancelled it first, and the story then goes on."""
+        with suppress(MorseError):
+            task = (await self.call("task", action=action, id=task_id, **more))["task"]
+            self._doing = f"My latest task is {task['state']}: {task['title']}."
 
     async def send(self, to: str, body: str, **more: object) -> str:
         """Returns the thread's id."""

@@ -23,6 +23,7 @@ PROFILES = {
     "ci": ("build runner", "builds", "Runs the suite, and reports rather too much"),
 }
 KILLED_AGENT = "db"
+_ON_MAIN = ("lead", "ci")
 
 T = TypeVar("T")
 
@@ -44,6 +45,13 @@ class DemoRoom:
 
     def connect(self) -> Room:
         return service.connect(environ=self.environ)
+
+    async def edit(self, name: str, *paths: str) -> str | None:
+        """What an edit's hook does, though no file is written. Returns the refusal, if any."""
+        async with service.connect(environ=self.environ, clock=self._clock) as room:
+            own = (f"/shop/.morse/worktrees/{name}", f"morse/{name}")
+            worktree, branch = ("/shop", "main") if name in _ON_MAIN else own
+            return await room.turns(name).before_edit(worktree, branch, paths)
 
     def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         return self._tasks.create_task(coroutine)

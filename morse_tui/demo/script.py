@@ -19,6 +19,17 @@ _QUIBBLES = (
     ("So will the form round it?", "No, the server should."),
 )
 _LOOPING = ("web", "api")
+_PLAN: tuple[tuple[str, str, str, list[str], list[str]], ...] = (
+    # Its key in the script, title, addressee, the keys that it waits on, and paths.
+    ("contract", "Draft the orders contract", "api", [], ["docs/orders.yaml"]),
+    ("web", "Build the payment form", "web", [], ["web/checkout/"]),
+    ("api", "Add POST /orders", "api", ["contract"], ["orders/"]),
+    ("qa", "Write the checkout suite", "qa", [], ["tests/"]),
+    ("wrap", "Offer gift wrap", "web", ["web"], []),
+    ("ci", "Pass on staging", "ci", ["web", "api", "qa"], []),
+    ("notes", "Write the release notes", "lead", [], []),
+    ("ship", "Ship checkout", "lead", ["ci", "notes"], []),
+)
 _SCHEMA = """\
 Give the order a unique key.
 The client makes it once, and sends it each time.
@@ -46,6 +57,7 @@ class Script:
             demo.agents.__getitem__, PROFILES
         )
         self._waits: list[asyncio.Task[Result]] = []
+        self._tasks: dict[str, int] = {}
         self._question: asyncio.Task[None] | None = None
 
     async def play(self) -> None:
@@ -57,6 +69,7 @@ class Script:
         await self.kill_an_agent()
         await self._pause(12)
         await self.recover()
+        await self.collide()
         await self.loop()
         await self._pause(8)
         await self.stop_the_loop()
@@ -70,11 +83,10 @@ class Script:
         self._demo.clock_offset = 20 * 60
         for agent in (lead, web, api, qa, ci):
             await agent.join()
+            await self._demo.edit(agent.name)  # or it would show the person's own worktree
             await agent.stop_parking()
         await lead.status("working", "keeping the plan")
-        await web.status("working", "building the payment form")
-        await api.status("working", "adding POST /orders")
-        await qa.status("working", "writing the checkout suite")
+        await self._plan()
         await ci.status("idle", "waiting for a push")
         for minutes, sender, to, body in (
             (18, lead, "all", "We ship checkout today. Say what blocks you."),
@@ -86,6 +98,9 @@ class Script:
         ):
             self._demo.clock_offset = minutes * 60
             await sender.send(to, body)
+            if minutes == 11:
+                await api.move_task("done", self._tasks["contract"], note="It has three routes.")
+                await api.move_task("take", self._tasks["api"])
             self._demo.clock_offset -= 20
             for agent in (lead, web, api, qa, ci):
                 await agent.call("inbox")
@@ -102,7 +117,11 @@ class Script:
         await self._pause(2.5)
         await self.db.reply(received, _SCHEMA)
         await asking
-        await self.db.status("working", "running migration 0042")
+        title = "Run migration 0042"
+        self._tasks["db"] = await self.api.add_task(title, to="skill:sql", paths=["migrations/"])
+        await self._pause(1)
+        await self.db.move_task("take", self._tasks["db"])
+        await self._demo.edit("db", "migrations/0042.sql")
 
     async def cross_asks(self) -> None:
         """Each is interrupted by the other's question, so neither waits for ever."""
@@ -175,6 +194,15 @@ class Script:
         await self._pause(2)
         await self.api.reply(question, "Yes, staging takes orders.")
         await asyncio.gather(*self._waits)
+        await self.db.move_task("done", self._tasks["db"], note="0042 is applied.")
+
+    async def collide(self) -> None:
+        """api's task holds the file, so web's edit is refused once. It tries again."""
+        await self._pause(2)
+        if await self._demo.edit("web", "orders/tax.py"):
+            await self.web.send("api", "I hear `orders/tax.py` is yours. It is only one line.")
+            await self._pause(2)
+            await self._demo.edit("web", "orders/tax.py")
 
     async def loop(self) -> None:
         """Two agents hand one job back and forth, until that is a stall."""
@@ -197,7 +225,7 @@ class Script:
             operator = room.act_as(None).operator
             await operator.resume(_LOOPING, "The server rounds the tax. Carry on.")
             for stall in (await room.queries.overview(probe=False)).stalls:
-                if stall.kind == "loop":
+                if stall.kind in ("loop", "collision"):
                     await operator.dismiss(stall.id)
 
     async def finish(self) -> None:
@@ -207,6 +235,18 @@ class Script:
         await self._pause(2)
         await self.qa.reply(question, "It does: one order, one charge.")
         await asking
+        for agent, task, note in (
+            (self.api, "api", "A retry returns the first order."),
+            (self.web, "web", "Pay is below the total."),
+            (self.qa, "qa", "It has 31 tests."),
+            (self.ci, "ci", "Run 89 is green."),
+            (self.lead, "notes", "They are in the changelog."),
+            (self.lead, "ship", "It is live."),
+        ):
+            await self._pause(1)
+            await agent.move_task("take", self._tasks[task])
+            await self._pause(1)
+            await agent.move_task("done", self._tasks[task], note=note)
         for agent, note in (
             (self.db, "migration 0042 is applied"),
             (self.ci, "run 89 is green"),
@@ -220,6 +260,21 @@ class Script:
             await self._question
         await self.lead.send("all", "Checkout is shipped.")
         await self.lead.status("done", "checkout is shipped")
+
+    async def _plan(self) -> None:
+        """The orders wait on the contract, staging on all the work, and the release on that."""
+        lead, ids = self.lead, self._tasks
+        for key, title, to, after, paths in _PLAN:
+            waits = [ids[one] for one in after]
+            ids[key] = await lead.add_task(title, to=to, after=waits, paths=paths)
+        await lead.move_task("cancel", ids["wrap"], note="Not in this release.")
+        for agent, key, files in (
+            (self.api, "contract", ["docs/orders.yaml"]),
+            (self.web, "web", ["web/checkout/form.ts", "package.json"]),
+            (self.qa, "qa", ["tests/checkout.spec.ts", "package.json"]),
+        ):
+            await agent.move_task("take", ids[key])
+            await self._demo.edit(agent.name, *files)
 
     async def _ask_about_guests(self) -> None:
         question = "May guests check out too?"

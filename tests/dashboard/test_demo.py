@@ -38,6 +38,8 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             await person.press("n", "r", "y", "enter")
             await person.sees("That goes in the plan")
             await script.recover()
+            await script.collide()
+            await person.sees("api and web collided", "NeedsYou")
             await script.loop()
             await person.sees("keep asking each other", "NeedsYou")
             await script.stop_the_loop()
@@ -49,6 +51,8 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             assert entry.receipts[0].crossed
             await script.finish()
             await person.sees("✓ converged", "RoomHeader")
+            states = [task.state for task in await box.tasks(finished=True)]
+            assert sorted(states) == ["cancelled", *["done"] * 8]
             await person.send("@all Well done")
             while len(
                 {

@@ -86,6 +86,12 @@ class Pager:
         receipts = await queries.receipts([group.message.id for group in near])
         for group in near:
             group.receipts = receipts.get(group.message.id, [])
+        if firsts := {group.message.id: group for group in near if group.message.kind == "task"}:
+            span = IdRange(len(firsts), after=min(firsts) - 1)
+            tasks = self.chosen._replace(kind="task")
+            for entry in await queries.entries(tasks, span, body_bytes=1):
+                if entry.message.id in firsts:
+                    firsts[entry.message.id].task = entry.task
 
     def _wants_earlier(self) -> bool:
         return self.window.has_earlier and self.window.shown().start < _SPARE_GROUPS

@@ -12,7 +12,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from morse_core.model import Message
+from morse_core.model import Message, Task
 from morse_core.service.interfaces import Queries
 from morse_core.values import Filter, LeftOff
 from morse_tui.dashboard.events import Destination, GoTo, UpdateNeeded
@@ -91,6 +91,11 @@ class LogPane(Widget, can_focus=True):
     def show(self, chosen: Filter, around: int | None = None) -> None:
         self._next = self._new_pager(chosen, around)
         self.post_message(UpdateNeeded())
+
+    @property
+    def chosen_task(self) -> Task | None:
+        group = self._chosen_group()
+        return group.task if group else None
 
     async def catch_up(self, queries: Queries) -> None:
         pager = self._next or self._pager

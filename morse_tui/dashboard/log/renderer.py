@@ -2,11 +2,12 @@
 
 from functools import lru_cache
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from textual.strip import Strip
 
 from morse_core.model import Message
-from morse_tui.dashboard import marks
+from morse_tui.dashboard import marks, tasks
 from morse_tui.dashboard.cells import Line, fit, width_of
 from morse_tui.dashboard.log import rows
 from morse_tui.dashboard.log.window import MOST_GROUPS, GroupRow, MessageGroup
@@ -35,6 +36,8 @@ class RowRenderer:
         if row:
             return self._painted(group.message, group.count, row, _NO_MARK, (), chosen and row > 0)
         mark, flags = marks.receipt(group.receipts, self._colors), marks.flags(group.receipts)
+        if group.task:  # its state says more than its receipt, which the thread has
+            mark = tasks.state(group.task, self._colors)
         return self._painted(group.message, group.count, row, mark, flags, chosen)
 
     def _lay_out(self, message: Message, count: int) -> list[Line]:
@@ -83,4 +86,4 @@ def _shortened(mark: str, width: int) -> str:
     """Fits a receipt mark to `width` by dropping its word first, then its count."""
     words = mark.split()
     forms = (mark, " ".join(words[::2]), *words[:1])
-    return next((form for form in forms if len(form) <= width), "")
+    return next((form for form in forms if cell_len(form) <= width), "")

@@ -72,6 +72,8 @@ def _body(message: Message, count: int, width: int, colors: ColorScheme, query: 
     text = Text()
     if count > 1:
         text.append(f"×{count} ", colors.strong + colors.warn)
+    if message.kind == "task":
+        text.append(f"{message.id} ", colors.strong + colors.code)
     if message.subject:
         text.append(f"{inert_line(message.subject)} · ", colors.strong)
     text.append("\n".join(lines[: MOST_BODY_ROWS + 1]))

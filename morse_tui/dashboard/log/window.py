@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from morse_core.model import Message, Receipt
+from morse_core.model import Message, Receipt, Task
 
 MOST_GROUPS = 300
 # Without a limit, a million copies would all have to be fetched to fill one row.
@@ -29,6 +29,7 @@ class MessageGroup:
     opens_day: bool = False
     follows_left_off: bool = False
     receipts: list[Receipt] = field(default_factory=list)
+    task: Task | None = None
 
 
 class GroupRow(NamedTuple):
@@ -183,7 +184,7 @@ def _repeats(group: MessageGroup, message: Message) -> bool:
 
     whole = not message.cut and not group.message.cut
     same = said(group.message) == said(message) and _day(group.message) == _day(message)
-    return whole and same and message.kind != "ask" and group.count < MOST_REPEATS
+    return whole and same and message.kind not in ("ask", "task") and group.count < MOST_REPEATS
 
 
 def _day(message: Message) -> tuple[int, ...]:

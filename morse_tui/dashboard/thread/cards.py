@@ -6,7 +6,7 @@ from rich.text import Text
 
 from morse_core.model import REASONS, Receipt
 from morse_core.values import Entry
-from morse_tui.dashboard import marks
+from morse_tui.dashboard import marks, tasks
 from morse_tui.dashboard.cells import (
     Line,
     as_text,
@@ -40,13 +40,15 @@ def card(entry: Entry, body: list[Line], width: int, colors: ColorScheme) -> lis
     receipts = [
         line for one in entry.receipts for line in _receipt_lines(one, name_width, inner, colors)
     ]
+    facts = tasks.facts(entry.task, colors) if entry.task else []
+    standing = [row for line in facts for row in wrap(as_text(line), inner)]
     # No body reaches the margin, so the bar shows exactly how far the person's words go.
     indent = Segment("│ ", colors.warn) if message.person else Segment(" " * INDENT)
     return [
         spread(heading, [Segment(when, colors.faint)], width),
         *(
             [indent, *line]
-            for line in (*subject, *body, *([[]] if len(body) > 1 else []), *receipts)
+            for line in (*subject, *body, *([[]] if len(body) > 1 else []), *standing, *receipts)
         ),
     ]
 

@@ -58,9 +58,14 @@ class ThreadScreen(Dialog[Message]):
             span = IdRange(len(ids), after=ids[0] - 1) if ids else IdRange(0)
             self._messages = await queries.messages(self._chosen, span)
         receipts = await queries.receipts(ids)
+        tasks = {}
+        if self._messages and self._messages[0].kind == "task":
+            firsts = await queries.entries(self._chosen, IdRange(1, after=ids[0] - 1), body_bytes=1)
+            tasks = {entry.message.id: entry.task for entry in firsts}
         if not self.is_attached:
             return
-        await self._pane.show([Entry(m, receipts.get(m.id, [])) for m in self._messages], wanted)
+        entries = [Entry(m, receipts.get(m.id, []), tasks.get(m.id)) for m in self._messages]
+        await self._pane.show(entries, wanted)
         if self._wanted == wanted:
             self._wanted = None
         earlier, later = (" (more)" if beyond else "" for beyond in (self._before, self._after))

@@ -1,0 +1,74 @@
+"""Parses the composer's `/task` commands."""
+
+import difflib
+import re
+from typing import NamedTuple
+
+from morse_core.errors import InputError
+from morse_core.text import one_line
+
+VERBS = ("add", "done", "drop", "cancel")
+ADD_USAGE = "/task add TITLE [--to NAME] [--after ID…] [--paths PATTERN…]"
+MOVE_USAGE = "/task done|drop|cancel ID [NOTE]"
+_OPTIONS = ("to", "after", "paths")
+_ID = r"[#t]?([0-9]{1,15})"
+_ADD = re.compile(r"/task +add(?: +|$)(?P<words>.*)", re.DOTALL)
+_MOVE = re.compile(rf"/task +(done|drop|cancel) +{_ID}(?:\s+|$)(?P<words>.*)", re.DOTALL)
+_OPTION = re.compile(rf"(?:^|\s)--({'|'.join(_OPTIONS)})(?:=|(?=\s|$))")
+_VALUE = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s,]+)""")
+
+
+class AddTaskCommand(NamedTuple):
+    title: str
+    body: str | None
+    to: list[str]
+    after: list[int]
+    paths: list[str]
+
+
+class MoveTaskCommand(NamedTuple):
+    move: str
+    task_id: int
+    note: str | None
+
+
+def parse(text: str) -> AddTaskCommand | MoveTaskCommand:
+    if found := _MOVE.fullmatch(text):
+        return MoveTaskCommand(found[1], int(found[2]), found["words"].strip() or None)
+    if (found := _ADD.fullmatch(text)) and found["words"].strip():
+        return _addition(found["words"])
+    raise InputError(f"Write it as {ADD_USAGE}, or {MOVE_USAGE}.")
+
+
+def words_of(text: str) -> str | None:
+    """What the person wrote after the verb and the id. `None` if it is no such command."""
+    found = _ADD.fullmatch(text) or _MOVE.fullmatch(text)
+    return found["words"] if found else None
+
+
+def usage_of(text: str) -> str:
+    """The form of the command that is being written, if it is one of these."""
+    return ADD_USAGE if _ADD.match(text) else MOVE_USAGE if _MOVE.match(text) else ""
+
+
+def _addition(words: str) -> AddTaskCommand:
+    """Not split as a shell would, so that a title needs no quotes and may hold an apostrophe."""
+    first, _, body = words.partition("\n")
+    for word in re.findall(r"(?<!\S)--(\w+)", first):
+        if word not in _OPTIONS and (near := difflib.get_close_matches(word, _OPTIONS, 1, 0.8)):
+            raise InputError(f"There is no option --{word}. Did you mean --{near[0]}?")
+    title, *rest = _OPTION.split(first)
+    given: dict[str, list[str]] = {option: [] for option in _OPTIONS}
+    for option, text in zip(rest[::2], rest[1::2], strict=True):
+        if not (values := ["".join(groups) for groups in _VALUE.findall(text)]):
+            raise InputError(f"--{option} needs a value. Write it as {ADD_USAGE}.")
+        given[option] += values
+    to = [name.removeprefix("@") for name in given["to"]]
+    after = [_task_id(word) for word in given["after"]]
+    return AddTaskCommand(title.strip(), body.strip() or None, to, after, given["paths"])
+
+
+def _task_id(word: str) -> int:
+    if found := re.fullmatch(_ID, word):
+        return int(found[1])
+    raise InputError(f"'{one_line(word, 30)}' is not a task's id. Options go after the title.")
