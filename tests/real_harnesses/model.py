@@ -80,7 +80,8 @@ class Model:
             self._changed.notify_all()
         if gate:
             gate.wait()
-        for name, namespace in request.tools.items():
+        # The shortest name first, so that `write` is not taken for `todowrite`.
+        for name, namespace in sorted(request.tools.items(), key=lambda tool: len(tool[0])):
             if reply.tool and name.endswith(reply.tool):
                 return reply._replace(tool=name, namespace=namespace)
         return reply
