@@ -9,20 +9,35 @@ from tests.support import Room
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=["mail", "tasks"])
-DEFAULTS = {"servers": 16, "messages": 102_000, "tasks": 1000, "kills": 200, "seed": 1}
+DEFAULTS = {
+    "servers": 16,
+    "messages": 102_000,
+    "tasks": 1000,
+    "kills": 200,
+    "task-kills": 100,
+    "seed": 1,
+}
 for option, default in DEFAULTS.items():
     parser.add_argument(f"--{option}", type=int, default=default)
 given = parser.parse_args()
 
 PARTS = {
-    "mail": (storm.soak, storm.failures, {"servers": given.servers, "messages": given.messages}),
-    "tasks": (race.race, race.failures, {"racers": given.servers, "tasks": given.tasks}),
+    "mail": (
+        storm.soak,
+        storm.failures,
+        {"servers": given.servers, "messages": given.messages, "kills": given.kills},
+    ),
+    "tasks": (
+        race.race,
+        race.failures,
+        {"racers": given.servers, "tasks": given.tasks, "kills": given.task_kills},
+    ),
 }
 wrong = {}
 for part in [given.only] if given.only else PARTS:
     run, failures, sizes = PARTS[part]
     with tempfile.TemporaryDirectory() as folder, Room(folder) as room:
-        figures = run(room, **sizes, kills=given.kills, seed=given.seed)
+        figures = run(room, **sizes, seed=given.seed)
     print(part)
     for name, value in figures.items():
         print(f"  {name:28}{value}", flush=True)

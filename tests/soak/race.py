@@ -10,7 +10,7 @@ from pathlib import Path
 
 from morse_core import Mailbox
 from tests.soak.race_checker import FAULTS, Event, check
-from tests.soak.racer import record
+from tests.soak.racer import record, until_unlocked
 from tests.support import PATIENCE, eventually
 
 
@@ -47,6 +47,7 @@ async def _race(room, racers, tasks, kills, dice):
         "dependencies": sum(map(len, after.values())),
         **{name: counts[name] for name in ("took", "refused", "dropping", "resumed", "killed")},
         **check(after, events, done),
+        "lock_errors": counts["locked_out"],
         "crashes": crashes,
         "integrity": room.sql("PRAGMA integrity_check")[0][0],
     }
@@ -71,7 +72,7 @@ async def _harass(box, field, tasks, kills):
         if killed % 2:
             for task_id in next(a.tasks for a in await box.roster() if a.name == victim):
                 record(field.journal, "operator", "dropping", task_id)
-                await box.acting_as().drop_task(task_id)
+                await until_unlocked(field.journal, "operator", box.acting_as().drop_task, task_id)
         field.start(victim).stdin.close()
 
 
