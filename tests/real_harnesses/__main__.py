@@ -1,6 +1,7 @@
-"""`make test-harnesses`: installs the four harnesses from npm, then tests them with no network.
+"""`make test-harnesses`: installs the harnesses from npm, then tests them with no network.
 
-Arguments go to pytest. $HARNESS_FOLDER names another folder to install into.
+Arguments go to pytest. $HARNESS_FOLDER names another folder to install into, and $HARNESSES
+the only harnesses to install.
 """
 
 import os
@@ -16,7 +17,8 @@ HERE = Path(__file__).parent
 
 def install(folder: Path) -> None:
     """Their install scripts are needed: two of them put the program itself in place."""
-    wanted = {h.package: dotted(h.verified) for h in map(adapters.find, adapters.NAMES)}
+    names = os.environ.get("HARNESSES", "").replace(",", " ").split() or adapters.NAMES
+    wanted = {h.package: dotted(h.verified) for h in map(adapters.find, names)}
     missing = [
         f"{package}@{version}"
         for package, version in wanted.items()

@@ -19,6 +19,7 @@ def tools(body: dict[str, Any]) -> dict[str, str | None]:
     """The name of each tool on offer, with its namespace."""
     found = {}
     for tool in body.get("tools") or []:
+        tool = tool.get("function") or tool.get("custom") or tool
         inner = tool.get("functionDeclarations") or tool.get("tools")
         namespace = tool.get("name") if inner else None
         found |= {each.get("name", ""): namespace for each in inner or [tool]}
@@ -28,6 +29,8 @@ def tools(body: dict[str, Any]) -> dict[str, str | None]:
 def stream(path: str, reply: Reply) -> list[Event]:
     if "/messages" in path:
         return _anthropic(reply)
+    if "/chat/completions" in path:
+        return _chat_completions(reply)
     return _openai(reply) if "/responses" in path else _gemini(reply)
 
 
@@ -63,6 +66,21 @@ def _openai(reply: Reply) -> list[Event]:
         {"type": "response.created", "response": response},
         {"type": "response.output_item.done", "item": item},
         {"type": "response.completed", "response": response},
+    ]
+
+
+def _chat_completions(reply: Reply) -> list[Event]:
+    delta: Event = {"role": "assistant", "content": "Done."}
+    if reply.tool:
+        function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
+        call = {"index": 0, "id": _id("call"), "type": "function", "function": function}
+        delta = {"role": "assistant", "tool_calls": [call]}
+    chunk = {"id": _id("chat"), "object": "chat.completion.chunk", "model": "scripted"}
+    end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if reply.tool else "stop"}
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    return [
+        chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]},
+        chunk | {"choices": [end], "usage": usage},
     ]
 
 

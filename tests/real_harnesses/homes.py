@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 KEY = "dummy-key-for-a-scripted-model"
+FIRST_FOUR = ("claude", "codex", "gemini", "opencode")
+"""Every test runs on these. The others have one test each, in `test_whole`."""
 
 
 def claude(home: Path, project: Path, url: str) -> dict[str, str]:

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from morse_core.harnesses.adapters import NAMES
 from morse_core.harnesses.prompt import OPENING
+from tests.real_harnesses.homes import FIRST_FOUR
 from tests.real_harnesses.testbed import until
 
 WOKEN = ("claude", "codex", "opencode")
@@ -167,7 +167,7 @@ def test_idle_agents_make_no_request_for_three_minutes_and_then_wake(testbed):
 
 
 def test_with_park_one_call_lasts_past_two_minutes_in_each_harness(testbed):
-    agents = [testbed.agent(harness, harness) for harness in NAMES]
+    agents = [testbed.agent(harness, harness) for harness in FIRST_FOUR]
     for agent in agents:
         agent.model.will_call("morse_wait")
         agent.join("--park")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from morse_core.harnesses.adapters import NAMES
 from tests.harnesses.test_edits import hold_the_cart
+from tests.real_harnesses.homes import FIRST_FOUR
 from tests.real_harnesses.test_steering import start
 
 ALLOW_EDITS = {
@@ -24,7 +24,7 @@ def writing(harness, path):
 
 
 @pytest.mark.parametrize("wiring", ["join", "init"])
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_the_first_edit_of_a_held_file_is_refused_and_the_second_is_made(testbed, harness, wiring):
     task = testbed.in_room(hold_the_cart)
     agent, path = testbed.agent("backend", harness), testbed.project / "cart/tax.py"

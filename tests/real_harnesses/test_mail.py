@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from morse_core.harnesses.adapters import NAMES
 from morse_core.mcp_server.schemas import TOOLS
+from tests.real_harnesses.homes import FIRST_FOUR
 from tests.real_harnesses.testbed import until
 
 PRINT_MODE = {"claude": ["-p"], "codex": ["exec"], "gemini": ["-p"], "opencode": ["run"]}
@@ -37,7 +37,7 @@ def exchange_mail(testbed, agent, start):
     return first
 
 
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_the_first_request_has_the_tools_the_protocol_and_the_role(testbed, harness):
     roles = testbed.project / ".morse/roles"
     roles.mkdir(parents=True)
@@ -52,7 +52,7 @@ def test_the_first_request_has_the_tools_the_protocol_and_the_role(testbed, harn
     assert 'Owns \\"$HOME\\" & {it}' in testbed.morse("roster", "--json")
 
 
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_print_mode_parks_and_then_exits(testbed, harness):
     agent = testbed.agent("backend", harness)
     first = exchange_mail(
@@ -62,7 +62,7 @@ def test_print_mode_parks_and_then_exits(testbed, harness):
     agent.becomes("offline")
 
 
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_a_project_wired_by_init_works_with_a_harness_started_by_hand(testbed, harness):
     testbed.morse("init", "--harness", harness)
     testbed.morse("send", "--queue", "backend", "left for you")
@@ -77,7 +77,7 @@ def test_a_project_wired_by_init_works_with_a_harness_started_by_hand(testbed, h
     assert '"read"' in testbed.morse("receipts", "--json")
 
 
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_join_works_in_a_wired_project_and_teaches_the_protocol_once(testbed, harness):
     testbed.morse("init", "--harness", harness)
     agent = testbed.agent("backend", harness)
@@ -111,7 +111,7 @@ SHELL_TOOLS = {
 }
 
 
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_with_no_mcp_the_commands_run_unprompted(testbed, harness):
     agent, (tool, argument) = testbed.agent("backend", harness), SHELL_TOOLS[harness]
     agent.model.will_call(tool, **{argument: "morse send operator 'hello from a shell'"})

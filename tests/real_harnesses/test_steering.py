@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from morse_core.harnesses.adapters import NAMES
+from tests.real_harnesses.homes import FIRST_FOUR
 from tests.real_harnesses.test_attention import WOKEN
 from tests.real_harnesses.test_mail import FIRST_PROMPT, SHELL_TOOLS, trust_the_projects_hooks
 from tests.real_harnesses.testbed import until
@@ -52,7 +52,7 @@ def start(agent, wiring="join", *options):
 
 
 @pytest.mark.parametrize("wiring", ["join", "init"])
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_only_now_cuts_in_and_a_stop_refuses_the_next_call_until_the_resume(
     testbed, harness, wiring
 ):
@@ -92,7 +92,7 @@ def test_only_now_cuts_in_and_a_stop_refuses_the_next_call_until_the_resume(
     assert not refused.has("started")
 
 
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_a_stop_outlasts_morses_first_prompt_and_a_typed_one_lifts_it(testbed, harness):
     testbed.morse("register", "--as", "backend")
     agent = testbed.agent("backend", harness)
@@ -129,7 +129,7 @@ def test_a_stop_reaches_a_subagent_but_urgent_mail_does_not(testbed, harness, to
     assert not any("skip the migration" in step.text for step in agent.model.steps)
 
 
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_a_permission_prompt_shows_until_it_is_answered(testbed, harness):
     agent = testbed.agent("backend", harness)
     agent.environment["OPENCODE_CONFIG_CONTENT"] = json.dumps({"permission": {"bash": "ask"}})

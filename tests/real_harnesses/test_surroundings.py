@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from morse_core.harnesses.adapters import NAMES
 from tests.harnesses.workspace import save
+from tests.real_harnesses.homes import FIRST_FOUR
 from tests.real_harnesses.test_mail import FIRST_PROMPT, PRINT_MODE, offered
 from tests.real_harnesses.testbed import until
 
@@ -16,7 +16,7 @@ def conversations(testbed):
     return [json.loads(path.read_text()) for path in paths]
 
 
-@pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.parametrize("harness", FIRST_FOUR)
 def test_the_conversation_is_recorded(testbed, harness):
     agent = testbed.agent("backend", harness)
     agent.join("--", *FIRST_PROMPT[harness], "Build it")
