@@ -24,7 +24,17 @@ class Harness(HarnessInfo, ABC):
 
     @abstractmethod
     def prepare(self, launch: "Launch") -> None:
-        """Settles how the agent idles, and fills in the arguments, variables and files."""
+        """Settles how the agent idles, and fills in the arguments, variables and files.
+
+        Any first prompt that it gives is `launch.opening`, and it must if `launch.needs_opening`.
+        """
+
+    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+        """What reopens the conversation with this id. It goes before the person's arguments.
+
+        `None` if the harness cannot resume, or has not saved this one: the agent starts afresh.
+        """
+        return None
 
     @abstractmethod
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":

@@ -64,7 +64,6 @@ class Claude(Harness):
     tool_timeout = 1800
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import prompt
         from morse_core.harnesses.adapters import claude_settings
         from morse_core.harnesses.launching.launch import AGENT_COMMANDS
 
@@ -86,8 +85,9 @@ class Claude(Harness):
             launch.variables["MORSE_WAIT_MAX"] = f"{longest:g}"
         else:
             launch.variables["CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS"] = "0"
-            if not prints and not arguments.positions(_VALUED, _VARIADIC):
-                arguments.add_prompt(prompt.OPENING)
+        opens = launch.first_prompt if prints else launch.needs_opening or not launch.is_woken
+        if opens and not arguments.positions(_VALUED, _VARIADIC):
+            arguments.add_prompt(launch.opening)
         ours: Document = {"hooks": _hooks(launch, self.edit_matcher)}
         if launch.shell:
             # This does not turn the Bash sandbox on. Servers and hooks run outside it.
@@ -105,6 +105,11 @@ class Claude(Harness):
         # These take one value each, so they go last, where they cannot swallow a first prompt.
         launch.options += ["--append-system-prompt", "\n\n".join([*appended, launch.prompt])]
         launch.options += ["--settings", settings]
+
+    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+        """A conversation has its id from the start, but no transcript until its first prompt."""
+        saved = _home(launch.settings).glob(f"projects/*/{conversation}.jsonl")
+        return ["--resume", conversation] if any(saved) else None
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
         from morse_core.harnesses.init.project_file import (

@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from morse_core.errors import MorseError
@@ -46,7 +47,6 @@ class Codex(Harness):
     tool_timeout = 300
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import prompt
         from morse_core.harnesses.adapters import codex_config
 
         overrides = codex_config.Overrides(launch.arguments.take("-c", "--config"))
@@ -83,7 +83,12 @@ class Codex(Harness):
             launch.options.append("--no-daemon")
         # Until its first turn, Codex runs no hook and has no thread to wake.
         if not prints and _lacks_prompt(launch, subcommand, len(positions)):
-            launch.arguments.add_prompt(prompt.OPENING)
+            launch.arguments.add_prompt(launch.opening)
+
+    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+        home = Path(launch.settings.get("CODEX_HOME") or Path.home() / ".codex")
+        saved = home.glob(f"sessions/**/*{conversation}*")
+        return ["resume", conversation] if any(saved) else None
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
         from morse_core.harnesses.init.project_file import (

@@ -44,7 +44,6 @@ class Gemini(Harness):
     tool_timeout = 600
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import prompt
         from morse_core.harnesses.adapters import gemini_home
         from morse_core.harnesses.launching.launch import AGENT_COMMANDS
 
@@ -60,7 +59,12 @@ class Gemini(Harness):
         if arguments.has("--allowed-mcp-server-names"):
             launch.options.append("--allowed-mcp-server-names=morse")
         if launch.on_terminal and not (arguments.has(*_PROMPTS) or arguments.positions(_VALUED)):
-            launch.options += ["--prompt-interactive", prompt.OPENING]
+            launch.options += ["--prompt-interactive", launch.opening]
+
+    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+        from morse_core.harnesses.adapters import gemini_home
+
+        return ["--resume", conversation] if gemini_home.has_saved(launch, conversation) else None
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
         from morse_core.harnesses.init.project_file import (

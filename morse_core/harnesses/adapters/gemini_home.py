@@ -46,6 +46,11 @@ def overlay(launch: Launch, settings: Document) -> None:
         launch.variables[_TRUST_VARIABLE] = str(real / ".gemini/trustedFolders.json")
 
 
+def has_saved(launch: Launch, conversation: str) -> bool:
+    pattern = f".gemini/tmp/*/chats/session-*{conversation[:8]}.json*"
+    return any(any(home.glob(pattern)) for home in (launch.folder / "gemini", _real_home(launch)))
+
+
 def refuse_sandbox(launch: Launch, theirs: Document) -> None:
     """The sandbox holds all of Gemini CLI, with its servers and hooks."""
     layers = [theirs]

@@ -40,8 +40,6 @@ class OpenCode(Harness):
     cancels_after_success = True
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import prompt
-
         arguments = launch.arguments
         words = [arguments.words[index] for index in arguments.positions(_VALUED, _VARIADIC)]
         prints = words[:1] == ["run"]
@@ -70,7 +68,10 @@ class OpenCode(Harness):
         # Until its first turn there is no session to wake. A subcommand takes no first prompt.
         is_tui = not words or Path(words[0]).is_dir()
         if is_tui and not prints and not arguments.has("--prompt"):
-            launch.options += ["--prompt", prompt.OPENING]
+            launch.options += ["--prompt", launch.opening]
+
+    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+        return ["--session", conversation]
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
         from morse_core.harnesses.init.project_file import ProjectFile

@@ -13,8 +13,9 @@ from filelock import FileLock
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.harnesses import adapters, documents, programs
+from morse_core.harnesses import adapters, documents, programs, prompt
 from morse_core.harnesses.harness import Harness
+from morse_core.harnesses.hooks import ownership
 from morse_core.harnesses.hooks.event import PROMPT_FILE
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.launching.launch import Launch, check_platform
@@ -57,6 +58,8 @@ async def prepare(
     shell: bool = False,
     park: bool = False,
     plugins: bool = True,
+    resume: bool = False,
+    first_prompt: str | None = None,
     dry_run: bool = False,
 ) -> Launch:
     check_platform()
@@ -94,7 +97,11 @@ async def prepare(
     launch.park(None if harness.can_wake else f"{harness.title} cannot be woken")
     if shell:
         _put_morse_on_path(launch)
+    if resume:
+        _resume(launch, harness)
+    launch.first_prompt = None if launch.resumed else first_prompt
     harness.prepare(launch)
+    _check_first_prompt(launch)
     launch.files[launch.folder / PROMPT_FILE] = launch.prompt
     if not dry_run:  # an earlier launch may have left the agent marked as idle
         await room.turns(name).set_idle(False)
@@ -122,6 +129,30 @@ def start(launch: Launch) -> NoReturn:
             f"Cannot start {launch.harness.title}: {error.filename or launch.program}: "
             f"{error.strerror}."
         ) from None
+
+
+def _resume(launch: Launch, harness: Harness) -> None:
+    last = ownership.last_conversation(launch.folder)
+    if last is None:
+        return
+    if last.harness != harness.name:
+        launch.afresh_because = f"its last conversation was in {last.harness}"
+    elif os.path.realpath(last.folder) != os.path.realpath(Path.cwd()):
+        launch.afresh_because = f"its last conversation was in {last.folder}"
+    elif (words := harness.resume_arguments(launch, last.id)) is None:
+        launch.afresh_because = f"{harness.title} cannot reopen its last conversation"
+    else:
+        launch.arguments.words[:0] = words
+        launch.resumed = last.id
+
+
+def _check_first_prompt(launch: Launch) -> None:
+    given = (*launch.command, *launch.variables.values(), *launch.files.values())
+    if launch.first_prompt and not any(prompt.OPENING in text for text in given):
+        raise InputError(
+            f"With these arguments, {launch.harness.title} takes no further first prompt. "
+            "Give the prompt in one place only."
+        )
 
 
 async def _claim_name(room: Room, launch: Launch) -> None:

@@ -65,6 +65,12 @@ class Launch:
         self.files: dict[Path, str] = {}
         self.links: dict[Path, Path] = {}
         self.parks_because: str | None = None
+        self.resumed: str | None = None
+        """The id of the conversation that it reopens."""
+        self.afresh_because: str | None = None
+        """Why its earlier conversation is not reopened, although that was asked for."""
+        self.first_prompt: str | None = None
+        """The work that a new conversation begins with."""
 
     @cached_property
     def folder(self) -> Path:
@@ -75,6 +81,17 @@ class Launch:
         """The one that this agent was last in, if that was in this harness."""
         last = ownership.last_conversation(self.folder)
         return last if last and last.harness == self.harness.name else None
+
+    @property
+    def opening(self) -> str:
+        """The first turn. It begins with morse's own words, so it never lifts a stop."""
+        then = f" Then:\n\n{self.first_prompt}" if self.first_prompt else ""
+        return prompt.OPENING + then
+
+    @property
+    def needs_opening(self) -> bool:
+        """There is work to begin or pick up, even if the harness could idle from the start."""
+        return bool(self.first_prompt or self.resumed)
 
     @cached_property
     def outdated(self) -> str | None:

@@ -1,0 +1,71 @@
+"""A room's own tmux server, so that the person's windows and configuration are never touched."""
+
+import hashlib
+import os
+import subprocess
+from typing import Self
+
+from morse_core import names
+from morse_core.errors import MorseError
+from morse_core.harnesses import programs
+from morse_core.service.interfaces import Room
+from morse_core.settings import Settings
+from morse_core.text import one_line
+
+SESSION = "fleet"
+
+_PATIENCE_SECONDS = 20
+# A server keeps the environment that started it, and shows it to every pane.
+_HARMLESS_VARIABLES = (
+    *("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH"),
+    *("TERM", "TERMINFO", "TERMINFO_DIRS", "TMUX_TMPDIR"),
+)
+
+
+class TmuxError(MorseError):
+    """tmux refused a command."""
+
+
+class Server:
+    def __init__(self, program: str, socket: str, settings: Settings) -> None:
+        self.socket, self._settings = socket, settings
+        self.command = [program, "-L", socket, "-f", os.devnull]
+
+    @classmethod
+    async def of(cls, room: Room) -> Self | None:
+        """`None` if tmux is not installed. The server itself need not be running."""
+        program = programs.which("tmux", room.settings)
+        if program is None:
+            return None
+        whose = f"{room.path}\0{names.key(await room.queries.room_name())}"
+        digest = hashlib.sha256(os.fsencode(whose)).hexdigest()[:12]
+        return cls(program, f"morse-{digest}", room.settings)
+
+    @property
+    def holds_this_process(self) -> bool:
+        socket_path = (self._settings.get("TMUX") or "").rsplit(",", 2)[0]
+        return os.path.basename(socket_path) == self.socket
+
+    def run(self, *commands: list[str]) -> str:
+        """Runs them as one, so that no pane can end in between. Returns what they printed."""
+        environ = self._settings.environ
+        try:
+            done = subprocess.run(
+                [*self.command, "-u", *chained(*commands)],
+                env={name: environ[name] for name in _HARMLESS_VARIABLES if name in environ},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_PATIENCE_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise MorseError(f"tmux did not answer. Check `tmux -L {self.socket} ls`.") from None
+        if done.returncode:
+            raise TmuxError(f"tmux said: {one_line(done.stderr)}")
+        return done.stdout
+
+
+def chained(*commands: list[str]) -> list[str]:
+    return [word for command in commands for word in (";", *command)][1:]
