@@ -140,6 +140,8 @@ def _harness(each: Harness, settings: Settings, morse: list[str]) -> list[Findin
         idles = "is woken by mail" if each.can_wake else "parks"
         detail = f"{each.title} {dotted(version)}. Under `morse join` an idle agent {idles}."
         found = Finding(each.name, "ok", detail)
+    if not installer.can_wire(each):
+        return [found]
     return [found, Finding(f"{each.name} wiring", *_project_setup(each, settings, morse))]
 
 

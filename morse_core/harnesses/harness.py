@@ -36,9 +36,12 @@ class Harness(HarnessInfo, ABC):
         """
         return None
 
-    @abstractmethod
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        """What `morse init` adds to a project, given the command that runs morse."""
+        """What `morse init` adds to a project, given the command that runs morse.
+
+        With nothing, `init` refuses the harness, and only `morse join` starts it.
+        """
+        return []
 
     @abstractmethod
     async def on_event(self, hook: "Hook") -> None:

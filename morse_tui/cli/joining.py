@@ -102,6 +102,7 @@ def init(
 ) -> None:
     """Wire this project for a harness that you start by hand."""
     chosen, project = adapters.find(harness), finder.project_root()
+    installer.check_can_wire(chosen)
     changes = installer.plan(chosen, project, Settings(), morse=MORSE, remove=remove)
     for change in changes:
         if not dry_run:

@@ -25,7 +25,9 @@ def init(workspace, name="claude", remove=False):
     return changes
 
 
-@pytest.mark.parametrize("name", adapters.NAMES)
+@pytest.mark.parametrize(
+    "name", [n for n in adapters.NAMES if installer.can_wire(adapters.find(n))]
+)
 def test_init_is_safe_to_repeat_and_remove_leaves_no_trace(workspace, name):
     assert init(workspace, name)
     assert init(workspace, name) == []

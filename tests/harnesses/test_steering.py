@@ -109,7 +109,7 @@ def test_a_subagent_is_stopped_with_its_parent_but_takes_none_of_its_mail(joined
     assert "deny" in joined.hook("claude", "PreToolUse", payload=SUBAGENT | shell("morse wait"))
 
 
-@pytest.mark.parametrize("harness", adapters.NAMES)
+@pytest.mark.parametrize("harness", BEFORE)
 def test_urgent_mail_comes_once_from_the_first_hook_that_can_carry_it(joined, harness):
     in_room(joined, lambda box: box.acting_as("peer").send("backend", "the schema changed"))
     cut_in(joined)

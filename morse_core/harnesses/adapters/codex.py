@@ -113,7 +113,7 @@ class Codex(Harness):
                 await hook.start_session()
             case "UserPromptSubmit":
                 await hook.start_turn(hook.add_context)
-                _start_watcher(hook)  # in case the turn fails, and no Stop event comes
+                hook.start_watcher()  # in case the turn fails, and no Stop event comes
             case "PreToolUse":
                 # No hook can end the turn, and asking to would void the refusal.
                 if refusal := await hook.before_tool(hook.add_context):
@@ -125,7 +125,7 @@ class Codex(Harness):
             case "Interrupt":  # also how a permission prompt is declined
                 await hook.turns.report(None)
             case "Stop":
-                _start_watcher(hook)
+                hook.start_watcher()
                 await hook.tell(await hook.turns.end(quote=False), hook.continue_turn)
             case "SessionEnd":  # its thread can no longer be woken
                 await hook.turns.set_idle(False)
@@ -173,26 +173,6 @@ def _lacks_prompt(launch: "Launch", subcommand: str | None, words: int) -> bool:
     if subcommand not in ("resume", "fork"):
         return words == 0
     return words == (1 if launch.arguments.has("--last") else 2)
-
-
-def _start_watcher(hook: Hook) -> None:
-    """Detached, because Codex waits for whatever holds a hook's pipes."""
-    if not hook.settings.is_woken:
-        return
-    import tempfile
-
-    keys = ("hook_event_name", "session_id", "turn_id", "transcript_path")
-    event = {key: hook.payload.get(key) for key in keys} | {"detached": True}
-    with tempfile.TemporaryFile() as given:
-        given.write(json.dumps(event).encode())
-        given.seek(0)
-        subprocess.Popen(
-            [*hook.morse, "hook", "codex", "--watch"],
-            stdin=given,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
 
 
 async def _idle_after_error(hook: Hook) -> None:

@@ -157,6 +157,26 @@ class Hook:
         if notice is None:
             self.add_context(protocol)
 
+    def start_watcher(self) -> None:
+        """Detached, because a harness waits for whatever holds a hook's pipes."""
+        if not self.settings.is_woken:
+            return
+        import subprocess
+        import tempfile
+
+        keys = ("hook_event_name", "session_id", "turn_id", "transcript_path")
+        event = {key: self.payload.get(key) for key in keys} | {"detached": True}
+        with tempfile.TemporaryFile() as given:
+            given.write(json.dumps(event).encode())
+            given.seek(0)
+            subprocess.Popen(
+                [*self.morse, "hook", self._harness.name, "--watch"],
+                stdin=given,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
     async def next_wake(self, *, quote: bool) -> Notice | None:
         """`None` once a newer watcher has taken over, or the harness has gone."""
         waking = asyncio.create_task(self._wake(quote))

@@ -43,6 +43,18 @@ def plan(
     return changes
 
 
+def can_wire(harness: Harness) -> bool:
+    return bool(harness.project_files(["morse"]))
+
+
+def check_can_wire(harness: Harness) -> None:
+    if not can_wire(harness):
+        raise InputError(
+            f"`morse init` cannot wire a project for {harness.title}. "
+            f"Start it with `morse join NAME --harness {harness.name}`, which needs no wiring."
+        )
+
+
 def is_project(folder: Path) -> bool:
     return folder != Path(os.path.realpath(Path.home()))
 
