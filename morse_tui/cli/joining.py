@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from morse_core import disks
-from morse_core.harnesses import adapters
+from morse_core.harnesses import adapters, server_entry
 from morse_core.harnesses import prompt as prompts
 from morse_core.harnesses.init import installer
 from morse_core.harnesses.launching import joining
@@ -125,6 +125,10 @@ def prompt(
     transport: TransportOption = Transport.MCP,
     park: Park = False,
     no_plugins: NoPlugins = False,
+    entry: Annotated[
+        server_entry.Client | None,
+        typer.Option(case_sensitive=False, help="Print this MCP client's server entry instead."),
+    ] = None,
 ) -> None:
     """Print what `join` teaches an agent. For one that you start yourself, add --park."""
 
@@ -133,6 +137,9 @@ def prompt(
         agent = settings.checked_agent(name)
         wanted = role or settings.profile.role
         found = finder.find(agent, settings, plugins=not no_plugins, role=wanted)
+        if entry:
+            given = Profile.checked(role, None, None).over(settings.profile)
+            return await server_entry.text(entry, room, agent, given, found, morse=MORSE)
         chosen = joining.harness_of(found) if harness is None else adapters.find(harness)
         return prompts.text(
             agent,

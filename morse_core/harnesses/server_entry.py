@@ -1,0 +1,67 @@
+"""The server entry to paste into an MCP client that `morse join` cannot start."""
+
+import json
+from enum import StrEnum
+
+from morse_core.errors import InputError
+from morse_core.harnesses.roles.files import Role
+from morse_core.service.interfaces import Room
+from morse_core.settings import Profile
+
+_TIMEOUT_SECONDS = 3600  # the most that Cline allows
+
+
+class Client(StrEnum):
+    CURSOR = "cursor"
+    CLINE = "cline"
+    CRUSH = "crush"
+    GOOSE = "goose"
+
+
+# What each client would expand in a value. Crush would even run a command.
+_EXPANDED = {Client.CURSOR: ("${",), Client.CRUSH: ("$", "`")}
+
+
+async def text(
+    client: Client, room: Room, name: str, given: Profile, role: Role | None, *, morse: list[str]
+) -> str:
+    """Spells out the program, room and store: an editor has its own PATH and working folder."""
+    settings, profile = room.settings, given.over(role.profile if role else Profile())
+    identity = {
+        "MORSE_AGENT": name,
+        "MORSE_ROOM": await room.queries.room_name(),
+        "MORSE_HOME": str(settings.home),
+        "MORSE_DB": str(room.path),
+        "MORSE_OPERATOR": settings.operator,
+        "MORSE_ROLE": profile.role,
+        "MORSE_DESCRIPTION": profile.description,
+        "MORSE_SKILLS": ",".join(profile.skills or ()),
+    }
+    variables = {variable: value for variable, value in identity.items() if value}
+    _check_stays_text(client, {"The path of morse": " ".join(morse), **variables})
+    program, *arguments = [*morse, "mcp"]
+    server: dict[str, object] = {"command": program, "args": arguments, "env": variables}
+    match client:
+        case Client.CURSOR:
+            return json.dumps({"mcpServers": {"morse": server}}, indent=2)
+        case Client.CLINE:
+            server["timeout"] = _TIMEOUT_SECONDS
+            return json.dumps({"mcpServers": {"morse": server}}, indent=2)
+        case Client.CRUSH:
+            return json.dumps({"mcp": {"morse": {"type": "stdio", **server}}}, indent=2)
+        case Client.GOOSE:
+            import yaml
+
+            server = {"name": "morse", "type": "stdio", "enabled": True, "cmd": program}
+            server |= {"args": arguments, "envs": variables, "timeout": _TIMEOUT_SECONDS}
+            return yaml.safe_dump({"extensions": {"morse": server}}, sort_keys=False).rstrip()
+
+
+def _check_stays_text(client: Client, values: dict[str, str]) -> None:
+    for what, value in values.items():
+        for mark in _EXPANDED.get(client, ()):
+            if mark in value:
+                raise InputError(
+                    f"{what} contains {mark}, which {client.title()} would expand. "
+                    "Use a value without it."
+                )
