@@ -172,7 +172,7 @@ def test_an_agent_that_starts_another_does_not_pass_on_who_it_is(workspace):
     ("words", "cause"),
     [
         ("backend --harness codex", "npm install -g @openai/codex"),
-        ("backend --harness vim", "claude, codex, gemini, opencode"),
+        ("backend --harness vim", ", ".join(NAMES)),
         ("../up", "not a valid name"),
         ("operator", "person's name"),
         ("backend -- --settings nowhere.json", "Cannot read nowhere.json"),

@@ -19,13 +19,17 @@ BEFORE = {
     "claude": "PreToolUse",
     "codex": "PreToolUse",
     "gemini": "BeforeTool",
+    "kilo": "tool.execute.before",
     "opencode": "tool.execute.before",
+    "pi": "tool_call",
 }
 AFTER = {
     "claude": "PostToolUse",
     "codex": "PostToolUse",
     "gemini": "AfterTool",
+    "kilo": "tool.execute.after",
     "opencode": "tool.execute.after",
+    "pi": "tool_result",
 }
 SUBAGENT = {"agent_id": "a1"}
 

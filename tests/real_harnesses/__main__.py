@@ -13,12 +13,15 @@ from morse_core.harnesses import adapters
 from morse_core.harnesses.info import dotted
 
 HERE = Path(__file__).parent
+NODE = "22.24.0"
+"""Installed beside the harnesses, because Pi needs a newer one than many machines have."""
 
 
 def install(folder: Path) -> None:
     """Their install scripts are needed: two of them put the program itself in place."""
     names = os.environ.get("HARNESSES", "").replace(",", " ").split() or adapters.NAMES
     wanted = {h.package: dotted(h.verified) for h in map(adapters.find, names)}
+    wanted["node"] = NODE
     missing = [
         f"{package}@{version}"
         for package, version in wanted.items()

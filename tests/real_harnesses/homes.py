@@ -72,6 +72,23 @@ def opencode(home: Path, project: Path, url: str) -> dict[str, str]:
     }
 
 
+def kilo(home: Path, project: Path, url: str) -> dict[str, str]:
+    variables = opencode(home, project, url)
+    folder = (home / ".config/opencode").rename(home / ".config/kilo")
+    (folder / "opencode.json").rename(folder / "kilo.json")
+    renamed = {name.replace("OPENCODE", "KILO"): value for name, value in variables.items()}
+    return renamed | {"KILO_TELEMETRY_LEVEL": "off"}
+
+
+def pi(home: Path, project: Path, url: str) -> dict[str, str]:
+    provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": KEY}
+    models = {"providers": {"scripted": provider | {"models": [{"id": "model"}]}}}
+    settings = {"defaultProvider": "scripted", "defaultModel": "model"}
+    _save(home / ".pi/agent/models.json", json.dumps(models))
+    _save(home / ".pi/agent/settings.json", json.dumps(settings))
+    return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+
+
 def _save(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)

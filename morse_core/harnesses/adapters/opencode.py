@@ -5,6 +5,7 @@ What the plugin adds reaches the model in the user's role, so it only nudges.
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,20 +19,20 @@ if TYPE_CHECKING:
     from morse_core.harnesses.init.project_file import ProjectFile
     from morse_core.harnesses.launching.launch import Launch
 
-_CONFIG = "OPENCODE_CONFIG_CONTENT"
 _VALUED = (
     *("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prompt", "--port"),
-    *("--hostname", "--mdns-domain", "--replay-limit"),
+    *("--hostname", "--mdns-domain", "--replay-limit", "--worktree"),
 )
 _VARIADIC = ("--cors",)
-_PLAIN, _COMMENTED, _ASIDE = "opencode.json", "opencode.jsonc", ".opencode/opencode.json"
 
 
 class OpenCode(Harness):
+    """Its variables and files are named from `name`, as those of a fork are."""
+
     name, title, package = "opencode", "OpenCode", "opencode-ai"
     verified = (1, 19, 5)
     after_init = "Restart OpenCode if it is running."
-    own_variables = ("OPENCODE", "OPENCODE_PID")
+    own_variables: tuple[str, ...] = ("OPENCODE", "OPENCODE_PID")
     tool_events = ("tool.execute.before", "tool.execute.after", "permission.asked", "recovered")
     file_tools = dict.fromkeys(("write", "edit", "multiedit"), "filePath")
     patch_tools: ClassVar = {"apply_patch": "patchText"}
@@ -45,8 +46,8 @@ class OpenCode(Harness):
         prints = words[:1] == ["run"]
         launch.park("run mode ends with its turn" if prints else None)
         launch.park("--pure turns its plugins off" if arguments.has("--pure") else None)
-        is_pure = launch.is_switched_on("OPENCODE_PURE")
-        launch.park("OPENCODE_PURE turns its plugins off" if is_pure else None)
+        pure, inline = f"{self.name.upper()}_PURE", f"{self.name.upper()}_CONFIG_CONTENT"
+        launch.park(f"{pure} turns its plugins off" if launch.is_switched_on(pure) else None)
         if launch.is_woken:
             launch.park(launch.outdated)
 
@@ -61,10 +62,10 @@ class OpenCode(Harness):
         if not launch.shell:
             ours |= _server(launch.morse) | _approval({})
             ours["mcp"]["morse"]["timeout"] = LIFTED_TIMEOUT_SECONDS * 1000
-        theirs = documents.parse(launch.settings.get(_CONFIG) or "", _CONFIG)
+        theirs = documents.parse(launch.settings.get(inline) or "", inline)
         if isinstance(theirs.get("permission"), str):
             theirs["permission"] = {"*": theirs["permission"]}
-        launch.variables[_CONFIG] = json.dumps(documents.merged(theirs, ours))
+        launch.variables[inline] = json.dumps(documents.merged(theirs, ours))
         # Until its first turn there is no session to wake. A subcommand takes no first prompt.
         is_tui = not words or Path(words[0]).is_dir()
         if is_tui and not prints and not arguments.has("--prompt"):
@@ -77,8 +78,8 @@ class OpenCode(Harness):
         from morse_core.harnesses.init.project_file import ProjectFile
 
         plugin = _plugin([*morse, "hook", self.name, "--project"], self.edit_tools)
-        config = ProjectFile(_project_config, _server(morse), _approval)
-        return [config, ProjectFile(".opencode/plugins/morse.js", plugin)]
+        config = ProjectFile(partial(_project_config, self.name), _server(morse), _approval)
+        return [config, ProjectFile(f".{self.name}/plugins/morse.js", plugin)]
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
@@ -103,21 +104,22 @@ class OpenCode(Harness):
         return 0
 
 
-def _project_config(project: Path) -> str:
+def _project_config(program: str, project: Path) -> str:
     """The file that has morse, or else the project's own, unless that would lose its comments."""
-    paths = (name for name in (_PLAIN, _COMMENTED, _ASIDE) if (project / name).is_file())
+    plain, commented, aside = f"{program}.json", f"{program}.jsonc", f".{program}/{program}.json"
+    paths = (name for name in (plain, commented, aside) if (project / name).is_file())
     texts = {name: documents.read_text(project / name) for name in paths}
     for name, text in texts.items():
         servers = documents.parse(text, project / name).get("mcp")
         if isinstance(servers, dict) and "morse" in servers:
             return name
-    if _PLAIN in texts or _COMMENTED not in texts:
-        return _PLAIN
+    if plain in texts or commented not in texts:
+        return plain
     try:
-        json.loads(texts[_COMMENTED].removeprefix("\ufeff").strip() or "{}")
+        json.loads(texts[commented].removeprefix("\ufeff").strip() or "{}")
     except ValueError:
-        return _ASIDE  # OpenCode merges it with the project's own
-    return _COMMENTED
+        return aside  # OpenCode merges it with the project's own
+    return commented
 
 
 def _server(morse: list[str]) -> Document:

@@ -1,0 +1,113 @@
+// Written by morse: loads its tools, tells it when a turn starts and ends, and passes on its notices.
+import { execFile } from "node:child_process"
+import { existsSync } from "node:fs"
+import { homedir } from "node:os"
+
+// Under `morse join`, `marker` is a file that exists whenever a tool call concerns morse.
+// Morse is asked before each call of `editTools`, marker or not.
+const SETTINGS = {}
+const WAKES = process.env.MORSE_IDLE === "wake"
+
+// Resolves to what morse printed, or to "". It never rejects: morse must not fail a turn.
+const runHook = (payload, flags = [], signal = undefined) =>
+  new Promise((resolve) => {
+    const [program, ...words] = SETTINGS.hook
+    const child = execFile(program, [...words, ...flags], { signal }, (_, out) => resolve(out.trim()))
+    child.stdin.on("error", () => {})
+    child.stdin.end(JSON.stringify(payload))
+  })
+
+const notice = (content) => ({ customType: "morse", content, display: true })
+
+// Pi's tools drop a leading @ from a path, and expand ~.
+const plainPath = (path) => String(path ?? "").replace(/^@/, "").replace(/^~(?=\/)/, homedir)
+
+export default function (pi) {
+  // Under `morse join` a project's own extension would only repeat the launch's.
+  if (process.env.MORSE_HARNESS && SETTINGS.hook.includes("--project")) return
+  if (SETTINGS.server) pi.registerMcpServer("morse", SETTINGS.server)
+  if (!process.env.MORSE_AGENT) return
+
+  // Pi loads the extension afresh for each conversation, and this copy may then no longer act.
+  const ended = new AbortController()
+  let protocol = ""
+  let error // why the latest request failed
+  let inTurn = false
+  let watching = false
+  let pending = Promise.resolve()
+
+  // Hooks run one at a time, so that morse learns of turns in the order in which they happen.
+  const hook = (event, ctx, details = {}) => {
+    const payload = { hook_event_name: event, cwd: ctx.cwd, ...details }
+    return (pending = pending.then(() => runHook(payload)))
+  }
+
+  const startTurn = (text) => {
+    if (ended.signal.aborted) return
+    pi.sendMessage(notice(text), { triggerTurn: true, deliverAs: "followUp" })
+  }
+
+  const watch = async (cwd) => {
+    if (watching || !WAKES) return
+    watching = true
+    const text = await runHook({ hook_event_name: "agent_settled", cwd }, ["--watch"], ended.signal)
+    watching = false
+    if (text) startTurn(text)
+  }
+
+  const toolHook = ({ type, toolName, input }, ctx) => {
+    const isEdit = type === "tool_call" && SETTINGS.editTools.includes(toolName)
+    if (SETTINGS.marker && !isEdit && !existsSync(SETTINGS.marker)) return ""
+    const tool_input = isEdit ? { path: plainPath(input.path) } : input
+    return hook(type, ctx, { tool_name: toolName, tool_input })
+  }
+
+  pi.on("session_start", async ({ reason }, ctx) => {
+    protocol = await hook("SessionStart", ctx)
+    // A launch has a first prompt, and the end of that turn starts the watcher.
+    if (reason !== "startup") watch(ctx.cwd)
+  })
+
+  pi.on("session_shutdown", () => ended.abort())
+
+  pi.on("before_agent_start", async ({ type, prompt, systemPromptOptions }, ctx) => {
+    inTurn = true
+    // --append-system-prompt would displace the person's APPEND_SYSTEM.md.
+    if (protocol) systemPromptOptions.sections.morse = protocol
+    const text = await hook(type, ctx, { prompt, session_id: ctx.sessionManager.getSessionId() })
+    if (text) return { message: notice(text) }
+  })
+
+  pi.on("tool_call", async (event, ctx) => {
+    const printed = await toolHook(event, ctx)
+    if (!printed) return
+    const refusal = JSON.parse(printed)
+    return { block: true, reason: refusal.reason, terminate: refusal.ends_turn }
+  })
+
+  pi.on("tool_result", async (event, ctx) => {
+    // What a script's own calls return goes to the script, and may never reach the model.
+    const text = event.parentToolCallId ? "" : await toolHook(event, ctx)
+    if (text) return { content: [...event.content, { type: "text", text }] }
+  })
+
+  // Pi asks no permission itself, but another extension may.
+  for (const type of ["ui_prompt_start", "ui_prompt_end"]) {
+    pi.on(type, ({ title }, ctx) => void (inTurn && hook(type, ctx, { title })))
+  }
+
+  pi.on("agent_end", ({ messages }) => {
+    const last = messages.findLast((message) => message.role === "assistant")
+    error = last?.stopReason === "error" ? last.errorMessage : undefined
+  })
+
+  pi.on("agent_settled", async ({ type, aborted }, ctx) => {
+    inTurn = false
+    // Print mode exits when its turn ends, so a notice given then would be lost.
+    if (!ctx.hasUI) return
+    if (error && !aborted) hook("error", ctx, { error })
+    const text = await hook(type, ctx)
+    if (text) startTurn(text)
+    else watch(ctx.cwd)
+  })
+}
