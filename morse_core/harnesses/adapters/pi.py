@@ -23,6 +23,10 @@ _VALUED = (
     *("--fork", "-t", "--tools", "-xt", "--exclude-tools", "-e", "--extension", "--skill"),
     *("--prompt-template", "--theme", "--use-theme", "--tui-mode", "--agent-dir", "--export"),
 )
+_SESSION_CHOICES = (
+    *("-c", "--continue", "-r", "--resume"),
+    *("--session", "--session-id", "--fork", "--no-session"),
+)
 
 
 class Pi(Harness):
@@ -36,8 +40,6 @@ class Pi(Harness):
     tool_timeout = 60
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses import prompt
-
         arguments = launch.arguments
         prints = arguments.has("-p", "--print", "--mode") or not launch.on_terminal
         launch.park("print mode ends with its turn" if prints else None)
@@ -52,7 +54,10 @@ class Pi(Harness):
         )
         launch.options += ["--extension", str(extension)]
         if not prints and not arguments.positions(_VALUED):
-            arguments.add_prompt(prompt.OPENING)
+            arguments.add_prompt(launch.opening)
+
+    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+        return None if launch.arguments.has(*_SESSION_CHOICES) else ["--session-id", conversation]
 
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
         from morse_core.harnesses.init.project_file import ProjectFile

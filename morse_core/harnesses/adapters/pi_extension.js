@@ -32,13 +32,17 @@ export default function (pi) {
   const ended = new AbortController()
   let protocol = ""
   let error // why the latest request failed
+  let hasCalledTool = false
   let inTurn = false
   let watching = false
   let pending = Promise.resolve()
 
   // Hooks run one at a time, so that morse learns of turns in the order in which they happen.
   const hook = (event, ctx, details = {}) => {
-    const payload = { hook_event_name: event, cwd: ctx.cwd, ...details }
+    // Only a conversation that Pi has saved can be resumed.
+    const isSaved = existsSync(ctx.sessionManager.getSessionFile() ?? "")
+    const session_id = isSaved ? ctx.sessionManager.getSessionId() : undefined
+    const payload = { hook_event_name: event, cwd: ctx.cwd, session_id, ...details }
     return (pending = pending.then(() => runHook(payload)))
   }
 
@@ -74,8 +78,14 @@ export default function (pi) {
     inTurn = true
     // --append-system-prompt would displace the person's APPEND_SYSTEM.md.
     if (protocol) systemPromptOptions.sections.morse = protocol
-    const text = await hook(type, ctx, { prompt, session_id: ctx.sessionManager.getSessionId() })
+    const text = await hook(type, ctx, { prompt })
     if (text) return { message: notice(text) }
+  })
+
+  // Morse learns the conversation's id now, since the first turn may be a long one.
+  pi.on("tool_execution_start", ({ type }, ctx) => {
+    if (!hasCalledTool) hook(type, ctx)
+    hasCalledTool = true
   })
 
   pi.on("tool_call", async (event, ctx) => {
