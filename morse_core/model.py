@@ -128,6 +128,8 @@ class Agent:
     """The ids of the tasks that it has taken and not finished."""
     branch: str | None = None
     worktree: str | None = None
+    started_by: str | None = None
+    """Who started it with `morse join --detach`."""
 
     @property
     def online(self) -> bool:

@@ -77,7 +77,10 @@ class Settings:
     @property
     def profile(self) -> "Profile":
         variables = ("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_HARNESS")
-        return Profile.checked(*map(self.get, variables))
+        # Each launch says who started it, or that nobody did.
+        starter = self.get("MORSE_STARTED_BY")
+        started_by = names.agent_name(starter) if starter else self.harness and ""
+        return Profile.checked(*map(self.get, variables))._replace(started_by=started_by)
 
     def profile_of(self, name: str) -> "Profile":
         """The environment describes only the agent that it names."""
@@ -115,6 +118,7 @@ class Profile(NamedTuple):
     harness: str | None = None
     worktree: str | None = None
     branch: str | None = None
+    started_by: str | None = None
 
     @classmethod
     def checked(

@@ -13,6 +13,10 @@ from morse_core.settings import Settings
 from morse_core.text import one_line
 
 SESSION = "fleet"
+MISSING = (
+    "This needs tmux 3.0 or later, and there is none on the PATH. "
+    "Install it with `brew install tmux` or `sudo apt install tmux`."
+)
 
 _PATIENCE_SECONDS = 20
 # A server keeps the environment that started it, and shows it to every pane.
@@ -30,6 +34,8 @@ class Server:
     def __init__(self, program: str, socket: str, settings: Settings) -> None:
         self.socket, self._settings = socket, settings
         self.command = [program, "-L", socket, "-f", os.devnull]
+        self.folder = settings.home / "fleets" / socket
+        """For morse's own files about it."""
 
     @classmethod
     async def of(cls, room: Room) -> Self | None:
@@ -40,6 +46,13 @@ class Server:
         whose = f"{room.path}\0{names.key(await room.queries.room_name())}"
         digest = hashlib.sha256(os.fsencode(whose)).hexdigest()[:12]
         return cls(program, f"morse-{digest}", room.settings)
+
+    @classmethod
+    async def required(cls, room: Room) -> Self:
+        server = await cls.of(room)
+        if server is None:
+            raise MorseError(MISSING)
+        return server
 
     @property
     def holds_this_process(self) -> bool:

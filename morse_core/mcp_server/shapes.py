@@ -121,6 +121,7 @@ def agent(entry: Agent, *, presence: bool = True) -> Shape:
         tasks=list(entry.tasks[:NAMES_SHOWN]),
         branch=presence and entry.branch,
         worktree=presence and entry.worktree,
+        started_by=entry.started_by,
     )
 
 

@@ -68,6 +68,7 @@ def _agent(
         tasks=tuple(tasks),
         branch=row["branch"] or None,
         worktree=row["worktree"],
+        started_by=row["started_by"] or None,
     )
 
 

@@ -20,6 +20,7 @@ _PANELS = {
         "roles": ["roles"],
         "doctor": ["doctor"],
     },
+    "Fleet": {"fleet": ["up", "down", "attach"]},
     "Talk": {
         "talking": ["send", "ask", "reply", "wait", "inbox"],
         "membership": ["register", "leave", "receipts", "mute"],

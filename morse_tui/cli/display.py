@@ -135,6 +135,7 @@ def _row(agent: Agent) -> list[Span]:
     skills = f"[{', '.join(agent.skills)}]" if agent.skills else None
     stop = agent.stop and agent.stop_note and f"stop: {agent.stop_note}"
     about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent), stop)
+    starter = agent.started_by and f"started by {agent.started_by}"
     place = [
         agent.branch and f"on {agent.branch}",
         agent.worktree and f"in {folder(agent.worktree)}",
@@ -147,7 +148,7 @@ def _row(agent: Agent) -> list[Span]:
         _first_few(list(map(str, agent.tasks))),
         str(agent.unread or ""),
         (formatting.ago(time.time() - agent.seen_at), "dim"),
-        " · ".join(filter(None, [*about, " ".join(filter(None, place))])),
+        " · ".join(filter(None, [*about, starter, " ".join(filter(None, place))])),
     ]
 
 

@@ -19,7 +19,7 @@ from morse_core.service.interfaces import Room
 from morse_core.settings import Profile, Settings
 from morse_core.text import one_line, visible
 from morse_tui.cli import MORSE
-from morse_tui.cli.common import Json, run
+from morse_tui.cli.common import As, Json, run
 from morse_tui.cli.output import Block, Output, show, write
 
 
@@ -64,12 +64,24 @@ def join(
     transport: TransportOption = Transport.MCP,
     park: Park = False,
     no_plugins: NoPlugins = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Reopen its last conversation.")] = False,
+    prompt: Annotated[str | None, typer.Option(help="What a new conversation begins with.")] = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Start it in a tmux window.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would run.")] = False,
+    as_: As = None,
     json: Json = False,
 ) -> None:
     """Start a coding agent that is already in the room."""
-    if json and not dry_run:
-        raise typer.BadParameter("--json goes with --dry-run.")
+    if json and not (dry_run or detach):
+        raise typer.BadParameter("--json goes with --dry-run or --detach.")
+    if detach and not dry_run:
+        from morse_tui.cli import fleet
+
+        options = {"harness": harness, "role": role, "description": description, "skills": skills}
+        flags = {"park": park, "no_plugins": no_plugins, "resume": resume}
+        given = {**options, **flags, "transport": transport.value, "prompt": prompt}
+        fleet.detach(name, arguments or [], given, as_, Output(json))
+        return
     joining.forget_outer_launch()
     launch = run(
         lambda room: joining.prepare(
@@ -82,6 +94,8 @@ def join(
             shell=transport is Transport.CLI,
             park=park,
             plugins=not no_plugins,
+            resume=resume,
+            first_prompt=prompt,
             dry_run=dry_run,
         )
     )
@@ -159,6 +173,10 @@ def _summary(launch: Launch) -> list[str]:
         f"{launch.name} joins {launch.room} in {launch.harness.title}. When idle, {idles}.",
         f"Role: {launch.role.path}" if launch.role else "No role file. See `morse roles`.",
     ]
+    if launch.resumed:
+        lines.append("It resumes its last conversation.")
+    elif launch.afresh_because:
+        lines.append(f"It begins afresh, as {launch.afresh_because}.")
     if launch.role and launch.role.ignored:
         keys = ", ".join(launch.role.ignored)
         lines.append(f"Ignored in the role file: {keys}. A harness's own options go after --.")

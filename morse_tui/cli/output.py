@@ -53,8 +53,12 @@ class Output:
         """What to say if the command has put a new name on the roster."""
 
     @property
+    def is_data(self) -> bool:
+        return self._json or self._toon
+
+    @property
     def is_for_a_person(self) -> bool:
-        return not (self._json or self._toon) and is_terminal()
+        return not self.is_data and is_terminal()
 
     def result(self, shape: shapes.Shape, blocks: Iterable[Block]) -> None:
         standing = shapes.standing(self.agent) if self.agent else {}
@@ -82,7 +86,7 @@ def is_terminal() -> bool:
 
 def show(blocks: Iterable[Block]) -> None:
     blocks = (one.without_blank_columns() if isinstance(one, Table) else one for one in blocks)
-    text = (_rich if is_terminal() else _plain)(blocks)
+    text = (rendered if is_terminal() else _plain)(blocks)
     if text:
         write(text)
 
@@ -117,7 +121,7 @@ def _plain_table(table: Table) -> list[str]:
     return ["  ".join(map(pad, row, widths)).rstrip() for row in rows]
 
 
-def _rich(blocks: Iterable[Block]) -> str:
+def rendered(blocks: Iterable[Block]) -> str:
     from rich import console, padding, table, text
 
     screen = console.Console(markup=False, highlight=False, emoji=False)

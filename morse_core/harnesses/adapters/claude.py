@@ -35,7 +35,13 @@ _HANDSHAKE_SECONDS = 0.5
 _FIRST_PROMPT_SECONDS = 3
 _BETWEEN_TURNS = "between-turns"
 _ASKING_PERMISSION = "asking-permission"
-_LAUNCH_VARIABLES = ("MORSE_HARNESS", "MORSE_IDLE", "MORSE_TRANSPORT", "MORSE_LAUNCH")
+_LAUNCH_VARIABLES = (
+    "MORSE_STARTED_BY",
+    "MORSE_HARNESS",
+    "MORSE_IDLE",
+    "MORSE_TRANSPORT",
+    "MORSE_LAUNCH",
+)
 
 _VALUED = (
     *("--agent", "--agents", "--autocompact", "-d", "--debug", "--debug-file", "--effort"),

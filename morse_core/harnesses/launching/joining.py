@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from filelock import FileLock
 
@@ -25,9 +25,25 @@ from morse_core.service.interfaces import Room
 from morse_core.settings import Profile, make_private_folder
 from morse_core.values import Process
 
+REPORT = "MORSE_REPORT"
+"""Names a file in which to tell the `morse up` that waits for this launch how it began."""
+
 _REPLACED = "MORSE_REPLACED"
 _PID_FILE = "pid"
 _ROOM_VARIABLES = ("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "PATH")
+
+
+class Report(NamedTuple):
+    is_resumed: bool
+    afresh_because: str | None
+
+
+def read_report(path: Path) -> Report | None:
+    """`None` until the harness is about to start."""
+    try:
+        return Report(*json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return None
 
 
 def forget_outer_launch() -> None:
@@ -106,13 +122,18 @@ async def prepare(
     if not dry_run:  # an earlier launch may have left the agent marked as idle
         await room.turns(name).set_idle(False)
     if shell and not dry_run:  # there will be no server to join the room
-        await room.act_as(name).register(given._replace(harness=harness.name))
+        await room.act_as(name).register(
+            given._replace(harness=harness.name, started_by=given.started_by or "")
+        )
     launch.variables |= launch.idling
     return launch
 
 
 def start(launch: Launch) -> NoReturn:
     """Replaces this process, so the harness owns the terminal, signals and exit status."""
+    if path := os.environ.pop(REPORT, None):
+        launch.files[Path(path)] = json.dumps(Report(bool(launch.resumed), launch.afresh_because))
+    os.environ.pop("MORSE_STARTED_BY", None)  # it is this agent's alone, and among its variables
     replaced = {
         name: os.environ.get(name) for name in launch.variables if name not in _ROOM_VARIABLES
     }
@@ -183,6 +204,7 @@ def _identity(launch: Launch, profile: Profile) -> dict[str, str]:
         "MORSE_ROLE": profile.role,
         "MORSE_DESCRIPTION": profile.description,
         "MORSE_SKILLS": ",".join(profile.skills or ()),
+        "MORSE_STARTED_BY": profile.started_by,
         "MORSE_HARNESS": launch.harness.name,
         "MORSE_TRANSPORT": "cli" if launch.shell else "mcp",
         "MORSE_LAUNCH": str(launch.folder),

@@ -114,6 +114,7 @@ SELECT id, room_id, search_words(subject, body) FROM messages ORDER BY id;
 
 ALTER TABLE agents ADD COLUMN worktree TEXT;
 ALTER TABLE agents ADD COLUMN branch TEXT;
+ALTER TABLE agents ADD COLUMN started_by TEXT NOT NULL DEFAULT '';
 
 CREATE TABLE tasks (
     id         INTEGER PRIMARY KEY,  -- of its first message

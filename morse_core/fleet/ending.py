@@ -1,0 +1,83 @@
+"""Ending agents that run in windows. Their worktrees, branches and mail all stay."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import psutil
+
+from morse_core import names
+from morse_core.errors import InputError, NameTakenError, NotFoundError
+from morse_core.fleet import file, terminals, windows
+from morse_core.fleet.terminals import Terminal
+from morse_core.fleet.tmux import Server
+from morse_core.service.interfaces import Room
+
+_PATIENCE_SECONDS = 10
+_POLL_SECONDS = 0.1
+
+
+async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], None]) -> list[str]:
+    """With no names, ends them all. `warn` is first given those that are mid-turn."""
+    server = await Server.required(room)
+    with windows.lock(server):
+        roster = await room.queries.roster()
+        present = terminals.listed(server)
+        if wanted:
+            keys = await _keys(room, wanted, present)
+            present = {key: terminal for key, terminal in present.items() if key in keys}
+        running = [terminal for terminal in present.values() if terminal.is_running]
+        busy = {names.key(agent.name) for agent in roster if agent.presence == "busy"}
+        warn([terminal.name for terminal in running if names.key(terminal.name) in busy])
+        for terminal in running:
+            windows.signal_group(terminal, signal.SIGTERM)
+        left, give_up_at = running, time.monotonic() + _PATIENCE_SECONDS
+        while left and time.monotonic() < give_up_at:
+            await asyncio.sleep(_POLL_SECONDS)
+            groups = _live_groups()
+            left = [one for one in left if one.pid in groups or await _is_held(room, one.name)]
+        for terminal in left:
+            windows.signal_group(terminal, signal.SIGKILL)
+        for terminal in present.values():
+            windows.close(terminal)
+    return [terminal.name for terminal in running]
+
+
+async def _keys(room: Room, wanted: Sequence[str], present: dict[str, Terminal]) -> set[str]:
+    fleet = None
+    with suppress(InputError):  # a broken file must not keep anyone from ending an agent
+        fleet = file.read(file.find_root(), room.settings)
+    known = [*present, *(names.key(agent.name) for agent in await room.queries.roster())]
+    keys = set()
+    for name in wanted:
+        key = names.key(name)
+        in_file = [names.key(entry.name) for entry in fleet.named(name)] if fleet else []
+        if key in present:
+            keys.add(key)
+        elif not in_file and key not in known:
+            raise NotFoundError(f"There is no agent {file.unknown(name, sorted({*known}))}")
+        elif await _is_held(room, name):
+            raise InputError(f"{name} runs in a terminal of its own. End it there.")
+        keys.update(in_file)
+    return keys
+
+
+def _live_groups() -> set[int]:
+    groups = set()
+    for process in psutil.process_iter(["status"]):
+        if process.info["status"] != psutil.STATUS_ZOMBIE:
+            with suppress(OSError):
+                groups.add(os.getpgid(process.pid))
+    return groups
+
+
+async def _is_held(room: Room, name: str) -> bool:
+    """A server may outlive its harness by a moment, and would keep the next `up` from its name."""
+    try:
+        await room.check_name(name, None, make_room=False)
+    except NameTakenError:
+        return True
+    return False

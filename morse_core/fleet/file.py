@@ -1,0 +1,165 @@
+"""Reading `.morse/fleet.toml`. All of it is checked before anything starts."""
+
+import difflib
+import hashlib
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from morse_core import location, names
+from morse_core.errors import InputError, NotFoundError
+from morse_core.fleet import worktrees
+from morse_core.harnesses import adapters, documents
+from morse_core.harnesses.roles import finder
+from morse_core.settings import Profile, Settings
+from morse_core.text import one_line
+
+PATH = ".morse/fleet.toml"
+MAX_AGENTS = 16
+
+_MOST_COPIES = 100
+# A prompt travels as one argument, and Linux refuses one of 128 KiB.
+_TEXT_BYTES = 100_000
+_TOP_KEYS = {"agents": dict, "max_agents": int}
+_AGENT_KEYS = {
+    **dict.fromkeys(("role", "harness", "prompt"), str),
+    "worktree": bool,
+    "args": list,
+    "count": int,
+}
+_KINDS = {
+    str: "text in quotes",
+    bool: "true or false",
+    int: "a whole number",
+    list: 'a list, such as ["--model", "NAME"]',
+    dict: "a table, such as [agents.lead]",
+}
+
+
+class Entry(NamedTuple):
+    """One agent to start."""
+
+    name: str
+    table: str
+    """Its table's name, which the copies of a `count` share."""
+    role: str | None = None
+    harness: str | None = None
+    prompt: str | None = None
+    worktree: bool = False
+    args: tuple[str, ...] = ()
+
+
+class Fleet(NamedTuple):
+    root: Path
+    entries: list[Entry]
+    max_agents: int
+    digest: str
+
+    @property
+    def path(self) -> Path:
+        return self.root / PATH
+
+    def named(self, name: str) -> list[Entry]:
+        key = names.key(name)
+        own = [entry for entry in self.entries if names.key(entry.name) == key]
+        return own or [entry for entry in self.entries if names.key(entry.table) == key]
+
+    def select(self, wanted: Sequence[str]) -> list[Entry]:
+        """With no names, everyone."""
+        for name in wanted:
+            if not self.named(name):
+                known = [entry.name for entry in self.entries]
+                raise NotFoundError(f"{self.path} has no agent {unknown(name, known)}")
+        chosen = {entry for name in wanted for entry in self.named(name)}
+        return [entry for entry in self.entries if entry in chosen or not wanted]
+
+
+def find_root() -> Path:
+    """The repository's root. A linked worktree uses the main checkout's fleet, or has its own."""
+    here = finder.project_root()
+    tree = location.checkout(here)
+    if tree is None:
+        return here
+    if tree.main is None or tree.top.is_relative_to(tree.main / worktrees.FOLDER):
+        return tree.main or tree.top
+    is_only_in_main = (tree.main / PATH).exists() and not (tree.top / PATH).exists()
+    return tree.main if is_only_in_main else tree.top
+
+
+def read(root: Path, settings: Settings) -> Fleet | None:
+    path = root / PATH
+    return parse(documents.read_text(path), root, settings) if path.exists() else None
+
+
+def parse(text: str, root: Path, settings: Settings) -> Fleet:
+    try:
+        top = _checked(tomllib.loads(text.removeprefix("\ufeff")), _TOP_KEYS)
+        entries = [*_entries(top.get("agents", {}), settings)]
+        if top.get("max_agents", 0) < 0:
+            raise InputError("max_agents must be 0 or more.")
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{root / PATH} is not valid TOML: {error}. Fix it first.") from None
+    except InputError as error:
+        raise InputError(f"Cannot use {root / PATH}. {error}") from None
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    return Fleet(root, entries, top.get("max_agents", MAX_AGENTS), digest)
+
+
+def unknown(word: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), known, 1)
+    remedy = f"Did you mean '{close[0]}'?" if close else f"There are: {', '.join(known) or 'none'}."
+    return f"'{one_line(word, 70)}'. {remedy}"
+
+
+def _entries(tables: Mapping[str, Any], settings: Settings) -> Iterator[Entry]:
+    seen: set[str] = set()
+    for table, values in tables.items():
+        try:
+            if not isinstance(values, dict):
+                raise InputError(f"It must be {_KINDS[dict]}.")
+            for entry in _copies(settings.checked_agent(table), _checked(values, _AGENT_KEYS)):
+                if names.key(entry.name) in seen:
+                    raise InputError(f"There is already an agent '{entry.name}'. Rename one.")
+                seen.add(names.key(entry.name))
+                yield entry
+        except InputError as error:
+            raise InputError(f"In [agents.{one_line(table, 70)}]: {error}") from None
+
+
+def _copies(table: str, values: Mapping[str, Any]) -> list[Entry]:
+    args, count = tuple(values.get("args", ())), values.get("count")
+    role, harness, prompt = (values.get(k, "").strip() for k in ("role", "harness", "prompt"))
+    if not all(isinstance(word, str) for word in args):
+        raise InputError("Each of args must be text in quotes.")
+    if any("\0" in text or len(text.encode()) > _TEXT_BYTES for text in (prompt, role, *args)):
+        raise InputError(f"No program can be given a NUL, or text over {_TEXT_BYTES:,} bytes.")
+    entry = Entry(
+        name=table,
+        table=table,
+        role=Profile.checked(role).role or None,
+        harness=adapters.find(harness).name if harness else None,
+        prompt=prompt or None,
+        worktree=values.get("worktree", False),
+        args=args,
+    )
+    if count is None:
+        return [entry]
+    if not 0 <= count <= _MOST_COPIES:
+        raise InputError(f"count must be from 0 to {_MOST_COPIES}.")
+    numbered = (names.agent_name(f"{table}{n + 1}") for n in range(count))
+    return [entry._replace(name=name, role=entry.role or table) for name in numbered]
+
+
+def _checked(table: Mapping[str, Any], kinds: Mapping[str, type]) -> dict[str, Any]:
+    values = {}
+    for given, value in table.items():
+        key = given.lower()
+        if key not in kinds:
+            raise InputError(f"There is no key {unknown(given, list(kinds))}")
+        if key in values:
+            raise InputError(f"{key} is given twice. Keep one.")
+        if type(value) is not kinds[key]:
+            raise InputError(f"{key} must be {_KINDS[kinds[key]]}.")
+        values[key] = value
+    return values

@@ -1,0 +1,201 @@
+"""Starting agents in windows, each by its own `morse join`, and seeing how they fare."""
+
+import asyncio
+import hashlib
+import shlex
+import time
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from morse_core import names
+from morse_core.errors import InputError, MorseError, NameTakenError
+from morse_core.fleet import file, terminals, windows, worktrees
+from morse_core.fleet.file import Entry
+from morse_core.fleet.terminals import Terminal
+from morse_core.fleet.tmux import Server
+from morse_core.harnesses import adapters
+from morse_core.harnesses.launching import joining
+from morse_core.service.interfaces import Room
+from morse_core.settings import Settings
+
+_PATIENCE_SECONDS = 20
+_POLL_SECONDS = 0.2
+_LAST_LINES = 12
+
+State = Literal["starting", "started", "running", "failed"]
+
+
+class Start(NamedTuple):
+    """What one window is to run."""
+
+    name: str
+    words: list[str]
+    """What follows `morse`."""
+    root: Path
+    worktree: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return worktrees.path_of(self.root, self.name) if self.worktree else self.root
+
+    def shell_line(self, settings: Settings) -> str:
+        """What does the same by hand."""
+        steps = [["cd", str(self.folder)], ["morse", *self.words]]
+        if self.worktree and not self.folder.exists():
+            adding = worktrees.add_arguments(self.root, self.name, settings)
+            steps.insert(0, ["git", "-C", str(self.root), *adding])
+        return " && ".join(map(shlex.join, steps))
+
+
+class Outcome(NamedTuple):
+    name: str
+    state: State
+    """`running` means that it already was."""
+    notes: tuple[str, ...] = ()
+    output: str | None = None
+    """The end of its screen, if it has failed or is slow to start."""
+    is_resumed: bool = False
+
+
+def check_is_person(act: str, agent: str | None, settings: Settings) -> None:
+    if agent and not settings.is_operator(agent):
+        raise InputError(
+            f"Only a person or their script can {act}, and this is the agent '{agent}'. "
+            "Ask the operator. For one more peer, use `morse join NAME --detach`."
+        )
+
+
+def starter_of(agent: str | None, settings: Settings, *, has_arguments: bool) -> str:
+    """Who a `join --detach` is from. A first prompt counts as an argument: it reads as a user's."""
+    name = settings.resolved(agent)
+    if has_arguments and (
+        not settings.is_operator(name) or adapters.is_inside_harness(settings.environ)
+    ):
+        raise InputError(
+            "An agent may pass no arguments or prompt to the harness. "
+            "Start the peer without them, then send it mail or a task."
+        )
+    return name
+
+
+def join_words(name: str, args: Sequence[str], **options: str | bool | None) -> list[str]:
+    flags = (
+        f"--{option.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for option, value in options.items()
+        if value
+    )
+    spelled = f"@{name}" if name.startswith("-") else name
+    return ["join", spelled, *flags, *(["--", *args] if args else [])]
+
+
+def plan(entry: Entry, root: Path, *, fresh: bool) -> Start:
+    options = {"harness": entry.harness, "role": entry.role, "prompt": entry.prompt}
+    words = join_words(entry.name, entry.args, **options, resume=not fresh)
+    return Start(entry.name, words, root, entry.worktree)
+
+
+async def start(
+    room: Room, starts: Sequence[Start], *, morse: list[str], starter: str | None = None
+) -> AsyncIterator[Outcome]:
+    """Yields each agent's outcome as it changes. One that is slow stays `starting`.
+
+    A `starter` is who asked for them, with `join --detach`. Those count against `max_agents`.
+    """
+    server = await Server.required(room)
+    waiting = {}
+    with windows.lock(server):
+        present = terminals.listed(server)
+        if starter:
+            _check_count(room, [*present.values()])
+        for one in starts:
+            old = present.get(names.key(one.name))
+            try:
+                outcome = await _open(room, server, one, old, morse, starter)
+            except (MorseError, OSError) as error:
+                outcome = Outcome(one.name, "failed", output=str(error))
+            if outcome.state == "starting":
+                waiting[names.key(one.name)] = outcome
+            yield outcome
+    give_up_at = time.monotonic() + _PATIENCE_SECONDS
+    while waiting:
+        await asyncio.sleep(_POLL_SECONDS)
+        is_late = time.monotonic() > give_up_at
+        online = {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
+        present = terminals.listed(server)
+        for key in [*waiting]:
+            terminal = present.get(key)
+            if terminal is None or not terminal.is_running:
+                yield waiting.pop(key)._replace(state="failed", output=_last_output(terminal))
+            elif key in online and (report := joining.read_report(_report(server, key))):
+                yield _with_report(waiting.pop(key)._replace(state="started"), report)
+            elif is_late:
+                yield waiting.pop(key)._replace(output=_last_output(terminal))
+
+
+async def _open(
+    room: Room,
+    server: Server,
+    one: Start,
+    old: Terminal | None,
+    morse: list[str],
+    starter: str | None,
+) -> Outcome:
+    if old and old.is_running:
+        return Outcome(one.name, "running")
+    try:
+        room_name = await room.check_name(one.name, None, make_room=True)
+    except NameTakenError:
+        return Outcome(one.name, "running", ("it has a terminal of its own",))
+    note = worktrees.ensure(one.root, one.name, room.settings) if one.worktree else None
+    report = _report(server, names.key(one.name))
+    report.unlink(missing_ok=True)
+    given = {"MORSE_ROOM": room_name, "MORSE_STARTED_BY": starter or ""}
+    windows.open_window(
+        server,
+        room_name,
+        one.name,
+        command=[*morse, *one.words],
+        folder=one.folder,
+        environment=_environment(room.settings) | given | {joining.REPORT: str(report)},
+        starter=starter,
+    )
+    if old:  # only now, since the server would end with its last window
+        windows.close(old)
+    return Outcome(one.name, "starting", (note,) if note else ())
+
+
+def _check_count(room: Room, present: list[Terminal]) -> None:
+    fleet = file.read(file.find_root(), room.settings)
+    most = fleet.max_agents if fleet else file.MAX_AGENTS
+    if sum(1 for terminal in present if terminal.is_running and terminal.starter) >= most:
+        raise InputError(
+            f"This room takes no more than {most} agents from `join --detach`. A person can end "
+            f"one with `morse down NAME`, or raise max_agents in {file.PATH}."
+        )
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    """Without the marks of the harness that may be running this, as some refuse to be nested."""
+    marks = {v for name in adapters.NAMES for v in adapters.find(name).own_variables}
+    kept = {k: v for k, v in settings.environ.items() if k not in (*marks, "MORSE_AGENT")}
+    # A relative path would mean another place in a worktree.
+    paths = {"MORSE_HOME": settings.home, "MORSE_DB": settings.store}
+    return kept | {name: str(path) for name, path in paths.items() if settings.get(name)}
+
+
+def _report(server: Server, key: str) -> Path:
+    return server.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.report"
+
+
+def _with_report(outcome: Outcome, report: joining.Report) -> Outcome:
+    afresh = [f"it begins afresh, as {report.afresh_because}"] if report.afresh_because else []
+    return outcome._replace(is_resumed=report.is_resumed, notes=(*outcome.notes, *afresh))
+
+
+def _last_output(terminal: Terminal | None) -> str:
+    try:
+        lines = terminal.screen(scrollback=_LAST_LINES).splitlines() if terminal else []
+    except MorseError:
+        lines = []
+    return "\n".join([*filter(None, lines)][-_LAST_LINES:]) or "It printed nothing."

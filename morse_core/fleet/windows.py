@@ -1,0 +1,86 @@
+"""Opening and closing agents' windows."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from morse_core.fleet import pane
+from morse_core.fleet.terminals import LEAVE_KEY, Terminal
+from morse_core.fleet.tmux import SESSION, Server, TmuxError
+from morse_core.settings import make_private_folder
+
+_OPTIONS = {
+    "remain-on-exit": "on",
+    "default-size": "120x40",
+    "history-limit": "10000",
+    "escape-time": "10",
+    "extended-keys": "on",
+    "focus-events": "on",
+    "mouse": "on",
+    "status-style": "reverse",
+    "status-left-length": "40",
+    "status-right": f" {LEAVE_KEY} goes back ",
+    "window-status-format": " #W ",
+    "window-status-current-format": "#[noreverse,bold] #W ",
+}
+
+
+def lock(server: Server) -> FileLock:
+    """Held from looking at the windows until changing them, so that each agent starts once."""
+    make_private_folder(server.folder)
+    return FileLock(server.folder / "lock", mode=0o600)
+
+
+def open_window(
+    server: Server,
+    room: str,
+    name: str,
+    *,
+    command: list[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    starter: str | None,
+) -> None:
+    descriptor, path = tempfile.mkstemp(".json", dir=server.folder)
+    with open(descriptor, "w") as file:
+        json.dump({"command": command, "folder": str(folder), "environment": {**environment}}, file)
+    window = ["-n", name, sys.executable, "-I", "-S", "-X", "utf8", pane.__file__, path]
+    try:
+        server.run(
+            *_opening(server, room, window),
+            ["set-option", "-p", "@morse_agent", name],
+            ["set-option", "-p", "@morse_starter", starter or ""],
+        )
+    except TmuxError:
+        Path(path).unlink(missing_ok=True)
+        raise
+
+
+def signal_group(terminal: Terminal, number: int) -> None:
+    """The whole group, since some harnesses are a launcher that passes no signal on."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(terminal.pid, number)
+
+
+def close(terminal: Terminal) -> None:
+    with suppress(TmuxError):  # the person has closed it
+        terminal.server.run(["kill-pane", "-t", terminal.pane])
+
+
+def _opening(server: Server, room: str, window: list[str]) -> list[list[str]]:
+    with suppress(TmuxError):
+        server.run(["has-session", "-t", f"={SESSION}"])
+        return [["new-window", "-t", f"={SESSION}:", *window]]
+    options = _OPTIONS | {"status-left": f" {room} │"}
+    return [
+        ["start-server"],
+        *(["set-option", "-gq", option, value] for option, value in options.items()),
+        ["bind-key", "-n", LEAVE_KEY, "detach-client"],
+        ["new-session", "-d", "-E", "-s", SESSION, *window],
+    ]

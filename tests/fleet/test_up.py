@@ -1,0 +1,130 @@
+"""`up`, `down`, `attach` and `join --detach`, with a stand-in harness in real tmux."""
+
+import json
+import shlex
+import subprocess
+
+import psutil
+
+from morse_core.harnesses.prompt import OPENING
+from morse_tui.cli import MORSE
+from tests.fleet.conftest import until
+
+AWKWARD = """--it's "$HOME" `id` #{pid};"""
+
+
+def test_down_and_up_give_back_the_folder_conversation_task_mail_and_stop(fleet):
+    text = json.dumps(AWKWARD)
+    fleet.write(
+        f"[agents.api]\nworktree = true\nprompt = {text}\nargs = ['--model', {text}]\n[agents.web]"
+    )
+    assert [one["state"] for one in fleet.up(API_KEY="first-secret").values()] == ["started"] * 2
+    (first,), tree = fleet.runs("api"), fleet.project / ".morse/worktrees/api"
+    assert (first["folder"], first["env"]["API_KEY"]) == (str(tree), "first-secret")
+    assert first["arguments"][-3:] == [AWKWARD, "--", f"{OPENING} Then:\n\n{AWKWARD}"]
+    assert fleet.git("status", "--porcelain", "-uall") == "?? .morse/fleet.toml\n"
+
+    server = psutil.Process(first["pid"]).parent()
+    kept = [path.read_bytes() for path in (fleet.home / ".morse/fleets").rglob("*.*")]
+    assert "first-secret" not in repr((server.environ(), server.cmdline(), kept))
+
+    (tree / "draft.txt").write_text("unsaved")
+    task = fleet.json("task", "add", "Checkout")["task"]["id"]
+    fleet.out("task", "take", str(task), "--as", "api")
+    fleet.out("send", "api", "still here")
+    fleet.out("stop", "api")
+    assert fleet.out("down", "api") == "Mid-turn, and will be cut short: api.\nEnded api.\n"
+    assert [one["online"] for one in map(fleet.roster().get, ("api", "web"))] == [False, True]
+    assert fleet.json("status")["stalls"][0]["kind"] == "task"  # it left, and did not die
+
+    assert fleet.up(OTHER="second") == {
+        "api": {"name": "api", "state": "started", "resumed": True},
+        "web": {"name": "web", "state": "running"},
+    }
+    second, api = fleet.runs("api")[1], fleet.roster()["api"]
+    assert (second["conversation"], second["prompt"]) == (first["conversation"], OPENING)
+    assert (second["env"].get("API_KEY"), second["env"]["OTHER"]) == (None, "second")
+    assert (api["tasks"], api["stop"], api["branch"]) == ([task], "asked", "morse/api")
+    assert api["unread"] >= 1
+    assert (tree / "draft.txt").read_text() == "unsaved"
+
+    assert fleet.json("down")["ended"] == ["web", "api"]
+    assert "begins afresh" in fleet.up("web")["web"]["notes"][0]  # it never had a prompt
+    assert "resumed" not in fleet.up("api", "--fresh")["api"]
+    assert fleet.runs("api")[2]["prompt"] == first["prompt"]
+    assert fleet.roster()["api"]["stop"] == "asked"
+
+
+def test_two_ups_start_each_agent_once_and_a_failure_stops_no_other(fleet):
+    fleet.write("[agents.bad]\nargs = ['--crash']\n[agents.web]\ncount = 2")
+    both = [fleet.start("up", "--yes") for _ in range(2)]
+    printed = "".join(one.communicate()[0] for one in both)
+    assert 3 in [one.returncode for one in both]
+    assert "bad did not start" in printed
+    assert "  | the licence has expired" in printed
+    assert [len(fleet.runs(name)) for name in ("web1", "web2")] == [1, 1]
+    assert fleet.roster()["web1"]["role"] == "web"
+    assert "Did you mean 'web1'?" in fleet.run("down", "webb1").stderr
+    assert fleet.json("down", "web")["ended"] == ["web1", "web2"]
+
+
+def test_an_agent_can_call_for_help_within_limits(fleet):
+    fleet.write("max_agents = 1")
+    lead = {"MORSE_AGENT": "lead", "CLAUDECODE": "1"}
+    for words in (["--", "--model", "x"], ["--prompt", "x"]):
+        refused = fleet.run("join", "aide", "--detach", *words, **lead)
+        assert (refused.returncode, "no arguments" in refused.stderr) == (3, True)
+    assert fleet.out("join", "aide", "--detach", "--role", "qa", **lead) == "✓ aide started.\n"
+    aide = fleet.roster()["aide"]
+    assert (aide["started_by"], aide["role"]) == ("lead", "qa")
+    assert "CLAUDECODE" not in fleet.runs("aide")[0]["env"]
+    assert "max_agents" in fleet.run("join", "more", "--detach", **lead).stderr
+    for command in ("up", "down"):
+        assert "Only a person" in fleet.run(command, **lead).stderr
+
+
+def test_the_first_run_inside_the_persons_own_tmux(fleet):
+    own = fleet.sockets / "own"
+    script = f"{shlex.join([*MORSE, 'up'])}; {shlex.join([*MORSE, 'attach', 'builder'])}"
+    fleet.tmux(
+        own, "new-session", "-d", "-x120", "-y40", "/bin/sh", "-c", f"{script}; echo back; read x"
+    )
+
+    def sees(words):
+        until(lambda: words in fleet.tmux(own, "capture-pane", "-p"))
+
+    sees("Write it, and start them?")
+    fleet.tmux(own, "send-keys", "Enter")
+    sees("quit")
+    assert [name for name, one in fleet.roster().items() if one.get("harness")] == [
+        *("builder", "lead", "reviewer")
+    ]
+    fleet.tmux(own, "send-keys", "q")
+    sees("builder is ready")
+    fleet.tmux(own, "send-keys", "F12")
+    sees("detached")
+    assert len(fleet.tmux(own, "list-windows", "-a").splitlines()) == 1
+    assert fleet.json("up")["agents"][0] == {"name": "lead", "state": "running"}
+
+
+def test_a_new_or_changed_file_runs_only_with_consent(fleet):
+    fleet.write("[agents.api]\nargs = ['--crash']")
+    refused = fleet.run("up")
+    assert (refused.returncode, "--yes" in refused.stderr) == (3, True)
+    assert "api: claude --crash" in refused.stdout
+    assert not [*fleet.sockets.rglob("morse-*")]
+    assert "did not start" in fleet.run("up", "--yes").stdout
+    assert "did not start" in fleet.run("up").stdout
+    fleet.write("[agents.api]\nargs = ['--crash', '--again']")
+    assert "--yes" in fleet.run("up").stderr
+
+
+def test_with_no_tmux_it_prints_commands_that_do_the_same(project):
+    (project.bin / "tmux").unlink(missing_ok=True)
+    project.write(f"[agents.api]\nworktree = true\nprompt = {json.dumps(AWKWARD)}")
+    refused = project.run("up")
+    assert (refused.returncode, "install tmux" in refused.stderr) == (3, True)
+    script = f'morse() {{ pwd; printf "%s\\n" "$@"; }}\n{refused.stdout}'
+    printed = subprocess.check_output(["/bin/sh", "-c", script], env=project.env, text=True)
+    tree = str(project.project / ".morse/worktrees/api")
+    assert printed.splitlines() == [tree, "join", "api", f"--prompt={AWKWARD}", "--resume"]
