@@ -44,6 +44,35 @@ def codex(home: Path, project: Path, url: str) -> dict[str, str]:
     return {"SCRIPTED_KEY": KEY}
 
 
+def copilot(home: Path, project: Path, url: str) -> dict[str, str]:
+    _save(home / ".copilot/config.json", json.dumps({"trustedFolders": [str(project)]}))
+    return {
+        "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+        "COPILOT_PROVIDER_API_KEY": KEY,
+        "COPILOT_MODEL": "scripted",
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_AUTO_UPDATE": "false",
+    }
+
+
+def qwen(home: Path, project: Path, url: str) -> dict[str, str]:
+    settings = {
+        "security": {"auth": {"selectedType": "openai"}},
+        "general": {"enableAutoUpdate": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        # These would make requests of their own, which the model would take for the agent's.
+        "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
+        "ui": {"enableFollowupSuggestions": False},
+    }
+    _save(home / ".qwen/settings.json", json.dumps(settings))
+    return {
+        "OPENAI_BASE_URL": f"{url}/v1",
+        "OPENAI_API_KEY": KEY,
+        "OPENAI_MODEL": "scripted",
+        "QWEN_CODE_SYSTEM_SETTINGS_PATH": str(home / "system/settings.json"),
+    }
+
+
 def gemini(home: Path, project: Path, url: str) -> dict[str, str]:
     settings = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},

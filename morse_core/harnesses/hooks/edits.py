@@ -20,10 +20,10 @@ def paths(harness: HarnessInfo, payload: Mapping[str, Any]) -> list[str]:
     """As the model wrote them. Empty for a tool that edits nothing."""
     tool, given = str(payload.get("tool_name")), payload.get("tool_input")
     field = harness.file_tools.get(tool) or harness.patch_tools.get(tool)
-    text = given.get(field) if isinstance(given, dict) else None
-    if not (text and isinstance(text, str)):
+    text = given.get(field) if isinstance(given, dict) else given  # a patch may come bare
+    if not (field and text and isinstance(text, str)):
         return []
-    if tool in harness.file_tools:
+    if tool in harness.file_tools and isinstance(given, dict):
         return [text]
     return [path for named in re.findall(_PATCH_HEADER, text) if (path := named.strip())]
 
