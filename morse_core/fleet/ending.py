@@ -43,6 +43,7 @@ async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], Non
             windows.signal_group(terminal, signal.SIGKILL)
         for terminal in present.values():
             windows.close(terminal)
+        await _sign_off(room, running)
     return [terminal.name for terminal in running]
 
 
@@ -63,6 +64,14 @@ async def _keys(room: Room, wanted: Sequence[str], present: dict[str, Terminal])
             raise InputError(f"{name} runs in a terminal of its own. End it there.")
         keys.update(in_file)
     return keys
+
+
+async def _sign_off(room: Room, ended: list[Terminal]) -> None:
+    """An agent that uses only commands would count as online for some minutes more."""
+    online = {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
+    for terminal in ended:
+        if names.key(terminal.name) in online:
+            await room.act_as(terminal.name).leave()
 
 
 def _live_groups() -> set[int]:

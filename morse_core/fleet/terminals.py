@@ -61,6 +61,6 @@ def listed(server: Server) -> dict[str, Terminal]:
     rows = (line.split(",") for line in printed.splitlines())
     return {
         names.key(name): Terminal(server, name, pane, window, int(pid), dead != "1", by or None)
-        for pane, window, pid, dead, name, by in rows
+        for pane, window, pid, dead, name, by in sorted(rows, key=lambda row: row[4])
         if name
     }

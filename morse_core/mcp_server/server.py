@@ -29,7 +29,7 @@ Context = ServerRequestContext[Any]
 
 
 async def serve() -> None:
-    """Serves until EOF, SIGINT, SIGTERM or a broken output."""
+    """Serves until EOF, SIGINT, SIGTERM, SIGHUP or a broken output."""
     async with service.connect() as room:
         await _Connection(room).run()
 
@@ -52,8 +52,10 @@ class _Connection:
     async def run(self) -> None:
         serving = asyncio.create_task(self._serve())
         stopping = asyncio.create_task(self._transport.broken.wait())
-        for number in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):  # on Windows
+        # SIGHUP comes when a harness that has a terminal to itself ends, however cleanly.
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            with suppress(NotImplementedError, AttributeError):  # on Windows
+                number = getattr(signal, name)
                 asyncio.get_running_loop().add_signal_handler(number, self._transport.broken.set)
         await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
         self._room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)

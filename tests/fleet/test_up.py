@@ -48,7 +48,7 @@ def test_down_and_up_give_back_the_folder_conversation_task_mail_and_stop(fleet)
     assert api["unread"] >= 1
     assert (tree / "draft.txt").read_text() == "unsaved"
 
-    assert fleet.json("down")["ended"] == ["web", "api"]
+    assert fleet.json("down")["ended"] == ["api", "web"]
     assert "begins afresh" in fleet.up("web")["web"]["notes"][0]  # it never had a prompt
     assert "resumed" not in fleet.up("api", "--fresh")["api"]
     assert fleet.runs("api")[2]["prompt"] == first["prompt"]
