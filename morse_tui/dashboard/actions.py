@@ -6,6 +6,7 @@ To add one, add a row to `ACTIONS` and its `action_` method to `RoomScreen`.
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from morse_core.fleet.terminals import LEAVE_KEY
 from morse_core.model import Agent, Message, Task
 from morse_core.rules import tasks
 from morse_core.values import Question
@@ -15,6 +16,7 @@ Group = Literal["Steer", "Write", "Find", "Go to"]
 _PERSON = tasks.Actor("", is_person=True, may_take=False, is_only_addressee=False)
 _MOVES: tuple[tasks.Move, ...] = ("done", "drop", "cancel")
 _CHOOSE_A_TASK = "Choose an unfinished task: press B for the board."
+_CHOOSE_AN_AGENT = "Press a and choose an agent, or n and a row that is about one."
 
 
 class Target(NamedTuple):
@@ -36,6 +38,11 @@ class Target(NamedTuple):
             return self
         moves = tuple(move for move in _MOVES if not tasks.refusal(move, task, _PERSON))
         return self._replace(task_id=task.id, moves=moves)
+
+    @property
+    def first(self) -> list[str]:
+        """For an action that can reach only one agent."""
+        return [agent.name for agent in self.agents[:1]]
 
     @property
     def running(self) -> list[str]:
@@ -91,6 +98,14 @@ ACTIONS = (
         "Steer", "u", "resume", "Resume", "Lift its stop, and wake it",
         whom=lambda target: target.stopped, footer="resume",
         otherwise="Press a and choose a stopped agent, or write /resume NAME.",
+    ),
+    Action(
+        "Steer", "v", "view", "View", "Show its screen, read-only",
+        whom=lambda target: target.first, footer="view", otherwise=_CHOOSE_AN_AGENT,
+    ),
+    Action(
+        "Steer", "T", "attach", "Attach", f"Go to its terminal; {LEAVE_KEY} comes back",
+        whom=lambda target: target.first, footer="attach", otherwise=_CHOOSE_AN_AGENT,
     ),
     Action("Steer", "X", "stop_all", "Stop everyone", "Fill in /stop all", moves_focus=True),
     Action("Steer", "!", "cut_in", "Cut in", "Write between two tool calls", moves_focus=True),
@@ -179,3 +194,9 @@ BOARD_ACTIONS = (
     Action("Go to", "esc", "dismiss", "Close", "Go back to the log", footer="back"),
 )
 """Those of `BoardScreen`. The keys of the ones that only it has are bound by its widgets."""
+VIEW_ACTIONS = (
+    BY_COMMAND["attach"]._replace(whom=None, footer=f"attach ({LEAVE_KEY} returns)"),
+    Action("Go to", "↑ ↓", "page_up", "Scroll", "See the rest of the screen", footer="scroll"),
+    Action("Go to", "esc", "dismiss", "Close", "Go back to the log", footer="back"),
+)
+"""Those of `AgentScreen`."""

@@ -12,6 +12,8 @@ from morse_core.model import Message
 from morse_core.values import Filter, Question
 from morse_tui.dashboard import drafts, marks, palette, picker
 from morse_tui.dashboard.actions import ACTIONS, BY_COMMAND, Target
+from morse_tui.dashboard.agent_screen import AgentScreen
+from morse_tui.dashboard.attaching import AgentTerminal
 from morse_tui.dashboard.board.screen import BoardScreen
 from morse_tui.dashboard.clipboard import copy_text
 from morse_tui.dashboard.counters_screen import CountersScreen
@@ -53,6 +55,12 @@ class RoomScreen(RoomView):
 
     def action_retire(self) -> None:
         self._steering.retire(self._target.offline)
+
+    def action_view(self) -> None:
+        self._open(AgentScreen(self._terminal()))
+
+    def action_attach(self) -> None:
+        self._terminal().attach(self)
 
     def action_stop_all(self) -> None:
         self._composer.suggest(f"/stop {names.EVERYONE} ")
@@ -180,6 +188,9 @@ class RoomScreen(RoomView):
     async def _run(self, command: str, target: Target) -> None:
         self._target = target
         await self.run_action(command)
+
+    def _terminal(self) -> AgentTerminal:
+        return AgentTerminal(self.feed.room, self._target.first[0], self._target.elsewhere)
 
     def _go_to(self, destination: Destination | None) -> None:
         if destination is None:

@@ -81,6 +81,10 @@ class RoomView(Screen[None]):
 
     def on_mount(self) -> None:
         self.run_worker(self.feed.run())
+        # The title may have changed, or been replaced, while another program had the terminal.
+        self.app.app_resume_signal.subscribe(
+            self, lambda _: self.post_message(TerminalCodes(self._title_code))
+        )
 
     async def on_unmount(self) -> None:
         await asyncio.gather(*(feed.close() for feed in (self.feed, *self._rooms_left)))
@@ -287,7 +291,7 @@ def _on_need(target: Target, need: Need, snapshot: Snapshot) -> Target:
             moves=("done", "drop", "cancel") if need.agents else ("done", "cancel"),
         )
     if (room := snapshot.room_of(need)) != snapshot.overview.room:
-        # That room's roster is not to hand, so its agents are offered only a stop.
+        # That room's roster is not to hand, so its agents are offered no resume or retire.
         agents = tuple(Agent(name=n, presence="busy", status="working") for n in agents_of(need))
         return target._replace(need=need, agents=agents, elsewhere=room)
     message = need.message if isinstance(need, Entry | Question) else None

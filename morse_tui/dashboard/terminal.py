@@ -1,4 +1,4 @@
-"""Textual's POSIX driver, mended for a terminal that closes and for key codes inside a paste."""
+"""Textual's POSIX driver, mended for a closed or lent terminal, and for key codes in a paste."""
 
 import codecs
 import io
@@ -28,6 +28,20 @@ class TerminalDriver(LinuxDriver):
         # Textual would draw on standard error, which the person may have sent to a file.
         output = _Output(1, "w", closefd=False)
         self._file = io.TextIOWrapper(io.BufferedWriter(output), "utf-8", "replace")
+        self._is_suspended = False
+
+    def suspend_application_mode(self) -> None:
+        super().suspend_application_mode()
+        self._is_suspended = True
+
+    def resume_application_mode(self) -> None:
+        self._is_suspended = False
+        super().resume_application_mode()
+
+    def write(self, data: str) -> None:
+        """The app runs on while the person is attached, and would block on a stopped writer."""
+        if not self._is_suspended:
+            super().write(data)
 
     def run_input_thread(self) -> None:
         """Textual's own loop spins at the end of input, and under `make` no SIGHUP ends it."""

@@ -18,6 +18,7 @@ async def chat(sender, to, count, words="note"):
 async def test_an_empty_room_says_how_to_add_an_agent(watch, box):
     async with watch((80, 24)) as person:
         await person.sees("morse join NAME")
+        assert "morse up" in person.text()
         await box.join("api")
         await person.sees("api joined")
         assert "morse join" not in person.text()

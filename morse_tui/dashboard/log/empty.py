@@ -30,9 +30,10 @@ def _how_to_add_an_agent(colors: ColorScheme) -> list[Line]:
 
     return [
         [Segment("This room is empty.", colors.strong)],
-        [Segment("Add an agent from another terminal, in this project:", colors.soft)],
+        [Segment("Add agents from another terminal, in this project:", colors.soft)],
         [],
-        command("morse join NAME", "start a coding agent in the room"),
+        command("morse up", "start a whole fleet, in tmux"),
+        command("morse join NAME", "start one coding agent in the room"),
         command("morse mcp", "the server, for any MCP client"),
         command("morse demo", "watch six scripted agents first"),
     ]
