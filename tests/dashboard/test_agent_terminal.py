@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import shutil
 import signal
 import sys
@@ -130,13 +131,19 @@ async def test_no_key_waits_for_tmux_and_a_late_attach_is_dropped(watch, box, ap
 
 async def test_attaching_outside_tmux_comes_back_and_ends_with_the_dashboard(room, box, api, start):
     server = await start(box, "api")
-    with terminal(room) as (process, until_shown, press):
+    told = room.folder / "told"
+    with terminal(room, MORSE_NOTIFY=f"touch {shlex.quote(str(told))}") as (
+        process,
+        until_shown,
+        press,
+    ):
         until_shown("1 online")
         press("aT")
         until_shown("Allow this command?")
         press("yes\r")
         until_shown("got 'yes'")
-        await api.send("operator", "meanwhile")
+        await api.post_question("operator", "meanwhile")
+        await until(told.exists)
         press("\x1b[24~")
         until_shown("meanwhile")
         until_shown("(1) morse: shop")
