@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from morse_core.fleet.terminals import LEAVE_KEY
 from morse_core.model import Agent, Message, Task
 from morse_core.rules import tasks
+from morse_core.rules.stalls import Stall
 from morse_core.values import Question
 from morse_tui.dashboard.snapshot import Need
 
@@ -43,6 +44,11 @@ class Target(NamedTuple):
     def first(self) -> list[str]:
         """For an action that can reach only one agent."""
         return [agent.name for agent in self.agents[:1]]
+
+    @property
+    def is_at_a_prompt(self) -> bool:
+        is_stall = isinstance(self.need, Stall) and self.need.kind == "permission"
+        return is_stall or any(agent.problem == "permission" for agent in self.agents)
 
     @property
     def running(self) -> list[str]:

@@ -83,6 +83,7 @@ def _profile(
         [*status, gap, Segment(inert_line(agent.note or ""), colors.soft)],
         fact("stop note", agent.stop_note),
         joined([fact("role", agent.role), fact("skills", ", ".join(agent.skills))], gap),
+        fact("started by", agent.started_by),
         joined([fact("tasks", tasks.numbers(agent.tasks)), fact("branch", agent.branch)], gap),
         fact("worktree", agent.worktree),
         *(tasks.overlap(use, colors) for use in overlaps[:_OVERLAPS_SHOWN]),

@@ -31,7 +31,7 @@ class KeyFooter(LinesWidget):
             spare = [one for one in self._shown if one[0].command not in _ALWAYS_SHOWN]
             if not spare:
                 break
-            self._shown.remove(spare[-1])
+            self._shown.remove(max(reversed(spare), key=lambda one: self._spareness(one[0])))
         return [line]
 
     async def on_click(self, event: events.Click) -> None:
@@ -41,6 +41,12 @@ class KeyFooter(LinesWidget):
             if start <= event.x < end:
                 await self.run_action(f"screen.perform({action.command!r})")
                 return
+
+    def _spareness(self, action: Action) -> int:
+        """The highest goes first. Viewing and attaching give way to writing, except at a prompt."""
+        if action.command in ("view", "attach") and not self._target.is_at_a_prompt:
+            return 1
+        return 0 if action.group in ("Steer", "Write") else 2
 
     def _has_place(self, action: Action) -> bool:
         """The general keys stay put as the cursor moves, and only the steering ones come and go."""

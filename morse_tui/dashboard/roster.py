@@ -114,7 +114,8 @@ def _place(agent: Agent, width: int, colors: ColorScheme) -> Line:
 
 def _profile(agent: Agent, width: int) -> str:
     """The harness is left out before the skills are cut short. The agent's banner has it all."""
-    facts = [fact for fact in (agent.role, ", ".join(agent.skills)) if fact]
+    starter = agent.started_by and f"started by {agent.started_by}"
+    facts = [fact for fact in (agent.role, starter, ", ".join(agent.skills)) if fact]
     whole = inert_line(" · ".join([*facts, agent.harness] if agent.harness else facts))
     return whole if cell_len(whole) <= width or not facts else inert_line(" · ".join(facts))
 

@@ -16,6 +16,7 @@ import pytest
 from morse_core import Mailbox
 from morse_core.fleet.terminals import LEAVE_KEY
 from morse_core.fleet.tmux import SESSION, Server, TmuxError
+from morse_core.rules.stalls import PERMISSION_SECONDS
 from tests.dashboard.test_terminal import terminal
 from tests.support import PATIENCE, service_of
 
@@ -77,9 +78,12 @@ def shown(server):
     return server.run(["capture-pane", "-p"])
 
 
-async def test_a_stuck_agents_screen_is_shown_as_text_and_takes_no_keys(watch, box, api, start):
+async def test_a_stuck_agents_screen_is_shown_as_text_and_takes_no_keys(
+    watch, box, api, start, clock
+):
     server = await start(box, "api")
-    await api.set_status("blocked", "at a prompt")
+    await service_of(box).turns("api").report("permission")
+    clock.advance(PERMISSION_SECONDS)
     async with watch((80, 24)) as person:
         await person.press("n")
         await person.sees("v view api  T attach api", "KeyFooter")
@@ -97,7 +101,7 @@ async def test_a_stuck_agents_screen_is_shown_as_text_and_takes_no_keys(watch, b
         server.run(["kill-server"])
         await person.sees("api has no terminal here", "ScreenText")
         await person.press("escape")
-        await person.sees("api is blocked", "NeedsYou")
+        await person.sees("api waits at a permission", "NeedsYou")
 
 
 async def test_another_rooms_agent_is_not_taken_for_its_namesake(watch, room, clock, api, start):

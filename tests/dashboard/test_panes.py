@@ -132,3 +132,11 @@ async def test_help_the_palette_and_quitting(watch, box, api):
         await person.press("q")
     assert person.app.return_code == 0
     assert {agent.name for agent in await box.roster() if agent.online} == {"api"}
+
+
+async def test_the_roster_and_the_banner_say_who_started_an_agent(watch, room):
+    room.json("register", agent="helper", MORSE_STARTED_BY="lead")
+    async with watch() as person:
+        await person.sees("started by lead", "Roster")
+        await person.press("a", "enter")
+        await person.sees("started by lead", "FilterBanner")
