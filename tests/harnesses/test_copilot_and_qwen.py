@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -75,6 +76,16 @@ def test_qwen_takes_no_tool_result_for_a_prompt(joined):
     typed = dict.fromkeys(("prompt", "submitted_prompt"), "Carry on")
     assert "the schema changed" in joined.hook("qwen", "UserPromptSubmit", payload=typed, **launch)
     assert backend(joined).stop is None
+
+
+def test_qwen_hears_of_esc_while_a_stop_is_pending(joined):
+    plan = joined.plan("--harness", "qwen")
+    [group] = json.loads(written(plan, "defaults.json"))["hooks"]["Notification"]
+    stop(joined)
+    event = json.dumps({"hook_event_name": "Notification", "timestamp": "2026"})
+    env = joined.env | {"MORSE_AGENT": "backend", "MORSE_LAUNCH": str(joined.home)}
+    subprocess.run(["/bin/sh", "-c", group["hooks"][0]["command"]], input=event, text=True, env=env)
+    assert (joined.home / "between-turns").exists()
 
 
 def test_qwen_ignores_word_of_idleness_that_is_older_than_its_turn(joined):

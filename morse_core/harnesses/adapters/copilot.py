@@ -29,8 +29,6 @@ class Copilot(Harness):
     tool_timeout = 180
 
     def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses.launching.launch import AGENT_COMMANDS
-
         arguments, plugin = launch.arguments, launch.folder / "copilot"
         prints = arguments.has("-p", "--prompt")
         launch.park("print mode ends with its turn" if prints else None)
@@ -42,9 +40,8 @@ class Copilot(Harness):
         launch.files[plugin / ".github/instructions/morse.instructions.md"] = launch.prompt
         _add_to_list(launch, "COPILOT_CUSTOM_INSTRUCTIONS_DIRS", str(plugin))
         launch.files[plugin / "extensions/morse/extension.mjs"] = _extension(launch)
-        if launch.shell:
-            launch.options += [f"--allow-tool=shell(morse {each}:*)" for each in AGENT_COMMANDS]
-        else:
+        # No shell command is approved: Copilot's rule would cover `morse reset` with the rest.
+        if not launch.shell:
             config = json.dumps({"mcpServers": {"morse": _server(launch.morse)}})
             launch.options += ["--allow-tool=morse", "--additional-mcp-config", config]
         launch.options += ["--plugin-dir", str(plugin)]

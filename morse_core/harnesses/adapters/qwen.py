@@ -150,8 +150,11 @@ def _servers(given: str) -> Document:
 
 
 def _hooks(launch: "Launch", edit_matcher: str) -> Document:
+    from morse_core.harnesses.programs import shell_line
+
     seam, between_turns = launch.hook_command(), launch.folder / _BETWEEN_TURNS
     tool_call = hook_group(launch.tool_hook_command())
+    during_turn = f"[ -e {shell_line(str(between_turns))} ] || {seam}"
     return {
         **{event: hook_group(seam) for event in ("SessionStart", "Stop", "StopFailure")},
         # This also fires for each tool result.
@@ -159,7 +162,7 @@ def _hooks(launch: "Launch", edit_matcher: str) -> Document:
         **dict.fromkeys(_TOOL_CALLS, tool_call),
         "PreToolUse": hook_group(launch.edit_hook_command(), matcher=edit_matcher) + tool_call,
         "PermissionRequest": hook_group(seam),
-        "Notification": hook_group(launch.edit_hook_command(between_turns), matcher="idle_prompt"),
+        "Notification": hook_group(during_turn, matcher="idle_prompt"),
     }
 
 
