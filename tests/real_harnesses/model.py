@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tests.real_harnesses import dialects
 from tests.real_harnesses.dialects import Reply
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 240  # on a busy machine, Kilo takes two minutes to start
 
 
 class Request(NamedTuple):

@@ -22,6 +22,8 @@ class Ways(NamedTuple):
 
 WAYS = {
     "copilot": Ways(["--allow-tool=write"], ("create", "path", "file_text")),
+    "kilo": Ways([], ("write", "filePath", "content"), ends_turn=True),
+    "pi": Ways(["--tools", "read,write"], ("write", "path", "content"), ends_turn=True),
     "qwen": Ways(["--approval-mode=auto-edit"], ("write_file", "file_path", "content")),
 }
 

@@ -59,6 +59,13 @@ export default function (pi) {
     if (text) startTurn(text)
   }
 
+  const idle = async (ctx) => {
+    const { cwd } = ctx
+    const text = await hook("agent_settled", ctx)
+    if (text) startTurn(text)
+    else watch(cwd)
+  }
+
   const toolHook = ({ type, toolName, input }, ctx) => {
     const isEdit = type === "tool_call" && SETTINGS.editTools.includes(toolName)
     if (SETTINGS.marker && !isEdit && !existsSync(SETTINGS.marker)) return ""
@@ -68,8 +75,8 @@ export default function (pi) {
 
   pi.on("session_start", async ({ reason }, ctx) => {
     protocol = await hook("SessionStart", ctx)
-    // A launch has a first prompt, and the end of that turn starts the watcher.
-    if (reason !== "startup") watch(ctx.cwd)
+    // A launch has a first prompt. A later conversation has a new server, and begins idle.
+    if (reason !== "startup" && WAKES && !inTurn) await idle(ctx)
   })
 
   pi.on("session_shutdown", () => ended.abort())
@@ -111,13 +118,11 @@ export default function (pi) {
     error = last?.stopReason === "error" ? last.errorMessage : undefined
   })
 
-  pi.on("agent_settled", async ({ type, aborted }, ctx) => {
+  pi.on("agent_settled", async ({ aborted }, ctx) => {
     inTurn = false
     // Print mode exits when its turn ends, so a notice given then would be lost.
     if (!ctx.hasUI) return
     if (error && !aborted) hook("error", ctx, { error })
-    const text = await hook(type, ctx)
-    if (text) startTurn(text)
-    else watch(ctx.cwd)
+    await idle(ctx)
   })
 }
