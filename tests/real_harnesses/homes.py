@@ -104,7 +104,9 @@ def opencode(home: Path, project: Path, url: str) -> dict[str, str]:
 def kilo(home: Path, project: Path, url: str) -> dict[str, str]:
     variables = opencode(home, project, url)
     folder = (home / ".config/opencode").rename(home / ".config/kilo")
-    (folder / "opencode.json").rename(folder / "kilo.json")
+    path = (folder / "opencode.json").rename(folder / "kilo.json")
+    # If its first snapshot is slow, it stops to ask whether to go on.
+    _save(path, json.dumps(json.loads(path.read_text()) | {"snapshot": False}))
     renamed = {name.replace("OPENCODE", "KILO"): value for name, value in variables.items()}
     return renamed | {"KILO_TELEMETRY_LEVEL": "off"}
 
