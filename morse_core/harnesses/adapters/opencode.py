@@ -53,7 +53,10 @@ class OpenCode(Harness):
 
         plugin = launch.folder / "morse.js"
         launch.files[plugin] = _plugin(
-            [*launch.morse, "hook", self.name], self.edit_tools, launch.marker
+            [*launch.morse, "hook", self.name],
+            EDIT_TOOLS=self.edit_tools,
+            MARKER=str(launch.marker),
+            RESUMED=launch.resumed and {"id": launch.resumed, "opening": launch.opening},
         )
         ours: Document = {
             "instructions": [str(launch.folder / PROMPT_FILE)],
@@ -68,7 +71,7 @@ class OpenCode(Harness):
         launch.variables[inline] = json.dumps(documents.merged(theirs, ours))
         # Until its first turn there is no session to wake. A subcommand takes no first prompt.
         is_tui = not words or Path(words[0]).is_dir()
-        if is_tui and not prints and not arguments.has("--prompt"):
+        if is_tui and not (prints or launch.resumed or arguments.has("--prompt")):
             launch.options += ["--prompt", launch.opening]
 
     def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
@@ -77,7 +80,7 @@ class OpenCode(Harness):
     def project_files(self, morse: list[str]) -> "list[ProjectFile]":
         from morse_core.harnesses.init.project_file import ProjectFile
 
-        plugin = _plugin([*morse, "hook", self.name, "--project"], self.edit_tools)
+        plugin = _plugin([*morse, "hook", self.name, "--project"], EDIT_TOOLS=self.edit_tools)
         config = ProjectFile(partial(_project_config, self.name), _server(morse), _approval)
         return [config, ProjectFile(f".{self.name}/plugins/morse.js", plugin)]
 
@@ -131,10 +134,10 @@ def _approval(theirs: Mapping[str, Any]) -> Document:
     return {} if isinstance(theirs.get("permission"), str) else {"permission": {"morse_*": "allow"}}
 
 
-def _plugin(command: list[str], edit_tools: list[str], marker: Path | None = None) -> str:
+def _plugin(command: list[str], **constants: object) -> str:
     source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
-    source = source.replace("MARKER = null", f"MARKER = {json.dumps(marker and str(marker))}", 1)
-    source = source.replace("EDIT_TOOLS = []", f"EDIT_TOOLS = {json.dumps(edit_tools)}", 1)
+    for name, value in constants.items():
+        source = source.replace(f"const {name} = null", f"const {name} = {json.dumps(value)}", 1)
     return source.replace('["morse", "hook", "opencode"]', json.dumps(command), 1)
 
 

@@ -6,7 +6,9 @@ const HOOK = ["morse", "hook", "opencode"]
 // Under `morse join`, a file that exists whenever a tool call concerns morse.
 const MARKER = null
 // Morse is asked before each call of these, marker or not.
-const EDIT_TOOLS = []
+const EDIT_TOOLS = null
+// The session that this launch reopens, and its first turn: --prompt is not sent to one.
+const RESUMED = null
 const WAKES = process.env.MORSE_IDLE === "wake"
 // `opencode run` exits when its turn ends, so a notice given then would be lost.
 const ENDS_WITH_TURN = process.argv.includes("run")
@@ -76,6 +78,14 @@ export const Morse = async ({ client, directory }) => {
       ;(text ? startTurn(text) : watch()).catch(() => {})
     })
   }
+
+  const reopen = async ({ id, opening }) => {
+    const { data } = await client.session.messages({ path: { id } })
+    latest ??= data?.findLast(({ info }) => info.role === "user")?.info ?? { sessionID: id }
+    if (!inTurn) await startTurn(opening)
+  }
+  // Not awaited: OpenCode answers no request until its plugins have loaded.
+  if (RESUMED) setTimeout(() => reopen(RESUMED).catch(() => {}))
 
   return {
     "chat.message": ({ sessionID }, { message, parts }) =>
