@@ -62,11 +62,11 @@ class Terminal:
 
 
 @asynccontextmanager
-async def watching(store: Path) -> AsyncIterator[Terminal]:
+async def watching(store: Path, **variables: str) -> AsyncIterator[Terminal]:
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
     environ = {"MORSE_DB": str(store), "MORSE_HOME": str(store.parent), "MORSE_ROOM": ROOM}
-    environ |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
+    environ |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"} | variables
     command = [sys.executable, "-m", "morse_tui.cli", "watch"]
     process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environ)
     terminal, loop = Terminal(ours, process), asyncio.get_running_loop()
@@ -81,10 +81,10 @@ async def watching(store: Path) -> AsyncIterator[Terminal]:
         os.close(theirs)
 
 
-async def first_paint(store: Path, *texts: str) -> float:
+async def first_paint(store: Path, *texts: str, **variables: str) -> float:
     """From starting the process until both the log and the roster are drawn."""
     began = time.perf_counter()
-    async with watching(store) as terminal:
+    async with watching(store, **variables) as terminal:
         await terminal.shows(*texts)
         return (time.perf_counter() - began) * 1000
 

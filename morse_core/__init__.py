@@ -1,6 +1,14 @@
 """A mailbox for coding agents. The names exported here are the public API; see docs/python.md."""
 
-from morse_core.errors import InputError, MorseError, NameTakenError, NotFoundError, StoreError
+from morse_core.errors import (
+    InputError,
+    MorseError,
+    NameTakenError,
+    NotFoundError,
+    RefusedError,
+    StoreError,
+    UnreachableError,
+)
 from morse_core.handover import Handover
 from morse_core.mailbox import Mailbox
 from morse_core.member import Member
@@ -13,10 +21,10 @@ from morse_core.model import (
     Mute,
     Receipt,
     Sent,
+    Stall,
     Task,
     Wake,
 )
-from morse_core.rules.stalls import Stall
 from morse_core.values import Digest, FileUse, Overview, Question
 
 __version__ = "0.1.0"
@@ -40,9 +48,11 @@ __all__ = [
     "Overview",
     "Question",
     "Receipt",
+    "RefusedError",
     "Sent",
     "Stall",
     "StoreError",
     "Task",
+    "UnreachableError",
     "Wake",
 ]

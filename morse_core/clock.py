@@ -23,3 +23,16 @@ Clock = Callable[[], Moment]
 
 def system_clock() -> Moment:
     return Moment(time.time(), time.monotonic())
+
+
+_server_is_ahead = 0.0
+
+
+def follow_server(now: float) -> None:
+    global _server_is_ahead
+    _server_is_ahead = now - time.time()
+
+
+def age_of(wall: float) -> float:
+    """For showing. In a server's room, only the server's clock counts."""
+    return time.time() + _server_is_ahead - wall

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from morse_core import disks, service
-from morse_core.errors import MorseError
+from morse_core.errors import MorseError, RefusedError
 from morse_core.harnesses import adapters, programs
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks import error_log
@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 
 async def examine(room: Room, *, morse: list[str]) -> list[Finding]:
     settings = room.settings
-    findings = [*await _store(room), await _round_trip(morse)]
+    findings = [*await (_server if room.url else _store)(room), await _round_trip(morse)]
     for found in await asyncio.gather(
         *(
             asyncio.to_thread(_harness, adapters.find(name), settings, morse)
@@ -44,6 +44,28 @@ async def examine(room: Room, *, morse: list[str]) -> list[Finding]:
     ):
         findings += found
     return findings + _hook_errors(settings)
+
+
+async def _server(room: Room) -> list[Finding]:
+    try:
+        name, began = await room.name(), time.monotonic()
+        await room.name()
+        took, locked = time.monotonic() - began, await room.queries.locked()
+    except MorseError as error:
+        return [Finding("server", "problem", str(error))]
+    who = room.settings.agent or room.settings.operator
+    detail = f"{room.url} answers in {took * 1000:.0f} ms. This is {who}, in the room {name}."
+    found = [Finding("server", "ok", detail)]
+    found += [Finding("store", "problem", locked.text)] if locked else []
+    try:
+        problems = await room.maintenance.audit()
+    except RefusedError:
+        return [
+            *found,
+            Finding("store", "absent", "To check it, run this on the server's machine."),
+        ]
+    sound = Finding("store", "ok", "The server's store is sound, and its counters balance.")
+    return found + ([Finding("store", "problem", problem) for problem in problems] or [sound])
 
 
 async def _store(room: Room) -> list[Finding]:

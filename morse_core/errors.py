@@ -23,3 +23,11 @@ class StoreError(MorseError):
 
 class LockedError(StoreError):
     """Another process held the write lock for longer than the call would wait."""
+
+
+class UnreachableError(StoreError):
+    """The server cannot be reached. The text says whether the call may have taken effect."""
+
+
+class RefusedError(MorseError):
+    """The server does not accept the token, or the token does not allow the operation."""

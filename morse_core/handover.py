@@ -104,12 +104,15 @@ class TrackedHandover(Handover):
 class Unconfirmed:
     """Handovers whose result has been passed on, though its reader may yet fail with it."""
 
-    def __init__(self) -> None:
-        self._timers: dict[Handover, asyncio.TimerHandle] = {}
+    def __init__(self, *, by_time: bool = True) -> None:
+        """Over a network, time proves nothing: a write to a dead link looks like success."""
+        self._by_time = by_time
+        self._timers: dict[Handover, asyncio.TimerHandle | None] = {}
 
     def add(self, handover: Handover) -> None:
-        loop = asyncio.get_running_loop()
-        self._timers[handover] = loop.call_later(FINAL_AFTER_SECONDS, self._keep, handover)
+        later = asyncio.get_running_loop().call_later
+        timer = later(FINAL_AFTER_SECONDS, self._keep, handover) if self._by_time else None
+        self._timers[handover] = timer
 
     def confirm(self) -> None:
         """The reader has gone on to something else, so the results reached it."""
@@ -117,5 +120,6 @@ class Unconfirmed:
             self._keep(handover)
 
     def _keep(self, handover: Handover) -> None:
-        self._timers.pop(handover).cancel()
+        if timer := self._timers.pop(handover):
+            timer.cancel()
         handover.keep()

@@ -9,6 +9,8 @@ BODY_BYTES = 1024 * 1024
 NAME_CHARS = 64
 LINE_CHARS = 500
 DESCRIPTION_CHARS = 2000
+PATH_CHARS = 4096
+EDITED_FILES = 1000
 SKILLS = 50
 RECIPIENTS = 1000
 QUERY_CHARS = 500
@@ -20,6 +22,9 @@ TASK_PATH_BYTES = 6000
 """Of all a task's paths, so that a result with two tasks is not cut."""
 PATTERN_WILDCARDS = 6
 UNFINISHED_TASKS = 10_000
+HELPERS = 16
+REQUEST_BYTES = 8 * 1024 * 1024
+"""Room for the largest body with every character escaped."""
 MUTE_MINUTES = 365 * 24 * 60
 RESULT_CHARS = 32_000
 LARGEST_ID = 2**63 - 1

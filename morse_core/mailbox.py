@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 class Mailbox:
     """Use it as `async with Mailbox() as mailbox`. Its own methods only look: no receipt moves.
 
-    `room` and `path` default to what the commands would use, as read from `environ`.
+    `room`, and `path` or a server's `url` and `token`, default to what the commands would use, as
+    read from `environ`.
     """
 
     def __init__(
@@ -31,8 +32,12 @@ class Mailbox:
         path: str | os.PathLike[str] | None = None,
         environ: Mapping[str, str] | None = None,
         clock: Clock = system_clock,
+        url: str | None = None,
+        token: str | None = None,
     ) -> None:
-        self._room = service.connect(room, path=path, environ=environ, clock=clock)
+        self._room = service.connect(
+            room, path=path, environ=environ, clock=clock, url=url, token=token
+        )
         self._name: str | None = None
         self._unconfirmed: dict[Participant, Unconfirmed] = {}
 
@@ -131,5 +136,5 @@ class Mailbox:
         return Member(participant, self._room.settings, unconfirmed)
 
     async def _queries(self) -> "Queries":
-        self._name = self._name or await self._room.queries.room_name()
+        self._name = self._name or await self._room.name()
         return self._room.queries

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, TypeVar
 from morse_core import limits, names, repository
 from morse_core.errors import InputError
 from morse_core.handover import Handover, TrackedHandover, Unconfirmed
-from morse_core.model import Agent, Answer, Finished, Message, Mute, Receipt, Sent, Task, Wake
+from morse_core.model import (
+    Agent,
+    Answer,
+    Finished,
+    Message,
+    Mute,
+    Receipt,
+    Sent,
+    Task,
+    Wake,
+    has_mail,
+)
 from morse_core.settings import Profile, Settings
 from morse_core.values import NewTask
 
@@ -238,9 +249,7 @@ class Member:
         except BaseException:
             handover.finish("failure")
             raise
-        inbox = got if isinstance(got, list) else got.inbox
-        has_mail = bool(inbox or (isinstance(got, Answer) and got.reply))
-        handover.finish("mail" if has_mail else "no mail")
-        if has_mail and given is None:
+        handover.finish("mail" if has_mail(got) else "no mail")
+        if has_mail(got) and given is None:
             self._unconfirmed.add(handover)
         return got

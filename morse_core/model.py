@@ -1,7 +1,7 @@
 """The values that the mailbox hands out. Times are seconds since the epoch."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 Kind = Literal["message", "ask", "reply", "broadcast", "system", "task"]
 State = Literal["delivered", "read", "replied"]
@@ -13,6 +13,22 @@ Verdict = Literal["conversation", "noticed", "pulled", "pending", Reason]
 TaskState = Literal["waiting", "open", "taken", "done", "cancelled"]
 StopState = Literal["asked", "obeyed"]
 Problem = Literal["permission", "error"]
+StallKind = Literal[
+    "locked",
+    "permission",
+    "error",
+    "blocked",
+    "cycle",
+    "offline",
+    "died",
+    "task",
+    "unanswered",
+    "collision",
+    "loop",
+    "pile",
+    "ceiling",
+]
+"""From most to least urgent."""
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 PRESENCES: tuple[Presence, ...] = get_args(Presence)
@@ -192,3 +208,29 @@ class Counters:
     presence_lines: int
     agents: dict[str, "Counters"]
     """The same figures for each recipient. Empty within an agent's own."""
+
+
+class Stall(NamedTuple):
+    kind: StallKind
+    agents: tuple[str, ...]
+    thread_id: str | None
+    text: str
+    """One line, safe to print."""
+    room: str = ""
+    facts: str = ""
+    """A dismissal holds for as long as this stays the same."""
+
+    @property
+    def id(self) -> str:
+        """What `dismiss` takes. It stays the same if the stall's numbers or its chain grow."""
+        subjects = self.agents if self.kind in ("loop", "cycle", "collision") else self.agents[-1:]
+        return ":".join(filter(None, (self.kind, *subjects, self.thread_id)))
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.room, self.id
+
+
+def has_mail(result: Answer | Wake | list[Message]) -> bool:
+    inbox = result if isinstance(result, list) else result.inbox
+    return bool(inbox or (isinstance(result, Answer) and result.reply))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from morse_core import limits
-from morse_core.errors import InputError, NameTakenError, NotFoundError
+from morse_core.errors import InputError, MorseError, NameTakenError, NotFoundError
 from morse_core.text import one_line
 
 EVERYONE = "all"
@@ -66,13 +66,21 @@ def persons_name(name: str) -> InputError:
     return InputError(f"'{name}' is the person's name. Give the agent another.")
 
 
-def with_remedy(taken: NameTakenError, *, is_fixed: bool) -> NameTakenError:
+def left(name: str) -> MorseError:
+    return MorseError(f"{name} has left, or its mailbox or event loop was closed. Join again.")
+
+
+def taken(name: str, where: str) -> NameTakenError:
+    return NameTakenError(f"The name '{name}' is held by a live process ({where}).")
+
+
+def with_remedy(error: NameTakenError, *, is_fixed: bool) -> NameTakenError:
     """A process whose name MORSE_AGENT fixes cannot be told to use another."""
     return NameTakenError(
-        f"{taken} This process has the same MORSE_AGENT, as a subagent does. If you are one, leave "
+        f"{error} This process has the same MORSE_AGENT, as a subagent does. If you are one, leave "
         "morse to your parent. Else end that process, or restart this one with another MORSE_AGENT."
         if is_fixed
-        else f"{taken} Use another name, or end that process."
+        else f"{error} Use another name, or end that process."
     )
 
 

@@ -11,6 +11,20 @@ from morse_core.text import one_line
 
 Format = Literal["toon", "json"]
 DEFAULT_PARK_SECONDS = 50.0
+SHARED_WITH_A_SERVER = tuple(
+    f"MORSE_{name}"
+    for name in (
+        "AGENT",
+        "ROLE",
+        "DESCRIPTION",
+        "SKILLS",
+        "HARNESS",
+        "STARTED_BY",
+        "IDLE",
+        "TRANSPORT",
+    )
+)
+"""What the service's operations read. The rest concern only a front end."""
 
 
 class Settings:

@@ -2,11 +2,22 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from morse_core import limits, names
-from morse_core.model import Agent, Counters, Kind, Message, Receipt, Sent, Status, Task, Verdict
-from morse_core.rules.stalls import Stall
+from morse_core.model import (
+    Agent,
+    Counters,
+    Kind,
+    Message,
+    Receipt,
+    Sent,
+    Stall,
+    Status,
+    Task,
+    Verdict,
+)
+from morse_core.settings import Profile
 
 
 class Draft(NamedTuple):
@@ -238,6 +249,46 @@ class Restored(NamedTuple):
     messages: int
     replaced: str | None
     """Where the store that it replaced is kept."""
+
+
+class NewToken(NamedTuple):
+    name: str
+    digest: str
+    """The token's hash. The token itself stays with whoever made it."""
+    is_person: bool = False
+    all_rooms: bool = False
+    seconds: float | None = None
+    purpose: str | None = None
+    """It replaces an earlier token with the same name, room and purpose."""
+
+
+class Token(NamedTuple):
+    id: int
+    name: str
+    is_person: bool
+    room: str | None
+    """`None` for all rooms."""
+    helper_of: str | None
+    created_at: float
+    expires_at: float | None
+    used_at: float | None
+    issued_by: str | None
+    """The person who issued it through a server. To its agent, `operator` means them."""
+
+
+class MemberSpec(NamedTuple):
+    """Enough to make a participant, so that a server need not remember one that reconnects."""
+
+    number: int
+    kind: Literal["holder", "command", "dashboard"]
+    name: str | None
+    profile: Profile
+    follow_roster: bool = False
+    typed: bool = False
+    kept: tuple[int, ...] = ()
+    """Its latest handovers that arrived, which an earlier server may not have written down."""
+    undecided: tuple[int, ...] = ()
+    """Handovers whose mail it has, and has yet to keep or give back."""
 
 
 class Standing(NamedTuple):

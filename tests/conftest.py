@@ -1,13 +1,17 @@
+from contextlib import AsyncExitStack
+
 import pytest
 
 from morse_core import Mailbox, Member
+from tests.serving import serving
 from tests.support import Clock, Room, service_of
 
 
 @pytest.fixture
-def room(tmp_path):
+def room(tmp_path, via, request):
     with Room(tmp_path) as room:
-        yield room
+        # A mailbox in this process gets a server in this process, which shares the test's clock.
+        yield room.serve() if via == "server" and "box" not in request.fixturenames else room
 
 
 @pytest.fixture
@@ -20,11 +24,33 @@ def clock():
     return Clock()
 
 
+def pytest_generate_tests(metafunc):
+    """A test marked `both_ways` also runs with its mailbox behind a server."""
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if "both_ways" in marks and "local_only" not in marks and "via" in metafunc.fixturenames:
+        metafunc.parametrize("via", ["local", "server"])
+
+
 @pytest.fixture
-async def box(room, clock):
+def via():
+    return "local"
+
+
+@pytest.fixture
+async def served(room, clock):
+    async with serving(room.env, clock) as server:
+        yield server
+
+
+@pytest.fixture
+async def box(room, clock, via):
     """The room's mailbox in this process, on the test's clock."""
-    async with Mailbox(environ=room.env, clock=clock) as mailbox:
-        yield mailbox
+    async with AsyncExitStack() as stack:
+        mailbox = Mailbox(environ=room.env, clock=clock)
+        if via == "server":
+            server = await stack.enter_async_context(serving(room.env, clock))
+            mailbox = server.mailbox(await server.token(person=True, all_rooms=True))
+        yield await stack.enter_async_context(mailbox)
 
 
 @pytest.fixture

@@ -215,6 +215,7 @@ class Room:
             "MORSE_FORMAT": "json",
         }
         self._servers, self._commands = [], []
+        self.host = self.host_env = None
 
     def __enter__(self):
         return self
@@ -225,6 +226,30 @@ class Room:
         for command in self._commands:
             with command:
                 command.kill()
+
+    def serve(self, *options):
+        """Starts `morse serve`. From now on every process is its client, with a person's token."""
+        self.host_env, self._host_options = self.env, ["--port", "0", *options]
+        token = self.issue("operator", "--person", "--all-rooms")
+        self.restart_host()
+        self._host_options[1] = self.url.rpartition(":")[2]
+        home = str(self.folder / "client-home")
+        self.env = self.env | {"MORSE_HOME": home, "MORSE_URL": self.url, "MORSE_TOKEN": token}
+        return self
+
+    def restart_host(self):
+        """With SIGKILL, if it is running."""
+        if self.host:
+            self.host.kill()
+            self.host.wait()
+        command = [*self.command, "serve", *self._host_options]
+        self.host = subprocess.Popen(command, env=self.host_env, stdout=subprocess.PIPE, text=True)
+        self._commands.append(self.host)
+        self.url = self.host.stdout.readline().split()[-1]
+
+    def issue(self, name, *options):
+        command = [*self.command, "token", "add", name, *options]
+        return subprocess.check_output(command, env=self.host_env, text=True).strip()
 
     def environment(self, agent=None, **changes):
         """A change to `None` removes the variable."""

@@ -8,7 +8,7 @@ from morse_core.store import parks
 from morse_core.values import HandoverKey
 from tests.support import bodies, parked, service_of, session_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 
 
 @pytest.fixture
@@ -85,6 +85,7 @@ async def test_nor_does_a_reset_that_takes_a_shell_agent_off_the_roster(api, box
     assert await service_of(box).turns("web").start() is None
 
 
+@pytest.mark.local_only
 async def test_steady_noise_does_not_strand_held_mail(api, web, seams, box, clock):
     await use_up_the_window(api, seams)
     await web.inbox()

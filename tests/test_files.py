@@ -9,7 +9,7 @@ from morse_core import repository
 from morse_core.rules import files
 from tests.support import service_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 
 
 @pytest.fixture

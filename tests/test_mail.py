@@ -9,7 +9,7 @@ from morse_core import InputError, Mailbox, MorseError, NameTakenError, NotFound
 from tests.support import bodies, service_of
 from tests.test_attention import parked
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 
 
 async def states(member, *sent):
@@ -258,6 +258,7 @@ async def test_a_handover_can_be_settled_from_a_worker_thread(api, web):
     assert [message.redelivered for message in await waiting] == [True]
 
 
+@pytest.mark.local_only
 async def test_a_value_of_the_wrong_type_is_named(box, api, web):
     slips = {
         "thread_id must be text, not int": lambda: api.reply(1, "hi"),

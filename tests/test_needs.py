@@ -11,7 +11,7 @@ from morse_core import Mailbox, NotFoundError
 from morse_core.service.alerts import Alerts
 from tests.support import service_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 
 
 @pytest.fixture

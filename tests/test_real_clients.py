@@ -62,7 +62,7 @@ def test_a_second_server_under_a_fixed_name_gets_a_remedy_that_works(room):
     assert "Use another name" not in str(raised.value)
     room.sql("UPDATE sessions SET host = 'devbox pid:[1]'")
     with pytest.raises(
-        ToolError, match="another container or sandbox, on the host devbox"
+        ToolError, match="another container or machine, on the host devbox"
     ) as raised:
         second("inbox")
     assert "pid" not in str(raised.value)
@@ -115,3 +115,19 @@ async def test_looking_or_leaving_joins_nobody_and_a_new_name_is_told(box, web):
     )
     await ghost.send(["web"], "hello")
     assert ghost.standing.joined_as_new.endswith("has joined it. Did you mean 'web'?")
+
+
+@pytest.mark.both_ways
+def test_an_agent_whose_harness_is_killed_has_died_and_one_that_hangs_up_has_left(room):
+    (web,) = room.join("web")
+    room.command, morse = (
+        ["sh", "-c", 'exec 3<&0; "$@" <&3 & wait', "sh", *room.command],
+        room.command,
+    )
+    (api,) = room.join("api")
+    room.command = morse
+    for agent in (api, web):
+        agent("status", status="working")
+    api.process.kill(), api.process.wait()  # a real harness's pipes close only as it ends
+    api.kill(), web.hang_up()
+    assert [stall["id"] for stall in room.json("status")["stalls"]] == ["died:api"]

@@ -8,7 +8,7 @@ from morse_core.service import procedures
 from morse_core.values import Filter, IdRange
 from tests.support import bodies, service_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 
 SAME = [
     ("🧪pytest failed", "pytest"),
@@ -29,7 +29,7 @@ SAME = [
 DIFFERENT = [("काम", "कम"), ("ガス", "カス"), ("pytests2", "pytest"), ("runway", "run")]
 
 
-async def test_the_same_word_matches_and_can_be_deleted(box, api, web, clock):
+async def test_the_same_word_matches_and_can_be_deleted(box, api, web, room):
     for body, query in SAME:
         await api.send("web", body)
         assert body in bodies(await box.history(query=query)), query
@@ -39,7 +39,7 @@ async def test_the_same_word_matches_and_can_be_deleted(box, api, web, clock):
     service = service_of(box)
     await procedures.carry_out(service, await service.maintenance.plan_reset())
     sql = "SELECT count(*) FROM search WHERE search MATCH 'pytest OR cafe OR api OR 한'"
-    assert await service.connection.run(lambda tx: tx.value(sql)) == 0
+    assert room.sql(sql) == [(0,)]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from morse_core.service import procedures
 from morse_core.values import Filter
 from tests.support import bodies, parked, service_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 
 
 @pytest.fixture
@@ -151,6 +151,7 @@ async def test_cutting_in_is_under_the_ceiling(turns, script, clock, marker):
     assert "seventh" in (await turns.after_tool()).text()
 
 
+@pytest.mark.local_only
 async def test_the_marker_is_there_whenever_a_hook_has_work(api, turns, script, marker):
     await api.send("web", "a peer's mail is no work for a tool hook")
     assert not marker.exists()

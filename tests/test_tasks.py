@@ -8,7 +8,7 @@ from morse_core import InputError, Mailbox, NotFoundError, limits
 from morse_core.service import procedures
 from tests.support import ToolError, bodies, parked, service_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from morse_core.mcp_server.schemas import TOOLS
 from morse_core.settings import Settings
 from tests.support import MORSE, PATIENCE, ToolError, bodies, eventually
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("mode", ["legacy", "auto"])

@@ -67,11 +67,9 @@ async def _keys(room: Room, wanted: Sequence[str], present: dict[str, Terminal])
 
 
 async def _sign_off(room: Room, ended: list[Terminal]) -> None:
-    """An agent that uses only commands would count as online for some minutes more."""
-    online = {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
+    """Each has left, though its harness may have gone first, or it may use only commands."""
     for terminal in ended:
-        if names.key(terminal.name) in online:
-            await room.act_as(terminal.name).leave()
+        await room.turns(terminal.name).quit()
 
 
 def _live_groups() -> set[int]:

@@ -17,7 +17,7 @@ from morse_core.fleet.tmux import Server
 from morse_core.harnesses import adapters
 from morse_core.harnesses.launching import joining
 from morse_core.service.interfaces import Room
-from morse_core.settings import Settings
+from morse_core.settings import Settings, full_path
 
 _PATIENCE_SECONDS = 20
 _POLL_SECONDS = 0.2
@@ -180,8 +180,8 @@ def _environment(settings: Settings) -> dict[str, str]:
     marks = {v for name in adapters.NAMES for v in adapters.find(name).own_variables}
     kept = {k: v for k, v in settings.environ.items() if k not in (*marks, "MORSE_AGENT")}
     # A relative path would mean another place in a worktree.
-    paths = {"MORSE_HOME": settings.home, "MORSE_DB": settings.store}
-    return kept | {name: str(path) for name, path in paths.items() if settings.get(name)}
+    paths = ("MORSE_HOME", "MORSE_DB", "MORSE_TOKEN_FILE", "MORSE_CA_FILE")
+    return kept | {name: str(full_path(path)) for name in paths if (path := settings.get(name))}
 
 
 def _report(server: Server, key: str) -> Path:

@@ -43,7 +43,7 @@ class Server:
         program = programs.which("tmux", room.settings)
         if program is None:
             return None
-        whose = f"{room.path}\0{names.key(await room.queries.room_name())}"
+        whose = f"{room.path}\0{names.key(await room.name())}"
         digest = hashlib.sha256(os.fsencode(whose)).hexdigest()[:12]
         return cls(program, f"morse-{digest}", room.settings)
 

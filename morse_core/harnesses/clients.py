@@ -22,7 +22,7 @@ class Client(NamedTuple):
         return seconds if settings.harness else min(seconds, self.tool_timeout - _MARGIN_SECONDS)
 
 
-@lru_cache(maxsize=1)  # a server asks on every call, and has one client
+@lru_cache(maxsize=16)  # a server asks on every call
 def identify(client_name: str | None) -> Client:
     for harness in map(adapters.find, adapters.NAMES):
         if harness.client_name == client_name:

@@ -11,6 +11,7 @@ LIFTED_TIMEOUT_SECONDS = 86_400
 SERVER_VARIABLES = (
     *("MORSE_AGENT", "MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "MORSE_FORMAT"),
     *("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_WAIT_SECONDS", "MORSE_WAIT_MAX"),
+    *("MORSE_URL", "MORSE_TOKEN", "MORSE_TOKEN_FILE", "MORSE_CA_FILE"),
 )
 """What a person may set for the server. A harness may pass on only those that it is told to."""
 

@@ -3,6 +3,7 @@
 import json
 from enum import StrEnum
 
+from morse_core import service
 from morse_core.errors import InputError
 from morse_core.harnesses.roles.files import Role
 from morse_core.service.interfaces import Room
@@ -29,9 +30,10 @@ async def text(
     settings, profile = room.settings, given.over(role.profile if role else Profile())
     identity = {
         "MORSE_AGENT": name,
-        "MORSE_ROOM": await room.queries.room_name(),
+        "MORSE_ROOM": await room.name(),
         "MORSE_HOME": str(settings.home),
-        "MORSE_DB": str(room.path),
+        **service.variables_for(room),
+        "MORSE_TOKEN": room.url and "PASTE-THE-AGENTS-TOKEN",
         "MORSE_OPERATOR": settings.operator,
         "MORSE_ROLE": profile.role,
         "MORSE_DESCRIPTION": profile.description,

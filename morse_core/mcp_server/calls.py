@@ -5,24 +5,30 @@ runs later than that, by when the order of a cancel and the next request could n
 """
 
 import asyncio
-from collections.abc import Callable
+import itertools
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
+from morse_core.errors import MorseError
 from morse_core.handover import Unconfirmed
+from morse_core.harnesses import clients
 from morse_core.harnesses.clients import Client
-from morse_core.mcp_server.schemas import PARKING_TOOLS
-from morse_core.mcp_server.toolbox import Call
+from morse_core.mcp_server.schemas import PARKING_TOOLS, TOOLS
+from morse_core.mcp_server.toolbox import Call, Toolbox
+from morse_core.text import one_line, visible
 
 PARKS = 1000
 """Open on one connection."""
 _QUICK_CALLS = 32
+_PROGRESS_EVERY_SECONDS = 5
 
 
 class Calls:
-    def __init__(self, on_lost: Callable[[Call], None]) -> None:
-        self._on_lost = on_lost
+    def __init__(self, toolbox: Toolbox, *, final_by_time: bool = True) -> None:
+        self._toolbox, self._on_lost = toolbox, toolbox.lost
         self._running: dict[str, Call] = {}
         self._written: dict[str, Call] = {}
-        self._unconfirmed = Unconfirmed()
+        self._unconfirmed = Unconfirmed(by_time=final_by_time)
         self._quick: set[str] = set()
         self._ended = asyncio.Event()
 
@@ -43,9 +49,34 @@ class Calls:
         """A client that writes requests and reads no results must wait in its own pipe."""
         await self._quick_calls_under(_QUICK_CALLS)
 
-    def running(self, request_id: object) -> Call | None:
-        """`None` once it has been cancelled."""
-        return self._running.get(str(request_id))
+    async def result(
+        self,
+        request_id: object,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        client_name: str | None,
+        report_progress: Callable[[float], Awaitable[object]] | None,
+    ) -> tuple[str, bool]:
+        """Runs a call that was requested. Returns its text, and whether that is an error."""
+        key = str(request_id)
+        if (call := self._running.get(key)) is None:
+            return "The call was cancelled.", True
+        call.client, progress = clients.identify(client_name), None
+        if report_progress and tool in PARKING_TOOLS:
+            progress = asyncio.create_task(_keep_reporting(report_progress))
+        try:
+            return await self._toolbox.call(call, tool, arguments), False
+        except MorseError as error:
+            self._on_lost(call)
+            return visible(str(error)), True
+        finally:
+            # A cancel is seen by the transport a moment before it stops the handler, which may by
+            # then have begun to take mail.
+            if self._running.get(key) is not call:
+                self._on_lost(call)
+            if progress:
+                progress.cancel()
 
     def answered(self, request_id: object, *, arrived: bool) -> None:
         key = str(request_id)
@@ -78,3 +109,16 @@ class Calls:
         while len(self._quick) >= count:
             self._ended.clear()
             await self._ended.wait()
+
+
+def unknown_tool(name: str) -> str | None:
+    if name in TOOLS:
+        return None
+    return f"There is no tool '{one_line(name, 40)}'. Use: {', '.join(TOOLS)}."
+
+
+async def _keep_reporting(report: Callable[[float], Awaitable[object]]) -> None:
+    """Some harnesses give up on a call that stays silent."""
+    for seconds in itertools.count(1, _PROGRESS_EVERY_SECONDS):
+        await asyncio.sleep(1 if seconds == 1 else _PROGRESS_EVERY_SECONDS)
+        await report(seconds)

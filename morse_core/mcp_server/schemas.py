@@ -132,3 +132,20 @@ TOOLS = {
         {"sender": _TEXT, "thread_id": _TEXT},
     ),
 }
+
+
+def listing() -> list[Schema]:
+    """The tools as MCP lists them."""
+    return [
+        {
+            "name": name,
+            "description": tool.description,
+            "inputSchema": tool.schema,
+            "annotations": {
+                "readOnlyHint": tool.only_looks,
+                "destructiveHint": False,
+                "openWorldHint": False,
+            },
+        }
+        for name, tool in TOOLS.items()
+    ]

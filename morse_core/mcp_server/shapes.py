@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from morse_core import names
+from morse_core.clock import age_of
 from morse_core.member import Member
 from morse_core.model import (
     Agent,
@@ -51,7 +52,7 @@ def logged(message: Message, *, whole: bool = False) -> Shape:
 
 def received(message: Message) -> Shape:
     """Its reader needs the recipients only if there are others, and the time only if it is old."""
-    is_old = time.time() - message.at > attention.WINDOW
+    is_old = age_of(message.at) > attention.WINDOW
     to = _recipients(message) if len(message.to) > 1 else None
     return _message(message, to=to, at=timestamp(message.at) if is_old else None)
 

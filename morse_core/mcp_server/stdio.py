@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 
-LINE_BYTES = 8 * 1024 * 1024
-"""Room for the largest body with every character escaped."""
+from morse_core.limits import REQUEST_BYTES
+
 _CHUNK = 64 * 1024
 
 
@@ -40,7 +40,7 @@ class Stdio:
                 yield None if overlong else bytes(line)
                 line, overlong = bytearray(), False
             line += rest
-            if len(line) > LINE_BYTES:
+            if len(line) > REQUEST_BYTES:
                 line, overlong = bytearray(), True
         if line and not overlong:
             yield bytes(line)

@@ -2,12 +2,12 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from morse_core import limits, names, repository
-from morse_core.errors import InputError, MorseError
+from morse_core import limits, names
+from morse_core.errors import InputError, MorseError, UnreachableError
 from morse_core.handover import Handover
 from morse_core.harnesses.clients import Client
 from morse_core.mcp_server import arguments, fitting, shapes, task_tool
@@ -23,6 +23,7 @@ from morse_core.values import Filter, latest
 
 _RESULT_MARGIN = 500
 _MOST_NAMES = 200
+_RETRY_SECONDS = 2
 
 
 @dataclasses.dataclass
@@ -36,8 +37,9 @@ class Call:
 
 
 class Toolbox:
-    def __init__(self, room: Room) -> None:
-        self._room, self._settings = room, room.settings
+    def __init__(self, room: Room, complete: Callable[[Profile], Profile] = Profile._make) -> None:
+        """`complete` adds to the environment's profile what only the agent's own machine knows."""
+        self._room, self._settings, self._complete = room, room.settings, complete
         self._joined: Participant | None = None
         self._has_harness = bool(room.settings.harness)
         self._joining = asyncio.Lock()
@@ -47,7 +49,18 @@ class Toolbox:
     async def start(self) -> None:
         """Joins at once if the name is fixed. Any error is told by the first call instead."""
         with suppress(MorseError):
-            await self._join(None)
+            while True:
+                try:
+                    await self._join(None)
+                except UnreachableError:  # or an agent that waits to be woken would never be here
+                    await asyncio.sleep(_RETRY_SECONDS)
+                else:
+                    return
+
+    async def refresh(self) -> None:
+        """Shows that the agent is still there, though it makes no call."""
+        with suppress(MorseError):
+            await (self._joined or await self._join(None)).refresh()
 
     async def call(self, call: Call, tool: str, given: Mapping[str, Any]) -> str:
         values, format = arguments.checked(tool, given), self._settings.format
@@ -197,10 +210,11 @@ class Toolbox:
     async def _join(self, name: str | None) -> Participant:
         async with self._joining:
             if self._joined is None:
+                await self._room.sign_in()
                 name = self._settings.agent or name
                 if name is None:
                     raise InputError('You have not joined. Call morse_register(name="…") first.')
-                profile = repository.with_worktree(self._settings.profile)
+                profile = self._complete(self._settings.profile)
                 self._joined = await self._room.join(name, profile, follow_roster=True)
                 self._deltas.catch_up(self._joined.roster)
             return self._joined

@@ -1,4 +1,4 @@
-"""JSON-RPC over stdio, as the pair of streams that the SDK serves.
+"""JSON-RPC over stdio.
 
 The SDK's own transport cannot say when a result has been written, which two-step reading needs.
 """
@@ -6,139 +6,101 @@ The SDK's own transport cannot say when a result has been written, which two-ste
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from typing import Self
+from typing import Any
 
-import anyio
-from mcp import types
-from mcp.shared.message import SessionMessage
-
+from morse_core.limits import REQUEST_BYTES
 from morse_core.mcp_server.calls import PARKS, Calls
 from morse_core.mcp_server.schemas import PARKING_TOOLS
-from morse_core.mcp_server.stdio import LINE_BYTES, Stdio
+from morse_core.mcp_server.stdio import Stdio
+
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
+
+Message = dict[str, Any]
 
 
 class Transport:
-    """Both the read stream and the write stream."""
-
     def __init__(self, calls: Calls, at_end_of_input: Callable[[], Awaitable[None]]) -> None:
         self._calls, self._at_end_of_input = calls, at_end_of_input
         self._stdio = Stdio()
         self._lines = self._stdio.lines()
         self.broken = asyncio.Event()
         """Set when the output can no longer be written."""
-        self.has_ended = False
-        self._has_begun = self._was_probed = False
 
-    async def receive(self) -> SessionMessage:
-        if self._was_probed:
-            # The SDK fixes the protocol's revision at the first request, but `server/discover`
-            # commits a client to none. So the probe gets a run of the server to itself.
-            self._was_probed = False
-            await self._calls.only_parks_left()
-            raise anyio.EndOfStream
+    async def receive(self) -> Message | None:
+        """The next request or notification, or `None` at the end of the input."""
         await self._calls.room_for_another()
         async for line in self._lines:
             if (message := await self._parse(line)) and await self._admit(message):
-                return SessionMessage(message)
-        self.has_ended = True
+                return message
         await self._at_end_of_input()
-        raise anyio.EndOfStream
+        return None
 
-    async def send(self, item: SessionMessage, /) -> None:
-        message = item.message
-        is_error = isinstance(message, types.JSONRPCError)
-        # An error promises that nothing was filed. Of a call cut off by shutdown, nobody knows.
-        if (
-            isinstance(message, types.JSONRPCError)
-            and message.error.code == types.CONNECTION_CLOSED
-        ):
-            return
+    async def send(self, message: Message) -> None:
         arrived = False
         try:
-            arrived = await self._write(message) and not is_error
+            arrived = await self._write(message) and "error" not in message
         finally:
-            if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
-                self._calls.answered(message.id, arrived=arrived)
+            if "method" not in message:
+                self._calls.answered(message.get("id"), arrived=arrived)
 
-    async def aclose(self) -> None:
-        """The descriptors close with the process."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> SessionMessage:
-        try:
-            return await self.receive()
-        except anyio.EndOfStream:
-            raise StopAsyncIteration from None
-
-    async def _admit(self, message: types.JSONRPCMessage) -> bool:
-        if isinstance(message, types.JSONRPCRequest):
-            tool = (message.params or {}).get("name")
-            if tool in PARKING_TOOLS and self._calls.parks >= PARKS:
+    async def _admit(self, message: Message) -> bool:
+        params = message.get("params") or {}
+        if "id" in message:
+            if params.get("name") in PARKING_TOOLS and self._calls.parks >= PARKS:
                 cause = f"The limit is {PARKS:,} open parks. One is enough."
-                await self._refuse(message.id, types.INVALID_REQUEST, cause)
+                await self._write(failure(message["id"], INVALID_REQUEST, cause))
                 return False
-            self._was_probed = message.method == "server/discover" and not self._has_begun
-            self._has_begun = not self._was_probed
-            self._calls.requested(message.id, tool)
-        elif (
-            isinstance(message, types.JSONRPCNotification)
-            and message.method == "notifications/cancelled"
-        ):
-            self._calls.cancelled((message.params or {}).get("requestId"))
+            self._calls.requested(message["id"], params.get("name"))
+        elif message["method"] == "notifications/cancelled":
+            self._calls.cancelled(params.get("requestId"))
         return True
 
-    async def _parse(self, line: bytes | None) -> types.JSONRPCMessage | None:
+    async def _parse(self, line: bytes | None) -> Message | None:
         if line is None:
-            cause = f"The request is over {LINE_BYTES >> 20} MiB. A body's limit is 1 MiB."
-            await self._refuse(None, types.INVALID_REQUEST, cause)
+            cause = f"The request is over {REQUEST_BYTES >> 20} MiB. A body's limit is 1 MiB."
+            await self._write(failure(None, INVALID_REQUEST, cause))
         elif line.strip():
             try:
                 # Unlike pydantic's parser, this passes a lone surrogate on for a clear refusal.
                 decoded = json.loads(line)
             except (ValueError, RecursionError):
-                await self._refuse(None, types.PARSE_ERROR, "The request is not JSON in UTF-8.")
+                await self._write(failure(None, PARSE_ERROR, "The request is not JSON in UTF-8."))
                 return None
-            try:
-                return _message(decoded)
-            except ValueError:
-                found = decoded.get("id") if isinstance(decoded, dict) else None
-                request_id = found if type(found) in (str, int) else None
-                await self._refuse(request_id, types.INVALID_REQUEST, "Not a JSON-RPC 2.0 request.")
+            if message := well_formed(decoded):
+                return message
+            found = decoded if isinstance(decoded, dict) else {}
+            if "method" in found or not {"result", "error"} & found.keys():  # morse asks nothing
+                request_id = found.get("id") if type(found.get("id")) in (str, int) else None
+                await self._write(
+                    failure(request_id, INVALID_REQUEST, "Not a JSON-RPC 2.0 request.")
+                )
         return None
 
-    async def _refuse(self, request_id: str | int | None, code: int, cause: str) -> None:
-        error = types.ErrorData(code=code, message=cause)
-        await self._write(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))
-
-    async def _write(self, message: types.JSONRPCMessage) -> bool:
+    async def _write(self, message: Message) -> bool:
+        text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
         try:
-            await self._stdio.write(_line(message))
+            # An error may echo a lone surrogate, which can only be written as an escape.
+            await self._stdio.write(text.encode(errors="backslashreplace") + b"\n")
         except OSError:
             self.broken.set()
             return False
         return True
 
 
-def _line(message: types.JSONRPCMessage) -> bytes:
-    """An error may echo a lone surrogate, which can only be written as an escape."""
-    fields = message.model_dump(by_alias=True, exclude_unset=True)
-    if fields.get("id", 0) is None:  # MCP has an unknown id left out, where JSON-RPC has null
-        del fields["id"]
-    text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace") + b"\n"
-
-
-def _message(decoded: object) -> types.JSONRPCMessage:
-    # Left to the union, a request with a bad id would pass for a notification and get no answer.
+def well_formed(decoded: object) -> Message | None:
+    """A request, which has an id, or a notification, which has none."""
     match decoded:
-        case {"id": _, "method": method} if not str(method).startswith("notifications/"):
-            return types.JSONRPCRequest.model_validate(decoded)
-    return types.jsonrpc_message_adapter.validate_python(decoded)
+        case {"jsonrpc": "2.0", "method": str(method)} if isinstance(decoded, dict):
+            if not isinstance(decoded.get("params"), dict | None):
+                return None
+            if "id" not in decoded or type(decoded["id"]) in (str, int):
+                return decoded
+            if method.startswith("notifications/"):
+                return {key: value for key, value in decoded.items() if key != "id"}
+    return None
+
+
+def failure(request_id: str | int | None, code: int, cause: str, **data: object) -> Message:
+    """MCP has an unknown id left out, where JSON-RPC has null."""
+    known = {} if request_id is None else {"id": request_id}
+    return {"jsonrpc": "2.0", **known, "error": {"code": code, "message": cause, **data}}

@@ -24,6 +24,12 @@ class Conflict(NamedTuple):
     edited_ago: float = 0.0
 
 
+class Collision(NamedTuple):
+    agents: tuple[str, ...]
+    paths: Sequence[str]
+    latest_at: float
+
+
 def refusal(conflicts: Sequence[Conflict]) -> str:
     """It names the peer and quotes nothing that the peer wrote."""
     reasons = [

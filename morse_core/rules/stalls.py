@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
-from morse_core.model import Agent, Status
+from morse_core.model import Agent, Stall, StallKind, Status
 from morse_core.names import thread_id
+from morse_core.rules.files import Collision
 from morse_core.text import count_of, one_line
 
 UNANSWERED_SECONDS = 300
@@ -17,23 +18,6 @@ PILE_MESSAGES = 10
 PILE_SECONDS = 120
 FLOOD_MESSAGES = 5
 FLOOD_SECONDS = 300
-
-StallKind = Literal[
-    "locked",
-    "permission",
-    "error",
-    "blocked",
-    "cycle",
-    "offline",
-    "died",
-    "task",
-    "unanswered",
-    "collision",
-    "loop",
-    "pile",
-    "ceiling",
-]
-"""From most to least urgent."""
 
 
 class Condition(NamedTuple):
@@ -75,12 +59,6 @@ class StuckTask(NamedTuple):
     """How many other open tasks, for the same takers, it stands for."""
 
 
-class Collision(NamedTuple):
-    agents: tuple[str, ...]
-    paths: Sequence[str]
-    latest_at: float
-
-
 class Pile(NamedTuple):
     """An agent's unread mail, without duplicates or chatter that it has seen inlined."""
 
@@ -96,27 +74,6 @@ class Flood(NamedTuple):
     thread_id: str | None
     held: int
     latest: int
-
-
-class Stall(NamedTuple):
-    kind: StallKind
-    agents: tuple[str, ...]
-    thread_id: str | None
-    text: str
-    """One line, safe to print."""
-    room: str = ""
-    facts: str = ""
-    """A dismissal holds for as long as this stays the same."""
-
-    @property
-    def id(self) -> str:
-        """What `dismiss` takes. It stays the same if the stall's numbers or its chain grow."""
-        subjects = self.agents if self.kind in ("loop", "cycle", "collision") else self.agents[-1:]
-        return ":".join(filter(None, (self.kind, *subjects, self.thread_id)))
-
-    @property
-    def key(self) -> tuple[object, ...]:
-        return self.room, self.id
 
 
 class Facts(NamedTuple):

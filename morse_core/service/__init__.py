@@ -1,7 +1,8 @@
 """Every operation that a front end may ask of a room.
 
 `interfaces` states them, and `procedures` builds on those. Front ends import nothing else from
-here: `local` is their implementation on a store that the process opens itself.
+here: `local` is their implementation on a store that the process opens itself, and `remote` is
+theirs over a connection to a server.
 """
 
 import os
@@ -10,7 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from morse_core.clock import Clock, system_clock
+from morse_core.errors import InputError
 from morse_core.location import locate
+from morse_core.service import credentials
 from morse_core.settings import Settings, full_path
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ def connect(
     *,
     path: str | os.PathLike[str] | None = None,
     folder: Path | None = None,
+    url: str | None = None,
+    token: str | None = None,
     environ: Mapping[str, str] | None = None,
     clock: Clock = system_clock,
 ) -> "Room":
@@ -29,10 +34,24 @@ def connect(
 
     If neither names one, it is the room of `folder`, which is by default the current one.
     """
-    from morse_core.service.local.room import LocalRoom
-
     settings = Settings(environ)
     location = locate(settings.room if room is None else room, folder)
-    return LocalRoom(
+    if path and (url or token):
+        raise InputError("A room is in a file or behind a server. Give a path or a url, not both.")
+    if login := None if path else credentials.find(settings, url, token, folder):
+        from morse_core.service.remote.room import RemoteRoom
+
+        return RemoteRoom(settings, location, login)
+    from morse_core.service.local.room import LocalRoom
+
+    return LocalRoom.at(
         settings, location, full_path(os.fspath(path)) if path else settings.store, clock
     )
+
+
+def variables_for(room: "Room") -> dict[str, str]:
+    """What leads another process to the same store or server. It holds no token."""
+    if room.url is None:
+        return {"MORSE_DB": str(room.path)}
+    trusted = room.settings.get("MORSE_CA_FILE")
+    return {"MORSE_URL": room.url} | ({"MORSE_CA_FILE": str(full_path(trusted))} if trusted else {})

@@ -4,8 +4,8 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from morse_core.errors import StoreError
+from morse_core.model import Stall
 from morse_core.rules import attention
-from morse_core.rules.stalls import Stall
 from morse_core.text import one_line
 from morse_core.values import Overview, Question
 

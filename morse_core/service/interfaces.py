@@ -20,11 +20,11 @@ from morse_core.model import (
     Problem,
     Receipt,
     Sent,
+    Stall,
     Task,
     Wake,
 )
 from morse_core.rules.notices import Notice, Stop
-from morse_core.rules.stalls import Stall
 from morse_core.settings import Profile, Settings
 from morse_core.values import (
     Board,
@@ -38,6 +38,7 @@ from morse_core.values import (
     IdRange,
     LeftOff,
     NewTask,
+    NewToken,
     Overview,
     Plan,
     Process,
@@ -45,14 +46,12 @@ from morse_core.values import (
     Resumed,
     RoomSummary,
     Standing,
+    Token,
 )
 
 
 class Queries(Protocol):
     """Looking. It joins nobody, moves no receipt and waits for no lock. See `local.queries`."""
-
-    async def room_name(self) -> str:
-        """With its suffix, if another repository has a room of the same name."""
 
     async def rooms(self) -> list[RoomSummary]:
         """Every room of the store."""
@@ -312,11 +311,14 @@ class Turns(Protocol):
     async def retract(self, notice: Notice) -> None:
         """The notice could not be delivered, so its mail is due again."""
 
-    async def abandon_parks(self, since: float | None) -> None:
+    async def abandon_parks(self, age: float | None) -> None:
         """For a harness that drops a parked call without telling the server.
 
-        If it is known when that call began, the mail that it has taken is offered again.
+        If that call's `age` in seconds is known, the mail that it has taken is offered again.
         """
+
+    async def quit(self) -> None:
+        """The harness was ended on purpose, so the agent has left and has not died."""
 
     async def is_held(self) -> bool:
         """Whether a live server holds the name, so that the agent has its tools."""
@@ -342,6 +344,18 @@ class Maintenance(Protocol):
         """Deletes in batches, and yields what each did. Each batch checks the rules afresh."""
 
 
+class Tokens(Protocol):
+    """Who may use a server of this store. See `local.tokens`, and `procedures.issue_token`."""
+
+    async def add(self, new: NewToken) -> Token: ...
+
+    async def listed(self) -> list[Token]:
+        """Those that have not expired, in the rooms that the caller may see."""
+
+    async def revoke(self, name: str) -> list[Token]:
+        """Every token of that name that works in this room, and those of its helpers."""
+
+
 class Room(Protocol):
     """One connection to one room. Use it with `async with`, or close it. See `local.room`."""
 
@@ -349,11 +363,19 @@ class Room(Protocol):
     def settings(self) -> Settings: ...
 
     @property
-    def path(self) -> Path: ...
+    def path(self) -> Path:
+        """The store's file. For a server's room, only a name under which to keep local files."""
+
+    @property
+    def url(self) -> str | None:
+        """The server's address, if the room is behind one."""
+
+    @property
+    def tokens(self) -> Tokens: ...
 
     @property
     def given_name(self) -> str:
-        """The name that it was asked for by. `queries.room_name` gives the one that it has."""
+        """The name that it was asked for by. `name` gives the one that it has."""
 
     @property
     def queries(self) -> Queries: ...
@@ -385,6 +407,15 @@ class Room(Protocol):
     def watch(self) -> Participant:
         """The person at a dashboard: online once it is open, and their mail is conversation."""
 
+    async def sign_in(self) -> None:
+        """Connects to the server, if there is one. `settings` then has the token's name."""
+
+    async def name(self) -> str:
+        """With its suffix, if another repository has a room of the same name."""
+
+    def own_token(self, name: str) -> str | None:
+        """The token that this connection has signed in with, if it is that agent's."""
+
     async def check_name(self, name: str, last_launch: Process | None, *, make_room: bool) -> str:
         """Raises if `join` would, or if the name's last launch is still running.
 
@@ -400,8 +431,11 @@ class Room(Protocol):
     def prepare_to_exit(self, seconds: float) -> None:
         """The process is ending: from now on, wait no longer than this for anybody's lock."""
 
-    async def close(self, *, patience: float | None = None) -> None:
-        """Ends its sessions. Mail whose handover is not settled is offered again."""
+    async def close(self, *, patience: float | None = None, vanished: bool = False) -> None:
+        """Ends its sessions. Mail whose handover is not settled is offered again.
+
+        `vanished` says that its agent did not quit, and was killed or crashed.
+        """
 
     async def __aenter__(self) -> Self: ...
 

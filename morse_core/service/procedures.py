@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from morse_core import names
 from morse_core.errors import NotFoundError, StoreError
 from morse_core.rules.notices import Notice
-from morse_core.values import Deleted, Entry, Filter, IdRange, Plan
+from morse_core.values import Deleted, Entry, Filter, IdRange, NewToken, Plan, Token
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Room, Turns
@@ -75,3 +75,20 @@ async def carry_out(
         advance(step.messages)
         total = Deleted(total.messages + step.messages, total.freed_bytes + step.freed_bytes)
     return total
+
+
+async def issue_token(
+    room: "Room",
+    name: str,
+    *,
+    person: bool = False,
+    all_rooms: bool = False,
+    seconds: float | None = None,
+    purpose: str | None = None,
+) -> tuple[str, Token]:
+    """Makes a token here, and tells the room only its hash."""
+    from morse_core.service import credentials
+
+    secret = credentials.new_token()
+    new = NewToken(name, credentials.digest(secret), person, all_rooms, seconds, purpose)
+    return secret, await room.tokens.add(new)

@@ -7,6 +7,7 @@ its next call simply joins again.
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
+from morse_core import names
 from morse_core.location import Location
 from morse_core.model import Agent, Answer, Wake
 from morse_core.settings import Profile
@@ -22,6 +23,7 @@ from morse_core.store import (
     roster,
     sessions,
     steering,
+    tokens,
 )
 from morse_core.store.sessions import SessionKey
 from morse_core.store.transaction import Row, Transaction
@@ -43,6 +45,9 @@ class Caller(NamedTuple):
     sweep: bool
     known_revision: int | None
     """The last roster change that the member knows of. `None` if it does not follow them."""
+    is_remote: bool
+    yields_name: bool
+    """It may act for the name only while no server holds it."""
     polling: bool
     """The call is morse's own, so it is no sign that the agent is active."""
 
@@ -61,6 +66,14 @@ class Report(NamedTuple):
 def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) -> tuple[T, Report]:
     room = rooms.enter(tx, who.location)
     agent = (people.ensure if who.is_operator else agents.ensure)(tx, room.id, who.name)
+    if who.is_remote and not who.is_operator:
+        is_reserved = not agent["joined"] and tokens.is_persons(tx, room.name, who.name)
+        if is_reserved or agent["is_operator"]:
+            raise names.persons_name(agent["name"])
+    if who.yields_name:
+        sessions.check_name_is_free(tx, room.id, who.name, asker="unknown")
+    if who.session:
+        sessions.take_over(tx, who.session)
     if who.sweep:
         sessions.sweep(tx, room.id)
     sessions.end_dead(tx, agent["id"], who.session and who.session.token)

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from morse_core.rules import files, stalls
+from morse_core.rules import files
 from morse_core.store import agents, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import Claim, Edit, FileUse
@@ -62,7 +62,7 @@ def overlaps(tx: Transaction, room_id: int) -> list[FileUse]:
     return [use for use in uses(tx, room_id, shared) if use.is_overlap] if shared else []
 
 
-def collisions(tx: Transaction, room_id: int) -> list[stalls.Collision]:
+def collisions(tx: Transaction, room_id: int) -> list[files.Collision]:
     pairs: defaultdict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
     for one, other, path, at in tx.rows(
         """SELECT one.name, other.name, path, collided_at FROM conflicts c
@@ -73,7 +73,7 @@ def collisions(tx: Transaction, room_id: int) -> list[stalls.Collision]:
         since=tx.now.wall - files.REMEMBERED_SECONDS,
     ):
         pairs[tuple(sorted((one, other)))].setdefault(path, at)
-    return [stalls.Collision(pair, list(at), max(at.values())) for pair, at in pairs.items()]
+    return [files.Collision(pair, list(at), max(at.values())) for pair, at in pairs.items()]
 
 
 def _conflicts(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from morse_core.model import Message
 from morse_core.rules import attention
 from morse_core.rules.notices import Notice
-from morse_core.store import decisions, handovers, log, messages, parks, roster, steering
+from morse_core.store import decisions, handovers, log, messages, roster, steering
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey, NotYet
 
@@ -34,6 +34,8 @@ def wake(
     tx: Transaction, agent: Row, handover: HandoverKey, *, quote: bool
 ) -> Notice | NotYet | None:
     """Checks once whether to wake an idle harness. `None` means a newer waker has taken over."""
+    from morse_core.store import parks  # which a turn's hooks would pay for
+
     own_park, other_parks = parks.standing(tx, agent, handover)
     if own_park is None:
         parks.abandon(tx, agent, "waker")

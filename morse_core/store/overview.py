@@ -18,8 +18,8 @@ _BUSY_THREADS = 5
 _PREVIEW_BYTES = 200
 
 
-def gather(tx: Transaction, room: rooms.Room) -> Overview:
-    everyone, every_room = roster.everyone(tx, room.id), rooms.visible(tx)
+def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> Overview:
+    everyone = roster.everyone(tx, room.id)
     questions = [question for other in every_room for question in stalls.questions(tx, other.id)]
     return Overview(
         room=room.name,
@@ -41,7 +41,7 @@ def gather(tx: Transaction, room: rooms.Room) -> Overview:
     )
 
 
-def digest(tx: Transaction, room: rooms.Room, since: float) -> Digest:
+def digest(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room], since: float) -> Digest:
     values = {"room": room.id, "since": since, "after": log.last_before(tx, room.id, since)}
     recent = """FROM messages m INDEXED BY messages_by_room
                 WHERE m.room_id = :room AND m.id > :after AND kind != 'system'"""
@@ -58,7 +58,7 @@ def digest(tx: Transaction, room: rooms.Room, since: float) -> Digest:
     )
     return Digest(
         since=since,
-        overview=gather(tx, room),
+        overview=gather(tx, room, every_room),
         messages=tx.value(f"SELECT count(*) {recent}", **values),
         changes=[StatusChange(*row) for row in changes],
         threads=[_busy_thread(tx, thread, count) for thread, count in busiest],

@@ -51,7 +51,7 @@ def enter(tx: Transaction, location: Location) -> Room:
     return room
 
 
-def visible(tx: Transaction) -> list[Room]:
+def every(tx: Transaction) -> list[Room]:
     return [Room(*row) for row in tx.rows("SELECT id, name, revision FROM rooms ORDER BY key")]
 
 

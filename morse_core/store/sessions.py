@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterable
 from contextlib import closing
-from functools import cache
 from typing import Literal, NamedTuple
 
 from morse_core import names
-from morse_core.errors import NameTakenError
+from morse_core.processes import this_host
 from morse_core.store import agents, handovers, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import Process
@@ -19,6 +18,39 @@ class SessionKey(NamedTuple):
     kind: SessionKind
     token: str
     started: float
+    remote: "RemoteSession | None" = None
+
+
+class RemoteSession(NamedTuple):
+    client: str
+    host: str
+    pid: int
+    kept: tuple[int, ...] = ()
+    undecided: tuple[int, ...] = ()
+
+
+def take_over(tx: Transaction, session: SessionKey) -> None:
+    """Moves what a client held before it reconnected to its new session, with no log line.
+
+    Mail that it does not vouch for went to a call whose answer was lost, and is offered again.
+    """
+    if (remote := session.remote) is None:
+        return
+    sql = "SELECT token, agent_id FROM sessions WHERE client = :client AND token != :token"
+    for old, agent in tx.rows(sql, client=remote.client, token=session.token):
+        for number in remote.kept:
+            handovers.keep(tx, old, number)
+        for number in remote.undecided:
+            sql = "UPDATE deliveries SET token = :new WHERE token = :old AND handover = :number"
+            tx.execute(sql, new=session.token, old=old, number=number)
+        handovers.give_back(tx, agent, old)
+        sql = "DELETE FROM parks WHERE agent_id = :agent AND token = :old"
+        tx.execute(sql, agent=agent, old=old)
+        tx.execute("DELETE FROM sessions WHERE token = :old", old=old)
+        # The park that was to tell of a stop may be the call that was lost.
+        tx.execute("UPDATE agents SET stop_ended_park = 0 WHERE id = :agent", agent=agent)
+        tx.ended.append(old)
+        ensure_open(tx, session, agents.get(tx, agent))
 
 
 def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool:
@@ -26,16 +58,20 @@ def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool
     if tx.row("SELECT 1 FROM sessions WHERE token = :token", token=session.token):
         return False
     if agent and session.kind == "holder":
-        check_name_is_free(tx, agent["room_id"], agent["name"])
+        asker = session.remote.host if session.remote else None
+        check_name_is_free(tx, agent["room_id"], agent["name"], asker=asker)
         tx.execute("UPDATE agents SET by_command = 0 WHERE id = :agent", agent=agent["id"])
     tx.execute(
-        """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started, host)
-           VALUES (:token, :kind, :room, :agent, :pid, :started, :host)""",
+        """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started, host, client,
+                                 client_pid)
+           VALUES (:token, :kind, :room, :agent, :pid, :started, :host, :client, :client_pid)""",
         **session._asdict(),
         room=agent and agent["room_id"],
         agent=agent and agent["id"],
         pid=os.getpid(),
-        host=this_host(),
+        host=session.remote.host if session.remote else this_host(),
+        client=session.remote and session.remote.client,
+        client_pid=session.remote and session.remote.pid,
     )
     return True
 
@@ -44,14 +80,16 @@ def end(tx: Transaction, token: str, *, kept: Iterable[int] = (), how: str = "le
     """The handovers in `kept` become final. The mail of any other is offered again."""
     for number in kept:
         handovers.keep(tx, token, number)
-    agent = tx.value("DELETE FROM sessions WHERE token = :token RETURNING agent_id", token=token)
+    sql = "DELETE FROM sessions WHERE token = :token RETURNING agent_id, client"
+    agent, client = tx.row(sql, token=token) or (None, None)
     tx.ended.append(token)
     if agent:
         tx.execute(
             "DELETE FROM parks WHERE agent_id = :agent AND token = :token", agent=agent, token=token
         )
         handovers.give_back(tx, agent, token)
-        _depart_if_offline(tx, agent, how)
+        # A remote harness may have lost only its link, and will not say again that it is idle.
+        _depart_if_offline(tx, agent, how, may_be_idle=bool(client) and how != "left")
 
 
 def end_command_presence(tx: Transaction, agent: Row) -> None:
@@ -59,21 +97,43 @@ def end_command_presence(tx: Transaction, agent: Row) -> None:
     _depart_if_offline(tx, agent["id"], "left")
 
 
+def quit(tx: Transaction, agent: Row) -> None:
+    """A remote session may outlast its process by some seconds."""
+    sql = "SELECT token FROM sessions WHERE agent_id = :agent AND client IS NOT NULL"
+    for token in tx.column(sql, agent=agent["id"]):
+        end(tx, token)
+    end_command_presence(tx, agent)
+    sql = "UPDATE agents SET departure = 'left' WHERE id = :agent AND NOT present"
+    tx.execute(sql, agent=agent["id"])
+
+
 def holder(tx: Transaction, agent: Row) -> Row | None:
     return _live(tx, agent, "holder")
 
 
 def check_name_is_free(
-    tx: Transaction, room_id: int, name: str, launch: Process | None = None
+    tx: Transaction,
+    room_id: int,
+    name: str,
+    launch: Process | None = None,
+    *,
+    asker: str | None = None,
 ) -> None:
-    """`launch` is a harness that runs under the name, and may have no server to hold it."""
+    """`launch` is a harness that runs under the name, and may have no server to hold it.
+
+    `asker` is the host of a remote client, to which a process id of another host means nothing.
+    """
     agent = agents.find(tx, room_id, name)
     if agent and agent["is_operator"]:
         raise names.persons_name(agent["name"])
     if agent and (other := holder(tx, agent)):
-        raise _name_taken(agent["name"], other["pid"], agent["harness"], other["host"])
+        where = f"pid {other['client_pid'] or other['pid']}"
+        if other["host"] not in (None, asker or this_host()):
+            where = f"in another container or machine, on the host {other['host'].split(' ')[0]}"
+        under = f", under {agent['harness']}" if agent["harness"] else ""
+        raise names.taken(agent["name"], where + under)
     if launch:
-        raise _name_taken(name, launch.pid, None, None)
+        raise names.taken(name, f"pid {launch.pid}")
 
 
 def end_dead(tx: Transaction, agent_id: int, own_token: str | None = None) -> None:
@@ -127,28 +187,15 @@ def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
     )
 
 
-def _depart_if_offline(tx: Transaction, agent_id: int, how: str) -> None:
+def _depart_if_offline(
+    tx: Transaction, agent_id: int, how: str, *, may_be_idle: bool = False
+) -> None:
     agent = agents.get(tx, agent_id)
     if roster.presence(tx, agent) == "offline":
         agents.depart(tx, agent, how)
         # A waker shows that the harness lives on. It will not say again that it is idle.
-        if agent["idle"] and not _live(tx, agent, "waker"):
+        if agent["idle"] and not (may_be_idle or _live(tx, agent, "waker")):
             tx.execute("UPDATE agents SET idle = 0 WHERE id = :agent", agent=agent_id)
-
-
-@cache
-def this_host() -> str:
-    """The machine's name and, on Linux, its process namespace: where a process id has meaning."""
-    namespace = "/proc/self/ns/pid"
-    return f"{os.uname().nodename} {os.readlink(namespace) if os.path.islink(namespace) else ''}"
-
-
-def _name_taken(name: str, pid: int, harness: str | None, host: str | None) -> NameTakenError:
-    where = f"pid {pid}"
-    if host not in (None, this_host()):
-        where = f"in another container or sandbox, on the host {str(host).partition(' ')[0]}"
-    under = f", under {harness}" if harness else ""
-    return NameTakenError(f"The name '{name}' is held by a live process ({where}{under}).")
 
 
 def _live(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:

@@ -7,7 +7,7 @@ holds only what is still open.
 from collections.abc import Sequence
 
 from morse_core import names
-from morse_core.model import Agent
+from morse_core.model import Agent, Stall
 from morse_core.rules import stalls
 from morse_core.store import board, edits, log, loops, rooms
 from morse_core.store.transaction import Transaction
@@ -26,14 +26,14 @@ _OPEN_ASKS = """deliveries d INDEXED BY deliveries_unanswered
           SELECT 1 FROM parks WHERE agent_id = asker.id AND thread = d.message_id)))"""
 
 
-def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls.Stall]:
+def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
     """Those that have not been dismissed."""
     sql = "SELECT stall, facts FROM dismissals WHERE room_id = :room"
     dismissed = set(map(tuple, tx.rows(sql, room=room_id)))
     return [s for s in every(tx, room_id, roster) if (s.id, s.facts) not in dismissed]
 
 
-def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls.Stall]:
+def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
     conditions = tx.rows(
         """SELECT name, status, status_at, departure, problem_at, problem_detail FROM agents
            WHERE room_id = :room AND joined""",
@@ -54,7 +54,7 @@ def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[stalls
     return [stall._replace(room=room) for stall in stalls.find(facts, tx.now.wall)]
 
 
-def dismiss(tx: Transaction, room_id: int, stall: stalls.Stall, current: set[str]) -> None:
+def dismiss(tx: Transaction, room_id: int, stall: Stall, current: set[str]) -> None:
     """It also forgets the dismissals of stalls that have ended."""
     known = tx.column("SELECT stall FROM dismissals WHERE room_id = :room", room=room_id)
     for stale in {*known} - current | {stall.id}:

@@ -1,6 +1,7 @@
 """What commands share: their options, the room, and who is speaking."""
 
 import asyncio
+import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -53,6 +54,9 @@ def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> 
             for number in (signal.SIGINT, signal.SIGTERM):
                 with suppress(NotImplementedError):  # on Windows
                     asyncio.get_running_loop().add_signal_handler(number, stop, number)
+            await room.sign_in()
+            if room.url and room.settings.agent:  # its token fixes the name, as the variable does
+                os.environ["MORSE_AGENT"] = room.settings.agent
             return await work(room)
 
     signals: list[int] = []

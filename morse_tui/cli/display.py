@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from morse_core import Agent, Message, Receipt, Sent, Task
+from morse_core.clock import age_of
 from morse_core.mcp_server import shapes
 from morse_core.rules.tasks import standing
 from morse_core.text import count_of, one_line
@@ -109,7 +110,7 @@ def _task_row(task: Task) -> list[Span]:
         str(task.id),
         (waits, "dim") if task.waits_on else word(task.state),
         name(task.owner) if task.owner else (takers, "dim"),
-        (formatting.ago(time.time() - task.changed_at), "dim"),
+        (formatting.ago(age_of(task.changed_at)), "dim"),
         task.title + (f" · {task.note}" if task.note else ""),
     ]
 
@@ -147,7 +148,7 @@ def _row(agent: Agent) -> list[Span]:
         _status(agent),
         _first_few(list(map(str, agent.tasks))),
         str(agent.unread or ""),
-        (formatting.ago(time.time() - agent.seen_at), "dim"),
+        (formatting.ago(age_of(agent.seen_at)), "dim"),
         " · ".join(filter(None, [*about, starter, " ".join(filter(None, place))])),
     ]
 

@@ -40,7 +40,7 @@ def export(
     is_markdown = format == "markdown" or by_suffix
 
     async def work(room: Room) -> None:
-        here = await room.queries.room_name()
+        here = await room.name()
         total = await room.queries.count(thread)
         # A bar would be drawn over the very lines that it counts.
         quiet = output is None and is_terminal()

@@ -1,12 +1,12 @@
 """Who holds or has edited which files."""
 
-import time
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import typer
 
 from morse_core import repository
+from morse_core.clock import age_of
 from morse_core.mcp_server import shapes
 from morse_core.text import one_line
 from morse_core.values import FileUse
@@ -61,7 +61,7 @@ def _rows(use: FileUse) -> Iterator[list[Span]]:
         [display.name(claim.owner), f"holds it for task {claim.task_id}"] for claim in use.claims
     ]
     for edit in use.edits:
-        age = formatting.ago(time.time() - edit.at)
+        age = formatting.ago(age_of(edit.at))
         what = f"edited {age}{'' if age == 'now' else ' ago'} in {display.folder(edit.worktree)}"
         rows.append(
             [display.name(edit.agent), (f"{what}: overlap", "yellow") if use.is_overlap else what]

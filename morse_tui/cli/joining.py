@@ -157,7 +157,7 @@ def prompt(
         chosen = joining.harness_of(found) if harness is None else adapters.find(harness)
         return prompts.text(
             agent,
-            await room.queries.room_name(),
+            await room.name(),
             operator=settings.operator,
             role=found,
             woken=chosen.can_wake and not park,

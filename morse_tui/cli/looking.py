@@ -1,9 +1,9 @@
 """The roster, the counters and the list of rooms."""
 
-import time
 from collections.abc import Iterator
 
 from morse_core import Counters, names
+from morse_core.clock import age_of
 from morse_core.mcp_server import shapes
 from morse_core.service.interfaces import Room
 from morse_tui import formatting
@@ -38,7 +38,7 @@ def counters(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     output = Output(json, toon)
 
     async def work(room: Room) -> None:
-        here = await room.queries.room_name()
+        here = await room.name()
         totals = await room.queries.counters()
         output.result({"room": here} | shapes.counters(totals), _counter_blocks(totals))
 
@@ -50,7 +50,7 @@ def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     output = Output(json, toon)
 
     async def work(room: Room) -> None:
-        here = await room.queries.room_name()
+        here = await room.name()
         found = await room.queries.rooms()
         entries = [
             {"name": each.name, "agents": each.agents, "unread": each.unread}
@@ -61,7 +61,7 @@ def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
             [
                 (f"{each.name} (here)", "bold") if each.name == here else each.name,
                 *(str(each.agents), str(each.unread or "")),
-                formatting.ago(time.time() - each.last_at) if each.last_at else "",
+                formatting.ago(age_of(each.last_at)) if each.last_at else "",
             ]
             for each in found
         ]

@@ -32,7 +32,7 @@ def register(
         me = speaker(room, asked, output, joining=True)
         await me.register(role=role, description=description, skills=skills)
         await record_worktree(room, me)
-        here = await room.queries.room_name()
+        here = await room.name()
         everyone = await room.queries.roster()
         others = [agent for agent in everyone if agent.name != me.name]
         roster = [shapes.agent(agent) for agent in others]
@@ -71,7 +71,7 @@ def leave(as_: As = None, json: Json = False, toon: Toon = False) -> None:
         if not (as_ or Settings().agent):
             raise InputError("Only an agent can leave. Name it with --as or MORSE_AGENT.")
         me = speaker(room, as_, output)
-        here = await room.queries.room_name()
+        here = await room.name()
         found = [
             agent
             for agent in await room.queries.roster()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from morse_core.mcp_server import shapes
-from morse_core.rules.stalls import Stall
+from morse_core.model import Stall
 from morse_core.text import one_line
 from morse_core.values import Overview, Question
 from morse_tui.cli import display

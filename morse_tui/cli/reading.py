@@ -52,7 +52,7 @@ def log(
         if entries or follow:
             show(entries if limit else [], _if_cut(chosen, len(entries), limit))
         else:
-            _show(output, [], _none(chosen, await room.queries.room_name()))
+            _show(output, [], _none(chosen, await room.name()))
         if follow:
             gc.enable()
             output.agent = None  # what is known of its stop would go stale
@@ -132,7 +132,7 @@ async def _task_of(room: Room, first: Message) -> Task | None:
 def _list(output: Output, name: str | None, chosen: Filter, limit: int) -> None:
     async def work(room: Room) -> None:
         found = await room.queries.messages(chosen, latest(limit))
-        none = _none(chosen, await room.queries.room_name()) if limit else ""
+        none = _none(chosen, await room.name()) if limit else ""
         _show(output, found, none, _if_cut(chosen, len(found), limit))
 
     run_look(output, name, work)

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from morse_core.fleet.terminals import LEAVE_KEY
-from morse_core.model import Agent, Message, Task
+from morse_core.model import Agent, Message, Stall, Task
 from morse_core.rules import tasks
-from morse_core.rules.stalls import Stall
 from morse_core.values import Question
 from morse_tui.dashboard.snapshot import Need
 

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 
 from morse_core.errors import MorseError
 from morse_core.member import Member
-from morse_core.rules.stalls import PERMISSION_SECONDS, Stall
+from morse_core.model import Stall
+from morse_core.rules.stalls import PERMISSION_SECONDS
 from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Queries, Room
 from morse_tui.dashboard.snapshot import Need, Snapshot, version

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from rich.segment import Segment
 
-from morse_core.rules.stalls import Stall
+from morse_core.model import Stall
 from morse_core.values import Entry, Filter, Question
 from morse_tui.dashboard import marks
 from morse_tui.dashboard.cells import Line, as_text, clip, inert_line, joined, width_of, wrap

@@ -10,8 +10,7 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from morse_core import names
-from morse_core.model import Agent
-from morse_core.rules.stalls import Stall
+from morse_core.model import Agent, Stall
 from morse_core.service.alerts import Alert
 from morse_core.service.interfaces import Queries, Room
 from morse_core.values import Entry, Filter, Question

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 from morse_core import names
-from morse_core.rules.stalls import Stall
+from morse_core.model import Stall
 from morse_core.values import Entry, Overview, Question, RoomSummary
 
 Need = Question | Stall | Entry

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from textual.dom import DOMNode
 
 from morse_core.errors import MorseError
-from morse_core.rules.stalls import Stall
+from morse_core.model import Stall
 from morse_core.service.interfaces import Operator
 from morse_core.text import count_of
 from morse_core.values import Entry

@@ -1,20 +1,24 @@
-"""`make soak`: processes trade mail, then race for tasks, and are killed. Exits 1 on a fault."""
+"""`make soak`: processes trade mail, race for tasks and use a server, and are killed.
+
+Exits 1 on a fault.
+"""
 
 import argparse
 import sys
 import tempfile
 
-from tests.soak import race, storm
+from tests.soak import network, race, storm
 from tests.support import Room
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--only", choices=["mail", "tasks"])
+parser.add_argument("--only", choices=["mail", "tasks", "server"])
 DEFAULTS = {
     "servers": 16,
     "messages": 102_000,
     "tasks": 1000,
     "kills": 200,
     "task-kills": 100,
+    "host-kills": 20,
     "seed": 1,
 }
 for option, default in DEFAULTS.items():
@@ -31,6 +35,16 @@ PARTS = {
         race.race,
         race.failures,
         {"racers": given.servers, "tasks": given.tasks, "kills": given.task_kills},
+    ),
+    "server": (
+        network.soak,
+        network.failures,
+        {
+            "servers": given.servers,
+            "messages": given.messages,
+            "kills": given.kills,
+            "host_kills": given.host_kills,
+        },
     ),
 }
 wrong = {}

@@ -36,8 +36,8 @@ class Client:
         if self.server.process.poll() is not None:
             self.restart()
         self.come_up()
-        while self.call("inbox"):
-            pass
+        while self.call("inbox") != 0:
+            assert not self.record.errors, self.record.errors
 
     def come_up(self):
         if not self.is_up:
@@ -89,6 +89,14 @@ class Client:
         try:
             result = pending.value()
         except ToolError as error:
+            if "Cannot reach the server" in str(error):
+                self.record.events.append("gave_up")
+                return None if "is unknown" in str(error) else "refused"
+            if "held by a live process" in str(error) and "MORSE_URL" in self.room.env:
+                # The server has yet to learn, over a harmed link, that its last holder died.
+                self.record.events.append("name_not_yet_free")
+                time.sleep(0.5)
+                return "refused"
             self.record.errors.append(str(error))
             return "refused"
         reply, mail = result.get("reply"), result.get("messages", result.get("inbox", []))

@@ -27,7 +27,7 @@ class Record:
         self.is_stormy = False
 
 
-def soak(room, *, servers, messages, kills, seed=1):
+def soak(room, *, servers, messages, kills, seed=1, also=lambda progress: None):
     """A quarter of the servers are never ended, so that a leak would have time to show."""
     names, record = [f"agent{number}" for number in range(servers)], Record()
     clients = [
@@ -48,6 +48,7 @@ def soak(room, *, servers, messages, kills, seed=1):
                     break
                 progress = len(record.told) / messages
                 harm.catch_up(min(kills, kills * progress))
+                also(progress)
                 gauge.read(progress)
                 time.sleep(0.02)
         finally:

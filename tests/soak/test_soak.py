@@ -1,5 +1,6 @@
 import pytest
 
+from tests.soak import network
 from tests.soak.checker import Got, Told, check, leaders
 from tests.soak.storm import failures, soak
 
@@ -9,6 +10,12 @@ def test_a_short_soak(room):
     assert failures(figures) == {}
     assert figures["messages"] > 1400
     assert min(figures[harm] for harm in ("sigkills", "sigstops", "cancels", "closed_pipes")) > 0
+
+
+def test_a_short_soak_through_a_server(room):
+    figures = network.soak(room, servers=4, messages=1500, kills=4, host_kills=1)
+    assert network.failures(figures) == {}
+    assert min(figures[harm] for harm in ("host_kills", "cuts", "stalls", "half_closes")) > 0
 
 
 def test_the_checker_sees_each_kind_of_fault():

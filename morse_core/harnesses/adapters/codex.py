@@ -158,7 +158,8 @@ def _server(morse: list[str]) -> Document:
 
 
 def _launched_server(launch: "Launch") -> Document:
-    inherited = {name: value for name in SERVER_VARIABLES if (value := launch.settings.get(name))}
+    passed = (name for name in SERVER_VARIABLES if "TOKEN" not in name)  # this is a command line
+    inherited = {name: value for name in passed if (value := launch.settings.get(name))}
     server = _server(launch.morse) | {
         "env": inherited | launch.variables | launch.idling,
         "required": True,

@@ -5,6 +5,7 @@ everything in the person's but the settings, of which it holds a merged copy.
 """
 
 import json
+import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ _VALUED = (
     *("--allowed-mcp-server-names", "-e", "--extensions", "--include-directories"),
 )
 _SETTINGS = ".gemini/settings.json"
+_SLACK_SECONDS = 0.1
 _PARKING = "parking"
 
 
@@ -140,7 +142,9 @@ def _hooks(launch: "Launch", edit_matcher: str) -> Document:
 async def _recover_from_esc(hook: Hook) -> None:
     """Esc abandons a park without cancelling it. The leftover marker file dates the call."""
     mark = hook.launch_folder and hook.launch_folder / _PARKING
-    await hook.turns.abandon_parks(mark.stat().st_mtime if mark and mark.exists() else None)
+    age = time.time() - mark.stat().st_mtime if mark and mark.exists() else None
+    # The age is taken a moment before the store uses it, so it errs towards offering mail again.
+    await hook.turns.abandon_parks(None if age is None else age + _SLACK_SECONDS)
     if mark:
         mark.unlink(missing_ok=True)
 

@@ -49,9 +49,9 @@ def main(argv: list[str], *, room: str | None, name: str | None, morse: list[str
 
 def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
     settings, chosen = Settings(), adapters.find(options.harness)
-    name = settings.agent or options.name
+    has_token = settings.get("MORSE_TOKEN") or settings.get("MORSE_TOKEN_FILE")
     # Under `morse join` a project's own hooks would only repeat the launch's.
-    if name is None or (options.project and settings.harness):
+    if not (settings.agent or options.name or has_token) or (options.project and settings.harness):
         return 0
     with _Deadline(_DEADLINE_SECONDS, argv, "The harness did not finish sending its event."):
         payload = _payload()
@@ -64,6 +64,11 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
 
     async def answer() -> int:
         async with service.connect(options.room, folder=project) as room:
+            if not options.watch:
+                room.prepare_to_exit(_LOCK_PATIENCE_SECONDS)
+                await room.sign_in()
+            if (name := room.settings.agent or options.name) is None:
+                return 0
             hook = Hook(
                 room,
                 name,
@@ -76,7 +81,6 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
             if options.watch:
                 gc.enable()  # the command starts without it, and a watcher may live for days
                 return await chosen.watch(hook) if await _is_the_agents(hook) else 0
-            room.prepare_to_exit(_LOCK_PATIENCE_SECONDS)
             is_start = hook.event == "SessionStart"
             seconds = _SESSION_START_DEADLINE_SECONDS if is_start else _DEADLINE_SECONDS
             with _Deadline(seconds, argv, "The store did not answer in time. Check its disk."):

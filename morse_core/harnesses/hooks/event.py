@@ -72,9 +72,9 @@ class Hook:
 
     async def agent_folder(self) -> Path | None:
         """Where `morse join` would keep this agent's files. `None` until there is a store."""
-        if not self.room.path.exists():
+        if not (self.room.url or self.room.path.exists()):
             return None
-        room = await self.room.queries.room_name()
+        room = await self.room.name()
         return ownership.agent_folder(self.settings, self.room.path, room, self.name)
 
     async def prompt(self) -> str:
@@ -83,7 +83,7 @@ class Hook:
             return (self.launch_folder / PROMPT_FILE).read_text(encoding="utf-8")
         if not self.by_project:
             return ""
-        return prompt.text(self.name, await self.room.queries.room_name(), self.settings.operator)
+        return prompt.text(self.name, await self.room.name(), self.settings.operator)
 
     async def tell(self, notice: Notice | None, write: Write) -> None:
         await procedures.deliver(self.turns, notice, write, shell=self.settings.uses_shell)

@@ -11,12 +11,13 @@ from typing import NamedTuple, NoReturn
 
 from filelock import FileLock
 
-from morse_core import names
+from morse_core import names, service
 from morse_core.errors import InputError
 from morse_core.harnesses import adapters, documents, programs, prompt
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks import ownership
 from morse_core.harnesses.hooks.event import PROMPT_FILE
+from morse_core.harnesses.launching import tokens
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.launching.launch import Launch, check_platform
 from morse_core.harnesses.roles import finder
@@ -30,7 +31,10 @@ REPORT = "MORSE_REPORT"
 
 _REPLACED = "MORSE_REPLACED"
 _PID_FILE = "pid"
-_ROOM_VARIABLES = ("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_OPERATOR", "PATH")
+_ROOM_VARIABLES = (
+    *("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_URL", "MORSE_CA_FILE"),
+    *("MORSE_OPERATOR", "PATH"),
+)
 
 
 class Report(NamedTuple):
@@ -48,6 +52,7 @@ def read_report(path: Path) -> Report | None:
 
 def forget_outer_launch() -> None:
     """An agent may start another, which shares its room but not its profile, prompt or hooks."""
+    tokens.inherit_from_outer_launch()
     for variable, value in documents.parse(os.environ.pop(_REPLACED, ""), _REPLACED).items():
         os.environ.pop(variable, None)
         if isinstance(value, str):
@@ -108,7 +113,7 @@ async def prepare(
     else:
         await _claim_name(room, launch)
     given = profile.over(settings.profile.over(role.profile if role else Profile()))
-    launch.variables |= _identity(launch, given)
+    launch.variables |= _identity(launch, given) | service.variables_for(room)
     launch.park("--park was given" if park else None)
     launch.park(None if harness.can_wake else f"{harness.title} cannot be woken")
     if shell:
@@ -119,12 +124,11 @@ async def prepare(
     harness.prepare(launch)
     _check_first_prompt(launch)
     launch.files[launch.folder / PROMPT_FILE] = launch.prompt
-    if not dry_run:  # an earlier launch may have left the agent marked as idle
-        await room.turns(name).set_idle(False)
-    if shell and not dry_run:  # there will be no server to join the room
-        await room.act_as(name).register(
-            given._replace(harness=harness.name, started_by=given.started_by or "")
-        )
+    if room.url and not dry_run:
+        async with await tokens.as_the_agent(room, launch) as own:
+            await _arrive(own, launch, given)
+    elif not dry_run:
+        await _arrive(room, launch, given)
     launch.variables |= launch.idling
     return launch
 
@@ -138,6 +142,7 @@ def start(launch: Launch) -> NoReturn:
         name: os.environ.get(name) for name in launch.variables if name not in _ROOM_VARIABLES
     }
     environment = {**os.environ, **launch.variables, _REPLACED: json.dumps(replaced)}
+    environment = {k: v for k, v in environment.items() if k not in tokens.VARIABLES}
     environment["MORSE_HARNESS_PID"] = str(os.getpid())
     try:
         _write_files(launch)
@@ -150,6 +155,13 @@ def start(launch: Launch) -> NoReturn:
             f"Cannot start {launch.harness.title}: {error.filename or launch.program}: "
             f"{error.strerror}."
         ) from None
+
+
+async def _arrive(room: Room, launch: Launch, given: Profile) -> None:
+    await room.turns(launch.name).set_idle(False)  # an earlier launch may have left it marked idle
+    if launch.shell:  # there will be no server to join the room
+        profile = given._replace(harness=launch.harness.name, started_by=given.started_by or "")
+        await room.act_as(launch.name).register(profile)
 
 
 def _resume(launch: Launch, harness: Harness) -> None:
@@ -199,7 +211,6 @@ def _identity(launch: Launch, profile: Profile) -> dict[str, str]:
         "MORSE_AGENT": launch.name,
         "MORSE_ROOM": launch.room,
         "MORSE_HOME": str(launch.settings.home),
-        "MORSE_DB": str(launch.store),
         "MORSE_OPERATOR": launch.settings.operator,
         "MORSE_ROLE": profile.role,
         "MORSE_DESCRIPTION": profile.description,

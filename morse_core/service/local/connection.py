@@ -9,7 +9,6 @@ from typing import Protocol, TypeVar
 
 from morse_core.errors import LockedError, MorseError, StoreError
 from morse_core.location import Location
-from morse_core.settings import Settings
 from morse_core.store import rooms, sessions
 from morse_core.store.sqlite import doorbell
 from morse_core.store.sqlite.database import Database
@@ -31,10 +30,10 @@ class OpenSession(Protocol):
 
 
 class Connection:
-    def __init__(self, settings: Settings, location: Location, database: Database) -> None:
-        self.settings, self.location, self.database = settings, location, database
+    def __init__(self, location: Location, database: Database, *, of_server: bool = False) -> None:
+        self.location, self.database, self._of_server = location, database, of_server
         self.sessions: set[OpenSession] = set()
-        self.will_be_closed = False
+        self.will_be_closed = of_server
         """By an `async with`, whose body may yet have its own clearing up to do."""
         self.is_exiting = False
         self._bell: Doorbell | None = None
@@ -47,7 +46,7 @@ class Connection:
     def bell(self) -> Doorbell:
         """Made on first use, since a command that only sends needs none."""
         if self._bell is None:
-            self._bell = Doorbell(self.database.bells)
+            self._bell = Doorbell(self.database.bells, of_server=self._of_server)
             self._polling = asyncio.create_task(self._keep_polling(self._bell))
         return self._bell
 
@@ -61,6 +60,11 @@ class Connection:
         """Runs `work` with the room's id, without making the room or joining it."""
         return await self.run(lambda tx: work(tx, rooms.find(tx, self.location).id), patience)
 
+    async def room_name(self) -> str:
+        if not self.database.path.exists():  # asking is no reason to create a store
+            return self.location.name
+        return await self.run(lambda tx: rooms.find(tx, self.location).name)
+
     async def sweep(self) -> None:
         """Logs the deaths that nobody has noticed. A locked or full store is still worth a look."""
         with suppress(StoreError):
@@ -72,7 +76,9 @@ class Connection:
             self._next_sweep = time.monotonic() + doorbell.POLL_SECONDS
         return is_due
 
-    async def end(self, ending: Iterable[OpenSession], patience: float | None = None) -> None:
+    async def end(
+        self, ending: Iterable[OpenSession], patience: float | None = None, *, how: str = "left"
+    ) -> None:
         """Ends sessions. If the store cannot be written, their names are free all the same."""
         for session in list(ending):
             self.sessions.discard(session)
@@ -81,7 +87,7 @@ class Connection:
 
         def end_all(tx: Transaction) -> None:
             for token, kept in unended.items():
-                sessions.end(tx, token, kept=kept)
+                sessions.end(tx, token, kept=kept, how=how)
 
         try:
             with suppress(MorseError):
@@ -93,18 +99,33 @@ class Connection:
             for token in () if self.is_exiting else unended.keys() & self._unended.keys():
                 doorbell.mark_left(self.database.bells, token)
 
-    async def close(self, patience: float | None = None) -> None:
+    async def close(self, patience: float | None = None, *, how: str = "left") -> None:
         for task in filter(None, (self._polling, self._closing)):
             task.cancel()
         bell = self._bell
         self._polling = self._closing = self._bell = None
         self.will_be_closed = False
         try:
-            await self.end(self.sessions, patience)
+            await self.end(self.sessions, patience, how=how)
         finally:
             if bell:
                 bell.close()
             await self.database.close()
+
+    def abandon(self, leaving: Iterable[OpenSession]) -> None:
+        """Lets go of sessions and leaves their rows, for their client to take over."""
+        for session in list(leaving):
+            self.sessions.discard(session)
+            session.shut()
+
+    def suspend(self) -> None:
+        """For a server that is stopping, and whose clients will come back to the next."""
+        if self._polling:
+            self._polling.cancel()
+        if self._bell:
+            self._bell.beat()
+            self._bell.close(remove=not self.sessions)
+        self.abandon(self.sessions)
 
     def close_with_the_loop(self) -> None:
         """`asyncio.run` ends by cancelling every task. No doorbell or query may outlive that."""
@@ -126,6 +147,7 @@ class Connection:
         await asyncio.sleep(0.25)  # by when it is known whether there is a FIFO
         while True:
             bell.open()
+            bell.beat()
             idle: set[str] = set()
             with suppress(MorseError):  # each waiting call will meet the error, and report it
                 if self._unended:

@@ -18,5 +18,5 @@ def prepare(session: MemberSession, draft: Draft) -> Callable[[Transaction, Row]
         person=session.typed,
         conversation=session.kind == "dashboard",
     )
-    operator = session.connection.settings.operator
+    operator = session.settings.operator
     return lambda tx, me: filing.file(tx, me, draft, operator=operator)

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from functools import partial
 
 from morse_core.errors import InputError
+from morse_core.service.local.client import once
 from morse_core.service.local.connection import Connection
 from morse_core.settings import full_path
 from morse_core.store import audit, counters, pruning, rooms, steering
@@ -79,7 +80,7 @@ class LocalMaintenance:
             batch = partial(batch, up_to=ids[-1])
             yield Deleted(len(ids), 0)
             await asyncio.sleep(_PAUSE_SECONDS)
-        late = await self._connection.in_room(finish)
+        late = await self._connection.in_room(once(finish))
         yield Deleted(late, max(0, before - await self._free_space()))
 
     async def _free_space(self) -> int:

@@ -9,6 +9,7 @@ from morse_core import limits, names
 from morse_core.errors import InputError, StoreError
 from morse_core.model import STATUSES, Agent, Answer, Message, Mute, Receipt, Sent, Wake
 from morse_core.service.local import drafts, parking
+from morse_core.service.local.client import once
 from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS
 from morse_core.service.local.operator import LocalOperator
 from morse_core.service.local.session import MemberSession
@@ -100,7 +101,8 @@ class LocalParticipant:
         handover: int,
         size: int | None,
     ) -> Answer:
-        question = drafts.prepare(self.session, Draft(names.address(to), body, subject, ask=True))
+        draft = Draft(names.address(to), body, subject, ask=True)
+        question = once(drafts.prepare(self.session, draft))
         key = self._handover(handover, size)
         return cast(Answer, await parking.park(self.session, key, seconds, question=question))
 
@@ -119,7 +121,9 @@ class LocalParticipant:
 
     async def inbox(self, *, handover: int, size: int | None) -> list[Message]:
         key = self._handover(handover, size)
-        return await self.session.transact(lambda tx, me: handovers.take(tx, me["id"], key))
+        return await self.session.transact(
+            lambda tx, me: handovers.take(tx, me["id"], key), repeatable=True
+        )
 
     def settle(self, handover: int, arrived: bool) -> None:
         self.session.settle(handover, arrived)
@@ -176,7 +180,7 @@ class LocalParticipant:
 
         def put(tx: Transaction, me: Row) -> list[Mute]:
             def named(name: str) -> int:
-                name, operator = names.agent_name(name), self._connection.settings.operator
+                name, operator = names.agent_name(name), self.session.settings.operator
                 return int(addressing.named(tx, me["room_id"], name, operator)["id"])
 
             owner = me["id"] if agent is None else named(agent)

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from morse_core import limits, names
 from morse_core.errors import InputError, NotFoundError
-from morse_core.location import Location
 from morse_core.service.local import drafts
+from morse_core.service.local.client import once
 from morse_core.service.local.session import MemberSession
 from morse_core.store import addressing, handovers, people, rooms, roster, steering
 from morse_core.store.transaction import Row, Transaction
@@ -76,7 +76,8 @@ class LocalOperator:
         wanted = names.key(limits.checked_text("id", need, limits.DESCRIPTION_CHARS))
 
         def dismiss(tx: Transaction, me: Row) -> None:
-            room_id = rooms.find(tx, Location(names.room_name(room))).id if room else me["room_id"]
+            visible = {names.key(r.name): r.id for r in self._session.client.visible_rooms(tx)}
+            room_id = visible.get(names.key(room), 0) if room else me["room_id"]
             for question in stalls.questions(tx, room_id):
                 if question.id == wanted:
                     answer = Draft(
@@ -128,10 +129,10 @@ class LocalOperator:
         self, act: str, work: Callable[[Transaction, Row], T], *, polling: bool = False
     ) -> T:
         self.check_may(act)
-        return await self._session.transact(work, polling=polling)
+        return await self._session.transact(once(work) if polling else work, polling=polling)
 
     def _agents(self, tx: Transaction, me: Row, to: Sequence[str]) -> list[Row]:
-        operator = self._session.connection.settings.operator
+        operator = self._session.settings.operator
         found = addressing.resolve(
             tx, me, names.address(to), operator=operator, ask=False, queue=False
         )

@@ -7,10 +7,9 @@ from functools import partial
 
 from morse_core import limits, names
 from morse_core.errors import InputError, LockedError, StoreError
-from morse_core.model import Agent, Counters, Message, Mute, Receipt, Task
+from morse_core.model import Agent, Counters, Message, Mute, Receipt, Stall, Task
 from morse_core.rules.paging import RESULT_PAGE
-from morse_core.rules.stalls import Stall
-from morse_core.service.local.connection import Connection
+from morse_core.service.local.client import Client
 from morse_core.store import (
     agents,
     board,
@@ -51,17 +50,16 @@ _LOCK_PROBE_SECONDS = 0.5
 class LocalQueries:
     """Those that show presence or receipts sweep first, or the dead would pass for readers."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection, self._read = connection, connection.in_room
-
-    async def room_name(self) -> str:
-        location = self._connection.location
-        if not self._connection.database.path.exists():  # asking is no reason to create a store
-            return location.name
-        return await self._connection.run(lambda tx: rooms.find(tx, location).name)
+    def __init__(self, client: Client) -> None:
+        self._client, self._connection = client, client.connection
+        self._read = client.connection.in_room
 
     async def rooms(self) -> list[RoomSummary]:
-        return await self._connection.run(rooms.summaries)
+        def gather(tx: Transaction) -> list[RoomSummary]:
+            visible = {room.name for room in self._client.visible_rooms(tx)}
+            return [summary for summary in rooms.summaries(tx) if summary.name in visible]
+
+        return await self._connection.run(gather)
 
     async def roster(self) -> list[Agent]:
         await self._connection.sweep()
@@ -71,9 +69,12 @@ class LocalQueries:
         return await self._read(counters.totals)
 
     async def overview(self, *, probe: bool = True) -> Overview:
-        location = self._connection.location
+        def gather(tx: Transaction) -> Overview:
+            room = rooms.find(tx, self._connection.location)
+            return overview.gather(tx, room, self._client.visible_rooms(tx))
+
         await self._connection.sweep()
-        found = await self._connection.run(lambda tx: overview.gather(tx, rooms.find(tx, location)))
+        found = await self._connection.run(gather)
         return await self._with_locked(found) if probe else found
 
     async def locked(self) -> Stall | None:
@@ -89,7 +90,7 @@ class LocalQueries:
             text = str(error)
         else:
             return None
-        return Stall("locked", (), None, one_line(text), await self.room_name())
+        return Stall("locked", (), None, one_line(text), await self._connection.room_name())
 
     async def digest(self, within: float | None) -> Digest:
         def gather(tx: Transaction) -> Digest:
@@ -98,7 +99,7 @@ class LocalQueries:
                 since = tx.now.wall - limits.checked_number("The age", within)
             else:
                 since = people.left_off(tx, room.id, self._person).at or tx.now.wall - _DAY_SECONDS
-            return overview.digest(tx, room, since)
+            return overview.digest(tx, room, self._client.visible_rooms(tx), since)
 
         await self._connection.sweep()
         found = await self._connection.run(gather)
@@ -111,7 +112,9 @@ class LocalQueries:
         def gather(tx: Transaction) -> list[Found]:
             span = latest(limit)
             room_of = {
-                n: r.name for r in rooms.visible(tx) for n in log.ids(tx, r.id, chosen, span)
+                n: r.name
+                for r in self._client.visible_rooms(tx)
+                for n in log.ids(tx, r.id, chosen, span)
             }
             newest = sorted(room_of, reverse=True)[:limit]
             return [Found(room_of[message.id], message) for message in log.load(tx, newest)]
@@ -214,7 +217,7 @@ class LocalQueries:
 
     @property
     def _person(self) -> str:
-        return self._connection.settings.operator
+        return self._client.settings.operator
 
     async def _with_locked(self, found: Overview) -> Overview:
         locked = await self.locked()

@@ -9,10 +9,10 @@ from typing import TypeVar
 from morse_core import names
 from morse_core.errors import MorseError, NameTakenError
 from morse_core.model import Agent
-from morse_core.service.local.connection import Connection
+from morse_core.service.local.client import Client, once
 from morse_core.settings import Profile
 from morse_core.store import callers
-from morse_core.store.sessions import SessionKey, SessionKind
+from morse_core.store.sessions import RemoteSession, SessionKey, SessionKind
 from morse_core.store.sqlite.doorbell import POLL_SECONDS, Doorbell
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import NotYet, Standing
@@ -24,12 +24,17 @@ T = TypeVar("T")
 
 
 class Session:
-    def __init__(self, connection: Connection, kind: SessionKind, label: str) -> None:
-        self.connection, self.kind, self._label = connection, kind, label
+    def __init__(
+        self, client: Client, kind: SessionKind, label: str, remote: RemoteSession | None = None
+    ) -> None:
+        self.client, self.connection, self.settings = client, client.connection, client.settings
+        self.kind, self._label, self._remote = kind, label, remote
+        self._is_expiring = False
         self.is_closed = False
         self._bell: Doorbell | None = None
         self._key: SessionKey | None = None
-        connection.sessions.add(self)
+        self.connection.sessions.add(self)
+        client.sessions.add(self)
 
     @property
     def key(self) -> SessionKey:
@@ -37,8 +42,14 @@ class Session:
         if self._key is None:
             self._check_is_open()
             self._bell = self.connection.bell
-            self._key = SessionKey(self.kind, self._bell.new_token(), self._bell.started)
+            token = self._bell.new_token()
+            self._key = SessionKey(self.kind, token, self._bell.started, self._remote)
         return self._key
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether it may have a row in the store."""
+        return self._key is not None
 
     async def run(self, work: Callable[[Transaction], T], patience: float | None = None) -> T:
         self._check_is_open()
@@ -67,7 +78,7 @@ class Session:
         with self._bell.listening(token) as rung:
             while True:
                 rung.clear()
-                found = await check(loop.time() >= deadline)
+                found = await check(loop.time() >= deadline or self._is_expiring)
                 if not isinstance(found, NotYet):
                     return found
                 timer = loop.call_at(min(loop.time() + found.look_again_in, deadline), rung.set)
@@ -75,6 +86,12 @@ class Session:
                     await rung.wait()
                 finally:
                     timer.cancel()
+
+    def expire(self) -> None:
+        """Ends its parks as if their time were up."""
+        self._is_expiring = True
+        if self._key and self._bell:
+            self._bell.wake([self._key.token])
 
     async def close(self, patience: float | None = None) -> None:
         await self.connection.end([self], patience)
@@ -84,6 +101,7 @@ class Session:
 
     def shut(self) -> dict[str, list[int]]:
         was_closed, self.is_closed = self.is_closed, True
+        self.client.sessions.discard(self)
         if was_closed or not (self._key and self._bell):
             return {}
         self._bell.wake([self._key.token])  # so that a waiting call learns of it
@@ -91,9 +109,7 @@ class Session:
 
     def _check_is_open(self) -> None:
         if self.is_closed:
-            raise MorseError(
-                f"{self._label} has left, or its mailbox or event loop was closed. Join again."
-            )
+            raise names.left(self._label)
 
 
 class MemberSession(Session):
@@ -101,24 +117,25 @@ class MemberSession(Session):
 
     def __init__(
         self,
-        connection: Connection,
+        client: Client,
         kind: SessionKind,
         name: str,
         profile: Profile,
         *,
         follow_roster: bool = False,
         typed: bool = False,
+        remote: RemoteSession | None = None,
     ) -> None:
-        super().__init__(connection, kind, name)
+        super().__init__(client, kind, name, remote)
         self.profile = profile
         self.standing = Standing(None, name, 0)
         self.roster: dict[str, Agent] = {}
-        self.is_operator = connection.settings.is_operator(name)
+        self.is_operator = client.settings.is_operator(name)
         self.typed = typed and self.is_operator
         """What it sends is a person's own words."""
         self.loop_with: str | None = None
         self._known_revision = 0 if follow_roster else None
-        self._generation = 0
+        self._generation, self._is_detached = 0, False
         self._outcomes: dict[int, bool] = {}
         self._settling: asyncio.Task[None] | None = None
         self._settle_at = math.inf
@@ -128,25 +145,33 @@ class MemberSession(Session):
         work: Callable[[Transaction, Row], T],
         *,
         polling: bool = False,
+        repeatable: bool = False,
         sweep: bool = True,
         patience: float | None = None,
     ) -> T:
-        """Runs `work` with the member's row, having joined and settled earlier handovers."""
+        """Runs `work` with the member's row, having joined and settled earlier handovers.
+
+        Taking mail is `repeatable`: if its answer is lost, the mail is given back and taken again.
+        """
+        remote, work = self.client.remote, work if polling or repeatable else once(work)
+        has_mail = bool(self._remote and (self._remote.kept or self._remote.undecided))
         caller = callers.Caller(
             location=self.connection.location,
             name=self.standing.name,
             is_operator=self.is_operator,
             profile=self.profile,
-            session=self._key if self.kind == "command" else self.key,
+            session=self._key if self.kind == "command" and not has_mail else self.key,
             outcomes=dict(self._outcomes),
             sweep=sweep and self.connection.take_due_sweep(),
             known_revision=self._known_revision,
+            is_remote=remote is not None,
+            yields_name=bool(remote and remote.yields_name),
             polling=polling,
         )
         try:
             result, report = await self.run(lambda tx: callers.run_as(tx, caller, work), patience)
         except NameTakenError as error:
-            is_fixed = names.key(self.connection.settings.agent or "") == names.key(caller.name)
+            is_fixed = names.key(self.settings.agent or "") == names.key(caller.name)
             raise names.with_remedy(error, is_fixed=is_fixed) from None
         for number in caller.outcomes:
             self._outcomes.pop(number, None)
@@ -165,8 +190,14 @@ class MemberSession(Session):
     async def restore(self) -> None:
         """A holder that is between calls takes its name again."""
         is_stale = self._generation not in (0, self.connection.database.generation)
-        if self.kind == "holder" and is_stale and not self.is_closed:
+        if self.kind == "holder" and is_stale and not (self.is_closed or self._is_detached):
             await self.open()
+
+    def detach(self) -> None:
+        """From now on it writes nothing by itself."""
+        self._is_detached = True
+        if self._settling:
+            self._settling.cancel()
 
     def settle(self, handover: int, arrived: bool) -> None:
         self._outcomes[handover] = arrived
@@ -181,7 +212,7 @@ class MemberSession(Session):
         return dict.fromkeys(super().shut(), kept)
 
     def _settle_within(self, delay: float) -> None:
-        if not self.is_closed and time.monotonic() + delay < self._settle_at:
+        if not (self.is_closed or self._is_detached) and time.monotonic() + delay < self._settle_at:
             if self._settling:
                 self._settling.cancel()
             self._settle_at = time.monotonic() + delay

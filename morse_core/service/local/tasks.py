@@ -34,7 +34,7 @@ class LocalTasks:
         )
         size = sum(map(weight, new.paths))
         limits.checked_number("The size of the paths in bytes", size, limits.TASK_PATH_BYTES)
-        operator, person = self._session.connection.settings.operator, self._session.typed
+        operator, person = self._session.settings.operator, self._session.typed
         return await self._session.transact(
             lambda tx, me: tasks.add(tx, me, new, operator=operator, person=person)
         )

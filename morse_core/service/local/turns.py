@@ -1,26 +1,32 @@
 """`interfaces.Turns`, on a local store."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from morse_core import limits
+from morse_core import limits, names
 from morse_core.errors import StoreError
 from morse_core.model import Problem
 from morse_core.rules.notices import Notice, Stop
-from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
-from morse_core.service.local.session import MemberSession, Session
+from morse_core.service.local.client import Client, once
+from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS
 from morse_core.settings import Profile
-from morse_core.store import agents, notices, parks, rooms, sessions, steering
+from morse_core.store import agents, notices, rooms, sessions, steering
+from morse_core.store.sessions import RemoteSession
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
 from morse_core.values import HandoverKey, NotYet
+
+# A hook runs on every turn, so what only some operations need is imported by them.
+if TYPE_CHECKING:
+    from morse_core.service.local.session import Session
 
 T = TypeVar("T")
 
 
 class LocalTurns:
-    def __init__(self, connection: Connection, name: str, subagent: str | None) -> None:
-        self._connection, self._name, self._subagent = connection, name, subagent
+    def __init__(self, client: Client, name: str, subagent: str | None) -> None:
+        self._client, self._connection = client, client.connection
+        self._name, self._subagent = name, subagent
         self._waker: Session | None = None
         self._was_idle = False
 
@@ -46,6 +52,10 @@ class LocalTurns:
     async def before_edit(self, worktree: str, branch: str, paths: Sequence[str]) -> str | None:
         from morse_core.rules import files
         from morse_core.store import edits
+
+        limits.checked_number("The number of files", len(paths), limits.EDITED_FILES)
+        for text in (worktree, branch, *paths):
+            limits.checked_text("path", text, limits.PATH_CHARS)
 
         def attempt(tx: Transaction, me: Row) -> str | None:
             agents.set_profile(tx, me, Profile(worktree=worktree, branch=branch))
@@ -87,17 +97,24 @@ class LocalTurns:
         await self._run(settle)
 
     async def wake(self, *, quote: bool = True) -> Notice | None:
-        waker = self._waker or Session(self._connection, "waker", self._name)
+        from morse_core.service.local.session import Session
+
+        remote, wake = self._client.remote, once(notices.wake)
+        same = remote and RemoteSession(f"{remote.id} waker {self._name}", remote.host, remote.pid)
+        waker = self._waker or Session(self._client, "waker", self._name, same or None)
         self._waker, key = None, waker.key
 
         def look(tx: Transaction) -> tuple[Notice | NotYet | None, bool]:
             me = agents.ensure(tx, rooms.enter(tx, self._connection.location).id, self._name)
+            if me["is_operator"]:
+                raise names.persons_name(me["name"])
+            sessions.take_over(tx, key)
             sessions.end_dead(tx, me["id"], key.token)
             if sessions.ensure_open(tx, key, me) and self._was_idle:
                 # The store was replaced, and an idle harness will not say again that it is idle.
                 notices.set_idle(tx, me, idle=True)
             me = agents.get(tx, me["id"])
-            found = notices.wake(tx, me, HandoverKey(key.token, 0, None), quote=quote)
+            found = wake(tx, me, HandoverKey(key.token, 0, None), quote=quote)
             return found, bool(me["idle"])
 
         async def check(_expired: bool) -> Notice | NotYet | None:
@@ -117,13 +134,18 @@ class LocalTurns:
     async def retract(self, notice: Notice) -> None:
         await self._run(lambda tx, me: notices.retract(tx, me, notice))
 
-    async def abandon_parks(self, since: float | None) -> None:
+    async def abandon_parks(self, age: float | None) -> None:
+        from morse_core.store import parks
+
         def abandon(tx: Transaction, me: Row) -> None:
             parks.abandon(tx, me, "holder")
-            if since is not None:
-                notices.offer_again(tx, me, since)
+            if age is not None:
+                notices.offer_again(tx, me, tx.now.wall - age)
 
         await self._run(abandon)
+
+    async def quit(self) -> None:
+        await self._run(sessions.quit)
 
     async def is_held(self) -> bool:
         return bool(await self._run(sessions.holder))
@@ -135,10 +157,12 @@ class LocalTurns:
 
     async def _rejoin(self) -> None:
         """With no server, an agent goes offline in a long turn, and could then not be woken."""
-        settings = self._connection.settings
+        settings = self._client.settings
         if settings.uses_shell and settings.is_woken:
+            from morse_core.service.local.session import MemberSession
+
             profile = settings.profile_of(self._name)
-            session = MemberSession(self._connection, "command", self._name, profile)
+            session = MemberSession(self._client, "command", self._name, profile)
             try:
                 await session.open()
             finally:
@@ -146,6 +170,7 @@ class LocalTurns:
 
     async def _run(self, work: Callable[[Transaction, Row], T]) -> T | None:
         """Does nothing for an unknown name or the person's, and creates no store."""
+        work = once(work)
 
         def as_agent(tx: Transaction, room_id: int) -> T | None:
             me = agents.find(tx, room_id, self._name)

@@ -166,3 +166,34 @@ CREATE TABLE conflicts (
     collided_at REAL,
     PRIMARY KEY (room_id, agent_id, path, other_id)
 ) WITHOUT ROWID;
+
+-- The server
+
+-- Of a remote client's session: the same after each reconnection, so that it can be taken over.
+ALTER TABLE sessions ADD COLUMN client TEXT;
+ALTER TABLE sessions ADD COLUMN client_pid INTEGER;
+CREATE INDEX sessions_by_client ON sessions (client) WHERE client IS NOT NULL;
+
+CREATE TABLE tokens (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest     TEXT NOT NULL UNIQUE,  -- SHA-256
+    key        TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    is_person  INTEGER NOT NULL,
+    room       TEXT,  -- by name, since a reset may delete its row; NULL for all rooms
+    parent_id  INTEGER,  -- the agent's token that asked for it, and that it ends with
+    purpose    TEXT,  -- a later token for the same name, room and purpose replaces it
+    created_at REAL NOT NULL,
+    expires_at REAL,
+    used_at    REAL,
+    issued_by  TEXT  -- the person who issued it through a server
+);
+
+-- The results of remote clients' recent writes, for when an answer is lost and they ask again.
+CREATE TABLE requests (
+    id       INTEGER PRIMARY KEY,
+    key      TEXT NOT NULL UNIQUE,
+    until_at REAL NOT NULL,
+    result   TEXT NOT NULL
+);
+CREATE INDEX requests_by_age ON requests (until_at);

@@ -18,16 +18,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from morse_core.processes import is_running
+
 POLL_SECONDS = 2.0
 _POLL_SECONDS_WITHOUT_FIFO = 0.25
+_SERVER_PREFIX = "s"
+_SERVER_GRACE_SECONDS = 20
+"""How long a dead server's sessions stay alive, for their clients to take them to the next."""
 _NONBLOCK = getattr(os, "O_NONBLOCK", 0)
 
 
 class Doorbell:
     """The listening end."""
 
-    def __init__(self, folder: Path) -> None:
-        self.name = os.urandom(8).hex()
+    def __init__(self, folder: Path, *, of_server: bool = False) -> None:
+        self.name = _SERVER_PREFIX * of_server + os.urandom(8).hex()
         self.started = time.time()
         self.loop = asyncio.get_running_loop()
         self.was_restored = False
@@ -68,12 +73,18 @@ class Doorbell:
         else:
             self.loop.add_reader(self._descriptors[0], self._read_rings)
 
-    def close(self) -> None:
+    def beat(self) -> None:
+        """The FIFO's time then says when a server was last alive."""
+        if self.name.startswith(_SERVER_PREFIX):
+            with suppress(OSError):
+                os.utime(self._path)
+
+    def close(self, *, remove: bool = True) -> None:
         if self._descriptors:
             self.loop.remove_reader(self._descriptors[0])
         while self._descriptors:
             os.close(self._descriptors.pop())
-        for path in (self._path, self._path.with_suffix(".new")):
+        for path in (self._path, self._path.with_suffix(".new")) if remove else ():
             _unlink(path)
 
     @contextmanager
@@ -111,11 +122,18 @@ class Probe:
         bell = bell_of(token)
         if bell not in self._answers:
             has_reader = _has_reader(self._folder, bell)
-            self._answers[bell] = is_running(pid, started) if has_reader is None else has_reader
+            is_alive = is_running(pid, started) if has_reader is None else has_reader
+            self._answers[bell] = is_alive or self._is_restarting(bell)
         return self._answers[bell] and not self.has_left(token)
 
     def has_left(self, token: str) -> bool:
         return os.access(f"{self._folder}/{token}.left", os.F_OK)
+
+    def _is_restarting(self, bell: str) -> bool:
+        with suppress(OSError):
+            age = time.time() - os.stat(self._folder / bell).st_mtime
+            return bell.startswith(_SERVER_PREFIX) and abs(age) < _SERVER_GRACE_SECONDS
+        return False
 
 
 def folder_for(store: Path) -> Path:
@@ -159,19 +177,6 @@ def remove_mark(folder: Path, token: str) -> None:
 def remove_if_dead(folder: Path, bell: str) -> None:
     if _has_reader(folder, bell) is False:
         _unlink(folder / bell)
-
-
-def is_running(pid: int, started: float) -> bool:
-    import psutil  # slow to import, and needed only when the FIFO cannot say
-
-    try:
-        process = psutil.Process(pid)
-        # A process born after the session began has only inherited the number.
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < started + 2
-    except psutil.NoSuchProcess:
-        return False
-    except (psutil.AccessDenied, OSError):
-        return True  # not knowing must never hand a live agent's name and mail to another
 
 
 def _has_reader(folder: Path, bell: str) -> bool | None:

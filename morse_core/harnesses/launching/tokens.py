@@ -1,0 +1,30 @@
+"""The token of a launch in a server's room. The person's own never reaches the harness."""
+
+import os
+from pathlib import Path
+
+from morse_core import service
+from morse_core.harnesses.launching.launch import Launch
+from morse_core.service import credentials, procedures
+from morse_core.service.interfaces import Room
+
+VARIABLES = ("MORSE_TOKEN", "MORSE_TOKEN_FILE")
+
+
+async def as_the_agent(room: Room, launch: Launch) -> Room:
+    """Puts an agent's token among the launch's files, and returns a connection that uses it."""
+    assert room.url
+    secret = room.own_token(launch.name)
+    if secret is None:
+        place = credentials.digest(f"{os.uname().nodename} {launch.folder}")[:16]
+        secret, _ = await procedures.issue_token(room, launch.name, purpose=f"launch {place}")
+    launch.files[launch.folder / credentials.LAUNCH_TOKEN_FILE] = secret
+    environ = {"MORSE_CA_FILE": room.settings.get("MORSE_CA_FILE") or ""}
+    return service.connect(launch.room, url=room.url, token=secret, environ=environ)
+
+
+def inherit_from_outer_launch() -> None:
+    """An agent that starts a helper gets the helper's token with its own."""
+    folder = os.environ.get("MORSE_LAUNCH")
+    if folder and os.environ.get("MORSE_URL") and not any(map(os.environ.get, VARIABLES)):
+        os.environ["MORSE_TOKEN_FILE"] = str(Path(folder, credentials.LAUNCH_TOKEN_FILE))

@@ -1,0 +1,24 @@
+"""Processes of this machine: where their ids have meaning, and whether one still runs."""
+
+import os
+from functools import cache
+
+
+@cache
+def this_host() -> str:
+    """The machine's name and, on Linux, its process namespace: where a process id has meaning."""
+    namespace = "/proc/self/ns/pid"
+    return f"{os.uname().nodename} {os.readlink(namespace) if os.path.islink(namespace) else ''}"
+
+
+def is_running(pid: int, started: float) -> bool:
+    import psutil  # slow to import, and needed only when the FIFO cannot say
+
+    try:
+        process = psutil.Process(pid)
+        # A process born after the session began has only inherited the number.
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < started + 2
+    except psutil.NoSuchProcess:
+        return False
+    except (psutil.AccessDenied, OSError):
+        return True  # not knowing must never hand a live agent's name and mail to another

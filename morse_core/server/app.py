@@ -1,0 +1,136 @@
+"""The server's routes, and running them under uvicorn."""
+
+import ipaddress
+import socket
+import ssl
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route, WebSocketRoute
+
+from morse_core import limits, names
+from morse_core.clock import Clock, system_clock
+from morse_core.errors import InputError, MorseError
+from morse_core.server import permissions
+from morse_core.server.hub import Hub, refusal
+from morse_core.server.sockets import Sockets
+from morse_core.server.streamable import Streamable
+from morse_core.service.local.host import Host
+from morse_core.settings import Settings
+
+# With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s.
+_PING_SECONDS, _PONG_SECONDS = 10, 6
+_SHUTDOWN_SECONDS = 3
+_HEALTH_SECONDS = 1
+
+
+class Server(uvicorn.Server):
+    """`await server.run_on(listen(...))` serves until SIGINT, SIGTERM or `should_exit`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        tls: tuple[Path, Path] | None = None,
+        clock: Clock = system_clock,
+    ) -> None:
+        self._hub = Hub(Host(settings.store, clock))
+        self._mcp = Streamable(self._hub, settings)
+        self._health = -float(_HEALTH_SECONDS), False
+        routes = [
+            WebSocketRoute("/ws", Sockets(self._hub).serve),
+            Route("/mcp", self._mcp, methods=["GET", "POST", "DELETE"]),
+            Route("/healthz", self._healthz),
+            Route("/metrics", self._metrics),
+        ]
+        config = uvicorn.Config(
+            Starlette(routes=routes, lifespan=self._lifespan),
+            ws="websockets-sansio",
+            ws_max_size=limits.REQUEST_BYTES,
+            ws_ping_interval=_PING_SECONDS,
+            ws_ping_timeout=_PONG_SECONDS,
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            ssl_certfile=tls and tls[0],
+            ssl_keyfile=tls and tls[1],
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+        )
+        try:
+            config.load()
+        except (OSError, ssl.SSLError) as error:
+            raise InputError(
+                f"Cannot use the certificate and key ({error.strerror or error}). Give PEM files."
+            ) from None
+        super().__init__(config)
+
+    async def run_on(self, listener: socket.socket, on_ready: Callable[[], object]) -> None:
+        try:
+            await self._hub.host.still_valid(())  # so that an unusable store is an error at once
+            on_ready()
+            await self.serve([listener])
+        finally:
+            await self._hub.close()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._hub.stopping.set()
+        self._mcp.end_parks()
+        await super().shutdown(sockets)
+        await self._hub.close()  # here too, since uvicorn ends by raising the signal again
+
+    @asynccontextmanager
+    async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
+        self._hub.spawn(self._hub.watch_tokens())
+        async with self._mcp.manager.run():
+            yield
+
+    async def _healthz(self, request: Request) -> Response:
+        """It needs no token, so the store is asked at most once a second."""
+        if time.monotonic() - self._health[0] >= _HEALTH_SECONDS:
+            self._health, is_well = (time.monotonic(), self._health[1]), False
+            with suppress(MorseError):
+                is_well = await self._hub.host.own_room(names.SYSTEM).queries.locked() is None
+            self._health = time.monotonic(), is_well
+        if self._health[1]:
+            return PlainTextResponse("ok\n")
+        return PlainTextResponse("The store cannot be used.\n", 503)
+
+    async def _metrics(self, request: Request) -> Response:
+        try:
+            token = await self._hub.sign_in(request)
+            self._hub.admission.operations.count(token.id)
+            permissions.check(token, "http.metrics")
+            every = await self._hub.host.own_room(names.SYSTEM).queries.rooms()
+            rooms = {}
+            for name in [token.room] if token.room else [room.name for room in every]:
+                queries = self._hub.host.own_room(name).queries
+                rooms[name] = await queries.counters(), await queries.roster()
+        except MorseError as error:
+            return refusal(error)
+        return Response(self._hub.metrics.text(rooms), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def listen(host: str, port: int, *, is_protected: bool) -> socket.socket:
+    """Tokens and mail may leave the machine only under TLS, or if something else protects them."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not (is_protected or ipaddress.ip_address(address[0]).is_loopback):
+            raise InputError(
+                f"{host} can be reached from other machines. Give --tls-cert and --tls-key, or "
+                "--plain if a proxy, a VPN or a container bridge protects it."
+            )
+        listener = socket.create_server(address, family=family, backlog=2048)
+    except (OSError, OverflowError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot listen on {host}:{port} ({cause}). Choose another.") from None
+    # asyncio sets this only on sockets that it made. Without it, an answer can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

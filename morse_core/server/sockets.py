@@ -1,0 +1,207 @@
+"""`/ws`: one client's connection. `docs/server.md` has the protocol."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from morse_core import __version__, limits
+from morse_core.errors import InputError, MorseError, RefusedError
+from morse_core.server import admission, arguments, permissions
+from morse_core.server.hub import Hub, refusal
+from morse_core.server.operations import Frame, Name, Operations
+from morse_core.service import codec
+from morse_core.service.local.client import Remote, Request, current_request
+from morse_core.text import one_line
+from morse_core.values import Token
+
+GRACE_SECONDS = 3
+"""How long a client whose link dropped stays online, so that it can come back unnoticed."""
+_HELLO_SECONDS = 10
+_REMEMBERED_SECONDS = 120
+"""Well past the time for which a client repeats a call."""
+_WAITING = ("participant.ask", "participant.park", "participant.park_on", "turns.wake")
+
+log = logging.getLogger("morse")
+
+
+class _Hello(NamedTuple):
+    client: str
+    host: str
+    pid: int
+    room: str
+    environ: dict[str, str]
+
+
+class Sockets:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._clients: dict[str, _Client] = {}
+        self._away: set[_Client] = set()
+
+    async def serve(self, socket: WebSocket) -> None:
+        with suppress(WebSocketDisconnect, TimeoutError):
+            try:
+                token = await self._hub.sign_in(socket)
+                with self._hub.admission.connection(token.id):
+                    await socket.accept()
+                    await self._converse(socket, token)
+            except MorseError as error:
+                await socket.send_denial_response(refusal(error))
+
+    async def _converse(self, socket: WebSocket, token: Token) -> None:
+        try:
+            hello = _hello(await asyncio.wait_for(_receive(socket), _HELLO_SECONDS))
+            remote = Remote(token, f"{token.id} {hello.client}", hello.host, hello.pid)
+            room = self._hub.host.room_for(remote, hello.room, hello.environ)
+        except (MorseError, ValueError) as error:
+            failed = error if isinstance(error, MorseError) else InputError("That is no hello.")
+            await socket.send_text(codec.dumps({"error": codec.failure(failed)}))
+            await socket.close()
+            return
+        client = _Client(
+            self._hub, socket, remote, Operations(room, token, partial(self._free, remote))
+        )
+        if earlier := self._clients.get(remote.id):  # whose link may only look alive
+            earlier.hang_up()
+        self._clients[remote.id] = client
+        try:
+            welcome = {"name": token.name, "is_person": token.is_person, "version": __version__}
+            await socket.send_text(codec.dumps(welcome | {"now": time.time()}))
+            with self._hub.metrics.connections.labels("client").track_inprogress():
+                await client.run()
+        finally:
+            if self._clients.get(remote.id) is client:
+                del self._clients[remote.id]
+            if not self._hub.stopping.is_set():
+                self._away.add(client)
+                self._hub.spawn(self._end_after_grace(client))
+
+    async def _end_after_grace(self, client: "_Client") -> None:
+        """If the client has come back meanwhile, these sessions' rows are already gone."""
+        if client.operations.has_sessions and not client.is_revoked:
+            await asyncio.sleep(GRACE_SECONDS)
+        await client.operations.end("left" if client.is_revoked else "went offline")
+        self._away.discard(client)
+
+    async def _free(self, newcomer: Remote, name: Name) -> None:
+        """Whoever comes for a name or its mail need not wait out a killed client's grace."""
+        for client in list(self._away):
+            if client.remote.id != newcomer.id and client.operations.holds(name):
+                await client.operations.end("went offline")
+
+
+class _Client:
+    def __init__(self, hub: Hub, socket: WebSocket, remote: Remote, operations: Operations) -> None:
+        self._hub, self._socket, self.remote, self.operations = hub, socket, remote, operations
+        self._calls: dict[int, asyncio.Task[None]] = {}
+        self._reading: asyncio.Task[None] | None = None
+        self._unsent = 0
+        self.is_revoked = False
+
+    async def run(self) -> None:
+        self._reading = asyncio.create_task(self._read())
+        try:
+            with self._hub.while_valid(self.remote.token, self._revoke):
+                await asyncio.wait([self._reading])
+        finally:
+            self.hang_up()
+            await asyncio.gather(self._reading, *self._calls.values(), return_exceptions=True)
+            await self.operations.close_streams()
+
+    def hang_up(self) -> None:
+        self.operations.detach()
+        for task in (self._reading, *self._calls.values()):
+            if task:
+                task.cancel()
+
+    def _revoke(self) -> None:
+        self.is_revoked = True
+        self.hang_up()
+
+    async def _read(self) -> None:
+        """Ends, and so closes the connection, at a frame that cannot even be answered."""
+        with suppress(WebSocketDisconnect, ValueError):
+            while True:
+                match await _receive(self._socket):
+                    case {"id": int(number)} as frame if number not in self._calls:
+                        if len(self._calls) >= 2 * admission.CALLS_AT_ONCE:  # it reads no refusal
+                            return
+                        self._calls[number] = asyncio.create_task(self._answer(number, frame))
+                        self._calls[number].add_done_callback(partial(self._calls.pop, number))
+                        await asyncio.sleep(0)  # it makes its member before the next frame needs it
+                    case {"cancel": int(number)}:
+                        if call := self._calls.get(number):
+                            call.cancel()
+                    case {"settle": [int(member), int(handover), bool(arrived)]} if (
+                        0 <= handover <= limits.LARGEST_ID
+                    ):
+                        self.operations.settle(member, handover, arrived)
+                    case {"forget": int(number)}:
+                        await self.operations.forget(number)
+                    case _:
+                        return
+
+    async def _answer(self, number: int, frame: Frame) -> None:
+        answer: Frame = {"id": number}
+        operation, began = str(frame.get("op")), time.perf_counter()
+        current_request.set(Request(f"{self.remote.id} {number}", _retried_for(frame)))
+        try:
+            self._hub.admission.operations.count(self.remote.token.id)
+            if len(self._calls) > admission.CALLS_AT_ONCE:
+                raise RefusedError(f"The limit is {admission.CALLS_AT_ONCE:,} calls at once.")
+            answer["result"] = await self.operations.perform(frame, answer)
+        except MorseError as error:
+            answer["error"] = codec.failure(error)
+        except Exception as error:  # noqa: BLE001 - its text might hold a body
+            log.error("%s failed with %s", one_line(operation, 40), type(error).__name__)
+            cause = f"The server could not do that ({type(error).__name__}). Check the arguments."
+            answer["error"] = codec.failure(InputError(cause))
+        if operation in permissions.NEEDS and operation not in _WAITING:
+            self._hub.metrics.seconds.labels(operation).observe(time.perf_counter() - began)
+        await self._send(codec.dumps(answer))
+
+    async def _send(self, text: str) -> None:
+        if self._unsent > admission.UNREAD_ANSWER_BYTES:
+            self.hang_up()
+            return
+        self._unsent += len(text)
+        try:
+            await self._socket.send_text(text)
+        except (WebSocketDisconnect, RuntimeError):
+            self.hang_up()
+        finally:
+            self._unsent -= len(text)
+
+
+async def _receive(socket: WebSocket) -> Any:
+    event = await socket.receive()
+    if event["type"] != "websocket.receive":
+        raise WebSocketDisconnect
+    return codec.loads(event.get("text") or "")
+
+
+def _hello(frame: Any) -> _Hello:
+    theirs = arguments.typed(dict[str, Any], frame).get("protocol")
+    if theirs != codec.PROTOCOL:
+        side = "server" if isinstance(theirs, int) and theirs > codec.PROTOCOL else "client"
+        raise RefusedError(
+            f"The server, morse {__version__}, speaks protocol {codec.PROTOCOL}, and this client "
+            f"does not. Upgrade the {side}."
+        )
+    hello = arguments.typed(_Hello, [frame.get(field) for field in _Hello._fields], "hello")
+    for text in (hello.client, hello.host):
+        limits.checked_text("client's name", text, limits.LINE_CHARS)
+    limits.checked_number("The process id", hello.pid, limits.LARGEST_ID)
+    return hello._replace(host=one_line(hello.host))
+
+
+def _retried_for(frame: Frame) -> float:
+    match frame:
+        case {"kwargs": {"seconds": int(seconds) | float(seconds)}} if 0 <= seconds < 10**6:
+            return _REMEMBERED_SECONDS + float(seconds)
+    return _REMEMBERED_SECONDS

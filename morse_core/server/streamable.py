@@ -1,0 +1,183 @@
+"""`/mcp`: the tools over Streamable HTTP, for a client with no morse installed.
+
+The SDK runs stateless, and a caller is remembered by its token. So a restart, or another server,
+strands nobody. What stateless mode leaves out is done here: the GET stream, and cancelling.
+"""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from sse_starlette import EventSourceResponse
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Message, Receive, Scope, Send
+
+from morse_core import limits
+from morse_core.errors import MorseError, RefusedError
+from morse_core.mcp_server import sdk, transport
+from morse_core.mcp_server.calls import Calls
+from morse_core.mcp_server.toolbox import Toolbox
+from morse_core.server.hub import Hub, refusal
+from morse_core.service.local.client import Remote
+from morse_core.settings import Settings
+from morse_core.values import Token
+
+_REFRESH_SECONDS = 240
+
+
+class _Caller:
+    def __init__(self, hub: Hub, token: Token, format: str) -> None:
+        remote = Remote(token, f"{token.id} mcp", "unknown", 0, yields_name=True)
+        self.room = hub.host.room_for(remote, "", {"MORSE_FORMAT": format})
+        self.toolbox = Toolbox(self.room)
+        self.calls = Calls(self.toolbox, final_by_time=False)
+        self.client_name: str | None = None
+        self.requests: dict[object, asyncio.Task[None]] = {}
+
+
+class Streamable:
+    def __init__(self, hub: Hub, settings: Settings) -> None:
+        self._hub, self._format = hub, settings.format
+        self._callers: dict[int, _Caller] = {}
+        self.manager = StreamableHTTPSessionManager(
+            sdk.server_for(_caller_of), stateless=True, max_request_body_size=limits.REQUEST_BYTES
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        with ExitStack() as held, suppress(ClientDisconnect):
+            try:
+                token = await self._hub.sign_in(request)
+                self._hub.admission.operations.count(token.id)
+                held.enter_context(self._hub.admission.connection(token.id))
+                caller = self._caller(token)
+            except MorseError as error:
+                await refusal(error)(scope, receive, send)
+                return
+            held.enter_context(self._hub.metrics.connections.labels("mcp").track_inprogress())
+            if request.method == "POST":
+                await self._post(caller, request, send)
+            elif request.method == "GET":
+                stream = EventSourceResponse(self._stay(caller))
+                await _Exchange(caller, object(), send).run(stream, scope, receive)
+            else:  # a DELETE ends a session, of which there is none
+                await Response()(scope, receive, send)
+
+    def end_parks(self) -> None:
+        """Each is answered as at its timeout, since some clients would hang on a cut stream."""
+        for caller in self._callers.values():
+            for session in caller.room.client.sessions:
+                session.expire()
+
+    def _caller(self, token: Token) -> _Caller:
+        if token.room is None:
+            raise RefusedError("/mcp needs a token for one room, and this is for all.")
+        if token.id not in self._callers:
+            self._callers[token.id] = _Caller(self._hub, token, self._format)
+            self._hub.spawn(self._until_revoked(token))
+        return self._callers[token.id]
+
+    async def _until_revoked(self, token: Token) -> None:
+        revoked = asyncio.Event()
+        with self._hub.while_valid(token, revoked.set):
+            await revoked.wait()
+        caller = self._callers.pop(token.id)
+        for task in caller.requests.values():
+            task.cancel()
+        await caller.room.connection.end(caller.room.client.sessions)
+        with suppress(MorseError):
+            await caller.room.act_as(token.name).leave()
+
+    async def _stay(self, caller: _Caller) -> AsyncIterator[dict[str, str]]:
+        """Morse has nothing to say on this stream. Holding it keeps the agent online."""
+        while not self._hub.stopping.is_set():
+            await caller.toolbox.refresh()
+            yield {"comment": "morse"}
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hub.stopping.wait(), _REFRESH_SECONDS)
+
+    async def _post(self, caller: _Caller, request: Request, send: Send) -> None:
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.REQUEST_BYTES:
+                cause = f"The limit is {limits.REQUEST_BYTES >> 20} MiB. A body's is 1 MiB."
+                await PlainTextResponse(cause, 413)(request.scope, request.receive, send)
+                return
+        message = _decoded(body)
+        params, key = message.get("params") or {}, str(message.get("id", os.urandom(8)))
+        if message.get("method") == "notifications/cancelled":
+            caller.calls.cancelled(params.get("requestId"))
+            if task := caller.requests.get(str(params.get("requestId"))):
+                task.cancel()
+        exchange = _Exchange(caller, key, send)
+        if message.get("method") == "initialize" and isinstance(params.get("clientInfo"), dict):
+            caller.client_name = str(params["clientInfo"].get("name"))
+            # Never checked. Codex holds a stream only if it is given one.
+            exchange.headers.append((b"mcp-session-id", os.urandom(16).hex().encode()))
+        if "id" in message:
+            caller.calls.requested(key, params.get("name"))
+        first = [{"type": "http.request", "body": bytes(body)}]
+
+        async def receive() -> Message:
+            return first.pop() if first else await request.receive()
+
+        try:
+            await exchange.run(
+                self.manager.handle_request, {**request.scope, "morse": caller}, receive
+            )
+        finally:
+            caller.calls.answered(key, arrived=exchange.has_result)
+
+
+class _Exchange:
+    """One request and its response, which a cancel or a revocation can end."""
+
+    def __init__(self, caller: _Caller, key: object, send: Send) -> None:
+        self._caller, self._key, self._send = caller, key, send
+        self.headers: list[tuple[bytes, bytes]] = []
+        self.has_result = self._has_begun = self._has_ended = False
+
+    async def run(self, app: Any, scope: Scope, receive: Receive) -> None:
+        task = self._caller.requests[self._key] = asyncio.create_task(
+            app(scope, receive, self._pass)
+        )
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            if self._caller.requests.get(self._key) is task:
+                del self._caller.requests[self._key]
+        if not task.cancelled():
+            task.result()
+        if not self._has_begun:
+            await self._send({"type": "http.response.start", "status": 202})
+        if not self._has_ended:
+            await self._send({"type": "http.response.body"})
+
+    async def _pass(self, event: Message) -> None:
+        if event["type"] == "http.response.start":
+            self._has_begun, event["headers"] = True, [*event.get("headers", ()), *self.headers]
+        else:
+            self._has_ended = not event.get("more_body")
+            self.has_result |= b'"result":' in event.get("body", b"")
+        await self._send(event)
+
+
+def _decoded(body: bytearray) -> transport.Message:
+    """Empty for anything malformed, which the SDK then refuses."""
+    try:
+        return transport.well_formed(json.loads(body)) or {}
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _caller_of(context: sdk.Context) -> tuple[Calls, str | None]:
+    assert context.request is not None
+    caller: _Caller = context.request.scope["morse"]
+    return caller.calls, caller.client_name

@@ -1,0 +1,78 @@
+"""The service's values as JSON, and back. Only the classes listed here can come out of it.
+
+A value of one of those classes is an object with the class's name under `$`. So are a tuple and a
+dictionary, whose keys need not be text. Everything else is plain JSON.
+"""
+
+import dataclasses
+import json
+from typing import Any
+
+from morse_core import errors, model, values
+from morse_core.rules.notices import Notice, Stop
+from morse_core.settings import Profile
+
+PROTOCOL = 1
+"""Raised whenever a client or server of the version before could misread a frame."""
+
+
+def _fields(kind: type) -> tuple[str, ...]:
+    if dataclasses.is_dataclass(kind):
+        return tuple(field.name for field in dataclasses.fields(kind))
+    return getattr(kind, "_fields", ())
+
+
+_KNOWN = (*vars(model).values(), *vars(values).values(), Notice, Stop, Profile)
+_FIELDS = {kind: _fields(kind) for kind in _KNOWN if isinstance(kind, type) and _fields(kind)}
+_CLASSES = {kind.__name__: kind for kind in _FIELDS}
+
+
+def dumps(value: object) -> str:
+    return json.dumps(_plain(value), separators=(",", ":"))
+
+
+def loads(text: str | bytes) -> Any:
+    """Raises `ValueError` for anything that `dumps` could not have written."""
+    try:
+        return json.loads(text, object_hook=_value)
+    except (TypeError, KeyError, RecursionError) as error:
+        raise ValueError(f"not a value that morse knows ({type(error).__name__})") from None
+
+
+def failure(error: errors.MorseError) -> dict[str, str]:
+    kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+    return {"kind": kind.__name__, "text": str(error)}
+
+
+def error_of(failed: dict[str, str]) -> errors.MorseError:
+    kind = getattr(errors, failed["kind"], None)
+    is_known = isinstance(kind, type) and issubclass(kind, errors.MorseError)
+    error: errors.MorseError = (kind if kind and is_known else errors.MorseError)(failed["text"])
+    return error
+
+
+def _plain(value: object) -> object:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if fields := _FIELDS.get(type(value)):
+        return {"$": type(value).__name__} | {f: _plain(getattr(value, f)) for f in fields}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, tuple):
+        return {"$": "tuple", "items": list(map(_plain, value))} if value else {"$": "tuple"}
+    if isinstance(value, dict):
+        if all(isinstance(key, str) and key != "$" for key in value):
+            return {key: _plain(item) for key, item in value.items()}
+        return {"$": "dict", "items": [[_plain(key), _plain(item)] for key, item in value.items()]}
+    raise errors.InputError(f"A {type(value).__name__} cannot be sent. Give text or a number.")
+
+
+def _value(found: dict[str, Any]) -> object:
+    name = found.pop("$", None)
+    if name is None:
+        return found
+    if name in ("tuple", "dict"):
+        return (tuple if name == "tuple" else dict)(found.get("items", ()))
+    kind = _CLASSES[name]
+    # A later release of the same protocol may have added fields.
+    return kind(**{field: found[field] for field in _FIELDS[kind] if field in found})

@@ -1,0 +1,57 @@
+"""What a server's clients share: one thread for the store, and a doorbell for each room."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from morse_core import names
+from morse_core.clock import Clock
+from morse_core.location import Location
+from morse_core.service.local.client import Client, Remote
+from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
+from morse_core.service.local.room import LocalRoom
+from morse_core.settings import SHARED_WITH_A_SERVER, Settings
+from morse_core.store import tokens
+from morse_core.store.sqlite.database import Database
+from morse_core.values import Token
+
+
+class Host:
+    def __init__(self, store: Path, clock: Clock) -> None:
+        self._database = Database(store, clock)
+        self._connections: dict[str, Connection] = {}
+
+    def room_for(self, remote: Remote, wanted: str, environ: Mapping[str, str]) -> LocalRoom:
+        """The token fixes the room unless it is for all, and the name unless it is a person's."""
+        token = remote.token
+        given = {name: environ[name] for name in SHARED_WITH_A_SERVER if name in environ}
+        given["MORSE_OPERATOR"] = token.issued_by or ""
+        given["MORSE_OPERATOR" if token.is_person else "MORSE_AGENT"] = token.name
+        given |= {"MORSE_FORMAT": environ.get("MORSE_FORMAT", "")}
+        return LocalRoom(Client(self._connection(token.room or wanted), Settings(given), remote))
+
+    def own_room(self, name: str) -> LocalRoom:
+        """For the server's own looking."""
+        return LocalRoom(Client(self._connection(name), Settings({})))
+
+    async def token(self, digest: str) -> Token | None:
+        return await self._database.run(lambda tx: tokens.find(tx, digest))
+
+    async def still_valid(self, ids: Collection[int]) -> set[int]:
+        return await self._database.run(lambda tx: tokens.still_valid(tx, ids))
+
+    async def mark_used(self, ids: Collection[int]) -> None:
+        await self._database.run(
+            lambda tx: tokens.mark_used(tx, ids), patience=BRIEF_PATIENCE_SECONDS
+        )
+
+    async def close(self) -> None:
+        """Sessions stay in the store, for their clients to take to the next server."""
+        for connection in self._connections.values():
+            connection.suspend()
+        await self._database.close()
+
+    def _connection(self, room: str) -> Connection:
+        name = names.room_name(room)
+        if (key := names.key(name)) not in self._connections:
+            self._connections[key] = Connection(Location(name), self._database, of_server=True)
+        return self._connections[key]
