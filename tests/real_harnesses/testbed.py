@@ -62,8 +62,9 @@ class Agent:
         return self.testbed.tmux("capture-pane", "-p", "-t", self.name)
 
     def presence(self) -> str | None:
-        roster = json.loads(self.testbed.morse("roster", "--json"))["agents"]
-        return next((a.get("presence") for a in roster if a["name"] == self.name), None)
+        """Asked in this process: a command for each poll would starve the harnesses."""
+        roster = self.testbed.in_room(Mailbox.roster)
+        return next((agent.presence for agent in roster if agent.name == self.name), None)
 
     def state(self):
         return next(a for a in self.testbed.in_room(Mailbox.roster) if a.name == self.name)
