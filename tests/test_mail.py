@@ -211,6 +211,7 @@ async def test_acting_as_a_name_again_and_again_takes_no_more_descriptors(box):
     assert await other.inbox() == []
 
 
+@pytest.mark.local_only
 async def test_the_word_operator_is_the_person_under_any_name(room):
     async with Mailbox(environ=room.env | {"MORSE_OPERATOR": "sam"}) as box:
         with pytest.raises(InputError, match="the person's name"):

@@ -40,10 +40,11 @@ async def _keep_watch(room: Room, operator: Operator, output: Output) -> None:
     commands: set[asyncio.Task[None]] = set()
     async with aclosing(_looks(room, operator)) as looks:
         async for overview, alert in looks:
-            if title is None and output.is_for_a_person:
-                show([display.note("Watching every room for what needs you. Ctrl-C ends this.")])
+            is_first = title is None
             if title != (latest := notifying.title_code(overview.room, len(overview.needs))):
                 _to_terminal(title := latest)
+            if is_first and output.is_for_a_person:
+                show([display.note("Watching every room for what needs you. Ctrl-C ends this.")])
             if alert:
                 _print(alert, output)
                 _to_terminal(notifying.terminal_codes(alert, room.settings.environ) + "\a")

@@ -18,7 +18,7 @@ def find(roster, asks, now):
     conditions = {
         agent.name: stalls.Condition(own[agent.name], 0, None, 0, None) for agent in roster
     }
-    return stalls.find(stalls.Facts(roster, conditions, asks, [], [], []), now)
+    return stalls.find(stalls.Facts(roster, conditions, asks, [], [], [], [], []), now)
 
 
 async def test_an_ask_waits_on_an_offline_agent_until_its_asker_is_done(box, api, web):
