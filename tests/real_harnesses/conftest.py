@@ -4,12 +4,13 @@ import pytest
 
 from morse_core.harnesses.hooks import error_log
 from morse_core.settings import Settings
-from tests.real_harnesses.testbed import Testbed
+from tests.real_harnesses.testbed import LINK, Testbed
 
 
 @pytest.fixture
 def testbed(tmp_path_factory):
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+    # A test beside this one may have linked a namespace of its own, which leads nowhere either.
+    if {name for _, name in socket.if_nameindex()} - {LINK} != {"lo"}:
         pytest.fail("These run only with no network. Use `make test-harnesses`.")
     made = Testbed(tmp_path_factory.mktemp("testbed"))
     yield made

@@ -14,7 +14,7 @@ import trustme
 from morse_tui.cli import MORSE
 from tests.real_harnesses.homes import FIRST_FOUR
 from tests.real_harnesses.test_mail import exchange_mail
-from tests.real_harnesses.testbed import until
+from tests.real_harnesses.testbed import LINK, until
 
 MANUAL = Path(__file__).parents[2] / "docs/server.md"
 HOST, GUEST = "10.9.0.1", "10.9.0.2"
@@ -58,14 +58,14 @@ def another_network():
     with running("unshare", "--net", *waiting, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         enter = [shutil.which("nsenter"), "--net", "--target", str(holder.pid)]
-        link = f"ip link add host type veth peer name guest netns {holder.pid}"
+        link = f"ip link add {LINK} type veth peer name guest netns {holder.pid}"
         up = "ip address add {}/24 dev {name}; ip link set {name} up; ip link set lo up"
-        subprocess.run(["sh", "-ec", f"{link}; {up.format(HOST, name='host')}"], check=True)
+        subprocess.run(["sh", "-ec", f"{link}; {up.format(HOST, name=LINK)}"], check=True)
         try:
             subprocess.run([*enter, "sh", "-ec", up.format(GUEST, name="guest")], check=True)
             yield enter
         finally:
-            subprocess.run(["ip", "link", "delete", "host"], check=True)
+            subprocess.run(["ip", "link", "delete", LINK], check=True)
 
 
 def test_claude_code_in_a_container_is_woken_over_tls_and_outlives_an_outage(testbed):

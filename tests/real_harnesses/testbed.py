@@ -17,6 +17,9 @@ from morse_tui.cli import MORSE
 from tests.real_harnesses import homes
 from tests.real_harnesses.model import PATIENCE_SECONDS, Model
 
+LINK = "morse-test"
+"""The one interface that a test may add."""
+
 # The PATH holds these and the scratch harnesses, so no other copy of a harness can be found.
 _UTILITIES = (
     "node",
