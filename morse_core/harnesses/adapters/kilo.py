@@ -14,6 +14,7 @@ class Kilo(OpenCode):
     after_init = "Restart Kilo if it is running. If you use its daemon, set KILO_NO_DAEMON=1 too."
     own_variables = ("KILO_PID",)
     client_name = "kilo"
+    shows_wakes = True  # after a stop or Esc, a synthetic prompt starts no turn
 
     def prepare(self, launch: "Launch") -> None:
         super().prepare(launch)

@@ -39,6 +39,8 @@ class OpenCode(Harness):
     client_name = "opencode"
     tool_timeout = 60
     cancels_after_success = True
+    shows_wakes = False
+    """A wake is an ordinary prompt on the screen, and not a synthetic one."""
 
     def prepare(self, launch: "Launch") -> None:
         arguments = launch.arguments
@@ -55,6 +57,7 @@ class OpenCode(Harness):
         launch.files[plugin] = _plugin(
             [*launch.morse, "hook", self.name],
             EDIT_TOOLS=self.edit_tools,
+            SHOWS_WAKES=self.shows_wakes,
             MARKER=str(launch.marker),
             RESUMED=launch.resumed and {"id": launch.resumed, "opening": launch.opening},
         )

@@ -9,6 +9,7 @@ const MARKER = null
 const EDIT_TOOLS = null
 // The session that this launch reopens, and its first turn: --prompt is not sent to one.
 const RESUMED = null
+const SHOWS_WAKES = null
 const WAKES = process.env.MORSE_IDLE === "wake"
 // `opencode run` exits when its turn ends, so a notice given then would be lost.
 const ENDS_WITH_TURN = process.argv.includes("run")
@@ -44,7 +45,7 @@ export const Morse = async ({ client, directory }) => {
 
   const startTurn = (text) => {
     const { sessionID, agent, model } = latest
-    const body = { agent, model, variant: model?.variant, parts: [{ type: "text", text, synthetic: true }] }
+    const body = { agent, model, variant: model?.variant, parts: [{ type: "text", text, synthetic: !SHOWS_WAKES }] }
     return client.session.promptAsync({ path: { id: sessionID }, body })
   }
 
