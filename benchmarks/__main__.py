@@ -39,6 +39,7 @@ SECTIONS = {
     "backlog": backlog.measure,
     "tasks": tasks.measure,
     "server": server.clients,
+    "slow-link": server.slow_link,
     "server-crowd": server.crowd,
     "dashboard": lambda room: dashboard.measure(),
 }

@@ -13,7 +13,7 @@ from benchmarks import dashboard
 from benchmarks.speed import cpu_seconds
 from benchmarks.timing import Figures, medians, milliseconds, process_ms, wake_ms
 from morse_core import Mailbox
-from tests import proxy
+from tests.proxy import Proxy
 from tests.support import MORSE, Room
 
 AGENTS = 1000
@@ -42,7 +42,7 @@ def clients(local: Room) -> Figures:
 
         bare = partial(process_ms, [sys.executable, "-P", "-c", "import mcp.server"], local.env)
         starts = medians(7, {"import_sdk_ms": bare, "remote_mcp_start_ms": start})
-        return figures | medians(21, trials) | starts | asyncio.run(_slow_link(remote))
+        return figures | medians(21, trials) | starts
 
 
 def crowd(room: Room) -> Figures:
@@ -92,10 +92,15 @@ async def _wake_ms(asker, expert) -> float:
     return elapsed * 1000
 
 
-async def _slow_link(room: Room) -> Figures:
+def slow_link(room: Room) -> Figures:
     """The dashboard with a delay each way, and on the server's own store."""
+    room.serve().join("asker", "expert")
     room.run("send", "asker", "latest")
-    with proxy.in_a_thread(int(room.url.rpartition(":")[2]), delay=DELAY_SECONDS) as slow:
+    return asyncio.run(_slow_link(room))
+
+
+async def _slow_link(room: Room) -> Figures:
+    async with Proxy(int(room.url.rpartition(":")[2]), delay=DELAY_SECONDS) as slow:
         near = {"MORSE_ROOM": "shop"}
         far = near | {"MORSE_URL": slow.url, "MORSE_TOKEN": room.env["MORSE_TOKEN"]}
         paints = [
