@@ -128,3 +128,16 @@ def test_with_no_tmux_it_prints_commands_that_do_the_same(project):
     printed = subprocess.check_output(["/bin/sh", "-c", script], env=project.env, text=True)
     tree = str(project.project / ".morse/worktrees/api")
     assert printed.splitlines() == [tree, "join", "api", f"--prompt={AWKWARD}", "--resume"]
+
+
+def test_through_a_server_each_gets_its_own_token_and_tmux_none(fleet, room):
+    room.serve()
+    fleet.env |= {name: room.env[name] for name in ("MORSE_URL", "MORSE_TOKEN")}
+    fleet.write("[agents.api]\n")
+    assert fleet.up()["api"]["state"] == "started"
+    (socket,) = (path for path in fleet.sockets.rglob("*") if path.is_socket())
+    seen = f"{fleet.runs('api')} {fleet.tmux(socket, 'show-environment', '-g')}"
+    assert room.env["MORSE_TOKEN"] not in seen
+    assert [token["name"] for token in room.json("token", "list")["tokens"]] == ["api", "operator"]
+    assert fleet.json("down")["ended"] == ["api"]
+    assert fleet.roster()["api"]["online"] is False
