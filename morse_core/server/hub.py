@@ -46,12 +46,9 @@ class Hub:
                 "The token is missing, unknown, expired or revoked. A person can issue one with "
                 "`morse token add`."
             )
-        self.note_use(token)
-        return token
-
-    def note_use(self, token: Token) -> None:
         if time.time() - (token.used_at or 0) > _MARK_USED_SECONDS:
             self._used.add(token.id)
+        return token
 
     @contextmanager
     def while_valid(self, token: Token, on_revoked: Callable[[], object]) -> Iterator[None]:

@@ -82,8 +82,8 @@ class Alerts:
 
 def _identity(need: Question | Stall) -> object:
     # A flood's facts change with every message, which is no news.
-    has_facts = isinstance(need, Stall) and need.kind != "ceiling"
-    return need.room, need.id, need.facts if isinstance(need, Stall) and has_facts else None
+    facts = need.facts if isinstance(need, Stall) and need.kind != "ceiling" else None
+    return need.room, need.id, facts
 
 
 def _item(need: Question | Stall) -> Item:

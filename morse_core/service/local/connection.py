@@ -112,12 +112,6 @@ class Connection:
                 bell.close()
             await self.database.close()
 
-    def abandon(self, leaving: Iterable[OpenSession]) -> None:
-        """Lets go of sessions and leaves their rows, for their client to take over."""
-        for session in list(leaving):
-            self.sessions.discard(session)
-            session.shut()
-
     def suspend(self) -> None:
         """For a server that is stopping, and whose clients will come back to the next."""
         if self._polling:
@@ -125,7 +119,8 @@ class Connection:
         if self._bell:
             self._bell.beat()
             self._bell.close(remove=not self.sessions)
-        self.abandon(self.sessions)
+        while self.sessions:  # their rows stay, for the clients to take over
+            self.sessions.pop().shut()
 
     def close_with_the_loop(self) -> None:
         """`asyncio.run` ends by cancelling every task. No doorbell or query may outlive that."""
