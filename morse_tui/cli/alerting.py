@@ -13,7 +13,7 @@ from morse_core.values import Overview
 from morse_tui import notifying
 from morse_tui.cli import complain, display
 from morse_tui.cli.common import As, Json, Toon, participant, run
-from morse_tui.cli.hangup import end_with_the_terminal
+from morse_tui.cli.hangup import ending_with_the_terminal
 from morse_tui.cli.output import Output, is_terminal, show, write
 
 # Stalls come with the clock alone, so an unchanged store is looked at too, at its next poll.
@@ -35,10 +35,9 @@ def alerts(as_: As = None, json: Json = False, toon: Toon = False) -> None:
 
 
 async def _keep_watch(room: Room, operator: Operator, output: Output) -> None:
-    end_with_the_terminal()
     title = None
     commands: set[asyncio.Task[None]] = set()
-    async with aclosing(_looks(room, operator)) as looks:
+    async with ending_with_the_terminal(), aclosing(_looks(room, operator)) as looks:
         async for overview, alert in looks:
             is_first = title is None
             if title != (latest := notifying.title_code(overview.room, len(overview.needs))):

@@ -3,20 +3,34 @@
 import asyncio
 import os
 import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from morse_core.errors import MorseError
 
 _STDOUT = 1
 _CHECK_SECONDS = 1
 
 
-def end_with_the_terminal() -> None:
+@asynccontextmanager
+async def ending_with_the_terminal() -> AsyncIterator[None]:
     """A closing terminal sends SIGHUP to its first process, and `make` does not pass that on."""
-    loop = asyncio.get_running_loop()
-
-    def check() -> None:
+    if not os.isatty(_STDOUT):
+        yield
+        return
+    watching = asyncio.create_task(_terminate_once_closed())
+    try:
+        yield
+    except MorseError:
         if os.isatty(_STDOUT):
-            loop.call_later(_CHECK_SECONDS, check)
-        else:
-            signal.raise_signal(signal.SIGTERM)
+            raise
+        await watching  # a write found it closed first, and that must end the same way
+    finally:
+        watching.cancel()
 
-    if os.isatty(_STDOUT):
-        check()
+
+async def _terminate_once_closed() -> None:
+    while os.isatty(_STDOUT):
+        await asyncio.sleep(_CHECK_SECONDS)
+    signal.raise_signal(signal.SIGTERM)
+    await asyncio.Future()  # until the signal's handler cancels the command

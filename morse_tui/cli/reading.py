@@ -15,7 +15,7 @@ from morse_core.service.interfaces import Room
 from morse_core.values import Entry, Filter, IdRange, latest
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, run_look
-from morse_tui.cli.hangup import end_with_the_terminal
+from morse_tui.cli.hangup import ending_with_the_terminal
 from morse_tui.cli.output import Block, Output
 from morse_tui.cli.periods import Since, seconds_since
 
@@ -45,8 +45,6 @@ def log(
         output.result({"messages": list(map(_with_receipts, entries))}, [*before, *blocks])
 
     async def work(room: Room) -> None:
-        if follow:
-            end_with_the_terminal()
         last = (await room.queries.extent()).last if follow else 0
         entries = await room.queries.entries(chosen, IdRange(max(limit, 1)))
         if entries or follow:
@@ -59,7 +57,11 @@ def log(
             last = max(last, entries[-1].message.id if entries else 0)
             await procedures.follow(room, last, show, sender=from_)
 
-    run_look(output, as_, work)
+    async def keep_following(room: Room) -> None:
+        async with ending_with_the_terminal():
+            await work(room)
+
+    run_look(output, as_, keep_following if follow else work)
 
 
 def history(

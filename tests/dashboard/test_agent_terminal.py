@@ -17,7 +17,7 @@ from morse_core import Mailbox
 from morse_core.fleet.terminals import LEAVE_KEY
 from morse_core.fleet.tmux import SESSION, Server, TmuxError
 from morse_core.rules.stalls import PERMISSION_SECONDS
-from tests.dashboard.test_terminal import terminal
+from tests.dashboard.terminal import terminal
 from tests.support import PATIENCE, service_of
 
 TMUX = shutil.which("tmux")
@@ -118,7 +118,10 @@ async def test_another_rooms_agent_is_not_taken_for_its_namesake(watch, room, cl
             await person.sees("api has no terminal here", "Toast")
 
 
-async def test_no_key_waits_for_tmux_and_a_late_attach_is_dropped(watch, box, api, start):
+async def test_no_key_waits_for_tmux_and_a_late_attach_is_dropped(
+    watch, box, api, start, monkeypatch
+):
+    monkeypatch.setattr("morse_core.fleet.tmux._PATIENCE_SECONDS", PATIENCE)
     server = await start(box, "api")
     pid = int(server.run(["display-message", "-p", "#{pid}"]))
     async with watch((80, 24)) as person:
@@ -153,7 +156,8 @@ async def test_attaching_outside_tmux_comes_back_and_ends_with_the_dashboard(roo
         until_shown("(1) morse: shop")
 
         press("T")
-        await until(lambda: server.run(["list-clients"]))
+        until_shown("got 'yes'")
+        assert server.run(["list-clients"])
         process.terminate()
         await until(lambda: process.poll() is not None and not server.run(["list-clients"]))
     assert psutil.pid_exists(int(server.run(["display-message", "-p", "#{pane_pid}"])))
@@ -168,7 +172,7 @@ async def test_attaching_inside_the_persons_tmux_comes_back(room, box, api, star
     own.run(["send-keys", "a", "v"])
     await until(lambda: "read-only" in shown(own))
     own.run(["send-keys", "T"])
-    await until(lambda: server.run(["list-clients"]))
+    await until(lambda: "read-only" not in (text := shown(own)) and "Allow this command?" in text)
     await api.send("operator", "meanwhile")
     own.run(["send-keys", "yes", "Enter"])
     await until(lambda: "got 'yes'" in shown(own))

@@ -1,44 +1,17 @@
 """The real commands, in a pseudo-terminal."""
 
 import os
-import pty
 import re
-import select
 import signal
 import subprocess
-from contextlib import contextmanager
 
 import psutil
 import pytest
 
 from morse_tui.dashboard.terminal import PasteDecoder
 from morse_tui.notifying import RESTORE_TITLE
+from tests.dashboard.terminal import terminal
 from tests.support import PATIENCE, bodies
-
-
-@contextmanager
-def terminal(room, *words, popen=None, **env):
-    ours, theirs = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    env = {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "36"} | env
-    process = room.start(*words, popen=streams | (popen or {}), **env)
-    output = bytearray()
-
-    def until(text):
-        while text.encode() not in output:
-            assert select.select([ours], [], [], PATIENCE)[0], output[-2000:]
-            output.extend(os.read(ours, 1 << 16))
-        return output.decode(errors="replace")
-
-    def press(keys):
-        os.write(ours, keys.encode(errors="surrogateescape"))
-
-    try:
-        yield process, until, press
-    finally:
-        os.close(ours)
-        os.close(theirs)
-
 
 LEFT_THE_SCREEN = "\x1b[?1049l"
 
@@ -99,6 +72,16 @@ def test_it_ends_when_its_terminal_closes_with_no_sighup(room, command, shown, c
         until(shown)
     assert process.wait(PATIENCE) == code
     assert list(room.folder.iterdir()) == [room.home]
+
+
+@pytest.mark.parametrize("command", ["alerts", "log -f"])
+def test_it_ends_the_same_way_if_a_write_finds_the_terminal_closed(room, command):
+    (web,) = room.join("web")
+    web("send", to="operator", body="hello")
+    with terminal(room, *command.split()) as (process, until, _):
+        until("hello")
+    web("send", to="operator", body="unseen")
+    assert process.wait(PATIENCE) == 143
 
 
 def test_pastes_and_keys_behind_enter_arrive_whole_and_in_order(room):
