@@ -4,11 +4,13 @@ import asyncio
 import re
 import time
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 from textual.events import Key, Paste
 from textual.geometry import Region
 
 from morse_tui.dashboard.app import Dashboard
+from morse_tui.dashboard.feed import Feed
 from tests.support import PATIENCE
 
 
@@ -19,8 +21,8 @@ def holds(line, words):
 
 
 class DashboardDriver:
-    def __init__(self, pilot):
-        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+    def __init__(self, pilot, updating):
+        self.pilot, self.app, self._updating = pilot, pilot.app, updating
 
     def widget(self, selector):
         return self.app.screen.query_one(selector)
@@ -40,7 +42,7 @@ class DashboardDriver:
         return next((line for line in self.text(selector).split("\n") if holds(line, words)), "")
 
     async def until(self, check, selector="LogPane"):
-        deadline = time.monotonic() + PATIENCE / 3
+        deadline = time.monotonic() + PATIENCE
         while not (value := check()):
             assert self.app.is_running
             assert time.monotonic() < deadline, self.text(selector)
@@ -56,6 +58,38 @@ class DashboardDriver:
     async def sees_mark(self, words, mark):
         await self.until(lambda: holds(self.row(words), mark))
 
+    async def press(self, *keys):
+        """As a person does, who sees what each key has done before pressing the next."""
+        for key in keys:
+            await self.pilot.press(key)
+            await self.settle()
+
+    async def resize(self, width, height):
+        await self.pilot.resize_terminal(width, height)
+        await self.settle()
+
+    async def settle(self):
+        """Textual's pilot takes a process that gets no CPU for one that has nothing left to do."""
+        deadline, quiet_passes = time.monotonic() + PATIENCE, 0
+        while quiet_passes < 2 and self.app.is_running and self.app.return_code is None:
+            assert time.monotonic() < deadline, "\n".join(self.screen())
+            await self.pilot.pause(0 if quiet_passes else 0.005)
+            quiet_passes = 0 if self._is_busy() else quiet_passes + 1
+
+    def _is_busy(self):
+        if not self.app.screen_stack:
+            return False
+        screen, feed = self.app.screen, self.app.room.feed
+        nodes = [self.app, self.app.room, *screen.walk_children(with_self=True)]
+        return (
+            self.app._typeahead._is_holding
+            or feed._update_requested.is_set()
+            or feed in self._updating
+            or screen._layout_required
+            or screen._callbacks
+            or any(node.message_queue_size for node in nodes)
+        )
+
     async def burst(self, *keys):
         """With no pause between them, as keys come over a slow link."""
         for key in keys:
@@ -69,7 +103,7 @@ class DashboardDriver:
 
     async def paste(self, text):
         self.app.post_message(Paste(text))
-        await self.pilot.pause()
+        await self.settle()
 
     async def send(self, text):
         await self.write(text)
@@ -78,7 +112,20 @@ class DashboardDriver:
 
 @asynccontextmanager
 async def watching(room, size=(140, 40)):
-    async with Dashboard(room).run_test(size=size, notifications=True) as pilot:
-        driver = DashboardDriver(pilot)
-        await driver.until(lambda: pilot.app.room.snapshot)
-        yield driver
+    updating, check_store = set(), Feed._check_store
+
+    async def noting_updates(feed, *, requested):
+        if requested:
+            updating.add(feed)
+        try:
+            return await check_store(feed, requested=requested)
+        finally:
+            updating.discard(feed)
+
+    with patch.object(Feed, "_check_store", noting_updates):
+        async with Dashboard(room).run_test(size=size, notifications=True) as pilot:
+            driver = DashboardDriver(pilot, updating)
+            # The last step of opening: by then it has drawn the room, and tried to join it.
+            await driver.until(lambda: pilot.app.room.feed._alerted_of)
+            await driver.settle()
+            yield driver

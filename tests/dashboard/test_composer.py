@@ -1,3 +1,4 @@
+import asyncio
 import sqlite3
 import string
 from contextlib import closing
@@ -75,7 +76,6 @@ async def test_no_toast_covers_a_draft_that_is_being_written(watch, api):
 async def test_keys_pressed_while_a_send_waits_for_the_store_do_no_harm(watch, room, api):
     async with watch() as person:
         with closing(sqlite3.connect(room.store, isolation_level=None)) as locker:
-            await person.until(lambda: room.sql("SELECT 1 FROM sessions WHERE kind = 'dashboard'"))
             await person.write("@api Held up")
             locker.execute("BEGIN IMMEDIATE")
             await person.burst("enter", "ctrl+z", "a")
@@ -83,14 +83,23 @@ async def test_keys_pressed_while_a_send_waits_for_the_store_do_no_harm(watch, r
             await person.press("escape", "slash")
         assert bodies(await api.wait(timeout=30)) == ["Held up"]
         await person.sees("to api", "SendStatus")
-        await person.pilot.pause()
+        await person.settle()
         assert person.app.focused is person.widget("SearchBox")
 
 
 async def test_a_send_that_fails_after_the_person_has_left_the_composer_says_so(watch):
     async with watch() as person:
+        member, has_left = person.app.room.feed.member, asyncio.Event()
+
+        async def slow_send(*arguments, send=member.send, **options):
+            await has_left.wait()
+            return await send(*arguments, **options)
+
+        member.send = slow_send
         await person.write("@nobody Important")
         await person.burst("enter", "escape")
+        await person.until(lambda: person.app.focused is person.widget("LogPane"))
+        has_left.set()
         await person.sees("Not sent", "Toast")
 
 

@@ -116,12 +116,12 @@ async def test_resizing_rewraps(watch, api, web):
     await api.send("web", "first " + "word " * 14 + "last")
     async with watch((200, 40)) as person:
         assert "last" in await person.sees("first")
-        await person.pilot.resize_terminal(80, 24)
+        await person.resize(80, 24)
         await person.until(lambda: person.row("last") and "first" not in person.row("last"))
         await person.send("@web sent")
         await person.sees("delivered", "SendStatus")
         for size in ((20, 6), (1, 1), (80, 24)):
-            await person.pilot.resize_terminal(*size)
+            await person.resize(*size)
         await person.sees("first")
 
 

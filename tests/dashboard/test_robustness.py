@@ -65,7 +65,8 @@ async def test_a_locked_store_shows_a_status_line_and_recovers(watch, room, api,
         async with watch() as person:
             await person.sees("Before the lock")
             await person.sees("locked", "#status-line")
-            await person.send("@api Through at last")
+            await person.write("@api Through at last")
+            await person.burst("enter")
             locker.rollback()
             assert bodies(await api.wait(timeout=30)) == ["Through at last"]
             await person.until(lambda: not person.widget("#status-line").display)
@@ -81,7 +82,8 @@ async def test_a_reset_store_shows_a_status_line_and_recovers(watch, room, box, 
                 service_of(box), await service_of(box).maintenance.plan_reset()
             )
         else:
-            shutil.rmtree(room.home)
+            # In one step, or the dashboard could make a file in a folder that is half removed.
+            shutil.rmtree(room.home.rename(room.folder / "deleted"))
         await person.sees("reset", "#status-line")
         await person.loses("Old news")
         await api.send("operator", "New news")

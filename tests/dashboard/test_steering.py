@@ -104,7 +104,6 @@ async def test_a_permission_prompt_becomes_a_row_by_the_clock_alone(watch, box, 
 
 async def test_a_locked_store_is_a_row_and_holds_up_no_key(watch, room, api):
     async with watch() as person:
-        await person.until(lambda: room.sql("SELECT 1 FROM sessions WHERE kind = 'dashboard'"))
         with closing(sqlite3.connect(room.store, isolation_level=None)) as locker:
             locker.execute("BEGIN IMMEDIATE")
             await person.sees("store is locked", "NeedsYou")

@@ -76,7 +76,7 @@ async def test_the_choice_stays_on_the_screen_through_a_scroll_and_a_resize(watc
         await person.sees("step 9")
         await person.press("enter")
         await person.until(lambda: choice_is_shown("step 9"), "ThreadPane")
-        await person.pilot.resize_terminal(80, 24)
+        await person.resize(80, 24)
         await person.until(lambda: choice_is_shown("step 9"), "ThreadPane")
         await person.press("home")
         await person.sees("step 0", "ThreadPane")
@@ -111,7 +111,7 @@ async def test_a_double_click_on_a_need_leaves_its_thread_open(watch, api):
         await person.sees("News", "ThreadPane")
         dialog = person.app.screen
         dialog.post_message(events.Click(dialog, x, y, 0, 0, 1, False, False, False, chain=2))
-        await person.pilot.pause()
+        await person.settle()
         assert person.app.screen is dialog
         await person.pilot.click(offset=(x, y))
         await person.until(lambda: person.app.screen is not dialog)
@@ -173,12 +173,12 @@ async def test_a_rewrap_or_a_prune_keeps_the_place_in_a_thread(watch, box, api, 
         await person.press("pagedown", "pagedown")
         await person.sees("row 50", "ThreadPane")
         pane = person.widget("ThreadPane")
-        await person.pilot.resize_terminal(90, 24)
+        await person.resize(90, 24)
         await procedures.carry_out(
             service_of(box), await service_of(box).maintenance.plan_prune(50, retire=False)
         )
         await person.until(lambda: len(pane.entries) == 3)
-        await person.pilot.pause()
+        await person.settle()
         await person.sees("row 50", "ThreadPane")
         assert pane.chosen.body.startswith("row 0")
 
