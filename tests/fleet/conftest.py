@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -12,15 +11,19 @@ import pytest
 from tests.harnesses.workspace import Workspace, save
 from tests.support import PATIENCE
 
+HERE = Path(__file__).parent
+
 
 class Project(Workspace):
     """A real repository, in a folder whose name a shell or tmux would mangle."""
+
+    command = (sys.executable, "-P", str(HERE / "patient_morse.py"), str(PATIENCE - 10))
 
     def __init__(self, folder, sockets):
         super().__init__(folder / """it's "$HOME" #{pid};""")
         self.sockets = sockets
         self.env |= {"TMUX_TMPDIR": str(sockets), "LANG": "C.UTF-8", "TERM": "xterm-256color"}
-        stand_in = shlex.join([sys.executable, "-I", str(Path(__file__).with_name("stand_in.py"))])
+        stand_in = shlex.join([sys.executable, "-I", str(HERE / "stand_in.py")])
         save(self.bin / "claude", f'#!/bin/sh\nexec {stand_in} "$@"\n')
         for name in ("git", "env", "tmux"):
             if found := shutil.which(name):
@@ -55,13 +58,6 @@ class Project(Workspace):
         for socket in self.sockets.rglob("*"):
             if socket.is_socket():
                 self.tmux(socket, "kill-server")
-
-
-def until(condition):
-    give_up_at = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < give_up_at
-        time.sleep(0.05)
 
 
 @pytest.fixture

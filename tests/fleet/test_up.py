@@ -5,10 +5,12 @@ import shlex
 import subprocess
 
 import psutil
+import pytest
 
 from morse_core.harnesses.prompt import OPENING
-from morse_tui.cli import MORSE
-from tests.fleet.conftest import until
+from tests.support import eventually
+
+pytestmark = pytest.mark.timeout(600)  # each starts dozens of processes
 
 AWKWARD = """--it's "$HOME" `id` #{pid};"""
 
@@ -85,17 +87,18 @@ def test_an_agent_can_call_for_help_within_limits(fleet):
 
 def test_the_first_run_inside_the_persons_own_tmux(fleet):
     own = fleet.sockets / "own"
-    script = f"{shlex.join([*MORSE, 'up'])}; {shlex.join([*MORSE, 'attach', 'builder'])}"
+    morse = shlex.join(fleet.command)
+    script = f"{morse} up; {morse} attach builder"
     fleet.tmux(
         own, "new-session", "-d", "-x120", "-y40", "/bin/sh", "-c", f"{script}; echo back; read x"
     )
 
     def sees(words):
-        until(lambda: words in fleet.tmux(own, "capture-pane", "-p"))
+        eventually(lambda: words in fleet.tmux(own, "capture-pane", "-p"))
 
     sees("Write it, and start them?")
     fleet.tmux(own, "send-keys", "Enter")
-    sees("quit")
+    sees("q quit")
     assert [name for name, one in fleet.roster().items() if one.get("harness")] == [
         *("builder", "lead", "reviewer")
     ]

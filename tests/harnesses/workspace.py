@@ -13,6 +13,8 @@ from tests.support import PATIENCE
 
 
 class Workspace:
+    command = MORSE
+
     def __init__(self, folder: Path) -> None:
         self.project, self.home, self.bin = folder / "shop", folder / "home", folder / "bin"
         for made in (self.project / ".git", self.home, self.bin):
@@ -28,7 +30,7 @@ class Workspace:
 
     def run(self, *words, stdin="", **variables):
         return subprocess.run(
-            [*MORSE, *words],
+            [*self.command, *words],
             cwd=self.project,
             env=self.env | variables,
             input=stdin,
@@ -49,7 +51,7 @@ class Workspace:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         env = self.env | variables
         self.started.append(
-            subprocess.Popen([*MORSE, *words], cwd=self.project, env=env, text=True, **pipes)
+            subprocess.Popen([*self.command, *words], cwd=self.project, env=env, text=True, **pipes)
         )
         return self.started[-1]
 
