@@ -186,9 +186,11 @@ class Feed:
             if self._snapshot:
                 await asyncio.sleep(_SNAPSHOT_DELAY_SECONDS)  # the log is drawn first
             try:
-                overview = await self.queries.overview(probe=False)
-                unread = await self.queries.waiting(body_bytes=_PREVIEW_BYTES)
-                rooms = await self.queries.rooms()
+                overview, unread, rooms = await asyncio.gather(
+                    self.queries.overview(probe=False),
+                    self.queries.waiting(body_bytes=_PREVIEW_BYTES),
+                    self.queries.rooms(),
+                )
                 self._snapshot = Snapshot.of(overview, unread, rooms, self.member.name)
             except MorseError as error:
                 self._report("snapshot", error)

@@ -127,9 +127,11 @@ class RoomView(Screen[None]):
         if not self.app.is_running:  # on exit, the panes are removed before the feed stops
             return
         is_arriving = not self.bookmark.is_loaded
-        await self.bookmark.catch_up(queries)
-        self.log_pane.mark_left_off(self.bookmark.line, self.bookmark.since_line)
-        await self.log_pane.catch_up(queries)
+        # Together, to save round trips. If one fails, the other must not run into the next call.
+        both = (self._catch_up_bookmark(queries), self.log_pane.catch_up(queries))
+        for failure in await asyncio.gather(*both, return_exceptions=True):
+            if failure:
+                raise failure
         self._has_arrived |= is_arriving
         await self._composer.catch_up(queries)
         if agent := self._banner.chosen.agent:
@@ -243,6 +245,10 @@ class RoomView(Screen[None]):
             self._filter(Filter())
         else:
             self.log_pane.action_follow()
+
+    async def _catch_up_bookmark(self, queries: Queries) -> None:
+        await self.bookmark.catch_up(queries)
+        self.log_pane.mark_left_off(self.bookmark.line, self.bookmark.since_line)
 
     def _feed_board(self, board: BoardScreen) -> None:
         if board not in self.app.screen_stack:  # it was closed before it was first drawn

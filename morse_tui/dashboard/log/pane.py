@@ -85,8 +85,9 @@ class LogPane(Widget, can_focus=True):
 
     def mark_left_off(self, left_off: LeftOff, messages_since: int) -> None:
         if (left_off, messages_since) != (self._left_off, self._since_left_off):
+            self._left_off, self._since_left_off = left_off, messages_since
             self._left_off_was_shown = False
-        self._left_off, self._since_left_off = left_off, messages_since
+            self.redraw()
 
     def show(self, chosen: Filter, around: int | None = None) -> None:
         self._next = self._new_pager(chosen, around)
