@@ -1,7 +1,10 @@
 """The values that the mailbox hands out. Times are seconds since the epoch."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform, get_args
+
+T = TypeVar("T")
 
 Kind = Literal["message", "ask", "reply", "broadcast", "system", "task"]
 State = Literal["delivered", "read", "replied"]
@@ -36,8 +39,35 @@ PRESENCES: tuple[Presence, ...] = get_args(Presence)
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def _frozen_dataclass(cls: type[T]) -> type[T]:
+    """As `dataclass(frozen=True, kw_only=True)`, but a third quicker to import, for the hooks.
+
+    `dataclass` would compile these three methods anew for each class. Give the class a docstring
+    too, or `dataclass` takes time to make one up.
+    """
+    names = tuple(cls.__annotations__)
+    values = attrgetter(*names)
+
+    def __repr__(self: T) -> str:
+        shown = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+        return f"{type(self).__qualname__}({shown})"
+
+    def __eq__(self: T, other: object) -> Any:
+        return values(self) == values(other) if type(other) is type(self) else NotImplemented
+
+    def __hash__(self: T) -> int:
+        return hash(values(self))
+
+    for method in (__repr__, __eq__, __hash__):
+        setattr(cls, method.__name__, method)
+    return dataclass(frozen=True, kw_only=True, repr=False, eq=False)(cls)
+
+
+@_frozen_dataclass
 class Message:
+    """One entry of a room's log."""
+
     id: int
     thread_id: str
     sender: str
@@ -62,8 +92,10 @@ class Message:
     """On mail that was handed over: the reader's messages that its sender had not yet seen."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Sent:
+    """A message that has been filed."""
+
     id: int
     thread_id: str
     to: tuple[str, ...]
@@ -72,7 +104,7 @@ class Sent:
     """The latest messages from its recipients that the sender had not yet seen, oldest first."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Wake:
     """How a park ended."""
 
@@ -81,7 +113,7 @@ class Wake:
     """The room's work ended during the park."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Answer:
     """How an ask, or a wait on its thread, ended."""
 
@@ -98,7 +130,7 @@ class Answer:
     """As in `Sent`, for the question that this call filed."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Receipt:
     """How far one message has got with one recipient."""
 
@@ -118,8 +150,10 @@ class Receipt:
     """It was sent to cut in between two tool calls."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Agent:
+    """One entry of the roster."""
+
     name: str
     presence: Presence
     status: Status
@@ -156,7 +190,7 @@ class Agent:
         return self.online and self.status != "done" and not self.is_operator
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Task:
     """A thread with a state. Its id is that of its first message."""
 
@@ -179,22 +213,26 @@ class Task:
     """Only on a task that was just taken, and only if it says more than the title."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Finished:
+    """A task that has just been finished."""
+
     task: Task
     next: Task | None
     """One that the caller could take now."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Mute:
+    """A sender or a thread whose chatter brings no notice."""
+
     sender: str | None
     thread_id: str | None
     minutes: float
     """How long is left."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@_frozen_dataclass
 class Counters:
     """deliveries = conversation + noticed + pulled + pending + sum(suppressed)"""
 

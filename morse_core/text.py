@@ -4,14 +4,15 @@ import re
 
 # C0 (less tab and line feed), DEL and C1; bidi controls; line separators; lone surrogates.
 _ACTIVE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-ACTIVE_CHARACTER = re.compile(f"[{_ACTIVE}]")
+ACTIVE_CHARACTER = f"[{_ACTIVE}]"
+"""A pattern. It is slow to compile, and most commands never need it."""
 
 
 def visible(text: str) -> str:
     r"""`text` with each active character as `\uXXXX`, which JSON and TOON read back as itself."""
     if text.isprintable():
         return text
-    return ACTIVE_CHARACTER.sub(_spell, text.replace("\r\n", "\n"))
+    return re.sub(ACTIVE_CHARACTER, _spell, text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int | None = None) -> str:

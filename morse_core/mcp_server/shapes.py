@@ -36,12 +36,12 @@ def encode(shape: Shape, format: Format) -> str:
     import toon_format  # slow to import, and most commands never need it
 
     text = toon_format.encode(shape)
-    if not ACTIVE_CHARACTER.search(text):
+    if not re.search(ACTIVE_CHARACTER, text):
         return text
     # An escape is read back only between quotes, which a NUL makes the encoder add.
     plain = json.dumps(shape, ensure_ascii=False)
-    text = toon_format.encode(json.loads(ACTIVE_CHARACTER.sub(r"\\u0000\g<0>", plain)))
-    return visible(re.sub(rf"\\u0000(?={ACTIVE_CHARACTER.pattern})", "", text))
+    text = toon_format.encode(json.loads(re.sub(ACTIVE_CHARACTER, r"\\u0000\g<0>", plain)))
+    return visible(re.sub(rf"\\u0000(?={ACTIVE_CHARACTER})", "", text))
 
 
 def logged(message: Message, *, whole: bool = False) -> Shape:

@@ -37,7 +37,10 @@ def _dispatch(words: list[str]) -> int:
     if line.words[:1] == ["hook"] and "--help" not in words:
         from morse_core.harnesses.hooks import command
 
-        return command.main(line.words[1:], room=line.room, name=line.name, morse=MORSE)
+        code = command.main(line.words[1:], room=line.room, name=line.name, morse=MORSE)
+        if "--watch" not in words:
+            os._exit(code)  # the harness is waiting, the store is closed, and nothing is buffered
+        return code
     try:
         if words == ["mcp"]:  # Typer would stay in a server's memory for the rest of its life
             from morse_tui.cli.serving import mcp
