@@ -10,42 +10,38 @@ import tempfile
 from tests.soak import network, race, storm
 from tests.support import Room
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--only", choices=["mail", "tasks", "server"])
-DEFAULTS = {
-    "servers": 16,
-    "messages": 102_000,
-    "tasks": 1000,
-    "kills": 200,
-    "task-kills": 100,
-    "host-kills": 20,
-    "seed": 1,
+SIZES = {
+    "servers": (16, "agents, each with a `morse mcp`"),
+    "messages": (102_000, "messages to file"),
+    "burst": (24, "the most messages that an agent sends in a row"),
+    "kills": (200, "SIGKILLs of agents"),
+    "stops": (200, "stops, each with its resume"),
+    "tasks": (1000, "tasks in the race"),
+    "task-kills": (100, "SIGKILLs in the race"),
+    "host-kills": (20, "SIGKILLs of `morse serve`"),
+    "seed": (1, "of the random choices"),
 }
-for option, default in DEFAULTS.items():
-    parser.add_argument(f"--{option}", type=int, default=default)
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--only", choices=["mail", "tasks", "server"], help="run one part")
+for option, (default, meaning) in SIZES.items():
+    parser.add_argument(f"--{option}", type=int, default=default, help=f"{meaning} ({default})")
+parser.add_argument(
+    "--pause-file", metavar="PATH", help="while it exists, all parts but `tasks` stand still"
+)
 given = parser.parse_args()
 
+MAIL = {
+    name: getattr(given, name)
+    for name in ("servers", "messages", "burst", "kills", "stops", "pause_file")
+}
 PARTS = {
-    "mail": (
-        storm.soak,
-        storm.failures,
-        {"servers": given.servers, "messages": given.messages, "kills": given.kills},
-    ),
+    "mail": (storm.soak, storm.failures, MAIL),
     "tasks": (
         race.race,
         race.failures,
         {"racers": given.servers, "tasks": given.tasks, "kills": given.task_kills},
     ),
-    "server": (
-        network.soak,
-        network.failures,
-        {
-            "servers": given.servers,
-            "messages": given.messages,
-            "kills": given.kills,
-            "host_kills": given.host_kills,
-        },
-    ),
+    "server": (network.soak, network.failures, MAIL | {"host_kills": given.host_kills}),
 }
 wrong = {}
 for part in [given.only] if given.only else PARTS:

@@ -20,6 +20,8 @@ class Got(NamedTuple):
     """False for an ask's reply, which is meant to come ahead of other mail."""
     may_lead: bool = False
     """It may come ahead of older mail, though never behind newer mail. See `leaders`."""
+    is_offer: bool = False
+    """Morse chose the reader of this task, so no sender was told of it."""
 
 
 def leaders(ids, *, parked, left_unread):
@@ -38,7 +40,7 @@ def check(told, got):
     seen, ids, latest = set(), defaultdict(set), Counter()
     allowed = {(r, one.body) for one in told if one.outcome != "refused" for r in one.readers}
     for one in got:
-        faults["never_sent"] += (one.reader, one.body) not in allowed
+        faults["never_sent"] += not one.is_offer and (one.reader, one.body) not in allowed
         faults["unflagged_repeats"] += (one.reader, one.body) in seen and not one.flagged
         if one.in_turn and not one.flagged:
             faults["out_of_order"] += one.id < latest[one.reader]

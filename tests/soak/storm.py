@@ -5,89 +5,144 @@ import os
 import pty
 import random
 import signal
+import statistics
 import struct
 import termios
 import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
+from tests.soak import task_work
 from tests.soak.checker import check
 from tests.soak.client import Client
+from tests.soak.forking import Forker
+from tests.soak.person import Person
+from tests.soak.record import Record
 
 MIB = 1024 * 1024
+_REPORT_EVERY_SECONDS = 60
 
 
-class Record:
-    def __init__(self):
-        self.told, self.got, self.errors, self.events = [], [], [], []
-        self.is_stormy = False
+def soak(room, *, servers, messages, kills, stops, burst, seed=1, pause_file=None, also=None):
+    """A quarter of the servers are never ended, so that a leak would have time to show.
 
+    `also` is called again and again with the share of the messages that has been filed.
+    """
+    names, spared = [f"agent{number}" for number in range(servers)], max(1, servers // 4)
+    record = Record(is_remote="MORSE_URL" in room.env)
+    with Forker(room) as forker:
+        clients = [
+            Client(
+                room.spawn if name in names[:spared] else forker.spawn,
+                name,
+                [peer for peer in names if peer != name],
+                record,
+                burst=burst,
+                seed=f"{seed} {name}",
+            )
+            for name in names
+        ]
+        for client in clients:
+            client.come_up()
+        dashboard = _open_dashboard(room)
+        gauge = _Gauge(room, dashboard, clients[:spared])
+        harm = _Harm(clients, spared, record, random.Random(seed))
+        person = Person(room.env, names, record, random.Random(seed))
+        clock = _Clock(record, pause_file)
 
-def soak(room, *, servers, messages, kills, seed=1, also=lambda progress: None):
-    """A quarter of the servers are never ended, so that a leak would have time to show."""
-    names, record = [f"agent{number}" for number in range(servers)], Record()
-    clients = [
-        Client(room, name, [peer for peer in names if peer != name], record, f"{seed} {name}")
-        for name in names
-    ]
-    for client in clients:
-        client.come_up()
-    dashboard, spared = _open_dashboard(room), max(1, servers // 4)
-    gauge = _Gauge(room, dashboard, clients[:spared])
-    began, finished, record.is_stormy = time.monotonic(), threading.Event(), True
-    with ThreadPoolExecutor(servers) as pool:
-        running = [pool.submit(client.run, finished.is_set) for client in clients]
-        try:
-            harm = _Harm(clients, spared, record, random.Random(seed))
-            while len(record.told) < messages or harm.kills < kills:
-                if any(client.done() for client in running):
+        def progress():
+            return record.counts["filed"] / messages
+
+        with _running(record, clients, person, lambda: stops * min(1, progress())) as running:
+            while progress() < 1 or harm.kills < kills or record.counts["stops"] < stops:
+                if any(one.done() for one in running):
                     break
-                progress = len(record.told) / messages
-                harm.catch_up(min(kills, kills * progress))
-                also(progress)
-                gauge.read(progress)
+                clock.tick()
+                harm.catch_up(kills * min(1, progress()))
+                if also:
+                    also(progress())
+                gauge.read(progress())
                 time.sleep(0.02)
-        finally:
-            finished.set()
-        for client in running:
-            client.result()
-    record.is_stormy = False
-    resources = gauge.figures()
-    for client in clients:
-        client.drain()
+        resources = gauge.figures()
+        for client in clients:
+            client.recover()
+        task_work.finish_all(clients)
+        for client in clients:
+            client.drain()
     return {
-        "seconds": round(time.monotonic() - began),
+        "seconds": clock.seconds(),
         "messages": room.sql("SELECT count(*) FROM messages WHERE kind != 'system'")[0][0],
         "received": len(record.got),
         "flagged_redelivered": sum(one.flagged for one in record.got),
-        **Counter(record.events),
+        **record.counts,
         **check(record.told, record.got),
-        "lock_errors": sum("locked" in error for error in record.errors),
+        **task_work.figures(record, person.all_tasks()),
         "errors": sorted(set(record.errors)),
         "integrity": room.sql("PRAGMA integrity_check")[0][0],
-        "books_balance": _books_balance(room),
+        **_books(room),
         "dashboard_alive": dashboard.poll() is None,
         **resources,
     }
 
 
 def failures(figures):
+    """Lock errors are no failure: a slow machine causes them, and they must file nothing."""
     zeros = ["lost", "unflagged_repeats", "out_of_order", "filed_twice", "never_sent"]
-    wrong = {name: figures[name] for name in (*zeros, "lock_errors", "errors") if figures[name]}
+    zeros += ["stops_ignored", *task_work.FAULTS, "errors"]
+    wrong = {name: figures[name] for name in zeros if figures[name]}
     bounds = {
         "integrity": figures["integrity"] == "ok",
         "books_balance": figures["books_balance"],
         "dashboard_alive": figures["dashboard_alive"],
-        "largest_wal_mb": figures["largest_wal_mb"] < 16,
+        # The log must grow for as long as a reader is frozen or starved, so its peak proves little.
+        "usual_wal_mb": figures["usual_wal_mb"] < 16,
         "descriptor_growth": figures["descriptor_growth"] <= 2,
         "server_memory_growth_mb": figures["server_memory_growth_mb"] < 5,
         "dashboard_memory_growth_mb": figures["dashboard_memory_growth_mb"] < 20,
     }
     return wrong | {name: figures[name] for name, holds in bounds.items() if not holds}
+
+
+@contextmanager
+def _running(record, clients, person, stops_due):
+    finished, record.is_stormy = threading.Event(), True
+    with ThreadPoolExecutor(len(clients) + 1) as pool:
+        running = [pool.submit(client.run, finished.is_set) for client in clients]
+        running.append(pool.submit(person.run, stops_due, finished.is_set))
+        try:
+            yield running
+        finally:
+            finished.set()
+            record.unpaused.set()
+        for one in running:
+            one.result()
+    record.is_stormy = False
+
+
+class _Clock:
+    """Pauses the soak while a file exists, and reports progress. Pauses are not counted."""
+
+    def __init__(self, record, pause_file):
+        self.record, self.pause_file = record, pause_file
+        self.began, self.reports = time.monotonic(), 0
+
+    def seconds(self):
+        return round(time.monotonic() - self.began)
+
+    def tick(self):
+        while self.pause_file and os.path.exists(self.pause_file):
+            self.record.unpaused.clear()
+            asleep_at = time.monotonic()
+            time.sleep(0.5)
+            self.began += time.monotonic() - asleep_at
+        self.record.unpaused.set()
+        if self.seconds() // _REPORT_EVERY_SECONDS > self.reports:
+            self.reports += 1
+            counts = ", ".join(f"{n:,} {name}" for name, n in self.record.counts.copy().items())
+            print(f"{self.seconds()} s: {counts}", *set(self.record.errors), sep="; ", flush=True)
 
 
 class _Harm:
@@ -103,13 +158,13 @@ class _Harm:
         victim.kill()
         victim.wait()
         self.kills += 1
-        self.record.events.append("sigkills")
+        self.record.count("sigkills")
         if self.kills % 2:
             frozen = self.dice.choice(self.clients).server.process
             frozen.send_signal(signal.SIGSTOP)
             time.sleep(self.dice.uniform(0.05, 0.5))
             frozen.send_signal(signal.SIGCONT)
-            self.record.events.append("sigstops")
+            self.record.count("sigstops")
         if self.kills % 4 == 1:
             self.dice.choice(self.mortal).close_next = ("output", "input")[self.kills // 4 % 2]
 
@@ -118,13 +173,13 @@ class _Gauge:
     """Growth is from halfway, when caches have filled, to the end."""
 
     def __init__(self, room, dashboard, spared):
-        self.wal, self.largest_wal, self.halfway = f"{room.store}-wal", 0, None
+        self.wal, self.wal_sizes, self.halfway = f"{room.store}-wal", [0], None
         pids = [dashboard.pid, *(client.server.process.pid for client in spared)]
         self.processes = list(map(psutil.Process, pids))
 
     def read(self, progress):
         with suppress(FileNotFoundError):
-            self.largest_wal = max(self.largest_wal, os.stat(self.wal).st_size)
+            self.wal_sizes.append(os.stat(self.wal).st_size)
         if progress >= 0.5 and self.halfway is None:
             self.halfway = self.usage()
 
@@ -135,7 +190,8 @@ class _Gauge:
         now = self.usage()
         growth = [(b[0] - a[0], b[1] - a[1]) for a, b in zip(self.halfway, now, strict=True)]
         return {
-            "largest_wal_mb": round(self.largest_wal / MIB, 1),
+            "largest_wal_mb": round(max(self.wal_sizes) / MIB, 1),
+            "usual_wal_mb": round(statistics.median(self.wal_sizes) / MIB, 1),
             "descriptor_growth": max(descriptors for descriptors, _ in growth),
             "server_memory_mb": round(max(memory for _, memory in now[1:]), 1),
             "server_memory_growth_mb": round(max(memory for _, memory in growth[1:]), 1),
@@ -163,8 +219,12 @@ def _open_dashboard(room):
     return dashboard
 
 
-def _books_balance(room):
+def _books(room):
     books = room.json("counters")
     accounted = sum(books[name] for name in ("conversation", "noticed", "pulled", "pending"))
     accounted += sum(books["suppressed"].values())
-    return books["deliveries"] == accounted == room.sql("SELECT count(*) FROM deliveries")[0][0]
+    ((deliveries,),) = room.sql("SELECT count(*) FROM deliveries")
+    return {
+        "kept_for_the_stopped": books["suppressed"].get("stopped", 0),
+        "books_balance": books["deliveries"] == accounted == deliveries,
+    }

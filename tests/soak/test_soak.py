@@ -6,14 +6,15 @@ from tests.soak.storm import failures, soak
 
 
 def test_a_short_soak(room):
-    figures = soak(room, servers=4, messages=1500, kills=6)
+    figures = soak(room, servers=4, messages=1500, kills=6, stops=3, burst=3)
     assert failures(figures) == {}
     assert figures["messages"] > 1400
     assert min(figures[harm] for harm in ("sigkills", "sigstops", "cancels", "closed_pipes")) > 0
+    assert min(figures[name] for name in ("kept_for_the_stopped", "tasks", "dependencies")) > 0
 
 
 def test_a_short_soak_through_a_server(room):
-    figures = network.soak(room, servers=4, messages=1500, kills=4, host_kills=1)
+    figures = network.soak(room, servers=4, messages=1500, kills=4, stops=3, burst=3, host_kills=1)
     assert network.failures(figures) == {}
     assert min(figures[harm] for harm in ("host_kills", "cuts", "stalls", "half_closes")) > 0
 
