@@ -133,10 +133,12 @@ def _rows(digest: Digest, colors: ColorScheme) -> Iterator[DigestRow]:
 
 
 def _tasks(finished: list[Task], colors: ColorScheme) -> list[DigestRow]:
+    digits = max((len(str(task.id)) for task in finished[-_TASKS_SHOWN:]), default=0)
+
     def row(task: Task) -> DigestRow:
         left = [
             Segment(f"{tasks.STATE_MARKS[task.state]} ", tasks.state_style(task.state, colors)),
-            Segment(f"#{task.id} ", colors.faint),
+            Segment(f"#{task.id:<{digits}} ", colors.faint),
             Segment(inert_line(task.title), colors.text),
             Segment(f" · {inert_line(task.note)}" if task.note else "", colors.soft),
         ]

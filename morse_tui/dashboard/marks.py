@@ -81,9 +81,16 @@ def notices(used: int, colors: ColorScheme) -> Line:
     return [Segment("■" * used, style), Segment("·" * (attention.CEILING - used), colors.faint)]
 
 
+def notices_briefly(used: int, colors: ColorScheme) -> Line:
+    style = colors.warn if used >= attention.CEILING else colors.faint
+    return [Segment(f"{used}/{attention.CEILING}", style)] if used else []
+
+
 def route(message: Message, colors: ColorScheme, width: int) -> Line:
     """`web → api`. Where that is too wide, neither side crowds out the other."""
     sender = [Segment(message.sender, colors.agent(message.sender))]
+    if not message.to:  # a task's own creator ended it, so nobody had to be told
+        return clip(sender, width)
     named = [[Segment(name, colors.agent(name) + Style(bold=False))] for name in message.to]
     comma = Segment(",", colors.faint)
     for shown in range(_RECIPIENTS_NAMED, 0, -1):

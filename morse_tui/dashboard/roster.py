@@ -6,7 +6,6 @@ from rich.cells import cell_len
 from rich.segment import Segment
 
 from morse_core.model import Agent
-from morse_core.rules import attention
 from morse_core.text import count_of
 from morse_core.values import Filter, Overview
 from morse_tui.dashboard import marks, tasks
@@ -65,15 +64,9 @@ class Roster(ItemList[Agent]):
             *status(item, colors, has_died=item.name in self._dead),
         ]
         unread = [Segment(f"{item.unread:,} unread", colors.soft)] if item.unread else []
-        said = (item.stop and item.stop_note) or item.note
-        note = [Segment(inert_line(said), colors.soft)] if said else []
-        task = _task(item, colors)
+        task, note = _task_and_note(item, colors)
         if self.height_of(item, width) == 1:
-            used = (
-                [Segment(f"{item.notices}/{attention.CEILING}", colors.warn)]
-                if item.notices
-                else []
-            )
+            used = marks.notices_briefly(item.notices, colors)
             right = joined([unread, used], Segment(" "))
             if width_of(left + task + right) + 2 <= width:
                 left = joined([left, task], Segment(" "))
@@ -81,7 +74,7 @@ class Roster(ItemList[Agent]):
             return [spread(joined([left, note if has_room else []], Segment(" ")), right, width)]
         note = joined([task, note], Segment(" "))
         notices = marks.notices(item.notices, colors)
-        left += _place(item, width - width_of(left + notices) - 1, colors)
+        left += _place(item, width - width_of(left + notices) - 2, colors)
         last_seen = Segment(f"seen {ago(self._now - item.seen_at)}", colors.faint)
         seen = [] if item.presence == "parked" else [last_seen]
         profile = [Segment(_profile(item, width - 3 - width_of(seen)), colors.faint)]
@@ -94,9 +87,12 @@ class Roster(ItemList[Agent]):
         ]
 
 
-def _task(agent: Agent, colors: ColorScheme) -> Line:
+def _task_and_note(agent: Agent, colors: ColorScheme) -> tuple[Line, Line]:
+    if agent.stop and agent.stop_note:  # after a task's id, it would read as that task's title
+        return [], [Segment(f"“{inert_line(agent.stop_note)}”", colors.soft)]
     more = f"+{len(agent.tasks) - 1}" if len(agent.tasks) > 1 else ""
-    return [Segment(f"#{agent.tasks[0]}{more}", colors.code)] if agent.tasks else []
+    task = [Segment(f"#{agent.tasks[0]}{more}", colors.code)] if agent.tasks else []
+    return task, [Segment(inert_line(agent.note), colors.soft)] if agent.note else []
 
 
 def _place(agent: Agent, width: int, colors: ColorScheme) -> Line:

@@ -67,6 +67,16 @@ async def test_the_log_roster_and_digest_show_a_task_as_it_stands(watch, box, ap
     assert (added.to, added.after, added.paths) == (("api",), (first.id,), ("a/", "b c"))
 
 
+async def test_a_stops_note_is_no_tasks_title_and_no_arrow_points_at_nobody(watch, box, api):
+    own, kept = await api.add_task("Own"), await api.add_task("Kept")
+    await api.cancel_task(own.id)
+    await api.take_task(kept.id)
+    await box.acting_as().stop("api", note="Wrong branch")
+    async with watch() as person:
+        assert "#" not in await person.sees("“Wrong branch”", "Roster")
+        assert "→" not in await person.sees("was cancelled")
+
+
 async def test_a_stalled_task_is_dropped_from_needs_you(watch, box, api, web):
     task = await web.add_task("Store")
     await api.take_task(task.id)
