@@ -27,7 +27,7 @@ from morse_core.model import (
 )
 from morse_core.values import Digest, FileUse, Overview, Question
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Agent",
