@@ -24,15 +24,18 @@ _NOTHING = ("", "null", "NULL", "None", "undefined", "[]")
 def checked(tool_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     tool = TOOLS[tool_name]
     given = {name: value for name, value in given.items() if name not in _HARNESS_ARGUMENTS}
-    usage = ", ".join([*tool.required, *(f"{name}?" for name in tool.optional)]) or "no arguments"
     if unknown := [name for name in given if name not in tool.parameters]:
-        raise InputError(
-            f"Unknown argument '{one_line(unknown[0], 40)}'. {tool_name} takes {usage}."
-        )
+        raise InputError(f"Unknown argument '{one_line(unknown[0], 40)}'. {_usage(tool_name)}")
     if missing := [name for name in tool.required if given.get(name) is None]:
-        raise InputError(f"Missing argument '{missing[0]}'. {tool_name} takes {usage}.")
+        raise InputError(f"Missing argument '{missing[0]}'. {_usage(tool_name)}")
     stated = {k: v for k, v in given.items() if k in tool.required or not _means_nothing(k, v)}
     return {name: _value(name, tool.parameters[name], value) for name, value in stated.items()}
+
+
+def _usage(tool_name: str) -> str:
+    tool = TOOLS[tool_name]
+    listed = ", ".join([*tool.required, *(f"{name}?" for name in tool.optional)])
+    return f"{tool_name} takes {listed or 'no arguments'}."
 
 
 def _means_nothing(name: str, value: object) -> bool:

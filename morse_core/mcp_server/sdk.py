@@ -6,13 +6,14 @@ from typing import Any, Self
 import anyio
 from mcp import types
 from mcp.server import Server, ServerRequestContext
+from mcp.server.runner import serve_loop
 from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
 from morse_core import __version__
 from morse_core.mcp_server import schemas
 from morse_core.mcp_server.calls import Calls, unknown_tool
-from morse_core.mcp_server.transport import Transport
+from morse_core.mcp_server.transport import Message, Transport
 
 Context = ServerRequestContext[Any]
 
@@ -23,9 +24,7 @@ def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Serv
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(map(types.Tool.model_validate, schemas.listing())))
 
-    async def call_tool(
-        context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> Message:
         if cause := unknown_tool(params.name):
             raise MCPError(types.INVALID_PARAMS, cause)
         (calls, known_name), client = caller_of(context), context.session.client_params
@@ -37,15 +36,17 @@ def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Serv
             client_name=client.client_info.name if client else known_name,
             report_progress=context.session.report_progress if wants_progress else None,
         )
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+        # The SDK would turn a `CallToolResult` into this, and checks it either way.
+        content = [{"type": "text", "text": text}]
+        return {"content": content, "isError": is_error, "resultType": "complete"}
 
     server: Server[Any] = Server(
         "morse",
         version=__version__,
         instructions=schemas.INSTRUCTIONS,
         on_list_tools=list_tools,
-        on_call_tool=call_tool,
     )
+    server.add_request_handler("tools/call", types.CallToolRequestParams, call_tool)
     server.middleware.clear()  # tracing, which morse does not export
     return server
 
@@ -53,7 +54,11 @@ def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Serv
 async def serve(transport: Transport, calls: Calls) -> None:
     server, streams = server_for(lambda context: (calls, None)), _Streams(transport, calls)
     while not streams.have_ended:
-        await server.run(streams, streams, server.create_initialization_options())
+        if await streams.next_method() == "initialize":
+            # `run` would find this out too, but then relays every request through another task.
+            await serve_loop(server, streams, streams, lifespan_state=None)
+        else:
+            await server.run(streams, streams, server.create_initialization_options())
 
 
 class _Streams:
@@ -62,6 +67,12 @@ class _Streams:
     def __init__(self, transport: Transport, calls: Calls) -> None:
         self._transport, self._calls = transport, calls
         self.have_ended = self._has_begun = self._was_probed = False
+        self._next: list[Message | None] = []
+
+    async def next_method(self) -> str | None:
+        """Waits for a message, and leaves it to be received."""
+        self._next.append(message := await self._transport.receive())
+        return message["method"] if message else None
 
     async def receive(self) -> SessionMessage:
         if self._was_probed:
@@ -70,7 +81,8 @@ class _Streams:
             self._was_probed = False
             await self._calls.only_parks_left()
             raise anyio.EndOfStream
-        if (message := await self._transport.receive()) is None:
+        message = self._next.pop() if self._next else await self._transport.receive()
+        if message is None:
             self.have_ended = True
             raise anyio.EndOfStream
         if "id" not in message:
