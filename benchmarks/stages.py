@@ -1,25 +1,49 @@
 """Where a wake's time goes. Run as a script, this is `morse mcp` with a clock at each boundary."""
 
 import atexit
+import inspect
 import itertools
 import json
 import os
+import pkgutil
 import statistics
 import sys
 import time
+from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
-# Each stage ends at a mark in one process: its first or its last before the result is read.
-# The early ring adds a first `ring` to the asker, and a fruitless first look to the expert.
-STAGES = {
-    "pipe_and_sdk_to_handler": ("asker", "handler", 0),
-    "checks_and_hop_to_thread": ("asker", "work begins", 0),
-    "filing_sql": ("asker", "work ends", 0),
-    "filing_commit": ("asker", "ring", 1),
-    "doorbell_and_hop_to_thread": ("expert", "work begins", -1),
-    "handover_sql": ("expert", "work ends", -1),
-    "handover_commit_and_hop_back": ("expert", "result", 0),
-}
+
+class Stage(NamedTuple):
+    """It ends when, in one agent's server, a function is called or returns."""
+
+    name: str
+    share: str
+    """Whose time it is."""
+    agent: str
+    event: str
+    function: str
+    which: int = 0
+    """Of those during the wake. The expert may be rung early, and look once in vain."""
+
+
+_WORK = "store.callers:run_as"
+STAGES = (
+    Stage("pipe_in", "pipes", "asker", "return", "mcp_server.stdio:_read_input"),
+    Stage("parsing", "tools", "asker", "return", "mcp_server.transport:Transport.receive"),
+    Stage("sdk_dispatch", "sdk", "asker", "call", "mcp_server.calls:Calls.result"),
+    Stage("checks", "tools", "asker", "call", "service.local.members:LocalParticipant.ask"),
+    Stage("hop_to_thread", "store", "asker", "call", _WORK),
+    Stage("filing_sql", "store", "asker", "return", _WORK),
+    Stage("filing_commit", "store", "asker", "call", "store.sqlite.doorbell:ring", 1),
+    Stage("doorbell_and_hop", "store", "expert", "call", _WORK, -1),
+    Stage("handover_sql", "store", "expert", "return", _WORK, -1),
+    Stage("handover_commit_and_hop", "store", "expert", "return", "service.local.parking:park"),
+    Stage("shapes", "tools", "expert", "return", "mcp_server.calls:Calls.result"),
+    Stage("sdk_result", "sdk", "expert", "call", "mcp_server.transport:Transport.send"),
+    Stage("encoding", "tools", "expert", "call", "mcp_server.stdio:Stdio.write"),
+)
+_LAST = ("pipe_out", "pipes")
 
 
 def stages(room) -> dict[str, float]:
@@ -37,41 +61,51 @@ def stages(room) -> dict[str, float]:
     for server in servers:
         server.hang_up()
     marks = {name: json.loads((room.folder / name).read_text()) for name in ("asker", "expert")}
-    rounds = []
-    for start, total in zip(starts, totals, strict=True):
-        times, end = [start], start + total / 1000
-        for who, mark, which in STAGES.values():
-            during = [at for name, at in marks[who] if name == mark and start < at < end]
-            times.append(during[min(which, len(during) - 1)])
-        times.append(end)
-        rounds.append([(b - a) * 1000 for a, b in itertools.pairwise(times)])
-    names = [f"stage_{name}_ms" for name in (*STAGES, "sdk_and_pipe_to_client")]
-    return dict(zip(names, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+    rounds = [_spans(marks, at, at + ms / 1000) for at, ms in zip(starts, totals, strict=True)]
+    figures, shares = {}, Counter()
+    for (name, share, *_), spans in zip((*STAGES, _LAST), zip(*rounds, strict=True), strict=True):
+        figures[f"stage_{name}_ms"] = statistics.median(spans)
+        shares[f"share_of_{share}_ms"] += statistics.median(spans)
+    return figures | shares | {"staged_wake_ms": statistics.median(totals)}
+
+
+def _spans(marks: dict[str, list], start: float, end: float) -> list[float]:
+    times = [start]
+    for stage in STAGES:
+        wanted = [stage.event, stage.function]
+        during = [at for *mark, at in marks[stage.agent] if mark == wanted and start < at < end]
+        # On a busy machine the mail can be read before the asker has reached its last mark.
+        times.append(during[min(stage.which, len(during) - 1)] if during else times[-1])
+    return [(later - earlier) * 1000 for earlier, later in itertools.pairwise([*times, end])]
 
 
 def _serve_with_marks() -> None:
-    from morse_core.mcp_server import shapes, toolbox
-    from morse_core.store import callers
-    from morse_core.store.sqlite import doorbell
     from morse_tui.cli import main
 
     marks = []
 
-    def mark(owner: object, name: str, before: str, after: str | None = None) -> None:
+    def mark(function: str) -> None:
+        module, _, path = function.partition(":")
+        holder, _, name = path.rpartition(".")
+        owner = pkgutil.resolve_name(f"morse_core.{module}:{holder}")
         original = getattr(owner, name)
 
         def marked(*arguments, **options):
-            marks.append((before, time.perf_counter()))
+            marks.append(("call", function, time.perf_counter()))
             result = original(*arguments, **options)
-            marks.append((after, time.perf_counter()))
+            marks.append(("return", function, time.perf_counter()))
             return result
 
-        setattr(owner, name, marked)
+        async def marked_async(*arguments, **options):
+            marks.append(("call", function, time.perf_counter()))
+            result = await original(*arguments, **options)
+            marks.append(("return", function, time.perf_counter()))
+            return result
 
-    mark(toolbox.Toolbox, "call", "handler")
-    mark(callers, "run_as", "work begins", "work ends")
-    mark(doorbell, "ring", "ring")
-    mark(shapes, "mail", "result")
+        setattr(owner, name, marked_async if inspect.iscoroutinefunction(original) else marked)
+
+    for function in {stage.function for stage in STAGES}:
+        mark(function)
     atexit.register(lambda: Path(os.environ["MORSE_AGENT"]).write_text(json.dumps(marks)))
     main()
 
