@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 
-_SENDERS_AT_ONCE = 3
+_SENDERS_AT_ONCE = 2
 
 
 class Record:
