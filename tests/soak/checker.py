@@ -22,6 +22,8 @@ class Got(NamedTuple):
     """It may come ahead of older mail, though never behind newer mail. See `leaders`."""
     is_offer: bool = False
     """Morse chose the reader of this task, so no sender was told of it."""
+    copies: int = 1
+    """Unread copies of a message are handed over as one, which could hide a second filing."""
 
 
 def leaders(ids, *, parked, left_unread):
@@ -37,7 +39,7 @@ def leaders(ids, *, parked, left_unread):
 def check(told, got):
     """Counts of each way in which a promise could have been broken."""
     faults = Counter(lost=0, unflagged_repeats=0, out_of_order=0, filed_twice=0, never_sent=0)
-    seen, ids, latest = set(), defaultdict(set), Counter()
+    seen, folded, ids, latest = set(), set(), defaultdict(set), Counter()
     allowed = {(r, one.body) for one in told if one.outcome != "refused" for r in one.readers}
     for one in got:
         faults["never_sent"] += not one.is_offer and (one.reader, one.body) not in allowed
@@ -48,7 +50,9 @@ def check(told, got):
                 latest[one.reader] = one.id
         seen.add((one.reader, one.body))
         ids[one.body].add(one.id)
-    faults["filed_twice"] = sum(len(distinct) > 1 for distinct in ids.values())
+        if one.copies > 1 and not one.is_offer:
+            folded.add(one.body)
+    faults["filed_twice"] = sum(len(ids[body]) > 1 or body in folded for body in ids)
     for one in told:
         if one.outcome == "filed":
             faults["lost"] += sum((reader, one.body) not in seen for reader in one.readers)

@@ -139,6 +139,7 @@ class Client:
                     in_turn=one is not reply and not is_offer,
                     may_lead=one["id"] in leading,
                     is_offer=is_offer,
+                    copies=one.get("repeats", 1),
                 )
             )
             if one.get("kind") == "ask":

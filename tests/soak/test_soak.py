@@ -27,6 +27,11 @@ def test_the_checker_sees_each_kind_of_fault():
     assert set(check(told, got).values()) == {1}
 
 
+def test_the_checker_sees_a_second_filing_that_was_folded_into_the_first():
+    got = Got("web", 1, "twice", flagged=False, in_turn=True, copies=2)
+    assert check([Told("twice", ("web",), "unknown")], [got])["filed_twice"] == 1
+
+
 @pytest.mark.parametrize(
     ("page", "parked", "left_unread", "is_in_order"),
     [
