@@ -3,8 +3,10 @@
 import argparse
 import platform
 import sqlite3
-import subprocess
+import sys
 import tempfile
+import time
+import traceback
 
 import psutil
 
@@ -14,21 +16,26 @@ from benchmarks import (
     dashboard,
     growth,
     peer,
+    scale,
     server,
     sizes,
     speed,
     stages,
+    syncs,
     tasks,
     tool_calls,
+    writers,
 )
-from benchmarks.timing import Figures
+from benchmarks.timing import Figures, NotMeasuredError
 from tests.support import Room
 
 SECTIONS = {
     "wake": speed.waking,
     "stages": stages.stages,
+    "syncs": syncs.measure,
     "peer": peer.measure,
     "fan-out": speed.fan_out,
+    "writers": writers.measure,
     "idle": speed.idling,
     "crowd": crowd.crowd,
     "start": speed.starting,
@@ -41,18 +48,21 @@ SECTIONS = {
     "server": server.clients,
     "slow-link": server.slow_link,
     "server-crowd": server.crowd,
-    "dashboard": lambda room: dashboard.measure(),
+    "dashboard": dashboard.measure,
 }
 
 # A figure, the most that it may be, and the figure that this is a multiple of.
 TARGETS = [
-    ("wake_ms", 6, "floor_ms"),
-    ("wake_beside_hcom_ms", 0.7, "hcom_wake_ms"),
-    ("long_park_wake_ms", 8, "floor_ms"),
-    ("send_ms", 3.5, "floor_ms"),
+    ("syncs_in_a_wake", 1, None),
+    ("syncs_in_an_exchange", 2, None),
+    ("wake_ms", 4.5, "floor_ms"),
+    ("wake_beside_hcom_ms", 0.6, "hcom_wake_ms"),
+    ("long_park_wake_ms", 6, "long_park_floor_ms"),
+    ("send_ms", 3, "send_floor_ms"),
+    ("small_sends_failed", 0, None),
     ("broadcast_32_ms", 32, "wake_ms"),
     ("woken_by_direct", 1, None),
-    ("parked_cpu_percent", 0.1, None),
+    ("parked_cpu_percent", 0.05, None),
     ("parked_memory_mb", 80, None),
     ("crowd_cpu_percent", 2, None),
     ("crowd_wake_ms", 1.5, "pair_wake_ms"),
@@ -66,8 +76,8 @@ TARGETS = [
     ("edit_hook_held_ms", 1.25, "edit_import_aiosqlite_ms"),
     ("tool_call_hooks_ms", 10, None),
     ("tool_definition_bytes", 4000, None),
-    ("prompt_bytes", 2400, None),
-    ("envelope_bytes", 1500, None),
+    ("prompt_bytes", 2100, None),
+    ("envelope_bytes", 1200, None),
     ("empty_wait_bytes", 16, None),
     *((f"{name}_large_ms", 1.5, f"{name}_new_ms") for name in growth.OPERATIONS),
     *((f"{name}_long_ms", 1.5, f"{name}_short_ms") for name in backlog.OPERATIONS),
@@ -96,7 +106,9 @@ TARGETS = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
-    chosen = parser.parse_args().sections or list(SECTIONS)
+    parser.add_argument("--quick", action="store_true", help="tiny sizes; the times mean little")
+    given = parser.parse_args()
+    chosen, scale.is_quick = given.sections or list(SECTIONS), given.quick
     if unknown := set(chosen) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
     print(
@@ -104,22 +116,29 @@ def main() -> None:
         f"SQLite {sqlite3.sqlite_version}"
     )
     figures: Figures = {}
+    left_out = {}
     for name in chosen:
-        with tempfile.TemporaryDirectory() as folder, Room(folder) as room:
-            try:
+        began = time.monotonic()
+        try:
+            with tempfile.TemporaryDirectory() as folder, Room(folder) as room:
                 measured = SECTIONS[name](room)
-            except subprocess.CalledProcessError as error:
-                print(f"{name}: not measured. {error} {(error.stderr or b'').decode()}")
-                continue
+        except Exception as error:  # noqa: BLE001 - the other sections are still worth having
+            measured, left_out[name] = {}, error
+            if not isinstance(error, NotMeasuredError):
+                traceback.print_exc()
+        print(f"\n{name} ({time.monotonic() - began:.0f} s)", flush=True)
         for figure, value in measured.items():
-            print(f"{figure:40}{value:10.2f}", flush=True)
+            print(f"  {figure:44}{value:12.3f}", flush=True)
         figures |= measured
     print()
     for figure, most, base in TARGETS:
         if figure in figures and (base is None or base in figures):
             value, unit = figures[figure] / figures.get(base, 1), f" × {base}" if base else ""
             verdict = "met   " if value <= most else "MISSED"
-            print(f"{verdict} {figure} = {value:.2f}{unit} (at most {most})")
+            print(f"{verdict} {figure} = {value:.3f}{unit} (at most {most})")
+    for name, error in left_out.items():
+        print(f"{name}: not measured. {str(error) or type(error).__name__}")
+    sys.exit(not all(isinstance(error, NotMeasuredError) for error in left_out.values()))
 
 
 main()

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from benchmarks.fill import backlog
+from benchmarks.scale import scaled
 from benchmarks.speed import cpu_seconds
 from benchmarks.timing import Figures, medians, milliseconds
 from tests.support import Room, Server
 
 OPERATIONS = ("page", "muted_wake", "thread_reply")
-_CPU_SECONDS = 20
 
 
 def measure(room: Room) -> Figures:
+    long = max(2000, scaled(100_000))
     with ExitStack() as rooms:
 
         def pair(count: int, *, one_thread: bool = False) -> tuple[Room, Server, Server]:
@@ -37,12 +38,13 @@ def measure(room: Room) -> Figures:
 
             return lambda: milliseconds(exchange) / 2
 
-        muted = {size: pair(count) for size, count in (("short", 2000), ("long", 100_000))}
+        muted = {size: pair(count) for size, count in (("short", 2000), ("long", long))}
         for _, _, web in muted.values():
             web("mute", sender="api", minutes=60)
-        figures = medians(11, {"page_short_ms": page(2000), "page_long_ms": page(100_000)})
+        figures = medians(11, {"page_short_ms": page(2000), "page_long_ms": page(long)})
         figures |= medians(
-            101, {"thread_reply_short_ms": reply(100), "thread_reply_long_ms": reply(20_000)}
+            101,
+            {"thread_reply_short_ms": reply(100), "thread_reply_long_ms": reply(scaled(20_000))},
         )
         wakes = {f"muted_wake_{size}_ms": lambda of=of: _wake(*of) for size, of in muted.items()}
         return figures | medians(11, wakes) | _parked_cpu(muted)
@@ -60,14 +62,14 @@ def _wake(room: Room, api: Server, web: Server) -> float:
 
 
 def _parked_cpu(muted: dict[str, tuple[Room, Server, Server]]) -> Figures:
-    processes = {}
+    processes, seconds = {}, scaled(20)
     for size, (room, _, web) in muted.items():
-        web.start("wait", timeout_seconds=_CPU_SECONDS + 30)
+        web.start("wait", timeout_seconds=seconds + 30)
         room.await_parked("web")
         processes[size] = web.process.pid
     before = {size: cpu_seconds(process) for size, process in processes.items()}
-    time.sleep(_CPU_SECONDS)
+    time.sleep(seconds)
     return {
-        f"muted_{size}_cpu_percent": (cpu_seconds(process) - before[size]) / _CPU_SECONDS * 100
+        f"muted_{size}_cpu_percent": (cpu_seconds(process) - before[size]) / seconds * 100
         for size, process in processes.items()
     }

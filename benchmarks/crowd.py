@@ -5,6 +5,7 @@ import os
 import statistics
 import time
 
+from benchmarks.scale import scaled
 from benchmarks.speed import cpu_seconds
 from benchmarks.timing import Figures
 from morse_core import Mailbox, Member
@@ -21,14 +22,14 @@ async def _measure(room: Room) -> Figures:
     small, large = (Mailbox("shop", path=room.folder / name, environ={}) for name in "ab")
     async with small, large:
         pairs = [(await box.join("asker"), await box.join("expert")) for box in (small, large)]
-        members = [await large.join(f"agent{number}") for number in range(MEMBERS)]
+        members = [await large.join(f"agent{number}") for number in range(scaled(MEMBERS))]
         parks = [asyncio.create_task(member.wait(timeout=900)) for member in members]
-        while sum(agent.presence == "parked" for agent in await large.roster()) < MEMBERS:
+        while sum(agent.presence == "parked" for agent in await large.roster()) < len(members):
             await asyncio.sleep(0.5)
-        before = cpu_seconds(os.getpid())
-        await asyncio.sleep(20)
-        percent = (cpu_seconds(os.getpid()) - before) / 20 * 100
-        rounds = [[await _wake_ms(*pair) for pair in pairs] for _ in range(60)]
+        before, seconds = cpu_seconds(os.getpid()), scaled(20)
+        await asyncio.sleep(seconds)
+        percent = (cpu_seconds(os.getpid()) - before) / seconds * 100
+        rounds = [[await _wake_ms(*pair) for pair in pairs] for _ in range(scaled(60))]
         for park in parks:
             park.cancel()
         await asyncio.wait(parks)

@@ -3,7 +3,6 @@
 "On the screen" means that the text has been written to the terminal.
 """
 
-import argparse
 import asyncio
 import fcntl
 import os
@@ -12,7 +11,6 @@ import statistics
 import struct
 import subprocess
 import sys
-import tempfile
 import termios
 import time
 from collections.abc import AsyncIterator, Awaitable
@@ -21,10 +19,13 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.fill import fill
+from benchmarks.fill import AGENTS, large_store
+from benchmarks.scale import scaled
+from benchmarks.speed import cpu_seconds
 from morse_core import Mailbox, Member
+from tests.support import Room
 
-ROOM, AGENTS, COLUMNS, ROWS = "bench", 100, 140, 40
+ROOM, COLUMNS, ROWS = "shop", 140, 40
 RATE, TASKS = 200, 1000
 _UP, _END, _ESCAPE = "\x1b[A", "\x1b[F", "\x1b"
 
@@ -89,17 +90,17 @@ async def first_paint(store: Path, *texts: str, **variables: str) -> float:
         return (time.perf_counter() - began) * 1000
 
 
-async def idle_cpu_percent(terminal: Terminal, seconds: float = 64) -> float:
+async def idle_cpu_percent(terminal: Terminal) -> float:
     await asyncio.sleep(3)
-    before = sum(terminal.process.cpu_times()[:2])
+    before, seconds = cpu_seconds(terminal.process.pid), scaled(64)
     await asyncio.sleep(seconds)
-    return (sum(terminal.process.cpu_times()[:2]) - before) / seconds * 100
+    return (cpu_seconds(terminal.process.pid) - before) / seconds * 100
 
 
 async def commit_to_screen(terminal: Terminal, sender: Member) -> list[float]:
     """Timed from before the send, so the commit itself is counted too."""
     times = []
-    for number in range(60):
+    for number in range(scaled(60)):
         body = f"marker{number:03}"
         times.append(await terminal.ms_until(body, sender.send("agent1", body)))
         await asyncio.sleep(0.15 + number % 7 * 0.03)
@@ -119,7 +120,7 @@ async def flood(members: list[Member], sent: list[float]) -> None:
 async def keys(terminal: Terminal) -> list[float]:
     """Leaving and rejoining the tail of the log, and typing in the composer."""
     times = []
-    for key, text in [(_UP, "End follows"), (_END, " live ")] * 20:
+    for key, text in [(_UP, "End follows"), (_END, " live ")] * scaled(20):
         times.append(await terminal.ms_until(text, key))
         await asyncio.sleep(0.21)
     await terminal.ms_until("new line", "c")
@@ -135,7 +136,7 @@ async def roam(terminal: Terminal) -> None:
         terminal.type(key)
         await asyncio.sleep(0.2)
     terminal.type(_END)
-    await asyncio.sleep(25)
+    await asyncio.sleep(scaled(25))
 
 
 async def busy_room(store: Path) -> dict[str, float]:
@@ -161,10 +162,12 @@ async def board(store: Path) -> dict[str, float]:
     """With 1,000 tasks: opening the board, and a task's move until it is on the screen."""
     async with Mailbox(ROOM, path=store, environ={}) as mailbox:
         lead, worker = await mailbox.join("lead"), await mailbox.join("worker")
-        added = [await lead.add_task(f"job{number:04}", to="worker") for number in range(TASKS)]
+        added = [
+            await lead.add_task(f"job{number:04}", to="worker") for number in range(scaled(TASKS))
+        ]
         async with watching(store) as terminal:
             await terminal.shows("2 online")
-            opening, times = await terminal.ms_until("Open · 1,000", "B"), []
+            opening, times = await terminal.ms_until(f"Open · {len(added):,}", "B"), []
             for task in added[-20:]:
                 await asyncio.sleep(0.3)
                 times.append(await terminal.ms_until(task.title, worker.finish_task(task.id)))
@@ -179,7 +182,7 @@ async def both_rooms(empty: Path, full: Path) -> dict[str, float]:
             await first_paint(empty, "This room is empty", "no agent is online"),
             await first_paint(full, "latest", f"{AGENTS} offline"),
         )
-        for _ in range(7)
+        for _ in range(scaled(7))
     ]
     bare, loaded = map(statistics.median, zip(*pairs, strict=True))
     paints = {"first_paint_empty_ms": bare, "first_paint_full_ms": loaded}
@@ -187,20 +190,11 @@ async def both_rooms(empty: Path, full: Path) -> dict[str, float]:
     return paints | {"first_paint_ratio": loaded / bare} | await busy_room(full)
 
 
-def measure(messages: int = 1_000_000) -> dict[str, float]:
-    with tempfile.TemporaryDirectory(prefix="morse-bench-") as folder:
-        full = Path(folder, "full.db")
-        fill(full, room=ROOM, messages=messages, agents=AGENTS)
-        return asyncio.run(both_rooms(Path(folder, "empty.db"), full))
+def measure(room: Room) -> dict[str, float]:
+    large_store(full := room.folder / "full.db")
+    return asyncio.run(both_rooms(room.folder / "empty.db", full))
 
 
 def _spread(name: str, times: list[float]) -> dict[str, float]:
     p95 = statistics.quantiles(times, n=20)[-1]
     return {f"{name}_p50_ms": statistics.median(times), f"{name}_p95_ms": p95}
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--messages", type=int, default=1_000_000)
-    for name, value in measure(parser.parse_args().messages).items():
-        print(f"{name:<32}{value:10.2f}")

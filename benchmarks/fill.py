@@ -1,15 +1,22 @@
 """Builds a large room quickly, by writing the rows that a year of ordinary use would leave."""
 
 import asyncio
+import atexit
 import itertools
+import os
 import random
+import shutil
 import sqlite3
+import tempfile
 import time
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
+from benchmarks.scale import scaled
 from morse_core import Mailbox
 
+MESSAGES, AGENTS = 1_000_000, 100
 COMMON_WORDS = ["the", "is", "build", "test", "schema", "deploy", "export", "route", "cache", "and"]
 _YEAR = 365 * 86400
 _BATCH = 20_000
@@ -50,6 +57,22 @@ def fill(path: Path, *, room: str, messages: int, agents: int) -> None:
                 )
             _insert(db, said, delivered)
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def large_store(path: Path) -> None:
+    """A million messages and 100 members in the room `shop`. Each run fills it only once."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    shutil.copy(_large_store(), path)
+    with path.open() as copy:
+        os.fsync(copy.fileno())  # or the first timed commits would wait behind all of it
+
+
+@cache
+def _large_store() -> Path:
+    path = Path(tempfile.mkdtemp(prefix="morse-bench-"), "large.db")
+    atexit.register(shutil.rmtree, path.parent)
+    fill(path, room="shop", messages=scaled(MESSAGES), agents=AGENTS)
+    return path
 
 
 def backlog(path: Path, sender: str, reader: str, count: int, *, one_thread: bool = False) -> None:

@@ -3,11 +3,10 @@
 import random
 from collections.abc import Callable
 
-from benchmarks.fill import fill
+from benchmarks.fill import AGENTS, fill, large_store
 from benchmarks.timing import QUESTION, Figures, medians, milliseconds, wake_ms
 from tests.support import Room
 
-MESSAGES = 1_000_000
 OPERATIONS = ("send", "wake", "inbox", "receipts", "roster", "counters")
 _QUERIES = (
     "the",
@@ -22,21 +21,22 @@ _QUERIES = (
 def growth(room: Room) -> Figures:
     with Room(room.folder / "large") as large:
         large.folder.mkdir()
-        fill(room.store, room="shop", messages=0, agents=100)
-        fill(large.store, room="shop", messages=MESSAGES, agents=100)
-        trials = {"new": _trials(room), "large": _trials(large)}
-        figures = {"large_store_mb": large.store.stat().st_size / 2**20}
-        for name in OPERATIONS:
-            rounds = {"wake": 40, "counters": 11}.get(name, 200)
-            figures |= medians(
-                rounds, {f"{name}_{size}_ms": of[name] for size, of in trials.items()}
-            )
-        (searcher,) = large.join("agent2")
-        searches = {
-            query: lambda query=query: milliseconds(lambda: searcher("history", query=query))
-            for query in _QUERIES
-        }
-        return figures | {"slowest_search_ms": max(medians(5, searches).values())}
+        fill(room.store, room="shop", messages=0, agents=AGENTS)
+        large_store(large.store)
+        return {"large_store_mb": large.store.stat().st_size / 2**20} | compare(room, large)
+
+
+def compare(new: Room, large: Room) -> Figures:
+    trials, figures = {"new": _trials(new), "large": _trials(large)}, {}
+    for name in OPERATIONS:
+        rounds = {"wake": 40, "counters": 11}.get(name, 200)
+        figures |= medians(rounds, {f"{name}_{size}_ms": of[name] for size, of in trials.items()})
+    (searcher,) = large.join("agent2")
+    searches = {
+        query: lambda query=query: milliseconds(lambda: searcher("history", query=query))
+        for query in _QUERIES
+    }
+    return figures | {"slowest_search_ms": max(medians(5, searches).values())}
 
 
 def _trials(room: Room) -> dict[str, Callable[[], float]]:

@@ -16,13 +16,14 @@ _ROUNDS = 100
 
 
 def measure(room) -> dict[str, float]:
-    from benchmarks.timing import medians, wake_ms
+    from benchmarks.timing import NotMeasuredError, medians, wake_ms
 
     home, venv = room.folder / "home", room.folder / "venv"
     home.mkdir()
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     install = [venv / "bin/pip", "install", "--quiet", "--only-binary=:all:", f"hcom=={VERSION}"]
-    subprocess.run(install, check=True, capture_output=True)
+    if (installed := subprocess.run(install, capture_output=True, text=True)).returncode:
+        raise NotMeasuredError(f"hcom could not be installed. {installed.stderr}")
     isolated = ["unshare", "--net", "--map-root-user", sys.executable, "-I", __file__]
     env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": home, "HCOM_DIR": home / "hcom"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -33,7 +34,7 @@ def measure(room) -> dict[str, float]:
             with suppress(BrokenPipeError):
                 os.write(timer.stdin.fileno(), b"\n")
             if not (timed := timer.stdout.readline()):
-                raise subprocess.CalledProcessError(timer.wait(), timer.args)
+                raise NotMeasuredError("hcom did not run in a network namespace of its own.")
             return float(timed)
 
         trials = {

@@ -10,6 +10,7 @@ from functools import partial
 import psutil
 
 from benchmarks import dashboard
+from benchmarks.scale import scaled
 from benchmarks.speed import cpu_seconds
 from benchmarks.timing import Figures, medians, milliseconds, process_ms, wake_ms
 from morse_core import Mailbox
@@ -60,18 +61,18 @@ async def _crowd(small: Room, large: Room) -> Figures:
         pairs = [(await join(room, "asker"), await join(room, "expert")) for room in (small, large)]
         await _wake_ms(*pairs[1])
         before, members = _megabytes(large.host.pid), []
-        for number in range(AGENTS):
+        for number in range(scaled(AGENTS)):
             members.append(await join(large, f"agent{number}"))
         parks = [asyncio.create_task(member.wait(timeout=900)) for member in members]
-        while large.sql("SELECT count(*) FROM parks")[0][0] < AGENTS:
+        while large.sql("SELECT count(*) FROM parks")[0][0] < len(members):
             await asyncio.sleep(0.5)
-        used = cpu_seconds(large.host.pid)
-        await asyncio.sleep(30)
+        used, seconds = cpu_seconds(large.host.pid), scaled(30)
+        await asyncio.sleep(seconds)
         figures = {
-            "served_crowd_cpu_percent": (cpu_seconds(large.host.pid) - used) / 30 * 100,
-            "served_mb_each": (_megabytes(large.host.pid) - before) / AGENTS,
+            "served_crowd_cpu_percent": (cpu_seconds(large.host.pid) - used) / seconds * 100,
+            "served_mb_each": (_megabytes(large.host.pid) - before) / len(members),
         }
-        times = [[await _wake_ms(*pair) for pair in pairs] for _ in range(60)]
+        times = [[await _wake_ms(*pair) for pair in pairs] for _ in range(scaled(60))]
         two, many = map(statistics.median, zip(*times, strict=True))
         began = time.perf_counter()
         await pairs[1][0].send("*", "news")
@@ -101,14 +102,13 @@ def slow_link(room: Room) -> Figures:
 
 async def _slow_link(room: Room) -> Figures:
     async with Proxy(int(room.url.rpartition(":")[2]), delay=DELAY_SECONDS) as slow:
-        near = {"MORSE_ROOM": "shop"}
-        far = near | {"MORSE_URL": slow.url, "MORSE_TOKEN": room.env["MORSE_TOKEN"]}
+        far = {"MORSE_URL": slow.url, "MORSE_TOKEN": room.env["MORSE_TOKEN"]}
         paints = [
             [
                 await dashboard.first_paint(room.store, "latest", "2 online", **env)
-                for env in (near, far)
+                for env in ({}, far)
             ]
-            for _ in range(5)
+            for _ in range(scaled(5))
         ]
         async with dashboard.watching(room.store, **far) as terminal:
             await terminal.shows("latest", "2 online")

@@ -3,15 +3,18 @@
 import random
 import signal
 import sqlite3
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
 
+from benchmarks.scale import scaled
 from benchmarks.timing import QUESTION, Figures, medians, milliseconds, process_ms, wake_ms
 from tests.support import MORSE, Room
 
@@ -49,17 +52,22 @@ def waking(room: Room) -> Figures:
             asker("send", to="operator", body=QUESTION.format(random.random()))
 
     with floor(room.folder) as floor_ms:
-        figures = medians(
-            60, {"floor_ms": floor_ms, "wake_ms": lambda: wake_ms(asker, expert, "expert")}
-        )
-    figures |= medians(
-        7, {"long_park_wake_ms": lambda: wake_ms(asker, expert, "expert", long_rest)}
-    )
-    return figures | medians(15, {"send_ms": lambda: milliseconds(hundred_sends) / 100})
+
+        def steady_floor_ms() -> float:
+            return statistics.median(floor_ms() for _ in range(5))
+
+        wake = partial(wake_ms, asker, expert, "expert")
+        wakes = {"floor_ms": floor_ms, "wake_ms": wake}
+        long = {"long_park_floor_ms": steady_floor_ms, "long_park_wake_ms": lambda: wake(long_rest)}
+        sends = {
+            "send_floor_ms": steady_floor_ms,
+            "send_ms": lambda: milliseconds(hundred_sends) / 100,
+        }
+        return medians(60, wakes) | medians(7, long) | medians(15, sends)
 
 
 def fan_out(room: Room) -> Figures:
-    names = [f"agent{number}" for number in range(32)]
+    names = [f"agent{number}" for number in range(scaled(32))]
     sender, *agents = room.join("sender", *names)
     broadcasts, woken = [], []
 
@@ -84,17 +92,17 @@ def fan_out(room: Room) -> Figures:
         woken.append(sum(now > then for then, now in zip(before, after, strict=True)))
         time.sleep(0.13)
     # The median, because a process's own poll now and then falls within the few milliseconds.
-    return {"broadcast_32_ms": sorted(broadcasts)[2], "woken_by_direct": sorted(woken)[3]}
+    return {"broadcast_32_ms": sorted(broadcasts)[2], "woken_by_direct": statistics.median(woken)}
 
 
 def idling(room: Room) -> Figures:
     (agent,) = room.join("sleeper", MORSE_FORMAT=None)
     agent.start("wait", timeout_seconds=300)
     time.sleep(5)
-    before = cpu_seconds(agent.process.pid)
-    time.sleep(20)
+    before, seconds = cpu_seconds(agent.process.pid), scaled(40)  # twenty polls
+    time.sleep(seconds)
     figures = {
-        "parked_cpu_percent": (cpu_seconds(agent.process.pid) - before) / 20 * 100,
+        "parked_cpu_percent": (cpu_seconds(agent.process.pid) - before) / seconds * 100,
         "parked_memory_mb": psutil.Process(agent.process.pid).memory_info().rss / 2**20,
     }
     return figures | {"slowest_exit_ms": max(_exits(room, locked) for locked in (False, True))}

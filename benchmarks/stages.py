@@ -47,6 +47,7 @@ _LAST = ("pipe_out", "pipes")
 
 
 def stages(room) -> dict[str, float]:
+    from benchmarks.scale import scaled
     from benchmarks.timing import short_rest, wake_ms
 
     room.command = [sys.executable, "-P", __file__]
@@ -57,7 +58,7 @@ def stages(room) -> dict[str, float]:
         short_rest()
         starts.append(time.perf_counter())
 
-    totals = [wake_ms(*servers, "expert", rest) for _ in range(60)]
+    totals = [wake_ms(*servers, "expert", rest) for _ in range(scaled(60))]
     for server in servers:
         server.hang_up()
     marks = {name: json.loads((room.folder / name).read_text()) for name in ("asker", "expert")}

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
+from benchmarks.scale import scaled
 from benchmarks.timing import Figures, medians, milliseconds
 from tests.support import Room
 
@@ -16,7 +17,7 @@ _OPEN = 20
 def measure(room: Room) -> Figures:
     with Room(room.folder / "large") as large:
         large.folder.mkdir()
-        trials = {"new": _trials(room, 0), "large": _trials(large, FINISHED)}
+        trials = {"new": _trials(room, 0), "large": _trials(large, scaled(FINISHED))}
         figures: Figures = {}
         for name in OPERATIONS:
             figures |= medians(101, {f"{name}_{size}_ms": of[name] for size, of in trials.items()})

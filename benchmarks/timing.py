@@ -6,12 +6,17 @@ import subprocess
 import time
 from collections.abc import Callable
 
+from benchmarks.scale import scaled
 from tests.support import Server
 
 QUESTION = "Does the orders export page by cursor or by offset, and what ends the last page? #{}"
 ANSWER = "By cursor. The last page has a null next_cursor, and an empty range is a plain 200. #{}"
 
 Figures = dict[str, float]
+
+
+class NotMeasuredError(Exception):
+    """This machine lacks something that a section needs."""
 
 
 def milliseconds(action: Callable[[], object]) -> float:
@@ -22,7 +27,7 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 def medians(rounds: int, trials: dict[str, Callable[[], float]]) -> Figures:
     """Takes the trials in turn, so that a slow spell of the machine weighs on all alike."""
-    samples = [[trial() for trial in trials.values()] for _ in range(rounds)]
+    samples = [[trial() for trial in trials.values()] for _ in range(scaled(rounds))]
     return dict(zip(trials, map(statistics.median, zip(*samples, strict=True)), strict=True))
 
 
