@@ -7,7 +7,7 @@ import argparse
 import sys
 import tempfile
 
-from tests.soak import network, race, storm
+from tests.soak import network, postgres, race, storm
 from tests.support import Room
 
 SIZES = {
@@ -19,10 +19,15 @@ SIZES = {
     "tasks": (1000, "tasks in the race"),
     "task-kills": (100, "SIGKILLs in the race"),
     "host-kills": (20, "SIGKILLs of `morse serve`"),
+    "crashes": (5, "crashes of PostgreSQL, before its one failover"),
     "seed": (1, "of the random choices"),
 }
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--only", choices=["mail", "tasks", "server"], help="run one part")
+parser.add_argument(
+    "--only",
+    choices=["mail", "tasks", "server", "postgres"],
+    help="run one part; `postgres` needs nginx and PostgreSQL, and runs only if it is named",
+)
 for option, (default, meaning) in SIZES.items():
     parser.add_argument(f"--{option}", type=int, default=default, help=f"{meaning} ({default})")
 parser.add_argument(
@@ -34,20 +39,32 @@ MAIL = {
     name: getattr(given, name)
     for name in ("servers", "messages", "burst", "kills", "stops", "pause_file")
 }
+
+
+def in_a_room(run):
+    def run_in(folder, **sizes):
+        with Room(folder) as room:
+            return run(room, **sizes)
+
+    return run_in
+
+
+HOSTED = MAIL | {"host_kills": given.host_kills}
 PARTS = {
-    "mail": (storm.soak, storm.failures, MAIL),
+    "mail": (in_a_room(storm.soak), storm.failures, MAIL),
     "tasks": (
-        race.race,
+        in_a_room(race.race),
         race.failures,
         {"racers": given.servers, "tasks": given.tasks, "kills": given.task_kills},
     ),
-    "server": (network.soak, network.failures, MAIL | {"host_kills": given.host_kills}),
+    "server": (in_a_room(network.soak), network.failures, HOSTED),
+    "postgres": (postgres.soak, postgres.failures, HOSTED | {"crashes": given.crashes}),
 }
 wrong = {}
-for part in [given.only] if given.only else PARTS:
+for part in [given.only] if given.only else ["mail", "tasks", "server"]:
     run, failures, sizes = PARTS[part]
-    with tempfile.TemporaryDirectory() as folder, Room(folder) as room:
-        figures = run(room, **sizes, seed=given.seed)
+    with tempfile.TemporaryDirectory() as folder:
+        figures = run(folder, **sizes, seed=given.seed)
     print(part)
     for name, value in figures.items():
         print(f"  {name:28}{value}", flush=True)

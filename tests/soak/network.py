@@ -2,12 +2,12 @@
 
 import random
 import time
-from collections import deque
 
 import psutil
 
 from tests import proxy
 from tests.soak import storm
+from tests.soak.notices import CEILING, Notices
 
 _HARM_EVERY_SECONDS = 0.5
 
@@ -17,12 +17,13 @@ def soak(room, *, host_kills, seed=1, **sizes):
         room.env["MORSE_URL"] = between.url
         harm = _Harm(room, between, host_kills, random.Random(seed))
         figures = storm.soak(room, **sizes, seed=seed, also=harm.step)
-    return figures | harm.counts | harm.memory() | {"most_notices_in_a_minute": harm.most_notices}
+    notices = {"most_notices_in_a_minute": harm.notices.most_in_a_minute}
+    return figures | harm.counts | harm.memory() | notices
 
 
 def failures(figures):
     bounds = {
-        "most_notices_in_a_minute": figures["most_notices_in_a_minute"] <= 6,
+        "most_notices_in_a_minute": figures["most_notices_in_a_minute"] <= CEILING,
         "host_memory_growth_mb": figures["host_memory_growth_mb"] < 10,
     }
     return storm.failures(figures) | {name: figures[name] for name, ok in bounds.items() if not ok}
@@ -34,18 +35,18 @@ class _Harm:
     def __init__(self, room, between, host_kills, dice):
         self.room, self.between, self.host_kills, self.dice = room, between, host_kills, dice
         self.counts = dict.fromkeys(("host_kills", "cuts", "stalls", "half_closes"), 0)
-        self.next_at, self.notices, self.most_notices, self.megabytes = 0, deque(), 0, []
+        self.next_at, self.notices, self.megabytes = 0, Notices(room), []
 
     def step(self, progress):
         if self.counts["host_kills"] < min(self.host_kills, int(self.host_kills * progress * 1.5)):
             self.room.restart_host()
             self.counts["host_kills"] += 1
-            self.next_at, self.megabytes = time.monotonic() + 1, []
+            self.next_at, self.megabytes = time.monotonic() + 1, [self._host_megabytes()]
         if time.monotonic() >= self.next_at:
             self.next_at = time.monotonic() + _HARM_EVERY_SECONDS
             self.between.loop.call_soon_threadsafe(self._harm_a_link)
-            self.megabytes.append(psutil.Process(self.room.host.pid).memory_info().rss / storm.MIB)
-            self._count_notices()
+            self.megabytes.append(self._host_megabytes())
+            self.notices.read()
 
     def memory(self):
         """From halfway through the last server's life, when its caches have filled."""
@@ -54,6 +55,9 @@ class _Harm:
             "host_memory_mb": round(self.megabytes[-1]),
             "host_memory_growth_mb": round(growth, 1),
         }
+
+    def _host_megabytes(self):
+        return psutil.Process(self.room.host.pid).memory_info().rss / storm.MIB
 
     def _harm_a_link(self):
         if self.between.links:
@@ -66,14 +70,3 @@ class _Harm:
                 link.stall(22 if self.counts[how] % 50 == 0 else self.dice.uniform(0.1, 2))
             else:
                 link.half_close(towards_client=self.dice.random() < 0.5)
-
-    def _count_notices(self):
-        """From the running totals, which the rule that keeps the ceiling does not read."""
-        before = time.monotonic()
-        totals = dict(self.room.sql("SELECT agent_id, total FROM tallies WHERE name = 'notices'"))
-        self.notices.append((before, totals))
-        while time.monotonic() - self.notices[0][0] >= 60:
-            self.notices.popleft()
-        earlier = self.notices[0][1]
-        given = (total - earlier.get(agent, 0) for agent, total in totals.items())
-        self.most_notices = max([self.most_notices, *given])

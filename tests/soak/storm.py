@@ -54,17 +54,19 @@ def soak(room, *, servers, messages, kills, stops, burst, seed=1, pause_file=Non
         clock = _Clock(record, pause_file)
 
         def progress():
-            return record.counts["filed"] / messages
+            return min(1, record.counts["filed"] / messages)
 
-        with _running(record, clients, person, lambda: stops * min(1, progress())) as running:
-            while progress() < 1 or harm.kills < kills or record.counts["stops"] < stops:
+        with _running(record, clients, person, lambda: stops * progress()) as running:
+            share = 0
+            while share < 1 or harm.kills < kills or record.counts["stops"] < stops:
                 if any(one.done() for one in running):
                     break
                 clock.tick()
-                harm.catch_up(kills * min(1, progress()))
+                share = progress()
+                harm.catch_up(kills * share)
                 if also:
-                    also(progress())
-                gauge.read(progress())
+                    also(share)
+                gauge.read(share)
                 time.sleep(0.02)
         resources = gauge.figures()
         for client in clients:
@@ -81,7 +83,7 @@ def soak(room, *, servers, messages, kills, stops, burst, seed=1, pause_file=Non
         **check(record.told, record.got),
         **task_work.figures(record, person.all_tasks()),
         "errors": sorted(set(record.errors)),
-        "integrity": room.sql("PRAGMA integrity_check")[0][0],
+        **(_sqlite_figures(room, gauge.wal_sizes) if room.store.exists() else {}),
         **_books(room),
         "dashboard_alive": dashboard.poll() is None,
         **resources,
@@ -94,11 +96,11 @@ def failures(figures):
     zeros += ["stops_ignored", *task_work.FAULTS, "errors"]
     wrong = {name: figures[name] for name in zeros if figures[name]}
     bounds = {
-        "integrity": figures["integrity"] == "ok",
+        "integrity": figures.get("integrity", "ok") == "ok",
         "books_balance": figures["books_balance"],
         "dashboard_alive": figures["dashboard_alive"],
         # The log must grow for as long as a reader is frozen or starved, so its peak proves little.
-        "usual_wal_mb": figures["usual_wal_mb"] < 16,
+        "usual_wal_mb": figures.get("usual_wal_mb", 0) < 16,
         "descriptor_growth": figures["descriptor_growth"] <= 2,
         "server_memory_growth_mb": figures["server_memory_growth_mb"] < 5,
         "dashboard_memory_growth_mb": figures["dashboard_memory_growth_mb"] < 20,
@@ -127,7 +129,7 @@ class _Clock:
 
     def __init__(self, record, pause_file):
         self.record, self.pause_file = record, pause_file
-        self.began, self.reports = time.monotonic(), 0
+        self.began, self.reports, self.filed = time.monotonic(), 0, []
 
     def seconds(self):
         return round(time.monotonic() - self.began)
@@ -143,6 +145,8 @@ class _Clock:
             self.reports += 1
             counts = ", ".join(f"{n:,} {name}" for name, n in self.record.counts.copy().items())
             print(f"{self.seconds()} s: {counts}", *set(self.record.errors), sep="; ", flush=True)
+            self.filed.append(self.record.counts["filed"])
+            assert self.filed.count(self.filed[-1]) <= 10, "nothing was filed in ten minutes"
 
 
 class _Harm:
@@ -190,8 +194,6 @@ class _Gauge:
         now = self.usage()
         growth = [(b[0] - a[0], b[1] - a[1]) for a, b in zip(self.halfway, now, strict=True)]
         return {
-            "largest_wal_mb": round(max(self.wal_sizes) / MIB, 1),
-            "usual_wal_mb": round(statistics.median(self.wal_sizes) / MIB, 1),
             "descriptor_growth": max(descriptors for descriptors, _ in growth),
             "server_memory_mb": round(max(memory for _, memory in now[1:]), 1),
             "server_memory_growth_mb": round(max(memory for _, memory in growth[1:]), 1),
@@ -217,6 +219,14 @@ def _open_dashboard(room):
 
     threading.Thread(target=discard_frames, daemon=True).start()
     return dashboard
+
+
+def _sqlite_figures(room, wal_sizes):
+    return {
+        "integrity": room.sql("PRAGMA integrity_check")[0][0],
+        "largest_wal_mb": round(max(wal_sizes) / MIB, 1),
+        "usual_wal_mb": round(statistics.median(wal_sizes) / MIB, 1),
+    }
 
 
 def _books(room):
