@@ -20,8 +20,11 @@ from morse_core.service.interfaces import Room
 from morse_core.settings import Settings, full_path
 
 _PATIENCE_SECONDS = 20
+# A harness that has drawn nothing yet is asking nothing, and is only slow.
+_PATIENCE_SECONDS_WHILE_BLANK = 60
 _POLL_SECONDS = 0.2
 _LAST_LINES = 12
+_BLANK = "It printed nothing."
 
 State = Literal["starting", "started", "running", "failed"]
 
@@ -117,20 +120,30 @@ async def start(
             if outcome.state == "starting":
                 waiting[names.key(one.name)] = outcome
             yield outcome
-    give_up_at = time.monotonic() + _PATIENCE_SECONDS
+    began = time.monotonic()
     while waiting:
         await asyncio.sleep(_POLL_SECONDS)
-        is_late = time.monotonic() > give_up_at
-        online = {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
-        present = terminals.listed(server)
+        waited = time.monotonic() - began
+        online, present = await _online(room), terminals.listed(server)
         for key in [*waiting]:
             terminal = present.get(key)
             if terminal is None or not terminal.is_running:
-                yield waiting.pop(key)._replace(state="failed", output=_last_output(terminal))
+                output = _last_output(terminal) or _BLANK
+                yield waiting.pop(key)._replace(state="failed", output=output)
             elif key in online and (report := joining.read_report(_report(server, key))):
                 yield _with_report(waiting.pop(key)._replace(state="started"), report)
-            elif is_late:
-                yield waiting.pop(key)._replace(output=_last_output(terminal))
+            elif waited > _PATIENCE_SECONDS:
+                output = _last_output(terminal)
+                if _is_from_a_harness(output) or waited > _PATIENCE_SECONDS_WHILE_BLANK:
+                    yield waiting.pop(key)._replace(output=output or _BLANK)
+
+
+async def has_joined(room: Room, name: str) -> bool:
+    return names.key(name) in await _online(room)
+
+
+async def _online(room: Room) -> set[str]:
+    return {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
 
 
 async def _open(
@@ -193,9 +206,14 @@ def _with_report(outcome: Outcome, report: joining.Report) -> Outcome:
     return outcome._replace(is_resumed=report.is_resumed, notes=(*outcome.notes, *afresh))
 
 
+def _is_from_a_harness(output: str) -> bool:
+    """`join` prints lines of its own before it starts one."""
+    return any(not line.startswith("morse: ") for line in output.splitlines())
+
+
 def _last_output(terminal: Terminal | None) -> str:
     try:
         lines = terminal.screen(scrollback=_LAST_LINES).splitlines() if terminal else []
     except MorseError:
         lines = []
-    return "\n".join([*filter(None, lines)][-_LAST_LINES:]) or "It printed nothing."
+    return "\n".join([*filter(None, lines)][-_LAST_LINES:])

@@ -173,15 +173,21 @@ def _program(entry: Entry, settings: Settings) -> str:
     return shlex.join([harness or "its role's harness", *entry.args])
 
 
-def _go_to_dashboard(outcomes: Sequence[Outcome]) -> None:
+def _offer_terminal(name: str) -> None:
     """A harness often starts with a question of its own, such as whether to trust the folder."""
+    if run(lambda room: starting.has_joined(room, name)):  # while the person saw to another
+        show([[("✓ ", "green"), display.name(name), " has joined since."]])
+    elif typer.confirm(f"Go to {name}'s terminal? {terminals.LEAVE_KEY} comes back.", default=True):
+        attach(name)
+
+
+def _go_to_dashboard(outcomes: Sequence[Outcome]) -> None:
     from morse_tui.cli.watching import watch
 
     with suppress(typer.Abort):
         for outcome in outcomes:
-            question = f"Go to {outcome.name}'s terminal? {terminals.LEAVE_KEY} comes back."
-            if outcome.state == "starting" and typer.confirm(question, default=True):
-                attach(outcome.name)
+            if outcome.state == "starting":
+                _offer_terminal(outcome.name)
         has_news = any(one.state == "failed" or one.notes for one in outcomes)
         if not has_news or typer.confirm("Open the dashboard?", default=True):
             watch()

@@ -1,12 +1,18 @@
 """`morse`, with limits that a busy machine does not exceed. The real ones suit a person."""
 
+import os
 import sys
 
 from morse_core.fleet import ending, starting, tmux
 from morse_tui.cli import main
 
 patience = float(sys.argv.pop(1))
-for module in (ending, starting, tmux):
-    assert module._PATIENCE_SECONDS
-    module._PATIENCE_SECONDS = patience
+for module, limit, seconds in (
+    (ending, "_PATIENCE_SECONDS", patience),
+    (tmux, "_PATIENCE_SECONDS", patience),
+    (starting, "_PATIENCE_SECONDS", float(os.environ.get("SECONDS_TO_JOIN", patience))),
+    (starting, "_PATIENCE_SECONDS_WHILE_BLANK", patience),
+):
+    assert hasattr(module, limit)
+    setattr(module, limit, seconds)
 main()

@@ -13,6 +13,8 @@ if arguments == ["--version"]:
     sys.exit()
 if "--crash" in arguments:
     sys.exit("the licence has expired")
+if "--ask" in arguments:
+    input("Trust this folder? ")
 
 
 def value(option):
@@ -32,7 +34,8 @@ subprocess.run([*morse, "hook", "claude"], input=json.dumps(event), text=True)
 run = {"arguments": arguments, "env": dict(os.environ), "folder": os.getcwd(), "pid": os.getpid()}
 with (home / f"{name}.runs").open("a") as runs:
     print(json.dumps(run | {"conversation": conversation, "prompt": prompt}), file=runs)
-print(f"\x1b[31m{name} is ready\x1b[0m", flush=True)
+if "--silent" not in arguments:
+    print(f"\x1b[31m{name} is ready\x1b[0m", flush=True)
 
 server = subprocess.Popen([*morse, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
 client = {"name": "claude-code", "version": "1"}

@@ -110,6 +110,24 @@ def test_the_first_run_inside_the_persons_own_tmux(fleet):
     assert fleet.json("up")["agents"][0] == {"name": "lead", "state": "running"}
 
 
+def test_only_an_agent_that_is_still_asking_is_offered_a_visit(fleet):
+    fleet.write("[agents.asker]\nargs = ['--ask']\ncount = 2\n[agents.slow]\nargs = ['--silent']\n")
+    own, command = fleet.sockets / "own", [*fleet.command, "up", "--yes"]
+    fleet.env["SECONDS_TO_JOIN"] = "0"
+    fleet.tmux(own, "new-session", "-d", "-x120", "-y40", *command)
+
+    def shown():
+        return fleet.tmux(own, "capture-pane", "-p")
+
+    eventually(lambda: "Go to asker1's terminal?" in shown())
+    assert ("slow started" in shown(), shown().count("Trust this folder?")) == (True, 2)
+    (socket,) = fleet.sockets.rglob("morse-*")
+    fleet.tmux(socket, "send-keys", "-t", "asker2", "Enter")
+    eventually(lambda: fleet.roster().get("asker2", {}).get("online"))
+    fleet.tmux(own, "send-keys", "n", "Enter")
+    eventually(lambda: "q quit" in shown())
+
+
 def test_a_new_or_changed_file_runs_only_with_consent(fleet):
     fleet.write("[agents.api]\nargs = ['--crash']")
     refused = fleet.run("up")
