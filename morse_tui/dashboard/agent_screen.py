@@ -20,7 +20,8 @@ from morse_tui.dashboard.lines import LinesWidget
 from morse_tui.dashboard.themes import ColorScheme
 
 _REFRESH_SECONDS = 1
-_ONLY_BORDER = re.compile("[ \u2500-\u257f]*")
+_ONLY_BORDER = re.compile("[ \u2500-\u259f]*")
+_WIDE_GAP = re.compile(r"(?<=\S) {8,}")
 
 
 class ScreenTitle(LinesWidget):
@@ -50,12 +51,15 @@ class ScreenText(LinesWidget):
         if self.error:
             rows = wrap(Text(inert_line(self.error), colors.warn), width - 2)
             return [[], *([Segment(" "), *row] for row in rows)]
-        lines: list[Line] = []
-        for row in inert(self.text).split("\n"):
-            # A wider terminal's rules and boxes would otherwise take several rows each.
-            kept = row[:width] if _ONLY_BORDER.fullmatch(row[width:]) else row
-            lines += wrap(Text(kept, colors.text), width)
-        return lines
+        texts = (_narrowed(row, width) for row in inert(self.text).split("\n"))
+        return [line for text in texts for line in wrap(Text(text, colors.text), width)]
+
+
+def _narrowed(row: str, width: int) -> str:
+    """A wider terminal's rules, boxes and right-aligned words would each take several rows."""
+    if _ONLY_BORDER.fullmatch(row[width:]):
+        return row[:width]
+    return _WIDE_GAP.sub("   ", row)
 
 
 class AgentScreen(Dialog[None]):

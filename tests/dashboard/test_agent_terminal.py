@@ -26,7 +26,8 @@ pytestmark = [pytest.mark.anyio, pytest.mark.skipif(not TMUX, reason="tmux is no
 MARKUP = "[bold]kept[/] [/ [@click=app.quit]too"
 PROMPT = f"""
 for number in range(40): print("step", number)
-print("─" * 120)
+print("─" * 60 + "▀" * 60)
+print("left".ljust(110) + "right")
 print("\\x1b[31mred\\x1b[0m \\x1b]2;title\\x07{MARKUP}")
 print("rm " + "folder " * 14 + "last-word")
 print("got", repr(input("Allow this command? ")))
@@ -90,7 +91,7 @@ async def test_a_stuck_agents_screen_is_shown_as_text_and_takes_no_keys(
         await person.press("v")
         await person.until(lambda: "Allow this command?" in person.screen()[-2], "ScreenText")
         rows = [row.rstrip() for row in person.screen()]
-        assert rows[-7:-4] == ["step 39", "─" * 80, f"red {MARKUP}"]
+        assert rows[-8:-4] == ["step 39", "─" * 60 + "▀" * 20, "left   right", f"red {MARKUP}"]
         assert rows[-3].endswith("last-word")
 
         await person.press("y", "enter", "home")
