@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint test-harnesses soak bench screenshots
+.PHONY: demo test lint test-postgres test-harnesses soak bench screenshots
 
 demo: $(READY)
 	$(BIN)/morse demo
@@ -16,6 +16,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-postgres: $(READY)
+	$(BIN)/pytest -n auto --postgres
 
 test-harnesses: $(READY)
 	$(BIN)/python -m tests.real_harnesses

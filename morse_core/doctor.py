@@ -18,7 +18,7 @@ from morse_core.harnesses.info import dotted
 from morse_core.harnesses.init import installer
 from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
-from morse_core.settings import Settings
+from morse_core.settings import DatabaseUrl, Settings
 from morse_core.text import count_of
 
 _ROUND_TRIP_PATIENCE_SECONDS = 60
@@ -69,6 +69,8 @@ async def _server(room: Room) -> list[Finding]:
 
 
 async def _store(room: Room) -> list[Finding]:
+    if not isinstance(path := room.settings.store, Path):
+        return await _database(room, path)
     path = room.path
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     problems = []
@@ -87,6 +89,16 @@ async def _store(room: Room) -> list[Finding]:
     if warning := disks.warning(path):
         found.append(Finding("file system", "warning", warning))
     return found
+
+
+async def _database(room: Room, url: DatabaseUrl) -> list[Finding]:
+    try:
+        problems, locked = await room.maintenance.audit(), await room.queries.locked()
+    except MorseError as error:
+        return [Finding("store", "problem", str(error))]
+    problems += [locked.text] if locked else []
+    sound = Finding("store", "ok", f"{url} can be written, and its counters balance.")
+    return [Finding("store", "problem", problem) for problem in problems] or [sound]
 
 
 async def _round_trip(morse: list[str]) -> Finding:

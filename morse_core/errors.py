@@ -25,6 +25,10 @@ class LockedError(StoreError):
     """Another process held the write lock for longer than the call would wait."""
 
 
+class OutageError(StoreError):
+    """The database cannot be reached. The text says whether the call may have taken effect."""
+
+
 class UnreachableError(StoreError):
     """The server cannot be reached. The text says whether the call may have taken effect."""
 

@@ -22,3 +22,15 @@ def is_running(pid: int, started: float) -> bool:
         return False
     except (psutil.AccessDenied, OSError):
         return True  # not knowing must never hand a live agent's name and mail to another
+
+
+@cache
+def this_boot() -> str:
+    """Differs each time that the machine is started."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
+            return file.read().strip()
+    except OSError:
+        import psutil
+
+        return str(psutil.boot_time())

@@ -1,6 +1,7 @@
 """Everything that morse reads from the environment."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -42,9 +43,9 @@ class Settings:
         return full_path(self.get("MORSE_HOME") or "~/.morse")
 
     @property
-    def store(self) -> Path:
+    def store(self) -> "Path | DatabaseUrl":
         chosen = self.get("MORSE_DB")
-        return full_path(chosen) if chosen else self.home / "mailbox.db"
+        return store_at(chosen) if chosen else self.home / "mailbox.db"
 
     @property
     def room(self) -> str | None:
@@ -152,6 +153,39 @@ class Profile(NamedTuple):
 
     def over(self, older: "Profile") -> "Profile":
         return older._replace(**{k: v for k, v in self._asdict().items() if v is not None})
+
+
+class DatabaseUrl:
+    """A PostgreSQL database. Shown, it has neither the password nor the options."""
+
+    def __init__(self, text: str) -> None:
+        # Where one of @ / ? is not escaped, part of the password would be taken for the address.
+        host = r"(?:\[[^@\]]*\]|[^@/?:,]*)(?::\d+)?"
+        place = rf"{host}(?:,{host})*(?:/[^@?]*)?"
+        found = re.fullmatch(rf"(?i:postgres(?:ql)?)://((?:[^@/?]*@)?({place})(?:\?[^@]*)?)", text)
+        if found is None:
+            raise InputError(
+                "A database's URL must be postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+                "with any @, / or ? in the password as %40, %2F or %3F."
+            )
+        self.secret, self._shown = f"postgresql://{found[1]}", f"postgresql://{found[2]}"
+
+    def __repr__(self) -> str:
+        return self._shown
+
+
+def is_url(text: str) -> bool:
+    """Also libpq's other form, which must not pass for a file's name and be shown."""
+    return "://" in text or "password=" in text
+
+
+def without_database_url(environ: Mapping[str, str]) -> dict[str, str]:
+    """For an agent's process. The URL's password would open every room."""
+    return {k: v for k, v in environ.items() if not (k == "MORSE_DB" and is_url(v))}
+
+
+def store_at(text: str) -> Path | DatabaseUrl:
+    return DatabaseUrl(text) if is_url(text) else full_path(text)
 
 
 def full_path(text: str) -> Path:

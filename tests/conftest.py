@@ -3,15 +3,49 @@ from contextlib import AsyncExitStack
 import pytest
 
 from morse_core import Mailbox, Member
+from tests.postgres.cluster import Cluster
 from tests.serving import serving
 from tests.support import Clock, Room, service_of
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Run the tests of PostgreSQL instead.")
+
+
+def pytest_generate_tests(metafunc):
+    """A test marked `both_ways` also runs with its mailbox behind a server, on either engine."""
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if "both_ways" in marks and "local_only" not in marks and "via" in metafunc.fixturenames:
+        metafunc.parametrize("via", ["local", "server", "postgres"])
+
+
+def pytest_collection_modifyitems(config, items):
+    def needs_postgres(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        return given.get("via") == "postgres" or "cluster" in item.fixturenames
+
+    items[:] = [item for item in items if needs_postgres(item) == config.getoption("--postgres")]
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster(fsync="off") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def database(cluster):
+    """The URL of an empty database."""
+    with cluster.scratch_database() as url:
+        yield url
+
+
 @pytest.fixture
 def room(tmp_path, via, request):
-    with Room(tmp_path) as room:
+    database = request.getfixturevalue("database") if via == "postgres" else None
+    with Room(tmp_path, database) as room:
         # A mailbox in this process gets a server in this process, which shares the test's clock.
-        yield room.serve() if via == "server" and "box" not in request.fixturenames else room
+        yield room.serve() if via != "local" and "box" not in request.fixturenames else room
 
 
 @pytest.fixture
@@ -22,13 +56,6 @@ def anyio_backend():
 @pytest.fixture
 def clock():
     return Clock()
-
-
-def pytest_generate_tests(metafunc):
-    """A test marked `both_ways` also runs with its mailbox behind a server."""
-    marks = {mark.name for mark in metafunc.definition.iter_markers()}
-    if "both_ways" in marks and "local_only" not in marks and "via" in metafunc.fixturenames:
-        metafunc.parametrize("via", ["local", "server"])
 
 
 @pytest.fixture
@@ -47,7 +74,7 @@ async def box(room, clock, via):
     """The room's mailbox in this process, on the test's clock."""
     async with AsyncExitStack() as stack:
         mailbox = Mailbox(environ=room.env, clock=clock)
-        if via == "server":
+        if via != "local":
             server = await stack.enter_async_context(serving(room.env, clock))
             mailbox = server.mailbox(await server.token(person=True, all_rooms=True))
         yield await stack.enter_async_context(mailbox)

@@ -200,10 +200,10 @@ class Server:
 
 
 class Room:
-    """A scratch home with its own store, in which the room is called `shop`."""
+    """A scratch home with its own store or PostgreSQL `database`. The room is called `shop`."""
 
-    def __init__(self, folder):
-        self.folder, self.command = Path(folder), MORSE
+    def __init__(self, folder, database=None):
+        self.folder, self.command, self.database = Path(folder), MORSE, database
         self.home = self.folder / "morse-home"
         self.store = self.home / "mailbox.db"
         self.env = {
@@ -213,7 +213,7 @@ class Room:
             "MORSE_HOME": str(self.home),
             "MORSE_ROOM": "shop",
             "MORSE_FORMAT": "json",
-        }
+        } | ({"MORSE_DB": database} if database else {})
         self._servers, self._commands = [], []
         self.host = self.host_env = None
 
@@ -235,6 +235,7 @@ class Room:
         self._host_options[1] = self.url.rpartition(":")[2]
         home = str(self.folder / "client-home")
         self.env = self.env | {"MORSE_HOME": home, "MORSE_URL": self.url, "MORSE_TOKEN": token}
+        self.env.pop("MORSE_DB", None)
         return self
 
     def restart_host(self):
@@ -302,6 +303,12 @@ class Room:
         return done.stderr
 
     def sql(self, statement, *parameters):
+        if self.database:
+            import psycopg  # slow to import, and the soak's clients import this module
+
+            with psycopg.connect(self.database) as connection:
+                found = connection.execute(statement.replace("?", "%s"), parameters or None)
+                return found.fetchall() if found.description else []
         with closing(sqlite3.connect(self.store, timeout=PATIENCE)) as connection, connection:
             return connection.execute(statement, parameters).fetchall()
 

@@ -452,7 +452,7 @@ async def test_a_call_gives_up_at_its_own_deadline_and_not_after_those_ahead(roo
         ahead = asyncio.create_task(api.send("operator", "patient"))
         await box.roster()
         with pytest.raises(StoreError, match="locked"):
-            await database_of(box).run(database.take_write_lock, patience=0.1)
+            await database_of(box).run(lambda tx: tx.lock(), patience=0.1)
         assert not ahead.done()
     assert (await ahead).id
 

@@ -39,7 +39,7 @@ async def test_the_same_word_matches_and_can_be_deleted(box, api, web, room):
     service = service_of(box)
     await procedures.carry_out(service, await service.maintenance.plan_reset())
     sql = "SELECT count(*) FROM search WHERE search MATCH 'pytest OR cafe OR api OR 한'"
-    assert room.sql(sql) == [(0,)]
+    assert room.sql("SELECT count(*) FROM search" if room.database else sql) == [(0,)]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from morse_core import names
+from morse_core import names, service
 from morse_core.errors import InputError, MorseError, NameTakenError
 from morse_core.fleet import file, terminals, windows, worktrees
 from morse_core.fleet.file import Entry
@@ -17,7 +17,7 @@ from morse_core.fleet.tmux import Server
 from morse_core.harnesses import adapters
 from morse_core.harnesses.launching import joining
 from morse_core.service.interfaces import Room
-from morse_core.settings import Settings, full_path
+from morse_core.settings import Settings, full_path, without_database_url
 
 _PATIENCE_SECONDS = 20
 # A harness that has drawn nothing yet is asking nothing, and is only slow.
@@ -160,6 +160,7 @@ async def _open(
         room_name = await room.check_name(one.name, None, make_room=True)
     except NameTakenError:
         return Outcome(one.name, "running", ("it has a terminal of its own",))
+    service.variables_for(room)  # raises for a database: the pane would not be told of it
     note = worktrees.ensure(one.root, one.name, room.settings) if one.worktree else None
     report = _report(server, names.key(one.name))
     report.unlink(missing_ok=True)
@@ -191,10 +192,11 @@ def _check_count(room: Room, present: list[Terminal]) -> None:
 def _environment(settings: Settings) -> dict[str, str]:
     """Without the marks of the harness that may be running this, as some refuse to be nested."""
     marks = {v for name in adapters.NAMES for v in adapters.find(name).own_variables}
-    kept = {k: v for k, v in settings.environ.items() if k not in (*marks, "MORSE_AGENT")}
+    given = Settings(without_database_url(settings.environ))
+    kept = {k: v for k, v in given.environ.items() if k not in (*marks, "MORSE_AGENT")}
     # A relative path would mean another place in a worktree.
     paths = ("MORSE_HOME", "MORSE_DB", "MORSE_TOKEN_FILE", "MORSE_CA_FILE")
-    return kept | {name: str(full_path(path)) for name in paths if (path := settings.get(name))}
+    return kept | {name: str(full_path(path)) for name in paths if (path := given.get(name))}
 
 
 def _report(server: Server, key: str) -> Path:

@@ -1,5 +1,6 @@
 """The server's routes, and running them under uvicorn."""
 
+import asyncio
 import ipaddress
 import socket
 import ssl
@@ -28,7 +29,7 @@ from morse_core.settings import Settings
 # With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s.
 _PING_SECONDS, _PONG_SECONDS = 10, 6
 _SHUTDOWN_SECONDS = 3
-_HEALTH_SECONDS = 1
+_HEALTH_SECONDS, _HEALTH_PATIENCE_SECONDS = 1, 2
 
 
 class Server(uvicorn.Server):
@@ -40,8 +41,9 @@ class Server(uvicorn.Server):
         *,
         tls: tuple[Path, Path] | None = None,
         clock: Clock = system_clock,
+        on_upgrade: Callable[[int, int], None] | None = None,
     ) -> None:
-        self._hub = Hub(Host(settings.store, clock))
+        self._hub = Hub(Host(settings.store, clock, on_upgrade))
         self._mcp = Streamable(self._hub, settings)
         self._health = -float(_HEALTH_SECONDS), False
         routes = [
@@ -96,8 +98,9 @@ class Server(uvicorn.Server):
         """It needs no token, so the store is asked at most once a second."""
         if time.monotonic() - self._health[0] >= _HEALTH_SECONDS:
             self._health, is_well = (time.monotonic(), self._health[1]), False
-            with suppress(MorseError):
-                is_well = await self._hub.host.own_room(names.SYSTEM).queries.locked() is None
+            with suppress(MorseError, TimeoutError):
+                async with asyncio.timeout(_HEALTH_PATIENCE_SECONDS):
+                    is_well = await self._hub.host.own_room(names.SYSTEM).queries.locked() is None
             self._health = time.monotonic(), is_well
         if self._health[1]:
             return PlainTextResponse("ok\n")

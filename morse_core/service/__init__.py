@@ -6,15 +6,15 @@ theirs over a connection to a server.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from morse_core.clock import Clock, system_clock
 from morse_core.errors import InputError
-from morse_core.location import locate
+from morse_core.location import Location, locate
 from morse_core.service import credentials
-from morse_core.settings import Settings, full_path
+from morse_core.settings import Settings, full_path, is_url, store_at
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Room
@@ -29,10 +29,12 @@ def connect(
     token: str | None = None,
     environ: Mapping[str, str] | None = None,
     clock: Clock = system_clock,
+    on_upgrade: Callable[[int, int], None] | None = None,
 ) -> "Room":
     """The room that the arguments, or else the environment, name. Nothing is opened yet.
 
-    If neither names one, it is the room of `folder`, which is by default the current one.
+    If neither names one, it is the room of `folder`, which is by default the current one. While a
+    store is being upgraded, `on_upgrade` is told how many messages are done, and of how many.
     """
     settings = Settings(environ)
     location = locate(settings.room if room is None else room, folder)
@@ -44,14 +46,33 @@ def connect(
         return RemoteRoom(settings, location, login)
     from morse_core.service.local.room import LocalRoom
 
-    return LocalRoom.at(
-        settings, location, full_path(os.fspath(path)) if path else settings.store, clock
-    )
+    store = store_at(os.fspath(path)) if path else settings.store
+    if not isinstance(store, Path):
+        if settings.agent:
+            raise _agents_need_tokens()
+        location = Location(location.name)  # a folder of this machine means nothing to the others
+    return LocalRoom.at(settings, location, store, clock, on_upgrade)
 
 
 def variables_for(room: "Room") -> dict[str, str]:
     """What leads another process to the same store or server. It holds no token."""
     if room.url is None:
+        if is_url(room.settings.get("MORSE_DB") or ""):
+            raise _agents_need_tokens()
         return {"MORSE_DB": str(room.path)}
     trusted = room.settings.get("MORSE_CA_FILE")
     return {"MORSE_URL": room.url} | ({"MORSE_CA_FILE": str(full_path(trusted))} if trusted else {})
+
+
+def migrate(url: str, on_progress: Callable[[str, int, int], None]) -> dict[str, int]:
+    """Copies the local store into an empty PostgreSQL database. Returns each table's rows."""
+    from morse_core.service.local import migration
+
+    return migration.migrate(Settings().store, url, on_progress)
+
+
+def _agents_need_tokens() -> InputError:
+    return InputError(
+        "MORSE_DB names a PostgreSQL database, which agents reach only through `morse serve`. "
+        "Unset it here, and run `morse login URL` or set MORSE_URL and MORSE_TOKEN."
+    )

@@ -36,7 +36,7 @@ def ensure(tx: Transaction, room_id: int, name: str, *, is_operator: bool = Fals
 
 def arrive(tx: Transaction, agent: Row) -> None:
     if not agent["present"]:
-        sql = "UPDATE agents SET joined = 1, present = 1, departure = NULL WHERE id = :agent"
+        sql = "UPDATE agents SET joined = TRUE, present = TRUE, departure = NULL WHERE id = :agent"
         tx.execute(sql, agent=agent["id"])
         _log_presence(tx, agent, "is back" if agent["joined"] else "joined")
 
@@ -45,7 +45,7 @@ def depart(tx: Transaction, agent: Row, how: str) -> None:
     if agent["present"]:
         # An agent that uses commands goes quiet just when it is held up at a prompt.
         tx.execute(
-            """UPDATE agents SET present = 0, by_command = 0, departure = :how,
+            """UPDATE agents SET present = FALSE, by_command = FALSE, departure = :how,
                    problem = CASE WHEN :how = 'went quiet' THEN problem END
                WHERE id = :agent""",
             how=how,

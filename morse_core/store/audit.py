@@ -1,24 +1,21 @@
-"""Checks the file's integrity, and checks the counters by recounting the deliveries."""
+"""Checks the counters by recounting the deliveries."""
 
 from collections import Counter
 
 from morse_core.store.transaction import Transaction
 
 
-def damage(tx: Transaction) -> list[str]:
-    return [line for line in tx.column("PRAGMA integrity_check(3)") if line != "ok"]
-
-
 def miscounts(tx: Transaction) -> list[str]:
     counted: Counter[tuple[int, str]] = Counter()
-    for agent_id, verdict, total, unread in tx.execute(
-        "SELECT agent_id, verdict, count(*), sum(read_at IS NULL) FROM deliveries GROUP BY 1, 2"
+    for agent_id, verdict, total, unread in tx.rows(
+        """SELECT agent_id, verdict, count(*), count(*) - count(read_at) FROM deliveries
+           GROUP BY 1, 2"""
     ):
         counted.update({(agent_id, verdict): total, (agent_id, "deliveries"): total})
         counted[agent_id, "unread"] += unread
     kept = {
         (agent_id, name): total
-        for agent_id, name, total in tx.execute(
+        for agent_id, name, total in tx.rows(
             """SELECT agent_id, name, total - pruned FROM tallies
                WHERE name NOT IN ('notices', 'presence_lines')"""
         )

@@ -1,8 +1,7 @@
 """Queries for tasks. `tasks` changes them."""
 
 import json
-from collections.abc import Generator, Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from morse_core import names
@@ -27,18 +26,19 @@ def get(tx: Transaction, room_id: int, task_id: int) -> Task:
 
 
 def among(tx: Transaction, room_id: int, ids: Iterable[int]) -> list[Task]:
-    where = "WHERE t.id IN (SELECT value FROM json_each(:ids)) AND +room_id = :room ORDER BY t.id"
-    return _load(tx, where, ids=json.dumps(list(ids)), room=room_id)
+    where = f"WHERE t.id {tx.among(':ids')} AND +room_id = :room ORDER BY t.id"
+    return _load(tx, where, ids=tx.array(ids), room=room_id)
 
 
 def page(tx: Transaction, room_id: int, *, finished: bool, after: int, limit: int) -> list[Task]:
-    which = "tasks_by_room WHERE" if finished else "tasks_unfinished WHERE NOT finished AND"
-    where = f"INDEXED BY {which} room_id = :room AND t.id > :after ORDER BY t.id LIMIT :limit"
+    index, which = ("tasks_by_room", "") if finished else ("tasks_unfinished", "NOT finished AND")
+    where = f"""{tx.using(index)} WHERE {which} room_id = :room AND t.id > :after
+                ORDER BY t.id LIMIT :limit"""
     return _load(tx, where, room=room_id, after=after, limit=limit)
 
 
 def finished_since(tx: Transaction, room_id: int, since: float) -> list[Task]:
-    where = f"""INDEXED BY tasks_finished
+    where = f"""{tx.using("tasks_finished")}
                 WHERE finished AND room_id = :room AND changed_at >= :since
                 ORDER BY changed_at DESC, t.id DESC LIMIT {_FINISHED_SHOWN}"""
     return _load(tx, where, room=room_id, since=since)[::-1]
@@ -51,25 +51,24 @@ def whole(tx: Transaction, room_id: int) -> Board:
 
 
 def unfinished(tx: Transaction, room_id: int) -> int:
-    sql = "SELECT count(*) FROM tasks INDEXED BY tasks_unfinished WHERE room_id = :room"
+    sql = f"SELECT count(*) FROM tasks {tx.using('tasks_unfinished')} WHERE room_id = :room"
     return int(tx.value(f"{sql} AND NOT finished", room=room_id))
 
 
 def taken(tx: Transaction, room_id: int) -> list[Task]:
-    where = "INDEXED BY tasks_taken WHERE room_id = :room AND state = 'taken' ORDER BY t.id"
+    where = f"{tx.using('tasks_taken')} WHERE room_id = :room AND state = 'taken' ORDER BY t.id"
     return _load(tx, where, room=room_id)
 
 
-def open_for(tx: Transaction, agent: Row) -> Generator[Row, None, None]:
-    """The open tasks that the agent may take, oldest first. Close it before writing."""
+def open_for(tx: Transaction, agent: Row) -> Iterator[Row]:
+    """The open tasks that the agent may take, oldest first."""
     may = cache(lambda addressees: may_take(agent, json.loads(addressees)))
-    rows = tx.execute(
-        """SELECT id, addressees, author_id, offered_to FROM tasks INDEXED BY tasks_open
-           WHERE room_id = :room AND state = 'open' ORDER BY id""",
+    rows = tx.batches(
+        f"""SELECT id, addressees, author_id, offered_to FROM tasks {tx.using("tasks_open")}
+           WHERE room_id = :room AND state = 'open' AND id > :after ORDER BY id""",
         room=agent["room_id"],
     )
-    with closing(rows):
-        yield from (row for row in rows if may(row["addressees"]))
+    return (row for row in rows if may(row["addressees"]))
 
 
 def may_take(agent: Row, to: Iterable[str]) -> bool:
@@ -89,24 +88,25 @@ def takers(tx: Transaction, room_id: int, to: Iterable[str]) -> list[Row]:
 def stuck(tx: Transaction, room_id: int) -> list[stalls.StuckTask]:
     """The tasks that may be stalls. Open ones for the same takers are given as their latest."""
     owned = tx.rows(
-        """SELECT t.id, title, changed_at, a.name FROM tasks t INDEXED BY tasks_taken
-           CROSS JOIN agents a ON a.id = owner_id
-           WHERE t.room_id = :room AND state = 'taken' AND NOT a.is_operator""",
+        f"""SELECT t.id, title, changed_at, a.name FROM tasks t {tx.using("tasks_taken")}
+           CROSS JOIN agents a
+           WHERE t.room_id = :room AND state = 'taken' AND a.id = owner_id AND NOT a.is_operator
+           ORDER BY owner_id, t.id""",
         room=room_id,
     )
     stranded = tx.rows(
-        """SELECT t.id, title, changed_at, NULL, min(blocker_id)
-           FROM tasks t INDEXED BY tasks_unfinished CROSS JOIN task_waits ON task_id = t.id
-           WHERE room_id = :room AND NOT finished
+        f"""SELECT t.id, title, changed_at, NULL, min(blocker_id)
+           FROM tasks t {tx.using("tasks_unfinished")} CROSS JOIN task_waits
+           WHERE room_id = :room AND NOT finished AND task_id = t.id
              AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = blocker_id AND NOT finished)
-           GROUP BY t.id""",
+           GROUP BY t.id ORDER BY t.id""",
         room=room_id,
     )
     found = [stalls.StuckTask(*row) for row in (*owned, *stranded)]
     for latest, total in tx.rows(
-        """SELECT max(id), count(*) FROM tasks INDEXED BY tasks_open
+        f"""SELECT max(id), count(*) FROM tasks {tx.using("tasks_open")}
            WHERE room_id = :room AND state = 'open' AND changed_at <= :overdue
-           GROUP BY addressees""",
+           GROUP BY addressees ORDER BY addressees""",
         room=room_id,
         overdue=tx.now.wall - stalls.UNTAKEN_SECONDS,
     ):

@@ -72,13 +72,8 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
             raise names.persons_name(agent["name"])
     if who.yields_name:
         sessions.check_name_is_free(tx, room.id, who.name, asker="unknown")
-    if who.session:
-        sessions.take_over(tx, who.session)
-    if who.sweep:
-        sessions.sweep(tx, room.id)
-    sessions.end_dead(tx, agent["id"], who.session and who.session.token)
-    is_new = who.session is not None and sessions.ensure_open(tx, who.session, agent)
-    if tx.wrote:
+    is_new = sessions.enter(tx, who.session, agent, sweeping=who.sweep)
+    if tx.changes:
         agent = agents.get(tx, agent["id"])
     is_new_name = not (agent["joined"] or agent["is_operator"] or who.holds_name)
     if is_new or not agent["present"] or not who.holds_name:
@@ -89,7 +84,7 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
     result = work(tx, agent)
 
     is_stale = abs(tx.now.wall - agent["seen_at"]) >= _SEEN_EVERY_SECONDS
-    if is_stale and (tx.wrote or not (who.polling or who.holds_name)):
+    if is_stale and (tx.changes or not (who.polling or who.holds_name)):
         sql = "UPDATE agents SET seen_at = :now WHERE id = :agent"
         tx.execute(sql, now=tx.now.wall, agent=agent["id"])
     # A session that had to be opened again may be in a new store, whose revisions start afresh.
@@ -97,12 +92,13 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
     loop_with = None
     if not who.polling or isinstance(result, Answer | Wake):  # so the agent sees the result
         steering.mark_obeyed(tx, agent)
-        loop_with = loops.take_untold(tx, agent["id"])
+        if agent["loop_with"] or tx.filed:
+            loop_with = loops.take_untold(tx, agent["id"])
     stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
     welcome = addressing.welcome(tx, agent) if is_new_name else None
     unread = counters.unread(tx, agent["id"])
     standing = Standing(room.name, agent["name"], unread, stopped, welcome)
-    return result, Report(standing, loop_with, *_roster_changes(tx, room.id, known))
+    return result, Report(standing, loop_with, *_roster_changes(tx, room, known))
 
 
 def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
@@ -114,7 +110,7 @@ def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
     if who.holds_name or not agent["present"]:
         agents.set_profile(tx, agent, who.profile)
     if not agent["by_command"] and not sessions.holder(tx, agent):
-        sql = "UPDATE agents SET by_command = 1, seen_at = :now WHERE id = :agent"
+        sql = "UPDATE agents SET by_command = TRUE, seen_at = :now WHERE id = :agent"
         tx.execute(sql, now=tx.now.wall, agent=agent["id"])
     joined = agents.get(tx, agent["id"])
     if not agent["present"]:
@@ -122,8 +118,11 @@ def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
     return joined
 
 
-def _roster_changes(tx: Transaction, room_id: int, known: int | None) -> tuple[int, list[Agent]]:
+def _roster_changes(
+    tx: Transaction, room: rooms.Room, known: int | None
+) -> tuple[int, list[Agent]]:
     if known is None:
         return 0, []
-    revision = tx.value("SELECT revision FROM rooms WHERE id = :room", room=room_id)
-    return revision, [] if revision == known else roster.everyone(tx, room_id, changed_since=known)
+    sql = "SELECT revision FROM rooms WHERE id = :room"
+    revision = tx.value(sql, room=room.id) if tx.changes else room.revision
+    return revision, [] if revision == known else roster.everyone(tx, room.id, changed_since=known)

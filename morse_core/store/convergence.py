@@ -25,10 +25,10 @@ def after_change(
         "UPDATE rooms SET converged = :converged WHERE id = :room AND converged != :converged",
         converged=converged,
         room=room_id,
-    ).rowcount
+    )
     if converged and (changed or is_news):
         tx.rings += tx.column(
-            """UPDATE parks SET converged = 1 WHERE until_converged
+            """UPDATE parks SET converged = TRUE WHERE until_converged
                AND agent_id IN (SELECT id FROM agents WHERE room_id = :room) RETURNING token""",
             room=room_id,
         )
@@ -37,9 +37,9 @@ def after_change(
 def _has_unseen_work(tx: Transaction, room_id: int, name: str) -> bool:
     return bool(
         tx.row(
-            """SELECT 1 FROM deliveries d INDEXED BY deliveries_unseen
-               CROSS JOIN messages m ON m.id = d.message_id
-               WHERE agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
+            f"""SELECT 1 FROM deliveries d {tx.using("deliveries_unseen")}
+               CROSS JOIN messages m WHERE m.id = d.message_id
+                 AND agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
                  AND read_at IS NULL AND NOT inlined AND verdict NOT IN ('duplicate', 'muted')
                  AND m.recipients != :everyone LIMIT 1""",
             room=room_id,

@@ -13,7 +13,7 @@ PULSE_MINUTES = 60
 def count(tx: Transaction, agent_id: int, name: str) -> None:
     tx.execute(
         """INSERT INTO tallies (agent_id, name, total) VALUES (:agent, :name, 1)
-           ON CONFLICT DO UPDATE SET total = total + 1""",
+           ON CONFLICT (agent_id, name) DO UPDATE SET total = tallies.total + 1""",
         agent=agent_id,
         name=name,
     )
@@ -23,10 +23,11 @@ def beat(tx: Transaction, room_id: int, *, mail: int = 0, notices: int = 0) -> N
     minute = int(tx.now.wall // 60)
     tx.execute(
         """INSERT INTO pulse (room_id, slot, minute, mail, notices)
-           VALUES (:room, :slot, :minute, :mail, :notices) ON CONFLICT DO UPDATE SET
-               mail = excluded.mail + mail * (minute = excluded.minute),
-               notices = excluded.notices + notices * (minute = excluded.minute),
-               minute = excluded.minute""",
+           VALUES (:room, :slot, :minute, :mail, :notices)
+           ON CONFLICT (room_id, slot) DO UPDATE SET
+               mail = :mail + CASE pulse.minute WHEN :minute THEN pulse.mail ELSE 0 END,
+               notices = :notices + CASE pulse.minute WHEN :minute THEN pulse.notices ELSE 0 END,
+               minute = :minute""",
         room=room_id,
         slot=minute % PULSE_MINUTES,
         minute=minute,
@@ -58,10 +59,10 @@ def unread_in_room(tx: Transaction, room_id: int) -> int:
 def totals(tx: Transaction, room_id: int) -> Counters:
     room: Counter[str] = Counter()
     agents: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for agent, name, total in tx.execute(
+    for agent, name, total in tx.rows(
         """SELECT a.name, t.name, coalesce(t.total, 0) FROM agents a
            LEFT JOIN tallies t ON t.agent_id = a.id
-           WHERE a.room_id = :room AND (a.joined OR t.total) ORDER BY a.key""",
+           WHERE a.room_id = :room AND (a.joined OR t.total != 0) ORDER BY a.key""",
         room=room_id,
     ):
         agents[agent][name] = total

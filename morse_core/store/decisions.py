@@ -13,13 +13,13 @@ _REPLIES_WEIGHED = 200
 def urgent(tx: Transaction, agent_id: int) -> list[attention.Mail]:
     """What has yet to cut in."""
     where = "AND urgent AND NOT announced ORDER BY message_id"
-    return _mail(tx, "INDEXED BY deliveries_urgent", where, agent=agent_id)
+    return _mail(tx, "deliveries_urgent", where, agent=agent_id)
 
 
 def unannounced(tx: Transaction, agent_id: int, *, after: int = 0) -> list[attention.Mail]:
     """Without the mail that a mute still covers. Call `reader` first, which frees the rest."""
-    where = "AND announced = 0 AND muted = 0 AND message_id > :after ORDER BY message_id"
-    return _mail(tx, "INDEXED BY deliveries_to_tell", where, agent=agent_id, after=after)
+    where = "AND announced = FALSE AND muted = FALSE AND message_id > :after ORDER BY message_id"
+    return _mail(tx, "deliveries_to_tell", where, agent=agent_id, after=after)
 
 
 def for_park(tx: Transaction, agent_id: int, thread: int | None) -> list[attention.Mail]:
@@ -27,19 +27,21 @@ def for_park(tx: Transaction, agent_id: int, thread: int | None) -> list[attenti
 
     Of the mail that is already announced, one message that would end the park is enough.
     """
-    announced = "AND announced = 1 AND (:thread IS NULL OR conversation OR NOT inlined) LIMIT 1"
+    ends_it = "" if thread is None else "AND (conversation OR NOT inlined)"
+    announced = f"AND announced = TRUE {ends_it} ORDER BY muted, message_id LIMIT 1"
     values = {"agent": agent_id, "thread": thread}
     found = unannounced(tx, agent_id)
-    found += _mail(tx, "INDEXED BY deliveries_to_tell", announced, **values)
+    found += _mail(tx, "deliveries_to_tell", announced, **values)
     if thread is not None:
-        replies = f"AND thread != message_id AND thread = :thread LIMIT {_REPLIES_WEIGHED}"
-        found += _mail(tx, "", "AND message_id = :thread", **values)
-        found += _mail(tx, "INDEXED BY deliveries_unread_replies", replies, **values)
+        replies = f"""AND thread != message_id AND thread = :thread
+                      ORDER BY message_id LIMIT {_REPLIES_WEIGHED}"""
+        found += _mail(tx, None, "AND message_id = :thread", **values)
+        found += _mail(tx, "deliveries_unread_replies", replies, **values)
     return sorted(set(found))
 
 
 def unread(tx: Transaction, agent_id: int) -> list[attention.Mail]:
-    return _mail(tx, "INDEXED BY deliveries_unread", "ORDER BY message_id", agent=agent_id)
+    return _mail(tx, "deliveries_unread", "ORDER BY message_id", agent=agent_id)
 
 
 def reader(tx: Transaction, agent: Row) -> attention.Reader:
@@ -53,13 +55,13 @@ def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
         changes[decision.verdicts.get(number), number in announced, number in muted].append(number)
     for (verdict, is_announced, is_muted), ids in changes.items():
         tx.execute(
-            """UPDATE deliveries SET verdict = coalesce(:verdict, verdict), muted = :muted,
+            f"""UPDATE deliveries SET verdict = coalesce(:verdict, verdict), muted = :muted,
                                      announced = announced OR :announced
-               WHERE message_id IN (SELECT value FROM json_each(:ids)) AND +agent_id = :agent""",
+               WHERE message_id {tx.among(":ids")} AND +agent_id = :agent""",
             verdict=verdict,
             announced=is_announced,
             muted=is_muted,
-            ids=json.dumps(ids),
+            ids=tx.array(ids),
             agent=agent["id"],
         )
     if decision.notice:
@@ -73,10 +75,10 @@ def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
         counters.beat(tx, agent["room_id"], notices=1)
 
 
-def _mail(tx: Transaction, index: str, rest: str, **values: object) -> list[attention.Mail]:
-    rows = tx.execute(
+def _mail(tx: Transaction, index: str | None, rest: str, **values: object) -> list[attention.Mail]:
+    rows = tx.rows(
         f"""SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
-                   redelivered, steady, urgent FROM deliveries {index}
+                   redelivered, steady, urgent FROM deliveries {tx.using(index) if index else ""}
             WHERE agent_id = :agent AND read_at IS NULL {rest}""",
         **values,
     )

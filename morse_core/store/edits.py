@@ -28,10 +28,14 @@ def attempt(tx: Transaction, me: Row, worktree: str, paths: Sequence[str]) -> li
         sql = "UPDATE conflicts SET at = :now, collided_at = coalesce(collided_at, :now)"
         tx.execute(f"{sql} WHERE {row}", **own, path=path, other=other)
     for path in paths:
-        sql = """INSERT INTO edits (room_id, path, agent_id, worktree, at)
-                 VALUES (:room, :path, :agent, :worktree, :now)
-                 ON CONFLICT (room_id, path, agent_id, worktree) DO UPDATE SET at = :now"""
-        tx.execute(sql, **own, path=path, worktree=worktree)
+        # No upsert: a path can be too long for a unique index in PostgreSQL.
+        edit = own | {"path": path, "worktree": worktree}
+        sql = """UPDATE edits SET at = :now WHERE room_id = :room AND path = :path
+                 AND agent_id = :agent AND worktree = :worktree"""
+        if not tx.execute(sql, **edit):
+            sql = """INSERT INTO edits (room_id, path, agent_id, worktree, at)
+                     VALUES (:room, :path, :agent, :worktree, :now)"""
+            tx.execute(sql, **edit)
     return []
 
 
@@ -82,11 +86,12 @@ def _conflicts(
     """By path and other agent. A task's claim is the better reason, so it is found last."""
     found = {}
     for path, other_id, at in tx.rows(
-        """SELECT path, agent_id, at FROM edits
-           WHERE room_id = :room AND path IN (SELECT value FROM json_each(:paths))
-             AND agent_id != :agent AND worktree = :worktree AND at > :since""",
+        f"""SELECT path, agent_id, at FROM edits
+           WHERE room_id = :room AND path {tx.among(":paths")}
+             AND agent_id != :agent AND worktree = :worktree AND at > :since
+           ORDER BY path, agent_id""",
         room=me["room_id"],
-        paths=json.dumps(list(paths)),
+        paths=tx.array(paths),
         agent=me["id"],
         worktree=worktree,
         since=tx.now.wall - files.CONFLICT_SECONDS,
@@ -104,9 +109,10 @@ def _conflicts(
 
 def _claims(tx: Transaction, room_id: int) -> list[tuple[Claim, int, list[str]]]:
     rows = tx.rows(
-        """SELECT a.name, t.id, owner_id, paths FROM tasks t INDEXED BY tasks_taken
-           CROSS JOIN agents a ON a.id = owner_id
-           WHERE t.room_id = :room AND state = 'taken' AND paths != '[]'""",
+        f"""SELECT a.name, t.id, owner_id, paths FROM tasks t {tx.using("tasks_taken")}
+           CROSS JOIN agents a
+           WHERE t.room_id = :room AND state = 'taken' AND a.id = owner_id AND paths != '[]'
+           ORDER BY owner_id, t.id""",
         room=room_id,
     )
     return [(Claim(name, task), owner, json.loads(paths)) for name, task, owner, paths in rows]
@@ -116,7 +122,7 @@ def _edited(tx: Transaction, room_id: int) -> dict[str, list[Edit]]:
     found: defaultdict[str, list[Edit]] = defaultdict(list)
     for path, *edit in tx.rows(
         """SELECT path, a.name, e.worktree, at FROM edits e JOIN agents a ON a.id = agent_id
-           WHERE e.room_id = :room AND at > :since ORDER BY at DESC""",
+           WHERE e.room_id = :room AND at > :since ORDER BY at DESC, a.id, e.worktree""",
         room=room_id,
         since=tx.now.wall - files.REMEMBERED_SECONDS,
     ):

@@ -117,7 +117,7 @@ def _deliver(
         asked_lately=asked_lately,
         asked_back=asked_lately and _is_asking(tx, recipient, sender),
     )
-    original = None if draft.ask else _duplicate_of(tx, sender, recipient, draft)
+    original = None if draft.ask else _duplicate_of(tx, recipient, message_id)
     verdict = attention.at_filing(
         stopped=bool(recipient["stop"]),
         pressing=conversation or draft.urgent,
@@ -142,7 +142,7 @@ def _deliver(
     tx.execute(
         """INSERT INTO last_words (sender_id, agent_id, message_id)
            VALUES (:sender, :recipient, :message)
-           ON CONFLICT DO UPDATE SET message_id = :message""",
+           ON CONFLICT (sender_id, agent_id) DO UPDATE SET message_id = :message""",
         sender=sender["id"],
         recipient=recipient["id"],
         message=message_id,
@@ -163,7 +163,7 @@ def _insert(
     verdict: Verdict,
     **marks: object,
 ) -> None:
-    plain = {"is_ask": 0, "conversation": 0, "copy_of": None, "urgent": 0, "crossed": None}
+    plain = dict.fromkeys(("is_ask", "conversation", "urgent"), False)
     tx.execute(
         """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady,
                                    verdict, muted, is_ask, conversation, copy_of, urgent, crossed)
@@ -177,7 +177,7 @@ def _insert(
         steady=tx.now.steady,
         verdict=verdict,
         muted=verdict == "muted",
-        **plain | marks,
+        **{**plain, "copy_of": None, "crossed": None, **marks},
     )
     handovers.ring(tx, recipient["id"])
 
@@ -185,7 +185,7 @@ def _insert(
 def _unseen(tx: Transaction, writer: Row, recipient: Row) -> list[int]:
     """The recipient's latest mail that the writer has neither read nor had quoted."""
     found = tx.column(
-        f"""SELECT message_id FROM deliveries INDEXED BY deliveries_unseen
+        f"""SELECT message_id FROM deliveries {tx.using("deliveries_unseen")}
             WHERE agent_id = :writer AND sender_id = :recipient AND :writer != :recipient
               AND read_at IS NULL AND NOT inlined
             ORDER BY message_id DESC LIMIT {_CROSSED_SHOWN}""",
@@ -207,14 +207,15 @@ def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> 
     for index, which, is_final in (
         ("", "message_id = :thread", "TRUE"),
         (
-            "INDEXED BY deliveries_seen_replies",
+            tx.using("deliveries_seen_replies"),
             "thread != message_id AND thread = :thread AND (read_at IS NOT NULL OR inlined)",
             "inlined",
         ),
     ):
         marked += tx.column(
             f"""UPDATE deliveries {index} SET {handovers.MARK_READ}, replied_at = :now,
-                    token = iif({is_final}, NULL, token), handover = iif({is_final}, NULL, handover)
+                    token = CASE WHEN NOT {is_final} THEN token END,
+                    handover = CASE WHEN NOT {is_final} THEN handover END
                 WHERE {which} AND agent_id = :writer AND sender_id = :recipient
                   AND replied_at IS NULL RETURNING is_ask""",
             now=tx.now.wall,
@@ -231,20 +232,21 @@ def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> 
             recipient=recipient["id"],
         )
     if any(marked):
-        sql = """UPDATE deliveries SET answered = 1
+        sql = """UPDATE deliveries SET answered = TRUE
                  WHERE message_id = :thread AND is_ask AND replied_at IS NULL AND NOT answered"""
         tx.execute(sql, thread=thread)
     return any(marked)
 
 
-_OPEN_ASKS = """FROM deliveries INDEXED BY deliveries_open_asks
-                WHERE room_id = :room AND agent_id = :asked AND sender_id = :asker
-                  AND is_ask AND replied_at IS NULL"""
+def _open_asks(tx: Transaction) -> str:
+    return f"""FROM deliveries {tx.using("deliveries_open_asks")}
+               WHERE room_id = :room AND agent_id = :asked AND sender_id = :asker
+                 AND is_ask AND replied_at IS NULL"""
 
 
 def _asked_lately(tx: Transaction, asker: Row, asked: Row) -> bool:
     latest = tx.value(
-        f"SELECT steady {_OPEN_ASKS} ORDER BY message_id DESC LIMIT 1",
+        f"SELECT steady {_open_asks(tx)} ORDER BY message_id DESC LIMIT 1",
         room=asker["room_id"],
         asked=asked["id"],
         asker=asker["id"],
@@ -259,7 +261,7 @@ def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
     """
     return _asked_lately(tx, asker, asked) or bool(
         tx.row(
-            f"""SELECT 1 {_OPEN_ASKS}
+            f"""SELECT 1 {_open_asks(tx)}
                 AND message_id IN (SELECT thread FROM parks WHERE agent_id = :asker)""",
             room=asker["room_id"],
             asked=asked["id"],
@@ -268,24 +270,21 @@ def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
     )
 
 
-def _duplicate_of(tx: Transaction, sender: Row, recipient: Row, draft: Draft) -> int | None:
-    """If the draft is a duplicate, the id of the first message in that series of copies."""
+def _duplicate_of(tx: Transaction, recipient: Row, message_id: int) -> int | None:
+    """If the message is a duplicate, the id of the first message in that series of copies."""
     previous = tx.row(
         """SELECT coalesce(d.copy_of, m.id) AS original, d.steady,
                   d.read_at IS NULL AND NOT d.announced AS waiting,
-                  NOT d.is_ask AND (m.parent IS :thread OR m.id IS :thread)
-                      AND m.subject IS :subject AND m.person = :person
-                      AND m.length = :length AND m.body = :body AS same_words
-           FROM last_words w JOIN messages m ON m.id = w.message_id
+                  NOT d.is_ask AND coalesce(copy.parent, 0) IN (coalesce(m.parent, 0), m.id)
+                      AND coalesce(m.subject, '') = coalesce(copy.subject, '')
+                      AND m.person = copy.person AND m.length = copy.length
+                      AND m.body = copy.body AS same_words
+           FROM messages copy JOIN last_words w ON w.sender_id = copy.sender_id
+           JOIN messages m ON m.id = w.message_id
            JOIN deliveries d ON d.message_id = w.message_id AND d.agent_id = w.agent_id
-           WHERE w.sender_id = :sender AND w.agent_id = :recipient""",
-        sender=sender["id"],
+           WHERE copy.id = :message AND w.agent_id = :recipient""",
+        message=message_id,
         recipient=recipient["id"],
-        thread=draft.thread,
-        subject=draft.subject,
-        person=draft.person,
-        length=len(draft.body),
-        body=draft.body,
     )
     if previous and attention.is_duplicate(
         same_words=previous["same_words"],

@@ -1,9 +1,7 @@
 """Handing unread mail to its reader, and recording whether it arrived."""
 
 import dataclasses
-import json
 from collections.abc import Container, Iterable, Mapping, Sequence
-from contextlib import closing
 
 from morse_core.model import Message
 from morse_core.rules.paging import Page
@@ -12,7 +10,7 @@ from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey
 
 MARK_READ = """read_at = coalesce(read_at, :now),
-               verdict = iif(verdict = 'pending', 'pulled', verdict)"""
+               verdict = CASE verdict WHEN 'pending' THEN 'pulled' ELSE verdict END"""
 
 
 def take(
@@ -36,10 +34,10 @@ def take(
     if runs:
         tx.execute(
             f"""UPDATE deliveries SET {MARK_READ}, token = :token, handover = :handover
-                WHERE message_id IN (SELECT value FROM json_each(:ids)) AND +agent_id = :agent""",
+                WHERE message_id {tx.among(":ids")} AND +agent_id = :agent""",
             token=handover.token,
             handover=handover.number,
-            ids=json.dumps([row[0] for _, copies in runs for row in copies]),
+            ids=tx.array(row[0] for _, copies in runs for row in copies),
             agent=agent_id,
             now=tx.now.wall,
         )
@@ -61,17 +59,17 @@ def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> Non
 
 def mark_all_read(tx: Transaction, agent_id: int) -> int:
     return tx.execute(
-        f"""UPDATE deliveries INDEXED BY deliveries_unread SET {MARK_READ}
+        f"""UPDATE deliveries {tx.using("deliveries_unread")} SET {MARK_READ}
             WHERE agent_id = :agent AND read_at IS NULL""",
         now=tx.now.wall,
         agent=agent_id,
-    ).rowcount
+    )
 
 
 def unread_from(tx: Transaction, agent_id: int) -> list[str]:
     return tx.column(
-        """SELECT name FROM agents WHERE id IN (
-               SELECT sender_id FROM deliveries INDEXED BY deliveries_unread
+        f"""SELECT name FROM agents WHERE id IN (
+               SELECT sender_id FROM deliveries {tx.using("deliveries_unread")}
                WHERE agent_id = :agent AND read_at IS NULL) ORDER BY key""",
         agent=agent_id,
     )
@@ -101,14 +99,23 @@ def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = N
     The mail also counts as unannounced again, unless a notice quoted it.
     """
     returned = tx.execute(
-        """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = 1,
-                                 announced = inlined, muted = 0, token = NULL, handover = NULL
+        """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = TRUE,
+               announced = inlined, muted = FALSE, token = NULL, handover = NULL
            WHERE token = :token AND handover = coalesce(:handover, handover)""",
         token=token,
         handover=number,
     )
-    if returned.rowcount:
+    if returned:
         ring(tx, agent_id)
+
+
+def flag_unread(tx: Transaction, agent_id: int) -> None:
+    """After a power cut, which may have lost the record that some of it was handed over."""
+    tx.execute(
+        f"""UPDATE deliveries {tx.using("deliveries_unread")} SET redelivered = TRUE
+            WHERE agent_id = :agent AND read_at IS NULL""",
+        agent=agent_id,
+    )
 
 
 def end_park(tx: Transaction, agent_id: int, token: str, number: int) -> None:
@@ -134,15 +141,15 @@ def _page(
         f"{columns} WHERE message_id = :message AND agent_id = :agent",
         dict.fromkeys(lead),
     )
-    unread = tx.execute(
-        f"""{columns} INDEXED BY deliveries_unread
-            WHERE agent_id = :agent AND read_at IS NULL ORDER BY message_id""",
+    unread = tx.batches(
+        f"""{columns} {tx.using("deliveries_unread")}
+            WHERE agent_id = :agent AND read_at IS NULL AND message_id > :after
+            ORDER BY message_id""",
         agent=agent_id,
     )
-    with closing(unread):
-        first = (tx.rows(one, message=number, agent=agent_id)[0] for number in leading)
-        rest = (row for row in unread if row[0] not in leading and row[0] not in leave)
-        return _fill(tx, Page(size), first, rest)
+    first = (tx.rows(one, message=number, agent=agent_id)[0] for number in leading)
+    rest = (row for row in unread if row[0] not in leading and row[0] not in leave)
+    return _fill(tx, Page(size), first, rest)
 
 
 def _fill(tx: Transaction, page: Page, *sources: Iterable[Row]) -> list[tuple[Message, list[Row]]]:

@@ -1,14 +1,12 @@
 """Queries for messages and their receipts. Nothing here changes a receipt."""
 
 import bisect
-import json
 from collections.abc import Iterable
 
 from morse_core import limits, names
 from morse_core.model import REASONS, Message, Receipt, State
-from morse_core.store import agents, messages
-from morse_core.store.sqlite import search
-from morse_core.store.transaction import Row, Transaction
+from morse_core.store import agents, messages, words
+from morse_core.store.transaction import Row, Scan, Transaction
 from morse_core.values import Filter, IdRange
 
 
@@ -31,17 +29,23 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[in
         **chosen._asdict(),
         "room": room_id,
         "agent": agent["id"] if agent else 0,
-        "query": chosen.query
-        and search.expression(room_id, chosen.query, unfinished=chosen.unfinished),
         "sender": sender["id"] if sender else 0,
         "since": since,
         "after": after,
         "before": limits.LARGEST_ID if span.before is None else span.before,
         "limit": span.limit,
     }
+    if chosen.query is None:
+        scans = _index_scans(tx, chosen)
+    else:
+        phrases, completions = words.phrases(chosen.query, unfinished=chosen.unfinished)
+        if not phrases:
+            return []
+        scan, sought = tx.search.scan(tx, room_id, phrases, completions)
+        scans, values = [scan], values | sought
     order = "DESC" if span.after is None else "ASC"
     found: set[int] = set()
-    for source, key, condition in _index_scans(chosen):
+    for source, key, condition in scans:
         sql = f"""SELECT DISTINCT {key} FROM {source}
                   WHERE {condition} AND {key} > :after AND {key} < :before {_filter_sql(chosen)}
                   ORDER BY {key} {order} LIMIT :limit"""
@@ -51,7 +55,7 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[in
 
 def last_before(tx: Transaction, room_id: int, moment: float) -> int:
     """An id that divides the room's messages at a moment. Ids rise with time, so it bisects."""
-    sql = """SELECT at FROM messages INDEXED BY messages_by_room
+    sql = f"""SELECT at FROM messages {tx.using("messages_by_room")}
              WHERE room_id = :room AND id > :after ORDER BY id LIMIT 1"""
 
     def is_late_enough(after: int) -> bool:
@@ -72,23 +76,23 @@ def load(
     tx: Transaction, message_ids: Iterable[int], body_bytes: int | None = None
 ) -> list[Message]:
     """With `body_bytes`, only the start of each body is fetched, and `cut` counts the rest."""
-    rows = tx.execute(
-        f"""SELECT {messages.HEADER}, substr(CAST(m.body AS BLOB), 1, :body_bytes) AS start
-            FROM messages m
-            WHERE m.id IN (SELECT value FROM json_each(:ids)) ORDER BY m.id""",
-        body_bytes=body_bytes or limits.BODY_BYTES,
-        ids=json.dumps(list(message_ids)),
+    size = body_bytes or limits.BODY_BYTES
+    rows = tx.rows(
+        f"""SELECT {messages.HEADER}, {tx.start_of("m.body", ":size")} AS start
+            FROM messages m WHERE m.id {tx.among(":ids")} ORDER BY m.id""",
+        size=size,
+        ids=tx.array(message_ids),
     )
-    return [messages.from_row(row, row["start"].decode(errors="ignore")) for row in rows]
+    return [messages.from_row(row, _cut(row["start"], size)) for row in rows]
 
 
 def receipts(tx: Transaction, message_ids: Iterable[int]) -> list[Receipt]:
-    rows = tx.execute(
-        """SELECT d.*, a.name, m.at FROM deliveries d
-           CROSS JOIN agents a ON a.id = d.agent_id CROSS JOIN messages m ON m.id = d.message_id
-           WHERE d.message_id IN (SELECT value FROM json_each(:ids))
+    rows = tx.rows(
+        f"""SELECT d.*, a.name, m.at FROM deliveries d
+           CROSS JOIN agents a CROSS JOIN messages m
+           WHERE d.message_id {tx.among(":ids")} AND a.id = d.agent_id AND m.id = d.message_id
            ORDER BY d.message_id, a.key""",
-        ids=json.dumps(list(message_ids)),
+        ids=tx.array(message_ids),
     )
     return [_receipt(row) for row in rows]
 
@@ -108,6 +112,10 @@ def state(delivery: Row) -> State:
     return "delivered" if delivery["read_at"] is None else "read"
 
 
+def _cut(text: str | bytes, size: int) -> str:
+    return (text.encode() if isinstance(text, str) else text)[:size].decode(errors="ignore")
+
+
 def _receipt(row: Row) -> Receipt:
     unannounced = row["read_at"] is None and not row["announced"] and not row["redelivered"]
     return Receipt(
@@ -125,21 +133,16 @@ def _receipt(row: Row) -> Receipt:
     )
 
 
-def _index_scans(chosen: Filter) -> list[tuple[str, str, str]]:
-    """Scans that give ids in order: each is a FROM clause with `m`, an id column and a WHERE."""
+def _index_scans(tx: Transaction, chosen: Filter) -> list[Scan]:
+    def deliveries(index: str, condition: str) -> Scan:
+        source = f"deliveries d {tx.using(index)} CROSS JOIN messages m"
+        return source, "d.message_id", f"m.id = d.message_id AND {condition}"
 
-    def deliveries(index: str, condition: str) -> tuple[str, str, str]:
-        source = f"deliveries d INDEXED BY {index} CROSS JOIN messages m ON m.id = d.message_id"
-        return source, "d.message_id", condition
+    def by(index: str, condition: str) -> Scan:
+        return f"messages m {tx.using(index)}", "m.id", condition
 
-    def by(index: str, condition: str) -> tuple[str, str, str]:
-        return f"messages m INDEXED BY {index}", "m.id", condition
-
-    if chosen.query is not None:
-        source = "search CROSS JOIN messages m ON m.id = search.rowid"
-        return [(source, "search.rowid", "search MATCH :query")]
     if chosen.thread is not None:
-        first = ("messages m NOT INDEXED", "m.id", "m.id = :thread")
+        first = ("messages m", "m.id", "m.id = :thread")
         return [first, by("messages_by_parent", "m.parent = :thread")]
     if chosen.unread and chosen.agent:
         return [deliveries("deliveries_unread", "d.agent_id = :agent AND d.read_at IS NULL")]
@@ -156,14 +159,15 @@ def _index_scans(chosen: Filter) -> list[tuple[str, str, str]]:
 
 
 def _filter_sql(chosen: Filter) -> str:
+    """`+` and `|| ''` keep an engine from choosing that column's index."""
     conditions = ["m.room_id = :room"]
     conditions += ["m.thread = :thread"] if chosen.thread is not None else []
     conditions += ["m.kind = :kind"] if chosen.kind else []
-    conditions += ["m.sender_id = :sender AND +m.kind != 'system'"] if chosen.sender else []
+    conditions += ["m.sender_id = :sender AND m.kind || '' != 'system'"] if chosen.sender else []
     conditions += ["m.at >= :since"] if chosen.within is not None else []
     of_delivery = [
         *(["+agent_id = :agent"] if chosen.agent else []),
-        *(["+verdict = :verdict"] if chosen.verdict else []),
+        *(["verdict || '' = :verdict"] if chosen.verdict else []),
         *(["read_at IS NULL"] if chosen.unread else []),
     ]
     if of_delivery:

@@ -47,7 +47,7 @@ def current(tx: Transaction, room_id: int) -> list[stalls.Loop]:
     rows = tx.rows(
         """SELECT one.name, other.name, loop_at FROM ask_rates r
            JOIN agents one ON one.id = low JOIN agents other ON other.id = high
-           WHERE r.room_id = :room AND loop_until >= :now""",
+           WHERE r.room_id = :room AND loop_until >= :now ORDER BY low, high""",
         room=room_id,
         now=tx.now.wall,
     )

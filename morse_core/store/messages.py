@@ -1,12 +1,11 @@
 """The messages table: adding a row, and turning one into a `Message`."""
 
-import json
 from collections.abc import Iterable
 
 from morse_core import names
 from morse_core.errors import NotFoundError
 from morse_core.model import Kind, Message
-from morse_core.store.sqlite import search
+from morse_core.store import words
 from morse_core.store.transaction import Row, Transaction
 
 HEADER = """m.id, m.thread, m.kind, m.at, m.reply_to, m.length, m.recipients, m.subject,
@@ -25,11 +24,11 @@ def insert(
     reply_to: int | None = None,
     person: bool = False,
 ) -> int:
-    made = tx.execute(
+    message_id: int = tx.value(
         """INSERT INTO messages (room_id, parent, sender_id, kind, at, reply_to, length, recipients,
                                  subject, body, person)
            VALUES (:room, :parent, :sender, :kind, :now, :reply_to, :length, :recipients,
-                   :subject, :body, :person)""",
+                   :subject, :body, :person) RETURNING id""",
         room=sender["room_id"],
         parent=parent,
         sender=sender["id"],
@@ -42,9 +41,9 @@ def insert(
         body=body,
         person=person,
     )
-    message_id = made.lastrowid or 0
-    tx.filed += 0 if kind == "system" else len(body)
-    search.add(tx, message_id, sender["room_id"], subject, body)
+    if kind != "system":
+        tx.filed, tx.needs_sync = tx.filed + len(body), True
+    tx.search.add(tx, message_id, sender["room_id"], words.words(subject, body))
     return message_id
 
 
@@ -77,9 +76,9 @@ def crossed(delivery: Row) -> tuple[int, ...]:
 
 def of_room(tx: Transaction, room_id: int, ids: Iterable[int]) -> list[int]:
     return tx.column(
-        """SELECT id FROM messages
-           WHERE id IN (SELECT value FROM json_each(:ids)) AND +room_id = :room""",
-        ids=json.dumps(list(ids)),
+        f"""SELECT id FROM messages
+           WHERE id {tx.among(":ids")} AND +room_id = :room""",
+        ids=tx.array(ids),
         room=room_id,
     )
 

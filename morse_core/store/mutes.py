@@ -6,8 +6,6 @@ from morse_core.rules import attention
 from morse_core.store import agents, handovers
 from morse_core.store.transaction import Transaction
 
-_SECONDS_LEFT = "min(until_at - :now, steady - :steady)"
-
 
 def active(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
     return [mute for mute in _all(tx, agent_id) if mute.seconds_left > 0]
@@ -36,10 +34,11 @@ def put(
     tx: Transaction, agent_id: int, sender_id: int | None, thread: int | None, seconds: float
 ) -> None:
     tx.execute(
-        "DELETE FROM mutes WHERE agent_id = :agent AND sender_id IS :sender AND thread IS :thread",
+        """DELETE FROM mutes WHERE agent_id = :agent
+           AND coalesce(sender_id, 0) = :sender AND coalesce(thread, 0) = :thread""",
         agent=agent_id,
-        sender=sender_id,
-        thread=thread,
+        sender=sender_id or 0,
+        thread=thread or 0,
     )
     if seconds:
         tx.execute(
@@ -56,25 +55,23 @@ def put(
 
 
 def _all(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
-    rows = tx.rows(
-        f"SELECT sender_id, thread, {_SECONDS_LEFT} FROM mutes WHERE agent_id = :agent",
-        now=tx.now.wall,
-        steady=tx.now.steady,
-        agent=agent_id,
-    )
-    return [attention.ActiveMute(*row) for row in rows]
+    sql = "SELECT sender_id, thread, until_at, steady FROM mutes WHERE agent_id = :agent"
+    return [
+        attention.ActiveMute(sender, thread, min(until_at - tx.now.wall, steady - tx.now.steady))
+        for sender, thread, until_at, steady in tx.rows(sql, agent=agent_id)
+    ]
 
 
 def _forget_ended(tx: Transaction, agent_id: int) -> None:
     tx.execute(
-        f"DELETE FROM mutes WHERE agent_id = :agent AND {_SECONDS_LEFT} <= 0",
+        "DELETE FROM mutes WHERE agent_id = :agent AND (until_at <= :now OR steady <= :steady)",
         now=tx.now.wall,
         steady=tx.now.steady,
         agent=agent_id,
     )
     tx.execute(
-        """UPDATE deliveries INDEXED BY deliveries_to_tell SET muted = 0
-           WHERE agent_id = :agent AND read_at IS NULL AND announced = 0 AND muted = 1
+        f"""UPDATE deliveries {tx.using("deliveries_to_tell")} SET muted = FALSE
+           WHERE agent_id = :agent AND read_at IS NULL AND announced = FALSE AND muted = TRUE
              AND NOT EXISTS (SELECT 1 FROM mutes m WHERE m.agent_id = :agent
                  AND coalesce(m.sender_id, deliveries.sender_id) = deliveries.sender_id
                  AND coalesce(m.thread, deliveries.thread) = deliveries.thread)""",

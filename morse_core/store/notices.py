@@ -1,7 +1,6 @@
 """Announcing mail at a turn's start or end, or to an idle harness. The mail stays unread."""
 
 import dataclasses
-import json
 from collections.abc import Sequence
 
 from morse_core.model import Message
@@ -66,8 +65,8 @@ def set_idle(tx: Transaction, agent: Row, *, idle: bool) -> None:
 
 def retract(tx: Transaction, agent: Row, told: Notice) -> None:
     """The notice never arrived, so its mail is due again. It still counts toward the ceiling."""
-    _set(tx, agent, "announced = 0, inlined = 0", told.announced)
-    _set(tx, agent, "reminded = 0", [ask.id for ask in told.unanswered])
+    _set(tx, agent, "announced = FALSE, inlined = FALSE", told.announced)
+    _set(tx, agent, "reminded = FALSE", [ask.id for ask in told.unanswered])
     if told.is_urgent:
         steering.set_marker(tx, agent)
 
@@ -95,15 +94,16 @@ def _build_notice(
         return None
     announced = [item.id for item in decision.announce]
     quoted = _quotable(tx, agent, decision.announce) if quote else []
-    _set(tx, agent, "inlined = 1", announced if quoted else [])
-    _set(tx, agent, "reminded = 1", unanswered)
+    _set(tx, agent, "inlined = TRUE", announced if quoted else [])
+    tx.needs_sync |= bool(quoted)  # nothing else would show, after a power cut, that it was seen
+    _set(tx, agent, "reminded = TRUE", unanswered)
     senders = [
         tx.value("SELECT name FROM agents WHERE id = :sender", sender=sender)
         for sender in dict.fromkeys(item.sender for item in decision.announce)
     ]
     has_person = tx.row(
-        "SELECT 1 FROM messages WHERE id IN (SELECT value FROM json_each(:ids)) AND person LIMIT 1",
-        ids=json.dumps(announced),
+        f"SELECT 1 FROM messages WHERE id {tx.among(':ids')} AND person LIMIT 1",
+        ids=tx.array(announced),
     )
     reminders = log.load(tx, unanswered, body_bytes=1)
     return Notice(announced, senders, quoted, reminders, has_person=bool(has_person))
@@ -130,9 +130,10 @@ def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> li
 
 def _unanswered(tx: Transaction, agent: Row) -> list[int]:
     return tx.column(
-        """SELECT message_id FROM deliveries INDEXED BY deliveries_open_asks
+        f"""SELECT message_id FROM deliveries {tx.using("deliveries_open_asks")}
            WHERE room_id = :room AND agent_id = :agent AND is_ask AND replied_at IS NULL
-             AND NOT reminded AND (announced OR read_at IS NOT NULL)""",
+             AND NOT reminded AND (announced OR read_at IS NOT NULL)
+           ORDER BY sender_id, message_id""",
         room=agent["room_id"],
         agent=agent["id"],
     )

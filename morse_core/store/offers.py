@@ -1,7 +1,5 @@
 """Mailing an open task to one agent, so that nobody polls and no herd wakes."""
 
-from contextlib import closing
-
 from morse_core.model import PRESENCES, Task
 from morse_core.store import agents, board, counters, filing, roster
 from morse_core.store.transaction import Row, Transaction
@@ -11,16 +9,10 @@ from morse_core.values import Draft
 def offer(tx: Transaction, task: Task, actor: Row, *, to_actor: bool) -> None:
     """The `actor` opened it and knows of it, so it is chosen last among those online, if at all."""
     room_id = actor["room_id"]
-    load = dict(
-        map(
-            tuple,
-            tx.rows(
-                """SELECT coalesce(owner_id, offered_to), count(*) FROM tasks
-                   INDEXED BY tasks_unfinished WHERE room_id = :room AND NOT finished GROUP BY 1""",
-                room=room_id,
-            ),
-        )
-    )
+    sql = f"""SELECT coalesce(owner_id, offered_to), count(*)
+              FROM tasks {tx.using("tasks_unfinished")}
+              WHERE room_id = :room AND NOT finished GROUP BY 1"""
+    load = {row[0]: row[1] for row in tx.rows(sql, room=room_id)}
 
     def rank(agent: Row) -> tuple[int, ...]:
         presence = roster.presence(tx, agent)
@@ -42,9 +34,8 @@ def on_arrival(tx: Transaction, agent: Row) -> None:
             return False
         return roster.presence(tx, agents.get(tx, holder)) != "offline"
 
-    with closing(board.open_for(tx, agent)) as rows:
-        by_others = (row for row in rows if row["author_id"] != agent["id"])
-        untold = next((row["id"] for row in by_others if not is_known(row["offered_to"])), None)
+    by_others = (row for row in board.open_for(tx, agent) if row["author_id"] != agent["id"])
+    untold = next((row["id"] for row in by_others if not is_known(row["offered_to"])), None)
     if untold:
         _mail(tx, board.get(tx, agent["room_id"], untold), agent)
 

@@ -43,12 +43,12 @@ def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> O
 
 def digest(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room], since: float) -> Digest:
     values = {"room": room.id, "since": since, "after": log.last_before(tx, room.id, since)}
-    recent = """FROM messages m INDEXED BY messages_by_room
+    recent = f"""FROM messages m {tx.using("messages_by_room")}
                 WHERE m.room_id = :room AND m.id > :after AND kind != 'system'"""
     changes = tx.rows(
         """SELECT a.name, c.at, c.status, c.note FROM agents a
-           CROSS JOIN status_changes c ON c.agent_id = a.id
-           WHERE a.room_id = :room AND c.at >= :since ORDER BY c.id""",
+           CROSS JOIN status_changes c
+           WHERE a.room_id = :room AND c.agent_id = a.id AND c.at >= :since ORDER BY c.id""",
         **values,
     )
     busiest = tx.rows(

@@ -105,8 +105,8 @@ def timed_out(tx: Transaction, agent: Row, park: Park) -> Answer | Wake | None:
 def begin(tx: Transaction, agent: Row, park: Park) -> None:
     tx.execute(
         """INSERT INTO parks (agent_id, token, handover, thread, until_converged, rank)
-           SELECT :agent, :token, :handover, :thread, :until_converged, coalesce(max(rank), 0) + 1
-           FROM parks WHERE agent_id = :agent""",
+           VALUES (:agent, :token, :handover, :thread, :until_converged,
+                   (SELECT coalesce(max(rank), 0) + 1 FROM parks WHERE agent_id = :agent))""",
         agent=agent["id"],
         token=park.handover.token,
         handover=park.handover.number,
@@ -138,7 +138,7 @@ def abandon(tx: Transaction, agent: Row, kind: str) -> None:
         kind=kind,
     ):
         tx.execute(
-            "UPDATE parks SET abandoned = 1 WHERE agent_id = :agent AND token = :token",
+            "UPDATE parks SET abandoned = TRUE WHERE agent_id = :agent AND token = :token",
             agent=agent["id"],
             token=token,
         )

@@ -15,7 +15,7 @@ def ensure(tx: Transaction, room_id: int, name: str) -> Row:
     if found and found["joined"]:
         raise InputError(f"MORSE_OPERATOR is '{name}', which is an agent's name. Choose another.")
     return tx.row(
-        """UPDATE agents SET key = :key, name = :name, is_operator = 1
+        """UPDATE agents SET key = :key, name = :name, is_operator = TRUE
            WHERE room_id = :room AND key = :waiting AND NOT joined RETURNING *""",
         key=names.key(name),
         name=name,
@@ -29,7 +29,8 @@ def addressed(tx: Transaction, room_id: int, operator: str) -> Row:
 
     A sender with no MORSE_OPERATOR does not know it, so the room's latest person is meant.
     """
-    sql = "SELECT * FROM agents WHERE room_id = :room AND is_operator ORDER BY seen_at DESC LIMIT 1"
+    sql = """SELECT * FROM agents WHERE room_id = :room AND is_operator
+             ORDER BY seen_at DESC, key LIMIT 1"""
     latest = tx.row(sql, room=room_id) if names.key(operator) == names.DEFAULT_OPERATOR else None
     return latest or ensure(tx, room_id, operator)
 
@@ -47,5 +48,5 @@ def mark_left_off(tx: Transaction, person: Row, message_id: int) -> None:
 def join(tx: Transaction, person: Row) -> None:
     """Puts them on the roster, with no log line: opening a window is not news."""
     if not person["joined"]:
-        tx.execute("UPDATE agents SET joined = 1 WHERE id = :agent", agent=person["id"])
+        tx.execute("UPDATE agents SET joined = TRUE WHERE id = :agent", agent=person["id"])
         agents.revise(tx, person)

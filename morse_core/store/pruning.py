@@ -3,14 +3,12 @@
 import json
 
 from morse_core.rules import attention
-from morse_core.store import agents, counters, handovers, roster
-from morse_core.store.sqlite import search
+from morse_core.store import agents, counters, handovers, roster, words
 from morse_core.store.transaction import Row, Transaction
 
 _BATCH_MESSAGES = 500
 # Deleting writes about twice the text to the log, for which a nearly full disk must have room.
 _BATCH_CHARACTERS = 250_000
-_MERGE_PAGES = 200
 
 
 def _old_and_finished(m: str) -> str:
@@ -19,18 +17,21 @@ def _old_and_finished(m: str) -> str:
         AND (read_at IS NULL OR token IS NOT NULL OR (is_ask AND replied_at IS NULL)))"""
 
 
-# A thread's first message stays for as long as anything else on the thread does.
-_DELETABLE = f"""m.room_id = :room AND (:cutoff IS NULL OR ({_old_and_finished("m")}
-    AND NOT EXISTS (SELECT 1 FROM messages later WHERE later.parent = m.id
-                    AND NOT ({_old_and_finished("later")}))
-    AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.thread AND NOT finished)
-    AND m.id NOT IN (SELECT thread FROM parks WHERE thread IS NOT NULL)))"""
+def _deletable(cutoff: float | None) -> str:
+    """A thread's first message stays for as long as anything else on the thread does."""
+    if cutoff is None:
+        return "m.room_id = :room"
+    return f"""m.room_id = :room AND {_old_and_finished("m")}
+        AND NOT EXISTS (SELECT 1 FROM messages later WHERE later.parent = m.id
+                        AND NOT ({_old_and_finished("later")}))
+        AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.thread AND NOT finished)
+        AND m.id NOT IN (SELECT thread FROM parks WHERE thread IS NOT NULL)"""
 
 
 def count(tx: Transaction, room_id: int, cutoff: float | None) -> tuple[int, int]:
     """How many messages would go (all of them, with no `cutoff`), and the highest id of those."""
     found = tx.rows(
-        f"SELECT count(*), coalesce(max(id), 0) FROM messages m WHERE {_DELETABLE}",
+        f"SELECT count(*), coalesce(max(id), 0) FROM messages m WHERE {_deletable(cutoff)}",
         room=room_id,
         cutoff=cutoff,
     )[0]
@@ -41,8 +42,8 @@ def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int
     """Newest first, so that no reply outlives its thread if the work is cut short."""
     ids, size = [], 0
     for message_id, length in tx.rows(
-        f"""SELECT id, length FROM messages m INDEXED BY messages_by_room
-            WHERE id <= :up_to AND {_DELETABLE} ORDER BY id DESC LIMIT {_BATCH_MESSAGES}""",
+        f"""SELECT id, length FROM messages m {tx.using("messages_by_room")}
+            WHERE id <= :up_to AND {_deletable(cutoff)} ORDER BY id DESC LIMIT {_BATCH_MESSAGES}""",
         room=room_id,
         cutoff=cutoff,
         up_to=up_to,
@@ -73,7 +74,7 @@ def retire(tx: Transaction, agent: Row) -> None:
     """Removes it from the roster and broadcasts. The row stays, for the history and counters."""
     agents.depart(tx, agent, "was retired")
     tx.execute(
-        """UPDATE agents SET joined = 0, status = 'idle', note = NULL, stop = NULL,
+        """UPDATE agents SET joined = FALSE, status = 'idle', note = NULL, stop = NULL,
                              stop_note = NULL, problem = NULL WHERE id = :agent""",
         agent=agent["id"],
     )
@@ -120,31 +121,16 @@ def clear(tx: Transaction, room_id: int) -> int:
     return deleted
 
 
-def compact_index(tx: Transaction, *, first: bool) -> bool:
-    """One step of dropping deleted words from the search index. Returns whether there is more."""
-    before = tx.connection.total_changes
-    pages = -_MERGE_PAGES if first else _MERGE_PAGES
-    tx.execute("INSERT INTO search (search, rank) VALUES ('merge', :pages)", pages=pages)
-    return tx.connection.total_changes - before > 1
-
-
-def size(tx: Transaction) -> tuple[int, int]:
-    """The store's bytes, and how many of its pages are free."""
-    return tx.value("PRAGMA page_count") * tx.value("PRAGMA page_size"), tx.value(
-        "PRAGMA freelist_count"
-    )
-
-
 def _delete(tx: Transaction, room_id: int, ids: list[int]) -> None:
-    chosen, listed = "IN (SELECT value FROM json_each(:ids))", json.dumps(ids)
+    chosen, listed = tx.among(":ids"), tx.array(ids)
     for agent_id, verdict, total, unread in tx.rows(
-        f"""SELECT agent_id, verdict, count(*), sum(read_at IS NULL) FROM deliveries
-            WHERE message_id {chosen} GROUP BY +agent_id, +verdict""",
+        f"""SELECT +agent_id, verdict || '', count(*), count(*) - count(read_at) FROM deliveries
+            WHERE message_id {chosen} GROUP BY 1, 2""",
         ids=listed,
     ):
         tx.execute(
-            """UPDATE tallies SET pruned = pruned + iif(name = 'unread', 0, :total),
-                                  total = total - iif(name = 'unread', :unread, 0)
+            """UPDATE tallies SET pruned = pruned + CASE name WHEN 'unread' THEN 0 ELSE :total END,
+                                  total = total - CASE name WHEN 'unread' THEN :unread ELSE 0 END
                WHERE agent_id = :agent AND name IN ('deliveries', 'unread', :verdict)""",
             total=total,
             unread=unread,
@@ -155,7 +141,7 @@ def _delete(tx: Transaction, room_id: int, ids: list[int]) -> None:
         text = tx.rows(
             "SELECT subject, body FROM messages WHERE id = :message", message=message_id
         )[0]
-        search.remove(tx, message_id, room_id, *text)
+        tx.search.remove(tx, message_id, room_id, words.words(*text))
     tx.execute(f"DELETE FROM deliveries WHERE message_id {chosen}", ids=listed)
     tx.execute(f"DELETE FROM thread_members WHERE thread {chosen}", ids=listed)
     tx.execute(f"DELETE FROM task_waits WHERE task_id {chosen}", ids=listed)

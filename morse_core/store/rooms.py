@@ -14,21 +14,24 @@ class Room(NamedTuple):
     """0 for a room that nobody has entered, in which every query finds nothing."""
     name: str
     revision: int = 0
+    origin: bytes | None = None
+
+
+_ROOMS = "SELECT id, name, revision, origin FROM rooms"
 
 
 def find(tx: Transaction, location: Location) -> Room:
     for origin in filter(None, (location.origin, location.former_origin)):
-        row = tx.row("SELECT id, name, revision FROM rooms WHERE origin = :origin", origin=origin)
-        if row:
+        if row := tx.row(f"{_ROOMS} WHERE origin = :origin", origin=origin):
             return Room(*row)
     for number in itertools.count(1):
         suffix = f"-{number}" if number > 1 else ""
         name = location.name[: limits.NAME_CHARS - len(suffix)] + suffix
-        row = tx.row("SELECT * FROM rooms WHERE key = :key", key=names.key(name))
+        row = tx.row(f"{_ROOMS} WHERE key = :key", key=names.key(name))
         if row is None:
             break
         if not (location.origin and row["origin"]):
-            return Room(row["id"], row["name"], row["revision"])
+            return Room(*row)
     return Room(0, name)
 
 
@@ -36,15 +39,14 @@ def enter(tx: Transaction, location: Location) -> Room:
     """Finds or creates the room, and ties it to the folder that it is named after."""
     room = find(tx, location)
     if not room.id:
-        made = tx.execute(
-            "INSERT INTO rooms (key, name, origin) VALUES (:key, :name, :origin)",
+        made = tx.value(
+            "INSERT INTO rooms (key, name, origin) VALUES (:key, :name, :origin) RETURNING id",
             key=names.key(room.name),
             name=room.name,
             origin=location.origin,
         )
-        return Room(made.lastrowid or 0, room.name)
-    tied_to = location.origin and tx.value("SELECT origin FROM rooms WHERE id = :id", id=room.id)
-    if tied_to != location.origin:
+        return Room(made, room.name)
+    if location.origin not in (None, room.origin):
         tx.execute(
             "UPDATE rooms SET origin = :origin WHERE id = :id", origin=location.origin, id=room.id
         )
@@ -52,7 +54,7 @@ def enter(tx: Transaction, location: Location) -> Room:
 
 
 def every(tx: Transaction) -> list[Room]:
-    return [Room(*row) for row in tx.rows("SELECT id, name, revision FROM rooms ORDER BY key")]
+    return [Room(*row) for row in tx.rows(f"{_ROOMS} ORDER BY key")]
 
 
 def name(tx: Transaction, room_id: int) -> str:
@@ -67,7 +69,7 @@ def summaries(tx: Transaction) -> list[RoomSummary]:
     rows = tx.rows(
         """SELECT r.name,
                   (SELECT count(*) FROM agents WHERE room_id = r.id AND joined AND NOT is_operator),
-                  (SELECT coalesce(sum(total), 0) FROM agents a
+                  (SELECT CAST(coalesce(sum(total), 0) AS BIGINT) FROM agents a
                    JOIN tallies t ON t.agent_id = a.id AND t.name = 'unread'
                    WHERE a.room_id = r.id AND a.is_operator),
                   (SELECT at FROM messages WHERE room_id = r.id ORDER BY id DESC LIMIT 1)

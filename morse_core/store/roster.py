@@ -33,8 +33,8 @@ def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None)
         changed_since=changed_since or 0,
     )
     tasks: defaultdict[int, list[int]] = defaultdict(list)
-    for owner, task in tx.execute(
-        """SELECT owner_id, id FROM tasks INDEXED BY tasks_taken
+    for owner, task in tx.rows(
+        f"""SELECT owner_id, id FROM tasks {tx.using("tasks_taken")}
            WHERE room_id = :room AND state = 'taken' ORDER BY owner_id, id""",
         room=room_id,
     ):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import closing
 from typing import Literal, NamedTuple
 
 from morse_core import names
@@ -29,28 +28,19 @@ class RemoteSession(NamedTuple):
     undecided: tuple[int, ...] = ()
 
 
-def take_over(tx: Transaction, session: SessionKey) -> None:
-    """Moves what a client held before it reconnected to its new session, with no log line.
-
-    Mail that it does not vouch for went to a call whose answer was lost, and is offered again.
-    """
-    if (remote := session.remote) is None:
-        return
-    sql = "SELECT token, agent_id FROM sessions WHERE client = :client AND token != :token"
-    for old, agent in tx.rows(sql, client=remote.client, token=session.token):
-        for number in remote.kept:
-            handovers.keep(tx, old, number)
-        for number in remote.undecided:
-            sql = "UPDATE deliveries SET token = :new WHERE token = :old AND handover = :number"
-            tx.execute(sql, new=session.token, old=old, number=number)
-        handovers.give_back(tx, agent, old)
-        sql = "DELETE FROM parks WHERE agent_id = :agent AND token = :old"
-        tx.execute(sql, agent=agent, old=old)
-        tx.execute("DELETE FROM sessions WHERE token = :old", old=old)
-        # The park that was to tell of a stop may be the call that was lost.
-        tx.execute("UPDATE agents SET stop_ended_park = 0 WHERE id = :agent", agent=agent)
-        tx.ended.append(old)
-        ensure_open(tx, session, agents.get(tx, agent))
+def enter(tx: Transaction, session: SessionKey | None, agent: Row, *, sweeping: bool) -> bool:
+    """Ends the agent's dead sessions, and opens this one if need be. Returns whether it is new."""
+    token = session and session.token
+    found = _of_agent(tx, agent["id"])
+    is_open = any(row["token"] == token for row in found)
+    if session and not is_open:
+        _take_over(tx, session)
+    if sweeping:
+        sweep(tx, agent["room_id"])
+    if tx.changes:
+        found, is_open = _of_agent(tx, agent["id"]), False
+    _end_dead(tx, [row for row in found if row["token"] != token])
+    return session is not None and not is_open and ensure_open(tx, session, agent)
 
 
 def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool:
@@ -60,12 +50,17 @@ def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool
     if agent and session.kind == "holder":
         asker = session.remote.host if session.remote else None
         check_name_is_free(tx, agent["room_id"], agent["name"], asker=asker)
-        tx.execute("UPDATE agents SET by_command = 0 WHERE id = :agent", agent=agent["id"])
+        tx.execute("UPDATE agents SET by_command = FALSE WHERE id = :agent", agent=agent["id"])
+    # Reads are not synced. After a power cut, this row shows that there may have been some.
+    takes_mail = session.kind in ("holder", "command")
+    tx.needs_sync |= takes_mail
     tx.execute(
         """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started, host, client,
-                                 client_pid)
-           VALUES (:token, :kind, :room, :agent, :pid, :started, :host, :client, :client_pid)""",
+                                 client_pid, boot)
+           VALUES (:token, :kind, :room, :agent, :pid, :started, :host, :client, :client_pid,
+                   :boot)""",
         **session._asdict(),
+        boot=tx.liveness.boot if takes_mail else None,
         room=agent and agent["room_id"],
         agent=agent and agent["id"],
         pid=os.getpid(),
@@ -80,20 +75,20 @@ def end(tx: Transaction, token: str, *, kept: Iterable[int] = (), how: str = "le
     """The handovers in `kept` become final. The mail of any other is offered again."""
     for number in kept:
         handovers.keep(tx, token, number)
-    sql = "DELETE FROM sessions WHERE token = :token RETURNING agent_id, client"
-    agent, client = tx.row(sql, token=token) or (None, None)
+    sql = "DELETE FROM sessions WHERE token = :token RETURNING agent_id, client, boot"
+    agent, client, boot = tx.row(sql, token=token) or (None, None, None)
     tx.ended.append(token)
     if agent:
         tx.execute(
             "DELETE FROM parks WHERE agent_id = :agent AND token = :token", agent=agent, token=token
         )
-        handovers.give_back(tx, agent, token)
+        _give_back(tx, agent, token, boot)
         # A remote harness may have lost only its link, and will not say again that it is idle.
         _depart_if_offline(tx, agent, how, may_be_idle=bool(client) and how != "left")
 
 
 def end_command_presence(tx: Transaction, agent: Row) -> None:
-    tx.execute("UPDATE agents SET by_command = 0 WHERE id = :agent", agent=agent["id"])
+    tx.execute("UPDATE agents SET by_command = FALSE WHERE id = :agent", agent=agent["id"])
     _depart_if_offline(tx, agent["id"], "left")
 
 
@@ -136,16 +131,15 @@ def check_name_is_free(
         raise names.taken(name, f"pid {launch.pid}")
 
 
-def end_dead(tx: Transaction, agent_id: int, own_token: str | None = None) -> None:
+def end_dead(tx: Transaction, agent_id: int) -> None:
     """Ends an agent's dead sessions, so that the mail which they held is offered again."""
-    sql = "SELECT * FROM sessions WHERE agent_id = :agent AND token IS NOT :own"
-    _end_dead(tx, tx.rows(sql, agent=agent_id, own=own_token))
+    _end_dead(tx, _of_agent(tx, agent_id))
 
 
 def sweep(tx: Transaction, room_id: int) -> None:
     """Records the departures of those who died, or who stopped running commands."""
-    sql = "SELECT token, pid, started FROM sessions WHERE coalesce(room_id, :room) = :room"
-    _end_dead(tx, tx.rows(sql, room=room_id))
+    of = "SELECT token, pid, started FROM sessions WHERE room_id"
+    _end_dead(tx, tx.rows(f"{of} = :room UNION ALL {of} IS NULL", room=room_id))
     for agent_id in tx.column(
         """SELECT id FROM agents
            WHERE room_id = :room AND by_command AND abs(:now - seen_at) >= :seconds""",
@@ -158,14 +152,14 @@ def sweep(tx: Transaction, room_id: int) -> None:
 
 def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
     """Of a room's parked processes only the first sweeps, or each would probe all the others."""
-    parked = tx.execute(
-        """SELECT token, pid, started FROM sessions s WHERE room_id = :room
+    parked = tx.batches(
+        """SELECT token, pid, started FROM sessions s WHERE room_id = :room AND token > :after
            AND EXISTS (SELECT 1 FROM parks WHERE agent_id = s.agent_id AND token = s.token)
            ORDER BY token""",
+        after="",
         room=room_id,
     )
-    with closing(parked):
-        first = next(filter(tx.is_alive, parked), None)
+    first = next(filter(tx.is_alive, parked), None)
     return first is None or bool(first["token"].startswith(bell))
 
 
@@ -174,17 +168,49 @@ def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
     return set(
         tx.column(
             """SELECT s.token FROM sessions s
-               CROSS JOIN parks p ON p.agent_id = s.agent_id AND p.token = s.token
-               CROSS JOIN agents a ON a.id = s.agent_id
+               CROSS JOIN parks p CROSS JOIN agents a
                LEFT JOIN tallies t ON t.agent_id = s.agent_id AND t.name = 'unread'
-               WHERE s.token BETWEEN :bell AND :bell || '/' GROUP BY s.token
-               HAVING NOT max(p.abandoned OR p.converged OR coalesce(t.total, 0) > 0
+               WHERE s.token BETWEEN :bell AND :bell || '/' AND a.id = s.agent_id
+                 AND p.agent_id = s.agent_id AND p.token = s.token GROUP BY s.token
+               HAVING 0 = count(*) FILTER (WHERE p.abandoned OR p.converged OR t.total > 0
                    OR (a.stop IS NOT NULL AND NOT a.stop_ended_park AND s.kind != 'waker')
                    OR (p.thread IS NOT NULL
                        AND NOT EXISTS (SELECT 1 FROM messages WHERE id = p.thread)))""",
             bell=bell,
         )
     )
+
+
+def followers(tx: Transaction) -> list[str]:
+    """The tokens to ring after every write. The condition is spelled to fit `sessions_watching`."""
+    return tx.column(
+        """SELECT token FROM sessions
+           WHERE kind IN ('dashboard', 'follower') AND kind || '' = 'follower'"""
+    )
+
+
+def _take_over(tx: Transaction, session: SessionKey) -> None:
+    """Moves what a client held before it reconnected to its new session, with no log line.
+
+    Mail that it does not vouch for went to a call whose answer was lost, and is offered again.
+    """
+    if (remote := session.remote) is None:
+        return
+    sql = "SELECT token, agent_id, boot FROM sessions WHERE client = :client AND token != :token"
+    for old, agent, boot in tx.rows(sql, client=remote.client, token=session.token):
+        for number in remote.kept:
+            handovers.keep(tx, old, number)
+        for number in remote.undecided:
+            sql = "UPDATE deliveries SET token = :new WHERE token = :old AND handover = :number"
+            tx.execute(sql, new=session.token, old=old, number=number)
+        _give_back(tx, agent, old, boot)
+        sql = "DELETE FROM parks WHERE agent_id = :agent AND token = :old"
+        tx.execute(sql, agent=agent, old=old)
+        tx.execute("DELETE FROM sessions WHERE token = :old", old=old)
+        # The park that was to tell of a stop may be the call that was lost.
+        tx.execute("UPDATE agents SET stop_ended_park = FALSE WHERE id = :agent", agent=agent)
+        tx.ended.append(old)
+        ensure_open(tx, session, agents.get(tx, agent))
 
 
 def _depart_if_offline(
@@ -195,7 +221,18 @@ def _depart_if_offline(
         agents.depart(tx, agent, how)
         # A waker shows that the harness lives on. It will not say again that it is idle.
         if agent["idle"] and not (may_be_idle or _live(tx, agent, "waker")):
-            tx.execute("UPDATE agents SET idle = 0 WHERE id = :agent", agent=agent_id)
+            tx.execute("UPDATE agents SET idle = FALSE WHERE id = :agent", agent=agent_id)
+
+
+def _give_back(tx: Transaction, agent_id: int, token: str, boot: str | None) -> None:
+    handovers.give_back(tx, agent_id, token)
+    if boot not in (None, tx.liveness.boot):
+        handovers.flag_unread(tx, agent_id)
+
+
+def _of_agent(tx: Transaction, agent_id: int) -> list[Row]:
+    sql = "SELECT token, pid, started FROM sessions WHERE agent_id = :agent"
+    return tx.rows(sql, agent=agent_id)
 
 
 def _live(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:

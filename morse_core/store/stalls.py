@@ -15,16 +15,6 @@ from morse_core.values import Question
 
 _PREVIEW_BYTES = 400
 
-# An ask is moot once anyone has answered it. One to an agent also is when its asker has finished
-# and waits no longer.
-_OPEN_ASKS = """deliveries d INDEXED BY deliveries_unanswered
-    CROSS JOIN agents asker ON asker.id = d.sender_id CROSS JOIN messages m ON m.id = d.message_id
-    WHERE d.room_id = asked.room_id AND d.agent_id = asked.id
-      AND is_ask AND replied_at IS NULL AND NOT answered
-      AND (asker.is_operator OR asker.joined
-           AND (asked.is_operator OR asker.status != 'done' OR EXISTS (
-          SELECT 1 FROM parks WHERE agent_id = asker.id AND thread = d.message_id)))"""
-
 
 def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
     """Those that have not been dismissed."""
@@ -69,8 +59,7 @@ def questions(tx: Transaction, room_id: int) -> list[Question]:
     is_read = {
         row["message_id"]: row["read_at"] is not None
         for row in tx.rows(
-            f"""SELECT d.message_id, d.read_at FROM agents asked CROSS JOIN {_OPEN_ASKS}
-                AND asked.room_id = :room AND asked.is_operator""",
+            f"SELECT d.message_id, d.read_at {_unanswered(tx)} AND asked.is_operator",
             room=room_id,
         )
     }
@@ -78,17 +67,31 @@ def questions(tx: Transaction, room_id: int) -> list[Question]:
     return [Question(room, m, is_read[m.id]) for m in log.load(tx, is_read, _PREVIEW_BYTES)]
 
 
+def _unanswered(tx: Transaction) -> str:
+    """An ask is moot once anyone has answered it.
+
+    One to an agent also is when its asker has finished and waits no longer.
+    """
+    return f"""FROM agents asked CROSS JOIN deliveries d {tx.using("deliveries_unanswered")}
+        CROSS JOIN agents asker CROSS JOIN messages m
+        WHERE asked.room_id = :room AND d.room_id = asked.room_id AND d.agent_id = asked.id
+          AND asker.id = d.sender_id AND m.id = d.message_id
+          AND is_ask AND replied_at IS NULL AND NOT answered
+          AND (asker.is_operator OR asker.joined
+               AND (asked.is_operator OR asker.status != 'done' OR EXISTS (
+              SELECT 1 FROM parks WHERE agent_id = asker.id AND thread = d.message_id)))"""
+
+
 def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
     rows = tx.rows(
         f"""SELECT latest.*, m.at, d.read_at FROM (
                 SELECT max(d.message_id) AS id, asker.name AS asker, asked.name AS asked,
                        asked.id AS agent_id, count(*) AS total
-                FROM agents asked CROSS JOIN {_OPEN_ASKS}
-                AND asked.room_id = :room AND NOT asked.is_operator
+                {_unanswered(tx)} AND NOT asked.is_operator
                 GROUP BY asked.id, asker.id, m.at <= :overdue) latest
-            CROSS JOIN messages m ON m.id = latest.id
-            CROSS JOIN deliveries d ON d.message_id = latest.id AND d.agent_id = latest.agent_id
-            ORDER BY latest.id""",
+            CROSS JOIN messages m CROSS JOIN deliveries d
+            WHERE m.id = latest.id AND d.message_id = latest.id AND d.agent_id = latest.agent_id
+            ORDER BY latest.id, latest.agent_id""",
         room=room_id,
         overdue=tx.now.wall - stalls.UNANSWERED_SECONDS,
     )
@@ -100,8 +103,8 @@ def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
 
 def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
     times = tx.column(
-        """SELECT (SELECT at FROM messages WHERE id = message_id)
-           FROM deliveries INDEXED BY deliveries_unread
+        f"""SELECT (SELECT at FROM messages WHERE id = message_id)
+           FROM deliveries {tx.using("deliveries_unread")}
            WHERE agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
              AND read_at IS NULL AND copy_of IS NULL AND (conversation OR NOT inlined)
            ORDER BY message_id LIMIT :pile""",
@@ -114,7 +117,7 @@ def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
 
 def _floods(tx: Transaction, room_id: int) -> list[stalls.Flood]:
     """Mail held on a busy thread counts for that thread, and the rest for its sender."""
-    held = """FROM deliveries INDEXED BY deliveries_by_verdict
+    held = f"""FROM deliveries {tx.using("deliveries_by_verdict")}
               WHERE room_id = :room AND verdict = 'rate_limited'"""
     latest = tx.value(f"SELECT steady {held} ORDER BY message_id DESC LIMIT 1", room=room_id)
     if latest is None or tx.now.since(latest) > stalls.FLOOD_SECONDS:
@@ -126,7 +129,8 @@ def _floods(tx: Transaction, room_id: int) -> list[stalls.Flood]:
                          GROUP BY thread HAVING count(*) >= :many)
             SELECT '', thread, total, latest FROM hot UNION ALL
             SELECT (SELECT name FROM agents WHERE id = sender_id), NULL, count(*), max(message_id)
-            FROM held WHERE thread NOT IN (SELECT thread FROM hot) GROUP BY sender_id""",
+            FROM held WHERE thread NOT IN (SELECT thread FROM hot) GROUP BY sender_id
+            ORDER BY 1, 2""",
         room=room_id,
         after=log.last_before(tx, room_id, tx.now.wall - stalls.FLOOD_SECONDS),
         since=tx.now.steady - stalls.FLOOD_SECONDS,

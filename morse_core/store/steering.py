@@ -12,7 +12,7 @@ def stop(tx: Transaction, agent: Row, by: str, note: str | None) -> None:
         set_marker(tx, agent)
         return
     tx.execute(
-        """UPDATE agents SET stop = 'asked', stop_note = :note, stop_ended_park = 0
+        """UPDATE agents SET stop = 'asked', stop_note = :note, stop_ended_park = FALSE
            WHERE id = :agent""",
         note=note,
         agent=agent["id"],
@@ -39,7 +39,7 @@ def mark_obeyed(tx: Transaction, agent: Row) -> None:
 def ends_park(tx: Transaction, agent: Row) -> bool:
     """One park ends to tell of a stop. Later ones wait, or an agent that parks would spin."""
     if not agent["stop_ended_park"]:
-        tx.execute("UPDATE agents SET stop_ended_park = 1 WHERE id = :agent", agent=agent["id"])
+        tx.execute("UPDATE agents SET stop_ended_park = TRUE WHERE id = :agent", agent=agent["id"])
     return not agent["stop_ended_park"]
 
 
@@ -89,6 +89,7 @@ def check_all_markers(tx: Transaction) -> None:
 
 
 def _log(tx: Transaction, agent: Row, what: str) -> None:
+    tx.needs_sync = True
     agents.revise(tx, agent)
     messages.insert(tx, agent, "system", f"{agent['name']} {what}")
     handovers.ring(tx, agent["id"])

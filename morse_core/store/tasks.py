@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-from contextlib import closing
 
 from morse_core import limits, names
 from morse_core.errors import InputError
@@ -130,8 +129,7 @@ def _checked(tx: Transaction, me: Row, task_id: int, move: rules.Move) -> Task:
 
 
 def _next(tx: Transaction, me: Row) -> Task | None:
-    with closing(board.open_for(tx, me)) as rows:
-        oldest = next(rows, None)
+    oldest = next(board.open_for(tx, me), None)
     return board.get(tx, me["room_id"], oldest["id"]) if oldest else None
 
 
@@ -164,7 +162,7 @@ def _release(tx: Transaction, owner: Row) -> None:
     """Its status follows the tasks that it still has, unless it has said that it is done."""
     agents.revise(tx, owner)
     title = tx.value(
-        """SELECT title FROM tasks INDEXED BY tasks_taken
+        f"""SELECT title FROM tasks {tx.using("tasks_taken")}
            WHERE room_id = :room AND owner_id = :owner AND state = 'taken' ORDER BY id LIMIT 1""",
         room=owner["room_id"],
         owner=owner["id"],

@@ -39,7 +39,7 @@ def reply_recipients(tx: Transaction, thread: int, writer_id: int) -> list[int]:
             ORDER BY wrote DESC LIMIT 1""",
         "SELECT sender_id FROM messages WHERE id = :thread AND sender_id != :me",
         f"""SELECT agent_id FROM deliveries WHERE message_id = :thread AND +agent_id != :me
-            UNION SELECT agent_id {members} AND agent_id != :me""",
+            UNION SELECT agent_id {members} AND agent_id != :me ORDER BY 1""",
     ):
         if found := tx.column(sql, thread=thread, me=writer_id):
             return found
@@ -60,7 +60,7 @@ def latest_by(tx: Transaction, thread: int, agent_id: int) -> int | None:
 def writers(tx: Transaction, thread: int) -> list[str]:
     """Of its replies."""
     return tx.column(
-        """SELECT name FROM thread_members CROSS JOIN agents ON id = agent_id
-           WHERE thread = :thread AND wrote IS NOT NULL ORDER BY key""",
+        """SELECT name FROM thread_members CROSS JOIN agents
+           WHERE thread = :thread AND id = agent_id AND wrote IS NOT NULL ORDER BY key""",
         thread=thread,
     )

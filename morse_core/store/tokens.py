@@ -1,6 +1,5 @@
 """Who may use the server. Only each token's hash is kept."""
 
-import json
 from collections.abc import Collection
 
 from morse_core import limits, names
@@ -9,6 +8,8 @@ from morse_core.store import agents, people, rooms
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import NewToken, Token
 
+_LOCK = "* tokens"
+"""A token may be for all rooms, so no room's lock is enough. No room can have this name."""
 _TOKENS = """SELECT id, name, is_person, room,
                     (SELECT name FROM tokens parent WHERE parent.id = t.parent_id),
                     created_at, expires_at, used_at, issued_by
@@ -23,17 +24,17 @@ def find(tx: Transaction, digest: str) -> Token | None:
 def still_valid(tx: Transaction, ids: Collection[int]) -> set[int]:
     return set(
         tx.column(
-            """SELECT id FROM tokens WHERE id IN (SELECT value FROM json_each(:ids))
+            f"""SELECT id FROM tokens WHERE id {tx.among(":ids")}
                AND coalesce(expires_at, :now + 1) > :now""",
-            ids=json.dumps(list(ids)),
+            ids=tx.array(ids),
             now=tx.now.wall,
         )
     )
 
 
 def mark_used(tx: Transaction, ids: Collection[int]) -> None:
-    sql = "UPDATE tokens SET used_at = :now WHERE id IN (SELECT value FROM json_each(:ids))"
-    tx.execute(sql, ids=json.dumps(list(ids)), now=tx.now.wall)
+    sql = f"UPDATE tokens SET used_at = :now WHERE id {tx.among(':ids')}"
+    tx.execute(sql, ids=tx.array(ids), now=tx.now.wall)
 
 
 def is_persons(tx: Transaction, room: str, name: str) -> bool:
@@ -50,6 +51,7 @@ def listed(tx: Transaction, issuer: Token | None) -> list[Token]:
 
 
 def add(tx: Transaction, room: rooms.Room, new: NewToken, issuer: Token | None) -> Token:
+    tx.lock(_LOCK)
     if found := find(tx, new.digest):  # asked for again, after an answer was lost
         return found
     if issuer and not issuer.is_person:
@@ -95,6 +97,7 @@ def add(tx: Transaction, room: rooms.Room, new: NewToken, issuer: Token | None) 
 
 def revoke(tx: Transaction, room: str, name: str, issuer: Token | None) -> list[Token]:
     """Every token of that name that works in the room, and those of its helpers."""
+    tx.lock(_LOCK)
     known = listed(tx, issuer)
     ids = {
         token.id
@@ -105,11 +108,12 @@ def revoke(tx: Transaction, room: str, name: str, issuer: Token | None) -> list[
     if not ids:
         raise NotFoundError(f"No token for '{name}' works in {room}. See `morse token list`.")
     deleted = tx.column(
-        """WITH RECURSIVE ended (id) AS (
-               SELECT value FROM json_each(:ids)
-               UNION SELECT t.id FROM tokens t JOIN ended ON t.parent_id = ended.id)
-           DELETE FROM tokens WHERE id IN ended RETURNING id""",
-        ids=json.dumps(list(ids)),
+        f"""DELETE FROM tokens WHERE id IN (
+                WITH RECURSIVE ended (id) AS (
+                    SELECT id FROM tokens WHERE id {tx.among(":ids")}
+                    UNION SELECT t.id FROM tokens t JOIN ended ON t.parent_id = ended.id)
+                SELECT id FROM ended) RETURNING id""",
+        ids=tx.array(ids),
     )
     return [token for token in known if token.id in deleted]
 

@@ -39,7 +39,7 @@ _PANELS = {
         "backups": ["backup", "restore"],
         "upkeep": ["prune", "reset"],
     },
-    "Across machines": {"hosting": ["serve", "token", "login", "logout"]},
+    "Across machines": {"hosting": ["serve", "token", "login", "logout", "migrate"]},
     "For harnesses": {"serving": ["mcp"], "hooking": ["hook", "notice"]},
 }
 COMMANDS = {

@@ -15,6 +15,7 @@ from morse_core.errors import InputError, StoreError
 from morse_core.settings import Profile, Settings
 from morse_tui.cli import command_line, complain, event_loop
 from morse_tui.cli.output import Output
+from morse_tui.cli.progress import Stages
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Participant, Room
@@ -42,7 +43,7 @@ def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> 
     """
 
     async def opened() -> T:
-        async with service.connect() as room:
+        async with service.connect(on_upgrade=stages.upgrading) as room:
             task = asyncio.current_task()
 
             def stop(number: int) -> None:
@@ -61,7 +62,8 @@ def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> 
 
     signals: list[int] = []
     try:
-        return event_loop.run(opened())
+        with Stages() as stages:
+            return event_loop.run(opened())
     except asyncio.CancelledError:
         sys.exit(128 + signals[0])
 

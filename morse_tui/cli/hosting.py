@@ -20,6 +20,7 @@ from morse_core.values import Token
 from morse_tui.cli import periods
 from morse_tui.cli.common import As, Json, Toon, run
 from morse_tui.cli.output import Output, Table, write
+from morse_tui.cli.progress import Stages
 
 token = typer.Typer(help="Issue, list and revoke the tokens that a server accepts.")
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's or the person's.")]
@@ -41,11 +42,11 @@ def serve(
 
     tls = (tls_cert, tls_key) if tls_cert and tls_key else None
     settings = Settings()
-    with app.listen(host, port, is_protected=plain or bool(tls)) as listener:
+    with app.listen(host, port, is_protected=plain or bool(tls)) as listener, Stages() as stages:
         shown = f"[{host}]" if ":" in host else host
         url = f"http{'s' if tls else ''}://{shown}:{listener.getsockname()[1]}"
         _allow_many_connections()
-        server = app.Server(settings, tls=tls)
+        server = app.Server(settings, tls=tls, on_upgrade=stages.upgrading)
         gc.freeze()
         gc.enable()
         asyncio.run(server.run_on(listener, lambda: write(f"Serving {settings.store} at {url}")))
@@ -100,6 +101,23 @@ def revoke(name: Name, as_: As = None, json: Json = False, toon: Toon = False) -
     output.result(
         {"revoked": list(map(_shape, ended))},
         [[f"Revoked {count_of(len(ended), 'token')}: {whose}."]],
+    )
+
+
+def migrate(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty PostgreSQL database.")],
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Copy the whole store into PostgreSQL, for several servers. The store is left as it is."""
+    output = Output(json, toon)
+    gc.enable()
+    with Stages() as stages:
+        rows = service.migrate(to, stages.show)
+    shape = {table: rows[table] for table in ("rooms", "messages", "tasks", "tokens")}
+    what = ", ".join(count_of(count, table.removesuffix("s")) for table, count in shape.items())
+    output.result(
+        dict(shape), [[f"Copied and checked {what}. Set MORSE_DB to that URL for `morse serve`."]]
     )
 
 

@@ -4,35 +4,69 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _QUIET_SECONDS = 0.5
 _LINE_EVERY_SECONDS = 5
 
 
+class Stages:
+    """Shows nothing until work has gone on for a while. With no terminal, it prints a few lines."""
+
+    def __init__(self) -> None:
+        self._due: float | None = None
+        self._bar: Progress | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.clear()
+
+    def show(self, label: str, done: int, total: int) -> None:
+        self._due = self._due or time.monotonic() + _QUIET_SECONDS
+        if time.monotonic() < self._due or sys.stderr is None:
+            return
+        if not sys.stderr.isatty():
+            print(f"{label}: {done:,} of {total:,}", file=sys.stderr)
+            self._due = time.monotonic() + _LINE_EVERY_SECONDS
+            return
+        self._bar = self._bar or _start_bar()
+        self._bar.update(self._bar.task_ids[0], description=label, completed=done, total=total)
+
+    def upgrading(self, done: int, total: int) -> None:
+        """For `service.connect`. The bar goes at its end, as the command then has its own say."""
+        self.show("Upgrading the store", done, total) if done < total else self.clear()
+
+    def clear(self) -> None:
+        bar, self._bar = self._bar, None
+        if bar:
+            bar.stop()
+
+
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with each amount done. With no terminal, it prints a few lines."""
+    """Yields a function to call with each amount done."""
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal done
+        done += amount
+        stages.show(label, done, total)
+
+    with Stages() as stages:
+        stages.show(label, 0, total)
+        yield advance
+
+
+def _start_bar() -> "Progress":
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True)
-    bar = Progress(console=console, transient=True, redirect_stdout=False)
-    task = bar.add_task(label, total=total)
-    due = time.monotonic() + _QUIET_SECONDS
-
-    def advance(amount: int) -> None:
-        nonlocal due
-        bar.advance(task, amount)
-        if time.monotonic() < due:
-            return
-        if console.is_terminal:
-            bar.start()
-        else:
-            print(f"{label}: {bar.tasks[0].completed:,.0f} of {total:,}", file=sys.stderr)
-            due = time.monotonic() + _LINE_EVERY_SECONDS
-
-    try:
-        yield advance
-    finally:
-        if bar.live.is_started:
-            bar.stop()
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("")
+    bar.start()
+    return bar

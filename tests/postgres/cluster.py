@@ -10,7 +10,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -69,6 +69,14 @@ class Cluster:
         name = f"morse_{next(self._numbers)}"
         self.sql(f"CREATE DATABASE {name}")
         return self.url_of(name, *standbys)
+
+    @contextmanager
+    def scratch_database(self):
+        url = self.new_database()
+        try:
+            yield url
+        finally:
+            self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def sql(self, statement):
         """Runs it in the database `postgres`, and returns what `psql` printed."""

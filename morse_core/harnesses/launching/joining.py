@@ -23,7 +23,7 @@ from morse_core.harnesses.launching.launch import Launch, check_platform
 from morse_core.harnesses.roles import finder
 from morse_core.harnesses.roles.files import Role
 from morse_core.service.interfaces import Room
-from morse_core.settings import Profile, make_private_folder
+from morse_core.settings import Profile, make_private_folder, without_database_url
 from morse_core.values import Process
 
 REPORT = "MORSE_REPORT"
@@ -143,6 +143,7 @@ def start(launch: Launch) -> NoReturn:
     }
     environment = {**os.environ, **launch.variables, _REPLACED: json.dumps(replaced)}
     environment = {k: v for k, v in environment.items() if k not in tokens.VARIABLES}
+    environment = without_database_url(environment)
     environment["MORSE_HARNESS_PID"] = str(os.getpid())
     try:
         _write_files(launch)

@@ -66,9 +66,9 @@ def once(
     def run(tx: Transaction, /, *args: P.args, **kwargs: P.kwargs) -> T:
         if (earlier := requests.result(tx, request.key)) is not None:
             return cast(T, codec.loads(earlier))
-        changes = tx.connection.total_changes
+        changes = tx.changes
         result = work(tx, *args, **kwargs)
-        if tx.connection.total_changes != changes and not isinstance(result, NotYet):
+        if tx.changes != changes and not isinstance(result, NotYet):
             requests.remember(tx, request.key, codec.dumps(result), for_seconds=request.retried_for)
         return result
 

@@ -10,9 +10,8 @@ from typing import Protocol, TypeVar
 from morse_core.errors import LockedError, MorseError, StoreError
 from morse_core.location import Location
 from morse_core.store import rooms, sessions
-from morse_core.store.sqlite import doorbell
-from morse_core.store.sqlite.database import Database
-from morse_core.store.sqlite.doorbell import Doorbell
+from morse_core.store.bell import POLL_SECONDS, Bell
+from morse_core.store.engine import Engine
 from morse_core.store.transaction import Transaction
 
 BRIEF_PATIENCE_SECONDS = 0.1
@@ -30,38 +29,51 @@ class OpenSession(Protocol):
 
 
 class Connection:
-    def __init__(self, location: Location, database: Database, *, of_server: bool = False) -> None:
+    def __init__(self, location: Location, database: Engine, *, of_server: bool = False) -> None:
         self.location, self.database, self._of_server = location, database, of_server
         self.sessions: set[OpenSession] = set()
         self.will_be_closed = of_server
         """By an `async with`, whose body may yet have its own clearing up to do."""
         self.is_exiting = False
-        self._bell: Doorbell | None = None
+        self._bell: Bell | None = None
         self._unended: dict[str, list[int]] = {}
         self._next_sweep = 0.0
         self._polling: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
 
     @property
-    def bell(self) -> Doorbell:
+    def bell(self) -> Bell:
         """Made on first use, since a command that only sends needs none."""
         if self._bell is None:
-            self._bell = Doorbell(self.database.bells, of_server=self._of_server)
+            self._bell = self.database.new_bell(of_server=self._of_server)
             self._polling = asyncio.create_task(self._keep_polling(self._bell))
         return self._bell
 
-    async def run(self, work: Callable[[Transaction], T], patience: float | None = None) -> T:
+    async def run(
+        self,
+        work: Callable[[Transaction], T],
+        patience: float | None = None,
+        *,
+        is_change: bool = False,
+    ) -> T:
         self.close_with_the_loop()
-        return await self.database.run(work, patience=patience)
+        room = self.location.name
+        return await self.database.run(work, room=room, patience=patience, is_change=is_change)
 
     async def in_room(
-        self, work: Callable[[Transaction, int], T], patience: float | None = None
+        self,
+        work: Callable[[Transaction, int], T],
+        patience: float | None = None,
+        *,
+        is_change: bool = False,
     ) -> T:
         """Runs `work` with the room's id, without making the room or joining it."""
-        return await self.run(lambda tx: work(tx, rooms.find(tx, self.location).id), patience)
+        return await self.run(
+            lambda tx: work(tx, rooms.find(tx, self.location).id), patience, is_change=is_change
+        )
 
     async def room_name(self) -> str:
-        if not self.database.path.exists():  # asking is no reason to create a store
+        if not self.database.exists():  # asking is no reason to create a store
             return self.location.name
         return await self.run(lambda tx: rooms.find(tx, self.location).name)
 
@@ -73,7 +85,7 @@ class Connection:
     def take_due_sweep(self) -> bool:
         """True at most once in each poll's time, however many sessions ask."""
         if is_due := time.monotonic() >= self._next_sweep:
-            self._next_sweep = time.monotonic() + doorbell.POLL_SECONDS
+            self._next_sweep = time.monotonic() + POLL_SECONDS
         return is_due
 
     async def end(
@@ -92,12 +104,12 @@ class Connection:
         try:
             with suppress(MorseError):
                 if unended and self.database.is_connected:
-                    await self.database.run(end_all, patience=patience)
+                    await self.database.run(end_all, room=self.location.name, patience=patience)
                 self._unended = {t: kept for t, kept in self._unended.items() if t not in unended}
         finally:
             # The doorbell or the process would go on vouching for them. The poll tries again.
             for token in () if self.is_exiting else unended.keys() & self._unended.keys():
-                doorbell.mark_left(self.database.bells, token)
+                self.database.mark_left(token)
 
     async def close(self, patience: float | None = None, *, how: str = "left") -> None:
         for task in filter(None, (self._polling, self._closing)):
@@ -136,12 +148,11 @@ class Connection:
                 await self.close()
             raise
 
-    async def _keep_polling(self, bell: Doorbell) -> None:
+    async def _keep_polling(self, bell: Bell) -> None:
         """Covers lost rings, and mends what was removed, with one query for all the sessions."""
         restored = 0
         await asyncio.sleep(0.25)  # by when it is known whether there is a FIFO
         while True:
-            bell.open()
             bell.beat()
             idle: set[str] = set()
             with suppress(MorseError):  # each waiting call will meet the error, and report it
@@ -157,7 +168,7 @@ class Connection:
                     restored = self.database.generation
             await asyncio.sleep(bell.poll_seconds)
 
-    async def _poll(self, bell: Doorbell) -> set[str]:
+    async def _poll(self, bell: Bell) -> set[str]:
         def poll(tx: Transaction, room_id: int) -> tuple[bool, set[str]]:
             if sweeps := sessions.is_sweeper(tx, room_id, bell.name):
                 sessions.sweep(tx, room_id)
@@ -168,5 +179,5 @@ class Connection:
         except LockedError:
             return await self.run(lambda tx: sessions.with_nothing_to_do(tx, bell.name))
         if swept:
-            self._next_sweep = time.monotonic() + doorbell.POLL_SECONDS
+            self._next_sweep = time.monotonic() + POLL_SECONDS
         return idle

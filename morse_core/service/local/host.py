@@ -1,4 +1,4 @@
-"""What a server's clients share: one thread for the store, and a doorbell for each room."""
+"""What a server's clients share: one engine, and a doorbell for each room."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -9,15 +9,16 @@ from morse_core.location import Location
 from morse_core.service.local.client import Client, Remote
 from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
 from morse_core.service.local.room import LocalRoom
-from morse_core.settings import SHARED_WITH_A_SERVER, Settings
-from morse_core.store import tokens
-from morse_core.store.sqlite.database import Database
+from morse_core.settings import SHARED_WITH_A_SERVER, DatabaseUrl, Settings
+from morse_core.store import engine, tokens
 from morse_core.values import Token
 
 
 class Host:
-    def __init__(self, store: Path, clock: Clock) -> None:
-        self._database = Database(store, clock)
+    def __init__(
+        self, store: Path | DatabaseUrl, clock: Clock, on_upgrade: engine.Progress | None
+    ) -> None:
+        self._database = engine.for_store(store, clock, on_upgrade)
         self._connections: dict[str, Connection] = {}
 
     def room_for(self, remote: Remote, wanted: str, environ: Mapping[str, str]) -> LocalRoom:

@@ -4,27 +4,22 @@ import asyncio
 from collections.abc import AsyncGenerator
 from functools import partial
 
-from morse_core.errors import InputError
 from morse_core.service.local.client import once
 from morse_core.service.local.connection import Connection
 from morse_core.settings import full_path
 from morse_core.store import audit, counters, pruning, rooms, steering
-from morse_core.store.sqlite import backups, schema
+from morse_core.store.engine import PAUSE_SECONDS
 from morse_core.store.transaction import Transaction
 from morse_core.values import Deleted, Plan, Restored
-
-_VACUUM_PAGES = 1000
-# Longer than a waiting writer sleeps, so that each gets its turn between two batches.
-_PAUSE_SECONDS = 0.012
 
 
 class LocalMaintenance:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self._connection, self._upkeep = connection, connection.database.upkeep
 
     async def audit(self) -> list[str]:
-        if damage := await self._connection.run(audit.damage):
-            return [str(schema.corrupt(self._connection.database.path, damage[0]))]
+        if damage := await self._upkeep.damage():
+            return [damage]
         return [
             f"The counters do not balance: {line}. No mail is affected; `morse export` and then "
             "`morse reset` start the room's counters afresh."
@@ -32,16 +27,10 @@ class LocalMaintenance:
         ]
 
     async def back_up(self, file: str) -> int:
-        store = self._connection.database.path
-        if not store.exists():
-            raise InputError(f"There is no store at {store} to back up.")
-        return await asyncio.to_thread(backups.back_up, store, full_path(file))
+        return await self._upkeep.back_up(full_path(file))
 
     async def restore(self, file: str) -> Restored:
-        database = self._connection.database
-        count, kept = await asyncio.to_thread(
-            backups.restore, database.path, full_path(file), database.clock
-        )
+        count, kept = await self._upkeep.restore(full_path(file))
         await self._connection.run(steering.check_all_markers)
         return Restored(count, str(kept) if kept else None)
 
@@ -74,23 +63,12 @@ class LocalMaintenance:
                     pruning.retire(tx, agent)
             return 0
 
-        before, _ = await self._connection.run(pruning.size)
+        before = await self._upkeep.size()
         batch = partial(pruning.delete_batch, cutoff=plan.cutoff, up_to=plan.up_to)
-        while ids := await self._connection.in_room(batch):
+        while ids := await self._connection.in_room(batch, is_change=True):
             batch = partial(batch, up_to=ids[-1])
             yield Deleted(len(ids), 0)
-            await asyncio.sleep(_PAUSE_SECONDS)
-        late = await self._connection.in_room(once(finish))
-        yield Deleted(late, max(0, before - await self._free_space()))
-
-    async def _free_space(self) -> int:
-        """In steps, since VACUUM would lock every agent out. Returns the store's size."""
-        run, first = self._connection.run, True
-        while await run(partial(pruning.compact_index, first=first)):
-            first = False
-            await asyncio.sleep(_PAUSE_SECONDS)
-        _, free_pages = await run(pruning.size)
-        for _ in range(0, free_pages, _VACUUM_PAGES):
-            await self._connection.database.release_pages(_VACUUM_PAGES)
-            await asyncio.sleep(_PAUSE_SECONDS)
-        return (await run(pruning.size))[0]
+            await asyncio.sleep(PAUSE_SECONDS)
+        late = await self._connection.in_room(once(finish), is_change=True)
+        await self._upkeep.free_space()
+        yield Deleted(late, max(0, before - await self._upkeep.size()))

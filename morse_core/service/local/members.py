@@ -64,7 +64,9 @@ class LocalParticipant:
     async def refresh(self) -> None:
         with suppress(StoreError):
             if await self._has_joined():
-                await self.session.transact(lambda tx, me: None, patience=BRIEF_PATIENCE_SECONDS)
+                await self.session.transact(
+                    lambda tx, me: None, is_change=False, patience=BRIEF_PATIENCE_SECONDS
+                )
 
     async def register(self, profile: Profile) -> None:
         self.session.profile = profile.over(self.session.profile)

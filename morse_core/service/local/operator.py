@@ -78,6 +78,7 @@ class LocalOperator:
         def dismiss(tx: Transaction, me: Row) -> None:
             visible = {names.key(r.name): r.id for r in self._session.client.visible_rooms(tx)}
             room_id = visible.get(names.key(room), 0) if room else me["room_id"]
+            tx.lock(room if room_id else None)
             for question in stalls.questions(tx, room_id):
                 if question.id == wanted:
                     answer = Draft(

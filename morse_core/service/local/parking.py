@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from morse_core import limits, names
-from morse_core.errors import LockedError, MorseError
+from morse_core.errors import LockedError, MorseError, OutageError, StoreError
 from morse_core.model import Answer, Sent, Wake
 from morse_core.service.local.session import MemberSession
-from morse_core.store import agents, parks
-from morse_core.store.sqlite.database import LOCK_PATIENCE_SECONDS
+from morse_core.store import agents, handovers, parks
+from morse_core.store.engine import LOCK_PATIENCE_SECONDS
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import HandoverKey, NotYet
 
@@ -27,9 +27,12 @@ async def park(
     deadline = time.monotonic() + limits.checked_number("The timeout", seconds)
     state, is_first = parks.Park(handover, thread, until_converged), True
     crossed: tuple[int, ...] = ()
+    may_have_taken = False
 
     def look(tx: Transaction, me: Row, expired: bool) -> Answer | Wake | parks.Held:
         nonlocal crossed
+        if may_have_taken:
+            handovers.give_back(tx, me["id"], handover.token, handover.number)
         # Asking and parking are one commit, which leaves the lock free for the answerer.
         if question and state.thread is None:
             sent = question(tx, me)
@@ -45,7 +48,9 @@ async def park(
         """A locked store holds a park past its timeout only if there is mail to file or take."""
         attempt = partial(session.transact, partial(look, expired=expired), polling=True)
         left = max(0.0, deadline - time.monotonic())
-        if left >= LOCK_PATIENCE_SECONDS or (question and state.thread is None):
+        if question and state.thread is None:
+            return await attempt(sweep=is_first, is_change=True)
+        if left >= LOCK_PATIENCE_SECONDS:
             return await attempt(sweep=is_first)
         try:
             return await attempt(sweep=is_first, patience=left)
@@ -56,13 +61,19 @@ async def park(
             return await attempt(sweep=False, patience=LOCK_PATIENCE_SECONDS - left)
 
     async def check(expired: bool) -> Answer | Wake | NotYet:
-        nonlocal state, is_first
-        found = await look_within_the_timeout(expired)
+        nonlocal state, is_first, may_have_taken
+        try:
+            found = await look_within_the_timeout(expired)
+        except OutageError as error:
+            if question and state.thread is None:  # carrying on might file it twice
+                raise StoreError(str(error)) from error
+            may_have_taken = True  # by a commit whose answer was lost
+            raise
         if isinstance(found, Answer) and crossed:
             return dataclasses.replace(found, crossed=crossed)
         if not isinstance(found, parks.Held):
             return found
-        state, is_first = found.park, False
+        state, is_first, may_have_taken = found.park, False, False
         return NotYet(found.look_again_in)
 
     try:

@@ -24,7 +24,6 @@ from morse_core.store import (
     rooms,
     roster,
 )
-from morse_core.store.sqlite import database, locks
 from morse_core.store.transaction import Transaction
 from morse_core.text import one_line
 from morse_core.values import (
@@ -80,11 +79,12 @@ class LocalQueries:
     async def locked(self) -> Stall | None:
         before = await self.revision()
         try:
-            await self._connection.run(database.take_write_lock, _LOCK_PROBE_SECONDS)
+            await self._connection.run(lambda tx: tx.lock(), _LOCK_PROBE_SECONDS)
         except LockedError:
             if before != await self.revision():  # others do write, so it is only busy
                 return None
-            holder = locks.holder(self._connection.database.path) or "another process"
+            upkeep = self._connection.database.upkeep
+            holder = await upkeep.lock_holder(self._connection.location.name) or "another process"
             text = f"The store is locked by {holder}, so no mail can be sent"
         except StoreError as error:
             text = str(error)
@@ -205,15 +205,15 @@ class LocalQueries:
     async def extent(self) -> Extent:
         def gather(tx: Transaction, room_id: int) -> Extent:
             first, last = (log.ids(tx, room_id, Filter(), IdRange(1, after=at)) for at in (0, None))
-            store = self._connection.database.generation
+            store = self._connection.database.edition
             edition = store, room_id, rooms.deleted(tx, room_id)
             return Extent(min(first, default=0), max(last, default=0), edition, store)
 
         return await self._read(gather)
 
     async def revision(self) -> tuple[int, ...]:
-        written = await self._connection.run(database.revision)
-        return self._connection.database.generation, *written
+        written = await self._connection.run(lambda tx: tx.revision())
+        return self._connection.database.edition, *written
 
     @property
     def _person(self) -> str:

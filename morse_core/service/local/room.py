@@ -15,10 +15,8 @@ from morse_core.location import Location, locate
 from morse_core.processes import is_running
 from morse_core.service.local.client import Client
 from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
-from morse_core.settings import Profile, Settings
-from morse_core.store import rooms, sessions
-from morse_core.store.sqlite import markers
-from morse_core.store.sqlite.database import Database
+from morse_core.settings import DatabaseUrl, Profile, Settings
+from morse_core.store import engine, rooms, sessions
 from morse_core.store.transaction import Transaction
 from morse_core.values import MemberSpec, Process
 
@@ -37,8 +35,16 @@ class LocalRoom:
         self._acting: dict[tuple[str, bool], Participant] = {}
 
     @classmethod
-    def at(cls, settings: Settings, location: Location, path: Path, clock: Clock) -> Self:
-        return cls(Client(Connection(location, Database(path, clock)), settings))
+    def at(
+        cls,
+        settings: Settings,
+        location: Location,
+        store: Path | DatabaseUrl,
+        clock: Clock,
+        on_upgrade: engine.Progress | None,
+    ) -> Self:
+        database = engine.for_store(store, clock, on_upgrade)
+        return cls(Client(Connection(location, database), settings))
 
     @cached_property
     def queries(self) -> "Queries":
@@ -116,7 +122,7 @@ class LocalRoom:
         return LocalParticipant(session)
 
     def marker(self, room: str, name: str) -> Path:
-        return markers.path_for(self.path, room, name)
+        return self.connection.database.marker(room, name)
 
     async def sign_in(self) -> None:
         """Whoever can open the store needs no token."""
@@ -131,7 +137,7 @@ class LocalRoom:
         name, location = self.settings.checked_agent(name), self.connection.location
         is_other = last_launch and last_launch.pid != os.getpid()
         launch = last_launch if is_other and last_launch and is_running(*last_launch) else None
-        if not (make_room or launch or self.path.exists()):
+        if not (make_room or launch or self.connection.database.exists()):
             return location.name
 
         def check(tx: Transaction) -> str:
@@ -167,7 +173,8 @@ class LocalRoom:
             await session.close(BRIEF_PATIENCE_SECONDS)
 
     def other(self, room: str) -> "LocalRoom":
-        return LocalRoom.at(self.settings, locate(room), self.path, self.connection.database.clock)
+        connection = Connection(locate(room), self.connection.database.another())
+        return LocalRoom(Client(connection, self.settings))
 
     def prepare_to_exit(self, seconds: float) -> None:
         self.connection.is_exiting = True

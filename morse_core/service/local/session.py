@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from morse_core import names
-from morse_core.errors import MorseError, NameTakenError
+from morse_core.errors import MorseError, NameTakenError, OutageError
 from morse_core.model import Agent
 from morse_core.service.local.client import Client, once
 from morse_core.settings import Profile
 from morse_core.store import callers
+from morse_core.store.bell import POLL_SECONDS, Bell
 from morse_core.store.sessions import RemoteSession, SessionKey, SessionKind
-from morse_core.store.sqlite.doorbell import POLL_SECONDS, Doorbell
 from morse_core.store.transaction import Row, Transaction
 from morse_core.values import NotYet, Standing
 
@@ -31,7 +31,7 @@ class Session:
         self.kind, self._label, self._remote = kind, label, remote
         self._is_expiring = False
         self.is_closed = False
-        self._bell: Doorbell | None = None
+        self._bell: Bell | None = None
         self._key: SessionKey | None = None
         self.connection.sessions.add(self)
         client.sessions.add(self)
@@ -51,7 +51,13 @@ class Session:
         """Whether it may have a row in the store."""
         return self._key is not None
 
-    async def run(self, work: Callable[[Transaction], T], patience: float | None = None) -> T:
+    async def run(
+        self,
+        work: Callable[[Transaction], T],
+        patience: float | None = None,
+        *,
+        is_change: bool = False,
+    ) -> T:
         self._check_is_open()
         if self._bell:
             self.connection.close_with_the_loop()
@@ -63,14 +69,14 @@ class Session:
             self._check_is_open()  # nobody would end a row that was added after the close
             return work(tx)
 
-        return await self.connection.run(if_still_open, patience)
+        return await self.connection.run(if_still_open, patience, is_change=is_change)
 
     async def until(
         self, check: Callable[[bool], Awaitable[T | NotYet]], seconds: float = math.inf
     ) -> T:
         """Checks now and after each ring, until there is a result.
 
-        `check` is told whether the time is up.
+        `check` is told whether the time is up. Until then, it carries on through an outage.
         """
         loop = asyncio.get_running_loop()
         deadline, token = loop.time() + seconds, self.key.token
@@ -78,7 +84,12 @@ class Session:
         with self._bell.listening(token) as rung:
             while True:
                 rung.clear()
-                found = await check(loop.time() >= deadline or self._is_expiring)
+                try:
+                    found = await check(loop.time() >= deadline or self._is_expiring)
+                except OutageError:
+                    if loop.time() >= deadline or self._is_expiring:
+                        raise
+                    found = NotYet(POLL_SECONDS)
                 if not isinstance(found, NotYet):
                     return found
                 timer = loop.call_at(min(loop.time() + found.look_again_in, deadline), rung.set)
@@ -146,13 +157,16 @@ class MemberSession(Session):
         *,
         polling: bool = False,
         repeatable: bool = False,
+        is_change: bool | None = None,
         sweep: bool = True,
         patience: float | None = None,
     ) -> T:
         """Runs `work` with the member's row, having joined and settled earlier handovers.
 
         Taking mail is `repeatable`: if its answer is lost, the mail is given back and taken again.
+        Unless `is_change` says otherwise, that and `polling` are bookkeeping, and the rest changes.
         """
+        is_change = not (polling or repeatable) if is_change is None else is_change
         remote, work = self.client.remote, work if polling or repeatable else once(work)
         has_mail = bool(self._remote and (self._remote.kept or self._remote.undecided))
         caller = callers.Caller(
@@ -169,7 +183,9 @@ class MemberSession(Session):
             polling=polling,
         )
         try:
-            result, report = await self.run(lambda tx: callers.run_as(tx, caller, work), patience)
+            result, report = await self.run(
+                lambda tx: callers.run_as(tx, caller, work), patience, is_change=is_change
+            )
         except NameTakenError as error:
             is_fixed = names.key(self.settings.agent or "") == names.key(caller.name)
             raise names.with_remedy(error, is_fixed=is_fixed) from None

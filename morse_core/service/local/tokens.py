@@ -27,7 +27,7 @@ class LocalTokens:
         limits.checked_text("purpose", new.purpose or "", limits.LINE_CHARS)
         location = self._connection.location
         return await self._connection.run(
-            lambda tx: tokens.add(tx, rooms.enter(tx, location), new, self._issuer)
+            lambda tx: tokens.add(tx, rooms.enter(tx, location), new, self._issuer), is_change=True
         )
 
     async def listed(self) -> list[Token]:
@@ -38,4 +38,4 @@ class LocalTokens:
             room = rooms.find(tx, self._connection.location).name
             return tokens.revoke(tx, room, names.agent_name(name), self._issuer)
 
-        return await self._connection.run(once(revoke))
+        return await self._connection.run(once(revoke), is_change=True)

@@ -108,9 +108,7 @@ class LocalTurns:
             me = agents.ensure(tx, rooms.enter(tx, self._connection.location).id, self._name)
             if me["is_operator"]:
                 raise names.persons_name(me["name"])
-            sessions.take_over(tx, key)
-            sessions.end_dead(tx, me["id"], key.token)
-            if sessions.ensure_open(tx, key, me) and self._was_idle:
+            if sessions.enter(tx, key, me, sweeping=False) and self._was_idle:
                 # The store was replaced, and an idle harness will not say again that it is idle.
                 notices.set_idle(tx, me, idle=True)
             me = agents.get(tx, me["id"])
@@ -179,5 +177,5 @@ class LocalTurns:
             sessions.end_dead(tx, me["id"])
             return work(tx, me)
 
-        has_store = self._connection.database.path.exists()
+        has_store = self._connection.database.exists()
         return await self._connection.in_room(as_agent) if has_store else None

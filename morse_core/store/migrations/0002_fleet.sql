@@ -101,7 +101,11 @@ ON CONFLICT DO UPDATE SET heard_from = excluded.heard_from;
 -- A process id means something only on its own machine, and in its own container.
 ALTER TABLE sessions ADD COLUMN host TEXT;
 
--- Morse now splits and folds the words itself: `search_words` is `sqlite.search.words`.
+-- Of a session that takes mail: if the machine has started again since, reads may have been lost.
+ALTER TABLE sessions ADD COLUMN boot TEXT;
+CREATE INDEX sessions_by_room ON sessions (room_id);
+
+-- Morse now splits and folds the words itself: `search_words` is `words.words`.
 
 DROP TABLE search;
 CREATE VIRTUAL TABLE search USING fts5 (

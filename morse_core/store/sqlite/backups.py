@@ -15,8 +15,9 @@ from morse_core.clock import Clock
 from morse_core.errors import InputError, StoreError
 from morse_core.settings import make_private_folder
 from morse_core.store import sessions
+from morse_core.store.engine import Progress
 from morse_core.store.sqlite import doorbell, failures, schema
-from morse_core.store.transaction import Transaction
+from morse_core.store.sqlite.transaction import SqliteTransaction
 
 _LOCK_PATIENCE_SECONDS = 10
 # For what is filed between reading the store's last id and replacing the store.
@@ -51,6 +52,23 @@ def restore(store: Path, source: Path, clock: Clock) -> tuple[int, Path | None]:
     return count, kept
 
 
+@contextmanager
+def snapshot(store: Path, on_upgrade: Progress) -> Iterator[sqlite3.Connection]:
+    """A private copy in the latest format. It is an error if the store is written to meanwhile."""
+    with _explained(store), closing(_connect(store)) as watcher:
+        before = watcher.execute("PRAGMA data_version").fetchone()
+        with _copy_of(store, store) as (copy, _):
+            copy.execute("BEGIN")
+            schema.bring_up_to_date(copy, store, on_upgrade)
+            copy.execute("COMMIT")
+            yield copy
+        if watcher.execute("PRAGMA data_version").fetchone() != before:
+            raise StoreError(
+                f"The store {store} was written to meanwhile, so nothing was copied. "
+                "Stop its agents and servers, and try again."
+            )
+
+
 def _make_ready(copy: sqlite3.Connection, source: Path, store: Path, clock: Clock) -> None:
     """The processes that the backup knew are gone, so the mail that they held is offered again."""
     if (damage := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
@@ -58,7 +76,7 @@ def _make_ready(copy: sqlite3.Connection, source: Path, store: Path, clock: Cloc
     copy.row_factory = sqlite3.Row
     copy.execute("BEGIN")
     schema.bring_up_to_date(copy, source)
-    tx = Transaction(copy, clock(), doorbell.Probe(doorbell.folder_for(store)))
+    tx = SqliteTransaction(copy, clock(), doorbell.Probe(doorbell.folder_for(store)))
     for token in tx.column("SELECT token FROM sessions"):
         sessions.end(tx, token)
     copy.execute("COMMIT")

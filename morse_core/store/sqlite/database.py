@@ -1,7 +1,6 @@
-"""Runs transactions, each as one call on aiosqlite's thread.
+"""`Engine`, on SQLite. It runs each transaction as one call on aiosqlite's thread.
 
-One call means one thread hop, and no transaction left open by a cancelled await. Cancelling does
-not stop the work: it commits or rolls back whole.
+One call means one thread hop, and no transaction left open by a cancelled await.
 
 A call that finds the store locked waits in a queue on the event loop, and takes the thread only
 for short tries. So reads go on meanwhile, and each call gives up at its own deadline.
@@ -21,10 +20,15 @@ import aiosqlite
 
 from morse_core.clock import Clock
 from morse_core.errors import LockedError
+from morse_core.store import sessions
+from morse_core.store.bell import bell_of
+from morse_core.store.engine import LOCK_PATIENCE_SECONDS, Progress, Upkeep
 from morse_core.store.sqlite import doorbell, failures, markers, schema, space
+from morse_core.store.sqlite.queue import WriterQueue
+from morse_core.store.sqlite.transaction import SqliteTransaction
 from morse_core.store.transaction import Transaction
 
-LOCK_PATIENCE_SECONDS = 10.0
+_BUSY = sqlite3.SQLITE_BUSY
 _TRY_SECONDS = 0.02
 _WAL_BYTES = 4 * 1024 * 1024
 _CHECKPOINT_EVERY_SECONDS = 0.02
@@ -49,19 +53,21 @@ class _Worker(aiosqlite.Connection):
 
 
 class _Call:
-    def __init__(self, patience: float) -> None:
-        self.began = time.monotonic()
-        self.deadline = self.began + patience
+    def __init__(self, patience: float | None, *, is_synced: bool) -> None:
+        self.began, self.is_synced = time.monotonic(), is_synced
+        self.deadline = self.began + (LOCK_PATIENCE_SECONDS if patience is None else patience)
         self.is_queued = self.is_over = False
 
 
 class Database:
     """Connects on first use, and again if the file is deleted or replaced."""
 
-    def __init__(self, path: Path, clock: Clock) -> None:
+    def __init__(self, path: Path, clock: Clock, on_upgrade: Progress | None = None) -> None:
         self.path = Path(os.path.realpath(path))
         self.bells = doorbell.folder_for(self.path)
-        self.clock = clock
+        self.clock, self._on_upgrade = clock, on_upgrade
+        self._writers: WriterQueue | None = None
+        self._is_synced, self._is_outdated = True, False
         self._worker: _Worker | None = None
         self._connecting: asyncio.Task[_Worker] | None = None
         self._stores = 0
@@ -80,31 +86,59 @@ class Database:
 
     @property
     def generation(self) -> int:
-        """Changes when the store may be another one, in which every session is unknown."""
         return self._stores if self.is_connected else 0
+
+    @property
+    def edition(self) -> int:
+        return self.generation
+
+    @property
+    def upkeep(self) -> Upkeep:
+        from morse_core.store.sqlite.upkeep import SqliteUpkeep  # most commands never need it
+
+        return SqliteUpkeep(self)
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def another(self) -> "Database":
+        return Database(self.path, self.clock)
+
+    def new_bell(self, *, of_server: bool) -> doorbell.Doorbell:
+        return doorbell.Doorbell(self.bells, of_server=of_server)
+
+    def mark_left(self, token: str) -> None:
+        doorbell.mark_left(self.bells, token)
+
+    def marker(self, room: str, name: str) -> Path:
+        return markers.path_for(self.path, room, name)
 
     async def connect(self) -> None:
         if not self.is_connected:
             await self._call(lambda _: None)
 
-    async def run(self, work: Callable[[Transaction], T], *, patience: float | None = None) -> T:
-        """Runs `work` in a transaction, which takes the write lock only if it writes."""
-        return await self._retry(
-            lambda connection, call: self._transact(connection, work, call), patience
-        )
+    async def run(
+        self,
+        work: Callable[[Transaction], T],
+        *,
+        room: str = "",
+        patience: float | None = None,
+        is_change: bool = False,
+    ) -> T:
+        call = _Call(patience, is_synced=is_change)
+        return await self._retry(lambda connection: self._transact(connection, work, call), call)
 
     async def release_pages(self, count: int) -> None:
         """Gives free pages back to the file system, which happens at the checkpoint."""
 
-        def release(connection: sqlite3.Connection, call: _Call) -> None:
+        def release(connection: sqlite3.Connection) -> None:
             sql = f"PRAGMA incremental_vacuum({count})"
             self._patiently(lambda _: connection.executescript(sql), _TRY_SECONDS)
             self._checkpoint(connection)
 
-        await self._retry(release, None)
+        await self._retry(release, _Call(None, is_synced=False))
 
     def hurry(self, seconds: float) -> None:
-        """The process is ending: wait no longer than this for anybody's lock."""
         self._give_up_at = min(self._give_up_at, time.monotonic() + seconds)
 
     async def close(self) -> None:
@@ -113,24 +147,21 @@ class Database:
         await self._disconnect()
         self._queue = asyncio.Lock()  # a lock belongs to one event loop
 
-    async def _retry(
-        self, attempt: Callable[[sqlite3.Connection, _Call], T], patience: float | None
-    ) -> T:
-        call = _Call(LOCK_PATIENCE_SECONDS if patience is None else patience)
+    async def _retry(self, attempt: Callable[[sqlite3.Connection], T], call: _Call) -> T:
         queue = self._queue
         try:
             with suppress(LockedError):
-                return await self._call(lambda connection: attempt(connection, call))
+                return await self._call(attempt)
             try:
                 async with asyncio.timeout(call.deadline - time.monotonic()):
                     await queue.acquire()
             except TimeoutError:
-                raise failures.locked(self.path) from None
+                raise failures.locked(self.path, is_outdated=self._is_outdated) from None
             try:
                 while time.monotonic() < min(call.deadline, self._give_up_at):
                     with suppress(LockedError):
-                        return await self._call(lambda connection: attempt(connection, call))
-                raise failures.locked(self.path)
+                        return await self._call(attempt)
+                raise failures.locked(self.path, is_outdated=self._is_outdated)
             finally:
                 queue.release()
         finally:
@@ -157,12 +188,16 @@ class Database:
         worker = _Worker(self._open, iter_chunk_size=64)
         await worker.start()
         self._worker, self._stores, self._schema_version = worker, self._stores + 1, None
+        self._writers, self._is_synced = WriterQueue(self.path), True
         return worker
 
     async def _disconnect(self) -> None:
-        worker, self._worker = self._worker, None
-        if worker:
-            await worker.close()
+        worker, writers, self._worker = self._worker, self._writers, None
+        if worker and writers:
+            try:
+                await worker.close()
+            finally:
+                writers.close()
 
     def _open(self) -> sqlite3.Connection:
         schema.check_sqlite()
@@ -191,36 +226,33 @@ class Database:
     ) -> T:
         self._queued = [other for other in self._queued if not other.is_over]
         # Writes keep the order in which they were asked for, so that mail does too.
-        may_write = call.is_queued or not self._queued
+        is_first, writers = call.is_queued or not self._queued, self._writers
+        assert writers
+
+        def check_turn() -> None:
+            if not (is_first and writers.is_turn(call.began)):
+                raise failures.locked(self.path)
 
         def attempt(again: bool) -> tuple[Transaction, T]:
+            if writes := again or call.is_queued:
+                check_turn()
             try:
-                connection.execute("BEGIN IMMEDIATE" if again or call.is_queued else "BEGIN")
-                schema.bring_up_to_date(connection, self.path)
-                self._notice_restore(connection)
+                self._begin(connection, writes=writes, is_synced=call.is_synced)
                 # The clock is read once the view is fixed, so no row seen is from the future.
-                tx = Transaction(connection, self.clock(), doorbell.Probe(self.bells))
+                now, probe = self.clock(), doorbell.Probe(self.bells)
+                tx = SqliteTransaction(connection, now, probe, None if writes else check_turn)
                 result = work(tx)
-                if tx.wrote and not may_write:
-                    raise failures.locked(self.path)
-                if tx.filed:
-                    space.check(self.path, tx.filed)
-                markers.update(self.path, tx.markers, lambda: take_write_lock(tx))
-                if len(tx.rings) == 1:
-                    # It can see nothing before the commit, but is up and warm by the real ring.
-                    doorbell.ring(self.bells, tx.rings)
-                if tx.wrote:
-                    tx.rings += tx.column(
-                        """SELECT token FROM sessions
-                           WHERE kind IN ('dashboard', 'follower') AND +kind = 'follower'"""
-                    )
-                connection.execute("COMMIT")
+                if call.is_synced or not tx.needs_sync:
+                    self._commit(tx)
+                    return tx, result
             finally:
                 connection.rollback()
-            return tx, result
+            call.is_synced = True  # which cannot be changed within a transaction
+            return attempt(True)
 
         try:
-            tx, result = self._patiently(attempt, _TRY_SECONDS if may_write else 0, call.began)
+            with writers.place(call.began):
+                tx, result = self._patiently(attempt, _TRY_SECONDS if is_first else 0, call.began)
         except (sqlite3.OperationalError, LockedError):
             if not call.is_queued:
                 call.is_queued = True
@@ -229,9 +261,38 @@ class Database:
         doorbell.ring(self.bells, tx.rings)
         if tx.ended:
             self._remove_files(connection, tx.ended)
-        if tx.wrote:
+        if tx.changes:
             self._checkpoint_if_due(connection)
         return result
+
+    def _begin(self, connection: sqlite3.Connection, *, writes: bool, is_synced: bool) -> None:
+        if is_synced != self._is_synced:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if is_synced else 'NORMAL'}")
+            self._is_synced = is_synced
+        connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+        self._is_outdated = schema.format_of(connection, self.path) < len(schema.MIGRATIONS)
+        if self._is_outdated:
+            schema.bring_up_to_date(connection, self.path, self._gives_up_upgrading)
+            connection.execute("COMMIT")  # apart from the work, which may fail
+            self._checkpoint_if_due(connection)
+            self._begin(connection, writes=writes, is_synced=is_synced)
+        self._notice_restore(connection)
+
+    def _gives_up_upgrading(self, done: int, total: int) -> bool:
+        if self._on_upgrade:
+            self._on_upgrade(done, total)
+        return time.monotonic() > self._give_up_at
+
+    def _commit(self, tx: SqliteTransaction) -> None:
+        if tx.filed:
+            space.check(self.path, tx.filed)
+        markers.update(self.path, tx.markers, tx.lock)
+        if len(tx.rings) == 1 and self._is_synced:
+            # It can see nothing before the commit, but is up and warm by the real ring.
+            doorbell.ring(self.bells, tx.rings)
+        if tx.changes:
+            tx.rings += sessions.followers(tx)
+        tx.connection.execute("COMMIT")
 
     def _notice_restore(self, connection: sqlite3.Connection) -> None:
         """A restore keeps the file, and SQLite marks it only as a change of schema."""
@@ -245,7 +306,7 @@ class Database:
             doorbell.remove_mark(self.bells, token)
         sql = "SELECT 1 FROM sessions WHERE token BETWEEN :bell AND :bell || '/' LIMIT 1"
         with suppress(sqlite3.DatabaseError):  # the commit before it stands
-            for bell in set(map(doorbell.bell_of, tokens)):
+            for bell in set(map(bell_of, tokens)):
                 if not connection.execute(sql, {"bell": bell}).fetchall():
                     doorbell.remove_if_dead(self.bells, bell)
 
@@ -261,9 +322,9 @@ class Database:
         while True:
             try:
                 return attempt(again)
-            except sqlite3.OperationalError as error:
+            except (sqlite3.OperationalError, LockedError) as error:
                 now = time.monotonic()
-                is_locked = failures.code(error) == sqlite3.SQLITE_BUSY
+                is_locked = isinstance(error, LockedError) or failures.code(error) == _BUSY
                 if not is_locked or now >= min(began + seconds, self._give_up_at):
                     raise
             again = True
@@ -289,18 +350,12 @@ class Database:
 
     def _connection(self) -> sqlite3.Connection:
         return sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", uri=True, timeout=0, isolation_level=None
+            f"{self.path.as_uri()}?mode=rw",
+            uri=True,
+            timeout=0,
+            isolation_level=None,
+            cached_statements=256,
         )
-
-
-def revision(tx: Transaction) -> tuple[int, int]:
-    """`data_version` moves with every commit but this connection's own, which are counted."""
-    return tx.value("PRAGMA data_version"), tx.connection.total_changes
-
-
-def take_write_lock(tx: Transaction) -> None:
-    """Changes no row, so nothing reaches the disk and no bell rings."""
-    tx.execute("UPDATE rooms SET revision = revision WHERE 0")
 
 
 def _inode(path: Path) -> int:

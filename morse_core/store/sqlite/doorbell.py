@@ -1,58 +1,36 @@
 """Waking another process, and telling whether it is still there.
 
-Each connection that listens holds one FIFO open beside the store, which all of its sessions share.
-A session's token is the FIFO's name, a dot and a number, and a ring writes that number. A ring is
-only a hint: the store decides what there is to do, and a slow poll covers a ring that was lost.
+Each bell is a FIFO beside the store, and a ring writes a session's number to it.
 
 A FIFO with no reader refuses to open, which shows that its owner has died, even across a sandbox's
 process namespace. Where there is no FIFO, the poll is quicker and the process table is asked.
 """
 
-import asyncio
 import errno
-import itertools
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from morse_core.processes import is_running
+from morse_core.processes import is_running, this_boot
+from morse_core.store.bell import POLL_SECONDS, SERVER_GRACE_SECONDS, Bell, bell_of
 
-POLL_SECONDS = 2.0
 _POLL_SECONDS_WITHOUT_FIFO = 0.25
 _SERVER_PREFIX = "s"
-_SERVER_GRACE_SECONDS = 20
-"""How long a dead server's sessions stay alive, for their clients to take them to the next."""
 _NONBLOCK = getattr(os, "O_NONBLOCK", 0)
 
 
-class Doorbell:
-    """The listening end."""
-
-    def __init__(self, folder: Path, *, of_server: bool = False) -> None:
-        self.name = _SERVER_PREFIX * of_server + os.urandom(8).hex()
-        self.started = time.time()
-        self.loop = asyncio.get_running_loop()
-        self.was_restored = False
-        """Set by `ring_all`, for the owner to clear."""
+class Doorbell(Bell):
+    def __init__(self, folder: Path, *, of_server: bool) -> None:
+        super().__init__(_SERVER_PREFIX * of_server + os.urandom(8).hex())
         self._path = folder / self.name
-        self._numbers = itertools.count(1)
         self._descriptors: list[int] = []
-        self._waiters: dict[str, set[asyncio.Event]] = {}
 
     @property
     def poll_seconds(self) -> float:
         return POLL_SECONDS if self._descriptors else _POLL_SECONDS_WITHOUT_FIFO
-
-    @property
-    def waiting(self) -> set[str]:
-        """The tokens that somebody is listening for."""
-        return set(self._waiters)
-
-    def new_token(self) -> str:
-        return f"{self.name}.{next(self._numbers)}"
 
     def open(self) -> None:
         """Creates the FIFO, or creates it again if somebody removed it."""
@@ -75,6 +53,7 @@ class Doorbell:
 
     def beat(self) -> None:
         """The FIFO's time then says when a server was last alive."""
+        super().beat()
         if self.name.startswith(_SERVER_PREFIX):
             with suppress(OSError):
                 os.utime(self._path)
@@ -86,23 +65,6 @@ class Doorbell:
             os.close(self._descriptors.pop())
         for path in (self._path, self._path.with_suffix(".new")) if remove else ():
             _unlink(path)
-
-    @contextmanager
-    def listening(self, token: str) -> Iterator[asyncio.Event]:
-        """An event that is set at each ring for `token`."""
-        rung, waiters = asyncio.Event(), self._waiters.setdefault(token, set())
-        waiters.add(rung)
-        try:
-            yield rung
-        finally:
-            waiters.discard(rung)
-            if not waiters:
-                del self._waiters[token]
-
-    def wake(self, tokens: Iterable[str]) -> None:
-        for token in tokens:
-            for rung in self._waiters.get(token, ()):
-                rung.set()
 
     def _read_rings(self) -> None:
         with suppress(BlockingIOError):
@@ -118,6 +80,10 @@ class Probe:
         self._folder = folder
         self._answers: dict[str, bool] = {}
 
+    @property
+    def boot(self) -> str:
+        return this_boot()
+
     def is_alive(self, token: str, pid: int, started: float) -> bool:
         bell = bell_of(token)
         if bell not in self._answers:
@@ -132,16 +98,12 @@ class Probe:
     def _is_restarting(self, bell: str) -> bool:
         with suppress(OSError):
             age = time.time() - os.stat(self._folder / bell).st_mtime
-            return bell.startswith(_SERVER_PREFIX) and abs(age) < _SERVER_GRACE_SECONDS
+            return bell.startswith(_SERVER_PREFIX) and abs(age) < SERVER_GRACE_SECONDS
         return False
 
 
 def folder_for(store: Path) -> Path:
     return store.with_name(f"{store.name}-bells")
-
-
-def bell_of(token: str) -> str:
-    return token.partition(".")[0]
 
 
 def ring(folder: Path, tokens: Iterable[str]) -> None:
@@ -164,7 +126,6 @@ def ring_all(folder: Path) -> None:
 
 
 def mark_left(folder: Path, token: str) -> None:
-    """For a session that could not be ended in the store, though its process lives on."""
     with suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
         (folder / f"{token}.left").touch(mode=0o600)

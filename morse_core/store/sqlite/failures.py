@@ -12,7 +12,12 @@ def code(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-def locked(path: Path) -> LockedError:
+def locked(path: Path, *, is_outdated: bool = False) -> LockedError:
+    if is_outdated:
+        return LockedError(
+            f"The store {path} is being upgraded by another morse, or is locked, so nothing was "
+            "written. Try again: a million messages take about a minute."
+        )
     return LockedError(
         f"The store {path} is locked by another process, so nothing was written. "
         "Try again, or end the program that holds it."
@@ -24,6 +29,11 @@ def explain(error: sqlite3.DatabaseError | OSError, path: Path) -> StoreError:
     match code(error):
         case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
             return locked(path)
+        case sqlite3.SQLITE_INTERRUPT:
+            return StoreError(
+                f"The store {path} needs an upgrade, which this could not wait for. "
+                "It is unchanged. Run `morse doctor` to upgrade it."
+            )
         case sqlite3.SQLITE_NOTADB:
             return schema.foreign(path)
         case sqlite3.SQLITE_CORRUPT:

@@ -3,15 +3,16 @@
 import os
 import sqlite3
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from morse_core.errors import StoreError
 from morse_core.settings import make_private_folder
-from morse_core.store.sqlite import search
+from morse_core.store import words
 
 APPLICATION_ID = 0x4D525345  # "MRSE"
+_STEPS_BETWEEN_REPORTS = 50_000
 MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations").glob("*.sql"))
 
 
@@ -50,7 +51,7 @@ def recognise(connection: sqlite3.Connection, path: Path) -> None:
         raise foreign(path)
 
 
-def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
     """Runs first in every transaction, so no process writes to a store of a newer format."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
@@ -58,11 +59,33 @@ def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
             f"The store {path} was written by a newer morse (format {version}; this one reads up "
             f"to {len(MIGRATIONS)}). Upgrade morse and restart this program."
         )
-    for number, migration in enumerate(MIGRATIONS[version:], version + 1):
-        connection.create_function("search_words", 2, search.words)
-        for statement in _statements(migration):
-            connection.execute(statement)
-        connection.execute(f"PRAGMA user_version = {number}")
+    return int(version)
+
+
+def bring_up_to_date(
+    connection: sqlite3.Connection,
+    path: Path,
+    on_progress: Callable[[int, int], bool | None] = lambda done, total: None,
+) -> None:
+    """Call it in a transaction. `on_progress` counts messages, and returns `True` to give up."""
+    version, done = format_of(connection, path), 0
+    (total,) = connection.execute("SELECT count(*) FROM messages").fetchone() if version else (0,)
+
+    def search_words(subject: str | None, body: str) -> str:
+        nonlocal done
+        done += 1
+        return words.words(subject, body)
+
+    connection.create_function("search_words", 2, search_words)
+    connection.set_progress_handler(lambda: on_progress(done, total), _STEPS_BETWEEN_REPORTS)
+    try:
+        for number, migration in enumerate(MIGRATIONS[version:], version + 1):
+            for statement in _statements(migration):
+                connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {number}")
+    finally:
+        connection.set_progress_handler(None, 0)
+    on_progress(total, total)
 
 
 def check_sqlite() -> None:

@@ -1,89 +1,30 @@
-"""The full-text index. What is typed is words, never FTS5's query syntax.
+"""`SearchIndex`, on FTS5."""
 
-SQLite's own Unicode tables are from 2012: they glue a newer emoji to the word beside it, and cut
-words at vowel marks. So text is folded and split here, and SQLite only stems English.
-"""
-
-import re
-import unicodedata
-from functools import cache
-
-from morse_core.store.transaction import Transaction
-
-# Accents, the optional vowels of Hebrew and Arabic, and variation selectors.
-_OPTIONAL_MARKS = (
-    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670\u1ab0-\u1aff"
-    "\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe0f\U000e0100-\U000e01ef]"
-)
-# Scripts written without spaces. Each character is indexed as a word and sought as a phrase.
-_UNSPACED = (
-    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-    "\U00020000-\U0003ffff]"
-)
-_PLAIN_LETTERS = str.maketrans({"ı": "i", "ø": "o", "ł": "l", "đ": "d", "œ": "oe", "æ": "ae"})
-# The endings that the stemmer removes. Half of one, as it is being typed, would match no stem.
-_ENDINGS = "ing ed ment ation ization ational ness ance ence able ible ive ity ous ful ally ize"
+from morse_core.store.transaction import Scan, Transaction
 
 
-def add(tx: Transaction, message_id: int, room_id: int, subject: str | None, body: str) -> None:
-    tx.execute(
-        "INSERT INTO search (rowid, room, words) VALUES (:message, :room, :words)",
-        message=message_id,
-        room=room_id,
-        words=words(subject, body),
-    )
+def add(tx: Transaction, message_id: int, room_id: int, text: str) -> None:
+    sql = "INSERT INTO search (rowid, room, words) VALUES (:message, :room, :words)"
+    tx.execute(sql, message=message_id, room=room_id, words=text)
 
 
-def remove(tx: Transaction, message_id: int, room_id: int, subject: str | None, body: str) -> None:
+def remove(tx: Transaction, message_id: int, room_id: int, text: str) -> None:
     """The index keeps no copy of the text, so a delete must supply the words to remove."""
-    tx.execute(
-        """INSERT INTO search (search, rowid, room, words)
-           VALUES ('delete', :message, :room, :words)""",
-        message=message_id,
-        room=room_id,
-        words=words(subject, body),
+    sql = """INSERT INTO search (search, rowid, room, words)
+             VALUES ('delete', :message, :room, :words)"""
+    tx.execute(sql, message=message_id, room=room_id, words=text)
+
+
+def scan(
+    tx: Transaction, room_id: int, phrases: list[str], completions: list[str] | None
+) -> tuple[Scan, dict[str, object]]:
+    terms = [f'"{phrase}"' for phrase in phrases]
+    if completions is not None:
+        choices = [f"{terms[-1]} *", *(f'"{whole}"' for whole in completions)]
+        terms[-1] = f"({' OR '.join(choices)})"
+    source, condition = (
+        "search CROSS JOIN messages m",
+        "search MATCH :query AND m.id = search.rowid",
     )
-
-
-def expression(room_id: int, query: str, *, unfinished: bool = False) -> str:
-    """Matches the room's messages that hold every word of `query`.
-
-    If it is `unfinished`, the last word may be the start of one.
-    """
-    phrases = [re.findall(r"[0-9A-Za-z\x80-\U0010ffff]+", words(None, p)) for p in query.split()]
-    texts = [" ".join(phrase).lower() for phrase in phrases if phrase]
-    terms = [f'"{text}"' for text in texts] or ['""']
-    if unfinished and texts:
-        whole = (f'"{texts[-1]}{rest}"' for rest in _completions(texts[-1]))
-        terms[-1] = f"({' OR '.join([f'{terms[-1]} *', *whole])})"
-    return f'room: "{room_id}" AND words: ({" AND ".join(terms)})'
-
-
-def words(subject: str | None, body: str) -> str:
-    """Changing this needs a migration that rebuilds the index."""
-    text = f"{subject}\n{body}" if subject else body
-    if text.isascii():
-        return text
-    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    plain = unicodedata.normalize("NFC", re.sub(_OPTIONAL_MARKS, "", folded))
-    return plain.translate({ord(character): _indexed(character) for character in set(plain)})
-
-
-@cache
-def _indexed(character: str) -> str:
-    category = unicodedata.category(character)
-    if category == "Cf" and character != "\u200b":  # a soft hyphen or a joiner, inside a word
-        return ""
-    # A character that this Python does not know is likeliest a new emoji.
-    if category in ("So", "Cn") or re.match(_UNSPACED, character):
-        return f" {character} "
-    return character.translate(_PLAIN_LETTERS) if category[0] in "LMN" else " "
-
-
-def _completions(start: str) -> set[str]:
-    return {
-        ending[typed:]
-        for ending in _ENDINGS.split()
-        for typed in range(len(ending))
-        if start.endswith(ending[:typed])
-    }
+    query = f'room: "{room_id}" AND words: ({" AND ".join(terms)})'
+    return (source, "search.rowid", condition), {"query": query}

@@ -1,0 +1,71 @@
+"""The listening end of a doorbell, which all the sessions of one connection share.
+
+A session's token is the bell's name, a dot and a number. A ring is only a hint: the store decides
+what there is to do, and a slow poll covers a ring that was lost.
+"""
+
+import asyncio
+import itertools
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+POLL_SECONDS = 2.0
+SERVER_GRACE_SECONDS = 20
+"""How long a dead server's sessions stay alive, for their clients to take them to the next."""
+
+
+class Bell(ABC):
+    def __init__(self, name: str) -> None:
+        self.name, self.started = name, time.time()
+        self.loop = asyncio.get_running_loop()
+        self.was_restored = False
+        """Set when the store was restored from a backup, for the owner to clear."""
+        self._numbers = itertools.count(1)
+        self._waiters: dict[str, set[asyncio.Event]] = {}
+
+    @abstractmethod
+    def open(self) -> None:
+        """Makes it ready to be rung, or ready again."""
+
+    @abstractmethod
+    def close(self, *, remove: bool = True) -> None:
+        """Without `remove`, a server's sessions stay alive for its grace."""
+
+    def beat(self) -> None:
+        """Called at each poll."""
+        self.open()
+
+    @property
+    def poll_seconds(self) -> float:
+        return POLL_SECONDS
+
+    @property
+    def waiting(self) -> set[str]:
+        """The tokens that somebody is listening for."""
+        return set(self._waiters)
+
+    def new_token(self) -> str:
+        return f"{self.name}.{next(self._numbers)}"
+
+    @contextmanager
+    def listening(self, token: str) -> Iterator[asyncio.Event]:
+        """An event that is set at each ring for `token`."""
+        rung, waiters = asyncio.Event(), self._waiters.setdefault(token, set())
+        waiters.add(rung)
+        try:
+            yield rung
+        finally:
+            waiters.discard(rung)
+            if not waiters:
+                del self._waiters[token]
+
+    def wake(self, tokens: Iterable[str]) -> None:
+        for token in tokens:
+            for rung in self._waiters.get(token, ()):
+                rung.set()
+
+
+def bell_of(token: str) -> str:
+    return token.partition(".")[0]

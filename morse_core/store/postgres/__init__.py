@@ -1,0 +1,1 @@
+"""The engine for several servers. Nothing else imports psycopg."""

@@ -1,0 +1,51 @@
+"""Values on their way to PostgreSQL and back."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import AdaptersMap, Dumper, Loader
+from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
+
+
+class _TextDumper(Dumper):
+    """`text` cannot hold NUL, so it is kept as U+0001 twice, and U+0001 with U+0002 after it."""
+
+    oid = psycopg.adapters.types["text"].oid
+
+    def dump(self, obj: str) -> bytes:
+        return obj.replace("\1", "\1\2").replace("\0", "\1\1").encode()
+
+
+class _TextLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        return str(data, "utf-8").replace("\1\1", "\0").replace("\1\2", "\1")
+
+
+ADAPTERS = AdaptersMap(psycopg.adapters)
+ADAPTERS.register_dumper(str, _TextDumper)
+ADAPTERS.register_loader("text", _TextLoader)
+# Or a statement would be prepared again for each size of number.
+ADAPTERS.register_dumper(int, Int8Dumper)
+ADAPTERS.register_dumper(int, Int8BinaryDumper)
+
+
+def named_row(cursor: psycopg.Cursor[Any]) -> Callable[[Sequence[Any]], Any]:
+    """A row factory for `transaction.Row`."""
+    result = cursor.pgresult
+    return _row_class(tuple(map(result.fname, range(result.nfields))) if result else ())
+
+
+@lru_cache(maxsize=512)
+def _row_class(names: tuple[bytes | None, ...]) -> type[tuple[Any, ...]]:
+    positions = {(name or b"").decode(): number for number, name in enumerate(names)}
+
+    class Row(tuple[Any, ...]):
+        __slots__ = ()
+
+        def __getitem__(self, key: Any) -> Any:
+            return tuple.__getitem__(self, positions[key] if isinstance(key, str) else key)
+
+    return Row
