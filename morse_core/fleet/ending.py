@@ -30,7 +30,7 @@ async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], Non
             keys = await _keys(room, wanted, present)
             present = {key: terminal for key, terminal in present.items() if key in keys}
         running = [terminal for terminal in present.values() if terminal.is_running]
-        busy = {names.key(agent.name) for agent in roster if agent.presence == "busy"}
+        busy = {names.key(a.name) for a in roster if a.presence == "busy" and a.problem != "error"}
         warn([terminal.name for terminal in running if names.key(terminal.name) in busy])
         for terminal in running:
             windows.signal_group(terminal, signal.SIGTERM)

@@ -19,9 +19,9 @@ from morse_core.harnesses.launching import joining
 from morse_core.service.interfaces import Room
 from morse_core.settings import Settings, full_path, without_database_url
 
-_PATIENCE_SECONDS = 20
-# A harness that has drawn nothing yet is asking nothing, and is only slow.
-_PATIENCE_SECONDS_WHILE_BLANK = 60
+_PATIENCE_SECONDS = 60
+# A harness that asks a question shows the same at two looks. One that is only slow does not.
+_BETWEEN_LOOKS_SECONDS = 10
 _POLL_SECONDS = 0.2
 _LAST_LINES = 12
 _BLANK = "It printed nothing."
@@ -120,10 +120,24 @@ async def start(
             if outcome.state == "starting":
                 waiting[names.key(one.name)] = outcome
             yield outcome
-    began = time.monotonic()
+    async for outcome in _follow(room, server, waiting):
+        yield outcome
+
+
+async def has_joined(room: Room, name: str) -> bool:
+    return names.key(name) in await _online(room)
+
+
+async def _follow(
+    room: Room, server: Server, waiting: dict[str, Outcome]
+) -> AsyncIterator[Outcome]:
+    began = looked_at = time.monotonic()
+    screens: dict[str, str] = {}
     while waiting:
         await asyncio.sleep(_POLL_SECONDS)
-        waited = time.monotonic() - began
+        is_late = time.monotonic() - began > _PATIENCE_SECONDS
+        if is_looking := time.monotonic() - looked_at > _BETWEEN_LOOKS_SECONDS:
+            looked_at = time.monotonic()
         online, present = await _online(room), terminals.listed(server)
         for key in [*waiting]:
             terminal = present.get(key)
@@ -132,14 +146,10 @@ async def start(
                 yield waiting.pop(key)._replace(state="failed", output=output)
             elif key in online and (report := joining.read_report(_report(server, key))):
                 yield _with_report(waiting.pop(key)._replace(state="started"), report)
-            elif waited > _PATIENCE_SECONDS:
-                output = _last_output(terminal)
-                if _is_from_a_harness(output) or waited > _PATIENCE_SECONDS_WHILE_BLANK:
-                    yield waiting.pop(key)._replace(output=output or _BLANK)
-
-
-async def has_joined(room: Room, name: str) -> bool:
-    return names.key(name) in await _online(room)
+            elif is_looking or is_late:
+                before, screens[key] = screens.get(key), _last_output(terminal)
+                if is_late or (screens[key] == before and _is_from_a_harness(screens[key])):
+                    yield waiting.pop(key)._replace(output=screens[key] or _BLANK)
 
 
 async def _online(room: Room) -> set[str]:

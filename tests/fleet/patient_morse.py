@@ -10,8 +10,8 @@ patience = float(sys.argv.pop(1))
 for module, limit, seconds in (
     (ending, "_PATIENCE_SECONDS", patience),
     (tmux, "_PATIENCE_SECONDS", patience),
-    (starting, "_PATIENCE_SECONDS", float(os.environ.get("SECONDS_TO_JOIN", patience))),
-    (starting, "_PATIENCE_SECONDS_WHILE_BLANK", patience),
+    (starting, "_PATIENCE_SECONDS", patience),
+    (starting, "_BETWEEN_LOOKS_SECONDS", float(os.environ.get("BETWEEN_LOOKS", patience))),
 ):
     assert hasattr(module, limit)
     setattr(module, limit, seconds)

@@ -30,7 +30,9 @@ if prompt:  # as in Claude Code, there is no transcript until the first prompt
 entry = json.loads(value("--mcp-config"))["mcpServers"]["morse"]
 morse = [entry["command"], *entry["args"][:-1]]
 event = {"hook_event_name": "UserPromptSubmit", "session_id": conversation, "prompt": prompt}
-subprocess.run([*morse, "hook", "claude"], input=json.dumps(event), text=True)
+subprocess.run(
+    [*morse, "hook", "claude"], input=json.dumps(event).encode(), stdout=subprocess.DEVNULL
+)
 run = {"arguments": arguments, "env": dict(os.environ), "folder": os.getcwd(), "pid": os.getpid()}
 with (home / f"{name}.runs").open("a") as runs:
     print(json.dumps(run | {"conversation": conversation, "prompt": prompt}), file=runs)

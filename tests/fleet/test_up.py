@@ -113,7 +113,7 @@ def test_the_first_run_inside_the_persons_own_tmux(fleet):
 def test_only_an_agent_that_is_still_asking_is_offered_a_visit(fleet):
     fleet.write("[agents.asker]\nargs = ['--ask']\ncount = 2\n[agents.slow]\nargs = ['--silent']\n")
     own, command = fleet.sockets / "own", [*fleet.command, "up", "--yes"]
-    fleet.env["SECONDS_TO_JOIN"] = "0"
+    fleet.env["BETWEEN_LOOKS"] = "0"
     fleet.tmux(own, "new-session", "-d", "-x120", "-y40", *command)
 
     def shown():
