@@ -25,8 +25,8 @@ class Columns(NamedTuple):
 
     @classmethod
     def within(cls, width: int) -> "Columns":
-        route = min(28, max(21 if width >= 70 else 13, width // 5))
-        receipt = 14 if width >= 80 else 12 if width >= 60 else 3
+        route = min(28, max(21 if width >= 60 else 13, width // 5))
+        receipt = 14 if width >= 80 else 12 if width >= 70 else 3
         return cls(route, max(4, width - _TIME - route - 3 - receipt), receipt)
 
     @property
