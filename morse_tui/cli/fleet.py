@@ -67,6 +67,8 @@ def up(
         _get_consent(fleet, offered, settings, yes=yes, json=json)
     outcomes = fleet_progress.start(starts, output)
     has_failed = any(outcome.state == "failed" for outcome in outcomes)
+    if has_failed and not json:
+        show([display.note("`morse up` tries again, and leaves those that run alone.")])
     if is_asked and not no_watch and any(outcome.state != "failed" for outcome in outcomes):
         _go_to_dashboard(outcomes)
     if has_failed:

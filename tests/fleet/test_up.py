@@ -64,6 +64,7 @@ def test_two_ups_start_each_agent_once_and_a_failure_stops_no_other(fleet):
     assert 3 in [one.returncode for one in both]
     assert "bad did not start" in printed
     assert "  | the licence has expired" in printed
+    assert "`morse up` tries again" in printed
     assert [len(fleet.runs(name)) for name in ("web1", "web2")] == [1, 1]
     assert fleet.roster()["web1"]["role"] == "web"
     assert "Did you mean 'web1'?" in fleet.run("down", "webb1").stderr
