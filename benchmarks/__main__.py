@@ -1,6 +1,7 @@
 """`make bench`: every figure, then each target as met or missed. Linux only."""
 
 import argparse
+import math
 import platform
 import sqlite3
 import sys
@@ -16,6 +17,7 @@ from benchmarks import (
     dashboard,
     growth,
     peer,
+    postgres,
     scale,
     server,
     sizes,
@@ -24,6 +26,7 @@ from benchmarks import (
     syncs,
     tasks,
     tool_calls,
+    upgrade,
     writers,
 )
 from benchmarks.timing import Figures, NotMeasuredError
@@ -43,12 +46,15 @@ SECTIONS = {
     "edit": tool_calls.edits,
     "bytes": sizes.sizes,
     "growth": growth.growth,
+    "upgrade": upgrade.measure,
     "backlog": backlog.measure,
     "tasks": tasks.measure,
     "server": server.clients,
     "slow-link": server.slow_link,
     "server-crowd": server.crowd,
     "dashboard": dashboard.measure,
+    "postgres": postgres.measure,
+    "postgres-growth": postgres.growing,
 }
 
 # A figure, the most that it may be, and the figure that this is a multiple of.
@@ -84,6 +90,10 @@ TARGETS = [
     *((f"{name}_large_ms", 1.5, f"{name}_new_ms") for name in tasks.OPERATIONS),
     ("muted_long_cpu_percent", 1.5, "muted_short_cpu_percent"),
     ("slowest_search_ms", 100, None),
+    ("upgrade_changed_mail", 0, None),
+    ("upgrade_longest_silence_seconds", 10, None),
+    ("hook_before_upgrade_ms", 3000, None),
+    ("hook_during_upgrade_worst_ms", 3000, None),
     ("remote_mcp_mb", 35, None),
     ("remote_mcp_start_ms", 0.3, "import_sdk_ms"),
     ("remote_wake_ms", 1.5, "local_wake_ms"),
@@ -100,6 +110,16 @@ TARGETS = [
     ("memory_after_90s_of_load_mb", 120, None),
     ("key_under_load_p95_ms", 100, None),
     ("idle_cpu_percent", 0.5, None),
+    ("pg_two_server_wake_ms", 3, "pg_local_wake_ms"),
+    ("pg_send_beside_a_lock_ms", 1.5, "pg_send_ms"),
+    ("pg_crowd_connections", 20, None),
+    ("pg_connections_after_a_broadcast", 20, None),
+    ("pg_crowd_statements_a_second", 1.5, "pg_pair_statements_a_second"),
+    ("pg_migrate_longest_silence_seconds", 10, None),
+    ("pg_exports_differ", 0, None),
+    ("pg_counters_differ", 0, None),
+    *((f"pg_{name}_large_ms", 1.5, f"pg_{name}_new_ms") for name in growth.OPERATIONS),
+    ("pg_slowest_search_ms", 100, None),
 ]
 
 
@@ -133,8 +153,9 @@ def main() -> None:
     print()
     for figure, most, base in TARGETS:
         if figure in figures and (base is None or base in figures):
-            value, unit = figures[figure] / figures.get(base, 1), f" × {base}" if base else ""
-            verdict = "met   " if value <= most else "MISSED"
+            against, unit = figures.get(base, 1), f" × {base}" if base else ""
+            verdict = "met   " if figures[figure] <= most * against else "MISSED"
+            value = figures[figure] / against if against else math.nan
             print(f"{verdict} {figure} = {value:.3f}{unit} (at most {most})")
     for name, error in left_out.items():
         print(f"{name}: not measured. {str(error) or type(error).__name__}")

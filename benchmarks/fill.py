@@ -15,6 +15,7 @@ from pathlib import Path
 
 from benchmarks.scale import scaled
 from morse_core import Mailbox
+from morse_core.store.sqlite import schema
 
 MESSAGES, AGENTS = 1_000_000, 100
 COMMON_WORDS = ["the", "is", "build", "test", "schema", "deploy", "export", "route", "cache", "and"]
@@ -63,8 +64,35 @@ def large_store(path: Path) -> None:
     """A million messages and 100 members in the room `shop`. Each run fills it only once."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     shutil.copy(_large_store(), path)
-    with path.open() as copy:
-        os.fsync(copy.fileno())  # or the first timed commits would wait behind all of it
+    _sync(path)
+
+
+def format_1_store(path: Path) -> None:
+    """The same room, as the first release would have kept it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(
+            f"""PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL;
+                PRAGMA synchronous = OFF; PRAGMA cache_size = -400000;
+                PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = 1;
+                {schema.MIGRATIONS[0].read_text()}"""
+        )
+        db.execute("ATTACH ? AS large", [str(_large_store())])
+        with db:
+            for table in ("rooms", "agents", "messages", "deliveries"):
+                columns = ", ".join(row[1] for row in db.execute(f"PRAGMA table_info({table})"))
+                db.execute(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM large.{table}")
+            db.execute(
+                "INSERT INTO search (rowid, room, words) SELECT id, room_id, body FROM messages"
+            )
+        db.execute("PRAGMA main.journal_mode = WAL")
+    _sync(path)
+
+
+def _sync(path: Path) -> None:
+    """Or the first timed commits would wait behind all of it."""
+    with path.open() as file:
+        os.fsync(file.fileno())
 
 
 @cache

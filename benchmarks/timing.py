@@ -1,5 +1,6 @@
 """What the measurements share: the exchange that is timed, and fair comparison."""
 
+import itertools
 import random
 import statistics
 import subprocess
@@ -7,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from benchmarks.scale import scaled
-from tests.support import Server
+from tests.support import Room, Server
 
 QUESTION = "Does the orders export page by cursor or by offset, and what ends the last page? #{}"
 ANSWER = "By cursor. The last page has a null next_cursor, and an empty range is a plain 200. #{}"
@@ -35,6 +36,20 @@ def process_ms(command: list[str], env: dict[str, str], stdin: bytes = b"") -> f
     return milliseconds(
         lambda: subprocess.run(command, env=env, input=stdin, capture_output=True, check=True)
     )
+
+
+def long_command(name: str, room: Room, *words: str) -> Figures:
+    """How long it takes, and how often it shows its progress with no terminal."""
+    began = time.perf_counter()
+    command = room.start(*words, popen={"stdout": subprocess.DEVNULL})
+    lines = [(time.perf_counter(), line) for line in command.stderr]
+    assert command.wait() == 0, lines[-2:]
+    moments = [began, *(at for at, _ in lines), time.perf_counter()]
+    return {
+        f"{name}_seconds": moments[-1] - began,
+        f"{name}_progress_lines": len(lines),
+        f"{name}_longest_silence_seconds": max(b - a for a, b in itertools.pairwise(moments)),
+    }
 
 
 def short_rest() -> None:
