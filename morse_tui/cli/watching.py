@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -26,7 +25,9 @@ def watch() -> None:
     _need_terminal("Use `morse log -f` or `morse status` instead.")
     from morse_tui.dashboard.app import Dashboard
 
-    _show(lambda: nullcontext(Dashboard(service.connect())))
+    room = service.connect(on_upgrade=lambda done, total: app.show_upgrade(done, total))
+    app: Dashboard = Dashboard(room)
+    _show(nullcontext(app))
 
 
 def demo() -> None:
@@ -34,7 +35,7 @@ def demo() -> None:
     _need_terminal("Run `morse demo` in one.")
     from morse_tui.demo.app import demo_dashboard
 
-    _show(demo_dashboard)
+    _show(demo_dashboard())
 
 
 def _need_terminal(remedy: str) -> None:
@@ -46,9 +47,9 @@ def _need_terminal(remedy: str) -> None:
         )
 
 
-def _show(opening: Callable[[], AbstractAsyncContextManager["Dashboard"]]) -> None:
+def _show(opening: AbstractAsyncContextManager["Dashboard"]) -> None:
     async def run() -> int | None:
-        async with opening() as app:
+        async with opening as app:
             # Left to their defaults, these would leave the terminal raw and the person online.
             for name in _ENDING_SIGNALS if sys.platform != "win32" else ():
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), app.exit)

@@ -13,7 +13,7 @@ from textual.driver import Driver
 from morse_core.service.interfaces import Room
 from morse_tui.dashboard import preferences
 from morse_tui.dashboard.composer import ComposerInput
-from morse_tui.dashboard.events import TerminalCodes
+from morse_tui.dashboard.events import TerminalCodes, Upgrading
 from morse_tui.dashboard.room import RoomScreen
 from morse_tui.dashboard.themes import DARK, LIGHT
 from morse_tui.dashboard.typeahead import Typeahead
@@ -90,6 +90,10 @@ class Dashboard(App[None]):
                 handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
                 os.killpg(0, signal.SIGTSTP)
                 signal.signal(signal.SIGTSTP, handler)
+
+    def show_upgrade(self, done: int, total: int) -> None:
+        """For `service.connect`, which calls it on the store's thread."""
+        self.room.post_message(Upgrading(done, total))
 
     def on_terminal_codes(self, event: TerminalCodes) -> None:
         self.write_codes(event.codes)

@@ -38,6 +38,14 @@ class TerminalCodes(Message):
 
 
 @dataclass
+class Upgrading(Message):
+    """How many of an older store's messages have been upgraded, and of how many."""
+
+    done: int
+    total: int
+
+
+@dataclass
 class FilterLog(Message):
     """Show only these messages in the log."""
 

@@ -23,7 +23,7 @@ from morse_tui.dashboard.cells import inert_line
 from morse_tui.dashboard.composer import Composer, ComposerFooter, ComposerInput
 from morse_tui.dashboard.counters import CountersPane, kept_quiet
 from morse_tui.dashboard.counters_screen import CountersScreen
-from morse_tui.dashboard.events import CursorMoved, FilterLog, TerminalCodes
+from morse_tui.dashboard.events import CursorMoved, FilterLog, TerminalCodes, Upgrading
 from morse_tui.dashboard.feed import Feed
 from morse_tui.dashboard.footer import KeyFooter
 from morse_tui.dashboard.header import RoomHeader
@@ -188,6 +188,9 @@ class RoomView(Screen[None]):
 
     def on_update_needed(self) -> None:
         self.feed.request_update()
+
+    def on_upgrading(self, event: Upgrading) -> None:
+        self._status.show_upgrade(event.done, event.total)
 
     def on_filter_log(self, event: FilterLog) -> None:
         self.filter_log(event.chosen)

@@ -116,6 +116,17 @@ async def test_a_reset_is_still_reported_after_its_error_clears(watch):
         assert (line.display, "reset" in str(line.content)) == (True, True)
 
 
+async def test_the_line_about_an_upgrade_goes_when_it_ends_or_fails(watch):
+    async with watch() as person:
+        line = person.widget("#status-line")
+        person.app.show_upgrade(1500, 2000)
+        await person.sees("75% of 2,000 messages", "#status-line")
+        person.app.show_upgrade(2000, 2000)
+        await person.until(lambda: not line.display)
+        line.show_upgrade(1, 2), line.show_error("The disk is full."), line.show_error(None)
+        assert not line.display
+
+
 async def test_two_dashboards_watch_at_once_and_move_no_agents_receipt(watch, room, api, web):
     await api.send("web", "Between us")
     before = room.sql("SELECT * FROM deliveries")

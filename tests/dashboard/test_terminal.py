@@ -2,8 +2,11 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -11,9 +14,10 @@ import pytest
 from morse_tui.dashboard.terminal import PasteDecoder
 from morse_tui.notifying import RESTORE_TITLE
 from tests.dashboard.terminal import terminal
-from tests.support import PATIENCE, bodies
+from tests.support import PATIENCE, bodies, eventually
 
 LEFT_THE_SCREEN = "\x1b[?1049l"
+DEMO_TITLE = "morse: checkout"  # any message could scroll away before a slow first frame
 
 
 @pytest.mark.parametrize("command", ["watch", "demo"])
@@ -40,12 +44,11 @@ def test_keys_typed_in_one_burst_reach_an_agent_and_no_color_is_obeyed(room):
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signalled_demo_leaves_no_process_or_folder(room, ending):
     with terminal(room, "demo", TMPDIR=str(room.folder)) as (process, until, _):
-        until("We ship checkout today")
-        children = psutil.Process(process.pid).children()
+        until(DEMO_TITLE)
+        children = eventually(psutil.Process(process.pid).children)
         process.send_signal(ending)
         until(LEFT_THE_SCREEN)
         assert process.wait(PATIENCE) == 0
-    assert children
     assert not any(child.is_running() for child in children)
     assert list(room.folder.iterdir()) == []
 
@@ -61,7 +64,7 @@ def test_a_dumb_terminal_is_refused(room, command):
     ("command", "shown", "code"),
     [
         ("watch", "1 online", 0),
-        ("demo", "We ship checkout today", 0),
+        ("demo", DEMO_TITLE, 0),
         ("alerts", "Watching every room", 143),
         ("log -f", "hello\r\n", 143),
     ],
@@ -82,6 +85,38 @@ def test_it_ends_the_same_way_if_a_write_finds_the_terminal_closed(room, command
         until("hello")
     web("send", to="operator", body="unseen")
     assert process.wait(PATIENCE) == 143
+
+
+HELD_UPGRADE = """
+import os, time
+from morse_core.store import words
+from morse_tui.cli import main
+
+def held(subject, body, split=words.words):
+    while body == "filler-15000" and not os.path.exists("go-on"):
+        time.sleep(0.02)
+    return split(subject, body)
+
+words.words = held
+main()
+"""
+
+
+def test_a_large_store_of_format_1_shows_its_upgrade_and_then_the_room(room):
+    room.home.mkdir()
+    shutil.copy(Path(__file__).parents[1] / "released/format-1.db", room.store)
+    room.sql(
+        """WITH RECURSIVE filler (n) AS (SELECT 1 UNION SELECT n + 1 FROM filler WHERE n < 20000)
+           INSERT INTO messages (room_id, sender_id, kind, at, length, recipients, body)
+           SELECT 1, 1, 'message', 0, length('filler-' || n), 'later', 'filler-' || n FROM filler"""
+    )
+    room.command = [sys.executable, "-c", HELD_UPGRADE]
+    with terminal(room, "watch") as (process, until, press):
+        until("% of 20,013 messages")
+        (room.folder / "go-on").touch()
+        until("filler-20000")
+        press("q")
+        assert process.wait(PATIENCE) == 0
 
 
 def test_pastes_and_keys_behind_enter_arrive_whole_and_in_order(room):
