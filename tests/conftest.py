@@ -16,7 +16,8 @@ def pytest_generate_tests(metafunc):
     """A test marked `both_ways` also runs with its mailbox behind a server, on either engine."""
     marks = {mark.name for mark in metafunc.definition.iter_markers()}
     if "both_ways" in marks and "local_only" not in marks and "via" in metafunc.fixturenames:
-        metafunc.parametrize("via", ["local", "server", "postgres"])
+        on_postgres = [] if "sqlite_only" in marks else ["postgres"]
+        metafunc.parametrize("via", ["local", "server", *on_postgres])
 
 
 def pytest_collection_modifyitems(config, items):

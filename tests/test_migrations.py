@@ -1,5 +1,7 @@
-"""Bringing a store up to date, tried with a second migration that the test supplies."""
+"""Bringing a store up to date, tried with format 1 and with a migration that the test supplies."""
 
+import json
+import shutil
 import subprocess
 import sys
 
@@ -7,6 +9,8 @@ import pytest
 
 from morse_core import Mailbox, StoreError
 from morse_core.store.sqlite import schema
+from tests.released.test_released import STORES
+from tests.support import bodies
 
 NEXT_VERSION = """
 import asyncio, pathlib, sys
@@ -55,3 +59,52 @@ async def test_a_migration_that_fails_changes_nothing(room, monkeypatch):
         with pytest.raises(StoreError, match="nowhere"):
             await mailbox.history()
     assert (room.sql("SELECT * FROM sqlite_schema"), room.sql("PRAGMA user_version")) == before
+
+
+UPGRADE_THAT_HALTS = """
+import asyncio, sys
+from morse_core import service
+
+def halt(done, total):
+    if done > total / 2:
+        print(done, total, flush=True)
+        sys.stdin.read()
+
+asyncio.run(service.connect(on_upgrade=halt).queries.count())
+"""
+
+
+@pytest.fixture
+def halted_upgrade(room):
+    """A process that is half way through upgrading a store of format 1."""
+    room.home.mkdir()
+    shutil.copy(STORES[0], room.store)
+    room.sql(
+        """WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
+           INSERT INTO messages (room_id, sender_id, kind, at, length, recipients, body)
+           SELECT room_id, sender_id, kind, at, 9, recipients, 'filler ' || i
+           FROM n, messages WHERE id = 3"""
+    )
+    before = room.sql("SELECT * FROM messages"), room.sql("SELECT * FROM deliveries")
+    command, pipe = [sys.executable, "-c", UPGRADE_THAT_HALTS], subprocess.PIPE
+    with subprocess.Popen(command, env=room.env, stdin=pipe, stdout=pipe) as process:
+        done, total = map(int, process.stdout.readline().split())
+        assert done < total == len(before[0])
+        yield process, before
+        process.kill()
+
+
+def test_an_upgrade_that_is_killed_midway_loses_nothing(room, halted_upgrade):
+    process, before = halted_upgrade
+    process.kill(), process.wait()
+    assert room.sql("PRAGMA user_version") == [(1,)]
+    assert (room.sql("SELECT * FROM messages"), room.sql("SELECT * FROM deliveries")) == before
+    assert bodies(room.json("search", "filler 19999")["messages"]) == ["filler 19999"]
+    assert room.sql("PRAGMA user_version") == [(len(schema.MIGRATIONS),)]
+
+
+def test_a_hook_does_not_wait_for_an_upgrade(room, halted_upgrade):
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "session_id": "one"})
+    hook = room.run("hook", "claude", stdin=event, agent="api")
+    assert (hook.returncode, hook.stdout) == (0, "")
+    assert "being upgraded" in (room.home / "hook-errors.log").read_text()

@@ -149,6 +149,7 @@ async def test_an_agent_that_quit_has_left_and_one_that_vanished_has_died(box, w
     assert await needs(box) == ["died:shell"]
 
 
+@pytest.mark.sqlite_only
 async def test_a_locked_store_needs_a_person_and_names_the_holder(box, web, room):
     with closing(sqlite3.connect(room.store, isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")

@@ -18,6 +18,7 @@ async def prune(box, **options):
 
 
 @pytest.mark.anyio
+@pytest.mark.both_ways
 async def test_prune_keeps_what_is_still_needed_and_the_counters(box, api, web, clock):
     await api.send("web", "old and read")
     answered = await api.post_question("web", "old and answered")
@@ -50,6 +51,7 @@ async def test_prune_gives_the_space_back(box, api, web, clock):
 
 
 @pytest.mark.anyio
+@pytest.mark.both_ways
 async def test_only_the_long_gone_with_no_unread_mail_are_retired(box, api, clock):
     for name in ("gone", "owed"):
         await (await box.join(name, role="tester")).leave()
@@ -63,13 +65,15 @@ async def test_only_the_long_gone_with_no_unread_mail_are_retired(box, api, cloc
 
 
 @pytest.mark.anyio
-async def test_the_audit_finds_books_that_do_not_balance(box, api, web, room):
+@pytest.mark.both_ways
+async def test_the_audit_finds_counters_that_do_not_balance(box, api, web, room):
     await api.send("web", "hello")
     room.sql("UPDATE tallies SET total = 5 WHERE name = 'pending'")
     (problem,) = await service_of(box).maintenance.audit()
     assert "'pending' for web in shop is 5, but the deliveries show 1" in problem
 
 
+@pytest.mark.both_ways
 def test_prune_says_what_would_go_and_leaves_a_parked_agent_working(room):
     (web,) = room.join("web")
     park = web.start("wait")
@@ -81,6 +85,7 @@ def test_prune_says_what_would_go_and_leaves_a_parked_agent_working(room):
     assert bodies(park.value()["messages"]) == ["still there?"]
 
 
+@pytest.mark.both_ways
 def test_export_gives_whole_bodies_with_receipts(room):
     room.run("register", agent="web")
     long = "línea\n" * 20_000

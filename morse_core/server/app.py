@@ -98,7 +98,7 @@ class Server(uvicorn.Server):
         """It needs no token, so the store is asked at most once a second."""
         if time.monotonic() - self._health[0] >= _HEALTH_SECONDS:
             self._health, is_well = (time.monotonic(), self._health[1]), False
-            with suppress(MorseError, TimeoutError):
+            with suppress(MorseError, TimeoutError), self._hub.logging_store_errors():
                 async with asyncio.timeout(_HEALTH_PATIENCE_SECONDS):
                     is_well = await self._hub.host.own_room(names.SYSTEM).queries.locked() is None
             self._health = time.monotonic(), is_well

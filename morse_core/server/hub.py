@@ -1,6 +1,7 @@
 """What all of a server's endpoints share: the store, who is signed in, and the limits."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,8 @@ from morse_core.values import Token
 _CHECK_TOKENS_SECONDS = 2
 _MARK_USED_SECONDS = 60
 
+log = logging.getLogger("morse")
+
 
 class UnknownTokenError(RefusedError):
     pass
@@ -31,6 +34,7 @@ class Hub:
         self._on_revoked: dict[Callable[[], object], int] = {}
         self._used: set[int] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._store_error: str | None = None
 
     async def sign_in(self, request: HTTPConnection) -> Token:
         # Only a browser sends one, and morse has no page: so it is some other site's.
@@ -38,7 +42,10 @@ class Hub:
             raise RefusedError("Requests from another origin are not allowed.")
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         is_given = scheme.lower() == "bearer"
-        token = await self.host.token(credentials.digest(secret.strip())) if is_given else None
+        token = None
+        if is_given:
+            with self.logging_store_errors():
+                token = await self.host.token(credentials.digest(secret.strip()))
         if token is None:
             self.metrics.failed_sign_ins.inc()
             self.admission.failed_sign_ins.count(request.client and request.client.host)
@@ -58,6 +65,20 @@ class Hub:
         finally:
             self._on_revoked.pop(on_revoked, None)
 
+    @contextmanager
+    def logging_store_errors(self) -> Iterator[None]:
+        """For errors that no client may be told. Each is logged once, and so is the recovery."""
+        try:
+            yield
+        except StoreError as error:
+            if self._store_error != str(error):
+                self._store_error = str(error)
+                log.error(error)
+            raise
+        if self._store_error:
+            log.warning("The store can be used again.")
+            self._store_error = None
+
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
         """For work that outlives a request, and ends with the server."""
         task = asyncio.create_task(work)
@@ -71,7 +92,8 @@ class Hub:
             await asyncio.sleep(_CHECK_TOKENS_SECONDS)
             with suppress(MorseError):
                 if watched := dict(self._on_revoked):
-                    valid = await self.host.still_valid(set(watched.values()))
+                    with self.logging_store_errors():
+                        valid = await self.host.still_valid(set(watched.values()))
                     for on_revoked, token_id in watched.items():
                         if token_id not in valid and on_revoked in self._on_revoked:
                             on_revoked()
@@ -90,7 +112,7 @@ def refusal(error: MorseError) -> PlainTextResponse:
     if isinstance(error, UnknownTokenError):
         return PlainTextResponse(str(error), 401, {"WWW-Authenticate": "Bearer"})
     if isinstance(error, StoreError):  # its text has the store's path, and nobody is signed in yet
-        return PlainTextResponse("The server cannot use its store.", 503)
+        return PlainTextResponse("The server cannot use its store. Its log says why.", 503)
     return PlainTextResponse(str(error), 429 if isinstance(error, TooManyError) else 403)
 
 

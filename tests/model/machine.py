@@ -6,7 +6,6 @@ A park is taken as single looks instead of a waiting task, so that a run repeats
 import asyncio
 import itertools
 import os
-import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -26,9 +25,9 @@ pairs = st.sampled_from(list(itertools.permutations(NAMES, 2)))
 
 
 class RoomMachine(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, store):
         super().__init__()
-        self.folder, self.runner = tempfile.TemporaryDirectory(), asyncio.Runner()
+        self.store, self.runner = store, asyncio.Runner()
         self.clock, self.model, self.numbers = Clock(), Reference(), itertools.count()
         self.box, self.own_boxes, self.members = self.connect(), {}, {}
         for name in NAMES:
@@ -39,7 +38,7 @@ class RoomMachine(RuleBasedStateMachine):
         return self.runner.run(coroutine)
 
     def connect(self):
-        return Mailbox("shop", path=Path(self.folder.name, "db"), environ={}, clock=self.clock)
+        return Mailbox("shop", path=self.store, environ={}, clock=self.clock)
 
     def start(self, name):
         """On a connection of its own, as in a process of its own, so that it can die alone."""
@@ -50,7 +49,6 @@ class RoomMachine(RuleBasedStateMachine):
         for box in (self.box, *self.own_boxes.values()):
             self.do(box.close())
         self.runner.close()
-        self.folder.cleanup()
 
     def acting(self, name):
         """An agent that acts is up and out of its park, and its last result has arrived."""
@@ -247,12 +245,12 @@ class RoomMachine(RuleBasedStateMachine):
     @rule(name=agents, restart=st.booleans())
     def crash(self, name, restart):
         async def die(session):
-            """As SIGKILL leaves things: the session's rows, and a FIFO that nobody reads."""
-            connection = session.connection
-            fifo = connection.database.bells / connection.bell.name
+            """As SIGKILL leaves things: its rows, and a FIFO that nobody reads or no lease."""
+            connection, bell = session.connection, session.connection.bell.name
             session.shut()
             await connection.close()
-            os.mkfifo(fifo)
+            if isinstance(self.store, Path):
+                os.mkfifo(connection.database.bells / bell)
 
         if member := self.members.pop(name, None):
             self.do(die(session_of(member)))

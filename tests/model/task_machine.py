@@ -2,9 +2,7 @@
 
 import asyncio
 import re
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -38,10 +36,10 @@ class Job:
 
 
 class TaskMachine(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, store):
         super().__init__()
-        self.folder, self.runner = tempfile.TemporaryDirectory(), asyncio.Runner()
-        self.box = Mailbox("shop", path=Path(self.folder.name, "db"), environ={}, clock=Clock())
+        self.runner = asyncio.Runner()
+        self.box = Mailbox("shop", path=store, environ={}, clock=Clock())
         self.members = {name: self.runner.run(self.box.join(name)) for name in NAMES}
         self.members[PERSON] = self.box.acting_as()
         self.jobs = []
@@ -49,7 +47,6 @@ class TaskMachine(RuleBasedStateMachine):
     def teardown(self):
         self.runner.run(self.box.close())
         self.runner.close()
-        self.folder.cleanup()
 
     def attempt(self, call, *, allowed):
         try:

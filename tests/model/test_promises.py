@@ -2,6 +2,8 @@
 
 import dataclasses
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -14,9 +16,16 @@ from tests.model.machine import RoomMachine
 from tests.model.task_machine import TaskMachine
 
 
-def explore(runs, machine=RoomMachine, steps=50):
+@pytest.fixture
+def new_store(via, tmp_path, request):
+    if via == "postgres":
+        return request.getfixturevalue("cluster").new_database
+    return lambda: Path(tempfile.mkdtemp(dir=tmp_path), "db")
+
+
+def explore(new_store, runs, machine=RoomMachine, steps=50):
     run_state_machine_as_test(
-        seed(1)(lambda: machine()),
+        seed(1)(lambda: machine(new_store())),
         settings=settings(
             max_examples=runs,
             stateful_step_count=steps,
@@ -29,12 +38,17 @@ def explore(runs, machine=RoomMachine, steps=50):
     )
 
 
-def test_the_promises_hold():
-    explore(int(os.environ.get("MODEL_RUNS", "40")))
+on_each_engine = pytest.mark.parametrize("via", ["local", "postgres"])
 
 
-def test_the_promises_of_tasks_hold():
-    explore(int(os.environ.get("MODEL_RUNS", "20")), TaskMachine, steps=25)
+@on_each_engine
+def test_the_promises_hold(new_store):
+    explore(new_store, int(os.environ.get("MODEL_RUNS", "40")))
+
+
+@on_each_engine
+def test_the_promises_of_tasks_hold(new_store):
+    explore(new_store, int(os.environ.get("MODEL_RUNS", "20")), TaskMachine, steps=25)
 
 
 def after(original, then):
@@ -73,10 +87,10 @@ BREAKAGES = {
 
 
 @pytest.mark.parametrize("breakage", BREAKAGES)
-def test_breaking_a_rule_is_caught(breakage, monkeypatch):
+def test_breaking_a_rule_is_caught(breakage, new_store, monkeypatch):
     monkeypatch.setattr(*BREAKAGES[breakage])
     with pytest.raises(AssertionError):
-        explore(300)
+        explore(new_store, 300)
 
 
 def stealing(move, task, actor, refusal=tasks.refusal):
@@ -102,7 +116,7 @@ TASK_BREAKAGES = {
 
 
 @pytest.mark.parametrize("breakage", TASK_BREAKAGES)
-def test_breaking_a_rule_of_tasks_is_caught(breakage, monkeypatch):
+def test_breaking_a_rule_of_tasks_is_caught(breakage, new_store, monkeypatch):
     monkeypatch.setattr(*TASK_BREAKAGES[breakage])
     with pytest.raises(AssertionError):
-        explore(300, TaskMachine, steps=25)
+        explore(new_store, 300, TaskMachine, steps=25)

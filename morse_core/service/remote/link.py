@@ -202,9 +202,11 @@ class Link:
             may_renew = status == 401 and not (was_refused or self._has_been_up)
             if may_renew and token != await self._owner.token(renew=True):
                 return await self._open(was_refused=True)
+            said = one_line(bytes(error.response.body).decode(errors="replace"), 200)
             if status in (401, 403, 429):
-                said = one_line(bytes(error.response.body).decode(errors="replace"), 200)
                 raise RefusedError(f"The server at {self.url} refused: {said}") from None
+            if status == 503 and "text/plain" in error.response.headers.get("content-type", ""):
+                raise ConnectionError(said.rstrip(".")) from None  # a proxy's own page is HTML
             raise
 
     async def _greet(self, socket: ClientConnection) -> None:

@@ -1,0 +1,74 @@
+"""`morse migrate`."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from morse_core import StoreError
+from morse_core.service.local import migration
+from tests.released.test_released import STORES
+from tests.support import Room, bodies
+
+
+@pytest.fixture
+def local(tmp_path):
+    with Room(tmp_path) as room:
+        yield room
+
+
+def everything(room):
+    found = []
+    for name in ("shop", "other"):
+        for command in ("export", "counters --json", "task list --all --json", "search too --json"):
+            done = room.run(*command.split(), MORSE_ROOM=name)
+            assert done.returncode == 0, done.stderr
+            found.append(done.stdout)
+    return found
+
+
+@pytest.mark.parametrize("pinned", STORES, ids=lambda path: path.stem)
+def test_a_released_store_is_copied_whole_and_left_as_it_was(pinned, local, room):
+    local.home.mkdir()
+    shutil.copy(pinned, local.store)
+    copied = local.json("migrate", "--to", room.database)
+    assert local.store.read_bytes() == pinned.read_bytes()
+    assert [(copied["messages"],)] == local.sql("SELECT count(*) FROM messages")
+    assert everything(room) == everything(local)
+    assert room.json("send", "api", "next") == local.json("send", "api", "next")
+
+
+def test_tokens_unread_mail_and_pruned_ids_carry_over(local, room):
+    local.run("register", agent="web")
+    local.run("send", "web", "waiting")
+    last = local.json("send", "operator", "gone", MORSE_ROOM="other")["sent"]["id"]
+    local.run("reset", "--force", MORSE_ROOM="other")
+    token = local.run("token", "add", "web").stdout.strip()
+    local.json("migrate", "--to", room.database)
+    room.serve()
+    assert bodies(room.json("inbox", MORSE_TOKEN=token)["messages"]) == ["waiting"]
+    assert room.json("send", "web", "next")["sent"]["id"] > last
+
+
+def test_a_database_that_is_in_use_is_refused(local, room):
+    local.run("send", "operator", "mine"), room.run("send", "operator", "theirs")
+    assert "is not empty" in local.error("migrate", "--to", room.database)
+    assert room.sql("SELECT body FROM messages") == [("theirs",)]
+
+
+def test_there_must_be_a_store_to_copy(local, room):
+    assert "no store" in local.error("migrate", "--to", room.database)
+    assert "SQLite store" in room.error("migrate", "--to", room.database)
+
+
+def test_a_store_that_is_written_to_meanwhile_is_not_copied(local, room):
+    def write(*progress):
+        with closing(sqlite3.connect(local.store)) as store, store:
+            store.execute("UPDATE rooms SET revision = revision + 1")
+
+    local.run("send", "operator", "hello")
+    with pytest.raises(StoreError, match="written to meanwhile"):
+        migration.migrate(local.store, room.database, write)
+    assert room.sql("SELECT count(*) FROM messages") == [(0,)]
+    assert local.json("migrate", "--to", room.database)["messages"] == 1

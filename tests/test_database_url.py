@@ -1,0 +1,45 @@
+"""A database's URL holds a password, which no message and no agent may get."""
+
+import pytest
+
+from morse_core import InputError
+from morse_core.settings import store_at, without_database_url
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgresql://me:hunter2@db:5432/morse", "postgresql://db:5432/morse"),
+        ("POSTGRES://me:hunter2@one,two:6432/morse", "postgresql://one,two:6432/morse"),
+        ("postgresql://[::1]/morse?password=hunter2", "postgresql://[::1]/morse"),
+        ("postgresql:///morse", "postgresql:///morse"),
+    ],
+)
+def test_it_is_shown_without_its_user_or_options(url, shown):
+    assert f"{store_at(url)}" == shown
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://me:hun@ter2@db/morse",
+        "postgresql://me:hun/ter2@db/morse",
+        "postgresql://me:hun?ter2@db/morse",
+        "mysql://me:hunter2@db/morse",
+        "host=db password=hunter2",
+    ],
+)
+def test_a_malformed_one_is_refused_and_not_quoted(url):
+    with pytest.raises(InputError, match="must be postgresql://") as refused:
+        store_at(url)
+    assert "ter2" not in str(refused.value)
+
+
+def test_an_unknown_option_is_refused_and_not_quoted(room):
+    said = room.error("token", "list", MORSE_DB="postgresql://me:hunter2@127.0.0.1:1/m?colour=red")
+    assert ("unknown option" in said, "hunter2" in said) == (True, False)
+
+
+def test_an_agents_environment_keeps_a_path_but_no_url():
+    assert without_database_url({"MORSE_DB": "/a.db"}) == {"MORSE_DB": "/a.db"}
+    assert without_database_url({"MORSE_DB": "postgres://me:hunter2@db", "A": "b"}) == {"A": "b"}
