@@ -32,7 +32,7 @@ class Record:
 
     def outcome_of(self, error):
         """What an error says of its call. One that the soak's harm does not explain is noted."""
-        if "Cannot reach the server" in error:
+        if "Cannot reach the server" in error or "Cannot connect to the database" in error:
             self.count("gave_up")
         elif "held by a live process" in error and self.is_remote:
             # The server has yet to learn, over a harmed link, that its last holder died.
