@@ -110,6 +110,7 @@ async def start(
     with windows.lock(server):
         present = terminals.listed(server)
         if starter:
+            starter = room.settings.resolved(starter)  # behind a server, a token names the person
             _check_count(room, [*present.values()])
         for one in starts:
             old = present.get(names.key(one.name))

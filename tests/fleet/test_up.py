@@ -163,3 +163,10 @@ def test_through_a_server_each_gets_its_own_token_and_tmux_none(fleet, room):
     assert [token["name"] for token in room.json("token", "list")["tokens"]] == ["api", "operator"]
     assert fleet.json("down")["ended"] == ["api"]
     assert fleet.roster()["api"]["online"] is False
+
+
+def test_through_a_server_the_starter_is_the_person_that_the_token_names(fleet, room):
+    fleet.env |= {"MORSE_URL": room.serve().url}
+    fleet.env |= {"MORSE_TOKEN": room.issue("teammate", "--person", "--all-rooms")}
+    fleet.out("join", "aide", "--detach")
+    assert fleet.roster()["aide"]["started_by"] == "teammate"
