@@ -25,6 +25,8 @@ _SNAPSHOT_STALE_SECONDS_WITH_NOTICES = 10
 _SNAPSHOT_STALE_SECONDS_AT_A_PROMPT = 1
 _BETWEEN_LEFT_OFF_WRITES_SECONDS = 10
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
+# A server that is there gives a hint at each of its polls, so this is several of them missed.
+_SILENCE_SECONDS = 6
 _PREVIEW_BYTES = 400
 
 
@@ -49,7 +51,7 @@ class Feed:
         self._listener = listener
         self._alerts = Alerts(self.queries, self.operator, tell_existing=False)
         self._check_due, self._snapshot_due, self._writes_due = (asyncio.Event() for _ in range(3))
-        self._update_requested = asyncio.Event()
+        self._update_requested, self._answered = asyncio.Event(), asyncio.Event()
         self._revision: object = None
         self._changed_at, self._snapshot_at = -math.inf, -math.inf
         self._snapshot: Snapshot | None = None
@@ -76,7 +78,9 @@ class Feed:
         """Runs until it is closed."""
         if self._closing:
             return
-        loops = (self._follow(), self._take_snapshots(), self._write_as_operator(), self._listen())
+        loops = [self._follow(), self._take_snapshots(), self._write_as_operator(), self._listen()]
+        if self.room.url:
+            loops.append(self._report_silence())
         self._tasks = [asyncio.create_task(loop) for loop in loops]
         await asyncio.gather(*self._tasks)
 
@@ -139,6 +143,18 @@ class Feed:
             async for _ in changes:
                 self._check_due.set()
 
+    async def _report_silence(self) -> None:
+        """Calls ride out a minute's outage before one fails, and all is not well meanwhile."""
+        silent = f"The server at {self.room.url} does not answer, so this may be out of date."
+        while True:
+            try:
+                async with asyncio.timeout(_SILENCE_SECONDS):
+                    await _wait_and_clear(self._answered)
+            except TimeoutError:
+                self._report("link", silent)
+            else:
+                self._report("link", None)
+
     async def _follow(self) -> None:
         backoff = _Backoff(_BETWEEN_FRAMES_SECONDS)
         while await _wait_and_clear(self._check_due):
@@ -159,6 +175,7 @@ class Feed:
 
     async def _check_store(self, *, requested: bool) -> bool:
         revision, now = await self.queries.revision(), time.monotonic()
+        self._answered.set()
         changed, self._revision = revision != self._revision, revision
         if changed or requested:
             await self._listener.catch_up(self.queries)
