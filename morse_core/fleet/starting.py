@@ -229,4 +229,5 @@ def _last_output(terminal: Terminal | None) -> str:
         lines = terminal.screen(scrollback=_LAST_LINES).splitlines() if terminal else []
     except MorseError:
         lines = []
-    return "\n".join([*filter(None, lines)][-_LAST_LINES:])
+    # A harness draws its rules as wide as its own window, and they would wrap in the person's.
+    return "\n".join([line for line in lines if line.strip(" ─")][-_LAST_LINES:])

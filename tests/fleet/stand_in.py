@@ -14,7 +14,7 @@ if arguments == ["--version"]:
 if "--crash" in arguments:
     sys.exit("the licence has expired")
 if "--ask" in arguments:
-    input("Trust this folder? ")
+    input("─" * 120 + "\nTrust this folder? ")
 
 
 def value(option):

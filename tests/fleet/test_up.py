@@ -122,6 +122,7 @@ def test_only_an_agent_that_is_still_asking_is_offered_a_visit(fleet):
 
     eventually(lambda: "Go to asker1's terminal?" in shown())
     assert ("slow started" in shown(), shown().count("Trust this folder?")) == (True, 2)
+    assert "─" not in shown()
     (socket,) = fleet.sockets.rglob("morse-*")
     fleet.tmux(socket, "send-keys", "-t", "asker2", "Enter")
     eventually(lambda: fleet.roster().get("asker2", {}).get("online"))
