@@ -62,6 +62,15 @@ def is_operator(name: str, operator: str) -> bool:
     return key(name) in (DEFAULT_OPERATOR, key(operator))
 
 
+def check_is_person(
+    act: str, agent: str | None, operator: str, remedy: str = "Ask the operator."
+) -> None:
+    if agent and not is_operator(agent, operator):
+        raise InputError(
+            f"Only a person or their script can {act}, and this is the agent '{agent}'. {remedy}"
+        )
+
+
 def persons_name(name: str) -> InputError:
     return InputError(f"'{name}' is the person's name. Give the agent another.")
 

@@ -62,11 +62,8 @@ class Outcome(NamedTuple):
 
 
 def check_is_person(act: str, agent: str | None, settings: Settings) -> None:
-    if agent and not settings.is_operator(agent):
-        raise InputError(
-            f"Only a person or their script can {act}, and this is the agent '{agent}'. "
-            "Ask the operator. For one more peer, use `morse join NAME --detach`."
-        )
+    remedy = "Ask the operator. For one more peer, use `morse join NAME --detach`."
+    names.check_is_person(act, agent, settings.operator, remedy)
 
 
 def starter_of(agent: str | None, settings: Settings, *, has_arguments: bool) -> str:

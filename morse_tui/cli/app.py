@@ -39,8 +39,12 @@ _PANELS = {
         "backups": ["backup", "restore"],
         "upkeep": ["prune", "reset"],
     },
-    "Across machines": {"hosting": ["serve", "token", "login", "logout", "migrate"]},
-    "For harnesses": {"serving": ["mcp"], "hooking": ["hook", "notice"]},
+    "Across machines": {
+        "hosting": ["serve", "migrate"],
+        "tokens": ["token"],
+        "login": ["login", "logout"],
+    },
+    "For harnesses": {"mcp": ["mcp"], "hooking": ["hook", "notice"]},
 }
 COMMANDS = {
     command: (module, panel)

@@ -1,9 +1,8 @@
-"""Serving the store to other machines, and issuing the tokens for it."""
+"""Serving the store to other machines, and moving it to where several servers can share it."""
 
 import asyncio
 import gc
 import resource
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -12,18 +11,11 @@ import typer
 
 from morse_core import service
 from morse_core.errors import InputError
-from morse_core.mcp_server import shapes
-from morse_core.service import credentials, procedures
 from morse_core.settings import Settings
-from morse_core.text import count_of, one_line
-from morse_core.values import Token
-from morse_tui.cli import periods
-from morse_tui.cli.common import As, Json, Toon, run
-from morse_tui.cli.output import Output, Table, write
+from morse_core.text import count_of
+from morse_tui.cli.common import Json, Toon
+from morse_tui.cli.output import Output, write
 from morse_tui.cli.progress import Stages
-
-token = typer.Typer(help="Issue, list and revoke the tokens that a server accepts.")
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's or the person's.")]
 
 
 def serve(
@@ -52,58 +44,6 @@ def serve(
         asyncio.run(server.run_on(listener, lambda: write(f"Serving {settings.store} at {url}")))
 
 
-@token.command("add")
-def add(
-    name: Name,
-    person: Annotated[bool, typer.Option("--person", help="It may do everything.")] = False,
-    all_rooms: Annotated[bool, typer.Option("--all-rooms", help="With --person.")] = False,
-    expires: Annotated[str | None, typer.Option(metavar="AGE", help="Such as 30d.")] = None,
-    as_: As = None,
-) -> None:
-    """Print a new token for this room. It is shown once: only its hash is kept."""
-    _check_is_person(as_)
-    seconds = None if expires is None else periods.age(expires)
-    secret, made = run(
-        lambda room: procedures.issue_token(
-            room, name, person=person, all_rooms=all_rooms, seconds=seconds
-        )
-    )
-    write(secret)
-    if sys.stderr and sys.stderr.isatty():
-        whose = f"the {_kind(made)} {made.name}, in {made.room or 'all rooms'}"
-        print(f"morse: That is for {whose}. It is not shown again.", file=sys.stderr)
-
-
-@token.command("list")
-def list_tokens(as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """Show whose tokens there are, for which rooms, and when each was last used."""
-    _check_is_person(as_)
-    output, found = Output(json, toon), list(map(_shape, run(lambda room: room.tokens.listed())))
-    keys = {
-        "name": "",
-        "kind": "",
-        "room": "",
-        "used_at": "never",
-        "expires_at": "",
-        "helper_of": "",
-    }
-    headings = ["name", "kind", "room", "last used", "expires", "helper of"]
-    table = Table(headings, [[one.get(key, blank) for key, blank in keys.items()] for one in found])
-    output.result({"tokens": found}, [table if found else ["There are no tokens."]])
-
-
-@token.command("revoke")
-def revoke(name: Name, as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """End a name's tokens for this room and those of its helpers, and cut their connections."""
-    _check_is_person(as_)
-    output, ended = Output(json, toon), run(lambda room: room.tokens.revoke(name))
-    whose = ", ".join(dict.fromkeys(one.name for one in ended))
-    output.result(
-        {"revoked": list(map(_shape, ended))},
-        [[f"Revoked {count_of(len(ended), 'token')}: {whose}."]],
-    )
-
-
 def migrate(
     to: Annotated[str, typer.Option(metavar="URL", help="An empty PostgreSQL database.")],
     json: Json = False,
@@ -118,48 +58,6 @@ def migrate(
     what = ", ".join(count_of(count, table.removesuffix("s")) for table, count in shape.items())
     output.result(
         dict(shape), [[f"Copied and checked {what}. Set MORSE_DB to that URL for `morse serve`."]]
-    )
-
-
-def login(
-    url: Annotated[str, typer.Argument(metavar="URL", help="As `morse serve` prints it.")],
-) -> None:
-    """Use a server's room in this repository. Asks for the token, or reads it from a pipe."""
-    url = credentials.checked_url(url)
-    is_typed = sys.stdin.isatty()
-    given = typer.prompt("Token", hide_input=True) if is_typed else sys.stdin.readline(1000)
-    saved = credentials.Login(url, credentials.checked_token(given.removeprefix("\ufeff")))
-
-    async def check() -> str:
-        async with service.connect(url=saved.url, token=saved.token) as room:
-            return await room.name()
-
-    room = asyncio.run(check())
-    file = credentials.save(Settings(), saved)
-    write(one_line(f"This repository now uses the room {room} at {url}. The login is in {file}."))
-
-
-def logout() -> None:
-    """Forget this repository's server and token."""
-    had = credentials.forget(Settings())
-    write("Logged out. The token works until it is revoked." if had else "There is no login here.")
-
-
-def _check_is_person(name: str | None) -> None:
-    settings = Settings()
-    if (agent := settings.agent or name) and not settings.is_operator(agent):
-        raise InputError(f"Only a person or their script can manage tokens, and this is '{agent}'.")
-
-
-def _kind(one: Token) -> str:
-    return "person" if one.is_person else "agent"
-
-
-def _shape(one: Token) -> shapes.Shape:
-    return {"name": one.name, "kind": _kind(one), "room": one.room or "*"} | shapes.said(
-        used_at=one.used_at and shapes.timestamp(one.used_at),
-        expires_at=one.expires_at and shapes.timestamp(one.expires_at),
-        helper_of=one.helper_of,
     )
 
 
