@@ -68,7 +68,7 @@ async def main() -> None:
             await script.recover()
             await script.collide()
             await script.loop()
-            for draft in ("/stop web,api You are going in circles.", "/now qa Test the rounding."):
+            for draft in ("/stop web,api Ask the lead.", "/now qa Test the rounding."):
                 await pilot.press("c")
                 await paste(pilot, draft)
                 await pilot.press("enter")

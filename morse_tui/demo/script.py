@@ -32,7 +32,7 @@ _PLAN: tuple[tuple[str, str, str, list[str], list[str]], ...] = (
 )
 _SCHEMA = """\
 Give the order a unique key.
-The client makes it once, and sends it each time.
+The client makes it once, and always sends it.
 The insert then decides, however often it runs:
 
 ```sql

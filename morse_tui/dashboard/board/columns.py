@@ -76,7 +76,7 @@ class TaskColumn(ItemList[Task]):
         who, waits = tasks.who(item, colors), tasks.numbers(item.waits_on)
         if waits and self._is_compact:
             who = [Segment(f"on {waits}", colors.warn)]
-        stall = [Segment(f"{marks.STALL_MARK} ", colors.bad)] * (item.thread_id in self.stalled)
+        stall = [Segment(f"{marks.STALL_MARK} ", colors.warn)] * (item.thread_id in self.stalled)
         age = Segment(ago(self.now - item.changed_at), colors.faint)
         lines.append(spread([Segment(f"#{item.id} ", colors.faint), *who], [*stall, age], width))
         if waits and not self._is_compact:
