@@ -9,7 +9,7 @@ import pytest
 
 from morse_core import Mailbox, NameTakenError
 from morse_core.store import bell
-from morse_core.store.postgres import pool
+from morse_core.store.postgres import database, pool
 from morse_core.store.postgres.transaction import lock_key
 from morse_core.values import Filter, IdRange
 from tests.serving import serving
@@ -100,3 +100,12 @@ async def test_a_locked_room_holds_up_no_other_and_none_of_its_own_readers(room,
             assert "a stuck script" in (await service_of(locked).queries.locked()).text
             assert not any(send.done() for send in sends)
         assert len({sent.id for sent in await asyncio.gather(*sends)}) == len(members)
+
+
+async def test_a_queue_that_moves_is_not_taken_for_a_lock(room, box, api, monkeypatch):
+    def slow(tx):
+        return tx.execute("UPDATE rooms SET deleted = deleted + 1 FROM pg_sleep(0.1) WHERE TRUE")
+
+    monkeypatch.setattr(database, "LOCK_PATIENCE_SECONDS", 5)
+    await asyncio.gather(*(database_of(box).run(slow, room="shop") for _ in range(70)))
+    assert room.sql("SELECT deleted FROM rooms") == [(70,)]

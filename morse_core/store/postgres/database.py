@@ -47,13 +47,32 @@ class _WouldWrite(Exception):
     pass
 
 
+class _Queue(asyncio.Lock):
+    """This process's writes to one room."""
+
+    moved_at = -math.inf
+
+
 class _Call(Generic[T]):
-    def __init__(self, work: Callable[[Transaction], T], room: str, deadline: float) -> None:
-        self.work, self.lock, self.deadline = work, lock_key(room), deadline
+    def __init__(self, work: Callable[[Transaction], T], room: str, patience: float | None) -> None:
+        self.work, self.lock, self._is_patient = work, lock_key(room), patience is None
+        self.deadline = time.monotonic() + (LOCK_PATIENCE_SECONDS if patience is None else patience)
         self.loop = asyncio.get_running_loop()
         self.is_cancelled = False
         self.unconfirmed: tuple[int, Transaction, T] | None = None
         """The number, transaction and result of a commit whose answer has not come."""
+
+    async def take_turn(self, queue: _Queue) -> bool:
+        """A long queue is no lock, so the usual patience counts from when it last moved."""
+        has_turn = False
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.deadline - time.monotonic()):
+                    has_turn = await queue.acquire()
+            if self._is_patient and not self.is_cancelled:
+                self.deadline = max(self.deadline, queue.moved_at + LOCK_PATIENCE_SECONDS)
+            if has_turn or time.monotonic() >= self.deadline:
+                return has_turn
 
 
 class PostgresDatabase:
@@ -111,8 +130,7 @@ class PostgresDatabase:
         patience: float | None = None,
         is_change: bool = False,
     ) -> T:
-        seconds = LOCK_PATIENCE_SECONDS if patience is None else patience
-        call = _Call(work, room, time.monotonic() + seconds)
+        call = _Call(work, room, patience)
         if not is_change:
             with suppress(_WouldWrite):
                 return await self._call(partial(self._read, work), call.deadline)
@@ -142,7 +160,7 @@ class PostgresDatabase:
     def _start_afresh(self) -> None:
         self._process = os.urandom(8).hex()
         self._pool, self._listener = Pool(self.url), listener.Listener(self.url, self._process)
-        self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._queues: WeakValueDictionary[int, _Queue] = WeakValueDictionary()
         self._connecting, self._waiting = asyncio.Lock(), asyncio.Semaphore(_WAITING_CONNECTIONS)
 
     async def _call(self, function: Callable[[Connection], T], deadline: float) -> T:
@@ -152,24 +170,28 @@ class PostgresDatabase:
             raise failures.outage(self.url, why) from None
 
     async def _write_in_turn(self, call: _Call[T]) -> T:
+        queue = self._queues.setdefault(call.lock, _Queue())
+
         def deadline() -> float:
             return min(call.deadline, self._give_up_at)
 
-        turn = self._turns.setdefault(call.lock, asyncio.Lock())
-        write = partial(self._pool.call, partial(self._write, call), deadline)
-        try:
-            async with asyncio.timeout(call.deadline - time.monotonic()) as limit, turn:
-                limit.reschedule(None)
+        async def write() -> T:
+            result = await self._pool.call(partial(self._write, call), deadline)
+            queue.moved_at = time.monotonic()
+            return result
+
+        if await call.take_turn(queue):
+            try:
                 with suppress(LockedError):
                     return await write()
                 while time.monotonic() < deadline():
                     with suppress(LockedError):
                         async with self._waiting:
                             return await write()
-        except Disconnected as why:
-            raise failures.outage(self.url, why, is_unknown=bool(call.unconfirmed)) from None
-        except TimeoutError:
-            pass
+            except Disconnected as why:
+                raise failures.outage(self.url, why, is_unknown=bool(call.unconfirmed)) from None
+            finally:
+                queue.release()
         if why_away := self._pool.outage or (call.unconfirmed and Disconnected("it went away")):
             raise failures.outage(self.url, why_away, is_unknown=bool(call.unconfirmed))
         raise failures.locked(self.url)
