@@ -74,7 +74,7 @@ def test_crossed_and_unread_mail_are_said_in_words(pair):
     assert "crossed #3" in pair.run("log").stdout
     done = pair.run("status", "set", "done", agent="api").stdout
     assert ("1 unread message from web" in done, "web (idle)" in done) == (True, True)
-    headings, row = pair.run("receipts", agent="api").stdout.splitlines()
+    headings, row, _ = pair.run("receipts", agent="api").stdout.splitlines()
     assert headings.split() == ["message", "to", "state", "sent", "read", "crossed"]
     assert len(re.findall(r"\d\d:\d\d", row)) == 2
 
@@ -235,3 +235,18 @@ def test_the_prompt_teaches_the_marks_within_its_budget(woken):
     for word in ("person", "crossed", "stopped", "converged"):
         assert all(re.search(rf"`\[?{word}\]?`", text) for text in (tools, shell))
     assert len(tools.encode()) < 1850
+
+
+def test_every_command_tells_an_agent_of_its_unread_mail(pair):
+    pair.run("send", "api", "one more thing")
+    for command in (["task", "add", "a job", "--to", "web"], ["roster"], ["send", "web", "hello"]):
+        assert pair.run(*command, agent="api").stdout.endswith("1 message unread: morse inbox\n")
+    done = pair.run("status", "set", "done", agent="api").stdout
+    assert (done.startswith("You have 1 unread message"), done.count("morse inbox")) == (True, 1)
+    assert "unread" not in pair.run("inbox", agent="api").stdout
+
+
+def test_a_resume_with_text_says_that_it_is_one(pair):
+    pair.run("stop", "api"), pair.run("resume", "api", "use port 8080")
+    (message,) = pair.json("inbox", agent="api")["messages"]
+    assert (message["subject"], message["body"]) == ("Resumed", "use port 8080")

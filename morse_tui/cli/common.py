@@ -13,7 +13,7 @@ import typer
 from morse_core import Member, limits, names, repository, service
 from morse_core.errors import InputError, StoreError
 from morse_core.settings import Profile, Settings
-from morse_tui.cli import command_line, complain, event_loop
+from morse_tui.cli import complain, event_loop
 from morse_tui.cli.output import Output
 from morse_tui.cli.progress import Stages
 
@@ -122,16 +122,6 @@ def run_look(output: Output, name: str | None, work: Callable[["Room"], Awaitabl
         return await work(room)
 
     return run(after_refreshing)
-
-
-def next_command(name: str | None, words: str) -> str:
-    """A command to suggest. Without the same options it would act as the person, or elsewhere."""
-    settings = Settings()
-    if name and not (settings.agent or settings.is_operator(name)):
-        words += f" --as {name}"
-    if command_line.read(sys.argv[1:]).room:
-        words += f" --room {settings.room}"
-    return f"morse {words}"
 
 
 def body_of(words: list[str]) -> str:

@@ -7,8 +7,8 @@ from morse_core.mcp_server import shapes
 from morse_core.text import count_of, one_line
 from morse_core.values import BusyThread, Digest, StatusChange
 from morse_tui.cli import display, needs
-from morse_tui.cli.common import As, Json, Toon, next_command, run_look
-from morse_tui.cli.output import Block, Output, Span, Table
+from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.output import Block, Output, Span, Table, next_command
 from morse_tui.cli.periods import Since, seconds_since
 
 _CHANGES_SHOWN = 4

@@ -79,7 +79,7 @@ def message(one: Message, receipts: Sequence[Receipt] = (), *, for_agent: bool) 
     ]
     yield [
         *((f"{when(one.at)} ", "dim"), name(one.sender), (person if one.person else "", "bold")),
-        *(" → ", *names(one.to), "  ", word(one.kind)),
+        *(" → " if one.to else "", *names(one.to), "  ", word(one.kind)),
         (f"  #{one.id} thread {one.thread_id}" + "".join(f"  {m}" for m in marks if m), "dim"),
     ]
     if one.subject:

@@ -32,9 +32,10 @@ def files(
     outside = [one_line(given) for given, place in places.items() if not place]
     found = run_look(output, as_, lambda room: room.queries.files(inside if paths else None))
     blocks = [*_blocks(found), *(display.note(f"Outside the repository: {p}") for p in outside)]
+    none = "No task holds a file, and no harness's hook has noted an edit in the last hour."
     output.result(
         {"files": list(map(_shape, found))} | shapes.said(outside=outside),
-        blocks or [display.note("No task holds a file, and none was edited in the last hour.")],
+        blocks or [display.note(none)],
     )
 
 

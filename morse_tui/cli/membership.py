@@ -11,8 +11,8 @@ from morse_core.mcp_server import fitting, shapes
 from morse_core.service.interfaces import Room
 from morse_core.settings import Settings
 from morse_tui.cli import display
-from morse_tui.cli.common import As, Json, Toon, next_command, record_worktree, run, speaker
-from morse_tui.cli.output import Block, Output, Table
+from morse_tui.cli.common import As, Json, Toon, record_worktree, run, speaker
+from morse_tui.cli.output import Block, Output, Table, next_command
 from morse_tui.cli.talking import handover_for, mail_blocks, mail_heading
 
 

@@ -13,8 +13,8 @@ from morse_core.errors import InputError, MorseError
 from morse_core.mcp_server import shapes
 from morse_core.rules.notices import Stop
 from morse_core.settings import Settings
-from morse_core.text import one_line, visible
-from morse_tui.cli import silence
+from morse_core.text import count_of, one_line, visible
+from morse_tui.cli import command_line, silence
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -62,13 +62,17 @@ class Output:
 
     def result(self, shape: shapes.Shape, blocks: Iterable[Block]) -> None:
         standing = shapes.standing(self.agent) if self.agent else {}
-        standing.pop("unread", None)  # for the commands that collect mail to say
+        unread = standing.pop("unread", None)
         welcome = self.joined_as_new()
         if self._json or self._toon:
             shape = shape | standing | shapes.said(joined_as_new=welcome)
             write(shapes.encode(shape, "json" if self._json else "toon"))
         else:
             last: list[Block] = [[(welcome, "yellow")]] if welcome else []
+            # A command whose result counts the unread mail has its own words for it.
+            if self.agent and unread and not (self.agent.stopped or "unread" in shape):
+                inbox = next_command(self.agent.name, "inbox")
+                last.append([(f"{count_of(unread, 'message')} unread: {inbox}", "dim")])
             show(chain(_standing_blocks(standing), blocks, last))
 
 
@@ -78,6 +82,16 @@ def _standing_blocks(standing: shapes.Shape) -> Iterator[Block]:
         yield [(stop.text(parks=not Settings().is_woken, shell=True), "bold red")]
     if loop := standing.get("loop"):
         yield [(f"[morse] {loop}", "yellow")]
+
+
+def next_command(name: str | None, words: str) -> str:
+    """A command to suggest. Without the same options it would act as the person, or elsewhere."""
+    settings = Settings()
+    if name and not (settings.agent or settings.is_operator(name)):
+        words += f" --as {name}"
+    if command_line.read(sys.argv[1:]).room:
+        words += f" --room {settings.room}"
+    return f"morse {words}"
 
 
 def is_terminal() -> bool:

@@ -12,8 +12,8 @@ from morse_core.text import count_of
 from morse_core.values import Overview
 from morse_tui import formatting
 from morse_tui.cli import display, needs
-from morse_tui.cli.common import As, Json, Toon, next_command, run, run_look, speaker
-from morse_tui.cli.output import Block, Output
+from morse_tui.cli.common import As, Json, Toon, run, run_look, speaker
+from morse_tui.cli.output import Block, Output, next_command
 
 _TASKS_SHOWN = 10
 
@@ -67,11 +67,11 @@ def set_status(
         not_done = ", ".join(f"{other.name} ({other.status})" for other in others)
         rest = f"Not done yet: {not_done}." if others else "No other agent online has work left."
         blocks: list[Block] = [["You are ", display.word(shape["status"]), f". {rest}"]]
-        if senders:
+        if senders:  # first, or the rest would read as leave to stop
             shape["unread"] = me.unread
             unread = f"{count_of(me.unread, 'unread message')} from {', '.join(senders)}"
             inbox = next_command(me.name, "inbox")
-            blocks.append([(f"But you have {unread}.", "yellow"), f" Read your mail: {inbox}"])
+            blocks.insert(0, [(f"You have {unread}.", "yellow"), f" Before you stop: {inbox}"])
         output.result(shape, blocks)
 
     run(work)

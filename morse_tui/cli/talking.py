@@ -15,12 +15,13 @@ from morse_core.settings import Settings
 from morse_core.text import count_of
 from morse_tui import formatting
 from morse_tui.cli import complain, display
-from morse_tui.cli.common import As, Json, To, Toon, body_of, next_command, run, speaker
-from morse_tui.cli.output import Block, Output
+from morse_tui.cli.common import As, Json, To, Toon, body_of, run, speaker
+from morse_tui.cli.output import Block, Output, next_command
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Room
 
+_WORTH_A_HINT_SECONDS = 30
 _KEPT = "Your mail is kept until you are resumed."
 EXIT_CODES = {"replied": 0, "timeout": 1, "interrupted": 2}
 
@@ -178,6 +179,8 @@ def _wake_blocks(wake: Wake, me: Member, seconds: float) -> Iterator[Block]:
         yield display.note(f"Waited {seconds:,.0f} s. {_KEPT}")
     elif not wake.inbox:
         yield display.note(f"No mail in {seconds:,.0f} s.")
+        if seconds >= _WORTH_A_HINT_SECONDS:
+            yield display.note("If your shell allows a longer command, add --timeout SECONDS.")
 
 
 def _answer_blocks(answer: Answer, me: Member, how_far: str) -> Iterator[Block]:
@@ -214,9 +217,8 @@ def _how_to_resume(answer: Answer, me: Member) -> str:
 def _show_sent(output: Output, sent: Sent) -> None:
     blocks = list(display.sent(sent))
     if sent.crossed:
-        inbox = next_command(output.agent.name if output.agent else None, "inbox")
         unseen = f"Crossed: you wrote this before seeing {display.numbers(sent.crossed)}."
-        blocks.append([(unseen, "yellow"), f" Read your mail: {inbox}"])
+        blocks.append([(unseen, "yellow")])
     try:
         output.result(shapes.sent(sent), blocks)
     except MorseError as error:

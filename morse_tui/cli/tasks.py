@@ -18,13 +18,12 @@ from morse_tui.cli.common import (
     Json,
     Toon,
     body_of,
-    next_command,
     record_worktree,
     run,
     run_look,
     speaker,
 )
-from morse_tui.cli.output import Block, Output, Quote
+from morse_tui.cli.output import Block, Output, Quote, next_command
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="Such as 12.")]
 Note = Annotated[str | None, typer.Option(help="A line for its author and its owner.")]

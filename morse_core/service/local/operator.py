@@ -48,7 +48,10 @@ class LocalOperator:
             found = self._agents(tx, me, to)
             lifted = [a["name"] for a in found if steering.lift(tx, a, f"by {me['name']}")]
             told = [agent["name"] for agent in found] if text else lifted
-            draft = Draft(names.Address(tuple(told)), text or _RESUMED, wakes=tuple(lifted))
+            subject = "Resumed" if text and told == lifted else None  # the text may not say so
+            draft = Draft(
+                names.Address(tuple(told)), text or _RESUMED, subject=subject, wakes=tuple(lifted)
+            )
             return Resumed(lifted, drafts.prepare(self._session, draft)(tx, me) if told else None)
 
         return await self._do("resume an agent", resume)
