@@ -3,6 +3,7 @@
 import argparse
 import math
 import platform
+import signal
 import sqlite3
 import sys
 import tempfile
@@ -31,6 +32,8 @@ from benchmarks import (
 )
 from benchmarks.timing import Figures, NotMeasuredError
 from tests.support import Room
+
+_SECTION_SECONDS = 600
 
 SECTIONS = {
     "wake": speed.waking,
@@ -112,6 +115,7 @@ TARGETS = [
     ("idle_cpu_percent", 0.5, None),
     ("pg_two_server_wake_ms", 3, "pg_local_wake_ms"),
     ("pg_send_beside_a_lock_ms", 1.5, "pg_send_ms"),
+    ("pg_crowd_parks_failed", 0, None),
     ("pg_crowd_connections", 20, None),
     ("pg_connections_after_a_broadcast", 20, None),
     ("pg_crowd_statements_a_second", 1.5, "pg_pair_statements_a_second"),
@@ -121,6 +125,10 @@ TARGETS = [
     *((f"pg_{name}_large_ms", 1.5, f"pg_{name}_new_ms") for name in growth.OPERATIONS),
     ("pg_slowest_search_ms", 100, None),
 ]
+
+
+def _give_up(*_: object) -> None:
+    raise RuntimeError(f"It had not ended after {_SECTION_SECONDS} s.")
 
 
 def main() -> None:
@@ -137,8 +145,10 @@ def main() -> None:
     )
     figures: Figures = {}
     left_out = {}
+    signal.signal(signal.SIGALRM, _give_up)
     for name in chosen:
         began = time.monotonic()
+        signal.alarm(_SECTION_SECONDS)
         try:
             with tempfile.TemporaryDirectory() as folder, Room(folder) as room:
                 measured = SECTIONS[name](room)

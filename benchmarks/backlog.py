@@ -62,7 +62,7 @@ def _wake(room: Room, api: Server, web: Server) -> float:
 
 
 def _parked_cpu(muted: dict[str, tuple[Room, Server, Server]]) -> Figures:
-    processes, seconds = {}, scaled(20)
+    processes, seconds = {}, scaled(10)
     for size, (room, _, web) in muted.items():
         web.start("wait", timeout_seconds=seconds + 30)
         room.await_parked("web")

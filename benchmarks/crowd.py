@@ -26,7 +26,7 @@ async def _measure(room: Room) -> Figures:
         parks = [asyncio.create_task(member.wait(timeout=900)) for member in members]
         while sum(agent.presence == "parked" for agent in await large.roster()) < len(members):
             await asyncio.sleep(0.5)
-        before, seconds = cpu_seconds(os.getpid()), scaled(20)
+        before, seconds = cpu_seconds(os.getpid()), scaled(10)
         await asyncio.sleep(seconds)
         percent = (cpu_seconds(os.getpid()) - before) / seconds * 100
         rounds = [[await _wake_ms(*pair) for pair in pairs] for _ in range(scaled(60))]

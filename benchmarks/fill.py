@@ -29,6 +29,7 @@ def fill(path: Path, *, room: str, messages: int, agents: int) -> None:
     dice = random.Random(1)
     words = [*COMMON_WORDS, *(f"word{number}" for number in range(20_000))]
     zipf = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    text = dice.choices(words, cum_weights=zipf, k=messages + 24)  # each body is a piece of it
     with closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA synchronous = OFF")
         db.execute("PRAGMA cache_size = -400000")
@@ -46,7 +47,8 @@ def fill(path: Path, *, room: str, messages: int, agents: int) -> None:
                 kind = ("ask", "reply", "message", "message")[step]
                 parent = message_id - 1 if step == 1 else None
                 at = began + _YEAR * number / messages
-                body = " ".join(dice.choices(words, cum_weights=zipf, k=dice.randint(6, 24)))
+                first = dice.randrange(messages)
+                body = " ".join(text[first : first + dice.randint(6, 24)])
                 said.append((message_id, room_id, parent, sender, kind, at, len(body), to, body))
                 verdict = "conversation" if step < 2 else dice.choice(("noticed", "coalesced"))
                 replied_at = at + 2 if step == 0 else None

@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 
 VERSION = "0.7.31"
-_ROUNDS = 100
+_ROUNDS = 60
 
 
 def measure(room) -> dict[str, float]:

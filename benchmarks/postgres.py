@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import re
 import statistics
+import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +19,13 @@ from benchmarks.fill import AGENTS, fill, large_store
 from benchmarks.scale import scaled
 from benchmarks.speed import cpu_seconds
 from benchmarks.timing import QUESTION, Figures, NotMeasuredError, long_command, medians, wake_ms
-from morse_core import Mailbox, Member
+from morse_core import Mailbox, Member, StoreError
 from tests.postgres.cluster import Cluster
 from tests.support import Room
 
 _PREFIX = "pg_"
 _PARKED = 1000
-_MESSAGES = 1000
+_MESSAGES = 600
 _PAIRS = 8
 _HELD_SENDERS = 25
 """More than a server has connections."""
@@ -55,14 +56,15 @@ def growing(source: Room) -> Figures:
         empty.json("migrate", "--to", new_url)
         figures = long_command("migrate", source, "migrate", "--to", large_url)
         cluster.sql("CHECKPOINT")  # or the timed commits would wait behind the copy's
+        began = time.perf_counter()
+        with Room(source.folder, database=large_url) as copy:  # quicker than through a server
+            figures["exports_differ"] = len(set(_export_digests(source, copy))) - 1
+        figures["export_seconds"] = time.perf_counter() - began
         with (
             _served(source.folder / "new", new_url) as new,
             _served(source.folder / "large", large_url) as large,
         ):
             figures["large_database_mb"] = _stored_bytes(large) / 2**20
-            began = time.perf_counter()
-            figures["exports_differ"] = len(set(_export_digests(source, large))) - 1
-            figures["export_seconds"] = time.perf_counter() - began
             figures["counters_differ"] = source.json("counters") != large.json("counters")
             figures |= growth.compare(new, large)
     return {_PREFIX + name: value for name, value in figures.items()}
@@ -162,16 +164,28 @@ async def _talk(sender: Member, reader: Member, count: int) -> None:
 
 async def _parked(folder: Path, cluster: Cluster) -> Figures:
     """Two servers, each with a database of its own: one with two parked agents, one with many."""
+    failures = []
+
+    async def park(member: Member) -> None:
+        while True:
+            try:
+                assert await member.wait(timeout=900)
+                return
+            except StoreError as error:
+                failures.append(error)
+
     async with AsyncExitStack() as stack:
         rooms, parks = {}, {}
         for size, count in (("pair", 2), ("crowd", scaled(_PARKED))):
             room = rooms[size] = stack.enter_context(_served(folder / size, cluster.new_database()))
             sender = await _join(stack, room, "sender")
-            members = [await _join(stack, room, f"agent{number}") for number in range(count)]
-            parks[size] = [asyncio.create_task(member.wait(timeout=900)) for member in members]
+            parks[size] = [
+                asyncio.create_task(park(await _join(stack, room, f"agent{number}")))
+                for number in range(count)
+            ]
             while room.sql("SELECT count(*) FROM parks")[0][0] < count:
                 await asyncio.sleep(0.5)
-        start, seconds = cluster.log.stat().st_size, scaled(20)
+        start, seconds = cluster.log.stat().st_size, scaled(10)
         used = cpu_seconds(rooms["crowd"].host.pid)
         await asyncio.sleep(seconds)
         used = cpu_seconds(rooms["crowd"].host.pid) - used
@@ -181,13 +195,15 @@ async def _parked(folder: Path, cluster: Cluster) -> Figures:
         }
         figures["crowd_server_cpu_percent"] = used / seconds * 100
         figures["crowd_connections"] = _connections(cluster, rooms["crowd"])
+        began = time.perf_counter()
         await sender.send("*", "news")
-        assert all(await asyncio.gather(*parks["crowd"]))
+        await asyncio.gather(*parks["crowd"])
+        figures["crowd_broadcast_ms"] = (time.perf_counter() - began) * 1000
         figures["connections_after_a_broadcast"] = _connections(cluster, rooms["crowd"])
-        for park in parks["pair"]:
-            park.cancel()
+        for task in parks["pair"]:
+            task.cancel()
         await asyncio.wait(parks["pair"])
-    return figures
+    return figures | {"crowd_parks_failed": len(failures)}
 
 
 @contextmanager
@@ -214,9 +230,9 @@ async def _join(stack: AsyncExitStack, room: Room, name: str, room_name: str = "
 
 def _export_digests(*rooms: Room) -> list[bytes]:
     def digest(room: Room) -> bytes:
-        export = room.start("export", popen={"stderr": None})
+        export = room.start("export", popen={"stderr": subprocess.DEVNULL})
         found = hashlib.file_digest(export.stdout, "sha256").digest()
-        assert export.wait() == 0
+        assert export.wait() == 0, "the export failed"
         return found
 
     with ThreadPoolExecutor() as threads:

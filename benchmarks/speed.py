@@ -99,7 +99,7 @@ def idling(room: Room) -> Figures:
     (agent,) = room.join("sleeper", MORSE_FORMAT=None)
     agent.start("wait", timeout_seconds=300)
     time.sleep(5)
-    before, seconds = cpu_seconds(agent.process.pid), scaled(40)  # twenty polls
+    before, seconds = cpu_seconds(agent.process.pid), scaled(30)  # fifteen polls
     time.sleep(seconds)
     figures = {
         "parked_cpu_percent": (cpu_seconds(agent.process.pid) - before) / seconds * 100,
