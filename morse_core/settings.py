@@ -175,13 +175,15 @@ class DatabaseUrl:
 
 
 def is_url(text: str) -> bool:
-    """Also libpq's other form, which must not pass for a file's name and be shown."""
-    return "://" in text or "password=" in text
+    """Also a mistyped one, and libpq's other form: neither may pass for a file's name."""
+    return bool(re.search(r"://|^postgres(ql)?:|(^|\s)(host|dbname|password)\s*=", text, re.I))
 
 
 def without_database_url(environ: Mapping[str, str]) -> dict[str, str]:
     """For an agent's process. The URL's password would open every room."""
-    return {k: v for k, v in environ.items() if not (k == "MORSE_DB" and is_url(v))}
+    has_url = is_url(environ.get("MORSE_DB", ""))
+    secrets = ("MORSE_DB", "PGPASSWORD", "PGPASSFILE") if has_url else ()
+    return {name: value for name, value in environ.items() if name not in secrets}
 
 
 def store_at(text: str) -> Path | DatabaseUrl:

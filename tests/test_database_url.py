@@ -27,6 +27,8 @@ def test_it_is_shown_without_its_user_or_options(url, shown):
         "postgresql://me:hun?ter2@db/morse",
         "mysql://me:hunter2@db/morse",
         "host=db password=hunter2",
+        "host=db dbname=morse",
+        "postgresql:/me:hunter2@db/morse",
     ],
 )
 def test_a_malformed_one_is_refused_and_not_quoted(url):
@@ -41,5 +43,6 @@ def test_an_unknown_option_is_refused_and_not_quoted(room):
 
 
 def test_an_agents_environment_keeps_a_path_but_no_url():
-    assert without_database_url({"MORSE_DB": "/a.db"}) == {"MORSE_DB": "/a.db"}
-    assert without_database_url({"MORSE_DB": "postgres://me:hunter2@db", "A": "b"}) == {"A": "b"}
+    own = {"MORSE_DB": "/a.db", "PGPASSWORD": "the project's", "A": "b"}
+    assert without_database_url(own) == own
+    assert without_database_url(own | {"MORSE_DB": "postgres://me@db"}) == {"A": "b"}

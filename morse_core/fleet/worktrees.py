@@ -6,7 +6,7 @@ from pathlib import Path
 
 from morse_core import location
 from morse_core.errors import InputError
-from morse_core.settings import Settings
+from morse_core.settings import Settings, without_database_url
 from morse_core.text import one_line
 
 FOLDER = ".morse/worktrees"
@@ -80,7 +80,7 @@ def _run(root: Path, words: list[str], settings: Settings) -> subprocess.Complet
         return subprocess.run(
             ["git", *words],
             cwd=root,
-            env=settings.environ,
+            env=without_database_url(settings.environ),  # git runs the repository's hooks
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )

@@ -54,6 +54,8 @@ def add(tx: Transaction, room: rooms.Room, new: NewToken, issuer: Token | None) 
     tx.lock(_LOCK)
     if found := find(tx, new.digest):  # asked for again, after an answer was lost
         return found
+    if issuer and not still_valid(tx, [issuer.id]):  # its connection is cut only a moment later
+        raise RefusedError("Your token has expired or been revoked.")
     if issuer and not issuer.is_person:
         _check_helper(tx, room, new, issuer)
     if issuer and issuer.room and new.all_rooms:

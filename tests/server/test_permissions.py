@@ -1,11 +1,12 @@
 """What each kind of token may do, under which name and in which room."""
 
 import inspect
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
 
-from morse_core import InputError, Mailbox, MorseError, NotFoundError, RefusedError, limits
+from morse_core import InputError, Mailbox, MorseError, NotFoundError, RefusedError, limits, service
 from morse_core.server import permissions
 from morse_core.service import interfaces, procedures
 from morse_core.service.remote.proxy import Proxy
@@ -177,3 +178,13 @@ async def test_a_helpers_token_is_for_a_new_name_and_ends_with_its_parents(
     with pytest.raises(NotFoundError):
         await service_of(box).tokens.revoke("lead")
     assert "aide left" in bodies(await box.history())
+
+
+async def test_a_revoked_token_issues_none_while_its_link_lasts(served, room, clock, monkeypatch):
+    monkeypatch.setattr(served.server._hub, "while_valid", lambda *watched: nullcontext())
+    async with served.mailbox(await served.token("lead")) as far:
+        await far.roster()
+        async with service.connect(environ=room.env, clock=clock) as local:
+            await local.tokens.revoke("lead")
+        with pytest.raises(RefusedError, match="revoked"):
+            await procedures.issue_token(service_of(far), "helper")
