@@ -2,12 +2,13 @@
 
 import asyncio
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from morse_core import limits, names
-from morse_core.errors import InputError, MorseError, UnreachableError
+from morse_core.errors import InputError, MorseError, NameTakenError, UnreachableError
 from morse_core.handover import Handover
 from morse_core.harnesses.clients import Client
 from morse_core.mcp_server import arguments, fitting, shapes, task_tool
@@ -24,6 +25,7 @@ from morse_core.values import Filter, latest
 _RESULT_MARGIN = 500
 _MOST_NAMES = 200
 _RETRY_SECONDS = 2
+_TRIES_FOR_A_NAME = 3
 
 
 @dataclasses.dataclass
@@ -49,9 +51,13 @@ class Toolbox:
     async def start(self) -> None:
         """Joins at once if the name is fixed. Any error is told by the first call instead."""
         with suppress(MorseError):
-            while True:
+            for tries in itertools.count():
                 try:
                     await self._join(None)
+                except NameTakenError:  # another server may still keep it for a killed client
+                    if not self._room.url or tries >= _TRIES_FOR_A_NAME:
+                        return
+                    await asyncio.sleep(_RETRY_SECONDS)
                 except UnreachableError:  # or an agent that waits to be woken would never be here
                     await asyncio.sleep(_RETRY_SECONDS)
                 else:

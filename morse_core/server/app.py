@@ -29,6 +29,8 @@ from morse_core.settings import Settings
 # With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s.
 _PING_SECONDS, _PONG_SECONDS = 10, 6
 _SHUTDOWN_SECONDS = 3
+_HEALTH_ROOM = "morse-health-check"
+"""Nobody writes there, so one room's lock takes no server out of service."""
 _HEALTH_SECONDS, _HEALTH_PATIENCE_SECONDS = 1, 2
 
 
@@ -100,7 +102,7 @@ class Server(uvicorn.Server):
             self._health, is_well = (time.monotonic(), self._health[1]), False
             with suppress(MorseError, TimeoutError), self._hub.logging_store_errors():
                 async with asyncio.timeout(_HEALTH_PATIENCE_SECONDS):
-                    is_well = await self._hub.host.own_room(names.SYSTEM).queries.locked() is None
+                    is_well = await self._hub.host.own_room(_HEALTH_ROOM).queries.locked() is None
             self._health = time.monotonic(), is_well
         if self._health[1]:
             return PlainTextResponse("ok\n")

@@ -33,6 +33,7 @@ class _Hello(NamedTuple):
     client: str
     host: str
     pid: int
+    link: int
     room: str
     environ: dict[str, str]
 
@@ -56,7 +57,7 @@ class Sockets:
     async def _converse(self, socket: WebSocket, token: Token) -> None:
         try:
             hello = _hello(await asyncio.wait_for(_receive(socket), _HELLO_SECONDS))
-            remote = Remote(token, f"{token.id} {hello.client}", hello.host, hello.pid)
+            remote = Remote(token, f"{token.id} {hello.client}", hello.host, hello.pid, hello.link)
             room = self._hub.host.room_for(remote, hello.room, hello.environ)
         except (MorseError, ValueError) as error:
             failed = error if isinstance(error, MorseError) else InputError("That is no hello.")
@@ -197,6 +198,7 @@ def _hello(frame: Any) -> _Hello:
     for text in (hello.client, hello.host):
         limits.checked_text("client's name", text, limits.LINE_CHARS)
     limits.checked_number("The process id", hello.pid, limits.LARGEST_ID)
+    limits.checked_number("The link's number", hello.link, limits.LARGEST_ID)
     return hello._replace(host=one_line(hello.host))
 
 

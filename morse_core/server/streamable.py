@@ -22,6 +22,7 @@ from morse_core.errors import MorseError, RefusedError
 from morse_core.mcp_server import sdk, transport
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.toolbox import Toolbox
+from morse_core.processes import this_host
 from morse_core.server.hub import Hub, refusal
 from morse_core.service.local.client import Remote
 from morse_core.settings import Settings
@@ -31,9 +32,12 @@ _REFRESH_SECONDS = 240
 
 
 class _Caller:
-    def __init__(self, hub: Hub, token: Token, format: str) -> None:
-        remote = Remote(token, f"{token.id} mcp", "unknown", 0, yields_name=True)
-        self.room = hub.host.room_for(remote, "", {"MORSE_FORMAT": format})
+    def __init__(self, hub: Hub, token: Token, format: str, address: object) -> None:
+        # Only this server knows whether its answers arrived, so only its own restart takes over.
+        self.on_any_server = f"{token.id} mcp "
+        here = f"{self.on_any_server}{this_host()} {address}"
+        self.remote = Remote(token, here, "unknown", 0, yields_name=True)
+        self.room = hub.host.room_for(self.remote, "", {"MORSE_FORMAT": format})
         self.toolbox = Toolbox(self.room)
         self.calls = Calls(self.toolbox, final_by_time=False)
         self.client_name: str | None = None
@@ -55,7 +59,7 @@ class Streamable:
                 token = await self._hub.sign_in(request)
                 self._hub.admission.operations.count(token.id)
                 held.enter_context(self._hub.admission.connection(token.id))
-                caller = self._caller(token)
+                caller = self._caller(token, scope.get("server"))
             except MorseError as error:
                 await refusal(error)(scope, receive, send)
                 return
@@ -74,11 +78,11 @@ class Streamable:
             for session in caller.room.client.sessions:
                 session.expire()
 
-    def _caller(self, token: Token) -> _Caller:
+    def _caller(self, token: Token, address: object) -> _Caller:
         if token.room is None:
             raise RefusedError("/mcp needs a token for one room, and this is for all.")
         if token.id not in self._callers:
-            self._callers[token.id] = _Caller(self._hub, token, self._format)
+            self._callers[token.id] = _Caller(self._hub, token, self._format, address)
             self._hub.spawn(self._until_revoked(token))
         return self._callers[token.id]
 
@@ -115,6 +119,9 @@ class Streamable:
             caller.calls.cancelled(params.get("requestId"))
             if task := caller.requests.get(str(params.get("requestId"))):
                 task.cancel()
+            else:  # it may be for a park on another server, which would go on to take mail
+                with suppress(MorseError):
+                    await self._hub.host.abandon_other_parks(caller.remote, caller.on_any_server)
         exchange = _Exchange(caller, key, send)
         if message.get("method") == "initialize" and isinstance(params.get("clientInfo"), dict):
             caller.client_name = str(params["clientInfo"].get("name"))

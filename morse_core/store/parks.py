@@ -1,7 +1,7 @@
 """Checks a parked agent's mail, and either ends the park or lets it go on waiting."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from morse_core import names
@@ -129,14 +129,17 @@ def standing(tx: Transaction, agent: Row, handover: HandoverKey) -> tuple[Row | 
     return own_park, other_parks
 
 
-def abandon(tx: Transaction, agent: Row, kind: str) -> None:
+def abandon(
+    tx: Transaction, agent: Row, kind: str, only: Callable[[Row], bool] = lambda session: True
+) -> None:
     """Ends the parks of one kind of session with no mail: nobody is listening to them."""
-    for token in tx.column(
-        """SELECT token FROM parks p JOIN sessions s USING (token)
+    found = tx.rows(
+        """SELECT token, client FROM parks p JOIN sessions s USING (token)
            WHERE p.agent_id = :agent AND s.kind = :kind AND NOT p.abandoned""",
         agent=agent["id"],
         kind=kind,
-    ):
+    )
+    for token, _ in filter(only, found):
         tx.execute(
             "UPDATE parks SET abandoned = TRUE WHERE agent_id = :agent AND token = :token",
             agent=agent["id"],

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from morse_core import names
+from morse_core.errors import MorseError
 from morse_core.processes import this_host
 from morse_core.store import agents, handovers, roster
 from morse_core.store.transaction import Row, Transaction
@@ -24,6 +25,7 @@ class RemoteSession(NamedTuple):
     client: str
     host: str
     pid: int
+    link: int
     kept: tuple[int, ...] = ()
     undecided: tuple[int, ...] = ()
 
@@ -56,9 +58,9 @@ def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool
     tx.needs_sync |= takes_mail
     tx.execute(
         """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started, host, client,
-                                 client_pid, boot)
+                                 client_pid, client_link, boot)
            VALUES (:token, :kind, :room, :agent, :pid, :started, :host, :client, :client_pid,
-                   :boot)""",
+                   :client_link, :boot)""",
         **session._asdict(),
         boot=tx.liveness.boot if takes_mail else None,
         room=agent and agent["room_id"],
@@ -67,6 +69,7 @@ def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool
         host=session.remote.host if session.remote else this_host(),
         client=session.remote and session.remote.client,
         client_pid=session.remote and session.remote.pid,
+        client_link=session.remote and session.remote.link,
     )
     return True
 
@@ -196,8 +199,11 @@ def _take_over(tx: Transaction, session: SessionKey) -> None:
     """
     if (remote := session.remote) is None:
         return
-    sql = "SELECT token, agent_id, boot FROM sessions WHERE client = :client AND token != :token"
-    for old, agent, boot in tx.rows(sql, client=remote.client, token=session.token):
+    sql = """SELECT token, agent_id, boot, client_link FROM sessions
+             WHERE client = :client AND token != :token"""
+    for old, agent, boot, link in tx.rows(sql, client=remote.client, token=session.token):
+        if link > remote.link:  # this server has yet to learn that its own link is dead
+            raise MorseError("This client has since connected to another server.")
         for number in remote.kept:
             handovers.keep(tx, old, number)
         for number in remote.undecided:

@@ -106,8 +106,8 @@ class Transaction(ABC):
         """Takes the room's write lock, and that of another room or thing. It changes no row."""
 
     @abstractmethod
-    def revision(self) -> tuple[int, ...]:
-        """Stays the same for as long as nothing is written to the store."""
+    def revision(self, room: str | None = None) -> tuple[int, ...]:
+        """Stays the same for as long as nothing is written: at all, or under a room's lock."""
 
     @abstractmethod
     def _cursor(self, sql: str, parameters: Mapping[str, object]) -> Cursor: ...

@@ -7,11 +7,14 @@ from contextlib import AsyncExitStack
 import psycopg
 import pytest
 
-from morse_core import Mailbox, NameTakenError
+from morse_core import Mailbox, MorseError, NameTakenError
+from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.store import bell
 from morse_core.store.postgres import database, pool
 from morse_core.store.postgres.transaction import lock_key
 from morse_core.values import Filter, IdRange
+from tests.proxy import Proxy
+from tests.server.test_http import Caller, signed
 from tests.serving import serving
 from tests.support import PATIENCE, bodies, database_of, parked, service_of
 
@@ -19,10 +22,15 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
-async def both(room, clock):
+async def servers(room, clock):
+    async with serving(room.env, clock) as one, serving(room.env, clock) as other:
+        yield one, other
+
+
+@pytest.fixture
+async def both(servers):
     """The same room, through each of two servers."""
     async with AsyncExitStack() as stack:
-        servers = [await stack.enter_async_context(serving(room.env, clock)) for _ in range(2)]
         token = await servers[0].token(person=True, all_rooms=True)
         yield [await stack.enter_async_context(server.mailbox(token)) for server in servers]
 
@@ -97,15 +105,98 @@ async def test_a_locked_room_holds_up_no_other_and_none_of_its_own_readers(room,
             sends = [asyncio.create_task(one.send("operator", one.name)) for one in members]
             await free.acting_as().send("operator", "meanwhile")
             assert bodies(await free.history()) == ["meanwhile"]
-            assert "a stuck script" in (await service_of(locked).queries.locked()).text
+            probe = asyncio.create_task(service_of(locked).queries.locked())
+            while not probe.done():
+                await free.acting_as().send("operator", "a busy neighbour")
+            assert "a stuck script" in probe.result().text
             assert not any(send.done() for send in sends)
         assert len({sent.id for sent in await asyncio.gather(*sends)}) == len(members)
 
 
-async def test_a_queue_that_moves_is_not_taken_for_a_lock(room, box, api, monkeypatch):
-    def slow(tx):
-        return tx.execute("UPDATE rooms SET deleted = deleted + 1 FROM pg_sleep(0.1) WHERE TRUE")
+async def test_a_queue_that_moves_keeps_its_order_and_is_not_taken_for_a_lock(
+    box, api, monkeypatch
+):
+    done, tenth = [], threading.Event()
+
+    def start(number):
+        def slow(tx):
+            tx.execute("UPDATE rooms SET deleted = deleted + 1 FROM pg_sleep(0.1) WHERE TRUE")
+            done.append(number)
+            if number == 10:
+                tenth.set()
+
+        return asyncio.create_task(database_of(box).run(slow, room="shop", is_change=True))
 
     monkeypatch.setattr(database, "LOCK_PATIENCE_SECONDS", 5)
-    await asyncio.gather(*(database_of(box).run(slow, room="shop") for _ in range(70)))
-    assert room.sql("SELECT deleted FROM rooms") == [(70,)]
+    writes = [start(number) for number in range(70)]
+    await asyncio.to_thread(tenth.wait, PATIENCE)
+    await asyncio.gather(*writes, start(70))
+    assert done == list(range(71))
+
+
+async def test_a_server_whose_link_only_looks_alive_takes_no_mail(servers, box, api):
+    first, second = servers
+    token = await first.token("web")
+    async with Proxy(first.port) as proxy, first.mailbox(token, url=proxy.url) as far:
+        web = await far.join("web")
+        waiting = await parked(box, "web", web.wait(timeout=PATIENCE))
+        (stale,) = first.server._hub.host._connections["shop"].sessions
+        (link,), proxy.port = proxy.links, second.port
+        link.stall(PATIENCE)
+        link.to_client.transport.abort()
+        await web.receipts([])
+        await api.send("web", "first")
+        assert bodies(await waiting) == ["first"]
+        await api.send("web", "second")
+        with pytest.raises(MorseError):
+            await stale.open()
+        assert [(m.body, m.redelivered) for m in await web.inbox()] == [("second", False)]
+
+
+async def test_a_restarted_agent_waits_for_another_server_to_free_its_name(servers, box):
+    first, second = servers
+    token = await first.token("web")
+    async with Proxy(first.port) as proxy:
+        killed = first.mailbox(token, url=proxy.url)
+        await killed.join("web")
+    async with second.mailbox(token) as again:
+        await Toolbox(service_of(again)).start()
+        await killed.close()
+        lines = bodies(await box.history())
+        assert lines == ["web joined", "web went offline", "web is back"]
+
+
+async def test_one_taken_name_keeps_no_other_from_coming_back(room, box, clock):
+    names = [f"agent{number}" for number in range(6)]
+    for name in names:
+        await box.join(name)
+    first = next(iter(service_of(box).connection.sessions)).standing.name
+    room.sql("DELETE FROM sessions")  # as when its lease has run out
+    async with Mailbox(environ=room.env, clock=clock) as other, asyncio.timeout(PATIENCE):
+        await other.join(first)
+        database_of(box)._listener.generation += 1
+        while not all(agent.online for agent in await other.roster()):
+            await asyncio.sleep(0.05)
+    assert room.sql("SELECT count(*) FROM sessions") == [(len(names) - 1,)]
+
+
+@pytest.fixture
+async def callers(servers):
+    """One `/mcp` client, at each of the two servers."""
+    token = await servers[0].token("bare")
+    async with signed(servers[0], token) as one, signed(servers[1], token) as other:
+        yield Caller(one), Caller(other)
+
+
+async def test_a_caller_of_mcp_that_changes_servers_gets_mail_once(callers, box, api):
+    await callers[0]("roster"), await api.send("bare", "hello")
+    assert [(await caller("inbox"))["count"] for caller in callers * 2] == [1, 0, 0, 0]
+
+
+async def test_a_cancel_ends_a_park_of_mcp_on_the_other_server(callers, box, api):
+    here, there = callers
+    waiting = await parked(box, "bare", here("wait", id=7, timeout_seconds=PATIENCE))
+    await there.post("notifications/cancelled", {"requestId": 7})
+    await api.send("bare", "after the cancel")
+    assert (await waiting)["messages"] == []
+    assert bodies((await here("inbox"))["messages"]) == ["after the cancel"]

@@ -19,6 +19,7 @@ HELLO = {
     "client": "c",
     "host": "h",
     "pid": 1,
+    "link": 1,
     "room": "shop",
     "environ": {},
 }

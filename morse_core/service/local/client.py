@@ -23,6 +23,8 @@ class Remote(NamedTuple):
     """Stays the same when the client reconnects, to this server or another."""
     host: str
     pid: int
+    link: int = 0
+    """How many times it has connected."""
     yields_name: bool = False
     """It has no connection that could hold a name, and gives way to a process that does."""
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
-from morse_core.errors import LockedError, MorseError, StoreError
+from morse_core.errors import LockedError, MorseError, NameTakenError, StoreError
 from morse_core.location import Location
 from morse_core.store import rooms, sessions
 from morse_core.store.bell import POLL_SECONDS, Bell
@@ -164,7 +164,8 @@ class Connection:
             with suppress(MorseError):
                 if restored != self.database.generation or not restored:
                     for session in list(self.sessions):
-                        await session.restore()
+                        with suppress(NameTakenError):  # which its next call is told
+                            await session.restore()
                     restored = self.database.generation
             await asyncio.sleep(bell.poll_seconds)
 

@@ -10,7 +10,8 @@ from morse_core.service.local.client import Client, Remote
 from morse_core.service.local.connection import BRIEF_PATIENCE_SECONDS, Connection
 from morse_core.service.local.room import LocalRoom
 from morse_core.settings import SHARED_WITH_A_SERVER, DatabaseUrl, Settings
-from morse_core.store import engine, tokens
+from morse_core.store import agents, engine, parks, tokens
+from morse_core.store.transaction import Row, Transaction
 from morse_core.values import Token
 
 
@@ -44,6 +45,19 @@ class Host:
         await self._database.run(
             lambda tx: tokens.mark_used(tx, ids), patience=BRIEF_PATIENCE_SECONDS
         )
+
+    async def abandon_other_parks(self, remote: Remote, prefix: str) -> None:
+        """Ends its agent's parks for the other clients whose ids begin with `prefix`."""
+
+        def is_other(session: Row) -> bool:
+            client: str = session["client"] or ""
+            return client.startswith(prefix) and not client.startswith(f"{remote.id} ")
+
+        def abandon(tx: Transaction, room_id: int) -> None:
+            if agent := agents.find(tx, room_id, remote.token.name):
+                parks.abandon(tx, agent, "command", only=is_other)
+
+        await self._connection(remote.token.room or "").in_room(abandon)
 
     async def close(self) -> None:
         """Sessions stay in the store, for their clients to take to the next server."""

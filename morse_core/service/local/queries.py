@@ -77,11 +77,14 @@ class LocalQueries:
         return await self._with_locked(found) if probe else found
 
     async def locked(self) -> Stall | None:
-        before = await self.revision()
+        def revision(tx: Transaction) -> tuple[int, ...]:
+            return tx.revision(self._connection.location.name)
+
+        before = await self._connection.run(revision)
         try:
             await self._connection.run(lambda tx: tx.lock(), _LOCK_PROBE_SECONDS)
         except LockedError:
-            if before != await self.revision():  # others do write, so it is only busy
+            if before != await self._connection.run(revision):  # others write, so it is only busy
                 return None
             upkeep = self._connection.database.upkeep
             holder = await upkeep.lock_holder(self._connection.location.name) or "another process"

@@ -108,7 +108,7 @@ class LocalRoom:
         if remote := self.client.remote:
             client = f"{remote.id} {spec.number} {names.key(name)}"
             same = sessions.RemoteSession(
-                client, remote.host, remote.pid, spec.kept, spec.undecided
+                client, remote.host, remote.pid, remote.link, spec.kept, spec.undecided
             )
         session = MemberSession(
             self.client,

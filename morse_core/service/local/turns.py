@@ -100,7 +100,9 @@ class LocalTurns:
         from morse_core.service.local.session import Session
 
         remote, wake = self._client.remote, once(notices.wake)
-        same = remote and RemoteSession(f"{remote.id} waker {self._name}", remote.host, remote.pid)
+        same = remote and RemoteSession(
+            f"{remote.id} waker {self._name}", remote.host, remote.pid, remote.link
+        )
         waker = self._waker or Session(self._client, "waker", self._name, same or None)
         self._waker, key = None, waker.key
 

@@ -56,6 +56,7 @@ class Link:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.is_closed = self._has_been_up = False
         self._client_id, self._ids = os.urandom(12).hex(), itertools.count(1)
+        self._links = itertools.count(1)
         self._outbox: asyncio.Queue[str] | None = None
         self._up: asyncio.Future[asyncio.Queue[str]] | None = None
         self._running: asyncio.Task[None] | None = None
@@ -215,6 +216,7 @@ class Link:
             "client": self._client_id,
             "host": this_host(),
             "pid": os.getpid(),
+            "link": next(self._links),
         }
         await socket.send(codec.dumps(hello | self._owner.hello()))
         welcome = codec.loads(await socket.recv())

@@ -176,6 +176,7 @@ CREATE TABLE conflicts (
 -- Of a remote client's session: the same after each reconnection, so that it can be taken over.
 ALTER TABLE sessions ADD COLUMN client TEXT;
 ALTER TABLE sessions ADD COLUMN client_pid INTEGER;
+ALTER TABLE sessions ADD COLUMN client_link INTEGER;  -- rises with each reconnection
 CREATE INDEX sessions_by_client ON sessions (client) WHERE client IS NOT NULL;
 
 CREATE TABLE tokens (

@@ -64,15 +64,16 @@ class _Call(Generic[T]):
 
     async def take_turn(self, queue: _Queue) -> bool:
         """A long queue is no lock, so the usual patience counts from when it last moved."""
-        has_turn = False
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self.deadline - time.monotonic()):
-                    has_turn = await queue.acquire()
-            if self._is_patient and not self.is_cancelled:
-                self.deadline = max(self.deadline, queue.moved_at + LOCK_PATIENCE_SECONDS)
-            if has_turn or time.monotonic() >= self.deadline:
-                return has_turn
+        turn = asyncio.create_task(queue.acquire())  # once, or it would lose its place
+        try:
+            while True:
+                await asyncio.wait([turn], timeout=max(0, self.deadline - time.monotonic()))
+                if self._is_patient and not self.is_cancelled:
+                    self.deadline = max(self.deadline, queue.moved_at + LOCK_PATIENCE_SECONDS)
+                if turn.done() or time.monotonic() >= self.deadline:
+                    return turn.done()
+        finally:
+            turn.cancel()
 
 
 class PostgresDatabase:

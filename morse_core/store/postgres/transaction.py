@@ -48,8 +48,11 @@ class PostgresTransaction(Transaction):
         if name is not None:
             self.rows("SELECT pg_advisory_xact_lock(:key)", key=lock_key(name))
 
-    def revision(self) -> tuple[int, ...]:
-        return tuple(self.rows("SELECT count(*), CAST(sum(number) AS BIGINT) FROM writes")[0])
+    def revision(self, room: str | None = None) -> tuple[int, ...]:
+        sql = "SELECT count(*), CAST(sum(number) AS BIGINT) FROM writes"
+        if room is None:
+            return tuple(self.rows(sql)[0])
+        return tuple(self.rows(f"{sql} WHERE lock = :key", key=lock_key(room))[0])
 
     def _cursor(self, sql: str, parameters: Mapping[str, object]) -> psycopg.Cursor[Any]:
         numbered, order = _numbered(sql)

@@ -41,7 +41,7 @@ class SqliteTransaction(Transaction):
         """One lock covers the whole store."""
         self.execute("UPDATE rooms SET revision = revision WHERE 0")
 
-    def revision(self) -> tuple[int, int]:
+    def revision(self, room: str | None = None) -> tuple[int, int]:
         """`data_version` moves with every commit but this connection's own, which are counted."""
         return self.value("PRAGMA data_version"), self.connection.total_changes
 

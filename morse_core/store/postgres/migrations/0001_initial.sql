@@ -74,16 +74,17 @@ CREATE TABLE agents (
 );
 
 CREATE TABLE sessions (
-    token      TEXT COLLATE "C" PRIMARY KEY,
-    kind       TEXT COLLATE "C" NOT NULL,
-    room_id    BIGINT,
-    agent_id   BIGINT,
-    pid        BIGINT NOT NULL,
-    started    FLOAT8 NOT NULL,
-    host       TEXT COLLATE "C",
-    boot       TEXT COLLATE "C",
-    client     TEXT COLLATE "C",
-    client_pid BIGINT
+    token       TEXT COLLATE "C" PRIMARY KEY,
+    kind        TEXT COLLATE "C" NOT NULL,
+    room_id     BIGINT,
+    agent_id    BIGINT,
+    pid         BIGINT NOT NULL,
+    started     FLOAT8 NOT NULL,
+    host        TEXT COLLATE "C",
+    boot        TEXT COLLATE "C",
+    client      TEXT COLLATE "C",
+    client_pid  BIGINT,
+    client_link BIGINT
 );
 CREATE INDEX sessions_by_agent ON sessions (agent_id);
 CREATE INDEX sessions_by_room ON sessions (room_id, token);
