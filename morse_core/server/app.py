@@ -134,7 +134,7 @@ def listen(host: str, port: int, *, is_protected: bool) -> socket.socket:
             )
         listener = socket.create_server(address, family=family, backlog=2048)
     except (OSError, OverflowError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise InputError(f"Cannot listen on {host}:{port} ({cause}). Choose another.") from None
     # asyncio sets this only on sockets that it made. Without it, an answer can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -26,11 +26,9 @@ class LocalOperator:
         self._session = session
 
     def check_may(self, act: str) -> None:
-        if not self._session.is_operator:
-            raise InputError(
-                f"Only a person or their script can {act}, and this is the agent "
-                f"'{self._session.standing.name}'. Send a message, or ask the operator."
-            )
+        name, operator = self._session.standing.name, self._session.settings.operator
+        agent = None if self._session.is_operator else name
+        names.check_is_person(act, agent, operator, "Send a message, or ask the operator.")
 
     async def stop(self, to: Sequence[str], note: str | None) -> list[str]:
         note = limits.checked_text("note", note or "", limits.LINE_CHARS).strip() or None
