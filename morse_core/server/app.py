@@ -21,6 +21,7 @@ from morse_core.clock import Clock, system_clock
 from morse_core.errors import InputError, MorseError
 from morse_core.server import permissions
 from morse_core.server.hub import Hub, refusal
+from morse_core.server.keepalive import WebSocketProtocol
 from morse_core.server.sockets import Sockets
 from morse_core.server.streamable import Streamable
 from morse_core.service.local.host import Host
@@ -56,7 +57,7 @@ class Server(uvicorn.Server):
         ]
         config = uvicorn.Config(
             Starlette(routes=routes, lifespan=self._lifespan),
-            ws="websockets-sansio",
+            ws=WebSocketProtocol,
             ws_max_size=limits.REQUEST_BYTES,
             ws_ping_interval=_PING_SECONDS,
             ws_ping_timeout=_PONG_SECONDS,

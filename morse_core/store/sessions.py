@@ -1,5 +1,6 @@
 """The sessions table: a row for each live listener, and clearing up after those that die."""
 
+import itertools
 import os
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -139,10 +140,14 @@ def end_dead(tx: Transaction, agent_id: int) -> None:
     _end_dead(tx, _of_agent(tx, agent_id))
 
 
-def sweep(tx: Transaction, room_id: int) -> None:
-    """Records the departures of those who died, or who stopped running commands."""
-    of = "SELECT token, pid, started FROM sessions WHERE room_id"
-    _end_dead(tx, tx.rows(f"{of} = :room UNION ALL {of} IS NULL", room=room_id))
+def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
+    """Records the departures of those who died, or who stopped running commands.
+
+    The sessions of `own_bell` are left out: a server may have thousands, and ends them itself.
+    """
+    of = """SELECT token, pid, started FROM sessions
+            WHERE token NOT BETWEEN :bell AND :bell || '/' AND room_id"""
+    _end_dead(tx, tx.rows(f"{of} = :room UNION ALL {of} IS NULL", room=room_id, bell=own_bell))
     for agent_id in tx.column(
         """SELECT id FROM agents
            WHERE room_id = :room AND by_command AND abs(:now - seen_at) >= :seconds""",
@@ -162,8 +167,8 @@ def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
         after="",
         room=room_id,
     )
-    first = next(filter(tx.is_alive, parked), None)
-    return first is None or bool(first["token"].startswith(bell))
+    earlier = itertools.takewhile(lambda session: not session["token"].startswith(bell), parked)
+    return not any(map(tx.is_alive, earlier))
 
 
 def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:

@@ -172,7 +172,7 @@ class Connection:
     async def _poll(self, bell: Bell) -> set[str]:
         def poll(tx: Transaction, room_id: int) -> tuple[bool, set[str]]:
             if sweeps := sessions.is_sweeper(tx, room_id, bell.name):
-                sessions.sweep(tx, room_id)
+                sessions.sweep(tx, room_id, bell.name)
             return sweeps, sessions.with_nothing_to_do(tx, bell.name)
 
         try:
