@@ -24,7 +24,7 @@ class Stage(NamedTuple):
     event: str
     function: str
     which: int = 0
-    """Of those during the wake. The expert may be rung early, and look once in vain."""
+    """Of those during the wake. The expert's poll may come first."""
 
 
 _WORK = "store.callers:run_as"
@@ -35,7 +35,7 @@ STAGES = (
     Stage("checks", "tools", "asker", "call", "service.local.members:LocalParticipant.ask"),
     Stage("hop_to_thread", "store", "asker", "call", _WORK),
     Stage("filing_sql", "store", "asker", "return", _WORK),
-    Stage("filing_commit", "store", "asker", "call", "store.sqlite.doorbell:ring", 1),
+    Stage("filing_commit", "store", "asker", "call", "store.sqlite.doorbell:ring"),
     Stage("doorbell_and_hop", "store", "expert", "call", _WORK, -1),
     Stage("handover_sql", "store", "expert", "return", _WORK, -1),
     Stage("handover_commit_and_hop", "store", "expert", "return", "service.local.parking:park"),

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 
 from morse_core.rules import attention
-from morse_core.store import counters, mutes
+from morse_core.store import counters, handovers, mutes
 from morse_core.store.transaction import Row, Transaction
 
 _REPLIES_WEIGHED = 200
@@ -54,15 +54,15 @@ def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
     for number in announced | muted | decision.verdicts.keys():
         changes[decision.verdicts.get(number), number in announced, number in muted].append(number)
     for (verdict, is_announced, is_muted), ids in changes.items():
-        tx.execute(
-            f"""UPDATE deliveries SET verdict = coalesce(:verdict, verdict), muted = :muted,
-                                     announced = announced OR :announced
-               WHERE message_id {tx.among(":ids")} AND +agent_id = :agent""",
+        handovers.update(
+            tx,
+            agent["id"],
+            ids,
+            """verdict = coalesce(:verdict, verdict), muted = :muted,
+               announced = announced OR :announced""",
             verdict=verdict,
             announced=is_announced,
             muted=is_muted,
-            ids=tx.array(ids),
-            agent=agent["id"],
         )
     if decision.notice:
         window = [*attention.in_window(json.loads(agent["notices"]), tx.now), tx.now.steady]

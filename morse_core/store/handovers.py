@@ -32,16 +32,28 @@ def take(
     if not fitted.issuperset(ahead):
         runs = _page(tx, agent_id, handover.size, [*lead, *ahead], leave)
     if runs:
-        tx.execute(
-            f"""UPDATE deliveries SET {MARK_READ}, token = :token, handover = :handover
-                WHERE message_id {tx.among(":ids")} AND +agent_id = :agent""",
+        update(
+            tx,
+            agent_id,
+            [row[0] for _, copies in runs for row in copies],
+            f"{MARK_READ}, token = :token, handover = :handover",
             token=handover.token,
             handover=handover.number,
-            ids=tx.array(row[0] for _, copies in runs for row in copies),
-            agent=agent_id,
             now=tx.now.wall,
         )
     return [_entry(message, copies) for message, copies in runs]
+
+
+def update(
+    tx: Transaction, agent_id: int, message_ids: Sequence[int], changes: str, **values: object
+) -> None:
+    """Of an agent's deliveries. A wake has one, for which a list would cost temporary tables."""
+    if len(message_ids) == 1:
+        which, values["id"] = "message_id = :id AND agent_id = :agent", message_ids[0]
+    else:
+        which = f"message_id {tx.among(':ids')} AND +agent_id = :agent"
+        values["ids"] = tx.array(message_ids)
+    tx.execute(f"UPDATE deliveries SET {changes} WHERE {which}", agent=agent_id, **values)
 
 
 def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> None:

@@ -287,9 +287,6 @@ class Database:
         if tx.filed:
             space.check(self.path, tx.filed)
         markers.update(self.path, tx.markers, tx.lock)
-        if len(tx.rings) == 1 and self._is_synced:
-            # It can see nothing before the commit, but is up and warm by the real ring.
-            doorbell.ring(self.bells, tx.rings)
         if tx.changes:
             tx.rings += sessions.followers(tx)
         tx.connection.execute("COMMIT")
