@@ -185,6 +185,7 @@ async def _parked(folder: Path, cluster: Cluster) -> Figures:
             ]
             while room.sql("SELECT count(*) FROM parks")[0][0] < count:
                 await asyncio.sleep(0.5)
+        await asyncio.sleep(3)  # for the bookkeeping that follows a sign-in
         start, seconds = cluster.log.stat().st_size, scaled(10)
         used = cpu_seconds(rooms["crowd"].host.pid)
         await asyncio.sleep(seconds)
