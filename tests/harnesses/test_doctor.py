@@ -61,6 +61,6 @@ def test_join_and_doctor_warn_of_a_shared_disk(workspace, monkeypatch, words, co
     script = """import psutil, types; from morse_tui.cli import main
 psutil.disk_partitions = lambda all: [types.SimpleNamespace(mountpoint="/", fstype="cifs")]
 main()"""
-    monkeypatch.setattr("tests.harnesses.workspace.MORSE", [sys.executable, "-c", script])
+    monkeypatch.setattr(workspace, "command", [sys.executable, "-c", script])
     done = workspace.run(*words)  # 7 is the stand-in's own exit code, so it was started
     assert (done.returncode, "network share (cifs)" in done.stdout + done.stderr) == (code, True)
