@@ -66,6 +66,22 @@ def test_a_harness_that_ended_while_idle_does_not_pass_that_on_to_the_next(works
         assert store.execute("SELECT idle FROM agents").fetchall() == [(0,)]
 
 
+def test_a_new_conversation_that_begins_idle_is_woken(workspace):
+    """Pi ends the old server and watcher, and says that it is idle before the new server is up."""
+    server = workspace.start("mcp", MORSE_AGENT="backend")
+    eventually(lambda: workspace.json("roster")["agents"])
+    old = idle_watcher(workspace)
+    for process in (server, old):
+        process.kill(), process.wait()
+    workspace.hook("claude", "Stop")
+    with closing(sqlite3.connect(workspace.settings.store)) as store:
+        assert store.execute("SELECT idle FROM agents").fetchall() == [(1,)]
+    workspace.start("mcp", MORSE_AGENT="backend")
+    process = watcher(workspace)
+    workspace.send("hello")
+    assert process.wait() == 2
+
+
 def test_a_newer_watcher_replaces_the_older(joined):
     older, newer = idle_watcher(joined), watcher(joined)
     assert (older.wait(), older.stderr.read()) == (0, "")

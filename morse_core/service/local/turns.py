@@ -112,7 +112,7 @@ class LocalTurns:
                 raise names.persons_name(me["name"])
             if sessions.enter(tx, key, me, sweeping=False) and self._was_idle:
                 # The store was replaced, and an idle harness will not say again that it is idle.
-                notices.set_idle(tx, me, idle=True)
+                notices.set_idle(tx, agents.get(tx, me["id"]), idle=True)
             me = agents.get(tx, me["id"])
             found = wake(tx, me, HandoverKey(key.token, 0, None), quote=quote)
             return found, bool(me["idle"])
@@ -177,7 +177,7 @@ class LocalTurns:
             if me is None or me["is_operator"]:
                 return None
             sessions.end_dead(tx, me["id"])
-            return work(tx, me)
+            return work(tx, agents.get(tx, me["id"]) if tx.changes else me)
 
         has_store = self._connection.database.exists()
         return await self._connection.in_room(as_agent) if has_store else None
