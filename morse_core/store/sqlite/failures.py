@@ -16,7 +16,7 @@ def locked(path: Path, *, is_outdated: bool = False) -> LockedError:
     if is_outdated:
         return LockedError(
             f"The store {path} is being upgraded by another morse, or is locked, so nothing was "
-            "written. Try again: a million messages take about a minute."
+            "written. Try again: a million messages can take a minute."
         )
     return LockedError(
         f"The store {path} is locked by another process, so nothing was written. "
