@@ -23,12 +23,12 @@ class Snapshot(NamedTuple):
     def of(
         cls, overview: Overview, unread: list[Entry], rooms: list[RoomSummary], person: str
     ) -> "Snapshot":
-        asked = {
-            q.message.id for q in overview.questions if q.room == overview.room and not q.is_read
-        }
+        """`overview` and `unread` are separate reads, so they may disagree on what is unread."""
+        asked = {q.message.id: q for q in overview.questions if q.room == overview.room}
         mail = [entry for entry in unread if entry.message.id not in asked]
+        listed = len(mail) + sum(not question.is_read for question in asked.values())
         total = sum(a.unread for a in overview.agents if names.key(a.name) == names.key(person))
-        return cls(overview, mail, max(0, total - len(mail) - len(asked)), rooms)
+        return cls(overview, mail, max(0, total - listed), rooms)
 
     @property
     def needs(self) -> list[Need]:
