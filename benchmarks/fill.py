@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.scale import scaled
 from morse_core import Mailbox
-from morse_core.store.sqlite import schema
+from morse_core.store.engines.sqlite import schema
 
 MESSAGES, AGENTS = 1_000_000, 100
 COMMON_WORDS = ["the", "is", "build", "test", "schema", "deploy", "export", "route", "cache", "and"]

@@ -84,7 +84,7 @@ async def _beside_a_lock(room: Room) -> Figures:
     """Sends in one room, while another's senders are free and while they wait for its lock."""
     import psycopg
 
-    from morse_core.store.postgres.transaction import lock_key
+    from morse_core.store.engines.postgres.transaction import lock_key
 
     async def send_ms(member: Member) -> float:
         began = time.perf_counter()

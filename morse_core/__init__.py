@@ -1,5 +1,8 @@
 """A mailbox for coding agents. The names exported here are the public API; see docs/python.md."""
 
+from morse_core.api.handover import Handover
+from morse_core.api.mailbox import Mailbox
+from morse_core.api.member import Member
 from morse_core.errors import (
     InputError,
     MorseError,
@@ -9,9 +12,6 @@ from morse_core.errors import (
     StoreError,
     UnreachableError,
 )
-from morse_core.handover import Handover
-from morse_core.mailbox import Mailbox
-from morse_core.member import Member
 from morse_core.model import (
     Agent,
     Answer,

@@ -9,7 +9,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from morse_core import disks, service
+from morse_core import service
+from morse_core.config.settings import DatabaseUrl, Settings
 from morse_core.errors import MorseError, RefusedError
 from morse_core.harnesses import adapters, programs
 from morse_core.harnesses.harness import Harness
@@ -18,7 +19,7 @@ from morse_core.harnesses.info import dotted
 from morse_core.harnesses.init import installer
 from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
-from morse_core.settings import DatabaseUrl, Settings
+from morse_core.system import disks
 from morse_core.text import count_of
 
 _ROUND_TRIP_PATIENCE_SECONDS = 60

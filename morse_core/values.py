@@ -5,6 +5,7 @@ import math
 from typing import Literal, NamedTuple
 
 from morse_core import limits, names
+from morse_core.config.settings import Profile
 from morse_core.model import (
     Agent,
     Counters,
@@ -17,7 +18,6 @@ from morse_core.model import (
     Task,
     Verdict,
 )
-from morse_core.settings import Profile
 
 
 class Draft(NamedTuple):

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
+from morse_core.config.settings import Settings
 from morse_core.service.alerts import Alert
-from morse_core.settings import Settings
 from morse_core.text import one_line
 
 COMMAND_SECONDS = 10.0

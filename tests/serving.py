@@ -4,10 +4,10 @@ import asyncio
 from contextlib import asynccontextmanager, contextmanager
 
 from morse_core import Mailbox, service
-from morse_core.clock import system_clock
+from morse_core.config.settings import Settings
 from morse_core.server import app
 from morse_core.service import procedures
-from morse_core.settings import Settings
+from morse_core.system.clock import system_clock
 
 
 class _InProcess(app.Server):

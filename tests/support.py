@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from contextlib import closing, suppress
 from pathlib import Path
 
-from morse_core.clock import Moment
+from morse_core.system.clock import Moment
 from morse_tui.cli import MORSE
 
 PATIENCE = 90

@@ -3,7 +3,7 @@
 import pytest
 
 from morse_core import InputError
-from morse_core.settings import store_at, without_database_url
+from morse_core.config.settings import store_at, without_database_url
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_every_command_is_listed_with_its_options():
 
 
 def test_every_setting_is_listed():
-    read = set(re.findall(r"MORSE_[A-Z_]+", (ROOT / "morse_core/settings.py").read_text()))
+    read = set(re.findall(r"MORSE_[A-Z_]+", (ROOT / "morse_core/config/settings.py").read_text()))
     set_by_join = {"MORSE_HARNESS", "MORSE_IDLE"}
     assert {name for name in read - set_by_join if f"`{name}`" not in text("commands.md")} == set()
 

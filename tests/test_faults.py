@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from morse_core import Mailbox, NameTakenError, NotFoundError, StoreError
-from morse_core.store.sqlite import database, doorbell
+from morse_core.store.engines.sqlite import database, doorbell
 from tests.support import MORSE, PATIENCE, ToolError, bodies, database_of, eventually, service_of
 
 

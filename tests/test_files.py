@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from morse_core import repository
+from morse_core.config import repository
 from morse_core.rules import files
 from tests.support import service_of
 

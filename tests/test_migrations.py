@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from morse_core import Mailbox, StoreError
-from morse_core.store.sqlite import schema
+from morse_core.store.engines.sqlite import schema
 from tests.released.test_released import STORES
 from tests.support import bodies
 

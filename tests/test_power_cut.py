@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from morse_core import Mailbox
-from morse_core.store.sqlite import doorbell
-from morse_core.store.sqlite.database import Database
+from morse_core.store.engines.sqlite import doorbell
+from morse_core.store.engines.sqlite.database import Database
 from tests.support import service_of
 
 pytestmark = pytest.mark.anyio

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from morse_core import Mailbox
-from morse_core.location import Location, checkout, locate
+from morse_core.config.location import Location, checkout, locate
 
 
 def git(folder, *words):

@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from morse_core import InputError, Mailbox
+from morse_core.config.settings import Settings
 from morse_core.harnesses import prompt
 from morse_core.rules.stalls import LOOP_ASKS
 from morse_core.service.alerts import Alert, Item
-from morse_core.settings import Settings
 from morse_tui import notifying
 from morse_tui.cli import periods
 from tests.support import PATIENCE, bodies, eventually

@@ -8,10 +8,10 @@ import pytest
 import toon_format
 from mcp import Client, StdioServerParameters
 
+from morse_core.api import shapes
+from morse_core.config.settings import Settings
 from morse_core.harnesses import clients
-from morse_core.mcp_server import shapes
 from morse_core.mcp_server.schemas import TOOLS
-from morse_core.settings import Settings
 from tests.support import MORSE, PATIENCE, ToolError, bodies, eventually
 
 pytestmark = pytest.mark.both_ways

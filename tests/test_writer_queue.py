@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from morse_core.store.sqlite import queue
+from morse_core.store.engines.sqlite import queue
 from tests.support import eventually
 
 WAITER = """

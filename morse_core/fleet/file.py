@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from morse_core import location, names
+from morse_core import names
+from morse_core.config import location
+from morse_core.config.settings import Profile, Settings
 from morse_core.errors import InputError, NotFoundError
 from morse_core.fleet import worktrees
 from morse_core.harnesses import adapters, documents
 from morse_core.harnesses.roles import finder
-from morse_core.settings import Profile, Settings
 from morse_core.text import one_line
 
 PATH = ".morse/fleet.toml"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from morse_core import names, service
+from morse_core.config.settings import Settings, full_path, without_database_url
 from morse_core.errors import InputError, MorseError, NameTakenError
 from morse_core.fleet import file, terminals, windows, worktrees
 from morse_core.fleet.file import Entry
@@ -17,7 +18,6 @@ from morse_core.fleet.tmux import Server
 from morse_core.harnesses import adapters
 from morse_core.harnesses.launching import joining
 from morse_core.service.interfaces import Room
-from morse_core.settings import Settings, full_path, without_database_url
 
 _PATIENCE_SECONDS = 60
 # A harness that asks a question shows the same at two looks. One that is only slow does not.

@@ -5,11 +5,11 @@ from pathlib import Path
 import tomlkit
 
 from morse_core import names
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.fleet import file
 from morse_core.harnesses import adapters, programs
 from morse_core.harnesses.roles import finder
-from morse_core.settings import Settings
 
 _FEWEST_PEERS, _MOST_PEERS = 2, 4
 _LEADS_PROMPT = "Ask the operator what to work on, then split it into tasks for your peers."

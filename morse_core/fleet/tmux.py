@@ -6,10 +6,10 @@ import subprocess
 from typing import Self
 
 from morse_core import names
+from morse_core.config.settings import Settings
 from morse_core.errors import MorseError
 from morse_core.harnesses import programs
 from morse_core.service.interfaces import Room
-from morse_core.settings import Settings
 from morse_core.text import one_line
 
 SESSION = "fleet"

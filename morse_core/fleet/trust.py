@@ -4,8 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from morse_core.config.settings import Settings, make_private_folder
 from morse_core.fleet.file import Fleet
-from morse_core.settings import Settings, make_private_folder
 
 
 def is_granted(fleet: Fleet, settings: Settings) -> bool:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from morse_core.config.settings import make_private_folder
 from morse_core.fleet import pane
 from morse_core.fleet.terminals import LEAVE_KEY, Terminal
 from morse_core.fleet.tmux import SESSION, Server, TmuxError
-from morse_core.settings import make_private_folder
 
 _OPTIONS = {
     "remain-on-exit": "on",

@@ -4,9 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from morse_core import location
+from morse_core.config import location
+from morse_core.config.settings import Settings, without_database_url
 from morse_core.errors import InputError
-from morse_core.settings import Settings, without_database_url
 from morse_core.text import one_line
 
 FOLDER = ".morse/worktrees"

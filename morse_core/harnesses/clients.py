@@ -4,8 +4,8 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
+from morse_core.config.settings import DEFAULT_PARK_SECONDS, Settings
 from morse_core.harnesses import adapters
-from morse_core.settings import DEFAULT_PARK_SECONDS, Settings
 
 _MARGIN_SECONDS = 10
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from morse_core.settings import DEFAULT_PARK_SECONDS
+from morse_core.config.settings import DEFAULT_PARK_SECONDS
 
 LIFTED_TIMEOUT_SECONDS = 86_400
 """The tool timeout that morse configures, so that the harness does not cut a park short."""

@@ -6,8 +6,8 @@ import shlex
 import shutil
 import subprocess
 
+from morse_core.config.settings import Settings
 from morse_core.harnesses.info import Version
-from morse_core.settings import Settings
 
 _VERSION_PATIENCE_SECONDS = 20
 

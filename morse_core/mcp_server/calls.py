@@ -9,8 +9,8 @@ import itertools
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from morse_core.api.handover import Unconfirmed
 from morse_core.errors import MorseError
-from morse_core.handover import Unconfirmed
 from morse_core.harnesses import clients
 from morse_core.harnesses.clients import Client
 from morse_core.mcp_server.schemas import PARKING_TOOLS, TOOLS

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from morse_core.mcp_server import fitting, shapes
-from morse_core.mcp_server.shapes import Shape
+from morse_core.api import shapes
+from morse_core.api.shapes import Shape
+from morse_core.mcp_server import fitting
 from morse_core.model import Agent
 
 Told = dict[str, Agent | None]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from morse_core.mcp_server.shapes import Shape
+from morse_core.api.shapes import Shape
 from morse_core.rules.paging import weight
 
 ROSTER_BESIDE_MAIL = 12_000

@@ -7,7 +7,8 @@ import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from morse_core import repository, service
+from morse_core import service
+from morse_core.config import repository
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.mcp_server.transport import Transport

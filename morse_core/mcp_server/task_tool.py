@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from morse_core.api import shapes
+from morse_core.api.member import Member
+from morse_core.api.shapes import Shape
 from morse_core.errors import InputError
-from morse_core.mcp_server import fitting, shapes
+from morse_core.mcp_server import fitting
 from morse_core.mcp_server.schemas import TASK_ARGUMENTS
-from morse_core.mcp_server.shapes import Shape
-from morse_core.member import Member
 from morse_core.rules.paging import RESULT_PAGE
 from morse_core.service.interfaces import Queries
 from morse_core.text import one_line

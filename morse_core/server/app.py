@@ -17,15 +17,15 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
 
 from morse_core import limits, names
-from morse_core.clock import Clock, system_clock
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError, MorseError
 from morse_core.server import permissions
-from morse_core.server.hub import Hub, refusal
 from morse_core.server.keepalive import WebSocketProtocol
 from morse_core.server.sockets import Sockets
+from morse_core.server.state import Hub, refusal
 from morse_core.server.streamable import Streamable
-from morse_core.service.local.host import Host
-from morse_core.settings import Settings
+from morse_core.service.direct.host import Host
+from morse_core.system.clock import Clock, system_clock
 
 # With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s.
 _PING_SECONDS, _PONG_SECONDS = 10, 6

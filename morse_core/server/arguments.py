@@ -8,9 +8,9 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from morse_core import limits, names
+from morse_core.config.settings import Profile
 from morse_core.errors import InputError
 from morse_core.service import interfaces
-from morse_core.settings import Profile
 from morse_core.text import one_line
 from morse_core.values import IdRange
 

@@ -7,9 +7,9 @@ from typing import Any
 from morse_core import limits, names
 from morse_core.errors import InputError, RefusedError
 from morse_core.server import admission, arguments, permissions
-from morse_core.service.local.client import current_request
-from morse_core.service.local.members import LocalParticipant
-from morse_core.service.local.room import LocalRoom
+from morse_core.service.direct.client import current_request
+from morse_core.service.direct.members import LocalParticipant
+from morse_core.service.direct.room import LocalRoom
 from morse_core.text import one_line
 from morse_core.values import MemberSpec, Token
 

@@ -12,10 +12,10 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from morse_core import __version__, limits
 from morse_core.errors import InputError, MorseError, RefusedError
 from morse_core.server import admission, arguments, permissions
-from morse_core.server.hub import Hub, refusal
 from morse_core.server.operations import Frame, Name, Operations
+from morse_core.server.state import Hub, refusal
 from morse_core.service import codec
-from morse_core.service.local.client import Remote, Request, current_request
+from morse_core.service.direct.client import Remote, Request, current_request
 from morse_core.text import one_line
 from morse_core.values import Token
 

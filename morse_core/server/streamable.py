@@ -18,14 +18,14 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from morse_core import limits
+from morse_core.config.settings import Settings
 from morse_core.errors import MorseError, RefusedError
 from morse_core.mcp_server import sdk, transport
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.toolbox import Toolbox
-from morse_core.processes import this_host
-from morse_core.server.hub import Hub, refusal
-from morse_core.service.local.client import Remote
-from morse_core.settings import Settings
+from morse_core.server.state import Hub, refusal
+from morse_core.service.direct.client import Remote
+from morse_core.system.processes import this_host
 from morse_core.values import Token
 
 _REFRESH_SECONDS = 240

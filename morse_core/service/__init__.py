@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from morse_core.clock import Clock, system_clock
+from morse_core.config.location import Location, locate
+from morse_core.config.settings import Settings, full_path, is_url, store_at
 from morse_core.errors import InputError
-from morse_core.location import Location, locate
 from morse_core.service import credentials
-from morse_core.settings import Settings, full_path, is_url, store_at
+from morse_core.system.clock import Clock, system_clock
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Room
@@ -44,7 +44,7 @@ def connect(
         from morse_core.service.remote.room import RemoteRoom
 
         return RemoteRoom(settings, location, login)
-    from morse_core.service.local.room import LocalRoom
+    from morse_core.service.direct.room import LocalRoom
 
     store = store_at(os.fspath(path)) if path else settings.store
     if not isinstance(store, Path):
@@ -66,7 +66,7 @@ def variables_for(room: "Room") -> dict[str, str]:
 
 def migrate(url: str, on_progress: Callable[[str, int, int], None]) -> dict[str, int]:
     """Copies the local store into an empty PostgreSQL database. Returns each table's rows."""
-    from morse_core.service.local import migration
+    from morse_core.service.direct import migration
 
     return migration.migrate(Settings().store, url, on_progress)
 

@@ -9,8 +9,8 @@ import json
 from typing import Any
 
 from morse_core import errors, model, values
+from morse_core.config.settings import Profile
 from morse_core.rules.notices import Notice, Stop
-from morse_core.settings import Profile
 
 PROTOCOL = 1
 """Raised whenever a client or server of the version before could misread a frame."""

@@ -9,9 +9,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from morse_core.config.location import locate
+from morse_core.config.settings import Settings, full_path, make_private_folder
 from morse_core.errors import InputError
-from morse_core.location import locate
-from morse_core.settings import Settings, full_path, make_private_folder
 from morse_core.text import one_line
 
 LAUNCH_TOKEN_FILE = "token"

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Protocol, Self
 
+from morse_core.config.settings import Profile, Settings
 from morse_core.model import (
     Agent,
     Answer,
@@ -25,7 +26,6 @@ from morse_core.model import (
     Wake,
 )
 from morse_core.rules.notices import Notice, Stop
-from morse_core.settings import Profile, Settings
 from morse_core.values import (
     Board,
     Deleted,

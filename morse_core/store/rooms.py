@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 from morse_core import limits, names
-from morse_core.location import Location
+from morse_core.config.location import Location
 from morse_core.store.transaction import Transaction
 from morse_core.values import RoomSummary
 

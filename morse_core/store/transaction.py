@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
-from morse_core.clock import Moment
+from morse_core.system.clock import Moment
 
 _READS = ("SELECT", "WITH", "PRAGMA", "SET")
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1024

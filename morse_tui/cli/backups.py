@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from morse_core.settings import Settings
+from morse_core.config.settings import Settings
 from morse_core.text import count_of
 from morse_tui.cli.common import Json, Toon, run
 from morse_tui.cli.output import Block, Output

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from morse_core import Member, limits, names, repository, service
+from morse_core import Member, limits, names, service
+from morse_core.config import repository
+from morse_core.config.settings import Profile, Settings
 from morse_core.errors import InputError, StoreError
-from morse_core.settings import Profile, Settings
 from morse_tui.cli import complain, event_loop
 from morse_tui.cli.output import Output
 from morse_tui.cli.progress import Stages

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
 from morse_core.text import count_of, one_line
 from morse_core.values import BusyThread, Digest, StatusChange
 from morse_tui.cli import display, needs

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from morse_core import Agent, Message, Receipt, Sent, Task
-from morse_core.clock import age_of
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
 from morse_core.rules.tasks import standing
+from morse_core.system.clock import age_of
 from morse_core.text import count_of, one_line
 from morse_tui import formatting
 from morse_tui.cli.output import Block, Quote, Span, Table

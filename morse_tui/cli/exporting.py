@@ -11,8 +11,8 @@ from typing import Annotated, Literal
 import typer
 
 from morse_core import Receipt, Task
+from morse_core.api import shapes
 from morse_core.errors import InputError, MorseError
-from morse_core.mcp_server import shapes
 from morse_core.service import procedures
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of, one_line, visible

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from morse_core import repository
-from morse_core.clock import age_of
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
+from morse_core.config import repository
+from morse_core.system.clock import age_of
 from morse_core.text import one_line
 from morse_core.values import FileUse
 from morse_tui import formatting

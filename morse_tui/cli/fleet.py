@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from morse_core import names
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError, NameTakenError, NotFoundError
 from morse_core.fleet import ending, file, starting, template, terminals, tmux, trust
 from morse_core.fleet.file import Entry, Fleet
@@ -20,7 +21,6 @@ from morse_core.harnesses.launching import joining
 from morse_core.harnesses.launching.launch import check_platform
 from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
-from morse_core.settings import Settings
 from morse_core.text import visible
 from morse_tui.cli import ERROR, complain, display, fleet_progress
 from morse_tui.cli.common import As, Json, agent_named, run

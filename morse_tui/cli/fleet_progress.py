@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from morse_core.api import shapes
 from morse_core.fleet import starting
 from morse_core.fleet.starting import Outcome, Start
-from morse_core.mcp_server import shapes
 from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE, display
 from morse_tui.cli.common import run

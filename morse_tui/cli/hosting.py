@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from morse_core import service
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError
-from morse_core.settings import Settings
 from morse_core.text import count_of
 from morse_tui.cli.common import Json, Toon
 from morse_tui.cli.output import Output, write

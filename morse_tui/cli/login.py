@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from morse_core import service
+from morse_core.config.settings import Settings
 from morse_core.service import credentials
-from morse_core.settings import Settings
 from morse_core.text import one_line
 from morse_tui.cli.output import write
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from morse_core import Counters, names
-from morse_core.clock import age_of
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
 from morse_core.service.interfaces import Room
+from morse_core.system.clock import age_of
 from morse_tui import formatting
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, agent_named, run_look

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from morse_core import names
+from morse_core.api import shapes
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError
-from morse_core.mcp_server import fitting, shapes
+from morse_core.mcp_server import fitting
 from morse_core.service.interfaces import Room
-from morse_core.settings import Settings
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, Toon, record_worktree, run, speaker
 from morse_tui.cli.output import Block, Output, Table, next_command

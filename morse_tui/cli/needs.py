@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
 from morse_core.model import Stall
 from morse_core.text import one_line
 from morse_core.values import Overview, Question

@@ -9,10 +9,10 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from morse_core import Member
+from morse_core.api import shapes
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError, MorseError
-from morse_core.mcp_server import shapes
 from morse_core.rules.notices import Stop
-from morse_core.settings import Settings
 from morse_core.text import count_of, one_line, visible
 from morse_tui.cli import command_line, silence
 

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from morse_core import Message, Task, limits
+from morse_core.api import shapes
 from morse_core.errors import InputError
-from morse_core.mcp_server import shapes
 from morse_core.service import procedures
 from morse_core.service.interfaces import Room
 from morse_core.values import Entry, Filter, IdRange, latest

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from morse_core.config.settings import Settings
 from morse_core.harnesses.roles import finder
-from morse_core.settings import Settings
 from morse_core.text import one_line
 from morse_tui.cli.common import Json, Toon
 from morse_tui.cli.joining import NoPlugins

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from morse_core import Task
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of
 from morse_core.values import Overview

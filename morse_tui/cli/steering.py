@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from morse_core import names
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
 from morse_core.service.interfaces import Operator, Room
 from morse_tui.cli import display
 from morse_tui.cli.common import As, Json, To, Toon, body_of, participant, run

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from morse_core import Member, MorseError, Task, limits
+from morse_core.api import shapes
 from morse_core.errors import InputError
-from morse_core.mcp_server import shapes
 from morse_core.rules.tasks import standing
 from morse_core.service.interfaces import Room
 from morse_core.text import one_line

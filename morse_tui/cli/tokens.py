@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from morse_core import names
-from morse_core.mcp_server import shapes
+from morse_core.api import shapes
+from morse_core.config.settings import Settings
 from morse_core.service import procedures
-from morse_core.settings import Settings
 from morse_core.text import count_of
 from morse_core.values import Token
 from morse_tui.cli import periods

@@ -11,8 +11,8 @@ from textual.containers import Horizontal
 from textual.message import Message as Event
 from textual.widgets import Static, TextArea
 
+from morse_core.api.member import Member
 from morse_core.errors import MorseError
-from morse_core.member import Member
 from morse_core.model import Agent, Receipt, Sent
 from morse_core.service.interfaces import Queries
 from morse_core.text import visible

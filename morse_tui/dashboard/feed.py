@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Coroutine, Hashable
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, Protocol
 
+from morse_core.api.member import Member
 from morse_core.errors import MorseError
-from morse_core.member import Member
 from morse_core.model import Stall
 from morse_core.rules.stalls import PERMISSION_SECONDS
 from morse_core.service.alerts import Alert, Alerts

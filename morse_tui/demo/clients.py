@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from morse_core import __version__, service
-from morse_core.clock import Clock
 from morse_core.errors import MorseError
 from morse_core.harnesses.clients import Client
 from morse_core.mcp_server.toolbox import Call, Toolbox
+from morse_core.system.clock import Clock
 
 Result = dict[str, Any]
 

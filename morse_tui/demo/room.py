@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
 from morse_core import service
-from morse_core.clock import Moment, system_clock
 from morse_core.errors import MorseError
 from morse_core.service.interfaces import Room
+from morse_core.system.clock import Moment, system_clock
 from morse_tui.demo.agent import ScriptedAgent
 from morse_tui.demo.clients import InProcessClient, SubprocessClient, ToolClient
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.fleet import file, template, worktrees
 from morse_core.fleet.file import Entry
-from morse_core.settings import Settings
 from tests.harnesses.workspace import save
 
 CLEAN = '[agents.api]\nharness = "codex"\nprompt = """a\nb"""\n[agents.web]\ncount = 2\n'

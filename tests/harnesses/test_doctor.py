@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from morse_core import disks
+from morse_core.system import disks
 from tests.harnesses.workspace import save
 
 

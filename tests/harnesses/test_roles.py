@@ -3,8 +3,8 @@ import os
 import pytest
 
 from morse_core import InputError
+from morse_core.config.settings import Profile, Settings
 from morse_core.harnesses.roles import finder
-from morse_core.settings import Profile, Settings
 from tests.harnesses.workspace import save
 from tests.test_rooms import git, repository
 

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from morse_core.config.settings import Settings
 from morse_core.harnesses.adapters import NAMES
-from morse_core.settings import Settings
 from morse_tui.cli import MORSE
 from tests.support import PATIENCE
 

@@ -9,9 +9,11 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from morse_core.clock import Moment
 from morse_core.rules import attention, tasks
-from morse_core.store import board, counters, handovers, notices, offers
+from morse_core.store.attention import counters, notices
+from morse_core.store.mail import handovers
+from morse_core.store.work import board, offers
+from morse_core.system.clock import Moment
 from tests.model.machine import RoomMachine
 from tests.model.task_machine import TaskMachine
 

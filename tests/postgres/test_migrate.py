@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from morse_core import StoreError
-from morse_core.service.local import migration
+from morse_core.service.direct import migration
 from tests.released.test_released import STORES
 from tests.support import Room, bodies
 

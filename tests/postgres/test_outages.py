@@ -7,7 +7,7 @@ import urllib.request
 import pytest
 
 from morse_core import Mailbox, StoreError
-from morse_core.store.postgres import database as engine
+from morse_core.store.engines.postgres import database as engine
 from tests.proxy import Proxy
 from tests.support import PATIENCE, bodies, database_of, eventually, parked
 

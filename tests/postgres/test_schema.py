@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from morse_core import InputError, Mailbox
-from morse_core.store.postgres.copying import OWN_TABLES
+from morse_core.store.engines.postgres.copying import OWN_TABLES
 from tests.support import Room, bodies
 
 

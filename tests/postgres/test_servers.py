@@ -9,9 +9,9 @@ import pytest
 
 from morse_core import Mailbox, MorseError, NameTakenError
 from morse_core.mcp_server.toolbox import Toolbox
-from morse_core.store import bell
-from morse_core.store.postgres import database, pool
-from morse_core.store.postgres.transaction import lock_key
+from morse_core.store.engines import bell
+from morse_core.store.engines.postgres import database, pool
+from morse_core.store.engines.postgres.transaction import lock_key
 from morse_core.values import Filter, IdRange
 from tests.proxy import Proxy
 from tests.server.test_http import Caller, signed

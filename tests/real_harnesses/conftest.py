@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
+from morse_core.config.settings import Settings
 from morse_core.harnesses.hooks import error_log
-from morse_core.settings import Settings
 from tests.real_harnesses.testbed import LINK, Testbed
 
 

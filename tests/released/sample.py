@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from morse_core import Mailbox
-from morse_core.location import Location
-from morse_core.store.sqlite import schema
+from morse_core.config.location import Location
+from morse_core.store.engines.sqlite import schema
 from tests.support import Clock, service_of
 
 ORIGIN = b"/projects/shop"

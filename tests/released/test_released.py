@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from morse_core import Mailbox
-from morse_core.location import Location
-from morse_core.store.sqlite import schema
+from morse_core.config.location import Location
+from morse_core.store.engines.sqlite import schema
 from tests.released import sample, surface
 from tests.support import bodies, service_of
 

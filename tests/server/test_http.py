@@ -62,7 +62,7 @@ async def test_the_sdks_own_client_exchanges_mail(served, web):
 
 
 async def test_a_read_is_final_only_at_the_next_request(served, bare, web, room, monkeypatch):
-    monkeypatch.setattr("morse_core.handover.FINAL_AFTER_SECONDS", 0)
+    monkeypatch.setattr("morse_core.api.handover.FINAL_AFTER_SECONDS", 0)
     await bare("register")
     await web.send("bare", "first"), await bare("inbox")
     await web.send("bare", "second"), await bare("inbox")

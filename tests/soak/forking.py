@@ -20,7 +20,7 @@ from morse_tui import cli
 from tests.support import Server, eventually
 
 _HEAVY_MODULES = ("morse_core.mcp_server.server", "morse_core.service.remote.room")
-_HEAVY_LOCAL_MODULES = ("morse_core.mcp_server.sdk", "morse_core.service.local.room")
+_HEAVY_LOCAL_MODULES = ("morse_core.mcp_server.sdk", "morse_core.service.direct.room")
 
 
 class Forker:

@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from morse_core.config.settings import Settings
 from morse_core.errors import MorseError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, SERVER_VARIABLES
-from morse_core.settings import Settings
 
 if TYPE_CHECKING:
     from morse_core.harnesses.init.project_file import ProjectFile

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morse_core import service
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import adapters
 from morse_core.harnesses.hooks import ownership
 from morse_core.harnesses.hooks.event import Hook
 from morse_core.harnesses.info import HarnessInfo
-from morse_core.settings import Settings
 from morse_core.text import one_line
 
 _LOCK_PATIENCE_SECONDS = 1.0

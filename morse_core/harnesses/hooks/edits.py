@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from morse_core import location, repository
+from morse_core.config import location, repository
 from morse_core.harnesses.info import HarnessInfo
 
 if TYPE_CHECKING:

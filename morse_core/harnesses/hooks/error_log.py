@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from morse_core.config.settings import Settings, make_private_folder
 from morse_core.errors import MorseError
-from morse_core.settings import Settings, make_private_folder
 from morse_core.text import one_line
 
 RECENT_SECONDS = 24 * 3600

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morse_core import names
-from morse_core.settings import Settings, make_private_folder
+from morse_core.config.settings import Settings, make_private_folder
 
 _OWNER_FILE = "owner.json"
 _CONVERSATION_FILE = "conversation.json"

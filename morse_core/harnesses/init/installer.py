@@ -11,12 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.harnesses import documents, programs
 from morse_core.harnesses.documents import Document
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.init.project_file import ProjectFile, Table
-from morse_core.settings import Settings
 
 _OUR_HOOK = re.compile(r"morse.* hook \w+ --project$")
 

@@ -12,6 +12,7 @@ from typing import NamedTuple, NoReturn
 from filelock import FileLock
 
 from morse_core import names, service
+from morse_core.config.settings import Profile, make_private_folder, without_database_url
 from morse_core.errors import InputError
 from morse_core.harnesses import adapters, documents, programs, prompt
 from morse_core.harnesses.harness import Harness
@@ -23,7 +24,6 @@ from morse_core.harnesses.launching.launch import Launch, check_platform
 from morse_core.harnesses.roles import finder
 from morse_core.harnesses.roles.files import Role
 from morse_core.service.interfaces import Room
-from morse_core.settings import Profile, make_private_folder, without_database_url
 from morse_core.values import Process
 
 REPORT = "MORSE_REPORT"

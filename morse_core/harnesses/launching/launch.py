@@ -4,13 +4,13 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.harnesses import programs, prompt
 from morse_core.harnesses.hooks import ownership
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, HarnessInfo, dotted
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.roles.files import Role
-from morse_core.settings import Settings
 
 AGENT_COMMANDS = (
     *("register", "roster", "send", "ask", "reply", "wait", "inbox"),

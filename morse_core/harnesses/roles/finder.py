@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morse_core import names
+from morse_core.config.location import checkout, repository_root
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.harnesses.roles import files
 from morse_core.harnesses.roles.files import Role
-from morse_core.location import checkout, repository_root
-from morse_core.settings import Settings
 
 _OWN_FOLDER = ".morse/roles"
 _TEMPLATE = """\

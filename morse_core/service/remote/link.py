@@ -18,8 +18,8 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 
 from morse_core import __version__, limits
 from morse_core.errors import InputError, MorseError, RefusedError, UnreachableError
-from morse_core.processes import this_host
 from morse_core.service import codec
+from morse_core.system.processes import this_host
 from morse_core.text import one_line
 
 PATIENCE_SECONDS = 30.0

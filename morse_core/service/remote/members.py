@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
+from morse_core.config.settings import Profile, Settings
 from morse_core.errors import UnreachableError
 from morse_core.model import Agent, has_mail
 from morse_core.names import left
 from morse_core.service.remote.link import Frame, Link
 from morse_core.service.remote.proxy import Proxy
-from morse_core.settings import Profile, Settings
 from morse_core.values import MemberSpec, Standing
 
 _KEPT_REMEMBERED = 8

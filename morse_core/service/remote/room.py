@@ -10,15 +10,16 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from morse_core import clock, names
+from morse_core import names
+from morse_core.config.location import Location, locate
+from morse_core.config.settings import SHARED_WITH_A_SERVER, Profile, Settings
 from morse_core.errors import MorseError, StoreError
-from morse_core.location import Location, locate
 from morse_core.service import credentials, procedures
 from morse_core.service.credentials import Login
 from morse_core.service.remote.link import Frame, Link
 from morse_core.service.remote.members import RemoteParticipant
 from morse_core.service.remote.proxy import Proxy
-from morse_core.settings import SHARED_WITH_A_SERVER, Profile, Settings
+from morse_core.system import clock
 from morse_core.values import Deleted, MemberSpec, Plan, Process
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ class RemoteRoom:
         return self._token if is_theirs else None
 
     async def check_name(self, name: str, last_launch: Process | None, *, make_room: bool) -> str:
-        from morse_core.processes import is_running
+        from morse_core.system.processes import is_running
 
         is_other = last_launch and last_launch.pid != os.getpid() and is_running(*last_launch)
         if last_launch and is_other:

@@ -1,0 +1,140 @@
+"""The way in for a Python program: one room of one store."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+from morse_core import service
+from morse_core.api.handover import Unconfirmed
+from morse_core.api.member import Member
+from morse_core.config.settings import Profile
+from morse_core.model import Agent, Counters, Message, Task
+from morse_core.system.clock import Clock, system_clock
+from morse_core.values import Digest, FileUse, Filter, Overview, latest
+
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Participant, Queries
+
+
+class Mailbox:
+    """Use it as `async with Mailbox() as mailbox`. Its own methods only look: no receipt moves.
+
+    `room`, and `path` or a server's `url` and `token`, default to what the commands would use, as
+    read from `environ`.
+    """
+
+    def __init__(
+        self,
+        room: str | None = None,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        environ: Mapping[str, str] | None = None,
+        clock: Clock = system_clock,
+        url: str | None = None,
+        token: str | None = None,
+    ) -> None:
+        self._room = service.connect(
+            room, path=path, environ=environ, clock=clock, url=url, token=token
+        )
+        self._name: str | None = None
+        self._unconfirmed: dict[Participant, Unconfirmed] = {}
+
+    @property
+    def room(self) -> str:
+        """The room's name. After the first call, a repository's namesake has its suffix."""
+        known = (participant.standing.room for participant in self._unconfirmed)
+        return next(filter(None, known), self._name or self._room.given_name)
+
+    @property
+    def path(self) -> Path:
+        return self._room.path
+
+    async def __aenter__(self) -> Self:
+        await self._room.__aenter__()
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        succeeded = error is None or (isinstance(error, SystemExit) and not error.code)
+        await (self.close() if succeeded else self._room.close())
+
+    async def close(self) -> None:
+        """Makes every read final, and takes the members that joined offline."""
+        for unconfirmed in self._unconfirmed.values():
+            unconfirmed.confirm()
+        await self._room.close()
+
+    async def join(
+        self,
+        name: str,
+        *,
+        role: str | None = None,
+        description: str | None = None,
+        skills: str | Iterable[str] | None = None,
+        harness: str | None = None,
+    ) -> Member:
+        """Joins as an agent, and holds the name until `leave` or `close`."""
+        profile = Profile.checked(role, description, skills, harness)
+        participant = await self._room.join(name, profile)
+        self._unconfirmed = {p: u for p, u in self._unconfirmed.items() if not p.is_closed}
+        return self._member(participant)
+
+    def acting_as(self, name: str | None = None) -> Member:
+        """Speaks for a name without holding it, as a command does. By default, the operator's."""
+        return self._member(self._room.act_as(name))
+
+    async def roster(self) -> list[Agent]:
+        return await (await self._queries()).roster()
+
+    async def overview(self) -> Overview:
+        """How the room stands, and what needs a person in any room."""
+        return await (await self._queries()).overview()
+
+    async def digest(self, *, within: float | None = None) -> Digest:
+        """What happened in the last so many seconds; by default, since the person left off."""
+        return await (await self._queries()).digest(within)
+
+    async def history(
+        self,
+        *,
+        limit: int = 20,
+        query: str | None = None,
+        sender: str | None = None,
+        within: float | None = None,
+    ) -> list[Message]:
+        """The latest messages, oldest first. With a `query`, those that hold all of its words.
+
+        `within` keeps to the last so many seconds.
+        """
+        chosen, span = Filter(query=query, sender=sender, within=within), latest(limit)
+        return await (await self._queries()).messages(chosen, span)
+
+    async def thread(self, thread_id: str) -> list[Message]:
+        return await (await self._queries()).thread(thread_id)
+
+    async def message(self, message_id: int) -> Message:
+        return await (await self._queries()).message(message_id)
+
+    async def tasks(
+        self, *, finished: bool = False, after: int = 0, limit: int = 100
+    ) -> list[Task]:
+        """A page of the unfinished tasks, or with `finished` of all, from just after an id."""
+        return await (await self._queries()).tasks(finished=finished, after=after, limit=limit)
+
+    async def files(self, *paths: str) -> list[FileUse]:
+        """Who holds or has edited these, given from the repository's root. By default, any file."""
+        return await (await self._queries()).files(paths or None)
+
+    async def counters(self) -> Counters:
+        return await (await self._queries()).counters()
+
+    def _member(self, participant: "Participant") -> Member:
+        unconfirmed = self._unconfirmed.setdefault(participant, Unconfirmed())
+        return Member(participant, self._room.settings, unconfirmed)
+
+    async def _queries(self) -> "Queries":
+        self._name = self._name or await self._room.name()
+        return self._room.queries

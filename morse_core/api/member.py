@@ -1,0 +1,256 @@
+"""One voice in a room: what an agent, a command or the person can do."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from morse_core import limits, names
+from morse_core.api.handover import Handover, TrackedHandover, Unconfirmed
+from morse_core.config import repository
+from morse_core.config.settings import Profile, Settings
+from morse_core.errors import InputError
+from morse_core.model import (
+    Agent,
+    Answer,
+    Finished,
+    Message,
+    Mute,
+    Receipt,
+    Sent,
+    Task,
+    Wake,
+    has_mail,
+)
+from morse_core.values import NewTask
+
+if TYPE_CHECKING:
+    from morse_core.service.interfaces import Participant
+
+To = str | Iterable[str]
+Mail = TypeVar("Mail", Answer, Wake, list[Message])
+
+
+class Member:
+    """Made by `Mailbox.join` or `Mailbox.acting_as`. Calls may overlap."""
+
+    def __init__(
+        self, participant: "Participant", settings: Settings, unconfirmed: Unconfirmed | None = None
+    ) -> None:
+        self._participant, self._settings = participant, settings
+        self._unconfirmed = unconfirmed or Unconfirmed()
+
+    @property
+    def name(self) -> str:
+        return self._participant.standing.name
+
+    @property
+    def unread(self) -> int:
+        """How much mail was still waiting after the latest call."""
+        return self._participant.standing.unread
+
+    @property
+    def stopped(self) -> str | bool:
+        """If the person had stopped it as of the latest call: their note, or `True`."""
+        return self._participant.standing.stopped
+
+    def take_loop(self) -> str | None:
+        """The agent that this one keeps trading questions with. Each loop is returned once."""
+        return self._participant.take_loop()
+
+    async def register(
+        self,
+        *,
+        role: str | None = None,
+        description: str | None = None,
+        skills: str | Iterable[str] | None = None,
+    ) -> None:
+        """Updates the profile. What is not given stays as it is."""
+        await self._call().register(Profile.checked(role, description, skills))
+
+    async def send(
+        self,
+        to: To,
+        body: str,
+        *,
+        subject: str | None = None,
+        thread_id: str | None = None,
+        reply_to: int | None = None,
+        queue: bool = False,
+        now: bool = False,
+    ) -> Sent:
+        """Files a message exactly once, or raises and files nothing.
+
+        `to` takes names, patterns, `skill:TAG`, `role:NAME` and `*`. With `queue`, a name need not
+        have joined yet. With `now`, the operator cuts in between two tool calls.
+        """
+        return await self._call().send(
+            names.listed(to),
+            body,
+            subject=subject,
+            thread_id=thread_id,
+            reply_to=reply_to,
+            queue=queue,
+            now=now,
+        )
+
+    async def reply(
+        self, thread_id: str, body: str, *, to: To | None = None, now: bool = False
+    ) -> Sent:
+        """Writes on a thread: to the asker if an answer is owed, else to who wrote last."""
+        limits.checked_str("thread_id", thread_id)
+        recipients = None if to is None else names.listed(to)
+        return await self._call().send(recipients, body, thread_id=thread_id, now=now)
+
+    async def post_question(self, to: To, body: str, *, subject: str | None = None) -> Sent:
+        """Files an ask without parking. `wait_for_reply` collects the answer."""
+        return await self._call().send(names.listed(to), body, subject=subject, ask=True)
+
+    async def ask(
+        self,
+        to: To,
+        body: str,
+        *,
+        subject: str | None = None,
+        timeout: float | None = None,
+        handover: Handover | None = None,
+    ) -> Answer:
+        """Asks, and parks until the answer, other mail or the timeout."""
+        seconds = self._settings.park_seconds(timeout)
+        ask = partial(self._call().ask, names.listed(to), body, subject=subject, seconds=seconds)
+        return await self._receive(ask, handover)
+
+    async def wait(
+        self, *, timeout: float | None = None, handover: Handover | None = None
+    ) -> list[Message]:
+        """Parks until mail comes. Empty if the time ran out with nothing unread, or at a stop."""
+        return list((await self._park(timeout, handover, until_converged=False)).inbox)
+
+    async def park(self, *, timeout: float | None = None, handover: Handover | None = None) -> Wake:
+        """As `wait`, but it also ends when the room converges."""
+        return await self._park(timeout, handover, until_converged=True)
+
+    async def wait_for_reply(
+        self, thread_id: str, *, timeout: float | None = None, handover: Handover | None = None
+    ) -> Answer:
+        """Resumes an ask. An answer that came meanwhile is returned at once."""
+        limits.checked_str("thread_id", thread_id)
+        seconds = self._settings.park_seconds(timeout)
+        return await self._receive(
+            partial(self._call().park_on, thread_id, seconds=seconds), handover
+        )
+
+    async def inbox(self, *, handover: Handover | None = None) -> list[Message]:
+        """One page of unread mail, oldest first. `unread` says whether there is more."""
+        return await self._receive(self._call().inbox, handover)
+
+    def handover(self, *, size: int | None = None) -> Handover:
+        """With a `size`, the mail is cut to fit that many bytes of a result."""
+        return TrackedHandover(size, self._participant.settle)
+
+    async def set_status(self, status: str, note: str | None = None) -> list[Agent]:
+        """Sets `idle`, `working`, `blocked` or `done`. Returns who else is online and not done."""
+        return await self._call().set_status(status, note)
+
+    async def unread_from(self) -> list[str]:
+        """Who wrote the mail that is still unread."""
+        return await self._call().unread_from()
+
+    async def receipts(self, ids: Iterable[int] | None = None) -> list[Receipt]:
+        """One for each recipient of these messages, by default the member's last ten."""
+        if not isinstance(ids, Iterable | None):
+            raise InputError("The ids must be a list.")
+        return await self._call().receipts(None if ids is None else list(ids))
+
+    async def mute(
+        self,
+        *,
+        minutes: float,
+        sender: str | None = None,
+        thread_id: str | None = None,
+        agent: str | None = None,
+    ) -> list[Mute]:
+        """Files a sender's or a thread's chatter with no notice; 0 minutes lifts that.
+
+        The operator may do so for another `agent`. Returns the mutes in force.
+        """
+        return await self._call().mute(
+            minutes=minutes, sender=sender, thread_id=thread_id, agent=agent
+        )
+
+    async def add_task(
+        self,
+        title: str,
+        *,
+        body: str | None = None,
+        to: To | None = None,
+        after: Iterable[int] = (),
+        paths: str | Iterable[str] = (),
+    ) -> Task:
+        """`to` says who may take it. `paths` are gitignore patterns that its owner will hold."""
+        patterns = [
+            repository.as_pattern(limits.checked_str("path", p)) for p in names.listed(paths)
+        ]
+        if isinstance(after, str) or not isinstance(after, Iterable):
+            raise InputError("after must be a list of task ids.")
+        takers = () if to is None else tuple(names.listed(to))
+        return await self._call().tasks.add(NewTask(title, body, takers, (*after,), (*patterns,)))
+
+    async def take_task(self, task_id: int | None = None) -> Task | None:
+        """With no id: the oldest that it may take, or `None` if there is none."""
+        return await self._call().tasks.take(task_id)
+
+    async def finish_task(self, task_id: int, *, note: str | None = None) -> Finished:
+        return await self._call().tasks.finish(task_id, note)
+
+    async def drop_task(self, task_id: int, *, note: str | None = None) -> Task:
+        return await self._call().tasks.drop(task_id, note)
+
+    async def cancel_task(self, task_id: int, *, note: str | None = None) -> Task:
+        return await self._call().tasks.cancel(task_id, note)
+
+    async def stop(self, to: To, *, note: str | None = None) -> list[str]:
+        """For the operator: has their next tool call refused. Returns who is now stopped."""
+        return await self._call().operator.stop(names.listed(to), note)
+
+    async def resume(self, to: To, text: str | None = None) -> list[str]:
+        """For the operator: lifts a stop, and wakes with `text`. Returns who had been stopped."""
+        return (await self._call().operator.resume(names.listed(to), text)).agents
+
+    async def retire(self, name: str) -> None:
+        """For the operator: takes an offline agent off the roster. Its history and mail stay."""
+        await self._call().operator.retire(name)
+
+    async def dismiss(self, need: str, *, room: str | None = None) -> None:
+        """For the operator: dismisses the question or stall that has this id."""
+        await self._call().operator.dismiss(need, room)
+
+    async def leave(self) -> None:
+        """Goes offline now. The profile, status and mail stay for a return."""
+        await self._call().leave()
+
+    def _call(self) -> "Participant":
+        """Any call shows that the results of earlier ones arrived."""
+        self._unconfirmed.confirm()
+        return self._participant
+
+    async def _park(
+        self, timeout: float | None, handover: Handover | None, *, until_converged: bool
+    ) -> Wake:
+        seconds = self._settings.park_seconds(timeout)
+        park = partial(self._call().park, until_converged=until_converged, seconds=seconds)
+        return await self._receive(park, handover)
+
+    async def _receive(self, call: Callable[..., Awaitable[Mail]], given: Handover | None) -> Mail:
+        handover = given or self.handover()
+        if not isinstance(handover, TrackedHandover) or handover.settle != self._participant.settle:
+            raise InputError(f"This handover is not {self.name}'s. Use the member's own.")
+        handover.start()
+        try:
+            got = await call(handover=handover.number, size=handover.size)
+        except BaseException:
+            handover.finish("failure")
+            raise
+        handover.finish("mail" if has_mail(got) else "no mail")
+        if has_mail(got) and given is None:
+            self._unconfirmed.add(handover)
+        return got

@@ -1,0 +1,120 @@
+"""What all of a server's endpoints share: the store, who is signed in, and the limits."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse
+
+from morse_core.errors import MorseError, RefusedError, StoreError
+from morse_core.server.admission import Admission, TooManyError
+from morse_core.server.metrics import Metrics
+from morse_core.service import credentials
+from morse_core.service.direct.host import Host
+from morse_core.values import Token
+
+_CHECK_TOKENS_SECONDS = 2
+_MARK_USED_SECONDS = 60
+
+log = logging.getLogger("morse")
+
+
+class UnknownTokenError(RefusedError):
+    pass
+
+
+class Hub:
+    def __init__(self, host: Host) -> None:
+        self.host, self.admission, self.metrics = host, Admission(), Metrics()
+        self.stopping = asyncio.Event()
+        self._on_revoked: dict[Callable[[], object], int] = {}
+        self._used: set[int] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._store_error: str | None = None
+
+    async def sign_in(self, request: HTTPConnection) -> Token:
+        # Only a browser sends one, and morse has no page: so it is some other site's.
+        if "origin" in request.headers and not _is_own_origin(request):
+            raise RefusedError("Requests from another origin are not allowed.")
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        is_given = scheme.lower() == "bearer"
+        token = None
+        if is_given:
+            with self.logging_store_errors():
+                token = await self.host.token(credentials.digest(secret.strip()))
+        if token is None:
+            self.metrics.failed_sign_ins.inc()
+            self.admission.failed_sign_ins.count(request.client and request.client.host)
+            raise UnknownTokenError(
+                "The token is missing, unknown, expired or revoked. A person can issue one with "
+                "`morse token add`."
+            )
+        if time.time() - (token.used_at or 0) > _MARK_USED_SECONDS:
+            self._used.add(token.id)
+        return token
+
+    @contextmanager
+    def while_valid(self, token: Token, on_revoked: Callable[[], object]) -> Iterator[None]:
+        self._on_revoked[on_revoked] = token.id
+        try:
+            yield
+        finally:
+            self._on_revoked.pop(on_revoked, None)
+
+    @contextmanager
+    def logging_store_errors(self) -> Iterator[None]:
+        """For errors that no client may be told. Each is logged once, and so is the recovery."""
+        try:
+            yield
+        except StoreError as error:
+            if self._store_error != str(error):
+                self._store_error = str(error)
+                log.error(error)
+            raise
+        if self._store_error:
+            log.warning("The store can be used again.")
+            self._store_error = None
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
+        """For work that outlives a request, and ends with the server."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def watch_tokens(self) -> None:
+        """Another process may revoke one, so they are checked, all in one query."""
+        while True:
+            await asyncio.sleep(_CHECK_TOKENS_SECONDS)
+            with suppress(MorseError):
+                if watched := dict(self._on_revoked):
+                    with self.logging_store_errors():
+                        valid = await self.host.still_valid(set(watched.values()))
+                    for on_revoked, token_id in watched.items():
+                        if token_id not in valid and on_revoked in self._on_revoked:
+                            on_revoked()
+                if used := set(self._used):
+                    await self.host.mark_used(used)
+                    self._used -= used
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.host.close()
+
+
+def refusal(error: MorseError) -> PlainTextResponse:
+    if isinstance(error, UnknownTokenError):
+        return PlainTextResponse(str(error), 401, {"WWW-Authenticate": "Bearer"})
+    if isinstance(error, StoreError):  # its text has the store's path, and nobody is signed in yet
+        return PlainTextResponse("The server cannot use its store. Its log says why.", 503)
+    return PlainTextResponse(str(error), 429 if isinstance(error, TooManyError) else 403)
+
+
+def _is_own_origin(request: HTTPConnection) -> bool:
+    return request.headers["origin"].partition("://")[2] == request.headers.get("host")

@@ -1,0 +1,185 @@
+"""What one process's sessions in one room share: the database, a doorbell and a slow poll."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+from morse_core.config.location import Location
+from morse_core.errors import LockedError, MorseError, NameTakenError, StoreError
+from morse_core.store import rooms
+from morse_core.store.engines.bell import POLL_SECONDS, Bell
+from morse_core.store.engines.interface import Engine
+from morse_core.store.members import sessions
+from morse_core.store.transaction import Transaction
+
+BRIEF_PATIENCE_SECONDS = 0.1
+"""For a write that is only a side effect of looking, and must not hold the look up."""
+
+T = TypeVar("T")
+
+
+class OpenSession(Protocol):
+    async def restore(self) -> None:
+        """The store has been replaced."""
+
+    def shut(self) -> dict[str, list[int]]:
+        """Refuses further calls. Returns its token, if it has one, with its kept handovers."""
+
+
+class Connection:
+    def __init__(self, location: Location, database: Engine, *, of_server: bool = False) -> None:
+        self.location, self.database, self._of_server = location, database, of_server
+        self.sessions: set[OpenSession] = set()
+        self.will_be_closed = of_server
+        """By an `async with`, whose body may yet have its own clearing up to do."""
+        self.is_exiting = False
+        self._bell: Bell | None = None
+        self._unended: dict[str, list[int]] = {}
+        self._next_sweep = 0.0
+        self._polling: asyncio.Task[None] | None = None
+        self._closing: asyncio.Task[None] | None = None
+
+    @property
+    def bell(self) -> Bell:
+        """Made on first use, since a command that only sends needs none."""
+        if self._bell is None:
+            self._bell = self.database.new_bell(of_server=self._of_server)
+            self._polling = asyncio.create_task(self._keep_polling(self._bell))
+        return self._bell
+
+    async def run(
+        self,
+        work: Callable[[Transaction], T],
+        patience: float | None = None,
+        *,
+        is_change: bool = False,
+    ) -> T:
+        self.close_with_the_loop()
+        room = self.location.name
+        return await self.database.run(work, room=room, patience=patience, is_change=is_change)
+
+    async def in_room(
+        self,
+        work: Callable[[Transaction, int], T],
+        patience: float | None = None,
+        *,
+        is_change: bool = False,
+    ) -> T:
+        """Runs `work` with the room's id, without making the room or joining it."""
+        return await self.run(
+            lambda tx: work(tx, rooms.find(tx, self.location).id), patience, is_change=is_change
+        )
+
+    async def room_name(self) -> str:
+        if not self.database.exists():  # asking is no reason to create a store
+            return self.location.name
+        return await self.run(lambda tx: rooms.find(tx, self.location).name)
+
+    async def sweep(self) -> None:
+        """Logs the deaths that nobody has noticed. A locked or full store is still worth a look."""
+        with suppress(StoreError):
+            await self.in_room(sessions.sweep, BRIEF_PATIENCE_SECONDS)
+
+    def take_due_sweep(self) -> bool:
+        """True at most once in each poll's time, however many sessions ask."""
+        if is_due := time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + POLL_SECONDS
+        return is_due
+
+    async def end(
+        self, ending: Iterable[OpenSession], patience: float | None = None, *, how: str = "left"
+    ) -> None:
+        """Ends sessions. If the store cannot be written, their names are free all the same."""
+        for session in list(ending):
+            self.sessions.discard(session)
+            self._unended |= session.shut()
+        unended = dict(self._unended)
+
+        def end_all(tx: Transaction) -> None:
+            for token, kept in unended.items():
+                sessions.end(tx, token, kept=kept, how=how)
+
+        try:
+            with suppress(MorseError):
+                if unended and self.database.is_connected:
+                    await self.database.run(end_all, room=self.location.name, patience=patience)
+                self._unended = {t: kept for t, kept in self._unended.items() if t not in unended}
+        finally:
+            # The doorbell or the process would go on vouching for them. The poll tries again.
+            for token in () if self.is_exiting else unended.keys() & self._unended.keys():
+                self.database.mark_left(token)
+
+    async def close(self, patience: float | None = None, *, how: str = "left") -> None:
+        for task in filter(None, (self._polling, self._closing)):
+            task.cancel()
+        bell = self._bell
+        self._polling = self._closing = self._bell = None
+        self.will_be_closed = False
+        try:
+            await self.end(self.sessions, patience, how=how)
+        finally:
+            if bell:
+                bell.close()
+            await self.database.close()
+
+    def suspend(self) -> None:
+        """For a server that is stopping, and whose clients will come back to the next."""
+        if self._polling:
+            self._polling.cancel()
+        if self._bell:
+            self._bell.beat()
+            self._bell.close(remove=not self.sessions)
+        while self.sessions:  # their rows stay, for the clients to take over
+            self.sessions.pop().shut()
+
+    def close_with_the_loop(self) -> None:
+        """`asyncio.run` ends by cancelling every task. No doorbell or query may outlive that."""
+        if self._closing is None and not self.will_be_closed:
+            self._closing = asyncio.create_task(self._close_when_cancelled())
+
+    async def _close_when_cancelled(self) -> None:
+        try:
+            await asyncio.sleep(math.inf)
+        except asyncio.CancelledError:
+            if self._closing is asyncio.current_task() and not self.will_be_closed:
+                self._closing = None
+                await self.close()
+            raise
+
+    async def _keep_polling(self, bell: Bell) -> None:
+        """Covers lost rings, and mends what was removed, with one query for all the sessions."""
+        restored = 0
+        await asyncio.sleep(0.25)  # by when it is known whether there is a FIFO
+        while True:
+            bell.beat()
+            idle: set[str] = set()
+            with suppress(MorseError):  # each waiting call will meet the error, and report it
+                if self._unended:
+                    await self.end((), BRIEF_PATIENCE_SECONDS)
+                if bell.waiting or bell.was_restored:
+                    idle, bell.was_restored = await self._poll(bell), False
+            bell.wake(bell.waiting - idle)
+            with suppress(MorseError):
+                if restored != self.database.generation or not restored:
+                    for session in list(self.sessions):
+                        with suppress(NameTakenError):  # which its next call is told
+                            await session.restore()
+                    restored = self.database.generation
+            await asyncio.sleep(bell.poll_seconds)
+
+    async def _poll(self, bell: Bell) -> set[str]:
+        def poll(tx: Transaction, room_id: int) -> tuple[bool, set[str]]:
+            if sweeps := sessions.is_sweeper(tx, room_id, bell.name):
+                sessions.sweep(tx, room_id, bell.name)
+            return sweeps, sessions.with_nothing_to_do(tx, bell.name)
+
+        try:
+            swept, idle = await self.in_room(poll, BRIEF_PATIENCE_SECONDS)
+        except LockedError:
+            return await self.run(lambda tx: sessions.with_nothing_to_do(tx, bell.name))
+        if swept:
+            self._next_sweep = time.monotonic() + POLL_SECONDS
+        return idle

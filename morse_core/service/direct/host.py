@@ -1,0 +1,75 @@
+"""What a server's clients share: one engine, and a doorbell for each room."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from morse_core import names
+from morse_core.config.location import Location
+from morse_core.config.settings import SHARED_WITH_A_SERVER, DatabaseUrl, Settings
+from morse_core.service.direct.client import Client, Remote
+from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS, Connection
+from morse_core.service.direct.room import LocalRoom
+from morse_core.store.access import tokens
+from morse_core.store.attention import parks
+from morse_core.store.engines import interface
+from morse_core.store.members import agents
+from morse_core.store.transaction import Row, Transaction
+from morse_core.system.clock import Clock
+from morse_core.values import Token
+
+
+class Host:
+    def __init__(
+        self, store: Path | DatabaseUrl, clock: Clock, on_upgrade: interface.Progress | None
+    ) -> None:
+        self._database = interface.for_store(store, clock, on_upgrade)
+        self._connections: dict[str, Connection] = {}
+
+    def room_for(self, remote: Remote, wanted: str, environ: Mapping[str, str]) -> LocalRoom:
+        """The token fixes the room unless it is for all, and the name unless it is a person's."""
+        token = remote.token
+        given = {name: environ[name] for name in SHARED_WITH_A_SERVER if name in environ}
+        given["MORSE_OPERATOR"] = token.issued_by or ""
+        given["MORSE_OPERATOR" if token.is_person else "MORSE_AGENT"] = token.name
+        given |= {"MORSE_FORMAT": environ.get("MORSE_FORMAT", "")}
+        return LocalRoom(Client(self._connection(token.room or wanted), Settings(given), remote))
+
+    def own_room(self, name: str) -> LocalRoom:
+        """For the server's own looking."""
+        return LocalRoom(Client(self._connection(name), Settings({})))
+
+    async def token(self, digest: str) -> Token | None:
+        return await self._database.run(lambda tx: tokens.find(tx, digest))
+
+    async def still_valid(self, ids: Collection[int]) -> set[int]:
+        return await self._database.run(lambda tx: tokens.still_valid(tx, ids))
+
+    async def mark_used(self, ids: Collection[int]) -> None:
+        await self._database.run(
+            lambda tx: tokens.mark_used(tx, ids), patience=BRIEF_PATIENCE_SECONDS
+        )
+
+    async def abandon_other_parks(self, remote: Remote, prefix: str) -> None:
+        """Ends its agent's parks for the other clients whose ids begin with `prefix`."""
+
+        def is_other(session: Row) -> bool:
+            client: str = session["client"] or ""
+            return client.startswith(prefix) and not client.startswith(f"{remote.id} ")
+
+        def abandon(tx: Transaction, room_id: int) -> None:
+            if agent := agents.find(tx, room_id, remote.token.name):
+                parks.abandon(tx, agent, "command", only=is_other)
+
+        await self._connection(remote.token.room or "").in_room(abandon)
+
+    async def close(self) -> None:
+        """Sessions stay in the store, for their clients to take to the next server."""
+        for connection in self._connections.values():
+            connection.suspend()
+        await self._database.close()
+
+    def _connection(self, room: str) -> Connection:
+        name = names.room_name(room)
+        if (key := names.key(name)) not in self._connections:
+            self._connections[key] = Connection(Location(name), self._database, of_server=True)
+        return self._connections[key]

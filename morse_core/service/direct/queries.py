@@ -1,0 +1,237 @@
+"""`interfaces.Queries`, on a local store."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from morse_core import limits, names
+from morse_core.errors import InputError, LockedError, StoreError
+from morse_core.model import Agent, Counters, Message, Mute, Receipt, Stall, Task
+from morse_core.rules.paging import RESULT_PAGE
+from morse_core.service.direct.client import Client
+from morse_core.store import rooms
+from morse_core.store.attention import counters, mutes
+from morse_core.store.mail import log, messages
+from morse_core.store.members import agents, people, roster
+from morse_core.store.state import overview
+from morse_core.store.transaction import Transaction
+from morse_core.store.upkeep import pruning
+from morse_core.store.work import board, edits
+from morse_core.text import one_line
+from morse_core.values import (
+    Board,
+    Digest,
+    Entry,
+    Extent,
+    FileUse,
+    Filter,
+    Found,
+    IdRange,
+    LeftOff,
+    Overview,
+    RoomSummary,
+    latest,
+)
+
+_BATCH = 200
+_DAY_SECONDS = 86_400
+_LOCK_PROBE_SECONDS = 0.5
+
+
+class LocalQueries:
+    """Those that show presence or receipts sweep first, or the dead would pass for readers."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._connection = client, client.connection
+        self._read = client.connection.in_room
+
+    async def rooms(self) -> list[RoomSummary]:
+        def gather(tx: Transaction) -> list[RoomSummary]:
+            visible = {room.name for room in self._client.visible_rooms(tx)}
+            return [summary for summary in rooms.summaries(tx) if summary.name in visible]
+
+        return await self._connection.run(gather)
+
+    async def roster(self) -> list[Agent]:
+        await self._connection.sweep()
+        return await self._read(roster.everyone)
+
+    async def counters(self) -> Counters:
+        return await self._read(counters.totals)
+
+    async def overview(self, *, probe: bool = True) -> Overview:
+        def gather(tx: Transaction) -> Overview:
+            room = rooms.find(tx, self._connection.location)
+            return overview.gather(tx, room, self._client.visible_rooms(tx))
+
+        await self._connection.sweep()
+        found = await self._connection.run(gather)
+        return await self._with_locked(found) if probe else found
+
+    async def locked(self) -> Stall | None:
+        def revision(tx: Transaction) -> tuple[int, ...]:
+            return tx.revision(self._connection.location.name)
+
+        before = await self._connection.run(revision)
+        try:
+            await self._connection.run(lambda tx: tx.lock(), _LOCK_PROBE_SECONDS)
+        except LockedError:
+            if before != await self._connection.run(revision):  # others write, so it is only busy
+                return None
+            upkeep = self._connection.database.upkeep
+            holder = await upkeep.lock_holder(self._connection.location.name) or "another process"
+            text = f"The store is locked by {holder}, so no mail can be sent"
+        except StoreError as error:
+            text = str(error)
+        else:
+            return None
+        return Stall("locked", (), None, one_line(text), await self._connection.room_name())
+
+    async def digest(self, within: float | None) -> Digest:
+        def gather(tx: Transaction) -> Digest:
+            room = rooms.find(tx, self._connection.location)
+            if within is not None:
+                since = tx.now.wall - limits.checked_number("The age", within)
+            else:
+                since = people.left_off(tx, room.id, self._person).at or tx.now.wall - _DAY_SECONDS
+            return overview.digest(tx, room, self._client.visible_rooms(tx), since)
+
+        await self._connection.sweep()
+        found = await self._connection.run(gather)
+        return found._replace(overview=await self._with_locked(found.overview))
+
+    async def left_off(self) -> LeftOff:
+        return await self._read(lambda tx, room_id: people.left_off(tx, room_id, self._person))
+
+    async def everywhere(self, chosen: Filter, limit: int) -> list[Found]:
+        def gather(tx: Transaction) -> list[Found]:
+            span = latest(limit)
+            room_of = {
+                n: r.name
+                for r in self._client.visible_rooms(tx)
+                for n in log.ids(tx, r.id, chosen, span)
+            }
+            newest = sorted(room_of, reverse=True)[:limit]
+            return [Found(room_of[message.id], message) for message in log.load(tx, newest)]
+
+        return await self._connection.run(gather)
+
+    async def entries(
+        self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
+    ) -> list[Entry]:
+        await self._connection.sweep()
+        return await self._read(
+            lambda tx, room_id: _entries(
+                tx, room_id, log.ids(tx, room_id, chosen, span), body_bytes
+            )
+        )
+
+    async def messages(
+        self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
+    ) -> list[Message]:
+        return await self._read(lambda tx, room_id: log.read(tx, room_id, chosen, span, body_bytes))
+
+    async def ids(self, chosen: Filter, span: IdRange) -> list[int]:
+        return await self._read(lambda tx, room_id: log.ids(tx, room_id, chosen, span))
+
+    async def message(
+        self, message_id: int, *, thread_id: str | None = None, offset: int = 0
+    ) -> Message:
+        limits.checked_number("The message id", message_id, limits.LARGEST_ID)
+
+        def find(tx: Transaction, room_id: int) -> Message:
+            thread = messages.thread_of(tx, room_id, message_id)
+            if thread_id is not None and names.thread_number(thread_id) != thread:
+                right = names.thread_id(thread)
+                raise InputError(f"Message {message_id} is on thread {right}. Give that.")
+            return messages.load(tx, message_id)
+
+        message = await self._read(find)
+        limits.checked_number("offset", offset, len(message.body))
+        return dataclasses.replace(message, body=message.body[offset:])
+
+    async def thread(self, thread_id: str) -> list[Message]:
+        return await self._read(lambda tx, room: log.load(tx, log.thread(tx, room, thread_id)))
+
+    async def thread_page(self, thread_id: str, skip: int) -> tuple[list[Message], int]:
+        def gather(tx: Transaction, room_id: int) -> tuple[list[Message], int]:
+            ids = log.thread(tx, room_id, thread_id)
+            return log.load(tx, ids[skip : skip + _BATCH], RESULT_PAGE), len(ids)
+
+        return await self._read(gather)
+
+    async def count(self, thread_id: str | None = None) -> int:
+        await self._connection.sweep()
+        if thread_id is None:
+            return await self._read(lambda tx, room_id: pruning.count(tx, room_id, None)[0])
+        return await self._read(lambda tx, room_id: len(log.thread(tx, room_id, thread_id)))
+
+    async def receipts(self, ids: Sequence[int]) -> dict[int, list[Receipt]]:
+        return await self._read(
+            lambda tx, room_id: dict(_receipts(tx, messages.of_room(tx, room_id, ids)))
+        )
+
+    async def tasks(self, *, finished: bool, after: int, limit: int) -> list[Task]:
+        limits.checked_number("A task's id", after, limits.LARGEST_ID)
+        limits.checked_number("limit", limit, limits.UNFINISHED_TASKS)
+        return await self._read(partial(board.page, finished=finished, after=after, limit=limit))
+
+    async def board(self) -> Board:
+        return await self._read(board.whole)
+
+    async def files(self, paths: Sequence[str] | None) -> list[FileUse]:
+        return await self._read(partial(edits.uses, paths=paths))
+
+    async def mutes(self, name: str) -> list[Mute]:
+        def gather(tx: Transaction, room_id: int) -> list[Mute]:
+            agent = agents.find(tx, room_id, name)
+            return mutes.listed(tx, agent["id"]) if agent else []
+
+        return await self._read(gather)
+
+    async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
+        unread = Filter(agent=self._person, unread=True)
+
+        def gather(tx: Transaction, room_id: int) -> list[Entry]:
+            return _entries(tx, room_id, log.ids(tx, room_id, unread, IdRange(_BATCH)), body_bytes)
+
+        return await self._read(gather)
+
+    async def extent(self) -> Extent:
+        def gather(tx: Transaction, room_id: int) -> Extent:
+            first, last = (log.ids(tx, room_id, Filter(), IdRange(1, after=at)) for at in (0, None))
+            store = self._connection.database.edition
+            edition = store, room_id, rooms.deleted(tx, room_id)
+            return Extent(min(first, default=0), max(last, default=0), edition, store)
+
+        return await self._read(gather)
+
+    async def revision(self) -> tuple[int, ...]:
+        written = await self._connection.run(lambda tx: tx.revision())
+        return self._connection.database.edition, *written
+
+    @property
+    def _person(self) -> str:
+        return self._client.settings.operator
+
+    async def _with_locked(self, found: Overview) -> Overview:
+        locked = await self.locked()
+        return found._replace(stalls=[locked, *found.stalls]) if locked else found
+
+
+def _entries(
+    tx: Transaction, room_id: int, ids: Sequence[int], body_bytes: int | None
+) -> list[Entry]:
+    receipts = _receipts(tx, ids)
+    found = log.load(tx, ids, body_bytes)
+    firsts = [message.id for message in found if message.kind == "task"]
+    tasks = {task.id: task for task in board.among(tx, room_id, firsts)} if firsts else {}
+    return [Entry(message, receipts[message.id], tasks.get(message.id)) for message in found]
+
+
+def _receipts(tx: Transaction, ids: Iterable[int]) -> defaultdict[int, list[Receipt]]:
+    grouped: defaultdict[int, list[Receipt]] = defaultdict(list)
+    for receipt in log.receipts(tx, ids):
+        grouped[receipt.id].append(receipt)
+    return grouped

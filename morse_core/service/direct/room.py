@@ -1,0 +1,195 @@
+"""A room of a local store: where the other operations are reached from."""
+
+import os
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Literal, Self
+
+from morse_core import names
+from morse_core.config.location import Location, locate
+from morse_core.config.settings import DatabaseUrl, Profile, Settings
+from morse_core.errors import NameTakenError, StoreError
+from morse_core.service.direct.client import Client
+from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS, Connection
+from morse_core.store import rooms
+from morse_core.store.engines import interface
+from morse_core.store.members import sessions
+from morse_core.store.transaction import Transaction
+from morse_core.system.clock import Clock
+from morse_core.system.processes import is_running
+from morse_core.values import MemberSpec, Process
+
+# Start-up is most of a command's or a hook's time, so each part is imported when it is first used.
+if TYPE_CHECKING:
+    from morse_core.service.direct.members import LocalParticipant
+    from morse_core.service.interfaces import Maintenance, Participant, Queries, Tokens, Turns
+
+
+class LocalRoom:
+    url = None
+
+    def __init__(self, client: Client) -> None:
+        self.client, self.connection, self.settings = client, client.connection, client.settings
+        self.path, self.given_name = self.connection.database.path, self.connection.location.name
+        self._acting: dict[tuple[str, bool], Participant] = {}
+
+    @classmethod
+    def at(
+        cls,
+        settings: Settings,
+        location: Location,
+        store: Path | DatabaseUrl,
+        clock: Clock,
+        on_upgrade: interface.Progress | None,
+    ) -> Self:
+        database = interface.for_store(store, clock, on_upgrade)
+        return cls(Client(Connection(location, database), settings))
+
+    @cached_property
+    def queries(self) -> "Queries":
+        from morse_core.service.direct.queries import LocalQueries
+
+        return LocalQueries(self.client)
+
+    @cached_property
+    def maintenance(self) -> "Maintenance":
+        from morse_core.service.direct.maintenance import LocalMaintenance
+
+        return LocalMaintenance(self.connection)
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        from morse_core.service.direct.tokens import LocalTokens
+
+        return LocalTokens(self.client)
+
+    def turns(self, name: str, subagent: str | None = None) -> "Turns":
+        from morse_core.service.direct.turns import LocalTurns
+
+        return LocalTurns(self.client, names.agent_name(name), subagent)
+
+    async def join(
+        self, name: str, profile: Profile, *, follow_roster: bool = False
+    ) -> "Participant":
+        remote = self.client.remote
+        kind: Literal["command", "holder"] = (
+            "command" if remote and remote.yields_name else "holder"
+        )
+        name = self.settings.checked_agent(name)
+        joined = self.participant(MemberSpec(0, kind, name, profile, follow_roster))
+        try:
+            await joined.open()
+        except BaseException:
+            await joined.session.close(BRIEF_PATIENCE_SECONDS)
+            raise
+        return joined
+
+    def act_as(self, name: str | None, *, typed: bool = False) -> "Participant":
+        """A name has just one, so that its handovers are interchangeable."""
+        name = self.settings.resolved(name)
+        found = self._acting.get((names.key(name), typed))
+        if found is None or found.is_closed:
+            spec = MemberSpec(0, "command", name, self.settings.profile_of(name), typed=typed)
+            found = self._acting[names.key(name), typed] = self.participant(spec)
+        return found
+
+    def watch(self) -> "Participant":
+        return self.participant(MemberSpec(0, "dashboard", None, Profile(), typed=True))
+
+    def participant(self, spec: MemberSpec) -> "LocalParticipant":
+        """It joins with its first call."""
+        from morse_core.service.direct.members import LocalParticipant
+        from morse_core.service.direct.session import MemberSession
+
+        name = self.settings.resolved(None if spec.kind == "dashboard" else spec.name)
+        name = self.settings.checked_agent(name) if spec.kind == "holder" else name
+        same = None
+        if remote := self.client.remote:
+            client = f"{remote.id} {spec.number} {names.key(name)}"
+            same = sessions.RemoteSession(
+                client, remote.host, remote.pid, remote.link, spec.kept, spec.undecided
+            )
+        session = MemberSession(
+            self.client,
+            spec.kind,
+            name,
+            spec.profile,
+            follow_roster=spec.follow_roster,
+            typed=spec.typed,
+            remote=same,
+        )
+        return LocalParticipant(session)
+
+    def marker(self, room: str, name: str) -> Path:
+        return self.connection.database.marker(room, name)
+
+    async def sign_in(self) -> None:
+        """Whoever can open the store needs no token."""
+
+    async def name(self) -> str:
+        return await self.connection.room_name()
+
+    def own_token(self, name: str) -> str | None:
+        return None
+
+    async def check_name(self, name: str, last_launch: Process | None, *, make_room: bool) -> str:
+        name, location = self.settings.checked_agent(name), self.connection.location
+        is_other = last_launch and last_launch.pid != os.getpid()
+        launch = last_launch if is_other and last_launch and is_running(*last_launch) else None
+        if not (make_room or launch or self.connection.database.exists()):
+            return location.name
+
+        def check(tx: Transaction) -> str:
+            room = (rooms.enter if make_room else rooms.find)(tx, location)
+            asker = self.client.remote.host if self.client.remote else None
+            sessions.check_name_is_free(tx, room.id, name, launch, asker=asker)
+            return room.name
+
+        try:
+            return await self.connection.run(check)
+        except NameTakenError as error:
+            raise names.with_remedy(error, is_fixed=False) from None
+
+    async def changes(self) -> AsyncGenerator[None, None]:
+        from morse_core.service.direct.session import Session
+
+        session = Session(self.client, "follower", "The watcher")
+        key, database, generation = session.key, self.connection.database, 0
+        try:
+            with self.connection.bell.listening(key.token) as rung:
+                while not session.is_closed:
+                    rung.clear()
+                    if not generation or generation != database.generation:
+                        with suppress(StoreError):  # until that works, the poll gives the hints
+                            await session.run(
+                                lambda tx: sessions.ensure_open(tx, key, None),
+                                BRIEF_PATIENCE_SECONDS,
+                            )
+                            generation = database.generation
+                    yield
+                    await rung.wait()
+        finally:
+            await session.close(BRIEF_PATIENCE_SECONDS)
+
+    def other(self, room: str) -> "LocalRoom":
+        connection = Connection(locate(room), self.connection.database.another())
+        return LocalRoom(Client(connection, self.settings))
+
+    def prepare_to_exit(self, seconds: float) -> None:
+        self.connection.is_exiting = True
+        self.connection.database.hurry(seconds)
+
+    async def close(self, *, patience: float | None = None, vanished: bool = False) -> None:
+        await self.connection.close(patience, how="went offline" if vanished else "left")
+
+    async def __aenter__(self) -> Self:
+        self.connection.will_be_closed = True
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        await self.close()

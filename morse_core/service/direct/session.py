@@ -1,0 +1,245 @@
+"""Sessions: a row in the store that the doorbell can ring, for as long as its process lives."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from morse_core import names
+from morse_core.config.settings import Profile
+from morse_core.errors import MorseError, NameTakenError, OutageError
+from morse_core.model import Agent
+from morse_core.service.direct.client import Client, once
+from morse_core.store.engines.bell import POLL_SECONDS, Bell
+from morse_core.store.members import callers
+from morse_core.store.members.sessions import RemoteSession, SessionKey, SessionKind
+from morse_core.store.transaction import Row, Transaction
+from morse_core.values import NotYet, Standing
+
+# Long enough for the call that made a read final to carry the news in its own commit.
+_SETTLE_AFTER_SECONDS = 0.25
+
+T = TypeVar("T")
+
+
+class Session:
+    def __init__(
+        self, client: Client, kind: SessionKind, label: str, remote: RemoteSession | None = None
+    ) -> None:
+        self.client, self.connection, self.settings = client, client.connection, client.settings
+        self.kind, self._label, self._remote = kind, label, remote
+        self._is_expiring = False
+        self.is_closed = False
+        self._bell: Bell | None = None
+        self._key: SessionKey | None = None
+        self.connection.sessions.add(self)
+        client.sessions.add(self)
+
+    @property
+    def key(self) -> SessionKey:
+        """Made on first use. From then on, each transaction makes sure that the row is there."""
+        if self._key is None:
+            self._check_is_open()
+            self._bell = self.connection.bell
+            token = self._bell.new_token()
+            self._key = SessionKey(self.kind, token, self._bell.started, self._remote)
+        return self._key
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether it may have a row in the store."""
+        return self._key is not None
+
+    async def run(
+        self,
+        work: Callable[[Transaction], T],
+        patience: float | None = None,
+        *,
+        is_change: bool = False,
+    ) -> T:
+        self._check_is_open()
+        if self._bell:
+            self.connection.close_with_the_loop()
+            await self.connection.database.connect()
+            self._check_is_open()
+            self._bell.open()  # before the row is added, which would otherwise look dead
+
+        def if_still_open(tx: Transaction) -> T:
+            self._check_is_open()  # nobody would end a row that was added after the close
+            return work(tx)
+
+        return await self.connection.run(if_still_open, patience, is_change=is_change)
+
+    async def until(
+        self, check: Callable[[bool], Awaitable[T | NotYet]], seconds: float = math.inf
+    ) -> T:
+        """Checks now and after each ring, until there is a result.
+
+        `check` is told whether the time is up. Until then, it carries on through an outage.
+        """
+        loop = asyncio.get_running_loop()
+        deadline, token = loop.time() + seconds, self.key.token
+        assert self._bell
+        with self._bell.listening(token) as rung:
+            while True:
+                rung.clear()
+                try:
+                    found = await check(loop.time() >= deadline or self._is_expiring)
+                except OutageError:
+                    if loop.time() >= deadline or self._is_expiring:
+                        raise
+                    found = NotYet(POLL_SECONDS)
+                if not isinstance(found, NotYet):
+                    return found
+                timer = loop.call_at(min(loop.time() + found.look_again_in, deadline), rung.set)
+                try:
+                    await rung.wait()
+                finally:
+                    timer.cancel()
+
+    def expire(self) -> None:
+        """Ends its parks as if their time were up."""
+        self._is_expiring = True
+        if self._key and self._bell:
+            self._bell.wake([self._key.token])
+
+    async def close(self, patience: float | None = None) -> None:
+        await self.connection.end([self], patience)
+
+    async def restore(self) -> None:
+        """Nothing to do: the poll wakes whoever waits, and their next check adds the row."""
+
+    def shut(self) -> dict[str, list[int]]:
+        was_closed, self.is_closed = self.is_closed, True
+        self.client.sessions.discard(self)
+        if was_closed or not (self._key and self._bell):
+            return {}
+        self._bell.wake([self._key.token])  # so that a waiting call learns of it
+        return {self._key.token: []}
+
+    def _check_is_open(self) -> None:
+        if self.is_closed:
+            raise names.left(self._label)
+
+
+class MemberSession(Session):
+    """A session that acts under a name, and reports what became of its handovers."""
+
+    def __init__(
+        self,
+        client: Client,
+        kind: SessionKind,
+        name: str,
+        profile: Profile,
+        *,
+        follow_roster: bool = False,
+        typed: bool = False,
+        remote: RemoteSession | None = None,
+    ) -> None:
+        super().__init__(client, kind, name, remote)
+        self.profile = profile
+        self.standing = Standing(None, name, 0)
+        self.roster: dict[str, Agent] = {}
+        self.is_operator = client.settings.is_operator(name)
+        self.typed = typed and self.is_operator
+        """What it sends is a person's own words."""
+        self.loop_with: str | None = None
+        self._known_revision = 0 if follow_roster else None
+        self._generation, self._is_detached = 0, False
+        self._outcomes: dict[int, bool] = {}
+        self._settling: asyncio.Task[None] | None = None
+        self._settle_at = math.inf
+
+    async def transact(
+        self,
+        work: Callable[[Transaction, Row], T],
+        *,
+        polling: bool = False,
+        repeatable: bool = False,
+        is_change: bool | None = None,
+        sweep: bool = True,
+        patience: float | None = None,
+    ) -> T:
+        """Runs `work` with the member's row, having joined and settled earlier handovers.
+
+        Taking mail is `repeatable`: if its answer is lost, the mail is given back and taken again.
+        Unless `is_change` says otherwise, that and `polling` are bookkeeping, and the rest changes.
+        """
+        is_change = not (polling or repeatable) if is_change is None else is_change
+        remote, work = self.client.remote, work if polling or repeatable else once(work)
+        has_mail = bool(self._remote and (self._remote.kept or self._remote.undecided))
+        caller = callers.Caller(
+            location=self.connection.location,
+            name=self.standing.name,
+            is_operator=self.is_operator,
+            profile=self.profile,
+            session=self._key if self.kind == "command" and not has_mail else self.key,
+            outcomes=dict(self._outcomes),
+            sweep=sweep and self.connection.take_due_sweep(),
+            known_revision=self._known_revision,
+            is_remote=remote is not None,
+            yields_name=bool(remote and remote.yields_name),
+            polling=polling,
+        )
+        try:
+            result, report = await self.run(
+                lambda tx: callers.run_as(tx, caller, work), patience, is_change=is_change
+            )
+        except NameTakenError as error:
+            is_fixed = names.key(self.settings.agent or "") == names.key(caller.name)
+            raise names.with_remedy(error, is_fixed=is_fixed) from None
+        for number in caller.outcomes:
+            self._outcomes.pop(number, None)
+        welcome = report.standing.joined_as_new or self.standing.joined_as_new
+        self.standing = report.standing._replace(joined_as_new=welcome)
+        self._generation = self.connection.database.generation
+        self.loop_with = report.loop_with or self.loop_with
+        if self._known_revision is not None:
+            self._known_revision = report.revision
+            self.roster.update((agent.name, agent) for agent in report.changed)
+        return result
+
+    async def open(self, patience: float | None = None) -> None:
+        await self.transact(lambda tx, me: None, polling=True, patience=patience)
+
+    async def restore(self) -> None:
+        """A holder that is between calls takes its name again."""
+        is_stale = self._generation not in (0, self.connection.database.generation)
+        if self.kind == "holder" and is_stale and not (self.is_closed or self._is_detached):
+            await self.open()
+
+    def detach(self) -> None:
+        """From now on it writes nothing by itself."""
+        self._is_detached = True
+        if self._settling:
+            self._settling.cancel()
+
+    def settle(self, handover: int, arrived: bool) -> None:
+        self._outcomes[handover] = arrived
+        if self._bell and not (self.is_closed or self._bell.loop.is_closed()):
+            delay = _SETTLE_AFTER_SECONDS if arrived else 0.0
+            self._bell.loop.call_soon_threadsafe(self._settle_within, delay)
+
+    def shut(self) -> dict[str, list[int]]:
+        if self._settling:
+            self._settling.cancel()
+        kept = [number for number, arrived in dict(self._outcomes).items() if arrived]
+        return dict.fromkeys(super().shut(), kept)
+
+    def _settle_within(self, delay: float) -> None:
+        if not (self.is_closed or self._is_detached) and time.monotonic() + delay < self._settle_at:
+            if self._settling:
+                self._settling.cancel()
+            self._settle_at = time.monotonic() + delay
+            self._settling = asyncio.create_task(self._write_outcomes(delay))
+
+    async def _write_outcomes(self, delay: float) -> None:
+        """Unless a call has carried them by then."""
+        await asyncio.sleep(delay)
+        while self._outcomes:
+            try:
+                await self.open()
+            except MorseError:
+                await asyncio.sleep(POLL_SECONDS)
+        self._settle_at = math.inf

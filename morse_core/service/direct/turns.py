@@ -1,0 +1,185 @@
+"""`interfaces.Turns`, on a local store."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from morse_core import limits, names
+from morse_core.config.settings import Profile
+from morse_core.errors import StoreError
+from morse_core.model import Problem
+from morse_core.rules.notices import Notice, Stop
+from morse_core.service.direct.client import Client, once
+from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
+from morse_core.store import rooms
+from morse_core.store.attention import notices
+from morse_core.store.members import agents, sessions, steering
+from morse_core.store.members.sessions import RemoteSession
+from morse_core.store.transaction import Row, Transaction
+from morse_core.text import one_line
+from morse_core.values import HandoverKey, NotYet
+
+# A hook runs on every turn, so what only some operations need is imported by them.
+if TYPE_CHECKING:
+    from morse_core.service.direct.session import Session
+
+T = TypeVar("T")
+
+
+class LocalTurns:
+    def __init__(self, client: Client, name: str, subagent: str | None) -> None:
+        self._client, self._connection = client, client.connection
+        self._name, self._subagent = name, subagent
+        self._waker: Session | None = None
+        self._was_idle = False
+
+    async def start(self, *, quote: bool = True, typed: bool = False) -> Notice | None:
+        def begin(tx: Transaction, me: Row) -> Notice | None:
+            steering.check_marker(tx, me)
+            steering.clear_problem(tx, me)
+            notices.set_idle(tx, me, idle=False)
+            if typed and steering.lift(tx, me, "from its own terminal"):
+                me = agents.get(tx, me["id"])
+            return notices.notice(tx, me, turn_ends=False, quote=quote)
+
+        return await self._run(begin)
+
+    async def before_tool(self, *, mail: bool = True) -> Stop | Notice | None:
+        def check(tx: Transaction, me: Row) -> Stop | Notice | None:
+            notice = self._between_tools(tx, me, mail=mail)
+            steering.mark_obeyed(tx, me)
+            return Stop(me["stop_note"]) if me["stop"] else notice
+
+        return await self._run(check)
+
+    async def before_edit(self, worktree: str, branch: str, paths: Sequence[str]) -> str | None:
+        from morse_core.rules import files
+        from morse_core.store.work import edits
+
+        limits.checked_number("The number of files", len(paths), limits.EDITED_FILES)
+        for text in (worktree, branch, *paths):
+            limits.checked_text("path", text, limits.PATH_CHARS)
+
+        def attempt(tx: Transaction, me: Row) -> str | None:
+            agents.set_profile(tx, me, Profile(worktree=worktree, branch=branch))
+            untold = edits.attempt(tx, me, worktree, paths) if paths else []
+            return files.refusal(untold) if untold else None
+
+        return await self._run(attempt)
+
+    async def after_tool(self) -> Notice | None:
+        return await self._run(self._between_tools)
+
+    async def report(self, problem: Problem | None, detail: str | None = None) -> None:
+        detail = one_line(detail, limits.LINE_CHARS) if detail else None
+        if problem is None:
+            await self._run(lambda tx, me: steering.clear_own_problem(tx, me, self._subagent))
+        else:
+            await self._run(
+                lambda tx, me: steering.set_problem(tx, me, problem, detail, self._subagent)
+            )
+
+    async def end(self, *, quote: bool = True) -> Notice | None:
+        def finish(tx: Transaction, me: Row) -> Notice | None:
+            if me["problem"] == "permission":
+                steering.clear_problem(tx, me)
+            notice = notices.notice(tx, me, turn_ends=True, quote=quote)
+            notices.set_idle(tx, me, idle=notice is None)
+            return notice
+
+        await self._rejoin()
+        return await self._run(finish)
+
+    async def set_idle(self, idle: bool) -> None:
+        def settle(tx: Transaction, me: Row) -> None:
+            if idle and me["problem"] == "permission":
+                steering.clear_problem(tx, me)
+            notices.set_idle(tx, me, idle=idle)
+
+        await self._rejoin()
+        await self._run(settle)
+
+    async def wake(self, *, quote: bool = True) -> Notice | None:
+        from morse_core.service.direct.session import Session
+
+        remote, wake = self._client.remote, once(notices.wake)
+        same = remote and RemoteSession(
+            f"{remote.id} waker {self._name}", remote.host, remote.pid, remote.link
+        )
+        waker = self._waker or Session(self._client, "waker", self._name, same or None)
+        self._waker, key = None, waker.key
+
+        def look(tx: Transaction) -> tuple[Notice | NotYet | None, bool]:
+            me = agents.ensure(tx, rooms.enter(tx, self._connection.location).id, self._name)
+            if me["is_operator"]:
+                raise names.persons_name(me["name"])
+            if sessions.enter(tx, key, me, sweeping=False) and self._was_idle:
+                # The store was replaced, and an idle harness will not say again that it is idle.
+                notices.set_idle(tx, agents.get(tx, me["id"]), idle=True)
+            me = agents.get(tx, me["id"])
+            found = wake(tx, me, HandoverKey(key.token, 0, None), quote=quote)
+            return found, bool(me["idle"])
+
+        async def check(_expired: bool) -> Notice | NotYet | None:
+            found, self._was_idle = await waker.run(look)
+            return found
+
+        try:
+            return await waker.until(check)
+        except StoreError:
+            self._waker = waker  # a new session would displace a waker that is really newer
+            raise
+        finally:
+            if self._waker is not waker:
+                self._was_idle = False
+                await waker.close(BRIEF_PATIENCE_SECONDS)
+
+    async def retract(self, notice: Notice) -> None:
+        await self._run(lambda tx, me: notices.retract(tx, me, notice))
+
+    async def abandon_parks(self, age: float | None) -> None:
+        from morse_core.store.attention import parks
+
+        def abandon(tx: Transaction, me: Row) -> None:
+            parks.abandon(tx, me, "holder")
+            if age is not None:
+                notices.offer_again(tx, me, tx.now.wall - age)
+
+        await self._run(abandon)
+
+    async def quit(self) -> None:
+        await self._run(sessions.quit)
+
+    async def is_held(self) -> bool:
+        return bool(await self._run(sessions.holder))
+
+    def _between_tools(self, tx: Transaction, me: Row, *, mail: bool = True) -> Notice | None:
+        steering.check_marker(tx, me)
+        steering.clear_own_problem(tx, me, self._subagent)
+        return notices.cut_in(tx, me) if mail and self._subagent is None else None
+
+    async def _rejoin(self) -> None:
+        """With no server, an agent goes offline in a long turn, and could then not be woken."""
+        settings = self._client.settings
+        if settings.uses_shell and settings.is_woken:
+            from morse_core.service.direct.session import MemberSession
+
+            profile = settings.profile_of(self._name)
+            session = MemberSession(self._client, "command", self._name, profile)
+            try:
+                await session.open()
+            finally:
+                await session.close()
+
+    async def _run(self, work: Callable[[Transaction, Row], T]) -> T | None:
+        """Does nothing for an unknown name or the person's, and creates no store."""
+        work = once(work)
+
+        def as_agent(tx: Transaction, room_id: int) -> T | None:
+            me = agents.find(tx, room_id, self._name)
+            if me is None or me["is_operator"]:
+                return None
+            sessions.end_dead(tx, me["id"])
+            return work(tx, agents.get(tx, me["id"]) if tx.changes else me)
+
+        has_store = self._connection.database.exists()
+        return await self._connection.in_room(as_agent) if has_store else None

@@ -1,0 +1,1 @@
+"""Decides when an agent is told of its mail, and counts each decision."""

@@ -1,0 +1,86 @@
+"""Gathers the facts that the `attention` rules need, and records their decision."""
+
+import json
+from collections import defaultdict
+
+from morse_core.rules import attention
+from morse_core.store.attention import counters, mutes
+from morse_core.store.mail import handovers
+from morse_core.store.transaction import Row, Transaction
+
+_REPLIES_WEIGHED = 200
+
+
+def urgent(tx: Transaction, agent_id: int) -> list[attention.Mail]:
+    """What has yet to cut in."""
+    where = "AND urgent AND NOT announced ORDER BY message_id"
+    return _mail(tx, "deliveries_urgent", where, agent=agent_id)
+
+
+def unannounced(tx: Transaction, agent_id: int, *, after: int = 0) -> list[attention.Mail]:
+    """Without the mail that a mute still covers. Call `reader` first, which frees the rest."""
+    where = "AND announced = FALSE AND muted = FALSE AND message_id > :after ORDER BY message_id"
+    return _mail(tx, "deliveries_to_tell", where, agent=agent_id, after=after)
+
+
+def for_park(tx: Transaction, agent_id: int, thread: int | None) -> list[attention.Mail]:
+    """Enough of the unread mail to decide on a park, however long the backlog is.
+
+    Of the mail that is already announced, one message that would end the park is enough.
+    """
+    ends_it = "" if thread is None else "AND (conversation OR NOT inlined)"
+    announced = f"AND announced = TRUE {ends_it} ORDER BY muted, message_id LIMIT 1"
+    values = {"agent": agent_id, "thread": thread}
+    found = unannounced(tx, agent_id)
+    found += _mail(tx, "deliveries_to_tell", announced, **values)
+    if thread is not None:
+        replies = f"""AND thread != message_id AND thread = :thread
+                      ORDER BY message_id LIMIT {_REPLIES_WEIGHED}"""
+        found += _mail(tx, None, "AND message_id = :thread", **values)
+        found += _mail(tx, "deliveries_unread_replies", replies, **values)
+    return sorted(set(found))
+
+
+def unread(tx: Transaction, agent_id: int) -> list[attention.Mail]:
+    return _mail(tx, "deliveries_unread", "ORDER BY message_id", agent=agent_id)
+
+
+def reader(tx: Transaction, agent: Row) -> attention.Reader:
+    return attention.Reader(tx.now, json.loads(agent["notices"]), mutes.in_force(tx, agent["id"]))
+
+
+def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
+    announced, muted = {item.id for item in decision.announce}, set(decision.muted)
+    changes = defaultdict(list)
+    for number in announced | muted | decision.verdicts.keys():
+        changes[decision.verdicts.get(number), number in announced, number in muted].append(number)
+    for (verdict, is_announced, is_muted), ids in changes.items():
+        handovers.update(
+            tx,
+            agent["id"],
+            ids,
+            """verdict = coalesce(:verdict, verdict), muted = :muted,
+               announced = announced OR :announced""",
+            verdict=verdict,
+            announced=is_announced,
+            muted=is_muted,
+        )
+    if decision.notice:
+        window = [*attention.in_window(json.loads(agent["notices"]), tx.now), tx.now.steady]
+        tx.execute(
+            "UPDATE agents SET notices = :notices WHERE id = :agent",
+            notices=json.dumps(window),
+            agent=agent["id"],
+        )
+        counters.count(tx, agent["id"], "notices")
+        counters.beat(tx, agent["room_id"], notices=1)
+
+
+def _mail(tx: Transaction, index: str | None, rest: str, **values: object) -> list[attention.Mail]:
+    rows = tx.rows(
+        f"""SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
+                   redelivered, steady, urgent FROM deliveries {tx.using(index) if index else ""}
+            WHERE agent_id = :agent AND read_at IS NULL {rest}""",
+        **values,
+    )
+    return list(map(attention.Mail._make, rows))

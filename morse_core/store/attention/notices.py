@@ -1,0 +1,151 @@
+"""Announcing mail at a turn's start or end, or to an idle harness. The mail stays unread."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from morse_core.model import Message
+from morse_core.rules import attention
+from morse_core.rules.notices import Notice
+from morse_core.store.attention import decisions
+from morse_core.store.mail import handovers, log, messages
+from morse_core.store.members import roster, steering
+from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey, NotYet
+
+
+def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:
+    if agent["stop"]:
+        return None
+    unanswered = _unanswered(tx, agent) if turn_ends else []
+    reader = decisions.reader(tx, agent)
+    mail = decisions.unannounced(tx, agent["id"])
+    decision = attention.at_seam(mail, reader, reminding=bool(unanswered))
+    return _build_notice(tx, agent, decision, unanswered, quote=quote)
+
+
+def cut_in(tx: Transaction, agent: Row) -> Notice | None:
+    """Between two tool calls. It tells of urgent mail alone, and other mail waits for a seam."""
+    mail = [] if agent["stop"] else decisions.urgent(tx, agent["id"])
+    decision = attention.at_seam(mail, decisions.reader(tx, agent))
+    told = _build_notice(tx, agent, decision, [], quote=True)
+    return told and told._replace(is_urgent=True)
+
+
+def wake(
+    tx: Transaction, agent: Row, handover: HandoverKey, *, quote: bool
+) -> Notice | NotYet | None:
+    """Checks once whether to wake an idle harness. `None` means a newer waker has taken over."""
+    from morse_core.store.attention import parks  # which a turn's hooks would pay for
+
+    own_park, other_parks = parks.standing(tx, agent, handover)
+    if own_park is None:
+        parks.abandon(tx, agent, "waker")
+        parks.begin(tx, agent, parks.Park(handover))
+    elif own_park["abandoned"]:
+        return None
+    if other_parks or agent["stop"] or roster.presence(tx, agent) != "parked":
+        return NotYet()
+    reader = decisions.reader(tx, agent)
+    decision = attention.at_idle(decisions.unannounced(tx, agent["id"]), reader)
+    told = _build_notice(tx, agent, decision, [], quote=quote)
+    if told is None:
+        return NotYet(decision.look_again_in)
+    set_idle(tx, agent, idle=False)
+    return told
+
+
+def set_idle(tx: Transaction, agent: Row, *, idle: bool) -> None:
+    if agent["idle"] != idle:
+        tx.execute(
+            "UPDATE agents SET idle = :idle, seen_at = :now WHERE id = :agent",
+            idle=idle,
+            now=tx.now.wall,
+            agent=agent["id"],
+        )
+        handovers.ring(tx, agent["id"])
+
+
+def retract(tx: Transaction, agent: Row, told: Notice) -> None:
+    """The notice never arrived, so its mail is due again. It still counts toward the ceiling."""
+    _set(tx, agent, "announced = FALSE, inlined = FALSE", told.announced)
+    _set(tx, agent, "reminded = FALSE", [ask.id for ask in told.unanswered])
+    if told.is_urgent:
+        steering.set_marker(tx, agent)
+
+
+def offer_again(tx: Transaction, agent: Row, since: float) -> None:
+    """Redelivers mail read from `since` on: it went to a call that the harness silently dropped."""
+    sql = """UPDATE deliveries SET token = 'dropped', handover = 0
+             WHERE agent_id = :agent AND read_at >= :since AND replied_at IS NULL"""
+    tx.execute(sql, agent=agent["id"], since=since)
+    handovers.give_back(tx, agent["id"], "dropped")
+
+
+def spend_notice(tx: Transaction, agent: Row) -> bool:
+    """Spends a notice on something other than mail. Returns whether the ceiling allowed it."""
+    decision = attention.at_seam([], decisions.reader(tx, agent), reminding=True)
+    decisions.record(tx, agent, decision)
+    return decision.tell
+
+
+def _build_notice(
+    tx: Transaction, agent: Row, decision: attention.Decision, unanswered: list[int], *, quote: bool
+) -> Notice | None:
+    decisions.record(tx, agent, decision)
+    if not decision.tell:
+        return None
+    announced = [item.id for item in decision.announce]
+    quoted = _quotable(tx, agent, decision.announce) if quote else []
+    _set(tx, agent, "inlined = TRUE", announced if quoted else [])
+    tx.needs_sync |= bool(quoted)  # nothing else would show, after a power cut, that it was seen
+    _set(tx, agent, "reminded = TRUE", unanswered)
+    senders = [
+        tx.value("SELECT name FROM agents WHERE id = :sender", sender=sender)
+        for sender in dict.fromkeys(item.sender for item in decision.announce)
+    ]
+    has_person = tx.row(
+        f"SELECT 1 FROM messages WHERE id {tx.among(':ids')} AND person LIMIT 1",
+        ids=tx.array(announced),
+    )
+    reminders = log.load(tx, unanswered, body_bytes=1)
+    return Notice(announced, senders, quoted, reminders, has_person=bool(has_person))
+
+
+def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> list[Message]:
+    """The mail to quote in a notice: all of it, with duplicates shown once, or else none."""
+    sql = "SELECT * FROM deliveries WHERE message_id = :message AND agent_id = :agent"
+    runs: dict[int, Row] = {}
+    urgent = all(item.urgent for item in mail)
+    for item in mail:
+        row = tx.rows(sql, message=item.id, agent=agent["id"])[0]
+        runs.setdefault(row["copy_of"] or item.id, row)
+        if len(runs) > (attention.URGENT_MESSAGES if urgent else attention.INLINE_MESSAGES):
+            return []
+    crossed = {row["message_id"]: messages.crossed(row) for row in runs.values()}
+    found = log.load(tx, crossed, body_bytes=attention.URGENT_BYTES)
+    texts = [Notice.words(message) for message in found]
+    fits = attention.may_inline(texts, urgent=urgent)
+    if not fits or any(message.cut for message in found):
+        return []
+    return [dataclasses.replace(message, crossed=crossed[message.id]) for message in found]
+
+
+def _unanswered(tx: Transaction, agent: Row) -> list[int]:
+    return tx.column(
+        f"""SELECT message_id FROM deliveries {tx.using("deliveries_open_asks")}
+           WHERE room_id = :room AND agent_id = :agent AND is_ask AND replied_at IS NULL
+             AND NOT reminded AND (announced OR read_at IS NOT NULL)
+           ORDER BY sender_id, message_id""",
+        room=agent["room_id"],
+        agent=agent["id"],
+    )
+
+
+def _set(tx: Transaction, agent: Row, assignments: str, message_ids: Sequence[int]) -> None:
+    for message_id in message_ids:
+        tx.execute(
+            f"""UPDATE deliveries SET {assignments}
+                WHERE message_id = :message AND agent_id = :agent""",
+            message=message_id,
+            agent=agent["id"],
+        )

@@ -1,0 +1,59 @@
+"""Whether a session's process is alive, and the clock that all processes share.
+
+A process with sessions renews a lease every two seconds, and a token begins with its process's id.
+Each renewal moves two clocks on. `steady` times the 60 s rules, and never goes back, whatever
+happens to the date. `uptime` times the leases, and stands still while nobody can renew one, so an
+outage of the database kills no session.
+"""
+
+from collections.abc import Container
+from functools import cached_property
+from typing import Any
+
+import psycopg
+
+from morse_core.store.engines.bell import SERVER_GRACE_SECONDS
+
+RENEW_SECONDS = 2
+_NOW = "date_part('epoch', clock_timestamp())"
+CLOCK = f"""SELECT format, now, steady + greatest(0, now - wall)
+            FROM morse_store, (SELECT {_NOW} AS now) clock"""
+# If the date was set back, the time since the last renewal is unknown, and taken to be the most.
+RENEW = f"""
+    WITH moved AS (
+        UPDATE morse_store SET (wall, steady, uptime) = (
+            SELECT now, steady + CASE WHEN now < wall THEN {2 * RENEW_SECONDS} ELSE now - wall END,
+                   uptime + least(abs(now - wall), {2 * RENEW_SECONDS})
+            FROM (SELECT {_NOW} AS now) clock)
+        RETURNING uptime)
+    INSERT INTO leases SELECT $1, uptime FROM moved
+    ON CONFLICT (process) DO UPDATE SET uptime = excluded.uptime"""
+END = "DELETE FROM leases WHERE process = $1"
+_IS_LIVE = f"uptime > (SELECT uptime FROM morse_store) - {SERVER_GRACE_SECONDS}"
+FORGET_THE_DEAD = f"""DELETE FROM leases WHERE NOT {_IS_LIVE};
+                      DELETE FROM writes WHERE at < now() - INTERVAL '1 hour'"""
+
+
+def process_of(token: str) -> str:
+    return token.partition("-")[0]
+
+
+class Leases:
+    """`Liveness`, for one transaction."""
+
+    boot = None
+
+    def __init__(self, connection: psycopg.Connection[Any], own: str, left: Container[str]) -> None:
+        self._connection, self._own, self._left = connection, own, left
+
+    def is_alive(self, token: str, pid: int, started: float) -> bool:
+        process = process_of(token)
+        return not self.has_left(token) if process == self._own else process in self._live
+
+    def has_left(self, token: str) -> bool:
+        return token in self._left
+
+    @cached_property
+    def _live(self) -> set[str]:
+        found = self._connection.execute(f"SELECT process FROM leases WHERE {_IS_LIVE}")
+        return {row[0] for row in found}

@@ -1,0 +1,143 @@
+"""A few connections, each used on a thread for the length of one transaction."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from morse_core.config.settings import DatabaseUrl
+from morse_core.errors import InputError, StoreError
+from morse_core.store.engines.postgres import adapters, failures, schema
+from morse_core.store.engines.postgres.failures import Disconnected
+
+CONNECTIONS = 8
+_RETRY_SECONDS = 0.25
+_PREPARED_STATEMENTS = 400
+_DEFAULTS = {
+    # Of several hosts, the one that is the primary now.
+    "target_session_attrs": "read-write",
+    "connect_timeout": 5,
+    # A host that vanishes closes no connection, and the system would wait for hours.
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+}
+
+T = TypeVar("T")
+Connection = psycopg.Connection[Any]
+
+
+def options(url: DatabaseUrl) -> dict[str, Any]:
+    """For psycopg's `connect`. The URL's own options win."""
+    try:
+        given = conninfo_to_dict(url.secret)
+    except (psycopg.Error, ValueError):  # whose text would quote the password
+        raise InputError(
+            f"The URL of {url} has an unknown option, or a % that begins no escape (write %25)."
+        ) from None
+    name = {"application_name": f"morse on {os.uname().nodename}, pid {os.getpid()}"}
+    fixed = {"client_encoding": "UTF8", "autocommit": True, "context": adapters.ADAPTERS}
+    return {**_DEFAULTS, **name, **given, **fixed}
+
+
+def connect(url: DatabaseUrl) -> Connection:
+    try:
+        connection: Connection = psycopg.connect(
+            **options(url), cursor_factory=psycopg.RawCursor, prepare_threshold=1
+        )
+    except (psycopg.Error, UnicodeError) as error:
+        why = failures.cause(error) if isinstance(error, psycopg.Error) else "no such host"
+        raise Disconnected(why) from None
+    connection.prepared_max = _PREPARED_STATEMENTS
+    try:
+        using(connection, url, lambda opened: schema.prepare(opened, url))
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def using(connection: Connection, url: DatabaseUrl, function: Callable[[Connection], T]) -> T:
+    """Calls `function`, and turns psycopg's errors into morse's."""
+    try:
+        return function(connection)
+    except psycopg.Error as error:
+        if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):  # no longer the primary
+            connection.close()
+        if connection.closed:
+            raise Disconnected(failures.cause(error)) from None
+        raise failures.explain(error, url) from error
+
+
+class Pool:
+    def __init__(self, url: DatabaseUrl) -> None:
+        self._url = url
+        self._threads = ThreadPoolExecutor(CONNECTIONS, "morse-postgres")
+        self._idle: list[Connection] = []
+        self._reconnecting: asyncio.Task[None] | None = None
+        self._why = Disconnected()
+        self.has_connected = False
+
+    @property
+    def outage(self) -> Disconnected | None:
+        return self._why if self._reconnecting and not self._reconnecting.done() else None
+
+    async def call(self, function: Callable[[Connection], T], deadline: Callable[[], float]) -> T:
+        """Calls it again whenever its connection is lost, until the deadline."""
+        while True:
+            while self._reconnecting and self.outage:
+                if (left := deadline() - time.monotonic()) <= 0:
+                    raise Disconnected(self._why)
+                await asyncio.wait([self._reconnecting], timeout=min(left, 1))
+            try:
+                return await self._on_a_thread(function)
+            except Disconnected as why:
+                if not self.has_connected:  # the URL is likelier wrong than the database away
+                    raise
+                self._why = why
+                if not self.outage:
+                    self._reconnecting = asyncio.create_task(self._reconnect())
+
+    async def close(self) -> None:
+        if self._reconnecting:
+            self._reconnecting.cancel()
+        await asyncio.to_thread(self._threads.shutdown)
+        self._close_idle()
+
+    async def _reconnect(self) -> None:
+        """One try at a time for all the calls that wait, however many they are."""
+        with suppress(StoreError):  # which each call will meet, and report
+            while True:
+                try:
+                    return await self._on_a_thread(lambda connection: None)
+                except Disconnected as why:
+                    self._why = why
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    def _on_a_thread(self, function: Callable[[Connection], T]) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._threads, self._lend, function)
+
+    def _lend(self, function: Callable[[Connection], T]) -> T:
+        try:
+            connection = self._idle.pop()  # the latest, whose statements are prepared
+        except IndexError:
+            connection, self.has_connected = connect(self._url), True
+        try:
+            return using(connection, self._url, function)
+        finally:
+            if connection.closed:
+                self._close_idle()  # what ended one has ended them all
+            else:
+                self._idle.append(connection)
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()

@@ -1,0 +1,159 @@
+"""Copies of the store through SQLite's backup API, which is safe while agents run.
+
+Copying the file is not: recent commits are in the log beside it, and a log that is left beside
+another file corrupts that.
+"""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from morse_core.config.settings import make_private_folder
+from morse_core.errors import InputError, StoreError
+from morse_core.store.engines.interface import Progress
+from morse_core.store.engines.sqlite import doorbell, failures, schema
+from morse_core.store.engines.sqlite.transaction import SqliteTransaction
+from morse_core.store.members import sessions
+from morse_core.system.clock import Clock
+
+_LOCK_PATIENCE_SECONDS = 10
+# For what is filed between reading the store's last id and replacing the store.
+_IDS_SKIPPED = 1000
+
+
+def back_up(store: Path, target: Path) -> int:
+    """Returns how many messages the copy has. It appears whole or not at all."""
+    if os.path.lexists(target):
+        raise InputError(f"{target} exists. Choose another file.")
+    with _explained(target), _copy_of(store, target) as (copy, draft):
+        (count,) = copy.execute("SELECT count(*) FROM messages").fetchone()
+        os.replace(draft, target)
+    return int(count)
+
+
+def restore(store: Path, source: Path, clock: Clock) -> tuple[int, Path | None]:
+    """Returns how many messages the store now has, and where the store that it replaced is kept."""
+    if not source.is_file() or (store.exists() and source.samefile(store)):
+        raise InputError(f"{source} is not a backup. Give a file that `morse backup` wrote.")
+    with _explained(store):
+        make_private_folder(store.parent)
+        with _copy_of(source, store) as (copy, _):
+            _make_ready(copy, source, store, clock)
+            kept = _keep_aside(store)
+            schema.create_if_missing(store)
+            with closing(_connect(store)) as live:
+                _carry_over(live, copy)
+                copy.backup(live, progress=lambda status, *_: _check_not_locked(status, store))
+            (count,) = copy.execute("SELECT count(*) FROM messages").fetchone()
+    doorbell.ring_all(doorbell.folder_for(store))
+    return count, kept
+
+
+@contextmanager
+def snapshot(store: Path, on_upgrade: Progress) -> Iterator[sqlite3.Connection]:
+    """A private copy in the latest format. It is an error if the store is written to meanwhile."""
+    with _explained(store), closing(_connect(store)) as watcher:
+        before = watcher.execute("PRAGMA data_version").fetchone()
+        with _copy_of(store, store) as (copy, _):
+            copy.execute("BEGIN")
+            schema.bring_up_to_date(copy, store, on_upgrade)
+            copy.execute("COMMIT")
+            yield copy
+        if watcher.execute("PRAGMA data_version").fetchone() != before:
+            raise StoreError(
+                f"The store {store} was written to meanwhile, so nothing was copied. "
+                "Stop its agents and servers, and try again."
+            )
+
+
+def _make_ready(copy: sqlite3.Connection, source: Path, store: Path, clock: Clock) -> None:
+    """The processes that the backup knew are gone, so the mail that they held is offered again."""
+    if (damage := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise InputError(f"The backup {source} is damaged ({damage}). Nothing was restored.")
+    copy.row_factory = sqlite3.Row
+    copy.execute("BEGIN")
+    schema.bring_up_to_date(copy, source)
+    tx = SqliteTransaction(copy, clock(), doorbell.Probe(doorbell.folder_for(store)))
+    for token in tx.column("SELECT token FROM sessions"):
+        sessions.end(tx, token)
+    copy.execute("COMMIT")
+
+
+def _carry_over(live: sqlite3.Connection, copy: sqlite3.Connection) -> None:
+    """An id that an agent remembers must not come to mean another message, nor the ceiling lift."""
+    last = live.execute("SELECT seq FROM sqlite_sequence WHERE name = 'messages'").fetchone()
+    if last:
+        sql = "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'messages'"
+        copy.execute(sql, (last[0] + _IDS_SKIPPED,))
+    copy.executemany(
+        """UPDATE agents SET notices = ?
+           WHERE key = ? AND room_id = (SELECT id FROM rooms WHERE key = ?)""",
+        live.execute(
+            """SELECT notices, a.key, r.key FROM agents a JOIN rooms r ON r.id = room_id
+               WHERE notices != '[]'"""
+        ),
+    )
+
+
+def _keep_aside(store: Path) -> Path | None:
+    """A healthy store is copied, so that its processes carry on. A damaged one is moved."""
+    if not store.exists():
+        return None
+    names = (store.with_name(f"{store.name}.replaced-{n}") for n in range(1, 2**31))
+    kept = next(name for name in names if not os.path.lexists(name))
+    try:
+        with _copy_of(store, kept) as (copy, draft):
+            if copy.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok":
+                os.replace(draft, kept)
+                return kept
+    except (InputError, sqlite3.DatabaseError) as error:
+        if isinstance(error, sqlite3.OperationalError):  # locked or full, and not damaged
+            raise
+    for suffix in ("", "-wal", "-shm"):
+        if os.path.exists(f"{store}{suffix}"):
+            os.rename(f"{store}{suffix}", f"{kept}{suffix}")
+    return kept
+
+
+@contextmanager
+def _copy_of(source: Path, beside: Path) -> Iterator[tuple[sqlite3.Connection, Path]]:
+    """A private copy in one file, which is removed unless it has been renamed."""
+    descriptor, name = tempfile.mkstemp(prefix=f".{beside.name}-", dir=beside.parent)
+    os.close(descriptor)
+    try:
+        with closing(_connect(Path(name))) as copy:
+            try:
+                with closing(_connect(source)) as original:
+                    schema.recognise(original, source)
+                    original.backup(copy)
+            except (StoreError, sqlite3.DatabaseError) as error:
+                if isinstance(error, sqlite3.OperationalError):
+                    raise
+                raise InputError(f"{source} is not a morse store, or is damaged.") from None
+            copy.execute("PRAGMA journal_mode = DELETE")
+            yield copy, Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error.strerror}).") from error
+    except sqlite3.DatabaseError as error:
+        raise failures.explain(error, path) from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=_LOCK_PATIENCE_SECONDS, isolation_level=None)
+
+
+def _check_not_locked(status: int, store: Path) -> None:
+    """Python would otherwise try again for ever."""
+    if status == sqlite3.SQLITE_BUSY:
+        raise failures.locked(store)

@@ -1,0 +1,49 @@
+"""`Transaction`, on SQLite."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping
+
+from morse_core.store.engines.sqlite import search
+from morse_core.store.transaction import Liveness, Transaction
+from morse_core.system.clock import Moment
+
+
+class SqliteTransaction(Transaction):
+    def __init__(
+        self,
+        connection: sqlite3.Connection,
+        now: Moment,
+        liveness: Liveness,
+        before_writing: Callable[[], None] | None = None,
+    ) -> None:
+        super().__init__(now, liveness, before_writing)
+        self.connection, self.search = connection, search
+        self._changes_before = connection.total_changes
+
+    @property
+    def changes(self) -> int:
+        return self.connection.total_changes - self._changes_before
+
+    def using(self, index: str) -> str:
+        return f"INDEXED BY {index}"
+
+    def among(self, parameter: str) -> str:
+        return f"IN (SELECT value FROM json_each({parameter}))"
+
+    def array(self, values: Iterable[int | str]) -> str:
+        return json.dumps(list(values))
+
+    def start_of(self, column: str, size: str) -> str:
+        return f"substr(CAST({column} AS BLOB), 1, {size})"  # on text, it would stop at a NUL
+
+    def lock(self, name: str | None = None) -> None:
+        """One lock covers the whole store."""
+        self.execute("UPDATE rooms SET revision = revision WHERE 0")
+
+    def revision(self, room: str | None = None) -> tuple[int, int]:
+        """`data_version` moves with every commit but this connection's own, which are counted."""
+        return self.value("PRAGMA data_version"), self.connection.total_changes
+
+    def _cursor(self, sql: str, parameters: Mapping[str, object]) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)

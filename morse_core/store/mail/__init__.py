@@ -1,0 +1,1 @@
+"""Files messages, hands them to their readers, and looks them up."""

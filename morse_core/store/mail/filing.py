@@ -1,0 +1,294 @@
+"""Filing a message: one row for it, and one delivery with a verdict for each recipient."""
+
+from morse_core import names
+from morse_core.errors import InputError
+from morse_core.model import Kind, Sent, Verdict
+from morse_core.rules import attention
+from morse_core.store import rooms
+from morse_core.store.attention import counters, mutes
+from morse_core.store.mail import addressing, handovers, loops, messages, threads
+from morse_core.store.members import roster, steering
+from morse_core.store.transaction import Row, Transaction
+from morse_core.values import Draft
+
+_CROSSED_SHOWN = 3
+
+
+def file(tx: Transaction, sender: Row, draft: Draft, *, operator: str) -> Sent:
+    parent = _parent(tx, sender, draft)
+    if draft.to is None:
+        recipients = addressing.for_reply(tx, sender, parent or 0)
+    else:
+        recipients = addressing.resolve(
+            tx, sender, draft.to, operator=operator, ask=draft.ask, queue=draft.queue
+        )
+    return file_to(tx, sender, recipients, draft._replace(thread=parent))
+
+
+def file_to(tx: Transaction, sender: Row, recipients: list[Row], draft: Draft) -> Sent:
+    parent = draft.thread
+    everyone = bool(draft.to and draft.to.everyone)
+    to = tuple(agent["name"] for agent in recipients)
+    kind: Kind = (
+        "ask" if draft.ask else "broadcast" if everyone else "reply" if parent else "message"
+    )
+    message_id = messages.insert(
+        tx,
+        sender,
+        kind,
+        draft.body,
+        recipients=(names.EVERYONE,) if everyone else to,
+        subject=draft.subject,
+        parent=parent,
+        reply_to=draft.reply_to,
+        person=draft.person,
+    )
+    offline: list[str] = []
+    crossed: list[int] = []
+    for recipient in recipients:
+        online = roster.presence(tx, recipient) != "offline"
+        crossed += _deliver(tx, sender, recipient, draft, message_id, online=online)
+        offline += [] if online else [recipient["name"]]
+    if parent:
+        threads.note_reply(tx, parent, message_id, sender, recipients)
+    counters.beat(tx, sender["room_id"], mail=len(recipients))
+    thread_id = names.thread_id(parent or message_id)
+    stopped = [agent["name"] for agent in recipients if agent["stop"]]
+    warning = _warning(offline, "offline", "their return") or _warning(
+        stopped, "stopped", "when they are resumed"
+    )
+    if not to:
+        warning = f"Nobody else has joined {rooms.name(tx, sender['room_id'])}: it is only logged."
+    latest = tuple(sorted(crossed)[-_CROSSED_SHOWN:])
+    return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning, crossed=latest)
+
+
+def deliver_task(tx: Transaction, author: Row, recipient: Row, task_id: int) -> None:
+    """A task's first message is filed when it is added, but delivered only when it opens."""
+    verdict = attention.at_filing(
+        stopped=bool(recipient["stop"]),
+        pressing=False,
+        duplicate=False,
+        muted=attention.mute_left(mutes.active(tx, recipient["id"]), author["id"], task_id) > 0,
+        online=roster.presence(tx, recipient) != "offline",
+    )
+    _insert(tx, author, recipient, task_id, task_id, verdict)
+    counters.beat(tx, author["room_id"], mail=1)
+
+
+def _parent(tx: Transaction, sender: Row, draft: Draft) -> int | None:
+    if draft.reply_to is not None:
+        thread = messages.thread_of(tx, sender["room_id"], draft.reply_to)
+        if draft.thread not in (None, thread):
+            raise InputError(
+                f"Message {draft.reply_to} is on thread {names.thread_id(thread)}. "
+                "Give that thread_id, or none."
+            )
+        return thread
+    if draft.thread is not None:
+        messages.check_thread(tx, sender["room_id"], draft.thread)
+    return draft.thread
+
+
+def _deliver(
+    tx: Transaction,
+    sender: Row,
+    recipient: Row,
+    draft: Draft,
+    message_id: int,
+    *,
+    online: bool,
+) -> list[int]:
+    """Returns the recipient's messages that this one crosses."""
+    thread = draft.thread or message_id
+    asked_lately = draft.ask and _asked_lately(tx, sender, recipient)
+    conversation = attention.is_conversation(
+        typed=draft.conversation or recipient["name"] in draft.wakes,
+        first_answer=bool(draft.thread) and _mark_replied(tx, sender, recipient, thread),
+        ask=draft.ask,
+        asked_lately=asked_lately,
+        asked_back=asked_lately and _is_asking(tx, recipient, sender),
+    )
+    original = None if draft.ask else _duplicate_of(tx, recipient, message_id)
+    verdict = attention.at_filing(
+        stopped=bool(recipient["stop"]),
+        pressing=conversation or draft.urgent,
+        duplicate=original is not None,
+        muted=attention.mute_left(mutes.active(tx, recipient["id"]), sender["id"], thread) > 0,
+        online=online,
+    )
+    crossed = _unseen(tx, sender, recipient)
+    _insert(
+        tx,
+        sender,
+        recipient,
+        message_id,
+        thread,
+        verdict,
+        is_ask=draft.ask,
+        conversation=conversation,
+        copy_of=original if verdict == "duplicate" else None,
+        urgent=draft.urgent,
+        crossed=",".join(map(str, crossed)) or None,
+    )
+    tx.execute(
+        """INSERT INTO last_words (sender_id, agent_id, message_id)
+           VALUES (:sender, :recipient, :message)
+           ON CONFLICT (sender_id, agent_id) DO UPDATE SET message_id = :message""",
+        sender=sender["id"],
+        recipient=recipient["id"],
+        message=message_id,
+    )
+    if draft.ask:
+        loops.count_ask(tx, sender, recipient)
+    if draft.urgent:
+        steering.set_marker(tx, recipient)
+    return crossed
+
+
+def _insert(
+    tx: Transaction,
+    sender: Row,
+    recipient: Row,
+    message_id: int,
+    thread: int,
+    verdict: Verdict,
+    **marks: object,
+) -> None:
+    plain = dict.fromkeys(("is_ask", "conversation", "urgent"), False)
+    tx.execute(
+        """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady,
+                                   verdict, muted, is_ask, conversation, copy_of, urgent, crossed)
+           VALUES (:message, :recipient, :room, :sender, :thread, :steady, :verdict,
+                   :muted, :is_ask, :conversation, :copy_of, :urgent, :crossed)""",
+        message=message_id,
+        recipient=recipient["id"],
+        room=sender["room_id"],
+        sender=sender["id"],
+        thread=thread,
+        steady=tx.now.steady,
+        verdict=verdict,
+        muted=verdict == "muted",
+        **{**plain, "copy_of": None, "crossed": None, **marks},
+    )
+    handovers.ring(tx, recipient["id"])
+
+
+def _unseen(tx: Transaction, writer: Row, recipient: Row) -> list[int]:
+    """The recipient's latest mail that the writer has neither read nor had quoted."""
+    found = tx.column(
+        f"""SELECT message_id FROM deliveries {tx.using("deliveries_unseen")}
+            WHERE agent_id = :writer AND sender_id = :recipient AND :writer != :recipient
+              AND read_at IS NULL AND NOT inlined
+            ORDER BY message_id DESC LIMIT {_CROSSED_SHOWN}""",
+        writer=writer["id"],
+        recipient=recipient["id"],
+    )
+    return found[::-1]
+
+
+def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> bool:
+    """Marks as replied the recipient's mail on this thread that the writer has seen.
+
+    Returns whether any of it was an open ask.
+
+    A provisional read stays provisional: if the mail never arrived, both marks are undone.
+    """
+    values = {"thread": thread, "writer": writer["id"], "recipient": recipient["id"]}
+    marked: list[int] = []
+    for index, which, is_final in (
+        ("", "message_id = :thread", "TRUE"),
+        (
+            tx.using("deliveries_seen_replies"),
+            "thread != message_id AND thread = :thread AND (read_at IS NOT NULL OR inlined)",
+            "inlined",
+        ),
+    ):
+        marked += tx.column(
+            f"""UPDATE deliveries {index} SET {handovers.MARK_READ}, replied_at = :now,
+                    token = CASE WHEN NOT {is_final} THEN token END,
+                    handover = CASE WHEN NOT {is_final} THEN handover END
+                WHERE {which} AND agent_id = :writer AND sender_id = :recipient
+                  AND replied_at IS NULL RETURNING is_ask""",
+            now=tx.now.wall,
+            **values,
+        )
+    if writer["is_operator"]:  # any person may answer a question that was put to another
+        marked += tx.column(
+            f"""UPDATE deliveries SET {handovers.MARK_READ}, replied_at = :now
+                WHERE message_id = :thread AND +sender_id = :recipient
+                  AND is_ask AND replied_at IS NULL
+                  AND (SELECT is_operator FROM agents WHERE id = agent_id) RETURNING is_ask""",
+            now=tx.now.wall,
+            thread=thread,
+            recipient=recipient["id"],
+        )
+    if any(marked):
+        sql = """UPDATE deliveries SET answered = TRUE
+                 WHERE message_id = :thread AND is_ask AND replied_at IS NULL AND NOT answered"""
+        tx.execute(sql, thread=thread)
+    return any(marked)
+
+
+def _open_asks(tx: Transaction) -> str:
+    return f"""FROM deliveries {tx.using("deliveries_open_asks")}
+               WHERE room_id = :room AND agent_id = :asked AND sender_id = :asker
+                 AND is_ask AND replied_at IS NULL"""
+
+
+def _asked_lately(tx: Transaction, asker: Row, asked: Row) -> bool:
+    latest = tx.value(
+        f"SELECT steady {_open_asks(tx)} ORDER BY message_id DESC LIMIT 1",
+        room=asker["room_id"],
+        asked=asked["id"],
+        asker=asker["id"],
+    )
+    return latest is not None and tx.now.since(latest) < attention.WINDOW
+
+
+def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
+    """Whether an open ask is recent, or its asker is still parked on it.
+
+    Any other does not count, or one forgotten ask would lift the notice ceiling for ever.
+    """
+    return _asked_lately(tx, asker, asked) or bool(
+        tx.row(
+            f"""SELECT 1 {_open_asks(tx)}
+                AND message_id IN (SELECT thread FROM parks WHERE agent_id = :asker)""",
+            room=asker["room_id"],
+            asked=asked["id"],
+            asker=asker["id"],
+        )
+    )
+
+
+def _duplicate_of(tx: Transaction, recipient: Row, message_id: int) -> int | None:
+    """If the message is a duplicate, the id of the first message in that series of copies."""
+    previous = tx.row(
+        """SELECT coalesce(d.copy_of, m.id) AS original, d.steady,
+                  d.read_at IS NULL AND NOT d.announced AS waiting,
+                  NOT d.is_ask AND coalesce(copy.parent, 0) IN (coalesce(m.parent, 0), m.id)
+                      AND coalesce(m.subject, '') = coalesce(copy.subject, '')
+                      AND m.person = copy.person AND m.length = copy.length
+                      AND m.body = copy.body AS same_words
+           FROM messages copy JOIN last_words w ON w.sender_id = copy.sender_id
+           JOIN messages m ON m.id = w.message_id
+           JOIN deliveries d ON d.message_id = w.message_id AND d.agent_id = w.agent_id
+           WHERE copy.id = :message AND w.agent_id = :recipient""",
+        message=message_id,
+        recipient=recipient["id"],
+    )
+    if previous and attention.is_duplicate(
+        same_words=previous["same_words"],
+        previous_age=tx.now.since(previous["steady"]),
+        previous_waiting=previous["waiting"],
+    ):
+        return int(previous["original"])
+    return None
+
+
+def _warning(away: list[str], why: str, until: str) -> str | None:
+    if not away:
+        return None
+    who = ", ".join(away[:5]) + (f" and {len(away) - 5} more" if len(away) > 5 else "")
+    return f"{who} {'is' if len(away) == 1 else 'are'} {why}; the mail is kept for {until}."

@@ -1,0 +1,188 @@
+"""Handing unread mail to its reader, and recording whether it arrived."""
+
+import dataclasses
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+from morse_core.model import Message
+from morse_core.rules.paging import Page
+from morse_core.store.mail import messages
+from morse_core.store.transaction import Row, Transaction
+from morse_core.values import HandoverKey
+
+MARK_READ = """read_at = coalesce(read_at, :now),
+               verdict = CASE verdict WHEN 'pending' THEN 'pulled' ELSE verdict END"""
+
+
+def take(
+    tx: Transaction,
+    agent_id: int,
+    handover: HandoverKey,
+    *,
+    first: int | None = None,
+    ahead: Sequence[int] = (),
+    leave: Container[int] = (),
+) -> list[Message]:
+    """Marks as read, provisionally, the oldest mail that fits one page, after `first`.
+
+    If that would leave out any of `ahead`, which is what ended a park, then that goes before it.
+    """
+    lead = [first] if first else []
+    runs = _page(tx, agent_id, handover.size, lead, leave)
+    fitted = {row[0] for _, copies in runs for row in copies}
+    if not fitted.issuperset(ahead):
+        runs = _page(tx, agent_id, handover.size, [*lead, *ahead], leave)
+    if runs:
+        update(
+            tx,
+            agent_id,
+            [row[0] for _, copies in runs for row in copies],
+            f"{MARK_READ}, token = :token, handover = :handover",
+            token=handover.token,
+            handover=handover.number,
+            now=tx.now.wall,
+        )
+    return [_entry(message, copies) for message, copies in runs]
+
+
+def update(
+    tx: Transaction, agent_id: int, message_ids: Sequence[int], changes: str, **values: object
+) -> None:
+    """Of an agent's deliveries. A wake has one, for which a list would cost temporary tables."""
+    if len(message_ids) == 1:
+        which, values["id"] = "message_id = :id AND agent_id = :agent", message_ids[0]
+    else:
+        which = f"message_id {tx.among(':ids')} AND +agent_id = :agent"
+        values["ids"] = tx.array(message_ids)
+    tx.execute(f"UPDATE deliveries SET {changes} WHERE {which}", agent=agent_id, **values)
+
+
+def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> None:
+    """A final read, for a person: the text is on their screen, so it needs no confirming."""
+    for message_id in message_ids:
+        where = "WHERE message_id = :message AND agent_id = :agent AND read_at IS NULL"
+        if tx.row(f"SELECT 1 FROM deliveries {where}", message=message_id, agent=agent_id):
+            tx.execute(
+                f"UPDATE deliveries SET {MARK_READ} {where}",
+                now=tx.now.wall,
+                message=message_id,
+                agent=agent_id,
+            )
+
+
+def mark_all_read(tx: Transaction, agent_id: int) -> int:
+    return tx.execute(
+        f"""UPDATE deliveries {tx.using("deliveries_unread")} SET {MARK_READ}
+            WHERE agent_id = :agent AND read_at IS NULL""",
+        now=tx.now.wall,
+        agent=agent_id,
+    )
+
+
+def unread_from(tx: Transaction, agent_id: int) -> list[str]:
+    return tx.column(
+        f"""SELECT name FROM agents WHERE id IN (
+               SELECT sender_id FROM deliveries {tx.using("deliveries_unread")}
+               WHERE agent_id = :agent AND read_at IS NULL) ORDER BY key""",
+        agent=agent_id,
+    )
+
+
+def settle(tx: Transaction, agent_id: int, token: str, arrived: Mapping[int, bool]) -> None:
+    for number, did_arrive in arrived.items():
+        if did_arrive:
+            keep(tx, token, number)
+        else:
+            end_park(tx, agent_id, token, number)
+            give_back(tx, agent_id, token, number)
+
+
+def keep(tx: Transaction, token: str, number: int) -> None:
+    tx.execute(
+        """UPDATE deliveries SET token = NULL, handover = NULL
+           WHERE token = :token AND handover = :handover""",
+        token=token,
+        handover=number,
+    )
+
+
+def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = None) -> None:
+    """Makes provisionally read mail unread again, which is the only way a receipt goes back.
+
+    The mail also counts as unannounced again, unless a notice quoted it.
+    """
+    returned = tx.execute(
+        """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = TRUE,
+               announced = inlined, muted = FALSE, token = NULL, handover = NULL
+           WHERE token = :token AND handover = coalesce(:handover, handover)""",
+        token=token,
+        handover=number,
+    )
+    if returned:
+        ring(tx, agent_id)
+
+
+def flag_unread(tx: Transaction, agent_id: int) -> None:
+    """After a power cut, which may have lost the record that some of it was handed over."""
+    tx.execute(
+        f"""UPDATE deliveries {tx.using("deliveries_unread")} SET redelivered = TRUE
+            WHERE agent_id = :agent AND read_at IS NULL""",
+        agent=agent_id,
+    )
+
+
+def end_park(tx: Transaction, agent_id: int, token: str, number: int) -> None:
+    tx.execute(
+        "DELETE FROM parks WHERE agent_id = :agent AND token = :token AND handover = :handover",
+        agent=agent_id,
+        token=token,
+        handover=number,
+    )
+    ring(tx, agent_id)  # an older park may be next in line for what is left
+
+
+def ring(tx: Transaction, agent_id: int) -> None:
+    """Wakes each of the agent's parks after the commit, so that it checks for mail again."""
+    tx.rings += tx.column("SELECT token FROM parks WHERE agent_id = :agent", agent=agent_id)
+
+
+def _page(
+    tx: Transaction, agent_id: int, size: int | None, lead: Sequence[int], leave: Container[int]
+) -> list[tuple[Message, list[Row]]]:
+    columns = "SELECT message_id, copy_of, inlined, redelivered, crossed FROM deliveries"
+    one, leading = (
+        f"{columns} WHERE message_id = :message AND agent_id = :agent",
+        dict.fromkeys(lead),
+    )
+    unread = tx.batches(
+        f"""{columns} {tx.using("deliveries_unread")}
+            WHERE agent_id = :agent AND read_at IS NULL AND message_id > :after
+            ORDER BY message_id""",
+        agent=agent_id,
+    )
+    first = (tx.rows(one, message=number, agent=agent_id)[0] for number in leading)
+    rest = (row for row in unread if row[0] not in leading and row[0] not in leave)
+    return _fill(tx, Page(size), first, rest)
+
+
+def _fill(tx: Transaction, page: Page, *sources: Iterable[Row]) -> list[tuple[Message, list[Row]]]:
+    runs: dict[int, tuple[Message, list[Row]]] = {}
+    for row in (row for source in sources for row in source):
+        original = row["copy_of"] or row["message_id"]
+        if original not in runs:
+            message = page.fit(messages.load(tx, row["message_id"]))
+            if message is None:
+                break
+            runs[original] = (message, [])
+        runs[original][1].append(row)
+    return list(runs.values())
+
+
+def _entry(message: Message, copies: list[Row]) -> Message:
+    inlined = any(row["inlined"] for row in copies)
+    redelivered = any(row["redelivered"] for row in copies)
+    crossed = messages.crossed(copies[-1])
+    if len(copies) == 1 and not (inlined or redelivered or crossed):
+        return message
+    return dataclasses.replace(
+        message, repeats=len(copies), inlined=inlined, redelivered=redelivered, crossed=crossed
+    )

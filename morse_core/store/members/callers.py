@@ -1,0 +1,120 @@
+"""What surrounds each transaction of a member: finding who calls, and reporting what changed.
+
+A member remembers only names between transactions. So if its room was reset or its store deleted,
+its next call simply joins again.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
+
+from morse_core import names
+from morse_core.config.location import Location
+from morse_core.config.settings import Profile
+from morse_core.model import Agent, Answer, Wake
+from morse_core.store import rooms
+from morse_core.store.access import tokens
+from morse_core.store.attention import counters
+from morse_core.store.mail import addressing, handovers, loops
+from morse_core.store.members import agents, people, roster, sessions, steering
+from morse_core.store.members.sessions import SessionKey
+from morse_core.store.transaction import Row, Transaction
+from morse_core.store.work import offers
+from morse_core.values import Standing
+
+_SEEN_EVERY_SECONDS = 2
+
+T = TypeVar("T")
+
+
+class Caller(NamedTuple):
+    location: Location
+    name: str
+    is_operator: bool
+    profile: Profile
+    session: SessionKey | None
+    outcomes: Mapping[int, bool]
+    """Whether the mail of earlier handovers arrived, by their numbers."""
+    sweep: bool
+    known_revision: int | None
+    """The last roster change that the member knows of. `None` if it does not follow them."""
+    is_remote: bool
+    yields_name: bool
+    """It may act for the name only while no server holds it."""
+    polling: bool
+    """The call is morse's own, so it is no sign that the agent is active."""
+
+    @property
+    def holds_name(self) -> bool:
+        return self.session is not None and self.session.kind == "holder"
+
+
+class Report(NamedTuple):
+    standing: Standing
+    loop_with: str | None
+    revision: int
+    changed: list[Agent]
+
+
+def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) -> tuple[T, Report]:
+    room = rooms.enter(tx, who.location)
+    agent = (people.ensure if who.is_operator else agents.ensure)(tx, room.id, who.name)
+    if who.is_remote and not who.is_operator:
+        is_reserved = not agent["joined"] and tokens.is_persons(tx, room.name, who.name)
+        if is_reserved or agent["is_operator"]:
+            raise names.persons_name(agent["name"])
+    if who.yields_name:
+        sessions.check_name_is_free(tx, room.id, who.name, asker="unknown")
+    is_new = sessions.enter(tx, who.session, agent, sweeping=who.sweep)
+    if tx.changes:
+        agent = agents.get(tx, agent["id"])
+    is_new_name = not (agent["joined"] or agent["is_operator"] or who.holds_name)
+    if is_new or not agent["present"] or not who.holds_name:
+        agent = _join(tx, who, agent)
+    if who.session:
+        handovers.settle(tx, agent["id"], who.session.token, who.outcomes)
+
+    result = work(tx, agent)
+
+    is_stale = abs(tx.now.wall - agent["seen_at"]) >= _SEEN_EVERY_SECONDS
+    if is_stale and (tx.changes or not (who.polling or who.holds_name)):
+        sql = "UPDATE agents SET seen_at = :now WHERE id = :agent"
+        tx.execute(sql, now=tx.now.wall, agent=agent["id"])
+    # A session that had to be opened again may be in a new store, whose revisions start afresh.
+    known = 0 if is_new and who.known_revision else who.known_revision
+    loop_with = None
+    if not who.polling or isinstance(result, Answer | Wake):  # so the agent sees the result
+        steering.mark_obeyed(tx, agent)
+        if agent["loop_with"] or tx.filed:
+            loop_with = loops.take_untold(tx, agent["id"])
+    stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
+    welcome = addressing.welcome(tx, agent) if is_new_name else None
+    unread = counters.unread(tx, agent["id"])
+    standing = Standing(room.name, agent["name"], unread, stopped, welcome)
+    return result, Report(standing, loop_with, *_roster_changes(tx, room, known))
+
+
+def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
+    if agent["is_operator"]:
+        people.join(tx, agent)
+        return agent
+    agents.arrive(tx, agent)
+    # The environment's profile is given on arrival only, so it never undoes a later `register`.
+    if who.holds_name or not agent["present"]:
+        agents.set_profile(tx, agent, who.profile)
+    if not agent["by_command"] and not sessions.holder(tx, agent):
+        sql = "UPDATE agents SET by_command = TRUE, seen_at = :now WHERE id = :agent"
+        tx.execute(sql, now=tx.now.wall, agent=agent["id"])
+    joined = agents.get(tx, agent["id"])
+    if not agent["present"]:
+        offers.on_arrival(tx, joined)
+    return joined
+
+
+def _roster_changes(
+    tx: Transaction, room: rooms.Room, known: int | None
+) -> tuple[int, list[Agent]]:
+    if known is None:
+        return 0, []
+    sql = "SELECT revision FROM rooms WHERE id = :room"
+    revision = tx.value(sql, room=room.id) if tx.changes else room.revision
+    return revision, [] if revision == known else roster.everyone(tx, room.id, changed_since=known)

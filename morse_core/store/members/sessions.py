@@ -1,0 +1,257 @@
+"""The sessions table: a row for each live listener, and clearing up after those that die."""
+
+import itertools
+import os
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from morse_core import names
+from morse_core.errors import MorseError
+from morse_core.store.mail import handovers
+from morse_core.store.members import agents, roster
+from morse_core.store.transaction import Row, Transaction
+from morse_core.system.processes import this_host
+from morse_core.values import Process
+
+SessionKind = Literal["holder", "command", "waker", "dashboard", "follower"]
+
+
+class SessionKey(NamedTuple):
+    kind: SessionKind
+    token: str
+    started: float
+    remote: "RemoteSession | None" = None
+
+
+class RemoteSession(NamedTuple):
+    client: str
+    host: str
+    pid: int
+    link: int
+    kept: tuple[int, ...] = ()
+    undecided: tuple[int, ...] = ()
+
+
+def enter(tx: Transaction, session: SessionKey | None, agent: Row, *, sweeping: bool) -> bool:
+    """Ends the agent's dead sessions, and opens this one if need be. Returns whether it is new."""
+    token = session and session.token
+    found = _of_agent(tx, agent["id"])
+    is_open = any(row["token"] == token for row in found)
+    if session and not is_open:
+        _take_over(tx, session)
+    if sweeping:
+        sweep(tx, agent["room_id"])
+    if tx.changes:
+        found, is_open = _of_agent(tx, agent["id"]), False
+    _end_dead(tx, [row for row in found if row["token"] != token])
+    return session is not None and not is_open and ensure_open(tx, session, agent)
+
+
+def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool:
+    """Adds the session's row if it is missing, as after a reset. Returns whether it was."""
+    if tx.row("SELECT 1 FROM sessions WHERE token = :token", token=session.token):
+        return False
+    if agent and session.kind == "holder":
+        asker = session.remote.host if session.remote else None
+        check_name_is_free(tx, agent["room_id"], agent["name"], asker=asker)
+        tx.execute("UPDATE agents SET by_command = FALSE WHERE id = :agent", agent=agent["id"])
+    # Reads are not synced. After a power cut, this row shows that there may have been some.
+    takes_mail = session.kind in ("holder", "command")
+    tx.needs_sync |= takes_mail
+    tx.execute(
+        """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started, host, client,
+                                 client_pid, client_link, boot)
+           VALUES (:token, :kind, :room, :agent, :pid, :started, :host, :client, :client_pid,
+                   :client_link, :boot)""",
+        **session._asdict(),
+        boot=tx.liveness.boot if takes_mail else None,
+        room=agent and agent["room_id"],
+        agent=agent and agent["id"],
+        pid=os.getpid(),
+        host=session.remote.host if session.remote else this_host(),
+        client=session.remote and session.remote.client,
+        client_pid=session.remote and session.remote.pid,
+        client_link=session.remote and session.remote.link,
+    )
+    return True
+
+
+def end(tx: Transaction, token: str, *, kept: Iterable[int] = (), how: str = "left") -> None:
+    """The handovers in `kept` become final. The mail of any other is offered again."""
+    for number in kept:
+        handovers.keep(tx, token, number)
+    sql = "DELETE FROM sessions WHERE token = :token RETURNING agent_id, client, boot"
+    agent, client, boot = tx.row(sql, token=token) or (None, None, None)
+    tx.ended.append(token)
+    if agent:
+        tx.execute(
+            "DELETE FROM parks WHERE agent_id = :agent AND token = :token", agent=agent, token=token
+        )
+        _give_back(tx, agent, token, boot)
+        # A remote harness may have lost only its link, and will not say again that it is idle.
+        _depart_if_offline(tx, agent, how, may_be_idle=bool(client) and how != "left")
+
+
+def end_command_presence(tx: Transaction, agent: Row) -> None:
+    tx.execute("UPDATE agents SET by_command = FALSE WHERE id = :agent", agent=agent["id"])
+    _depart_if_offline(tx, agent["id"], "left")
+
+
+def quit(tx: Transaction, agent: Row) -> None:
+    """A remote session may outlast its process by some seconds."""
+    sql = "SELECT token FROM sessions WHERE agent_id = :agent AND client IS NOT NULL"
+    for token in tx.column(sql, agent=agent["id"]):
+        end(tx, token)
+    end_command_presence(tx, agent)
+    sql = "UPDATE agents SET departure = 'left' WHERE id = :agent AND NOT present"
+    tx.execute(sql, agent=agent["id"])
+
+
+def holder(tx: Transaction, agent: Row) -> Row | None:
+    return _live(tx, agent, "holder")
+
+
+def check_name_is_free(
+    tx: Transaction,
+    room_id: int,
+    name: str,
+    launch: Process | None = None,
+    *,
+    asker: str | None = None,
+) -> None:
+    """`launch` is a harness that runs under the name, and may have no server to hold it.
+
+    `asker` is the host of a remote client, to which a process id of another host means nothing.
+    """
+    agent = agents.find(tx, room_id, name)
+    if agent and agent["is_operator"]:
+        raise names.persons_name(agent["name"])
+    if agent and (other := holder(tx, agent)):
+        where = f"pid {other['client_pid'] or other['pid']}"
+        if other["host"] not in (None, asker or this_host()):
+            where = f"in another container or machine, on the host {other['host'].split(' ')[0]}"
+        under = f", under {agent['harness']}" if agent["harness"] else ""
+        raise names.taken(agent["name"], where + under)
+    if launch:
+        raise names.taken(name, f"pid {launch.pid}")
+
+
+def end_dead(tx: Transaction, agent_id: int) -> None:
+    """Ends an agent's dead sessions, so that the mail which they held is offered again."""
+    _end_dead(tx, _of_agent(tx, agent_id))
+
+
+def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
+    """Records the departures of those who died, or who stopped running commands.
+
+    The sessions of `own_bell` are left out: a server may have thousands, and ends them itself.
+    """
+    of = """SELECT token, pid, started FROM sessions
+            WHERE token NOT BETWEEN :bell AND :bell || '/' AND room_id"""
+    _end_dead(tx, tx.rows(f"{of} = :room UNION ALL {of} IS NULL", room=room_id, bell=own_bell))
+    for agent_id in tx.column(
+        """SELECT id FROM agents
+           WHERE room_id = :room AND by_command AND abs(:now - seen_at) >= :seconds""",
+        room=room_id,
+        now=tx.now.wall,
+        seconds=roster.COMMAND_PRESENCE_SECONDS,
+    ):
+        _depart_if_offline(tx, agent_id, "went quiet")
+
+
+def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
+    """Of a room's parked processes only the first sweeps, or each would probe all the others."""
+    parked = tx.batches(
+        """SELECT token, pid, started FROM sessions s WHERE room_id = :room AND token > :after
+           AND EXISTS (SELECT 1 FROM parks WHERE agent_id = s.agent_id AND token = s.token)
+           ORDER BY token""",
+        after="",
+        room=room_id,
+    )
+    earlier = itertools.takewhile(lambda session: not session["token"].startswith(bell), parked)
+    return not any(map(tx.is_alive, earlier))
+
+
+def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
+    """The tokens of one doorbell whose parks have no reason to end, even if a ring was lost."""
+    return set(
+        tx.column(
+            """SELECT s.token FROM sessions s
+               CROSS JOIN parks p CROSS JOIN agents a
+               LEFT JOIN tallies t ON t.agent_id = s.agent_id AND t.name = 'unread'
+               WHERE s.token BETWEEN :bell AND :bell || '/' AND a.id = s.agent_id
+                 AND p.agent_id = s.agent_id AND p.token = s.token GROUP BY s.token
+               HAVING 0 = count(*) FILTER (WHERE p.abandoned OR p.converged OR t.total > 0
+                   OR (a.stop IS NOT NULL AND NOT a.stop_ended_park AND s.kind != 'waker')
+                   OR (p.thread IS NOT NULL
+                       AND NOT EXISTS (SELECT 1 FROM messages WHERE id = p.thread)))""",
+            bell=bell,
+        )
+    )
+
+
+def followers(tx: Transaction) -> list[str]:
+    """The tokens to ring after every write. The condition is spelled to fit `sessions_watching`."""
+    return tx.column(
+        """SELECT token FROM sessions
+           WHERE kind IN ('dashboard', 'follower') AND kind || '' = 'follower'"""
+    )
+
+
+def _take_over(tx: Transaction, session: SessionKey) -> None:
+    """Moves what a client held before it reconnected to its new session, with no log line.
+
+    Mail that it does not vouch for went to a call whose answer was lost, and is offered again.
+    """
+    if (remote := session.remote) is None:
+        return
+    sql = """SELECT token, agent_id, boot, client_link FROM sessions
+             WHERE client = :client AND token != :token"""
+    for old, agent, boot, link in tx.rows(sql, client=remote.client, token=session.token):
+        if link > remote.link:  # this server has yet to learn that its own link is dead
+            raise MorseError("This client has since connected to another server.")
+        for number in remote.kept:
+            handovers.keep(tx, old, number)
+        for number in remote.undecided:
+            sql = "UPDATE deliveries SET token = :new WHERE token = :old AND handover = :number"
+            tx.execute(sql, new=session.token, old=old, number=number)
+        _give_back(tx, agent, old, boot)
+        sql = "DELETE FROM parks WHERE agent_id = :agent AND token = :old"
+        tx.execute(sql, agent=agent, old=old)
+        tx.execute("DELETE FROM sessions WHERE token = :old", old=old)
+        # The park that was to tell of a stop may be the call that was lost.
+        tx.execute("UPDATE agents SET stop_ended_park = FALSE WHERE id = :agent", agent=agent)
+        tx.ended.append(old)
+        ensure_open(tx, session, agents.get(tx, agent))
+
+
+def _depart_if_offline(
+    tx: Transaction, agent_id: int, how: str, *, may_be_idle: bool = False
+) -> None:
+    agent = agents.get(tx, agent_id)
+    if roster.presence(tx, agent) == "offline":
+        agents.depart(tx, agent, how)
+        # A waker shows that the harness lives on. It will not say again that it is idle.
+        if agent["idle"] and not (may_be_idle or _live(tx, agent, "waker")):
+            tx.execute("UPDATE agents SET idle = FALSE WHERE id = :agent", agent=agent_id)
+
+
+def _give_back(tx: Transaction, agent_id: int, token: str, boot: str | None) -> None:
+    handovers.give_back(tx, agent_id, token)
+    if boot not in (None, tx.liveness.boot):
+        handovers.flag_unread(tx, agent_id)
+
+
+def _of_agent(tx: Transaction, agent_id: int) -> list[Row]:
+    sql = "SELECT token, pid, started FROM sessions WHERE agent_id = :agent"
+    return tx.rows(sql, agent=agent_id)
+
+
+def _live(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:
+    sql = "SELECT * FROM sessions WHERE agent_id = :agent AND kind = :kind"
+    return next(filter(tx.is_alive, tx.rows(sql, agent=agent["id"], kind=kind)), None)
+
+
+def _end_dead(tx: Transaction, sessions: list[Row]) -> None:
+    for token in [session["token"] for session in sessions if not tx.is_alive(session)]:
+        end(tx, token, how="left" if tx.liveness.has_left(token) else "went offline")

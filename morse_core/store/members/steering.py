@@ -1,0 +1,98 @@
+"""Stops, a harness's problems, and the marker that makes an agent's tool hooks look for them."""
+
+from morse_core.model import Problem
+from morse_core.store import rooms
+from morse_core.store.attention import decisions
+from morse_core.store.mail import handovers, messages
+from morse_core.store.members import agents
+from morse_core.store.transaction import Row, Transaction
+from morse_core.text import one_line
+
+
+def stop(tx: Transaction, agent: Row, by: str, note: str | None) -> None:
+    """Stopping a stopped agent only changes the note, if a new one is given."""
+    if agent["stop"] and note in (None, agent["stop_note"]):
+        set_marker(tx, agent)
+        return
+    tx.execute(
+        """UPDATE agents SET stop = 'asked', stop_note = :note, stop_ended_park = FALSE
+           WHERE id = :agent""",
+        note=note,
+        agent=agent["id"],
+    )
+    set_marker(tx, agent)
+    _log(tx, agent, f"was stopped by {by}" + (f": {one_line(note)}" if note else ""))
+
+
+def lift(tx: Transaction, agent: Row, by: str) -> bool:
+    """Returns whether it had been stopped."""
+    if agent["stop"]:
+        sql = "UPDATE agents SET stop = NULL, stop_note = NULL WHERE id = :agent"
+        tx.execute(sql, agent=agent["id"])
+        _log(tx, agent, f"was resumed {by}")
+    return bool(agent["stop"])
+
+
+def mark_obeyed(tx: Transaction, agent: Row) -> None:
+    if agent["stop"] == "asked":
+        sql = "UPDATE agents SET stop = 'obeyed' WHERE id = :agent AND stop = 'asked'"
+        tx.execute(sql, agent=agent["id"])
+
+
+def ends_park(tx: Transaction, agent: Row) -> bool:
+    """One park ends to tell of a stop. Later ones wait, or an agent that parks would spin."""
+    if not agent["stop_ended_park"]:
+        tx.execute("UPDATE agents SET stop_ended_park = TRUE WHERE id = :agent", agent=agent["id"])
+    return not agent["stop_ended_park"]
+
+
+def set_problem(
+    tx: Transaction, agent: Row, problem: Problem, detail: str | None, subagent: str | None
+) -> None:
+    """A harness may tell of one prompt twice, which must not start its time afresh."""
+    is_known = problem == agent["problem"]
+    if is_known and (detail is None or agent["problem_detail"]):
+        return
+    tx.execute(
+        """UPDATE agents SET problem = :problem, problem_detail = :detail, problem_at = :at,
+                             problem_of = :subagent WHERE id = :agent""",
+        problem=problem,
+        detail=detail,
+        at=agent["problem_at"] if is_known else tx.now.wall,
+        subagent=subagent,
+        agent=agent["id"],
+    )
+    set_marker(tx, agent)
+
+
+def clear_problem(tx: Transaction, agent: Row) -> None:
+    if agent["problem"]:
+        tx.execute("UPDATE agents SET problem = NULL WHERE id = :agent", agent=agent["id"])
+
+
+def clear_own_problem(tx: Transaction, agent: Row, subagent: str | None) -> None:
+    """An agent and its subagents run side by side: one's tool call says nothing of another."""
+    if agent["problem_of"] == subagent:
+        clear_problem(tx, agent)
+
+
+def set_marker(tx: Transaction, agent: Row, *, is_set: bool = True) -> None:
+    tx.markers[rooms.name(tx, agent["room_id"]), agent["name"]] = is_set
+
+
+def check_marker(tx: Transaction, agent: Row) -> None:
+    """Call it before changing anything: a change may roll back, and a removed file would not."""
+    is_due = agent["stop"] or agent["problem"] or decisions.urgent(tx, agent["id"])
+    set_marker(tx, agent, is_set=bool(is_due))
+
+
+def check_all_markers(tx: Transaction) -> None:
+    for agent in tx.rows("SELECT * FROM agents WHERE joined AND NOT is_operator"):
+        check_marker(tx, agent)
+
+
+def _log(tx: Transaction, agent: Row, what: str) -> None:
+    tx.needs_sync = True
+    agents.revise(tx, agent)
+    messages.insert(tx, agent, "system", f"{agent['name']} {what}")
+    handovers.ring(tx, agent["id"])

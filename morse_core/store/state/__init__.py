@@ -1,0 +1,1 @@
+"""Works out how a room stands, and what in it needs a person."""

@@ -1,0 +1,50 @@
+"""Whether a room's work has ended, and telling the parks that wait to hear of it."""
+
+from collections.abc import Sequence
+
+from morse_core import names
+from morse_core.model import Agent
+from morse_core.rules import stalls
+from morse_core.store.members import roster
+from morse_core.store.transaction import Transaction
+from morse_core.store.work import board
+
+
+def has_converged(tx: Transaction, room_id: int, everyone: Sequence[Agent] | None = None) -> bool:
+    everyone = roster.everyone(tx, room_id) if everyone is None else everyone
+    behind = (a.name for a in everyone if a.unread and a.online and not a.is_operator)
+    is_finished = stalls.all_are_done(everyone) and not board.unfinished(tx, room_id)
+    return is_finished and not any(_has_unseen_work(tx, room_id, name) for name in behind)
+
+
+def after_change(
+    tx: Transaction, room_id: int, everyone: Sequence[Agent], *, is_news: bool
+) -> None:
+    """Saying `done` again is no news, unless the room had not converged the last time."""
+    converged = has_converged(tx, room_id, everyone)
+    changed = tx.execute(
+        "UPDATE rooms SET converged = :converged WHERE id = :room AND converged != :converged",
+        converged=converged,
+        room=room_id,
+    )
+    if converged and (changed or is_news):
+        tx.rings += tx.column(
+            """UPDATE parks SET converged = TRUE WHERE until_converged
+               AND agent_id IN (SELECT id FROM agents WHERE room_id = :room) RETURNING token""",
+            room=room_id,
+        )
+
+
+def _has_unseen_work(tx: Transaction, room_id: int, name: str) -> bool:
+    return bool(
+        tx.row(
+            f"""SELECT 1 FROM deliveries d {tx.using("deliveries_unseen")}
+               CROSS JOIN messages m WHERE m.id = d.message_id
+                 AND agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
+                 AND read_at IS NULL AND NOT inlined AND verdict NOT IN ('duplicate', 'muted')
+                 AND m.recipients != :everyone LIMIT 1""",
+            room=room_id,
+            key=names.key(name),
+            everyone=names.EVERYONE,
+        )
+    )

@@ -1,0 +1,68 @@
+"""How a room stands, and what has happened in it since a moment."""
+
+from morse_core.store import rooms
+from morse_core.store.attention import counters
+from morse_core.store.mail import log, threads
+from morse_core.store.members import roster
+from morse_core.store.state import convergence, stalls
+from morse_core.store.transaction import Transaction
+from morse_core.store.work import board, edits
+from morse_core.values import BusyThread, Digest, Overview, StatusChange
+
+_BUSY_THREADS = 5
+_PREVIEW_BYTES = 200
+
+
+def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> Overview:
+    everyone = roster.everyone(tx, room.id)
+    questions = [question for other in every_room for question in stalls.questions(tx, other.id)]
+    return Overview(
+        room=room.name,
+        now=tx.now.wall,
+        agents=everyone,
+        converged=convergence.has_converged(tx, room.id, everyone),
+        stalls=stalls.find(tx, room.id, everyone),
+        counters=counters.totals(tx, room.id),
+        pulse=counters.pulse(tx, room.id),
+        questions=sorted(questions, key=lambda question: question.message.id),
+        elsewhere=[
+            stall
+            for other in every_room
+            if other.id != room.id
+            for stall in stalls.find(tx, other.id, roster.everyone(tx, other.id))
+        ],
+        unfinished_tasks=board.unfinished(tx, room.id),
+        overlaps=edits.overlaps(tx, room.id),
+    )
+
+
+def digest(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room], since: float) -> Digest:
+    values = {"room": room.id, "since": since, "after": log.last_before(tx, room.id, since)}
+    recent = f"""FROM messages m {tx.using("messages_by_room")}
+                WHERE m.room_id = :room AND m.id > :after AND kind != 'system'"""
+    changes = tx.rows(
+        """SELECT a.name, c.at, c.status, c.note FROM agents a
+           CROSS JOIN status_changes c
+           WHERE a.room_id = :room AND c.agent_id = a.id AND c.at >= :since ORDER BY c.id""",
+        **values,
+    )
+    busiest = tx.rows(
+        f"""SELECT thread, count(*) {recent} GROUP BY thread HAVING count(*) > 1
+            ORDER BY 2 DESC, 1 DESC LIMIT {_BUSY_THREADS}""",
+        **values,
+    )
+    return Digest(
+        since=since,
+        overview=gather(tx, room, every_room),
+        messages=tx.value(f"SELECT count(*) {recent}", **values),
+        changes=[StatusChange(*row) for row in changes],
+        threads=[_busy_thread(tx, thread, count) for thread, count in busiest],
+        tasks=board.finished_since(tx, room.id, since),
+    )
+
+
+def _busy_thread(tx: Transaction, thread: int, count: int) -> BusyThread:
+    (first,) = log.load(tx, [thread], _PREVIEW_BYTES)
+    return BusyThread(
+        first, count, list(dict.fromkeys([first.sender, *threads.writers(tx, thread)]))
+    )

@@ -1,0 +1,1 @@
+"""Deletes old data, and checks the counters."""

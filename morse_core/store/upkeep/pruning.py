@@ -1,0 +1,156 @@
+"""Deleting, in batches short enough that live agents hardly wait for the lock."""
+
+import json
+
+from morse_core.rules import attention
+from morse_core.store.attention import counters
+from morse_core.store.mail import handovers, words
+from morse_core.store.members import agents, roster
+from morse_core.store.transaction import Row, Transaction
+
+_BATCH_MESSAGES = 500
+# Deleting writes about twice the text to the log, for which a nearly full disk must have room.
+_BATCH_CHARACTERS = 250_000
+
+
+def _old_and_finished(m: str) -> str:
+    return f"""{m}.at < :cutoff AND NOT EXISTS (
+        SELECT 1 FROM deliveries WHERE message_id = {m}.id
+        AND (read_at IS NULL OR token IS NOT NULL OR (is_ask AND replied_at IS NULL)))"""
+
+
+def _deletable(cutoff: float | None) -> str:
+    """A thread's first message stays for as long as anything else on the thread does."""
+    if cutoff is None:
+        return "m.room_id = :room"
+    return f"""m.room_id = :room AND {_old_and_finished("m")}
+        AND NOT EXISTS (SELECT 1 FROM messages later WHERE later.parent = m.id
+                        AND NOT ({_old_and_finished("later")}))
+        AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.thread AND NOT finished)
+        AND m.id NOT IN (SELECT thread FROM parks WHERE thread IS NOT NULL)"""
+
+
+def count(tx: Transaction, room_id: int, cutoff: float | None) -> tuple[int, int]:
+    """How many messages would go (all of them, with no `cutoff`), and the highest id of those."""
+    found = tx.rows(
+        f"SELECT count(*), coalesce(max(id), 0) FROM messages m WHERE {_deletable(cutoff)}",
+        room=room_id,
+        cutoff=cutoff,
+    )[0]
+    return found[0], found[1]
+
+
+def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int) -> list[int]:
+    """Newest first, so that no reply outlives its thread if the work is cut short."""
+    ids, size = [], 0
+    for message_id, length in tx.rows(
+        f"""SELECT id, length FROM messages m {tx.using("messages_by_room")}
+            WHERE id <= :up_to AND {_deletable(cutoff)} ORDER BY id DESC LIMIT {_BATCH_MESSAGES}""",
+        room=room_id,
+        cutoff=cutoff,
+        up_to=up_to,
+    ):
+        ids.append(message_id)
+        if (size := size + length) > _BATCH_CHARACTERS:
+            break
+    if ids:
+        _delete(tx, room_id, ids)
+    return ids
+
+
+def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
+    inactive = tx.rows(
+        """SELECT * FROM agents a WHERE room_id = :room AND joined AND NOT is_operator
+           AND seen_at < :cutoff AND stop IS NULL ORDER BY key""",
+        room=room_id,
+        cutoff=cutoff,
+    )
+    return [
+        a
+        for a in inactive
+        if not counters.unread(tx, a["id"]) and roster.presence(tx, a) == "offline"
+    ]
+
+
+def retire(tx: Transaction, agent: Row) -> None:
+    """Removes it from the roster and broadcasts. The row stays, for the history and counters."""
+    agents.depart(tx, agent, "was retired")
+    tx.execute(
+        """UPDATE agents SET joined = FALSE, status = 'idle', note = NULL, stop = NULL,
+                             stop_note = NULL, problem = NULL WHERE id = :agent""",
+        agent=agent["id"],
+    )
+
+
+def removable(tx: Transaction, room_id: int) -> list[Row]:
+    """By a reset. A stopped agent stays, since it would come back with its stop lifted."""
+    return tx.rows(
+        """SELECT * FROM agents a WHERE room_id = :room AND stop IS NULL
+           AND NOT EXISTS (SELECT 1 FROM sessions WHERE agent_id = a.id) ORDER BY key""",
+        room=room_id,
+    )
+
+
+def clear(tx: Transaction, room_id: int) -> int:
+    """The last step of a reset. Returns how many messages were still left to delete.
+
+    Live processes keep their sessions. Every name keeps its recent notice times, so that a reset
+    does not lift the ceiling.
+    """
+    deleted = 0
+    while ids := delete_batch(tx, room_id, None, count(tx, room_id, None)[1]):
+        deleted += len(ids)
+    everyone = tx.column("SELECT id FROM agents WHERE room_id = :room", room=room_id)
+    for agent_id in everyone:
+        tx.execute("DELETE FROM tallies WHERE agent_id = :agent", agent=agent_id)
+        tx.execute("DELETE FROM mutes WHERE agent_id = :agent", agent=agent_id)
+        tx.execute("DELETE FROM last_words WHERE sender_id = :agent", agent=agent_id)
+        tx.execute("DELETE FROM status_changes WHERE agent_id = :agent", agent=agent_id)
+        handovers.ring(tx, agent_id)
+    for agent in removable(tx, room_id):
+        tx.execute("DELETE FROM agents WHERE id = :agent", agent=agent["id"])
+        if attention.in_window(json.loads(agent["notices"]), tx.now):
+            blank = agents.ensure(tx, room_id, agent["name"], is_operator=agent["is_operator"])
+            tx.execute(
+                "UPDATE agents SET notices = :notices WHERE id = :blank",
+                notices=agent["notices"],
+                blank=blank["id"],
+            )
+    for table in ("pulse", "ask_rates", "dismissals", "edits", "conflicts"):
+        tx.execute(f"DELETE FROM {table} WHERE room_id = :room", room=room_id)
+    if not tx.row("SELECT 1 FROM agents WHERE room_id = :room LIMIT 1", room=room_id):
+        tx.execute("DELETE FROM rooms WHERE id = :room", room=room_id)
+    return deleted
+
+
+def _delete(tx: Transaction, room_id: int, ids: list[int]) -> None:
+    chosen, listed = tx.among(":ids"), tx.array(ids)
+    for agent_id, verdict, total, unread in tx.rows(
+        f"""SELECT +agent_id, verdict || '', count(*), count(*) - count(read_at) FROM deliveries
+            WHERE message_id {chosen} GROUP BY 1, 2""",
+        ids=listed,
+    ):
+        tx.execute(
+            """UPDATE tallies SET pruned = pruned + CASE name WHEN 'unread' THEN 0 ELSE :total END,
+                                  total = total - CASE name WHEN 'unread' THEN :unread ELSE 0 END
+               WHERE agent_id = :agent AND name IN ('deliveries', 'unread', :verdict)""",
+            total=total,
+            unread=unread,
+            agent=agent_id,
+            verdict=verdict,
+        )
+    for message_id in reversed(ids):
+        text = tx.rows(
+            "SELECT subject, body FROM messages WHERE id = :message", message=message_id
+        )[0]
+        tx.search.remove(tx, message_id, room_id, words.words(*text))
+    tx.execute(f"DELETE FROM deliveries WHERE message_id {chosen}", ids=listed)
+    tx.execute(f"DELETE FROM thread_members WHERE thread {chosen}", ids=listed)
+    tx.execute(f"DELETE FROM task_waits WHERE task_id {chosen}", ids=listed)
+    tx.execute(f"DELETE FROM tasks WHERE id {chosen}", ids=listed)
+    tx.execute(f"DELETE FROM messages WHERE id {chosen}", ids=listed)
+    tx.execute(
+        "UPDATE rooms SET deleted = deleted + :deleted WHERE id = :room",
+        deleted=len(ids),
+        room=room_id,
+    )

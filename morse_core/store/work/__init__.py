@@ -1,0 +1,1 @@
+"""Keeps the tasks, and the files that agents hold or edit."""

@@ -1,0 +1,143 @@
+"""The files that agents edit, and the conflicts between them. All of it expires in an hour."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from morse_core.rules import files
+from morse_core.store.members import agents, roster
+from morse_core.store.transaction import Row, Transaction
+from morse_core.values import Claim, Edit, FileUse
+
+
+def attempt(tx: Transaction, me: Row, worktree: str, paths: Sequence[str]) -> list[files.Conflict]:
+    """Returns the conflicts that the agent has not been told of. With none, the edit is noted."""
+    own = {"room": me["room_id"], "agent": me["id"], "now": tx.now.wall}
+    _expire(tx, me)
+    found, untold = _conflicts(tx, me, worktree, paths), []
+    row = "room_id = :room AND agent_id = :agent AND path = :path AND other_id = :other"
+    for (path, other), conflict in found.items():
+        if not tx.row(f"SELECT 1 FROM conflicts WHERE {row}", **own, path=path, other=other):
+            untold.append(conflict)
+            sql = """INSERT INTO conflicts (room_id, agent_id, path, other_id, at)
+                     VALUES (:room, :agent, :path, :other, :now)"""
+            tx.execute(sql, **own, path=path, other=other)
+    if untold:
+        return untold
+    for path, other in found:
+        sql = "UPDATE conflicts SET at = :now, collided_at = coalesce(collided_at, :now)"
+        tx.execute(f"{sql} WHERE {row}", **own, path=path, other=other)
+    for path in paths:
+        # No upsert: a path can be too long for a unique index in PostgreSQL.
+        edit = own | {"path": path, "worktree": worktree}
+        sql = """UPDATE edits SET at = :now WHERE room_id = :room AND path = :path
+                 AND agent_id = :agent AND worktree = :worktree"""
+        if not tx.execute(sql, **edit):
+            sql = """INSERT INTO edits (room_id, path, agent_id, worktree, at)
+                     VALUES (:room, :path, :agent, :worktree, :now)"""
+            tx.execute(sql, **edit)
+    return []
+
+
+def uses(tx: Transaction, room_id: int, paths: Sequence[str] | None) -> list[FileUse]:
+    """Of these files, and those under these folders. With `None`, every file and pattern in use."""
+    edited, claims = _edited(tx, room_id), _claims(tx, room_id)
+    matchers = [(claim, files.matcher(patterns)) for claim, _, patterns in claims]
+    if paths is None:
+        shown = set(edited)
+    else:
+        under = {p: [e for e in edited if e.startswith(f"{p}/") or p == "."] for p in paths}
+        shown = {found for path in paths for found in under[path] or [path]}
+    found = [
+        FileUse(path, [claim for claim, holds in matchers if holds(path)], edited.get(path, []))
+        for path in sorted(shown)
+    ]
+    held = [FileUse(pattern, [claim], []) for claim, _, own in claims for pattern in own]
+    return found + ([use for use in held if use.path not in shown] if paths is None else [])
+
+
+def overlaps(tx: Transaction, room_id: int) -> list[FileUse]:
+    shared = tx.column(
+        """SELECT path FROM edits WHERE room_id = :room AND at > :since
+           GROUP BY path HAVING min(worktree) != max(worktree)""",
+        room=room_id,
+        since=tx.now.wall - files.REMEMBERED_SECONDS,
+    )
+    return [use for use in uses(tx, room_id, shared) if use.is_overlap] if shared else []
+
+
+def collisions(tx: Transaction, room_id: int) -> list[files.Collision]:
+    pairs: defaultdict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
+    for one, other, path, at in tx.rows(
+        """SELECT one.name, other.name, path, collided_at FROM conflicts c
+           JOIN agents one ON one.id = agent_id JOIN agents other ON other.id = other_id
+           WHERE c.room_id = :room AND collided_at IS NOT NULL AND at > :since
+           ORDER BY collided_at, path""",
+        room=room_id,
+        since=tx.now.wall - files.REMEMBERED_SECONDS,
+    ):
+        pairs[tuple(sorted((one, other)))].setdefault(path, at)
+    return [files.Collision(pair, list(at), max(at.values())) for pair, at in pairs.items()]
+
+
+def _conflicts(
+    tx: Transaction, me: Row, worktree: str, paths: Sequence[str]
+) -> dict[tuple[str, int], files.Conflict]:
+    """By path and other agent. A task's claim is the better reason, so it is found last."""
+    found = {}
+    for path, other_id, at in tx.rows(
+        f"""SELECT path, agent_id, at FROM edits
+           WHERE room_id = :room AND path {tx.among(":paths")}
+             AND agent_id != :agent AND worktree = :worktree AND at > :since
+           ORDER BY path, agent_id""",
+        room=me["room_id"],
+        paths=tx.array(paths),
+        agent=me["id"],
+        worktree=worktree,
+        since=tx.now.wall - files.CONFLICT_SECONDS,
+    ):
+        other = agents.get(tx, other_id)
+        if other["status"] != "done" and roster.presence(tx, other) != "offline":
+            ago = max(0, tx.now.wall - at)
+            found[path, other_id] = files.Conflict(path, other["name"], None, ago)
+    for claim, owner_id, patterns in _claims(tx, me["room_id"]):
+        likely = [p for p in paths if owner_id != me["id"] and files.may_match(patterns, p)]
+        for path in filter(files.matcher(patterns), likely) if likely else ():
+            found[path, owner_id] = files.Conflict(path, claim.owner, claim.task_id)
+    return found
+
+
+def _claims(tx: Transaction, room_id: int) -> list[tuple[Claim, int, list[str]]]:
+    rows = tx.rows(
+        f"""SELECT a.name, t.id, owner_id, paths FROM tasks t {tx.using("tasks_taken")}
+           CROSS JOIN agents a
+           WHERE t.room_id = :room AND state = 'taken' AND a.id = owner_id AND paths != '[]'
+           ORDER BY owner_id, t.id""",
+        room=room_id,
+    )
+    return [(Claim(name, task), owner, json.loads(paths)) for name, task, owner, paths in rows]
+
+
+def _edited(tx: Transaction, room_id: int) -> dict[str, list[Edit]]:
+    found: defaultdict[str, list[Edit]] = defaultdict(list)
+    for path, *edit in tx.rows(
+        """SELECT path, a.name, e.worktree, at FROM edits e JOIN agents a ON a.id = agent_id
+           WHERE e.room_id = :room AND at > :since ORDER BY at DESC, a.id, e.worktree""",
+        room=room_id,
+        since=tx.now.wall - files.REMEMBERED_SECONDS,
+    ):
+        found[path].append(Edit(*edit))
+    return dict(found)
+
+
+def _expire(tx: Transaction, me: Row) -> None:
+    values = {"room": me["room_id"], "since": tx.now.wall - files.REMEMBERED_SECONDS}
+    for table in ("edits", "conflicts"):
+        tx.execute(f"DELETE FROM {table} WHERE room_id = :room AND at <= :since", **values)
+        tx.execute(
+            f"""DELETE FROM {table} WHERE room_id = :room AND agent_id = :agent AND at < (
+                    SELECT at FROM {table} WHERE room_id = :room AND agent_id = :agent
+                    ORDER BY at DESC LIMIT 1 OFFSET {files.EDITS_KEPT - 2})""",
+            room=me["room_id"],
+            agent=me["id"],
+        )

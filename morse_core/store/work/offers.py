@@ -1,0 +1,54 @@
+"""Mailing an open task to one agent, so that nobody polls and no herd wakes."""
+
+from morse_core.model import PRESENCES, Task
+from morse_core.store.attention import counters
+from morse_core.store.mail import filing
+from morse_core.store.members import agents, roster
+from morse_core.store.transaction import Row, Transaction
+from morse_core.store.work import board
+from morse_core.values import Draft
+
+
+def offer(tx: Transaction, task: Task, actor: Row, *, to_actor: bool) -> None:
+    """The `actor` opened it and knows of it, so it is chosen last among those online, if at all."""
+    room_id = actor["room_id"]
+    sql = f"""SELECT coalesce(owner_id, offered_to), count(*)
+              FROM tasks {tx.using("tasks_unfinished")}
+              WHERE room_id = :room AND NOT finished GROUP BY 1"""
+    load = {row[0]: row[1] for row in tx.rows(sql, room=room_id)}
+
+    def rank(agent: Row) -> tuple[int, ...]:
+        presence = roster.presence(tx, agent)
+        occupied = load.get(agent["id"], 0) + (agent["status"] in ("working", "blocked"))
+        is_away = presence == "offline" or bool(agent["stop"])
+        unread = counters.unread(tx, agent["id"])
+        return is_away, agent["id"] == actor["id"], PRESENCES.index(presence), occupied, unread
+
+    able = [a for a in board.takers(tx, room_id, task.to) if to_actor or a["id"] != actor["id"]]
+    if able:
+        _mail(tx, task, min(able, key=rank))
+
+
+def on_arrival(tx: Transaction, agent: Row) -> None:
+    """The oldest task that no online agent has been told of goes to one that has just come."""
+
+    def is_known(holder: int | None) -> bool:
+        if holder is None or holder == agent["id"]:  # back from a restart, it may have forgotten
+            return False
+        return roster.presence(tx, agents.get(tx, holder)) != "offline"
+
+    by_others = (row for row in board.open_for(tx, agent) if row["author_id"] != agent["id"])
+    untold = next((row["id"] for row in by_others if not is_known(row["offered_to"])), None)
+    if untold:
+        _mail(tx, board.get(tx, agent["room_id"], untold), agent)
+
+
+def _mail(tx: Transaction, task: Task, agent: Row) -> None:
+    sql = "UPDATE tasks SET offered_to = :agent WHERE id = :task RETURNING author_id"
+    author = agents.get(tx, tx.value(sql, agent=agent["id"], task=task.id))
+    sql = "SELECT read_at FROM deliveries WHERE message_id = :task AND agent_id = :agent"
+    if (earlier := tx.row(sql, task=task.id, agent=agent["id"])) is None:
+        filing.deliver_task(tx, author, agent, task.id)
+    elif earlier["read_at"] is not None:
+        again = Draft(None, f"Task {task.id} is open again: {task.title}", thread=task.id)
+        filing.file_to(tx, author, [agent], again)

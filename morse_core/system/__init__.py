@@ -1,0 +1,1 @@
+"""What morse asks of the operating system: the time, processes and disks."""
