@@ -18,7 +18,7 @@ import toon_format
 import typer
 
 from morse_core import __version__
-from morse_tui.cli import app, command_line, quick, talking
+from morse_tui.cli import app, command_line, quick
 from tests.released.surface import commands
 from tests.support import PATIENCE, bodies, eventually
 

@@ -43,7 +43,7 @@ def _dispatch(words: list[str]) -> int:
         return code
     try:
         if words == ["mcp"]:  # Typer would stay in a server's memory for the rest of its life
-            from morse_tui.cli.mcp import mcp
+            from morse_tui.cli.commands.mcp import mcp
 
             mcp()
             return 0

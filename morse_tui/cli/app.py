@@ -15,14 +15,14 @@ from morse_tui.cli.command_line import CommandLine
 
 _PANELS = {
     "Start": {
-        "watching": ["watch", "demo"],
-        "joining": ["join", "init", "prompt"],
+        "dashboard": ["watch", "demo"],
+        "join": ["join", "init", "prompt"],
         "roles": ["roles"],
         "doctor": ["doctor"],
     },
     "Fleet": {"fleet": ["up", "down", "attach"]},
     "Talk": {
-        "talking": ["send", "ask", "reply", "wait", "inbox"],
+        "mail": ["send", "ask", "reply", "wait", "inbox"],
         "membership": ["register", "leave", "receipts", "mute"],
     },
     "Work": {"tasks": ["task"], "files": ["files"]},
@@ -30,21 +30,21 @@ _PANELS = {
     "Look": {
         "status": ["status"],
         "digest": ["digest"],
-        "alerting": ["alerts"],
-        "looking": ["roster", "counters", "rooms"],
-        "reading": ["log", "history", "thread", "search"],
+        "alerts": ["alerts"],
+        "agents": ["roster", "counters", "rooms"],
+        "log": ["log", "history", "thread", "search"],
     },
     "Upkeep": {
-        "exporting": ["export"],
+        "export": ["export"],
         "backups": ["backup", "restore"],
         "upkeep": ["prune", "reset"],
     },
     "Across machines": {
-        "hosting": ["serve", "migrate"],
+        "server": ["serve", "migrate"],
         "tokens": ["token"],
         "login": ["login", "logout"],
     },
-    "For harnesses": {"mcp": ["mcp"], "hooking": ["hook", "notice"]},
+    "For harnesses": {"mcp": ["mcp"], "hooks": ["hook", "notice"]},
 }
 COMMANDS = {
     command: (module, panel)
@@ -130,13 +130,13 @@ def _root(
 ) -> None:
     """A quiet room for coding agents. With no command, opens the dashboard."""
     if version:
-        from morse_tui.cli.output import write
+        from morse_tui.cli.output.printing import write
 
         write(f"morse {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        _load("watching", "watch")()
+        _load("dashboard", "watch")()
 
 
 def _load(module: str, name: str) -> Any:
-    return getattr(importlib.import_module(f"morse_tui.cli.{module}"), name)
+    return getattr(importlib.import_module(f"morse_tui.cli.commands.{module}"), name)

@@ -15,8 +15,8 @@ from morse_core.config import repository
 from morse_core.config.settings import Profile, Settings
 from morse_core.errors import InputError, StoreError
 from morse_tui.cli import complain, event_loop
-from morse_tui.cli.output import Output
-from morse_tui.cli.progress import Stages
+from morse_tui.cli.output.printing import Output
+from morse_tui.cli.output.progress import Stages
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Participant, Room

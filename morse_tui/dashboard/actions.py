@@ -10,7 +10,7 @@ from morse_core.fleet.terminals import LEAVE_KEY
 from morse_core.model import Agent, Message, Stall, Task
 from morse_core.rules import tasks
 from morse_core.values import Question
-from morse_tui.dashboard.snapshot import Need
+from morse_tui.dashboard.state.snapshot import Need
 
 Group = Literal["Steer", "Write", "Find", "Go to"]
 _PERSON = tasks.Actor("", is_person=True, may_take=False, is_only_addressee=False)

@@ -12,11 +12,11 @@ from textual.driver import Driver
 
 from morse_core.service.interfaces import Room
 from morse_tui.dashboard import preferences
-from morse_tui.dashboard.composer import ComposerInput
+from morse_tui.dashboard.composer.pane import ComposerInput
 from morse_tui.dashboard.events import TerminalCodes, Upgrading
-from morse_tui.dashboard.room import RoomScreen
+from morse_tui.dashboard.screens.room import RoomScreen
+from morse_tui.dashboard.terminal.typeahead import Typeahead
 from morse_tui.dashboard.themes import DARK, LIGHT
-from morse_tui.dashboard.typeahead import Typeahead
 from morse_tui.notifying import RESTORE_TITLE, SAVE_TITLE
 
 _WARNING_SECONDS = 10
@@ -54,7 +54,7 @@ class Dashboard(App[None]):
     def get_driver_class(self) -> type[Driver]:
         if sys.platform == "win32":
             return super().get_driver_class()
-        from morse_tui.dashboard.terminal import TerminalDriver
+        from morse_tui.dashboard.terminal.driver import TerminalDriver
 
         return TerminalDriver
 

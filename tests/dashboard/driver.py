@@ -10,7 +10,7 @@ from textual.events import Key, Paste
 from textual.geometry import Region
 
 from morse_tui.dashboard.app import Dashboard
-from morse_tui.dashboard.feed import Feed
+from morse_tui.dashboard.state.feed import Feed
 from tests.support import PATIENCE
 
 

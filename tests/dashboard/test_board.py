@@ -4,8 +4,8 @@ import pytest
 
 from morse_core import service
 from morse_core.errors import InputError
-from morse_tui.dashboard import drafts
-from morse_tui.dashboard.task_drafts import AddTaskCommand, MoveTaskCommand
+from morse_tui.dashboard.composer import drafts
+from morse_tui.dashboard.composer.task_drafts import AddTaskCommand, MoveTaskCommand
 
 pytestmark = pytest.mark.anyio
 

@@ -1,6 +1,6 @@
 import pytest
 
-from morse_tui.dashboard import bookmark
+from morse_tui.dashboard.state import bookmark
 from tests.support import service_of
 
 pytestmark = pytest.mark.anyio

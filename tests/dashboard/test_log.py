@@ -5,7 +5,7 @@ import pytest
 from textual import events
 
 from benchmarks.fill import fill
-from morse_tui.dashboard.log.window import MOST_GROUPS
+from morse_tui.dashboard.panes.log.window import MOST_GROUPS
 
 pytestmark = pytest.mark.anyio
 

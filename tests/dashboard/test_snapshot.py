@@ -2,7 +2,7 @@
 
 import pytest
 
-from morse_tui.dashboard.snapshot import Snapshot, identity
+from morse_tui.dashboard.state.snapshot import Snapshot, identity
 from tests.support import service_of
 
 pytestmark = pytest.mark.anyio

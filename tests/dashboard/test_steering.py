@@ -9,8 +9,8 @@ import pytest
 from morse_core import Mailbox
 from morse_core.model import Agent
 from morse_core.rules import stalls
-from morse_tui.dashboard import drafts
 from morse_tui.dashboard.actions import ACTIONS
+from morse_tui.dashboard.composer import drafts
 from tests.support import bodies, service_of
 
 pytestmark = pytest.mark.anyio

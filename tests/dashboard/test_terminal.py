@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from morse_tui.dashboard.terminal import PasteDecoder
+from morse_tui.dashboard.terminal.driver import PasteDecoder
 from morse_tui.notifying import RESTORE_TITLE
 from tests.dashboard.terminal import terminal
 from tests.support import PATIENCE, bodies, eventually

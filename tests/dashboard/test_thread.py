@@ -5,9 +5,9 @@ import pytest
 from textual import events
 
 from morse_core.service import procedures
-from morse_tui.dashboard.cells import clock_time
+from morse_tui.dashboard.screens.thread import markdown
 from morse_tui.dashboard.themes import DARK
-from morse_tui.dashboard.thread import markdown
+from morse_tui.dashboard.widgets.cells import clock_time
 from tests.support import service_of
 
 pytestmark = pytest.mark.anyio

@@ -11,7 +11,8 @@ import typer
 import morse_core
 from morse_core.mcp_server.schemas import TOOLS
 from morse_tui import cli
-from morse_tui.cli import app, talking
+from morse_tui.cli import app
+from morse_tui.cli.commands import mail
 
 PINNED = Path(__file__).with_name("surface.json")
 
@@ -55,7 +56,7 @@ def _commands():
 
 
 def _exit_codes():
-    codes = talking.EXIT_CODES | {"error": cli.ERROR, "SIGINT": cli.INTERRUPTED_BY_USER}
+    codes = mail.EXIT_CODES | {"error": cli.ERROR, "SIGINT": cli.INTERRUPTED_BY_USER}
     return (f"exit {code} means {meaning}" for meaning, code in codes.items())
 
 

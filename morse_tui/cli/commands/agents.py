@@ -1,0 +1,105 @@
+"""The roster, the counters and the list of rooms."""
+
+from collections.abc import Iterator
+
+from morse_core import Counters, names
+from morse_core.api import shapes
+from morse_core.service.interfaces import Room
+from morse_core.system.clock import age_of
+from morse_tui import formatting
+from morse_tui.cli.common import As, Json, Toon, agent_named, run_look
+from morse_tui.cli.output import display
+from morse_tui.cli.output.printing import Block, Output, Table
+
+
+def roster(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+    """Show who is in the room."""
+    output, name = Output(json, toon), agent_named(as_)
+
+    async def work(room: Room) -> None:
+        overview = await room.queries.overview(probe=False)
+        here, agents = overview.room, overview.agents
+        entries = [
+            shapes.agent(agent)
+            | {"skills": list(agent.skills), "unread": agent.unread, "harness": agent.harness}
+            | shapes.said(stop_note=agent.stop_note, problem=agent.problem)
+            for agent in agents
+        ]
+        asked = room.settings.resolved(name)
+        you = next((a.name for a in agents if names.key(a.name) == names.key(asked)), asked)
+        table = display.roster(formatting.roster_order(overview), here)
+        output.result({"room": here, "you": you, "agents": entries}, [table])
+
+    run_look(output, name, work)
+
+
+def counters(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+    """Show what became of every delivery, and why notices were held back."""
+    output = Output(json, toon)
+
+    async def work(room: Room) -> None:
+        here = await room.name()
+        totals = await room.queries.counters()
+        output.result({"room": here} | shapes.counters(totals), _counter_blocks(totals))
+
+    run_look(output, as_, work)
+
+
+def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+    """List the rooms in the store."""
+    output = Output(json, toon)
+
+    async def work(room: Room) -> None:
+        here = await room.name()
+        found = await room.queries.rooms()
+        entries = [
+            {"name": each.name, "agents": each.agents, "unread": each.unread}
+            | shapes.said(at=each.last_at and shapes.timestamp(each.last_at))
+            for each in found
+        ]
+        rows = [
+            [
+                (f"{each.name} (here)", "bold") if each.name == here else each.name,
+                *(str(each.agents), str(each.unread or "")),
+                formatting.ago(age_of(each.last_at)) if each.last_at else "",
+            ]
+            for each in found
+        ]
+        table = Table(("room", "agents", "for you", "last message"), rows)
+        none = display.note("There are no rooms yet. `morse join NAME` opens one.")
+        output.result({"rooms": entries}, [table if rows else none])
+
+    run_look(output, as_, work)
+
+
+def _counter_blocks(totals: Counters) -> Iterator[Block]:
+    yield [
+        (f"{totals.deliveries:,} deliveries", "bold"),
+        f" = {totals.conversation:,} conversation + {totals.noticed:,} noticed"
+        f" + {totals.pulled:,} pulled + {totals.pending:,} pending"
+        f" + {sum(totals.suppressed.values()):,} suppressed",
+    ]
+    yield display.note(
+        f"Notices given: {totals.notices:,}. "
+        f"Joins and departures kept out of inboxes: {totals.presence_lines:,}."
+    )
+    yield []
+    yield Table(
+        ("suppressed", "count", "why"),
+        [
+            [why, f"{n:,}", (formatting.REASON_SENTENCES[why], "dim")]
+            for why, n in totals.suppressed.items()
+        ],
+    )
+    if totals.agents:
+        yield []
+        yield Table(
+            ("agent", "deliveries", "notices", "suppressed"),
+            [
+                [
+                    *(display.name(name), f"{own.deliveries:,}", f"{own.notices:,}"),
+                    ", ".join(f"{n:,} {why}" for why, n in own.suppressed.items() if n),
+                ]
+                for name, own in totals.agents.items()
+            ],
+        )

@@ -1,0 +1,100 @@
+"""What happened while the person was away."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from morse_core.api import shapes
+from morse_core.text import count_of, one_line
+from morse_core.values import BusyThread, Digest, StatusChange
+from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.output import display, needs
+from morse_tui.cli.output.printing import Block, Output, Span, Table, next_command
+from morse_tui.cli.periods import Since, seconds_since
+
+_CHANGES_SHOWN = 4
+_TASKS_SHOWN = 20
+_WRITERS_SHOWN = 3
+_OPENING_CHARS = 80
+
+
+def digest(since: Since = None, as_: As = None, json: Json = False, toon: Toon = False) -> None:
+    """Say what happened since you left the dashboard (else in the last day), and what needs you."""
+    output, within = Output(json, toon), seconds_since(since)
+    found = run_look(output, as_, lambda room: room.queries.digest(within))
+    shape = {
+        "room": found.overview.room,
+        "since": shapes.timestamp(max(found.since, 0)),
+        "messages": found.messages,
+        **needs.shape(found.overview),
+        "changes": list(map(_change, found.changes)),
+        "threads": list(map(_thread, found.threads)),
+    } | shapes.said(
+        tasks=list(map(shapes.task, found.tasks)), unfinished_tasks=found.overview.unfinished_tasks
+    )
+    output.result(shape, _blocks(found, for_agent=output.agent is not None))
+
+
+def _change(change: StatusChange) -> shapes.Shape:
+    at = shapes.timestamp(change.at)
+    return {"agent": change.agent, "at": at, "status": change.status} | shapes.said(
+        note=change.note
+    )
+
+
+def _thread(thread: BusyThread) -> shapes.Shape:
+    return {
+        "thread_id": thread.first.thread_id,
+        "messages": thread.messages,
+        "writers": thread.writers,
+        "opening": _opening(thread),
+    }
+
+
+def _opening(thread: BusyThread) -> str:
+    return one_line(thread.first.subject or thread.first.body, _OPENING_CHARS)
+
+
+def _blocks(found: Digest, *, for_agent: bool) -> Iterator[Block]:
+    yield [
+        (found.overview.room, "bold"),
+        f": {count_of(found.messages, 'message')} since {display.when(max(found.since, 0))}; ",
+        needs.summary(found.overview),
+    ]
+    yield from needs.blocks(found.overview, for_agent=for_agent)
+    if found.tasks or found.overview.unfinished_tasks:
+        yield []
+    if found.tasks:
+        yield display.tasks(found.tasks[-_TASKS_SHOWN:])
+    if len(found.tasks) > _TASKS_SHOWN:
+        yield display.note(f"Earlier ones: {next_command(None, 'task list --all')}")
+    if left := found.overview.unfinished_tasks:
+        yield display.note(
+            f"{count_of(left, 'unfinished task')}: {next_command(None, 'task list')}"
+        )
+    if found.changes:
+        yield []
+        yield Table(("agent", "at", "became", "note"), list(_change_rows(found.changes)))
+    if found.threads:
+        yield []
+        yield Table(("thread", "messages", "by", "opening"), list(map(_thread_row, found.threads)))
+
+
+def _change_rows(changes: Sequence[StatusChange]) -> Iterator[list[Span]]:
+    by_agent: dict[str, list[StatusChange]] = defaultdict(list)
+    for change in changes:
+        by_agent[change.agent].append(change)
+    for agent, own in by_agent.items():
+        rows: list[list[Span]] = [
+            [(display.when(one.at), "dim"), display.word(one.status), one.note or ""]
+            for one in own[-_CHANGES_SHOWN:]
+        ]
+        if earlier := len(own) - len(rows):
+            rows.insert(0, ["", "", (count_of(earlier, "earlier change"), "dim")])
+        yield [display.name(agent), *rows[0]]
+        yield from (["", *row] for row in rows[1:])
+
+
+def _thread_row(thread: BusyThread) -> list[Span]:
+    more = len(thread.writers) - _WRITERS_SHOWN
+    writers = ", ".join(thread.writers[:_WRITERS_SHOWN]) + (f" +{more}" if more > 0 else "")
+    return [thread.first.thread_id, f"{thread.messages:,}", writers, _opening(thread)]

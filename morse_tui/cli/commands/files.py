@@ -1,0 +1,72 @@
+"""Who holds or has edited which files."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import typer
+
+from morse_core.api import shapes
+from morse_core.config import repository
+from morse_core.system.clock import age_of
+from morse_core.text import one_line
+from morse_core.values import FileUse
+from morse_tui import formatting
+from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.output import display
+from morse_tui.cli.output.printing import Block, Output, Span, Table
+
+
+def files(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH]...", help="Files or folders. Default: all that are in use."),
+    ] = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Show who holds each file through a task, and who has edited it in the last hour."""
+    output = Output(json, toon)
+    places = {given: repository.place_of(given) for given in paths or ()}
+    inside = [place.path for place in places.values() if place]
+    outside = [one_line(given) for given, place in places.items() if not place]
+    found = run_look(output, as_, lambda room: room.queries.files(inside if paths else None))
+    blocks = [*_blocks(found), *(display.note(f"Outside the repository: {p}") for p in outside)]
+    none = "No task holds a file, and no harness's hook has noted an edit in the last hour."
+    output.result(
+        {"files": list(map(_shape, found))} | shapes.said(outside=outside),
+        blocks or [display.note(none)],
+    )
+
+
+def _shape(use: FileUse) -> shapes.Shape:
+    return {"path": use.path} | shapes.said(
+        claims=[{"owner": claim.owner, "task": claim.task_id} for claim in use.claims],
+        edits=[
+            {"agent": edit.agent, "worktree": edit.worktree, "at": shapes.timestamp(edit.at)}
+            for edit in use.edits
+        ],
+        overlap=use.is_overlap,
+    )
+
+
+def _blocks(found: Sequence[FileUse]) -> Iterator[Block]:
+    if found:
+        yield Table(("path", "who", "what"), [row for use in found for row in _rows(use)])
+    if any(use.is_overlap for use in found):
+        yield display.note("An overlap is a file edited in two worktrees. Merging may conflict.")
+
+
+def _rows(use: FileUse) -> Iterator[list[Span]]:
+    rows: list[list[Span]] = [
+        [display.name(claim.owner), f"holds it for task {claim.task_id}"] for claim in use.claims
+    ]
+    for edit in use.edits:
+        age = formatting.ago(age_of(edit.at))
+        what = f"edited {age}{'' if age == 'now' else ' ago'} in {display.folder(edit.worktree)}"
+        rows.append(
+            [display.name(edit.agent), (f"{what}: overlap", "yellow") if use.is_overlap else what]
+        )
+    first, *rest = rows or [[("nobody", "dim"), ""]]
+    yield [use.path, *first]
+    yield from (["", *row] for row in rest)

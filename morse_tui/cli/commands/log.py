@@ -1,0 +1,209 @@
+"""Reading what was said. None of this moves a receipt."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from morse_core import Message, Task, limits
+from morse_core.api import shapes
+from morse_core.errors import InputError
+from morse_core.service import procedures
+from morse_core.service.interfaces import Room
+from morse_core.values import Entry, Filter, IdRange, latest
+from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.hangup import ending_with_the_terminal
+from morse_tui.cli.output import display
+from morse_tui.cli.output.printing import Block, Output
+from morse_tui.cli.periods import Since, seconds_since
+
+Count = Annotated[int, typer.Option("--limit", "-n", min=0, help="How many, from the latest.")]
+From = Annotated[str | None, typer.Option("--from", metavar="NAME", help="Only this sender's.")]
+
+
+def log(
+    limit: Count = 50,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on as more comes.")] = False,
+    since: Since = None,
+    from_: From = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Print the room's log with receipts. With --follow, each batch is one result."""
+    output = Output(json, toon)
+    if limit > limits.HISTORY:
+        raise InputError(f"-n is over the limit of {limits.HISTORY:,}. `morse export` prints all.")
+
+    chosen = Filter(sender=from_, within=seconds_since(since))
+
+    def show(entries: Sequence[Entry], before: Sequence[Block] = ()) -> None:
+        for_agent = output.agent is not None
+        blocks = (b for entry in entries for b in _entry_blocks(entry, for_agent=for_agent))
+        output.result({"messages": list(map(_with_receipts, entries))}, [*before, *blocks])
+
+    async def work(room: Room) -> None:
+        last = (await room.queries.extent()).last if follow else 0
+        entries = await room.queries.entries(chosen, IdRange(max(limit, 1)))
+        if entries or follow:
+            show(entries if limit else [], _if_cut(chosen, len(entries), limit))
+        else:
+            _show(output, [], _none(chosen, await room.name()))
+        if follow:
+            gc.enable()
+            output.agent = None  # what is known of its stop would go stale
+            last = max(last, entries[-1].message.id if entries else 0)
+            await procedures.follow(room, last, show, sender=from_)
+
+    async def keep_following(room: Room) -> None:
+        async with ending_with_the_terminal():
+            await work(room)
+
+    run_look(output, as_, keep_following if follow else work)
+
+
+def history(
+    limit: Count = 20,
+    query: Annotated[str | None, typer.Option(help="Only messages with all these words.")] = None,
+    ids: Annotated[str | None, typer.Option(help="Just these messages, such as 4,7.")] = None,
+    since: Since = None,
+    from_: From = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Print the latest messages."""
+    chosen = Filter(query=query, sender=from_, within=seconds_since(since))
+    if ids is None:
+        _list(Output(json, toon), as_, chosen, limit)
+    elif chosen == Filter():
+        _list_by_id(Output(json, toon), as_, ids)
+    else:
+        raise InputError("--ids names the messages. Leave out --query, --since and --from.")
+
+
+def search(
+    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="All must be there.")],
+    limit: Count = 20,
+    since: Since = None,
+    from_: From = None,
+    all_rooms: Annotated[bool, typer.Option("--all-rooms", help="Search every room.")] = False,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Find messages by their words."""
+    if not "".join(words).strip():
+        raise InputError("There is nothing to search for. Give some words.")
+    chosen = Filter(query=" ".join(words), sender=from_, within=seconds_since(since))
+    (_list_all_rooms if all_rooms else _list)(Output(json, toon), as_, chosen, limit)
+
+
+def thread(
+    thread_id: Annotated[str, typer.Argument(metavar="THREAD", help="Such as t12.")],
+    message: Annotated[int | None, typer.Option(metavar="ID", help="Only this message.")] = None,
+    offset: Annotated[int, typer.Option(min=0, help="With --message: characters to skip.")] = 0,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Print a thread in full."""
+    output = Output(json, toon)
+    if offset and message is None:
+        raise InputError("--offset counts characters of one body. Give --message too.")
+
+    async def work(room: Room) -> None:
+        if message is None:
+            found = await room.queries.thread(thread_id)
+            _show(output, found, task=await _task_of(room, found[0]) if found else None)
+        else:
+            _show(output, [await room.queries.message(message, thread_id=thread_id, offset=offset)])
+
+    run_look(output, as_, work)
+
+
+async def _task_of(room: Room, first: Message) -> Task | None:
+    if first.kind != "task":
+        return None
+    found = await room.queries.tasks(finished=True, after=first.id - 1, limit=1)
+    return next((task for task in found if task.id == first.id), None)
+
+
+def _list(output: Output, name: str | None, chosen: Filter, limit: int) -> None:
+    async def work(room: Room) -> None:
+        found = await room.queries.messages(chosen, latest(limit))
+        none = _none(chosen, await room.name()) if limit else ""
+        _show(output, found, none, _if_cut(chosen, len(found), limit))
+
+    run_look(output, name, work)
+
+
+def _list_by_id(output: Output, name: str | None, ids: str) -> None:
+    numbers = [part.strip().removeprefix("#") for part in ids.split(",")]
+    if not all(number.isdecimal() and len(number) < 19 for number in numbers):
+        raise InputError("--ids takes the numbers of messages, such as 4,7.")
+
+    async def work(room: Room) -> None:
+        _show(output, [await room.queries.message(int(number)) for number in numbers])
+
+    run_look(output, name, work)
+
+
+def _list_all_rooms(output: Output, name: str | None, chosen: Filter, limit: int) -> None:
+    found = run_look(
+        output, name, lambda room: room.queries.everywhere(chosen, latest(limit).limit)
+    )
+    blocks = _if_cut(chosen, len(found), limit)
+    for room, run in groupby(found, key=lambda one: one.room):
+        blocks.append([(f"In {room}:", "bold")])
+        blocks += display.messages((one.message for one in run), for_agent=output.agent is not None)
+    output.result(
+        {"messages": [{"room": r} | shapes.logged(message, whole=True) for r, message in found]},
+        blocks or [display.note(_none(chosen, "any room") if limit else "")],
+    )
+
+
+def _show(
+    output: Output,
+    found: Sequence[Message],
+    if_none: str = "",
+    before: Sequence[Block] = (),
+    task: Task | None = None,
+) -> None:
+    blocks = [*before, *display.messages(found, for_agent=output.agent is not None)]
+    blocks += [display.task_state(task)] if task else []
+    output.result(
+        {"messages": [shapes.logged(message, whole=True) for message in found]}
+        | shapes.said(task=task and shapes.task(task)),
+        blocks or [display.note(if_none)],
+    )
+
+
+def _none(chosen: Filter, where: str) -> str:
+    if chosen == Filter():
+        return f"Nothing has been said in {where} yet."
+    sender = f" from {chosen.sender}" if chosen.sender else ""
+    period = " in that time" if chosen.within is not None else ""
+    if chosen.query:
+        return f"No message{sender}{period} has all of those words."
+    return f"There is no message{sender}{period}."
+
+
+def _if_cut(chosen: Filter, found: int, limit: int) -> list[Block]:
+    """Whoever names a time expects everything since then."""
+    is_cut = chosen.within is not None and found == limit > 0
+    return [display.note(f"These are the latest {limit:,}. Raise -n for more.")] if is_cut else []
+
+
+def _entry_blocks(entry: Entry, *, for_agent: bool) -> Iterator[Block]:
+    yield from display.message(entry.message, entry.receipts, for_agent=for_agent)
+    if entry.task:
+        yield display.task_state(entry.task)
+
+
+def _with_receipts(entry: Entry) -> shapes.Shape:
+    return shapes.logged(entry.message, whole=True) | shapes.said(
+        receipts=shapes.receipts(entry.receipts), task=entry.task and shapes.task(entry.task)
+    )

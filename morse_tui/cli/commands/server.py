@@ -1,0 +1,69 @@
+"""Serving the store to other machines, and moving it to where several servers can share it."""
+
+import asyncio
+import gc
+import resource
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from morse_core import service
+from morse_core.config.settings import Settings
+from morse_core.errors import InputError
+from morse_core.text import count_of
+from morse_tui.cli.common import Json, Toon
+from morse_tui.cli.output.printing import Output, write
+from morse_tui.cli.output.progress import Stages
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="0 picks a free one.")] = 7463,
+    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="A PEM chain.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its PEM key.")] = None,
+    plain: Annotated[
+        bool, typer.Option("--plain", help="No TLS, behind a proxy, a VPN or a container bridge.")
+    ] = False,
+) -> None:
+    """Serve every room of the store to other containers and machines."""
+    if (tls_cert is None) != (tls_key is None) or (plain and tls_cert):
+        raise InputError("Give --tls-cert and --tls-key together, or --plain alone.")
+    from morse_core.server import app
+
+    tls = (tls_cert, tls_key) if tls_cert and tls_key else None
+    settings = Settings()
+    with app.listen(host, port, is_protected=plain or bool(tls)) as listener, Stages() as stages:
+        shown = f"[{host}]" if ":" in host else host
+        url = f"http{'s' if tls else ''}://{shown}:{listener.getsockname()[1]}"
+        _allow_many_connections()
+        server = app.Server(settings, tls=tls, on_upgrade=stages.upgrading)
+        gc.freeze()
+        gc.enable()
+        asyncio.run(server.run_on(listener, lambda: write(f"Serving {settings.store} at {url}")))
+
+
+def migrate(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty PostgreSQL database.")],
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Copy the whole store into PostgreSQL, for several servers. The store is left as it is."""
+    output = Output(json, toon)
+    gc.enable()
+    with Stages() as stages:
+        rows = service.migrate(to, stages.show)
+    shape = {table: rows[table] for table in ("rooms", "messages", "tasks", "tokens")}
+    what = ", ".join(count_of(count, table.removesuffix("s")) for table, count in shape.items())
+    output.result(
+        dict(shape), [[f"Copied and checked {what}. Set MORSE_DB to that URL for `morse serve`."]]
+    )
+
+
+def _allow_many_connections() -> None:
+    """Each is a descriptor, and the usual soft limit is 1,024 or less."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = 10_240 if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

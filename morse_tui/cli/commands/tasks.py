@@ -1,0 +1,231 @@
+"""Adding, moving and listing tasks."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Annotated
+
+import typer
+
+from morse_core import Member, MorseError, Task, limits
+from morse_core.api import shapes
+from morse_core.errors import InputError
+from morse_core.rules.tasks import standing
+from morse_core.service.interfaces import Room
+from morse_core.text import one_line
+from morse_tui.cli import complain
+from morse_tui.cli.common import (
+    As,
+    Json,
+    Toon,
+    body_of,
+    record_worktree,
+    run,
+    run_look,
+    speaker,
+)
+from morse_tui.cli.output import display
+from morse_tui.cli.output.printing import Block, Output, Quote, next_command
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="Such as 12.")]
+Note = Annotated[str | None, typer.Option(help="A line for its author and its owner.")]
+Result = tuple[shapes.Shape, list[Block]]
+
+task = typer.Typer()
+
+
+@task.callback(invoke_without_command=True)
+def group(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
+    """Add, take and finish tasks. With no action, lists them."""
+    context.obj = (as_, json, toon)
+    if not context.invoked_subcommand:
+        list_(context)
+
+
+@task.command()
+def add(
+    context: typer.Context,
+    title: Annotated[list[str], typer.Argument(metavar="TITLE", help="What is to be done.")],
+    body: Annotated[str | None, typer.Option(help="The details, or - for standard input.")] = None,
+    to: Annotated[str | None, typer.Option(help="Who may take it. Default: any agent.")] = None,
+    after: Annotated[
+        list[str] | None, typer.Option(metavar="IDS", help="Tasks that it waits on, such as 4,7.")
+    ] = None,
+    paths: Annotated[
+        list[str] | None,
+        typer.Option(help="Gitignore patterns that its owner will hold, such as 'src/**,*.sql'."),
+    ] = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Add a task. When it opens, one agent that may take it is mailed."""
+    if len(title) > 1 and (after or paths):  # as when a shell has expanded a pattern
+        raise InputError(
+            f"'{one_line(title[-1], 80)}' could belong to the title or to an option. "
+            "Quote the title and each pattern, and put commas between ids or patterns."
+        )
+    blockers, details = [_id(one) for one in _split(after)], body and body_of([body])
+
+    async def work(room: Room, me: Member) -> Result:
+        added = await me.add_task(
+            " ".join(title), body=details, to=to, after=blockers, paths=_split(paths)
+        )
+        state = standing(added).removesuffix(", with no owner")
+        return {"task": shapes.task(added)}, [[f"Added task {added.id}. It is {state}."]]
+
+    _change(*_options(context, as_, json, toon), work)
+
+
+@task.command()
+def take(
+    context: typer.Context,
+    task_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Default: the oldest that you may take.")
+    ] = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Become an open task's owner."""
+    wanted = None if task_id is None else _id(task_id)
+
+    async def work(room: Room, me: Member) -> Result:
+        taken = await me.take_task(wanted)
+        await record_worktree(room, me)
+        if taken is None:
+            none = "No task is open to you. One that opens comes as mail, so don't poll."
+            return {"task": None}, [display.note(none)]
+        return {"task": shapes.task(taken)}, list(_taken_blocks(taken, me))
+
+    _change(*_options(context, as_, json, toon), work)
+
+
+@task.command()
+def done(
+    context: typer.Context,
+    task_id: Id,
+    note: Note = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Finish a task. Its author gets the note, and what waited on it opens."""
+
+    async def work(room: Room, me: Member) -> Result:
+        ended = await me.finish_task(_id(task_id), note=note)
+        blocks: list[Block] = [[f"Task {ended.task.id} is ", display.word("done"), "."]]
+        if ended.next:
+            how = next_command(me.name, f"task take {ended.next.id}")
+            blocks += [[f"Next, you could run: {how}"], Quote(ended.next.title)]
+        return shapes.finished(ended), blocks
+
+    _change(*_options(context, as_, json, toon), work)
+
+
+@task.command()
+def drop(
+    context: typer.Context,
+    task_id: Id,
+    note: Note = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Give a taken task up, so that it is open again."""
+
+    async def work(room: Room, me: Member) -> Result:
+        dropped = await me.drop_task(_id(task_id), note=note)
+        return {"task": shapes.task(dropped)}, [[f"Task {dropped.id} is open again."]]
+
+    _change(*_options(context, as_, json, toon), work)
+
+
+@task.command()
+def cancel(
+    context: typer.Context,
+    task_id: Id,
+    note: Note = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Call a task off. What waits on it stays waiting."""
+
+    async def work(room: Room, me: Member) -> Result:
+        cancelled = await me.cancel_task(_id(task_id), note=note)
+        return {"task": shapes.task(cancelled)}, [[f"Task {cancelled.id} is cancelled."]]
+
+    _change(*_options(context, as_, json, toon), work)
+
+
+@task.command("list")
+def list_(
+    context: typer.Context,
+    all_: Annotated[bool, typer.Option("--all", help="Finished and cancelled ones too.")] = False,
+    after: Annotated[str | None, typer.Option(metavar="ID", help="Start after this task.")] = None,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=limits.HISTORY, help="How many to a page.")
+    ] = 50,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """List the unfinished tasks, oldest first."""
+    output, name = _options(context, as_, json, toon)
+    start = 0 if after is None else _id(after)
+    found = run_look(
+        output, name, lambda room: room.queries.tasks(finished=all_, after=start, limit=limit + 1)
+    )
+    page, hint = found[:limit], None
+    which = ("further " if start else "") + ("" if all_ else "unfinished ")
+    none = f"There is no {which}task. Add one with: {next_command(name, 'task add TITLE')}"
+    blocks = [display.tasks(page) if page else display.note(none)]
+    if len(found) > limit:
+        words = f"task list{' --all' * all_} -n {limit} --after {page[-1].id}"
+        blocks.append(display.note(hint := f"Next page: {next_command(name, words)}"))
+    output.result({"tasks": list(map(shapes.task, page))} | shapes.said(hint=hint), blocks)
+
+
+def _options(
+    context: typer.Context, name: str | None, json: bool, toon: bool
+) -> tuple[Output, str | None]:
+    """Each may stand before the action or after it."""
+    name_before, json_before, toon_before = context.obj
+    return Output(json or json_before, toon or toon_before), name_before if name is None else name
+
+
+def _change(
+    output: Output, name: str | None, work: Callable[[Room, Member], Awaitable[Result]]
+) -> None:
+    shape, blocks = run(lambda room: work(room, speaker(room, name, output)), to_the_end=True)
+    try:
+        output.result(shape, blocks)
+    except MorseError as error:
+        if not (changed := shape["task"]):
+            raise
+        # The change is made, and exit 3 would have the caller add or take another.
+        complain(f"Task {changed['id']} is {changed['state']}. {error}")
+
+
+def _taken_blocks(taken: Task, me: Member) -> Iterator[Block]:
+    yield [f"Task {taken.id} is yours, from ", display.name(taken.author), "."]
+    yield Quote(taken.title)
+    if taken.body:
+        yield Quote(f"\n{taken.body}")
+    if taken.paths:
+        yield ["You hold these paths:"]
+        yield Quote("\n".join(taken.paths))
+    how = next_command(me.name, f"task done {taken.id} --note TEXT")
+    yield display.note(f"When it is finished: {how}")
+
+
+def _id(text: str) -> int:
+    """As a list, a header or a thread shows it: 12, #12 or t12."""
+    if match := re.fullmatch(r"[#tT]?([0-9]{1,18})", text.strip()):
+        return int(match[1])
+    raise InputError(f"'{one_line(text, 40)}' is not a task's id. `morse task list` shows them.")
+
+
+def _split(values: list[str] | None) -> list[str]:
+    """A backslash keeps a comma in a pattern."""
+    return [part.strip() for value in values or () for part in re.split(r"(?<!\\),", value)]

@@ -1,0 +1,168 @@
+"""How messages, agents and receipts read on the command line."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+
+from morse_core import Agent, Message, Receipt, Sent, Task
+from morse_core.api import shapes
+from morse_core.rules.tasks import standing
+from morse_core.system.clock import age_of
+from morse_core.text import count_of, one_line
+from morse_tui import formatting
+from morse_tui.cli.output.printing import Block, Quote, Span, Table
+
+_HUES = ("cyan", "green", "magenta", "yellow", "blue", "bright_cyan", "bright_magenta", "red")
+_STYLES = {
+    "parked": "green",
+    "busy": "yellow",
+    "offline": "dim",
+    "working": "cyan",
+    "blocked": "yellow",
+    "done": "green",
+    "idle": "dim",
+    "ask": "yellow",
+    "reply": "green",
+    "read": "cyan",
+    "replied": "green",
+    "task": "magenta",
+    "open": "yellow",
+    "taken": "cyan",
+}
+_FEW = 3
+_PROBLEMS = {"permission": "needs permission", "error": "hit an error"}
+
+
+def name(agent: str) -> Span:
+    return agent, f"bold {_HUES[formatting.agent_hue(agent) % len(_HUES)]}"
+
+
+def names(agents: Iterable[str]) -> list[Span]:
+    return [span for agent in agents for span in (", ", name(agent))][1:]
+
+
+def numbers(ids: Iterable[int]) -> str:
+    return ", ".join(f"#{number}" for number in ids)
+
+
+def word(state: str) -> Span:
+    return state, _STYLES.get(state, "dim")
+
+
+def note(text: str) -> Block:
+    return [(text, "dim")]
+
+
+def sent(filed: Sent) -> Iterator[Block]:
+    yield [f"Sent #{filed.id} on thread {filed.thread_id}."]
+    if filed.warning:
+        yield [(filed.warning, "yellow")]
+
+
+def messages(found: Iterable[Message], *, for_agent: bool) -> Iterator[Block]:
+    for one in found:
+        yield from message(one, for_agent=for_agent)
+
+
+def message(one: Message, receipts: Sequence[Receipt] = (), *, for_agent: bool) -> Iterator[Block]:
+    """Only morse writes the header. A name has no space or bracket, and all else is quoted."""
+    if one.kind == "system":
+        yield note(f"{when(one.at)} · {one.body}")
+        return
+    person = " [person: your user's own words]" if for_agent else " [person]"
+    crossed = sorted({number for receipt in receipts for number in receipt.crossed})
+    marks = [
+        f"×{one.repeats}" if one.repeats > 1 else "",
+        "redelivered" if one.redelivered else "",
+        formatting.receipt_mark(receipts) if receipts else "",
+        f"crossed {numbers(crossed)}" if crossed else "",
+    ]
+    yield [
+        *((f"{when(one.at)} ", "dim"), name(one.sender), (person if one.person else "", "bold")),
+        *(" → " if one.to else "", *names(one.to), "  ", word(one.kind)),
+        (f"  #{one.id} thread {one.thread_id}" + "".join(f"  {m}" for m in marks if m), "dim"),
+    ]
+    if one.subject:
+        yield Quote(f"subject: {one_line(one.subject)}")
+    yield Quote(one.body)
+    if one.crossed:
+        unseen = f"{one.sender} wrote #{one.id} before seeing your {numbers(one.crossed)}"
+        yield [(f"Crossed: {unseen}.", "yellow")]
+    if one.cut:
+        yield note(
+            f"{count_of(one.cut, 'more character')}: "
+            f"morse thread {one.thread_id} --message {one.id} --offset {len(one.body)}"
+        )
+
+
+def task_state(task: Task) -> Block:
+    return [(f"Task {task.id} is {standing(task)}.", _STYLES.get(task.state, "dim"))]
+
+
+def tasks(found: Sequence[Task]) -> Table:
+    return Table(("task", "state", "who", "age", "title"), list(map(_task_row, found)))
+
+
+def _task_row(task: Task) -> list[Span]:
+    waits = f"waiting on {_first_few(list(map(str, task.waits_on)))}"
+    takers = f"for {_first_few(task.to)}" if task.to and task.state != "cancelled" else ""
+    return [
+        str(task.id),
+        (waits, "dim") if task.waits_on else word(task.state),
+        name(task.owner) if task.owner else (takers, "dim"),
+        (formatting.ago(age_of(task.changed_at)), "dim"),
+        task.title + (f" · {task.note}" if task.note else ""),
+    ]
+
+
+def _first_few(words: Sequence[str]) -> str:
+    return ", ".join(words[:_FEW]) + (f" +{len(words) - _FEW}" if len(words) > _FEW else "")
+
+
+def folder(worktree: str) -> str:
+    """A whole path would crowd out the rest of its row."""
+    return f"{os.path.basename(worktree)}/"
+
+
+def roster(agents: Sequence[Agent], room: str) -> Block:
+    if not agents:
+        return note(f"Nobody has joined {room}. Start an agent with `morse join NAME`.")
+    return Table(
+        ("name", "presence", "status", "task", "unread", "seen", "about"), list(map(_row, agents))
+    )
+
+
+def _row(agent: Agent) -> list[Span]:
+    skills = f"[{', '.join(agent.skills)}]" if agent.skills else None
+    stop = agent.stop and agent.stop_note and f"stop: {agent.stop_note}"
+    about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent), stop)
+    starter = agent.started_by and f"started by {agent.started_by}"
+    place = [
+        agent.branch and f"on {agent.branch}",
+        agent.worktree and f"in {folder(agent.worktree)}",
+    ]
+    mark, presence = formatting.PRESENCE_MARKS, formatting.PRESENCE_WORDS
+    return [
+        name(agent.name),
+        (f"{mark[agent.presence]} {presence[agent.presence]}", _STYLES[agent.presence]),
+        _status(agent),
+        _first_few(list(map(str, agent.tasks))),
+        str(agent.unread or ""),
+        (formatting.ago(age_of(agent.seen_at)), "dim"),
+        " · ".join(filter(None, [*about, starter, " ".join(filter(None, place))])),
+    ]
+
+
+def _status(agent: Agent) -> Span:
+    if agent.is_operator:
+        return "person", "dim"
+    holds = [
+        *([f"stop {agent.stop}"] if agent.stop else []),
+        *([_PROBLEMS[agent.problem]] if agent.problem else []),
+    ]
+    return (", ".join([agent.status, *holds]), "red") if holds else word(agent.status)
+
+
+def when(at: float) -> str:
+    then = time.localtime(at)
+    return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", then)

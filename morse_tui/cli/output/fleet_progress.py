@@ -1,0 +1,75 @@
+"""Starting agents, with a line for each: live at a terminal, and else printed as it settles."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from morse_core.api import shapes
+from morse_core.fleet import starting
+from morse_core.fleet.starting import Outcome, Start
+from morse_core.service.interfaces import Room
+from morse_tui.cli import MORSE
+from morse_tui.cli.common import run
+from morse_tui.cli.output import display
+from morse_tui.cli.output.printing import Block, Output, Quote, rendered, show
+
+_WORDS = {
+    "started": ("✓", "green", "started"),
+    "running": ("✓", "dim", "was already running"),
+    "failed": ("✗", "red", "did not start"),
+    "starting": ("…", "yellow", "has not joined yet, and may be asking you something"),
+}
+
+
+def start(starts: Sequence[Start], output: Output, *, starter: str | None = None) -> list[Outcome]:
+    latest = {one.name: Outcome(one.name, "starting") for one in starts}
+
+    async def follow(room: Room) -> None:
+        with _spinners([*latest], shown=output.is_for_a_person) as settle:
+            async for outcome in starting.start(room, starts, morse=MORSE, starter=starter):
+                latest[outcome.name] = outcome
+                if outcome.state != "starting" or outcome.output:
+                    settle(outcome.name, [] if output.is_data else _blocks(outcome))
+
+    run(follow)
+    output.result({"agents": [*map(_shape, latest.values())]}, [])
+    return [*latest.values()]
+
+
+@contextmanager
+def _spinners(names: list[str], *, shown: bool) -> Iterator[Callable[[str, list[Block]], None]]:
+    """Yields a function that replaces an agent's spinner with its result."""
+    if not shown:
+        yield lambda _, blocks: show(blocks)
+        return
+    from rich.console import Group
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinners = {name: Spinner("dots", Text(f"{name} is starting")) for name in names}
+    with Live(Group(*spinners.values()), transient=True, redirect_stdout=False) as live:
+
+        def settle(name: str, blocks: list[Block]) -> None:
+            del spinners[name]
+            live.update(Group(*spinners.values()))
+            live.console.print(Text.from_ansi(rendered(blocks)))
+
+        yield settle
+
+
+def _blocks(outcome: Outcome) -> list[Block]:
+    mark, style, words = _WORDS[outcome.state]
+    words = "resumed its conversation" if outcome.is_resumed else words
+    notes = "".join(f"; {note}" for note in outcome.notes)
+    blocks: list[Block] = [[(f"{mark} ", style), display.name(outcome.name), f" {words}{notes}."]]
+    if outcome.output:
+        blocks.append(Quote(outcome.output))
+    if outcome.state == "starting":
+        blocks.append(display.note(f"`morse attach {outcome.name}` goes to its terminal."))
+    return blocks
+
+
+def _shape(outcome: Outcome) -> shapes.Shape:
+    return {"name": outcome.name, "state": outcome.state} | shapes.said(
+        resumed=outcome.is_resumed, notes=[*outcome.notes], output=outcome.output
+    )

@@ -1,0 +1,1 @@
+"""The line where the person types messages and slash commands."""

@@ -1,0 +1,170 @@
+"""Parses a draft into a command, and completes its last word. Uses no widgets and no store."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from morse_core import names
+from morse_core.errors import InputError
+from morse_core.model import Agent, Message
+from morse_core.text import one_line
+from morse_tui.dashboard.composer import task_drafts
+from morse_tui.dashboard.composer.task_drafts import AddTaskCommand, MoveTaskCommand
+
+MUTE_MINUTES = 30
+USAGE = {
+    "/ask": "/ask NAME TEXT",
+    "/reply": "/reply THREAD [@NAME] TEXT",
+    "/now": "/now NAME TEXT",
+    "/stop": "/stop NAME [NOTE]",
+    "/resume": "/resume NAME [TEXT]",
+    "/retire": "/retire NAME",
+    "/mute": "/mute SENDER-OR-THREAD [for AGENT] [MINUTES]",
+    "/unmute": "/unmute SENDER-OR-THREAD [for AGENT]",
+    "/task": task_drafts.ADD_USAGE,
+}
+_SEND = re.compile(r"(?P<to>(?:@\S+(?:[ ]+|\s|$))+)(?P<body>.*)", re.DOTALL)
+_RETIRE = re.compile(r"/retire +@?(?P<name>\S+)\s*")
+_ADDRESSED = re.compile(
+    r"/(?P<verb>ask|now|stop|resume) +(?P<to>\S+(?: +@\S+)*)(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL
+)
+_REPLY = re.compile(
+    r"/reply +(?P<thread>\S+)(?P<to>(?: +@\S+)*)(?:[ ]+|\s|$)(?P<body>.*)", re.DOTALL
+)
+_MUTE = re.compile(
+    r"/(?P<un>un)?mute +(?P<what>\S+)(?: +for +(?P<agent>\S+))?(?: +(?P<minutes>[0-9]{1,9}))?\s*"
+)
+_THREAD = re.compile(r"t[0-9]+")
+_BEFORE_A_NAME = re.compile(
+    r"(?:/(?:ask|reply|now|stop|resume) +\S+ +)?(?:@\S+ +)*@"
+    r"|/(?:ask|now|stop|resume|retire) +@?|/(?:un)?mute +(?:\S+ +for +)?|/task +add .* --to +@?"
+)
+_LONGEST_ADDRESS = 2000
+
+
+class SendCommand(NamedTuple):
+    to: list[str]
+    """Empty for a reply that goes to whoever the thread suggests."""
+    body: str
+    ask: bool = False
+    thread_id: str | None = None
+    now: bool = False
+
+
+class StopCommand(NamedTuple):
+    to: list[str]
+    note: str | None
+
+
+class ResumeCommand(NamedTuple):
+    to: list[str]
+    text: str | None
+
+
+class RetireCommand(NamedTuple):
+    name: str
+
+
+class MuteCommand(NamedTuple):
+    sender: str | None
+    thread_id: str | None
+    agent: str | None
+    minutes: int
+
+
+Command = (
+    SendCommand
+    | StopCommand
+    | ResumeCommand
+    | RetireCommand
+    | MuteCommand
+    | AddTaskCommand
+    | MoveTaskCommand
+)
+
+
+class Completion(NamedTuple):
+    typed: str
+    words: list[str]
+
+
+def parse(draft: str, agents: Sequence[Agent]) -> Command:
+    text = draft.lstrip()
+    if found := _SEND.fullmatch(text):
+        return SendCommand(_named(found["to"]), found["body"])
+    if found := _ADDRESSED.fullmatch(text):
+        verb, to, body = found["verb"], _named(found["to"]), found["body"]
+        if verb in ("stop", "resume"):
+            return (StopCommand if verb == "stop" else ResumeCommand)(to, body.strip() or None)
+        return SendCommand(to, body, ask=verb == "ask", now=verb == "now")
+    if found := _RETIRE.fullmatch(text):
+        return RetireCommand(found["name"])
+    if found := _REPLY.fullmatch(text):
+        return SendCommand(_named(found["to"]), found["body"], thread_id=found["thread"])
+    if found := _MUTE.fullmatch(text):
+        what = found["what"]
+        is_thread = _THREAD.fullmatch(what) and all(names.key(a.name) != what for a in agents)
+        minutes = 0 if found["un"] else int(found["minutes"] or MUTE_MINUTES)
+        return MuteCommand(
+            None if is_thread else what, what if is_thread else None, found["agent"], minutes
+        )
+    if not text.startswith("/"):
+        raise InputError("Not sent: there is no recipient. Start with @name, or @all for everyone.")
+    command = text.split(maxsplit=1)[0]
+    if command == "/task":
+        return task_drafts.parse(text)
+    if command in USAGE:
+        raise InputError(f"Write it as {USAGE[command]}.")
+    raise InputError(f"There is no command {one_line(command, 30)}. Use {', '.join(USAGE)}.")
+
+
+def body_of(draft: str) -> str:
+    """The draft without its command and recipients."""
+    text = draft.lstrip()
+    found = _SEND.fullmatch(text) or _ADDRESSED.fullmatch(text) or _REPLY.fullmatch(text)
+    if found:
+        return found["body"]
+    if (words := task_drafts.words_of(text)) is not None:
+        return words
+    has_no_body = text.startswith(("/mute", "/unmute", "/retire")) or text.strip() in USAGE
+    return "" if has_no_body else draft
+
+
+def reply_opening(message: Message, person: str) -> str:
+    is_own = names.key(message.sender) == names.key(person)
+    return f"/reply {message.thread_id} @{','.join(message.to) if is_own else message.sender} "
+
+
+def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
+    """Completes commands and recipients only. An @ in the body is ordinary text."""
+    if len(before_cursor) > _LONGEST_ADDRESS:
+        return Completion("", [])
+    if re.fullmatch(r"/\w*", before_cursor):
+        return Completion(before_cursor, [c for c in USAGE if c.startswith(before_cursor)])
+    if found := re.fullmatch(r"/task +(\w*)", before_cursor):
+        return Completion(found[1], [v for v in task_drafts.VERBS if v.startswith(found[1])])
+    start = max(map(before_cursor.rfind, " @,")) + 1
+    lead, typed = re.sub(r"[^ @]*,$", "", before_cursor[:start]), before_cursor[start:]
+    if not _BEFORE_A_NAME.fullmatch(lead):
+        return Completion("", [])
+    verb = lead.partition(" ")[0]
+    words = [a.name for a in agents if not a.is_operator and _suits(verb, a)]
+    if verb not in ("/mute", "/unmute", "/retire"):
+        words += [names.EVERYONE, *_groups("skill", (s for a in agents for s in a.skills))]
+        words += _groups("role", (agent.role for agent in agents if agent.role))
+    key = typed.casefold()
+    matching = [w for w in words if w.casefold().startswith((key, f"skill:{key}", f"role:{key}"))]
+    return Completion(typed, matching)
+
+
+def _suits(verb: str, agent: Agent) -> bool:
+    return {"/resume": bool(agent.stop), "/retire": not agent.online}.get(verb, True)
+
+
+def _groups(kind: str, tags: Iterable[str]) -> list[str]:
+    """A tag with a space, a comma or a control character could not be typed as one word."""
+    return [f"{kind}:{t}" for t in sorted(set(tags)) if t.isprintable() and not {" ", ","} & set(t)]
+
+
+def _named(to: str) -> list[str]:
+    return [word.removeprefix("@").rstrip(",:") for word in to.split()]

@@ -1,0 +1,244 @@
+"""The message composer. A draft is cleared only after its send has committed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.message import Message as Event
+from textual.widgets import Static, TextArea
+
+from morse_core.api.member import Member
+from morse_core.errors import MorseError
+from morse_core.model import Agent, Receipt, Sent
+from morse_core.service.interfaces import Queries
+from morse_core.text import visible
+from morse_tui.dashboard.composer import drafts, task_drafts
+from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.dashboard.widgets import marks
+from morse_tui.dashboard.widgets.cells import Line, clip, inert_line, joined, spread, wrap
+from morse_tui.dashboard.widgets.fields import act_in_order, is_typing
+from morse_tui.dashboard.widgets.lines import LinesWidget
+
+_NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j")
+_KEYS = {"enter": "send", "ctrl+j": "new line", "tab": "complete", "esc": "back"}
+_MOST_ERROR_ROWS = 3
+_PLACEHOLDER = "@name text  ·  @all text  ·  /ask name text  ·  /stop name"
+
+
+class ComposerInput(TextArea):
+    """Handles its keys in `on_key`, because Textual may run a binding out of order with typing."""
+
+    class Submitted(Event):
+        pass
+
+    class Left(Event):
+        pass
+
+    def __init__(self, placeholder: str) -> None:
+        super().__init__(placeholder=placeholder, compact=True, highlight_cursor_line=False)
+        self.cursor_blink = False
+        self.agents: Sequence[Agent] = ()
+
+    @property
+    def words(self) -> str:
+        """The draft's body, without its command or recipients."""
+        return drafts.body_of(self.text).strip()
+
+    @property
+    def completion(self) -> drafts.Completion:
+        row, column = self.cursor_location
+        if row:
+            return drafts.Completion("", [])
+        return drafts.complete(self.document.get_line(0)[:column], self.agents)
+
+    def check_consume_key(self, key: str, character: str | None = None) -> bool:
+        """Consumes typing even while read-only during a send, or a stray `q` would quit."""
+        return is_typing(key, character)
+
+    async def on_key(self, event: events.Key) -> None:
+        if event.key == "escape":
+            self.post_message(self.Left())
+        elif self.read_only:
+            pass  # a send is under way, and undo would ignore the lock
+        elif event.key == "enter":
+            self.read_only = True  # at once, or later keys could join the text or send it twice
+            self.post_message(self.Submitted())
+        elif event.key in _NEW_LINE_KEYS:
+            self._type("\n")
+        elif event.key == "tab" and self.text:  # if focus left, typing would run shortcuts
+            self._complete()
+        else:
+            await act_in_order(self, event)
+            return
+        event.prevent_default()
+        event.stop()
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.prevent_default()
+        event.stop()
+        self._type(visible(event.text.replace("\r\n", "\n").replace("\r", "\n")))
+
+    def _complete(self) -> None:
+        (typed, words), (row, column) = self.completion, self.cursor_location
+        if words:
+            self.replace(f"{words[0]} ", (row, column - len(typed)), (row, column))
+
+    def _type(self, text: str) -> None:
+        if not self.read_only:
+            self.replace(text, *self.selection, maintain_selection_offset=False)
+
+
+class SendStatus(LinesWidget):
+    """The recipients and receipt of the last message sent, or the result of a command."""
+
+    sent: Sent | None = None
+    receipts: Sequence[Receipt] = ()
+    said = ""
+
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
+        line = clip([Segment(self.said, colors.soft)], width)
+        if self.sent:
+            to = [Segment(f"to {', '.join(self.sent.to) or 'nobody'}", colors.faint)]
+            mark = marks.receipt(self.receipts, colors)
+            line = [*clip(to, width - mark.cell_length - 1), Segment(" "), mark]
+        return [[Segment(" " * (width - Segment.get_line_length(line))), *line]]
+
+
+class ComposerFooter(LinesWidget):
+    """Replaces the footer while the composer has focus. Shows an error, completions or keys."""
+
+    error = ""
+    words: Sequence[str] = ()
+    usage = ""
+
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
+        if self.error:
+            return wrap(Text(inert_line(self.error), colors.bad), width)[:_MOST_ERROR_ROWS]
+        if self.words:
+            first, *others = self.words[:width]
+            line = [Segment("tab ", colors.strong + colors.accent), Segment(first, colors.strong)]
+            return [[*line, *(Segment(f"  {word}", colors.soft) for word in others)]]
+        keys = (
+            [Segment(key, colors.strong + colors.accent), Segment(f" {does}", colors.soft)]
+            for key, does in _KEYS.items()
+        )
+        if self.usage:
+            return [spread([Segment(self.usage, colors.soft)], next(keys), width)]
+        return [joined(keys, Segment("  "))]
+
+
+class Composer(Horizontal):
+    @dataclass
+    class Done(Event):
+        sent: Sent | None
+
+    def __init__(self, hints: ComposerFooter, placeholder: str = _PLACEHOLDER) -> None:
+        super().__init__()
+        self.draft, self._status, self._hints = ComposerInput(placeholder), SendStatus(), hints
+
+    def compose(self) -> ComposeResult:
+        yield Static("›", id="prompt")
+        yield self.draft
+        yield self._status
+
+    def address(self, opening: str) -> None:
+        """Readdresses the draft, and keeps what the person has written."""
+        self._put(opening + drafts.body_of(self.draft.text), "")
+
+    def suggest(self, before_cursor: str, after_cursor: str = "") -> None:
+        """Fills in a command, unless that would overwrite a draft."""
+        if self.draft.words:
+            self.screen.set_focus(self.draft)
+            self._hint("Send or delete this draft first.")
+        else:
+            self._put(before_cursor, after_cursor)
+
+    def submit(self, member: Member) -> None:
+        self.run_worker(self._submit(member))
+
+    def forget_sent(self) -> None:
+        self._show_status(None)
+
+    async def catch_up(self, queries: Queries) -> None:
+        if sent := self._status.sent:
+            self._status.receipts = (await queries.receipts([sent.id])).get(sent.id, [])
+            self._status.redraw()
+
+    def on_text_area_changed(self) -> None:
+        if self.draft.text:
+            self._show_status(None)
+        self._hint("")
+
+    async def _submit(self, member: Member) -> None:
+        try:
+            command = drafts.parse(self.draft.text, self.draft.agents)
+            sent, said = await _execute(command, member)
+        except MorseError as error:
+            self._hint(str(error))
+            if self.screen.focused is not self.draft:  # so the hints are hidden
+                self.notify(
+                    inert_line(str(error)), title="Not sent", severity="error", markup=False
+                )
+            return
+        finally:
+            self.draft.read_only = False
+        self.draft.clear()
+        self._show_status(sent, inert_line(said))
+        self.post_message(self.Done(sent))
+
+    def _put(self, before_cursor: str, after_cursor: str) -> None:
+        draft = self.draft
+        self.screen.set_focus(draft)
+        if not draft.read_only:
+            end = draft.replace(before_cursor, (0, 0), draft.document.end).end_location
+            draft.insert(after_cursor, end)
+            draft.move_cursor(end)
+
+    def _hint(self, error: str) -> None:
+        self._hints.error, self._hints.words = error, self.draft.completion.words
+        self._hints.usage = task_drafts.usage_of(self.draft.text)
+        self._hints.redraw()
+
+    def _show_status(self, sent: Sent | None, said: str = "") -> None:
+        self._status.sent, self._status.receipts, self._status.said = sent, (), said
+        self._status.set_class(bool(sent or said), "-shown")
+        self._status.redraw()
+
+
+async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None, str]:
+    """Returns the message that it sent, or else a few words on what it did."""
+    match command:
+        case drafts.SendCommand(to, body, thread_id=str(thread_id)):
+            return await member.reply(thread_id, body, to=to or None), ""
+        case drafts.SendCommand(to, body, ask=True):
+            return await member.post_question(to, body), ""
+        case drafts.SendCommand(to, body, now=now):
+            return await member.send(to, body, now=now), ""
+        case drafts.StopCommand(to, note):
+            return None, f"stopping {', '.join(await member.stop(to, note=note)) or 'nobody'}"
+        case drafts.ResumeCommand(to, text):
+            resumed = await member.resume(to, text)
+            return None, f"resumed {', '.join(resumed)}" if resumed else "nobody was stopped"
+        case drafts.RetireCommand(name):
+            await member.retire(name)
+            return None, f"retired {name}"
+        case drafts.MuteCommand():
+            await member.mute(**command._asdict())
+            return None, _muted(command)
+        case task_drafts.AddTaskCommand(title, body, to, after, paths):
+            task = await member.add_task(title, body=body, to=to or None, after=after, paths=paths)
+        case task_drafts.MoveTaskCommand("done", task_id, note):
+            task = (await member.finish_task(task_id, note=note)).task
+        case task_drafts.MoveTaskCommand(move, task_id, note):
+            change = member.drop_task if move == "drop" else member.cancel_task
+            task = await change(task_id, note=note)
+    return None, f"task {task.id} is {task.state}"
+
+
+def _muted(command: drafts.MuteCommand) -> str:
+    what = inert_line(f"{command.sender or command.thread_id} for {command.agent or 'you'}")
+    return f"muted {what}, {command.minutes:,} min" if command.minutes else f"unmuted {what}"

@@ -1,0 +1,99 @@
+"""The banner above a filtered log: the filter's terms, and the agent's profile if it has one."""
+
+from rich.segment import Segment
+
+from morse_core import names
+from morse_core.model import Agent, Mute
+from morse_core.rules import attention
+from morse_core.values import Filter, Overview
+from morse_tui.dashboard.panes import roster
+from morse_tui.dashboard.panes.counters import SENTENCES, label
+from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets.cells import Line, inert_line, joined, spread
+from morse_tui.dashboard.widgets.lines import LinesWidget
+from morse_tui.formatting import PRESENCE_WORDS, ago
+
+_OVERLAPS_SHOWN = 2
+
+
+class FilterBanner(LinesWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.chosen = Filter()
+        self.overview: Overview | None = None
+        self.mutes: list[Mute] = []
+
+    async def on_click(self) -> None:
+        await self.run_action("screen.show_all")
+
+    def draw(self, width: int, colors: ColorScheme) -> list[Line]:
+        chosen = self.chosen
+        if chosen == Filter():
+            return []
+        keys = [Segment("o", colors.accent), Segment(" in context  ", colors.faint)]
+        keys += [Segment("esc", colors.accent), Segment(" all", colors.faint)]
+        lines = [spread(_terms(chosen, colors), keys, width)]
+        if chosen.verdict:
+            lines.append([Segment(SENTENCES[chosen.verdict], colors.soft)])
+        elif self.overview:
+            for agent in self.overview.agents:
+                if agent.name == chosen.agent:
+                    lines += _profile(agent, self.mutes, self.overview, colors)
+        return lines
+
+
+def _terms(chosen: Filter, colors: ColorScheme) -> Line:
+    terms = [
+        chosen.query and f"“{inert_line(chosen.query)}”",
+        chosen.thread and f"thread {names.thread_id(chosen.thread)}",
+        chosen.kind and f"kind {chosen.kind}",
+        chosen.verdict and label(chosen.verdict),
+        chosen.unread and "unread",
+    ]
+    agent = [Segment(chosen.agent, colors.agent(chosen.agent))] if chosen.agent else []
+    parts = [agent, *([Segment(str(term), colors.strong)] for term in terms if term)]
+    return joined(parts, Segment(" · ", colors.faint))
+
+
+def _profile(
+    agent: Agent, mutes: list[Mute], overview: Overview, colors: ColorScheme
+) -> list[Line]:
+    def fact(name: str, value: str | None) -> Line:
+        return (
+            [Segment(f"{name} ", colors.faint), Segment(inert_line(value), colors.text)]
+            if value
+            else []
+        )
+
+    gap = Segment("  ")
+    state = [
+        [
+            marks.presence(agent.presence, colors),
+            Segment(PRESENCE_WORDS[agent.presence], colors.text),
+        ],
+        fact("seen", ago(overview.now - agent.seen_at)),
+        fact("unread", f"{agent.unread:,}"),
+        fact("notices", f"{agent.notices} of {attention.CEILING}"),
+        fact("harness", agent.harness),
+    ]
+    status = roster.status(agent, colors, has_died=agent.name in roster.dead(overview))
+    overlaps = [u for u in overview.overlaps if any(e.agent == agent.name for e in u.edits)]
+    lines = [
+        joined(state, gap),
+        [*status, gap, Segment(inert_line(agent.note or ""), colors.soft)],
+        fact("stop note", agent.stop_note),
+        joined([fact("role", agent.role), fact("skills", ", ".join(agent.skills))], gap),
+        fact("started by", agent.started_by),
+        joined([fact("tasks", tasks.numbers(agent.tasks)), fact("branch", agent.branch)], gap),
+        fact("worktree", agent.worktree),
+        *(tasks.overlap(use, colors) for use in overlaps[:_OVERLAPS_SHOWN]),
+        fact("about", agent.description),
+        fact("mutes", ", ".join(map(_mute, mutes))),
+    ]
+    return [line for line in lines if line]
+
+
+def _mute(mute: Mute) -> str:
+    what = " on ".join(filter(None, (mute.sender, mute.thread_id)))
+    return f"{what} ({max(1, round(mute.minutes)):,} min)"

@@ -1,0 +1,94 @@
+"""Lays one message out as rows. The receipt has a slot beside them, so it changes in place."""
+
+import re
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+
+from morse_core.model import Message
+from morse_core.text import count_of
+from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.dashboard.widgets import marks
+from morse_tui.dashboard.widgets.cells import Line, clock_time, day, fit, inert, inert_line, wrap
+
+MOST_BODY_ROWS = 4
+_TIME = len("12:00 ")
+_CODE = re.compile(r"`[^`\n]+`")
+
+
+class Columns(NamedTuple):
+    route: int
+    body: int
+    receipt: int
+
+    @classmethod
+    def within(cls, width: int) -> "Columns":
+        route = min(28, max(21 if width >= 60 else 13, width // 5))
+        receipt = 14 if width >= 80 else 12 if width >= 70 else 3
+        return cls(route, max(4, width - _TIME - route - 3 - receipt), receipt)
+
+    @property
+    def before_receipt(self) -> int:
+        return _TIME + self.route + 3 + self.body
+
+
+def lay_out(
+    message: Message, count: int, columns: Columns, colors: ColorScheme, query: str
+) -> list[Line]:
+    """Each row is `columns.before_receipt` wide."""
+    system = message.kind == "system"
+    own = [marks.person(colors)] if message.person else []
+    route = [] if system else [*own, *marks.route(message, colors, columns.route - 2 * len(own))]
+    lead = [
+        Segment(f"{clock_time(message.at)} ", colors.faint),
+        *fit(route, columns.route + 1),
+        marks.kind(message.kind, colors),
+    ]
+    indent = [Segment(" " * (columns.before_receipt - columns.body))]
+    return [
+        [*(indent if number else lead), *fit(row, columns.body)]
+        for number, row in enumerate(_body(message, count, columns.body, colors, query))
+    ]
+
+
+def day_break(message: Message, width: int, colors: ColorScheme) -> Line:
+    return _rule(Segment(f" {day(message.at)} ", colors.faint), width, colors.rule)
+
+
+def left_off_break(width: int, colors: ColorScheme) -> Line:
+    return _rule(Segment(" you left off here ", colors.warn), width, colors.warn)
+
+
+def _rule(label: Segment, width: int, style: Style) -> Line:
+    spare = max(0, width - label.cell_length)
+    left, right = (Segment("─" * cells, style) for cells in (spare // 2, spare - spare // 2))
+    return fit([left, label, right], width)
+
+
+def _body(message: Message, count: int, width: int, colors: ColorScheme, query: str) -> list[Line]:
+    lines = [line.rstrip() for line in inert(message.body).split("\n") if line.strip()]
+    text = Text()
+    if count > 1:
+        text.append(f"×{count} ", colors.strong + colors.warn)
+    if message.kind == "task":
+        text.append(f"{message.id} ", colors.strong + colors.code)
+    if message.subject:
+        text.append(f"{inert_line(message.subject)} · ", colors.strong)
+    text.append("\n".join(lines[: MOST_BODY_ROWS + 1]))
+    text = text[: width * (MOST_BODY_ROWS + 2)]
+    text.style = colors.faint if message.kind == "system" else colors.text
+    for code in _CODE.finditer(text.plain):
+        text.stylize(colors.faint, *code.span())
+        text.stylize(colors.code, code.start() + 1, code.end() - 1)
+    if query:
+        text.highlight_words(query.split(), colors.found, case_sensitive=False)
+    rows = wrap(text, width)
+    if len(rows) <= MOST_BODY_ROWS and not message.cut:
+        return rows
+    if message.cut or len(lines) <= MOST_BODY_ROWS:
+        size = count_of(len(message.subject or "") + len(message.body) + message.cut, "character")
+    else:
+        size = count_of(len(lines), "line")
+    return [*rows[: MOST_BODY_ROWS - 1], [Segment(f"… {size}", colors.faint)]]

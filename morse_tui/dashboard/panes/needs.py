@@ -1,0 +1,95 @@
+"""The Needs you pane: every room's questions for the person, then stalls, then unread mail."""
+
+from collections.abc import Hashable
+
+from rich.segment import Segment
+
+from morse_core.model import Stall
+from morse_core.values import Entry, Filter, Question
+from morse_tui.dashboard.events import Destination, GoTo
+from morse_tui.dashboard.state.snapshot import Need, Snapshot, identity
+from morse_tui.dashboard.themes import ColorScheme, colors_of
+from morse_tui.dashboard.widgets import marks
+from morse_tui.dashboard.widgets.cells import (
+    Line,
+    as_text,
+    clip,
+    inert_line,
+    joined,
+    width_of,
+    wrap,
+)
+from morse_tui.dashboard.widgets.item_list import ItemList
+
+_GRAVE = ("locked", "permission", "error", "cycle", "offline", "died")
+_ROOM_WIDTH = 14
+
+
+class NeedsYou(ItemList[Need]):
+    BORDER_TITLE = "Needs you"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._room, self._count = "", 0
+
+    def height_of(self, item: Need, width: int) -> int:
+        return 1 if width_of(words(item, self._room, colors_of(self))) + 2 <= width else 2
+
+    def show(self, snapshot: Snapshot) -> None:
+        if (count := snapshot.total) != self._count:
+            self._count = count
+            self.border_title = f"Needs you · {count:,}" if count else "Needs you"
+            self.set_class(bool(count), "-wanted")
+        self._room = snapshot.overview.room
+        self.set_items(snapshot.needs)
+
+    def identify(self, item: Need) -> Hashable:
+        return identity(item)
+
+    def choose(self, item: Need) -> None:
+        self.post_message(GoTo(destination(item)))
+
+    def when_empty(self, colors: ColorScheme) -> Line:
+        return [Segment("✓ ", colors.good), Segment("Nothing needs you.", colors.soft)]
+
+    def draw(self, item: Need, width: int, colors: ColorScheme) -> list[Line]:
+        text = as_text(clip(words(item, self._room, colors), 3 * width))
+        first, *rest = wrap(text, width - 2)
+        return [[mark(item, colors), *first], [Segment("  "), *joined(rest, Segment(" "))]]
+
+
+def destination(need: Need) -> Destination:
+    if not isinstance(need, Stall):
+        room = need.room if isinstance(need, Question) else None
+        return Destination(room, need.message.thread_id, need.message.id)
+    if need.thread_id:
+        return Destination(need.room, need.thread_id)
+    agent = next(iter(need.agents), None)
+    return Destination(need.room, chosen=Filter(agent=agent, unread=need.kind == "pile"))
+
+
+def words(need: Need, here: str, colors: ColorScheme) -> Line:
+    """A row of another room starts with that room's name."""
+    room = "" if isinstance(need, Entry) or need.room == here else need.room
+    name = clip([Segment(room, colors.code)], _ROOM_WIDTH)
+    lead = [*name, Segment(" › ", colors.faint)] if room else []
+    if isinstance(need, Stall):
+        parts = (
+            [Segment(word, colors.agent(word) if word in need.agents else colors.text)]
+            for word in inert_line(need.text).split(" ")
+        )
+        return [*lead, *joined(parts, Segment(" "))]
+    message, is_read = need.message, isinstance(need, Question) and need.is_read
+    return [
+        *lead,
+        Segment(f"{message.sender} ", colors.agent(message.sender)),
+        Segment(
+            inert_line(message.subject or message.body), colors.soft if is_read else colors.strong
+        ),
+    ]
+
+
+def mark(need: Need, colors: ColorScheme) -> Segment:
+    if isinstance(need, Stall):
+        return Segment(f"{marks.STALL_MARK} ", colors.bad if need.kind in _GRAVE else colors.warn)
+    return marks.kind("ask", colors) if isinstance(need, Question) else Segment("• ", colors.accent)

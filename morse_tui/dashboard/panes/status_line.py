@@ -1,0 +1,44 @@
+"""The line under the header for news of the store itself. With none, it is hidden."""
+
+from textual.timer import Timer
+from textual.widgets import Static
+
+from morse_tui.dashboard.widgets import marks
+from morse_tui.dashboard.widgets.cells import inert_line
+
+_INFO_SECONDS = 8
+
+
+class StatusLine(Static):
+    """An error comes first, until it is cleared. Then an upgrade; then info, until it expires."""
+
+    _error: str | None = None
+    _upgrade: str | None = None
+    _info: str | None = None
+    _expiry: Timer | None = None
+
+    def show_error(self, error: str | None) -> None:
+        self._error, self._upgrade = error, None  # if one has failed, it will not report its end
+        self._show()
+
+    def show_upgrade(self, done: int, total: int) -> None:
+        text = None
+        if done < total:
+            text = f"Upgrading the store: {done * 100 // total}% of {total:,} messages."
+        if text != self._upgrade:
+            self._upgrade = text
+            self._show()
+
+    def show_info(self, info: str | None) -> None:
+        if self._expiry:
+            self._expiry.stop()
+        self._info = info
+        self._expiry = self.set_timer(_INFO_SECONDS, lambda: self.show_info(None)) if info else None
+        self._show()
+
+    def _show(self) -> None:
+        text = self._error or self._upgrade or self._info
+        self.display = text is not None
+        self.set_class(self._error is not None, "-error")
+        mark = f"{marks.STALL_MARK} " if self._error else ""
+        self.update(mark + inert_line(text or ""))

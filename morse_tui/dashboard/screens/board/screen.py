@@ -1,0 +1,172 @@
+"""The board's screen. It reads the tasks only while it is open."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+
+from morse_core.model import Message, TaskState
+from morse_core.service.interfaces import Queries
+from morse_core.values import Board
+from morse_tui.dashboard.actions import BOARD_ACTIONS, BY_COMMAND, Target
+from morse_tui.dashboard.composer import drafts
+from morse_tui.dashboard.composer.pane import Composer, ComposerFooter, ComposerInput
+from morse_tui.dashboard.events import CursorMoved
+from morse_tui.dashboard.panes.footer import KeyFooter
+from morse_tui.dashboard.panes.header import RoomHeader
+from morse_tui.dashboard.panes.status_line import StatusLine
+from morse_tui.dashboard.screens.board.columns import TaskColumn
+from morse_tui.dashboard.screens.board.details import Overlaps, TaskDetails
+from morse_tui.dashboard.screens.dialog import Dialog
+from morse_tui.dashboard.screens.help import HelpScreen
+from morse_tui.dashboard.screens.thread.screen import ThreadScreen
+from morse_tui.dashboard.state.feed import Feed
+from morse_tui.dashboard.state.snapshot import Snapshot
+from morse_tui.dashboard.widgets import tasks
+
+_FIRST_LOOK: tuple[TaskState, ...] = ("taken", "open", "waiting", "done", "cancelled")
+
+
+class BoardScreen(Dialog[str]):
+    """Dismissed with its unsent draft, which it is given again when it next opens."""
+
+    AUTO_FOCUS = "TaskColumn.-taken"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("B", "dismiss", "Close", show=False),
+        *(
+            Binding(a.key, f"perform({a.command!r})", a.title, priority=a.moves_focus)
+            for a in BOARD_ACTIONS
+            if a.command in BY_COMMAND
+        ),
+    ]
+
+    def __init__(self, feed: Feed, draft: str, on_ready: Callable[["BoardScreen"], None]) -> None:
+        super().__init__()
+        self._feed, self._first_draft, self._on_ready = feed, draft, on_ready
+        self._columns = {state: TaskColumn(state) for state in tasks.STATE_MARKS}
+        self._column = self._columns["taken"]
+        self._header, self._status = RoomHeader(), StatusLine(id="status-line", markup=False)
+        self._details, self._overlaps = TaskDetails(), Overlaps()
+        self._hints, self._footer = ComposerFooter(), KeyFooter(BOARD_ACTIONS)
+        self._composer = Composer(
+            self._hints, "+ adds a task  ·  /task done 12 note  ·  @name text"
+        )
+        self._is_loaded = False
+
+    @property
+    def draft(self) -> ComposerInput:
+        return self._composer.draft
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._status)
+        yield Container(*self._columns.values(), id="columns")
+        yield from (self._details, self._overlaps, self._composer, self._hints, self._footer)
+
+    def on_mount(self) -> None:
+        self.draft.insert(self._first_draft)
+        self.call_after_refresh(self._on_ready, self)
+
+    async def catch_up(self, queries: Queries) -> None:
+        board = await queries.board()
+        is_first, self._is_loaded = not self._is_loaded, True
+        if not self.is_attached:
+            return
+        self._show_tasks(board)
+        if is_first and self.focused is self._column and not self._column.items:
+            columns = (self._columns[state] for state in _FIRST_LOOK)
+            self.set_focus(next((column for column in columns if column.items), self._column))
+        await self._composer.catch_up(queries)
+
+    def show(self, snapshot: Snapshot) -> None:
+        overview = snapshot.overview
+        self._header.show(snapshot)
+        self.draft.agents, self._overlaps.uses = overview.agents, overview.overlaps
+        self._overlaps.redraw()
+        stalled = {stall.thread_id for stall in overview.stalls if stall.kind == "task"}
+        for column in self._columns.values():
+            column.now, column.stalled = overview.now, stalled
+            column.redraw()
+
+    def show_error(self, error: str | None) -> None:
+        self._status.show_error(error)
+        self._header.show_error(has_error=error is not None)
+
+    async def action_perform(self, command: str) -> None:
+        action = next(action for action in BOARD_ACTIONS if action.command == command)
+        if action.is_offered(self._target()):
+            await self.run_action(command)
+        elif task := self._column.current:
+            self.notify(f"Task {task.id} is {task.state}.", timeout=4, markup=False)
+
+    async def action_dismiss(self, result: str | None = None) -> None:
+        if not self.draft.read_only:  # closing would cancel the send
+            self.finish(self.draft.text if self.draft.words else "")
+
+    def action_column(self, by: int) -> None:
+        columns = list(self._columns.values())
+        self.set_focus(columns[(columns.index(self._focused_column()) + by) % len(columns)])
+
+    def action_open_thread(self) -> None:
+        self._focused_column().action_choose()
+
+    def action_add_task(self) -> None:
+        self._composer.suggest("/task add ")
+
+    def action_move_task(self, move: str) -> None:
+        self._composer.suggest(f"/task {move} {self._target().task_id} ")
+
+    def action_compose(self) -> None:
+        self.set_focus(self.draft)
+
+    def action_help(self) -> None:
+        if self.is_active:
+            self.app.push_screen(HelpScreen())
+
+    def on_task_column_chosen(self, event: TaskColumn.Chosen) -> None:
+        if self.is_active:
+            self.app.push_screen(ThreadScreen(event.task.thread_id, None, self._feed), self._reply)
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()  # it fills the screen, so no click is beside it
+
+    def on_composer_input_submitted(self) -> None:
+        self._composer.submit(self._feed.member)
+
+    @on(ComposerInput.Left)
+    @on(Composer.Done)
+    def _back_to_the_columns(self) -> None:
+        if self.focused is self.draft:
+            self.set_focus(self._column)
+        self._feed.request_update()
+
+    @on(events.DescendantFocus)
+    @on(CursorMoved)
+    def _show_choice(self) -> None:
+        writing = self.focused is self.draft
+        self._hints.display, self._footer.display = writing, not writing
+        self._footer.show(self._target())
+        self._details.chosen = self._column.current
+        self._details.redraw()
+
+    def _show_tasks(self, board: Board) -> None:
+        for column in self._columns.values():
+            column.now = self._feed.now
+            column.show(board.tasks, has_older=board.has_older)
+        self._details.is_board_empty = not board.tasks
+        self._show_choice()
+
+    def _focused_column(self) -> TaskColumn:
+        """While the person writes, it is the one that they came from."""
+        if isinstance(self.focused, TaskColumn):
+            self._column = self.focused
+        return self._column
+
+    def _target(self) -> Target:
+        return Target().on_task(self._focused_column().current)
+
+    def _reply(self, message: Message | None) -> None:
+        if message:
+            self._composer.address(drafts.reply_opening(message, self._feed.member.name))

@@ -1,0 +1,310 @@
+"""The main screen's panes: it lays them out, feeds them, and passes messages between them."""
+
+import asyncio
+import os
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.screen import Screen
+from textual.widgets import Input
+
+from morse_core import names
+from morse_core.model import Agent, Stall
+from morse_core.service.alerts import Alert
+from morse_core.service.interfaces import Queries, Room
+from morse_core.values import Entry, Filter, Question
+from morse_tui import notifying
+from morse_tui.dashboard.actions import Target
+from morse_tui.dashboard.composer.pane import Composer, ComposerFooter, ComposerInput
+from morse_tui.dashboard.events import CursorMoved, FilterLog, TerminalCodes, Upgrading
+from morse_tui.dashboard.panes.banner import FilterBanner
+from morse_tui.dashboard.panes.counters import CountersPane, kept_quiet
+from morse_tui.dashboard.panes.footer import KeyFooter
+from morse_tui.dashboard.panes.header import RoomHeader
+from morse_tui.dashboard.panes.log.pane import LogPane
+from morse_tui.dashboard.panes.needs import NeedsYou
+from morse_tui.dashboard.panes.roster import Roster
+from morse_tui.dashboard.panes.search import SearchBox
+from morse_tui.dashboard.panes.status_line import StatusLine
+from morse_tui.dashboard.screens.board.screen import BoardScreen
+from morse_tui.dashboard.screens.counters import CountersScreen
+from morse_tui.dashboard.screens.thread.screen import ThreadScreen
+from morse_tui.dashboard.state.bookmark import Bookmark
+from morse_tui.dashboard.state.feed import Feed
+from morse_tui.dashboard.state.snapshot import Need, Snapshot, agents_of
+from morse_tui.dashboard.state.writes import Steering
+from morse_tui.dashboard.widgets.cells import inert_line
+
+
+class RoomView(Screen[None]):
+    AUTO_FOCUS = "LogPane"
+
+    snapshot: Snapshot | None
+    _has_arrived: bool
+    """Opening a room is a sign of the person. It is noted once the log has been drawn."""
+
+    def __init__(self, room: Room) -> None:
+        super().__init__()
+        self._connect(room)
+        self.log_pane, self._banner, self._search = LogPane(), FilterBanner(), SearchBox()
+        self._log_box = Vertical(self._search, self._banner, self.log_pane, id="log")
+        self._log_box.border_title = "Log"
+        self._header, self._status = RoomHeader(), StatusLine(id="status-line", markup=False)
+        self._needs, self._roster, self._counters = NeedsYou(), Roster(), CountersPane()
+        self._hints, self._footer = ComposerFooter(), KeyFooter()
+        self._composer = Composer(self._hints)
+        self._title_code = ""
+        self._error: str | None = None
+        self._board: BoardScreen | None = None
+        """While it is open."""
+        self._board_draft = ""
+        self._rooms_left: dict[Feed, asyncio.Task[None]] = {}
+
+    @property
+    def unsent(self) -> str:
+        on_board = self._board.draft.words if self._board else self._board_draft
+        return self._composer.draft.words or on_board
+
+    @property
+    def is_sending(self) -> bool:
+        return self._composer.draft.read_only or bool(self._board and self._board.draft.read_only)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._status)
+        with Container(id="panes"):
+            yield self._log_box
+            with Container(id="side"):
+                yield from (self._needs, self._roster, self._counters)
+        yield from (self._composer, self._hints, self._footer)
+
+    def on_mount(self) -> None:
+        self.run_worker(self.feed.run())
+        # The title may have changed, or been replaced, while another program had the terminal.
+        self.app.app_resume_signal.subscribe(
+            self, lambda _: self.post_message(TerminalCodes(self._title_code))
+        )
+
+    async def on_unmount(self) -> None:
+        await asyncio.gather(*(feed.close() for feed in (self.feed, *self._rooms_left)))
+
+    def enter(self, room: str) -> None:
+        """Switches to another room, and keeps the draft."""
+        left = self.feed
+        self._rooms_left[left] = closing = left.close_when_written()
+        closing.add_done_callback(lambda _: self._rooms_left.pop(left))
+        self._connect(left.room.other(room))
+        self.show_error(None)
+        self._composer.forget_sent()
+        self._filter(Filter())
+        self.set_focus(self.log_pane)
+        self.run_worker(self.feed.run())
+
+    def note_activity(self) -> None:
+        """The person is at the dashboard, so they have seen what is on the screen."""
+        if self.bookmark.note_activity(self.log_pane.last_shown, self.feed.now):
+            self.feed.mark_left_off(self.bookmark.seen.message_id)
+
+    def target(self) -> Target:
+        if (snapshot := self.snapshot) is None:
+            return Target(self.log_pane.chosen)
+        target = Target(
+            has_mail=bool(snapshot.mail),
+            has_left_off=bool(self.bookmark.line.at),
+        )
+        if self.focused is self._needs:
+            need = self._needs.current
+            return _on_need(target, need, snapshot) if need else target
+        on_roster = self._roster.current if self.focused is self._roster else None
+        name = on_roster.name if on_roster else self.log_pane.filter.agent
+        if self.focused is self.log_pane:
+            target = target.on_task(self.log_pane.chosen_task)
+        return target._replace(message=self.log_pane.chosen, agents=_agents(snapshot, name))
+
+    # What the feed calls.
+
+    async def catch_up(self, queries: Queries) -> None:
+        if not self.app.is_running:  # on exit, the panes are removed before the feed stops
+            return
+        is_arriving = not self.bookmark.is_loaded
+        # Together, to save round trips. If one fails, the other must not run into the next call.
+        both = (self._catch_up_bookmark(queries), self.log_pane.catch_up(queries))
+        for failure in await asyncio.gather(*both, return_exceptions=True):
+            if failure:
+                raise failure
+        self._has_arrived |= is_arriving
+        await self._composer.catch_up(queries)
+        if agent := self._banner.chosen.agent:
+            self._banner.mutes = await queries.mutes(agent)
+            self._banner.redraw()
+        for screen in self.app.screen_stack:
+            if isinstance(screen, ThreadScreen):
+                await screen.catch_up(queries)
+        if self._board:
+            await self._board.catch_up(queries)
+
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        self.snapshot, overview = snapshot, snapshot.overview
+        if not self.app.is_running:
+            return
+        if self._has_arrived:
+            self._has_arrived = False
+            self.note_activity()
+        self._header.show(snapshot)
+        self._needs.show(snapshot)
+        self._roster.show(overview)
+        self._counters.show(overview)
+        self._show_counters_summary()
+        self._composer.draft.agents, self._banner.overview = overview.agents, overview
+        self._banner.redraw()
+        self._show_keys()
+        if isinstance(self.app.screen, CountersScreen) and self.app.screen.is_mounted:
+            self.app.screen.show(overview)
+        if self._board:
+            self._board.show(snapshot)
+        if (code := notifying.title_code(overview.room, snapshot.total)) != self._title_code:
+            self._title_code = code
+            self.post_message(TerminalCodes(code))
+
+    def show_error(self, error: str | None) -> None:
+        self._error = error
+        if self.app.is_running:
+            if self._board:
+                self._board.show_error(error)
+            self._status.show_error(error)
+            self._header.show_error(has_error=error is not None)
+
+    def alert(self, alert: Alert) -> None:
+        self.app.bell()
+        self.post_message(TerminalCodes(notifying.terminal_codes(alert, os.environ)))
+        self.run_worker(self._run_notify_command(alert))
+        if not isinstance(self.app.focused, ComposerInput):  # a toast would cover the draft
+            room = alert.items[0].room
+            is_here = not room or not self.snapshot or room == self.snapshot.overview.room
+            title = "Needs you" if is_here else f"Needs you in {room}"
+            self.notify(inert_line(alert.text), title=title, markup=False)
+
+    # What the panes ask for.
+
+    def on_update_needed(self) -> None:
+        self.feed.request_update()
+
+    def on_upgrading(self, event: Upgrading) -> None:
+        self._status.show_upgrade(event.done, event.total)
+
+    def on_filter_log(self, event: FilterLog) -> None:
+        self.filter_log(event.chosen)
+
+    def on_log_pane_moved(self) -> None:
+        self._log_box.border_subtitle = self.log_pane.caption
+
+    def on_log_pane_history_lost(self) -> None:
+        self._composer.forget_sent()
+        self.bookmark = Bookmark()  # in a new store, the ids start again
+        self._status.show_info("The room was reset or pruned. This is what it holds now.")
+        self.feed.request_update()
+
+    def on_composer_input_submitted(self) -> None:
+        self._composer.submit(self.feed.member)
+
+    @on(ComposerInput.Left)
+    @on(Input.Submitted)
+    def _back_to_the_log(self) -> None:
+        self.set_focus(self.log_pane)
+
+    def on_composer_done(self, event: Composer.Done) -> None:
+        if self.focused is self._composer.draft:  # after a slow send the person may have moved on
+            self.set_focus(self.log_pane)
+            if event.sent:
+                self.action_show_all()
+        self.feed.request_update()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        query = event.value.strip() or None
+        unfinished = bool(query) and not event.value[-1].isspace()
+        chosen = self.log_pane.filter._replace(query=query, unfinished=unfinished)
+        if chosen != self.log_pane.filter:
+            self._filter(chosen)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._show_counters_summary)
+
+    @on(events.DescendantFocus)
+    @on(CursorMoved)
+    def _show_keys(self) -> None:
+        writing = self.focused is self._composer.draft
+        self._hints.display, self._footer.display = writing, not writing
+        self._footer.show(self.target())
+
+    def filter_log(self, chosen: Filter | None) -> None:
+        if chosen is not None:
+            self._filter(chosen)
+            self.set_focus(self.log_pane)
+
+    def action_show_all(self) -> None:
+        self.set_focus(self.log_pane)
+        self.clear_selection()
+        if self.log_pane.filter != Filter():
+            self._filter(Filter())
+        else:
+            self.log_pane.action_follow()
+
+    async def _catch_up_bookmark(self, queries: Queries) -> None:
+        await self.bookmark.catch_up(queries)
+        self.log_pane.mark_left_off(self.bookmark.line, self.bookmark.since_line)
+
+    def _feed_board(self, board: BoardScreen) -> None:
+        if board not in self.app.screen_stack:  # it was closed before it was first drawn
+            return
+        self._board = board
+        board.show_error(self._error)
+        if self.snapshot:
+            board.show(self.snapshot)
+        self.feed.request_update()
+
+    def _leave_board(self, draft: str | None) -> None:
+        self._board, self._board_draft = None, draft or ""
+
+    def _connect(self, room: Room) -> None:
+        self.feed = Feed(room, self)
+        self.snapshot = None
+        self.bookmark, self._steering = Bookmark(), Steering(self.feed, self)
+        self._has_arrived = False
+
+    def _filter(self, chosen: Filter, around: int | None = None) -> None:
+        self.log_pane.show(chosen, around)
+        self._banner.chosen, self._banner.mutes = chosen, []
+        self._banner.redraw()
+        self._show_keys()
+
+    def _show_counters_summary(self) -> None:
+        """When the counters pane is hidden, shows its summary on the roster's border."""
+        roster, hidden = self._roster, not self._counters.display
+        caption = kept_quiet(self.snapshot.overview.counters) if self.snapshot and hidden else ""
+        if caption != (roster.border_subtitle or ""):
+            roster.border_subtitle = caption
+
+    async def _run_notify_command(self, alert: Alert) -> None:
+        if failure := await notifying.run_command(self.feed.room.settings, alert):
+            self.notify(inert_line(failure), severity="error", markup=False)
+
+
+def _on_need(target: Target, need: Need, snapshot: Snapshot) -> Target:
+    if isinstance(need, Entry):
+        target = target.on_task(need.task)
+    elif isinstance(need, Stall) and need.kind == "task" and need.thread_id:
+        # A stalled task is unfinished, and the stall names an agent only if that one has taken it.
+        target = target._replace(
+            task_id=names.thread_number(need.thread_id),
+            moves=("done", "drop", "cancel") if need.agents else ("done", "cancel"),
+        )
+    if (room := snapshot.room_of(need)) != snapshot.overview.room:
+        # That room's roster is not to hand, so its agents are offered no resume or retire.
+        agents = tuple(Agent(name=n, presence="busy", status="working") for n in agents_of(need))
+        return target._replace(need=need, agents=agents, elsewhere=room)
+    message = need.message if isinstance(need, Entry | Question) else None
+    return target._replace(need=need, message=message, agents=_agents(snapshot, *agents_of(need)))
+
+
+def _agents(snapshot: Snapshot, *named: str | None) -> tuple[Agent, ...]:
+    return tuple(a for a in snapshot.overview.agents if a.name in named and not a.is_operator)

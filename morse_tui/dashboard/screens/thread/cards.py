@@ -1,0 +1,91 @@
+"""One message of a thread: its heading, its body, and each recipient's receipt."""
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.text import Text
+
+from morse_core.model import REASONS, Receipt
+from morse_core.values import Entry
+from morse_tui.dashboard.panes.counters import SENTENCES, label
+from morse_tui.dashboard.themes import ColorScheme
+from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets.cells import (
+    Line,
+    as_text,
+    clock_time,
+    day,
+    fit,
+    inert_line,
+    joined,
+    spread,
+    wrap,
+)
+
+INDENT = 2
+
+
+def card(entry: Entry, body: list[Line], width: int, colors: ColorScheme) -> list[Line]:
+    message, inner = entry.message, width - INDENT
+    when = f"#{message.id} · {day(message.at)} {clock_time(message.at, seconds=True)}"
+    if width < 100:
+        when = f"#{message.id} · {clock_time(message.at, seconds=True)}"
+    route = marks.route(message, colors, width // 2) if message.to else []
+    lead = marks.person(colors) if message.person else marks.kind(message.kind, colors)
+    heading = [lead, *route, Segment(f"  {message.kind}", colors.faint)]
+    heading += [Segment(" typed by a person", colors.warn)] if message.person else []
+    subject = (
+        wrap(Text(inert_line(message.subject), colors.strong), inner) if message.subject else []
+    )
+    name_width = min(inner // 4, max((cell_len(one.to) for one in entry.receipts), default=0))
+    receipts = [
+        line for one in entry.receipts for line in _receipt_lines(one, name_width, inner, colors)
+    ]
+    facts = tasks.facts(entry.task, colors) if entry.task else []
+    standing = [row for line in facts for row in wrap(as_text(line), inner)]
+    # No body reaches the margin, so the bar shows exactly how far the person's words go.
+    indent = Segment("│ ", colors.warn) if message.person else Segment(" " * INDENT)
+    return [
+        spread(heading, [Segment(when, colors.faint)], width),
+        *(
+            [indent, *line]
+            for line in (*subject, *body, *([[]] if len(body) > 1 else []), *standing, *receipts)
+        ),
+    ]
+
+
+def _receipt_lines(
+    receipt: Receipt, name_width: int, width: int, colors: ColorScheme
+) -> list[Line]:
+    moments = {
+        "delivered": receipt.delivered_at,
+        "read": receipt.read_at,
+        "answered": receipt.replied_at,
+    }
+    facts = [
+        [Segment(f"{what} ", colors.faint), Segment(clock_time(at, seconds=True), colors.soft)]
+        for what, at in moments.items()
+        if at is not None
+    ]
+    facts += [[Segment("inlined", colors.soft)]] if receipt.inlined else []
+    mark = marks.receipt([receipt], colors)
+    lead = [
+        Segment(f"{mark.text[0]} ", mark.style),
+        *fit([Segment(receipt.to, colors.agent(receipt.to))], name_width),
+        Segment("  "),
+    ]
+    paragraphs = [joined(facts, Segment(" · ", colors.faint))]
+    if receipt.urgent:
+        why = Segment("sent to cut in between two tool calls", colors.faint)
+        paragraphs.append([marks.flag("now", colors, word=True), why])
+    if receipt.crossed:
+        ids = ", ".join(f"#{number}" for number in receipt.crossed)
+        why = Segment(f"its sender had not yet seen {ids} from {receipt.to}", colors.faint)
+        paragraphs.append([marks.flag("crossed", colors, word=True), why])
+    if receipt.verdict in REASONS:
+        held = "held" if receipt.held else "had no notice of its own"
+        why = Segment(
+            f"{held}, {label(receipt.verdict)}: ", colors.warn if receipt.held else colors.soft
+        )
+        paragraphs.append([why, Segment(SENTENCES[receipt.verdict], colors.faint)])
+    rows = [row for words in paragraphs for row in wrap(as_text(words), width - name_width - 4)]
+    return [[*lead, *rows[0]], *([Segment(" " * (name_width + 4)), *row] for row in rows[1:])]

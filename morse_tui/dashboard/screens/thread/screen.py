@@ -1,0 +1,99 @@
+"""The thread dialog. It pages through a long thread, and keeps its receipts current."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from morse_core import names
+from morse_core.model import Message
+from morse_core.service.interfaces import Queries
+from morse_core.values import Entry, Filter, IdRange
+from morse_tui.dashboard.events import UpdateNeeded
+from morse_tui.dashboard.screens.dialog import Dialog
+from morse_tui.dashboard.screens.thread.pane import ThreadPane
+from morse_tui.dashboard.state.feed import Feed
+from morse_tui.dashboard.terminal.clipboard import copy_text
+
+PAGE = 20
+
+
+class ThreadScreen(Dialog[Message]):
+    """Dismissed with the message to reply to, if any."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "reply", "Reply", priority=True),
+        Binding("y", "copy", "Copy"),
+        Binding("n,right", "step(1)", "Next", priority=True),
+        Binding("p,left", "step(-1)", "Previous", priority=True),
+    ]
+
+    def __init__(self, thread_id: str, message_id: int | None, feed: Feed) -> None:
+        super().__init__()
+        self._thread, self._feed = thread_id, feed
+        self._chosen = Filter(thread=names.thread_number(thread_id))
+        self._wanted: int | None = message_id or self._chosen.thread
+        self._messages: list[Message] = []
+        self._before: int | None = None
+        self._after: int | None = None
+        self._pane = ThreadPane()
+
+    def compose(self) -> ComposeResult:
+        self._pane.border_title = f"Thread {self._thread}"
+        yield self._pane.add_class("dialog")
+
+    def on_update_needed(self, event: UpdateNeeded) -> None:
+        event.stop()
+        self._feed.request_update()
+
+    def on_thread_pane_seen(self, event: ThreadPane.Seen) -> None:
+        self._feed.mark_opened(event.ids)
+
+    async def catch_up(self, queries: Queries) -> None:
+        if not self._pane.size.width:
+            return  # the pane requests an update once it has a size
+        wanted = self._wanted
+        ids = await self._page(queries, wanted)
+        if ids != [message.id for message in self._messages]:
+            span = IdRange(len(ids), after=ids[0] - 1) if ids else IdRange(0)
+            self._messages = await queries.messages(self._chosen, span)
+        receipts = await queries.receipts(ids)
+        tasks = {}
+        if self._messages and self._messages[0].kind == "task":
+            firsts = await queries.entries(self._chosen, IdRange(1, after=ids[0] - 1), body_bytes=1)
+            tasks = {entry.message.id: entry.task for entry in firsts}
+        if not self.is_attached:
+            return
+        entries = [Entry(m, receipts.get(m.id, []), tasks.get(m.id)) for m in self._messages]
+        await self._pane.show(entries, wanted)
+        if self._wanted == wanted:
+            self._wanted = None
+        earlier, later = (" (more)" if beyond else "" for beyond in (self._before, self._after))
+        keys = f"p previous{earlier} · n next{later} · r reply · y copy · Escape closes"
+        if keys != self._pane.border_subtitle:
+            self._pane.border_subtitle = keys
+
+    def action_step(self, by: int) -> None:
+        if self._wanted is not None:  # a page is loading, and a step now would skip it
+            return
+        if not self._pane.step(by) and (beyond := self._after if by > 0 else self._before):
+            self._wanted = beyond
+            self._feed.request_update()
+
+    def action_reply(self) -> None:
+        self.finish(self._pane.chosen)
+
+    def action_copy(self) -> None:
+        if message := self._pane.chosen:
+            copy_text(self.app, self.get_selected_text() or message.body)
+
+    async def _page(self, queries: Queries, wanted: int | None) -> list[int]:
+        if wanted is None and self._messages:
+            first = self._messages[0].id
+        else:
+            earlier = await queries.ids(self._chosen, IdRange(PAGE // 2 + 1, before=wanted))
+            self._before = earlier.pop(0) if len(earlier) > PAGE // 2 else None
+            first = earlier[0] if earlier else wanted or 0
+        ids = await queries.ids(self._chosen, IdRange(PAGE + 1, after=first - 1))
+        self._after = ids.pop() if len(ids) > PAGE else None
+        return ids

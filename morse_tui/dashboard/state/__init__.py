@@ -1,0 +1,1 @@
+"""What the dashboard reads from the room, and what it writes there."""

@@ -1,0 +1,297 @@
+"""Updates the screen from the store whenever the doorbell rings, and less often under load."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Coroutine, Hashable
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any, Protocol
+
+from morse_core.api.member import Member
+from morse_core.errors import MorseError
+from morse_core.model import Stall
+from morse_core.rules.stalls import PERMISSION_SECONDS
+from morse_core.service.alerts import Alert, Alerts
+from morse_core.service.interfaces import Queries, Room
+from morse_tui.dashboard.state.snapshot import Need, Snapshot, version
+
+# The pause after a frame grows for as long as the writing goes on, which leaves time for keys.
+_BETWEEN_FRAMES_SECONDS = (0.02, 0.04, 0.08, 0.16)
+_SNAPSHOT_DELAY_SECONDS = 0.05
+_BETWEEN_SNAPSHOTS_SECONDS = (0.2, 0.4, 0.8)
+# Stalls and "last seen" move with the clock alone, by the minute; notices used, more quickly.
+_SNAPSHOT_STALE_SECONDS = 30
+_SNAPSHOT_STALE_SECONDS_WITH_NOTICES = 10
+_SNAPSHOT_STALE_SECONDS_AT_A_PROMPT = 1
+_BETWEEN_LEFT_OFF_WRITES_SECONDS = 10
+_LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
+# A server that is there gives a hint at each of its polls, so this is several of them missed.
+_SILENCE_SECONDS = 6
+_PREVIEW_BYTES = 400
+
+
+class FeedListener(Protocol):
+    async def catch_up(self, queries: Queries) -> None:
+        """The store has changed, or `Feed.request_update` was called. Calls never overlap."""
+
+    def show_snapshot(self, snapshot: Snapshot) -> None: ...
+
+    def show_error(self, error: str | None) -> None: ...
+
+    def alert(self, alert: Alert) -> None:
+        """Something new needs the person. The notice ceiling has already been applied."""
+
+
+class Feed:
+    def __init__(self, room: Room, listener: FeedListener) -> None:
+        self.room, self.queries = room, room.queries
+        self._person = room.watch()
+        self.member = Member(self._person, room.settings)
+        self.operator = self._person.operator
+        self._listener = listener
+        self._alerts = Alerts(self.queries, self.operator, tell_existing=False)
+        self._check_due, self._snapshot_due, self._writes_due = (asyncio.Event() for _ in range(3))
+        self._update_requested, self._answered = asyncio.Event(), asyncio.Event()
+        self._revision: object = None
+        self._changed_at, self._snapshot_at = -math.inf, -math.inf
+        self._snapshot: Snapshot | None = None
+        self._alerted_of: tuple[Snapshot, Stall | None] | None = None
+        self._locked: Stall | None = None
+        self._hidden: set[Hashable] = set()
+        self._left_off: int | None = None
+        self._left_off_at = time.monotonic()
+        self._writes: set[asyncio.Task[None]] = set()
+        self._writing = asyncio.Lock()
+        self._closing: asyncio.Task[None] | None = None
+        self._opened: set[int] = set()
+        self._errors: dict[str, str] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+
+    @property
+    def now(self) -> float:
+        """By the store's clock."""
+        if self._snapshot is None:
+            return time.time()
+        return self._snapshot.overview.now + time.monotonic() - self._snapshot_at
+
+    async def run(self) -> None:
+        """Runs until it is closed."""
+        if self._closing:
+            return
+        loops = [self._follow(), self._take_snapshots(), self._write_as_operator(), self._listen()]
+        if self.room.url:
+            loops.append(self._report_silence())
+        self._tasks = [asyncio.create_task(loop) for loop in loops]
+        await asyncio.gather(*self._tasks)
+
+    def request_update(self) -> None:
+        """Asks for a `catch_up` though the store may not have changed."""
+        self._update_requested.set()
+        self._check_due.set()
+
+    def mark_opened(self, ids: list[int]) -> None:
+        """Queues these messages to be marked read. The write is retried if the store is locked."""
+        self._opened.update(ids)
+        self._writes_due.set()
+
+    def mark_left_off(self, message_id: int) -> None:
+        """It is written within some seconds, or at the close, so that a flood adds few writes."""
+        self._left_off = message_id
+
+    def start_write(self, write: Coroutine[Any, Any, None]) -> None:
+        self._writes.add(task := asyncio.create_task(write))
+        task.add_done_callback(self._writes.discard)
+
+    @asynccontextmanager
+    async def between_writes(self) -> AsyncIterator[None]:
+        async with self._writing:
+            if self._writes:
+                await asyncio.wait(self._writes)
+            yield
+
+    def hide(self, need: Need) -> None:
+        """Leaves it out of snapshots for as long as it stands unchanged."""
+        self._hidden.add(version(need))
+        self._publish()
+
+    def unhide(self, need: Need) -> None:
+        self._hidden.discard(version(need))
+        self._publish()
+
+    def close_when_written(self) -> asyncio.Task[None]:
+        """Updates end at once. What the person has asked for is still carried out."""
+        if self._closing is None:
+            for task in self._tasks:
+                task.cancel()
+            self._closing = asyncio.create_task(self._close())
+        return self._closing
+
+    async def close(self) -> None:
+        """For the exit, which waits only a moment for a locked store."""
+        self.room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+        await self.close_when_written()
+
+    async def _close(self) -> None:
+        await asyncio.gather(*self._tasks, *self._writes, return_exceptions=True)
+        if not self._locked:
+            with suppress(MorseError):
+                await self._write_left_off()
+        await self.room.close(patience=_LOCK_PATIENCE_AT_EXIT_SECONDS)
+
+    async def _listen(self) -> None:
+        async with aclosing(self.room.changes()) as changes:
+            async for _ in changes:
+                self._check_due.set()
+
+    async def _report_silence(self) -> None:
+        """Calls ride out a minute's outage before one fails, and all is not well meanwhile."""
+        silent = f"The server at {self.room.url} does not answer, so this may be out of date."
+        while True:
+            try:
+                async with asyncio.timeout(_SILENCE_SECONDS):
+                    await _wait_and_clear(self._answered)
+            except TimeoutError:
+                self._report("link", silent)
+            else:
+                self._report("link", None)
+
+    async def _follow(self) -> None:
+        backoff = _Backoff(_BETWEEN_FRAMES_SECONDS)
+        while await _wait_and_clear(self._check_due):
+            requested = self._update_requested.is_set()
+            self._update_requested.clear()
+            try:
+                changed = await self._check_store(requested=requested)
+            except MorseError as error:
+                self._revision, changed = None, False
+                self._report("view", error)
+            else:
+                self._report("view", None)
+            if changed:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(backoff.pause):
+                        await self._update_requested.wait()
+                backoff.adjust(busy=self._check_due.is_set())
+
+    async def _check_store(self, *, requested: bool) -> bool:
+        revision, now = await self.queries.revision(), time.monotonic()
+        self._answered.set()
+        changed, self._revision = revision != self._revision, revision
+        if changed or requested:
+            await self._listener.catch_up(self.queries)
+        else:
+            self._writes_due.set()  # the write loop also detects dead agents
+        if changed:
+            self._changed_at = now
+        if changed or now - self._snapshot_at > self._stale_after():
+            self._snapshot_due.set()
+        return changed
+
+    def _stale_after(self) -> float:
+        agents = self._snapshot.overview.agents if self._snapshot else []
+        # Another room's roster is not to hand, so any recent write may have begun a prompt there.
+        has_other_rooms = self._snapshot and len(self._snapshot.rooms) > 1
+        is_recent = self._snapshot_at - self._changed_at <= PERMISSION_SECONDS
+        if (has_other_rooms and is_recent) or any(a.problem == "permission" for a in agents):
+            return _SNAPSHOT_STALE_SECONDS_AT_A_PROMPT
+        noticed = any(agent.notices for agent in agents)
+        return _SNAPSHOT_STALE_SECONDS_WITH_NOTICES if noticed else _SNAPSHOT_STALE_SECONDS
+
+    async def _take_snapshots(self) -> None:
+        backoff = _Backoff(_BETWEEN_SNAPSHOTS_SECONDS)
+        while await _wait_and_clear(self._snapshot_due):
+            if self._snapshot:
+                await asyncio.sleep(_SNAPSHOT_DELAY_SECONDS)  # the log is drawn first
+            try:
+                overview, unread, rooms = await asyncio.gather(
+                    self.queries.overview(probe=False),
+                    self.queries.waiting(body_bytes=_PREVIEW_BYTES),
+                    self.queries.rooms(),
+                )
+                self._snapshot = Snapshot.of(overview, unread, rooms, self.member.name)
+            except MorseError as error:
+                self._report("snapshot", error)
+            else:
+                self._report("snapshot", None)
+                self._snapshot_at = time.monotonic()
+                self._publish()
+                self._writes_due.set()
+            await asyncio.sleep(backoff.pause)
+            backoff.adjust(busy=self._snapshot_due.is_set())
+
+    def _publish(self) -> None:
+        if self._snapshot and not self._closing:
+            snapshot = self._snapshot.with_stall(self._locked)
+            self._hidden &= set(map(version, snapshot.needs))
+            self._listener.show_snapshot(snapshot.without(self._hidden))
+
+    async def _write_as_operator(self) -> None:
+        online = False
+        while await _wait_and_clear(self._writes_due):
+            async with self._writing:
+                try:
+                    # A recent change shows that the store is writable, so skip taking the lock.
+                    if self._locked or not online or time.monotonic() - self._changed_at > 1:
+                        await self._probe_lock()
+                    if not self._locked:
+                        await self._person.open()
+                        online = True
+                        await self._write_what_was_seen()
+                    self._report("write", self._locked.text if self._locked else None)
+                    await self._raise_alerts()
+                except MorseError as error:
+                    self._report("write", error)
+
+    async def _probe_lock(self) -> None:
+        before, self._locked = self._locked, await self.queries.locked()
+        if self._locked != before:
+            self._publish()
+
+    async def _write_what_was_seen(self) -> None:
+        if opened := set(self._opened):
+            await self.operator.mark_read(list(opened))
+            self._opened -= opened
+        if time.monotonic() - self._left_off_at >= _BETWEEN_LEFT_OFF_WRITES_SECONDS:
+            await self._write_left_off()
+
+    async def _write_left_off(self) -> None:
+        if (message_id := self._left_off) is not None:
+            await self.operator.mark_left_off(message_id)
+            self._left_off_at = time.monotonic()
+            if self._left_off == message_id:
+                self._left_off = None
+
+    async def _raise_alerts(self) -> None:
+        """Once for each snapshot. What the ceiling holds back is tried again at the next."""
+        if self._snapshot and self._alerted_of != (state := (self._snapshot, self._locked)):
+            alert = await self._alerts.due(self._snapshot.with_stall(self._locked).overview)
+            self._alerted_of = state
+            if alert:
+                self._listener.alert(alert)
+
+    def _report(self, source: str, error: MorseError | str | None) -> None:
+        before = dict(self._errors)
+        if error:
+            self._errors[source] = str(error)
+        else:
+            self._errors.pop(source, None)
+        if self._errors != before:
+            self._listener.show_error(next(iter(self._errors.values()), None))
+
+
+class _Backoff:
+    def __init__(self, pauses: tuple[float, ...]) -> None:
+        self._pauses, self._step = pauses, 0
+
+    @property
+    def pause(self) -> float:
+        return self._pauses[self._step]
+
+    def adjust(self, *, busy: bool) -> None:
+        self._step = min(self._step + 1, len(self._pauses) - 1) if busy else 0
+
+
+async def _wait_and_clear(event: asyncio.Event) -> bool:
+    await event.wait()
+    event.clear()
+    return True

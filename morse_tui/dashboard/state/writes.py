@@ -1,0 +1,88 @@
+"""The writes that a key asks for. They run in the background, in order, so that no key waits."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from textual.dom import DOMNode
+
+from morse_core.errors import MorseError
+from morse_core.model import Stall
+from morse_core.service.interfaces import Operator
+from morse_core.text import count_of
+from morse_core.values import Entry
+from morse_tui.dashboard.state.feed import Feed
+from morse_tui.dashboard.state.snapshot import Need
+from morse_tui.dashboard.widgets.cells import inert_line
+
+_TOAST_SECONDS = 4
+
+Write = Callable[[Operator], Awaitable[str | None]]
+"""Returns what to tell the person, if anything."""
+
+
+class Steering:
+    def __init__(self, feed: Feed, screen: DOMNode) -> None:
+        self._feed, self._screen = feed, screen
+        self._in_order = asyncio.Lock()
+
+    def stop(self, agents: Sequence[str], room: str | None) -> None:
+        async def write(operator: Operator) -> str:
+            if room is None:
+                stopped = await operator.stop(agents, None)
+            else:
+                async with self._feed.room.other(room) as there:
+                    stopped = await there.act_as(None, typed=True).operator.stop(agents, None)
+            return f"Stopping {', '.join(stopped)}{f' in {room}' if room else ''}."
+
+        self._start("Not stopped", write)
+
+    def resume(self, agents: Sequence[str]) -> None:
+        async def write(operator: Operator) -> str | None:
+            resumed = (await operator.resume(agents, None)).agents
+            return f"Resumed {', '.join(resumed)}." if resumed else None
+
+        self._start("Not resumed", write)
+
+    def retire(self, agents: Sequence[str]) -> None:
+        async def write(operator: Operator) -> str:
+            retired = [await operator.retire(name) for name in agents]
+            return f"Retired {', '.join(retired)}. History and mail are kept."
+
+        self._start("Not retired", write)
+
+    def dismiss(self, need: Need, room: str | None) -> None:
+        """The row goes at once, so that a second press takes the next. A failure brings it back."""
+
+        async def write(operator: Operator) -> None:
+            try:
+                if isinstance(need, Entry):
+                    await operator.mark_read([need.message.id])
+                else:
+                    await operator.dismiss(need.id, room)
+            except MorseError:
+                self._feed.unhide(need)
+                raise
+
+        self._feed.hide(need)
+        if not (isinstance(need, Stall) and need.kind == "locked"):  # that could not be recorded
+            self._start("Not dismissed", write)
+
+    def read_all(self) -> None:
+        async def write(operator: Operator) -> str:
+            return f"Marked {count_of(await operator.mark_all_read(), 'message')} read."
+
+        self._start("Not marked read", write)
+
+    def _start(self, failure: str, write: Write) -> None:
+        async def run() -> None:
+            notify = self._screen.app.notify
+            try:
+                async with self._in_order:
+                    said = await write(self._feed.operator)
+            except MorseError as error:
+                notify(inert_line(str(error)), title=failure, severity="error", markup=False)
+            else:
+                if said:
+                    notify(inert_line(said), timeout=_TOAST_SECONDS, markup=False)
+
+        self._feed.start_write(run())
