@@ -20,7 +20,7 @@ from benchmarks.scale import scaled
 from benchmarks.speed import cpu_seconds
 from benchmarks.timing import QUESTION, Figures, NotMeasuredError, long_command, medians, wake_ms
 from morse_core import Mailbox, Member, StoreError
-from tests.postgres.cluster import Cluster
+from tests.store.postgres.cluster import Cluster
 from tests.support import Room
 
 _PREFIX = "pg_"

@@ -3,8 +3,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from morse_core import Mailbox, Member
-from tests.postgres.cluster import Cluster
 from tests.serving import serving
+from tests.store.postgres.cluster import Cluster
 from tests.support import Clock, Room, service_of
 
 

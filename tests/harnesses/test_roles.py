@@ -5,8 +5,8 @@ import pytest
 from morse_core import InputError
 from morse_core.config.settings import Profile, Settings
 from morse_core.harnesses.roles import finder
+from tests.config.test_rooms import git, repository
 from tests.harnesses.workspace import save
-from tests.test_rooms import git, repository
 
 CLEAN = "---\nrole: API\ndescription: Owns the API\nskills: [sql, http]\n---\nBe terse.\nTest.\n"
 OWN = ".morse/roles/backend.md"

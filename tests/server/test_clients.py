@@ -9,8 +9,8 @@ import trustme
 from mcp.server.streamable_http_manager import HANDSHAKE_PROTOCOL_VERSIONS
 
 from morse_core.mcp_server import plain
+from tests.mcp_server.test_real_clients import MODERN
 from tests.support import PATIENCE, bodies, eventually
-from tests.test_real_clients import MODERN
 
 HELLO = {"capabilities": {}, "clientInfo": {"name": "tests", "version": "1"}}
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 from contextlib import ExitStack
 
-from tests.postgres.cluster import free_port
+from tests.store.postgres.cluster import free_port
 from tests.support import eventually
 
 NGINX = shutil.which("nginx", path=f"{os.environ.get('PATH', '')}:/usr/sbin")

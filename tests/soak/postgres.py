@@ -3,10 +3,10 @@
 import random
 import time
 
-from tests.postgres.cluster import Cluster
 from tests.soak import storm
 from tests.soak.balancer import Balancer
 from tests.soak.notices import CEILING, Notices
+from tests.store.postgres.cluster import Cluster
 from tests.support import Room
 
 _READ_EVERY_SECONDS = 0.5

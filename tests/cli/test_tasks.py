@@ -9,8 +9,8 @@ import pytest
 
 from morse_core.harnesses import prompt
 from morse_core.mcp_server.schemas import INSTRUCTIONS
+from tests.cli.test_commands import HOSTILE
 from tests.support import service_of
-from tests.test_commands import HOSTILE
 
 pytestmark = pytest.mark.anyio
 

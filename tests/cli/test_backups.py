@@ -11,7 +11,7 @@ from morse_core import InputError, Mailbox, StoreError
 from morse_core.service import procedures
 from tests.support import bodies, eventually, service_of
 
-RELEASED = Path(__file__).parent / "released" / "format-1.db"
+RELEASED = Path(__file__).parents[1] / "released" / "format-1.db"
 
 
 def test_live_agents_carry_on_through_a_backup_and_a_restore(room):

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from morse_core import InputError, Mailbox, MorseError, NameTakenError, NotFoundError
+from tests.api.test_attention import parked
 from tests.support import bodies, service_of
-from tests.test_attention import parked
 
 pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 

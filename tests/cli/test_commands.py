@@ -235,7 +235,7 @@ def test_ordinary_commands_import_nothing_heavy(room, words):
 
 @pytest.mark.parametrize("name", quick.COMMANDS)
 def test_the_quick_reading_of_a_command_line_never_differs_from_typers(name):
-    function, command = getattr(talking, name), typer.main.get_command(app.build()).commands[name]
+    function, command = getattr(mail, name), typer.main.get_command(app.build()).commands[name]
     flags = [flag for one in command.params for flag in one.opts if flag.startswith("-")]
     odd = ["web", "t3", "7", "0.5", "-1", "٣", "-", "--", "", " ", "a=b", "-h", "--js", "--help"]
     vocabulary = [*odd, *odd[:3] * 4, *flags * 2, *(f"{f}={v}" for f in flags for v in ("", "7"))]

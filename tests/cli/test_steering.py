@@ -16,8 +16,8 @@ from morse_core.rules.stalls import LOOP_ASKS
 from morse_core.service.alerts import Alert, Item
 from morse_tui import notifying
 from morse_tui.cli import periods
+from tests.cli.test_commands import HOSTILE, on_a_terminal
 from tests.support import PATIENCE, bodies, eventually
-from tests.test_commands import HOSTILE, on_a_terminal
 
 MARK = "[person: your user's own words]"
 
