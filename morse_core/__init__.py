@@ -12,20 +12,10 @@ from morse_core.errors import (
     StoreError,
     UnreachableError,
 )
-from morse_core.model import (
-    Agent,
-    Answer,
-    Counters,
-    Finished,
-    Message,
-    Mute,
-    Receipt,
-    Sent,
-    Stall,
-    Task,
-    Wake,
-)
-from morse_core.values import Digest, FileUse, Overview, Question
+from morse_core.types.agents import Agent
+from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Sent, Wake
+from morse_core.types.overview import Digest, Overview, Question, Stall
+from morse_core.types.tasks import FileUse, Finished, Task
 
 __version__ = "0.2.0"
 

@@ -4,8 +4,9 @@ import zlib
 from collections.abc import Sequence
 
 from morse_core import names
-from morse_core.model import Agent, Presence, Reason, Receipt
-from morse_core.values import Overview
+from morse_core.types.agents import Agent, Presence
+from morse_core.types.mail import Reason, Receipt
+from morse_core.types.overview import Overview
 
 HUES = 8
 _HUE_SEED = 11  # with this one, the usual short names (api, web, db, qa, ci) all differ

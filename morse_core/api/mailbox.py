@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Self
 from morse_core import service
 from morse_core.api.handover import Unconfirmed
 from morse_core.api.member import Member
-from morse_core.config.settings import Profile
-from morse_core.model import Agent, Counters, Message, Task
 from morse_core.system.clock import Clock, system_clock
-from morse_core.values import Digest, FileUse, Filter, Overview, latest
+from morse_core.types.agents import Agent, Profile
+from morse_core.types.log import Filter, latest
+from morse_core.types.mail import Counters, Message
+from morse_core.types.overview import Digest, Overview
+from morse_core.types.tasks import FileUse, Task
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Participant, Queries

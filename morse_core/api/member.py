@@ -7,21 +7,11 @@ from typing import TYPE_CHECKING, TypeVar
 from morse_core import limits, names
 from morse_core.api.handover import Handover, TrackedHandover, Unconfirmed
 from morse_core.config import repository
-from morse_core.config.settings import Profile, Settings
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError
-from morse_core.model import (
-    Agent,
-    Answer,
-    Finished,
-    Message,
-    Mute,
-    Receipt,
-    Sent,
-    Task,
-    Wake,
-    has_mail,
-)
-from morse_core.values import NewTask
+from morse_core.types.agents import Agent, Profile
+from morse_core.types.mail import Answer, Message, Mute, Receipt, Sent, Wake, has_mail
+from morse_core.types.tasks import Finished, NewTask, Task
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Participant

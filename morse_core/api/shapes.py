@@ -10,22 +10,13 @@ from typing import Any
 from morse_core import names
 from morse_core.api.member import Member
 from morse_core.config.settings import Format
-from morse_core.model import (
-    Agent,
-    Answer,
-    Counters,
-    Finished,
-    Message,
-    Mute,
-    Receipt,
-    Sent,
-    Task,
-    Wake,
-)
 from morse_core.rules import attention, stalls
 from morse_core.rules.paging import NAMES_SHOWN
 from morse_core.system.clock import age_of
 from morse_core.text import ACTIVE_CHARACTER, visible
+from morse_core.types.agents import Agent
+from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Sent, Wake
+from morse_core.types.tasks import Finished, Task
 
 Shape = dict[str, Any]
 

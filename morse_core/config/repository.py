@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morse_core.config import location
-from morse_core.config.settings import Profile
 from morse_core.errors import InputError
+from morse_core.types.agents import Profile
 
 
 class Place(NamedTuple):

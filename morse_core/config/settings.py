@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from morse_core import limits, names
 from morse_core.errors import InputError
 from morse_core.text import one_line
+from morse_core.types.agents import Profile
 
 Format = Literal["toon", "json"]
 DEFAULT_PARK_SECONDS = 50.0
@@ -90,14 +91,14 @@ class Settings:
         return self.get("MORSE_TRANSPORT") == "cli"
 
     @property
-    def profile(self) -> "Profile":
+    def profile(self) -> Profile:
         variables = ("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_HARNESS")
         # Each launch says who started it, or that nobody did.
         starter = self.get("MORSE_STARTED_BY")
         started_by = names.agent_name(starter) if starter else self.harness and ""
         return Profile.checked(*map(self.get, variables))._replace(started_by=started_by)
 
-    def profile_of(self, name: str) -> "Profile":
+    def profile_of(self, name: str) -> Profile:
         """The environment describes only the agent that it names."""
         return self.profile if names.key(name) == names.key(self.agent or "") else Profile()
 
@@ -122,37 +123,6 @@ class Settings:
         except ValueError:
             shown = one_line(text or "", 40)
             raise InputError(f"{variable} is '{shown}'. Set it to a number of seconds.") from None
-
-
-class Profile(NamedTuple):
-    """What an agent says of itself. `None` leaves a stored value as it is."""
-
-    role: str | None = None
-    description: str | None = None
-    skills: tuple[str, ...] | None = None
-    harness: str | None = None
-    worktree: str | None = None
-    branch: str | None = None
-    started_by: str | None = None
-
-    @classmethod
-    def checked(
-        cls,
-        role: str | None = None,
-        description: str | None = None,
-        skills: str | Iterable[str] | None = None,
-        harness: str | None = None,
-    ) -> "Profile":
-        return cls(
-            role and limits.checked_text("role", role, limits.LINE_CHARS),
-            description
-            and limits.checked_text("description", description, limits.DESCRIPTION_CHARS),
-            None if skills is None else limits.checked_skills(names.listed(skills)),
-            harness and one_line(harness, limits.NAME_CHARS),
-        )
-
-    def over(self, older: "Profile") -> "Profile":
-        return older._replace(**{k: v for k, v in self._asdict().items() if v is not None})
 
 
 class DatabaseUrl:

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from morse_core import names
 from morse_core.config import location
-from morse_core.config.settings import Profile, Settings
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError, NotFoundError
 from morse_core.fleet import worktrees
 from morse_core.harnesses import adapters, documents
 from morse_core.harnesses.roles import finder
 from morse_core.text import one_line
+from morse_core.types.agents import Profile
 
 PATH = ".morse/fleet.toml"
 MAX_AGENTS = 16

@@ -4,10 +4,10 @@ import json
 from enum import StrEnum
 
 from morse_core import service
-from morse_core.config.settings import Profile
 from morse_core.errors import InputError
 from morse_core.harnesses.roles.files import Role
 from morse_core.service.interfaces import Room
+from morse_core.types.agents import Profile
 
 _TIMEOUT_SECONDS = 3600  # the most that Cline allows
 

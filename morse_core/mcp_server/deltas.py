@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from morse_core.api import shapes
 from morse_core.api.shapes import Shape
 from morse_core.mcp_server import fitting
-from morse_core.model import Agent
+from morse_core.types.agents import Agent
 
 Told = dict[str, Agent | None]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from morse_core.model import Answer, Message, Sent, Wake
 from morse_core.rules.notices import while_stopped
+from morse_core.types.mail import Answer, Message, Sent, Wake
 
 
 class Hints:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from morse_core.model import STATUSES
+from morse_core.types.agents import STATUSES
 
 INSTRUCTIONS = """\
 morse is a mailbox shared with peer agents and a person ("operator"). Call morse_register first. \

@@ -12,16 +12,16 @@ from morse_core.api import shapes
 from morse_core.api.handover import Handover
 from morse_core.api.member import Member
 from morse_core.api.shapes import Shape
-from morse_core.config.settings import Profile
 from morse_core.errors import InputError, MorseError, NameTakenError, UnreachableError
 from morse_core.harnesses.clients import Client
 from morse_core.mcp_server import arguments, fitting, task_tool
 from morse_core.mcp_server.deltas import Deltas, Told
 from morse_core.mcp_server.hints import Hints
-from morse_core.model import Message
 from morse_core.rules.paging import RESULT_PAGE, Page
 from morse_core.service.interfaces import Participant, Room
-from morse_core.values import Filter, latest
+from morse_core.types.agents import Profile
+from morse_core.types.log import Filter, latest
+from morse_core.types.mail import Message
 
 _RESULT_MARGIN = 500
 _MOST_NAMES = 200

@@ -8,9 +8,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from morse_core.model import Verdict
 from morse_core.rules.paging import weight
 from morse_core.system.clock import Moment
+from morse_core.types.mail import Verdict
 
 CEILING = 6
 WINDOW = 60.0

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from morse_core.model import Message
 from morse_core.text import count_of, visible
+from morse_core.types.mail import Message
 
 _LISTED = 5
 

@@ -3,8 +3,8 @@
 import dataclasses
 import re
 
-from morse_core.model import Message
 from morse_core.text import visible
+from morse_core.types.mail import Message
 
 RESULT_PAGE = 27_500
 """What messages may take of a result's 32,000 characters. The rest is for hints and the roster."""

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple, get_args
 
-from morse_core.model import Agent, Stall, StallKind, Status
 from morse_core.names import thread_id
 from morse_core.rules.files import Collision
 from morse_core.text import count_of, one_line
+from morse_core.types.agents import Agent, Status
+from morse_core.types.overview import Stall, StallKind
 
 UNANSWERED_SECONDS = 300
 PERMISSION_SECONDS = 15

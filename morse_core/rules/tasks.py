@@ -7,7 +7,7 @@ any of the first three --cancel--> cancelled
 
 from typing import Literal, NamedTuple
 
-from morse_core.model import Task
+from morse_core.types.tasks import Task
 
 Move = Literal["take", "done", "drop", "cancel"]
 

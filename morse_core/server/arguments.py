@@ -8,11 +8,11 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from morse_core import limits, names
-from morse_core.config.settings import Profile
 from morse_core.errors import InputError
 from morse_core.service import interfaces
 from morse_core.text import one_line
-from morse_core.values import IdRange
+from morse_core.types.agents import Profile
+from morse_core.types.log import IdRange
 
 _MOST_ROWS = 10_000
 

@@ -11,7 +11,8 @@ from morse_core.service.direct.client import current_request
 from morse_core.service.direct.members import LocalParticipant
 from morse_core.service.direct.room import LocalRoom
 from morse_core.text import one_line
-from morse_core.values import MemberSpec, Token
+from morse_core.types.sessions import MemberSpec
+from morse_core.types.tokens import Token
 
 Frame = dict[str, Any]
 Name = tuple[str, str]

@@ -7,7 +7,7 @@ and `operations.Operations`.
 from typing import Literal
 
 from morse_core.errors import RefusedError
-from morse_core.values import Token
+from morse_core.types.tokens import Token
 
 Need = Literal["any token", "a person's token", "a person's token for all rooms", "the host"]
 

@@ -17,7 +17,7 @@ from morse_core.server.state import Hub, refusal
 from morse_core.service import codec
 from morse_core.service.direct.client import Remote, Request, current_request
 from morse_core.text import one_line
-from morse_core.values import Token
+from morse_core.types.tokens import Token
 
 GRACE_SECONDS = 3
 """How long a client whose link dropped stays online, so that it can come back unnoticed."""

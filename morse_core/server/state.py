@@ -15,7 +15,7 @@ from morse_core.server.admission import Admission, TooManyError
 from morse_core.server.metrics import Metrics
 from morse_core.service import credentials
 from morse_core.service.direct.host import Host
-from morse_core.values import Token
+from morse_core.types.tokens import Token
 
 _CHECK_TOKENS_SECONDS = 2
 _MARK_USED_SECONDS = 60

@@ -26,7 +26,7 @@ from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.server.state import Hub, refusal
 from morse_core.service.direct.client import Remote
 from morse_core.system.processes import this_host
-from morse_core.values import Token
+from morse_core.types.tokens import Token
 
 _REFRESH_SECONDS = 240
 

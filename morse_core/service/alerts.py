@@ -4,10 +4,9 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from morse_core.errors import StoreError
-from morse_core.model import Stall
 from morse_core.rules import attention
 from morse_core.text import one_line
-from morse_core.values import Overview, Question
+from morse_core.types.overview import Overview, Question, Stall
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Operator, Queries

@@ -8,9 +8,9 @@ import dataclasses
 import json
 from typing import Any
 
-from morse_core import errors, model, values
-from morse_core.config.settings import Profile
+from morse_core import errors
 from morse_core.rules.notices import Notice, Stop
+from morse_core.types import agents, log, mail, overview, sessions, tasks, tokens, upkeep
 
 PROTOCOL = 1
 """Raised whenever a client or server of the version before could misread a frame."""
@@ -22,7 +22,8 @@ def _fields(kind: type) -> tuple[str, ...]:
     return getattr(kind, "_fields", ())
 
 
-_KNOWN = (*vars(model).values(), *vars(values).values(), Notice, Stop, Profile)
+_MODULES = (agents, log, mail, overview, sessions, tasks, tokens, upkeep)
+_KNOWN = (*(kind for module in _MODULES for kind in vars(module).values()), Notice, Stop)
 _FIELDS = {kind: _fields(kind) for kind in _KNOWN if isinstance(kind, type) and _fields(kind)}
 _CLASSES = {kind.__name__: kind for kind in _FIELDS}
 

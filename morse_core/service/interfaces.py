@@ -10,44 +10,16 @@ from pathlib import Path
 from types import TracebackType
 from typing import Protocol, Self
 
-from morse_core.config.settings import Profile, Settings
-from morse_core.model import (
-    Agent,
-    Answer,
-    Counters,
-    Finished,
-    Message,
-    Mute,
-    Problem,
-    Receipt,
-    Sent,
-    Stall,
-    Task,
-    Wake,
-)
+from morse_core.config.settings import Settings
 from morse_core.rules.notices import Notice, Stop
-from morse_core.values import (
-    Board,
-    Deleted,
-    Digest,
-    Entry,
-    Extent,
-    FileUse,
-    Filter,
-    Found,
-    IdRange,
-    LeftOff,
-    NewTask,
-    NewToken,
-    Overview,
-    Plan,
-    Process,
-    Restored,
-    Resumed,
-    RoomSummary,
-    Standing,
-    Token,
-)
+from morse_core.types.agents import Agent, Problem, Profile
+from morse_core.types.log import Entry, Extent, Filter, Found, IdRange
+from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Resumed, Sent, Wake
+from morse_core.types.overview import Digest, LeftOff, Overview, RoomSummary, Stall
+from morse_core.types.sessions import Process, Standing
+from morse_core.types.tasks import Board, FileUse, Finished, NewTask, Task
+from morse_core.types.tokens import NewToken, Token
+from morse_core.types.upkeep import Deleted, Plan, Restored
 
 
 class Queries(Protocol):

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from morse_core import names
 from morse_core.errors import NotFoundError, StoreError
 from morse_core.rules.notices import Notice
-from morse_core.values import Deleted, Entry, Filter, IdRange, NewToken, Plan, Token
+from morse_core.types.log import Entry, Filter, IdRange
+from morse_core.types.tokens import NewToken, Token
+from morse_core.types.upkeep import Deleted, Plan
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Room, Turns

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from morse_core import limits, names
 from morse_core.config.location import Location
 from morse_core.store.transaction import Transaction
-from morse_core.values import RoomSummary
+from morse_core.types.overview import RoomSummary
 
 
 class Room(NamedTuple):

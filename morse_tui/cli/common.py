@@ -12,8 +12,9 @@ import typer
 
 from morse_core import Member, limits, names, service
 from morse_core.config import repository
-from morse_core.config.settings import Profile, Settings
+from morse_core.config.settings import Settings
 from morse_core.errors import InputError, StoreError
+from morse_core.types.agents import Profile
 from morse_tui.cli import complain, event_loop
 from morse_tui.cli.output.printing import Output
 from morse_tui.cli.output.progress import Stages

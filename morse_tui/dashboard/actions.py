@@ -7,9 +7,11 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from morse_core.fleet.terminals import LEAVE_KEY
-from morse_core.model import Agent, Message, Stall, Task
 from morse_core.rules import tasks
-from morse_core.values import Question
+from morse_core.types.agents import Agent
+from morse_core.types.mail import Message
+from morse_core.types.overview import Question, Stall
+from morse_core.types.tasks import Task
 from morse_tui.dashboard.state.snapshot import Need
 
 Group = Literal["Steer", "Write", "Find", "Go to"]

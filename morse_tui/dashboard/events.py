@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from textual.message import Message
 
-from morse_core.values import Filter
+from morse_core.types.log import Filter
 
 
 class UpdateNeeded(Message):

@@ -5,7 +5,7 @@ import pytest
 from morse_core import Mailbox
 from morse_core.service import procedures
 from morse_core.store.attention import parks
-from morse_core.values import HandoverKey
+from morse_core.types.mail import HandoverKey
 from tests.support import bodies, parked, service_of, session_of
 
 pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]

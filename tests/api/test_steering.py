@@ -5,7 +5,7 @@ import pytest
 from morse_core import InputError, Mailbox, NotFoundError
 from morse_core.rules.notices import Stop
 from morse_core.service import procedures
-from morse_core.values import Filter
+from morse_core.types.log import Filter
 from tests.support import bodies, parked, service_of
 
 pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]

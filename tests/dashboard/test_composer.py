@@ -7,7 +7,7 @@ import pytest
 
 from morse_core import Mailbox
 from morse_core.errors import InputError
-from morse_core.model import Agent
+from morse_core.types.agents import Agent
 from morse_tui.dashboard.composer import drafts
 from morse_tui.dashboard.composer.drafts import MuteCommand, SendCommand
 from tests.support import bodies

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from morse_core import Mailbox
-from morse_core.values import Filter, IdRange
+from morse_core.types.log import Filter, IdRange
 from morse_tui.demo.room import PROFILES, open_demo_room
 from morse_tui.demo.script import STORM, Script
 from tests.dashboard.driver import watching

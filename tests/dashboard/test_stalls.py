@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from morse_core.model import Agent
 from morse_core.rules import stalls
+from morse_core.types.agents import Agent
 from tests.support import service_of
 
 pytestmark = pytest.mark.anyio

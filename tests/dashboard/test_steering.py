@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from morse_core import Mailbox
-from morse_core.model import Agent
 from morse_core.rules import stalls
+from morse_core.types.agents import Agent
 from morse_tui.dashboard.actions import ACTIONS
 from morse_tui.dashboard.composer import drafts
 from tests.support import bodies, service_of

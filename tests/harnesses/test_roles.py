@@ -3,8 +3,9 @@ import os
 import pytest
 
 from morse_core import InputError
-from morse_core.config.settings import Profile, Settings
+from morse_core.config.settings import Settings
 from morse_core.harnesses.roles import finder
+from morse_core.types.agents import Profile
 from tests.config.test_rooms import git, repository
 from tests.harnesses.workspace import save
 

@@ -16,7 +16,7 @@ from morse_core import Mailbox
 from morse_core.rules.notices import Stop
 from morse_core.store.attention import parks
 from morse_core.store.mail import log
-from morse_core.values import HandoverKey
+from morse_core.types.mail import HandoverKey
 from tests.model.reference import Reference
 from tests.support import Clock, service_of, session_of
 

@@ -10,7 +10,7 @@ from morse_core import InputError, Mailbox, MorseError, NotFoundError, RefusedEr
 from morse_core.server import permissions
 from morse_core.service import interfaces, procedures
 from morse_core.service.remote.proxy import Proxy
-from morse_core.values import Filter, IdRange
+from morse_core.types.log import Filter, IdRange
 from tests.support import bodies, parked, service_of
 
 pytestmark = pytest.mark.anyio

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.fill import fill
 from morse_core import Mailbox
-from morse_core.values import Filter, IdRange
+from morse_core.types.log import Filter, IdRange
 from tests.support import database_of, service_of
 
 HISTORY = r"(messages|deliveries|m|d|later)\b"

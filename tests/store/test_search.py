@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from morse_core.service import procedures
-from morse_core.values import Filter, IdRange
+from morse_core.types.log import Filter, IdRange
 from tests.support import bodies, service_of
 
 pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]

@@ -12,7 +12,7 @@ from typing import NamedTuple, NoReturn
 from filelock import FileLock
 
 from morse_core import names, service
-from morse_core.config.settings import Profile, make_private_folder, without_database_url
+from morse_core.config.settings import make_private_folder, without_database_url
 from morse_core.errors import InputError
 from morse_core.harnesses import adapters, documents, programs, prompt
 from morse_core.harnesses.harness import Harness
@@ -24,7 +24,8 @@ from morse_core.harnesses.launching.launch import Launch, check_platform
 from morse_core.harnesses.roles import finder
 from morse_core.harnesses.roles.files import Role
 from morse_core.service.interfaces import Room
-from morse_core.values import Process
+from morse_core.types.agents import Profile
+from morse_core.types.sessions import Process
 
 REPORT = "MORSE_REPORT"
 """Names a file in which to tell the `morse up` that waits for this launch how it began."""

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import yaml
 
 from morse_core import names
-from morse_core.config.settings import Profile
 from morse_core.errors import InputError
+from morse_core.types.agents import Profile
 
 # The prompt travels as one argument, and Linux refuses one of 128 KiB.
 FILE_BYTES = 100_000

@@ -8,7 +8,8 @@ from morse_core.config.settings import Settings
 from morse_core.service.direct.connection import Connection
 from morse_core.store import rooms
 from morse_core.store.transaction import Transaction
-from morse_core.values import NotYet, Token
+from morse_core.types.sessions import NotYet
+from morse_core.types.tokens import Token
 
 if TYPE_CHECKING:
     from morse_core.service.direct.session import Session

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 from morse_core import limits
-from morse_core.model import Sent
 from morse_core.service.direct.session import MemberSession
 from morse_core.store.mail import filing
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import Draft
+from morse_core.types.mail import Draft, Sent
 
 
 def prepare(session: MemberSession, draft: Draft) -> Callable[[Transaction, Row], Sent]:

@@ -15,7 +15,7 @@ from morse_core.store.engines import interface
 from morse_core.store.members import agents
 from morse_core.store.transaction import Row, Transaction
 from morse_core.system.clock import Clock
-from morse_core.values import Token
+from morse_core.types.tokens import Token
 
 
 class Host:

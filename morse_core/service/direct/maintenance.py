@@ -13,7 +13,7 @@ from morse_core.store.engines.interface import PAUSE_SECONDS
 from morse_core.store.members import steering
 from morse_core.store.transaction import Transaction
 from morse_core.store.upkeep import audit, pruning
-from morse_core.values import Deleted, Plan, Restored
+from morse_core.types.upkeep import Deleted, Plan, Restored
 
 
 class LocalMaintenance:

@@ -6,9 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 from morse_core import limits, names
-from morse_core.config.settings import Profile
 from morse_core.errors import InputError, StoreError
-from morse_core.model import STATUSES, Agent, Answer, Message, Mute, Receipt, Sent, Wake
 from morse_core.service.direct import drafts, parking
 from morse_core.service.direct.client import once
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
@@ -20,7 +18,9 @@ from morse_core.store.members import agents, roster, sessions
 from morse_core.store.state import convergence
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
-from morse_core.values import Draft, HandoverKey, Standing
+from morse_core.types.agents import STATUSES, Agent, Profile
+from morse_core.types.mail import Answer, Draft, HandoverKey, Message, Mute, Receipt, Sent, Wake
+from morse_core.types.sessions import Standing
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Tasks

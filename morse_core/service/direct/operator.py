@@ -13,7 +13,7 @@ from morse_core.store.mail import addressing, handovers
 from morse_core.store.members import people, roster, steering
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
-from morse_core.values import Draft, Resumed
+from morse_core.types.mail import Draft, Resumed
 
 _RESUMED = "You are resumed. Carry on."
 _DISMISSED = "This question was dismissed, with no answer. It grants nothing."

@@ -7,14 +7,14 @@ from functools import partial
 
 from morse_core import limits, names
 from morse_core.errors import LockedError, MorseError, OutageError, StoreError
-from morse_core.model import Answer, Sent, Wake
 from morse_core.service.direct.session import MemberSession
 from morse_core.store.attention import parks
 from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS
 from morse_core.store.mail import handovers
 from morse_core.store.members import agents
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import HandoverKey, NotYet
+from morse_core.types.mail import Answer, HandoverKey, Sent, Wake
+from morse_core.types.sessions import NotYet
 
 
 async def park(

@@ -7,7 +7,6 @@ from functools import partial
 
 from morse_core import limits, names
 from morse_core.errors import InputError, LockedError, StoreError
-from morse_core.model import Agent, Counters, Message, Mute, Receipt, Stall, Task
 from morse_core.rules.paging import RESULT_PAGE
 from morse_core.service.direct.client import Client
 from morse_core.store import rooms
@@ -19,20 +18,11 @@ from morse_core.store.transaction import Transaction
 from morse_core.store.upkeep import pruning
 from morse_core.store.work import board, edits
 from morse_core.text import one_line
-from morse_core.values import (
-    Board,
-    Digest,
-    Entry,
-    Extent,
-    FileUse,
-    Filter,
-    Found,
-    IdRange,
-    LeftOff,
-    Overview,
-    RoomSummary,
-    latest,
-)
+from morse_core.types.agents import Agent
+from morse_core.types.log import Entry, Extent, Filter, Found, IdRange, latest
+from morse_core.types.mail import Counters, Message, Mute, Receipt
+from morse_core.types.overview import Digest, LeftOff, Overview, RoomSummary, Stall
+from morse_core.types.tasks import Board, FileUse, Task
 
 _BATCH = 200
 _DAY_SECONDS = 86_400

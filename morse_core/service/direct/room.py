@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from morse_core import names
 from morse_core.config.location import Location, locate
-from morse_core.config.settings import DatabaseUrl, Profile, Settings
+from morse_core.config.settings import DatabaseUrl, Settings
 from morse_core.errors import NameTakenError, StoreError
 from morse_core.service.direct.client import Client
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS, Connection
@@ -20,7 +20,8 @@ from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
 from morse_core.system.clock import Clock
 from morse_core.system.processes import is_running
-from morse_core.values import MemberSpec, Process
+from morse_core.types.agents import Profile
+from morse_core.types.sessions import MemberSpec, Process
 
 # Start-up is most of a command's or a hook's time, so each part is imported when it is first used.
 if TYPE_CHECKING:

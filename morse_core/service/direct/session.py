@@ -7,15 +7,14 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from morse_core import names
-from morse_core.config.settings import Profile
 from morse_core.errors import MorseError, NameTakenError, OutageError
-from morse_core.model import Agent
 from morse_core.service.direct.client import Client, once
 from morse_core.store.engines.bell import POLL_SECONDS, Bell
 from morse_core.store.members import callers
 from morse_core.store.members.sessions import RemoteSession, SessionKey, SessionKind
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import NotYet, Standing
+from morse_core.types.agents import Agent, Profile
+from morse_core.types.sessions import NotYet, Standing
 
 # Long enough for the call that made a read final to carry the news in its own commit.
 _SETTLE_AFTER_SECONDS = 0.25

@@ -5,12 +5,11 @@ from typing import TypeVar
 
 from morse_core import limits
 from morse_core.errors import InputError
-from morse_core.model import Finished, Task
 from morse_core.rules import files
 from morse_core.rules.paging import weight
 from morse_core.service.direct.session import MemberSession
 from morse_core.store.work import tasks
-from morse_core.values import NewTask
+from morse_core.types.tasks import Finished, NewTask, Task
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from morse_core.service.direct.client import Client, once
 from morse_core.store import rooms
 from morse_core.store.access import tokens
 from morse_core.store.transaction import Transaction
-from morse_core.values import NewToken, Token
+from morse_core.types.tokens import NewToken, Token
 
 
 class LocalTokens:

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from morse_core import limits, names
-from morse_core.config.settings import Profile
 from morse_core.errors import StoreError
-from morse_core.model import Problem
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service.direct.client import Client, once
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
@@ -16,7 +14,9 @@ from morse_core.store.members import agents, sessions, steering
 from morse_core.store.members.sessions import RemoteSession
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
-from morse_core.values import HandoverKey, NotYet
+from morse_core.types.agents import Problem, Profile
+from morse_core.types.mail import HandoverKey
+from morse_core.types.sessions import NotYet
 
 # A hook runs on every turn, so what only some operations need is imported by them.
 if TYPE_CHECKING:

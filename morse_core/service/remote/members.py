@@ -6,13 +6,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from morse_core.config.settings import Profile, Settings
+from morse_core.config.settings import Settings
 from morse_core.errors import UnreachableError
-from morse_core.model import Agent, has_mail
 from morse_core.names import left
 from morse_core.service.remote.link import Frame, Link
 from morse_core.service.remote.proxy import Proxy
-from morse_core.values import MemberSpec, Standing
+from morse_core.types.agents import Agent, Profile
+from morse_core.types.mail import has_mail
+from morse_core.types.sessions import MemberSpec, Standing
 
 _KEPT_REMEMBERED = 8
 

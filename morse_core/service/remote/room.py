@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from morse_core import names
 from morse_core.config.location import Location, locate
-from morse_core.config.settings import SHARED_WITH_A_SERVER, Profile, Settings
+from morse_core.config.settings import SHARED_WITH_A_SERVER, Settings
 from morse_core.errors import MorseError, StoreError
 from morse_core.service import credentials, procedures
 from morse_core.service.credentials import Login
@@ -20,7 +20,9 @@ from morse_core.service.remote.link import Frame, Link
 from morse_core.service.remote.members import RemoteParticipant
 from morse_core.service.remote.proxy import Proxy
 from morse_core.system import clock
-from morse_core.values import Deleted, MemberSpec, Plan, Process
+from morse_core.types.agents import Profile
+from morse_core.types.sessions import MemberSpec, Process
+from morse_core.types.upkeep import Deleted, Plan
 
 if TYPE_CHECKING:
     from morse_core.service.interfaces import Maintenance, Participant, Queries, Tokens, Turns

@@ -7,7 +7,7 @@ from morse_core.errors import InputError, NotFoundError, RefusedError
 from morse_core.store import rooms
 from morse_core.store.members import agents, people
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import NewToken, Token
+from morse_core.types.tokens import NewToken, Token
 
 _LOCK = "* tokens"
 """A token may be for all rooms, so no room's lock is enough. No room can have this name."""

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from morse_core.model import REASONS, Counters
 from morse_core.store.transaction import Transaction
-from morse_core.values import Pulse
+from morse_core.types.mail import REASONS, Counters
+from morse_core.types.overview import Pulse
 
 PULSE_MINUTES = 60
 

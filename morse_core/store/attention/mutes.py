@@ -1,11 +1,11 @@
 """Senders and threads that an agent does not want to be told about, for a while."""
 
 from morse_core import names
-from morse_core.model import Mute
 from morse_core.rules import attention
 from morse_core.store.mail import handovers
 from morse_core.store.members import agents
 from morse_core.store.transaction import Transaction
+from morse_core.types.mail import Mute
 
 
 def active(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:

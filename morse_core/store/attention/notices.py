@@ -3,14 +3,14 @@
 import dataclasses
 from collections.abc import Sequence
 
-from morse_core.model import Message
 from morse_core.rules import attention
 from morse_core.rules.notices import Notice
 from morse_core.store.attention import decisions
 from morse_core.store.mail import handovers, log, messages
 from morse_core.store.members import roster, steering
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import HandoverKey, NotYet
+from morse_core.types.mail import HandoverKey, Message
+from morse_core.types.sessions import NotYet
 
 
 def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from morse_core import names
-from morse_core.model import PRESENCES, Answer, Message, Presence, State, Wake
 from morse_core.rules import attention
 from morse_core.store.attention import counters, decisions
 from morse_core.store.mail import handovers, log, messages, threads
 from morse_core.store.members import agents, roster, steering
 from morse_core.store.state import convergence
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import HandoverKey
+from morse_core.types.agents import PRESENCES, Presence
+from morse_core.types.mail import Answer, HandoverKey, Message, State, Wake
 
 _RECHECK_SECONDS = 1.0
 

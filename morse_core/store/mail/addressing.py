@@ -5,13 +5,13 @@ from fnmatch import fnmatchcase
 
 from morse_core import names
 from morse_core.errors import InputError, NotFoundError
-from morse_core.model import PRESENCES
 from morse_core.store import rooms
 from morse_core.store.attention import counters
 from morse_core.store.mail import threads
 from morse_core.store.members import agents, people, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
+from morse_core.types.agents import PRESENCES
 
 _NAMES_LISTED = 30
 

@@ -2,14 +2,13 @@
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.model import Kind, Sent, Verdict
 from morse_core.rules import attention
 from morse_core.store import rooms
 from morse_core.store.attention import counters, mutes
 from morse_core.store.mail import addressing, handovers, loops, messages, threads
 from morse_core.store.members import roster, steering
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import Draft
+from morse_core.types.mail import Draft, Kind, Sent, Verdict
 
 _CROSSED_SHOWN = 3
 

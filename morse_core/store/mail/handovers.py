@@ -3,11 +3,10 @@
 import dataclasses
 from collections.abc import Container, Iterable, Mapping, Sequence
 
-from morse_core.model import Message
 from morse_core.rules.paging import Page
 from morse_core.store.mail import messages
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import HandoverKey
+from morse_core.types.mail import HandoverKey, Message
 
 MARK_READ = """read_at = coalesce(read_at, :now),
                verdict = CASE verdict WHEN 'pending' THEN 'pulled' ELSE verdict END"""

@@ -4,11 +4,11 @@ import bisect
 from collections.abc import Iterable
 
 from morse_core import limits, names
-from morse_core.model import REASONS, Message, Receipt, State
 from morse_core.store.mail import messages, words
 from morse_core.store.members import agents
 from morse_core.store.transaction import Row, Scan, Transaction
-from morse_core.values import Filter, IdRange
+from morse_core.types.log import Filter, IdRange
+from morse_core.types.mail import REASONS, Message, Receipt, State
 
 
 def read(

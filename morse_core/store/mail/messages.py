@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from morse_core import names
 from morse_core.errors import NotFoundError
-from morse_core.model import Kind, Message
 from morse_core.store.mail import words
 from morse_core.store.transaction import Row, Transaction
+from morse_core.types.mail import Kind, Message
 
 HEADER = """m.id, m.thread, m.kind, m.at, m.reply_to, m.length, m.recipients, m.subject,
             m.person, (SELECT name FROM agents WHERE id = m.sender_id) AS sender"""

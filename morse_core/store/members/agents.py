@@ -3,11 +3,10 @@
 import json
 
 from morse_core import names
-from morse_core.config.settings import Profile
-from morse_core.model import Status
 from morse_core.store.attention import counters
 from morse_core.store.mail import messages
 from morse_core.store.transaction import Row, Transaction
+from morse_core.types.agents import Profile, Status
 
 _STATUS_CHANGES_KEPT = 100
 

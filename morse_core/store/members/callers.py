@@ -9,8 +9,6 @@ from typing import NamedTuple, TypeVar
 
 from morse_core import names
 from morse_core.config.location import Location
-from morse_core.config.settings import Profile
-from morse_core.model import Agent, Answer, Wake
 from morse_core.store import rooms
 from morse_core.store.access import tokens
 from morse_core.store.attention import counters
@@ -19,7 +17,9 @@ from morse_core.store.members import agents, people, roster, sessions, steering
 from morse_core.store.members.sessions import SessionKey
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import offers
-from morse_core.values import Standing
+from morse_core.types.agents import Agent, Profile
+from morse_core.types.mail import Answer, Wake
+from morse_core.types.sessions import Standing
 
 _SEEN_EVERY_SECONDS = 2
 

@@ -4,7 +4,7 @@ from morse_core import names
 from morse_core.errors import InputError
 from morse_core.store.members import agents
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import LeftOff
+from morse_core.types.overview import LeftOff
 
 
 def ensure(tx: Transaction, room_id: int, name: str) -> Row:

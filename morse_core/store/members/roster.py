@@ -3,9 +3,9 @@
 import json
 from collections import defaultdict
 
-from morse_core.model import Agent, Presence
 from morse_core.rules import attention
 from morse_core.store.transaction import Row, Transaction
+from morse_core.types.agents import Agent, Presence
 
 COMMAND_PRESENCE_SECONDS = 600
 

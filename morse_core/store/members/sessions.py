@@ -11,7 +11,7 @@ from morse_core.store.mail import handovers
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.system.processes import this_host
-from morse_core.values import Process
+from morse_core.types.sessions import Process
 
 SessionKind = Literal["holder", "command", "waker", "dashboard", "follower"]
 

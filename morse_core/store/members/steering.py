@@ -1,12 +1,12 @@
 """Stops, a harness's problems, and the marker that makes an agent's tool hooks look for them."""
 
-from morse_core.model import Problem
 from morse_core.store import rooms
 from morse_core.store.attention import decisions
 from morse_core.store.mail import handovers, messages
 from morse_core.store.members import agents
 from morse_core.store.transaction import Row, Transaction
 from morse_core.text import one_line
+from morse_core.types.agents import Problem
 
 
 def stop(tx: Transaction, agent: Row, by: str, note: str | None) -> None:

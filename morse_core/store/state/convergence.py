@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from morse_core import names
-from morse_core.model import Agent
 from morse_core.rules import stalls
 from morse_core.store.members import roster
 from morse_core.store.transaction import Transaction
 from morse_core.store.work import board
+from morse_core.types.agents import Agent
 
 
 def has_converged(tx: Transaction, room_id: int, everyone: Sequence[Agent] | None = None) -> bool:

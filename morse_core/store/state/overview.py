@@ -7,7 +7,7 @@ from morse_core.store.members import roster
 from morse_core.store.state import convergence, stalls
 from morse_core.store.transaction import Transaction
 from morse_core.store.work import board, edits
-from morse_core.values import BusyThread, Digest, Overview, StatusChange
+from morse_core.types.overview import BusyThread, Digest, Overview, StatusChange
 
 _BUSY_THREADS = 5
 _PREVIEW_BYTES = 200

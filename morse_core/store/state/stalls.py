@@ -7,13 +7,13 @@ holds only what is still open.
 from collections.abc import Sequence
 
 from morse_core import names
-from morse_core.model import Agent, Stall
 from morse_core.rules import stalls
 from morse_core.store import rooms
 from morse_core.store.mail import log, loops
 from morse_core.store.transaction import Transaction
 from morse_core.store.work import board, edits
-from morse_core.values import Question
+from morse_core.types.agents import Agent
+from morse_core.types.overview import Question, Stall
 
 _PREVIEW_BYTES = 400
 

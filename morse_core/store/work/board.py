@@ -6,11 +6,10 @@ from functools import cache
 
 from morse_core import names
 from morse_core.errors import NotFoundError
-from morse_core.model import Task
 from morse_core.rules import stalls
 from morse_core.store.mail import addressing
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import Board
+from morse_core.types.tasks import Board, Task
 
 _FINISHED_SHOWN = 200
 _TASKS = """SELECT t.*, (SELECT name FROM agents WHERE id = author_id) AS author,

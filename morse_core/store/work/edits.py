@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from morse_core.rules import files
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
-from morse_core.values import Claim, Edit, FileUse
+from morse_core.types.tasks import Claim, Edit, FileUse
 
 
 def attempt(tx: Transaction, me: Row, worktree: str, paths: Sequence[str]) -> list[files.Conflict]:

@@ -1,12 +1,13 @@
 """Mailing an open task to one agent, so that nobody polls and no herd wakes."""
 
-from morse_core.model import PRESENCES, Task
 from morse_core.store.attention import counters
 from morse_core.store.mail import filing
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import board
-from morse_core.values import Draft
+from morse_core.types.agents import PRESENCES
+from morse_core.types.mail import Draft
+from morse_core.types.tasks import Task
 
 
 def offer(tx: Transaction, task: Task, actor: Row, *, to_actor: bool) -> None:

@@ -5,14 +5,14 @@ import json
 
 from morse_core import limits, names
 from morse_core.errors import InputError
-from morse_core.model import Finished, Task, TaskState
 from morse_core.rules import tasks as rules
 from morse_core.store.mail import addressing, filing, handovers, messages
 from morse_core.store.members import agents, roster
 from morse_core.store.state import convergence
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import board, offers
-from morse_core.values import Draft, NewTask
+from morse_core.types.mail import Draft
+from morse_core.types.tasks import Finished, NewTask, Task, TaskState
 
 
 def add(tx: Transaction, me: Row, new: NewTask, *, operator: str, person: bool) -> Task:

@@ -9,7 +9,7 @@ from contextlib import aclosing, suppress
 from morse_core.errors import MorseError, StoreError
 from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Operator, Room
-from morse_core.values import Overview
+from morse_core.types.overview import Overview
 from morse_tui import notifying
 from morse_tui.cli import complain
 from morse_tui.cli.common import As, Json, Toon, participant, run

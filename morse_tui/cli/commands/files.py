@@ -9,7 +9,7 @@ from morse_core.api import shapes
 from morse_core.config import repository
 from morse_core.system.clock import age_of
 from morse_core.text import one_line
-from morse_core.values import FileUse
+from morse_core.types.tasks import FileUse
 from morse_tui import formatting
 from morse_tui.cli.common import As, Json, Toon, run_look
 from morse_tui.cli.output import display

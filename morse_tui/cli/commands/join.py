@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from morse_core.config.settings import Profile, Settings
+from morse_core.config.settings import Settings
 from morse_core.harnesses import adapters, server_entry
 from morse_core.harnesses import prompt as prompts
 from morse_core.harnesses.init import installer
@@ -18,6 +18,7 @@ from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
 from morse_core.system import disks
 from morse_core.text import one_line, visible
+from morse_core.types.agents import Profile
 from morse_tui.cli import MORSE
 from morse_tui.cli.common import As, Json, run
 from morse_tui.cli.output.printing import Block, Output, show, write

@@ -12,7 +12,7 @@ from morse_core.api import shapes
 from morse_core.errors import InputError
 from morse_core.service import procedures
 from morse_core.service.interfaces import Room
-from morse_core.values import Entry, Filter, IdRange, latest
+from morse_core.types.log import Entry, Filter, IdRange, latest
 from morse_tui.cli.common import As, Json, Toon, run_look
 from morse_tui.cli.hangup import ending_with_the_terminal
 from morse_tui.cli.output import display

@@ -10,9 +10,9 @@ import typer
 from morse_core import Answer, Handover, Member, Message, MorseError, Sent, names
 from morse_core.api import shapes
 from morse_core.config.settings import Settings
-from morse_core.model import Wake
 from morse_core.rules.paging import RESULT_PAGE
 from morse_core.text import count_of
+from morse_core.types.mail import Wake
 from morse_tui import formatting
 from morse_tui.cli import complain
 from morse_tui.cli.common import As, Json, To, Toon, body_of, run, speaker

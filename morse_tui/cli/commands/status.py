@@ -9,7 +9,7 @@ from morse_core import Task
 from morse_core.api import shapes
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of
-from morse_core.values import Overview
+from morse_core.types.overview import Overview
 from morse_tui import formatting
 from morse_tui.cli.common import As, Json, Toon, run, run_look, speaker
 from morse_tui.cli.output import display, needs

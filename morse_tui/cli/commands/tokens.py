@@ -10,7 +10,7 @@ from morse_core.api import shapes
 from morse_core.config.settings import Settings
 from morse_core.service import procedures
 from morse_core.text import count_of
-from morse_core.values import Token
+from morse_core.types.tokens import Token
 from morse_tui.cli import periods
 from morse_tui.cli.common import As, Json, Toon, run
 from morse_tui.cli.output.printing import Output, Table, write

@@ -9,7 +9,7 @@ import typer
 from morse_core.errors import InputError
 from morse_core.service import procedures
 from morse_core.text import count_of
-from morse_core.values import Plan
+from morse_core.types.upkeep import Plan
 from morse_tui.cli import periods
 from morse_tui.cli.common import Json, Toon, run, run_look
 from morse_tui.cli.output.printing import Output, is_terminal, show

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from morse_core.api import shapes
-from morse_core.model import Stall
 from morse_core.text import one_line
-from morse_core.values import Overview, Question
+from morse_core.types.overview import Overview, Question, Stall
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Span, Table
 

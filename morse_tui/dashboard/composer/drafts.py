@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.model import Agent, Message
 from morse_core.text import one_line
+from morse_core.types.agents import Agent
+from morse_core.types.mail import Message
 from morse_tui.dashboard.composer import task_drafts
 from morse_tui.dashboard.composer.task_drafts import AddTaskCommand, MoveTaskCommand
 

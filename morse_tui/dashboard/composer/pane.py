@@ -13,9 +13,10 @@ from textual.widgets import Static, TextArea
 
 from morse_core.api.member import Member
 from morse_core.errors import MorseError
-from morse_core.model import Agent, Receipt, Sent
 from morse_core.service.interfaces import Queries
 from morse_core.text import visible
+from morse_core.types.agents import Agent
+from morse_core.types.mail import Receipt, Sent
 from morse_tui.dashboard.composer import drafts, task_drafts
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks

@@ -3,9 +3,11 @@
 from rich.segment import Segment
 
 from morse_core import names
-from morse_core.model import Agent, Mute
 from morse_core.rules import attention
-from morse_core.values import Filter, Overview
+from morse_core.types.agents import Agent
+from morse_core.types.log import Filter
+from morse_core.types.mail import Mute
+from morse_core.types.overview import Overview
 from morse_tui.dashboard.panes import roster
 from morse_tui.dashboard.panes.counters import SENTENCES, label
 from morse_tui.dashboard.themes import ColorScheme

@@ -8,8 +8,9 @@ from rich.style import Style
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from morse_core.model import REASONS, Counters, Verdict
-from morse_core.values import Filter, Overview
+from morse_core.types.log import Filter
+from morse_core.types.mail import REASONS, Counters, Verdict
+from morse_core.types.overview import Overview
 from morse_tui.dashboard.events import FilterLog
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets.cells import Line, spread

@@ -4,7 +4,7 @@ from collections import Counter
 
 from rich.segment import Segment
 
-from morse_core.model import PRESENCES, Status
+from morse_core.types.agents import PRESENCES, Status
 from morse_tui.dashboard.state.snapshot import Snapshot
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks

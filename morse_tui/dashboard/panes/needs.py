@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 from rich.segment import Segment
 
-from morse_core.model import Stall
-from morse_core.values import Entry, Filter, Question
+from morse_core.types.log import Entry, Filter
+from morse_core.types.overview import Question, Stall
 from morse_tui.dashboard.events import Destination, GoTo
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, identity
 from morse_tui.dashboard.themes import ColorScheme, colors_of

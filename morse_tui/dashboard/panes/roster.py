@@ -5,9 +5,10 @@ from pathlib import PurePath
 from rich.cells import cell_len
 from rich.segment import Segment
 
-from morse_core.model import Agent
 from morse_core.text import count_of
-from morse_core.values import Filter, Overview
+from morse_core.types.agents import Agent
+from morse_core.types.log import Filter
+from morse_core.types.overview import Overview
 from morse_tui.dashboard.events import FilterLog
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks, tasks

@@ -7,8 +7,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from morse_core.model import REASONS, Counters, Verdict
-from morse_core.values import Filter, Overview
+from morse_core.types.log import Filter
+from morse_core.types.mail import REASONS, Counters, Verdict
+from morse_core.types.overview import Overview
 from morse_tui.dashboard.events import FilterLog
 from morse_tui.dashboard.panes.counters import (
     SENTENCES,

@@ -8,10 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from morse_core.errors import MorseError
-from morse_core.model import Task
 from morse_core.service.interfaces import Queries
 from morse_core.text import count_of
-from morse_core.values import BusyThread, Digest, Filter, StatusChange
+from morse_core.types.log import Filter
+from morse_core.types.overview import BusyThread, Digest, StatusChange
+from morse_core.types.tasks import Task
 from morse_tui.dashboard.events import Destination
 from morse_tui.dashboard.panes import needs
 from morse_tui.dashboard.screens.dialog import Dialog

@@ -7,7 +7,7 @@ from rich.segment import Segment
 from textual.app import ComposeResult
 
 from morse_core.text import count_of
-from morse_core.values import RoomSummary
+from morse_core.types.overview import RoomSummary
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.state.snapshot import Snapshot
 from morse_tui.dashboard.themes import ColorScheme

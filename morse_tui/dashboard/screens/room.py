@@ -8,8 +8,9 @@ from textual.screen import ScreenResultCallbackType
 
 from morse_core import names
 from morse_core.errors import MorseError
-from morse_core.model import Message
-from morse_core.values import Filter, Question
+from morse_core.types.log import Filter
+from morse_core.types.mail import Message
+from morse_core.types.overview import Question
 from morse_tui.dashboard.actions import ACTIONS, BY_COMMAND, Target
 from morse_tui.dashboard.composer import drafts
 from morse_tui.dashboard.events import Destination, GoTo

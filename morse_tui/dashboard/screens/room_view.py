@@ -10,10 +10,11 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from morse_core import names
-from morse_core.model import Agent, Stall
 from morse_core.service.alerts import Alert
 from morse_core.service.interfaces import Queries, Room
-from morse_core.values import Entry, Filter, Question
+from morse_core.types.agents import Agent
+from morse_core.types.log import Entry, Filter
+from morse_core.types.overview import Question, Stall
 from morse_tui import notifying
 from morse_tui.dashboard.actions import Target
 from morse_tui.dashboard.composer.pane import Composer, ComposerFooter, ComposerInput

@@ -7,7 +7,8 @@ when the person gives a sign, such as a key, and then to the last message on the
 import time
 
 from morse_core.service.interfaces import Queries
-from morse_core.values import Filter, IdRange, LeftOff
+from morse_core.types.log import Filter, IdRange
+from morse_core.types.overview import LeftOff
 from morse_tui.dashboard.panes.log.pager import MOST_UNSEEN
 
 AWAY_SECONDS = 120

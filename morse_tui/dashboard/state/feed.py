@@ -9,10 +9,10 @@ from typing import Any, Protocol
 
 from morse_core.api.member import Member
 from morse_core.errors import MorseError
-from morse_core.model import Stall
 from morse_core.rules.stalls import PERMISSION_SECONDS
 from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Queries, Room
+from morse_core.types.overview import Stall
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, version
 
 # The pause after a frame grows for as long as the writing goes on, which leaves time for keys.

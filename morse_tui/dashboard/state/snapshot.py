@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 from morse_core import names
-from morse_core.model import Stall
-from morse_core.values import Entry, Overview, Question, RoomSummary
+from morse_core.types.log import Entry
+from morse_core.types.overview import Overview, Question, RoomSummary, Stall
 
 Need = Question | Stall | Entry
 """An `Entry` is unread mail."""

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from textual.dom import DOMNode
 
 from morse_core.errors import MorseError
-from morse_core.model import Stall
 from morse_core.service.interfaces import Operator
 from morse_core.text import count_of
-from morse_core.values import Entry
+from morse_core.types.log import Entry
+from morse_core.types.overview import Stall
 from morse_tui.dashboard.state.feed import Feed
 from morse_tui.dashboard.state.snapshot import Need
 from morse_tui.dashboard.widgets.cells import inert_line

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from rich.segment import Segment
 from rich.style import Style
 
-from morse_core.model import Kind, Message, Presence, Receipt, Status
 from morse_core.rules import attention
+from morse_core.types.agents import Presence, Status
+from morse_core.types.mail import Kind, Message, Receipt
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets.cells import Line, clip, joined, width_of
 from morse_tui.formatting import PRESENCE_MARKS, receipt_mark

@@ -3,8 +3,7 @@
 from rich.segment import Segment
 from rich.style import Style
 
-from morse_core.model import Task, TaskState
-from morse_core.values import FileUse
+from morse_core.types.tasks import FileUse, Task, TaskState
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets.cells import Line, inert_line, joined
 

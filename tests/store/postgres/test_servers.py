@@ -12,7 +12,7 @@ from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.store.engines import bell
 from morse_core.store.engines.postgres import database, pool
 from morse_core.store.engines.postgres.transaction import lock_key
-from morse_core.values import Filter, IdRange
+from morse_core.types.log import Filter, IdRange
 from tests.proxy import Proxy
 from tests.server.test_http import Caller, signed
 from tests.serving import serving

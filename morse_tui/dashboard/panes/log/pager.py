@@ -1,8 +1,8 @@
 """Keeps a window filled from the store. A new filter or a jump gets a new pager."""
 
-from morse_core.model import Message
 from morse_core.service.interfaces import Queries
-from morse_core.values import Extent, Filter, IdRange
+from morse_core.types.log import Extent, Filter, IdRange
+from morse_core.types.mail import Message
 from morse_tui.dashboard.panes.log.window import Window
 
 MOST_UNSEEN = 10_000

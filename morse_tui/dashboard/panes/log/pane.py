@@ -12,9 +12,11 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from morse_core.model import Message, Task
 from morse_core.service.interfaces import Queries
-from morse_core.values import Filter, LeftOff
+from morse_core.types.log import Filter
+from morse_core.types.mail import Message
+from morse_core.types.overview import LeftOff
+from morse_core.types.tasks import Task
 from morse_tui.dashboard.events import Destination, GoTo, UpdateNeeded
 from morse_tui.dashboard.panes.log import empty
 from morse_tui.dashboard.panes.log.pager import MOST_UNSEEN, Pager

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from textual.strip import Strip
 
-from morse_core.model import Message
+from morse_core.types.mail import Message
 from morse_tui.dashboard.panes.log import rows
 from morse_tui.dashboard.panes.log.window import MOST_GROUPS, GroupRow, MessageGroup
 from morse_tui.dashboard.themes import ColorScheme

@@ -7,8 +7,8 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from morse_core.model import Message
 from morse_core.text import count_of
+from morse_core.types.mail import Message
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks
 from morse_tui.dashboard.widgets.cells import Line, clock_time, day, fit, inert, inert_line, wrap

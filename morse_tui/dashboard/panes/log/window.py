@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from morse_core.model import Message, Receipt, Task
+from morse_core.types.mail import Message, Receipt
+from morse_core.types.tasks import Task
 
 MOST_GROUPS = 300
 # Without a limit, a million copies would all have to be fetched to fill one row.

@@ -10,7 +10,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
-from morse_core.model import Task, TaskState
+from morse_core.types.tasks import Task, TaskState
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks, tasks
 from morse_tui.dashboard.widgets.cells import Line, inert_line, joined, spread, wrap

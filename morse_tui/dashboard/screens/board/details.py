@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from rich.segment import Segment
 
-from morse_core.model import Task
-from morse_core.values import FileUse
+from morse_core.types.tasks import FileUse, Task
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import tasks
 from morse_tui.dashboard.widgets.cells import Line, inert_line, spread

@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
-from morse_core.model import Message, TaskState
 from morse_core.service.interfaces import Queries
-from morse_core.values import Board
+from morse_core.types.mail import Message
+from morse_core.types.tasks import Board, TaskState
 from morse_tui.dashboard.actions import BOARD_ACTIONS, BY_COMMAND, Target
 from morse_tui.dashboard.composer import drafts
 from morse_tui.dashboard.composer.pane import Composer, ComposerFooter, ComposerInput

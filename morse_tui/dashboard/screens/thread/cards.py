@@ -4,8 +4,8 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.text import Text
 
-from morse_core.model import REASONS, Receipt
-from morse_core.values import Entry
+from morse_core.types.log import Entry
+from morse_core.types.mail import REASONS, Receipt
 from morse_tui.dashboard.panes.counters import SENTENCES, label
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks, tasks

@@ -14,8 +14,8 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from morse_core.model import Message
-from morse_core.values import Entry
+from morse_core.types.log import Entry
+from morse_core.types.mail import Message
 from morse_tui.dashboard.events import UpdateNeeded
 from morse_tui.dashboard.screens.thread import cards, markdown
 from morse_tui.dashboard.themes import ColorScheme, colors_of

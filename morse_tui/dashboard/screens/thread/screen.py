@@ -6,9 +6,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from morse_core import names
-from morse_core.model import Message
 from morse_core.service.interfaces import Queries
-from morse_core.values import Entry, Filter, IdRange
+from morse_core.types.log import Entry, Filter, IdRange
+from morse_core.types.mail import Message
 from morse_tui.dashboard.events import UpdateNeeded
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.screens.thread.pane import ThreadPane

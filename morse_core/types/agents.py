@@ -1,0 +1,87 @@
+"""Agents: their profiles, presence and status."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+from morse_core import limits, names
+from morse_core.text import one_line
+
+Status = Literal["idle", "working", "blocked", "done"]
+Presence = Literal["parked", "busy", "offline"]
+StopState = Literal["asked", "obeyed"]
+Problem = Literal["permission", "error"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+PRESENCES: tuple[Presence, ...] = get_args(Presence)
+"""From most to least available."""
+
+
+class Profile(NamedTuple):
+    """What an agent says of itself. `None` leaves a stored value as it is."""
+
+    role: str | None = None
+    description: str | None = None
+    skills: tuple[str, ...] | None = None
+    harness: str | None = None
+    worktree: str | None = None
+    branch: str | None = None
+    started_by: str | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        role: str | None = None,
+        description: str | None = None,
+        skills: str | Iterable[str] | None = None,
+        harness: str | None = None,
+    ) -> "Profile":
+        return cls(
+            role and limits.checked_text("role", role, limits.LINE_CHARS),
+            description
+            and limits.checked_text("description", description, limits.DESCRIPTION_CHARS),
+            None if skills is None else limits.checked_skills(names.listed(skills)),
+            harness and one_line(harness, limits.NAME_CHARS),
+        )
+
+    def over(self, older: "Profile") -> "Profile":
+        return older._replace(**{k: v for k, v in self._asdict().items() if v is not None})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    """One entry of the roster."""
+
+    name: str
+    presence: Presence
+    status: Status
+    note: str | None = None
+    role: str | None = None
+    description: str | None = None
+    skills: tuple[str, ...] = ()
+    harness: str | None = None
+    awaiting: tuple[str, ...] = ()
+    """Whose answer it is parked for. Its status reads `blocked` meanwhile."""
+    unread: int = 0
+    notices: int = 0
+    """Notices in the last 60 seconds."""
+    seen_at: float = 0.0
+    is_operator: bool = False
+    stop: StopState | None = None
+    """`asked` until it has been told of the stop, then `obeyed`."""
+    stop_note: str | None = None
+    problem: Problem | None = None
+    """Its harness is at a permission prompt, or its last turn ended on an error."""
+    tasks: tuple[int, ...] = ()
+    """The ids of the tasks that it has taken and not finished."""
+    branch: str | None = None
+    worktree: str | None = None
+    started_by: str | None = None
+    """Who started it with `morse join --detach`."""
+
+    @property
+    def online(self) -> bool:
+        return self.presence != "offline"
+
+    @property
+    def still_working(self) -> bool:
+        return self.online and self.status != "done" and not self.is_operator

@@ -1,0 +1,130 @@
+"""How a room stands, and what in it needs a person."""
+
+from typing import Literal, NamedTuple
+
+from morse_core.types.agents import Agent, Status
+from morse_core.types.mail import Counters, Message
+from morse_core.types.tasks import FileUse, Task
+
+StallKind = Literal[
+    "locked",
+    "permission",
+    "error",
+    "blocked",
+    "cycle",
+    "offline",
+    "died",
+    "task",
+    "unanswered",
+    "collision",
+    "loop",
+    "pile",
+    "ceiling",
+]
+"""From most to least urgent."""
+
+
+class Stall(NamedTuple):
+    kind: StallKind
+    agents: tuple[str, ...]
+    thread_id: str | None
+    text: str
+    """One line, safe to print."""
+    room: str = ""
+    facts: str = ""
+    """A dismissal holds for as long as this stays the same."""
+
+    @property
+    def id(self) -> str:
+        """What `dismiss` takes. It stays the same if the stall's numbers or its chain grow."""
+        subjects = self.agents if self.kind in ("loop", "cycle", "collision") else self.agents[-1:]
+        return ":".join(filter(None, (self.kind, *subjects, self.thread_id)))
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.room, self.id
+
+
+class Question(NamedTuple):
+    """An open ask to a person."""
+
+    room: str
+    message: Message
+    """With only the start of its body."""
+    is_read: bool
+
+    @property
+    def id(self) -> str:
+        """What `dismiss` takes, in the question's room."""
+        return self.message.thread_id
+
+
+class Pulse(NamedTuple):
+    """Deliveries and notices in each minute of the last hour, oldest first."""
+
+    mail: list[int]
+    notices: list[int]
+
+
+class RoomSummary(NamedTuple):
+    name: str
+    agents: int
+    unread: int
+    """Mail waiting for the operator."""
+    last_at: float | None
+
+
+class Overview(NamedTuple):
+    room: str
+    now: float
+    agents: list[Agent]
+    converged: bool
+    stalls: list[Stall]
+    counters: Counters
+    pulse: Pulse
+    questions: list[Question]
+    """Of every room, oldest first."""
+    elsewhere: list[Stall]
+    """The stalls of other rooms."""
+    unfinished_tasks: int
+    overlaps: list[FileUse]
+
+    @property
+    def needs(self) -> list[Question | Stall]:
+        """Everything that needs a person. All is well only when this is empty."""
+        return [*self.questions, *self.stalls, *self.elsewhere]
+
+
+class LeftOff(NamedTuple):
+    """The last message that the person had on the screen, and when. Zeros if they never looked."""
+
+    message_id: int = 0
+    at: float = 0.0
+
+
+class StatusChange(NamedTuple):
+    agent: str
+    at: float
+    status: Status
+    note: str | None
+
+
+class BusyThread(NamedTuple):
+    first: Message
+    """With only the start of its body."""
+    messages: int
+    writers: list[str]
+
+
+class Digest(NamedTuple):
+    """What has happened in a room since a moment, and what needs a person now."""
+
+    since: float
+    overview: Overview
+    messages: int
+    changes: list[StatusChange]
+    """Oldest first. The store keeps each agent's last hundred."""
+    threads: list[BusyThread]
+    """The busiest first."""
+    tasks: list[Task]
+    """Those that were finished or cancelled: the latest 200, in that order."""

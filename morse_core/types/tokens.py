@@ -1,0 +1,28 @@
+"""The tokens that a server accepts."""
+
+from typing import NamedTuple
+
+
+class NewToken(NamedTuple):
+    name: str
+    digest: str
+    """The token's hash. The token itself stays with whoever made it."""
+    is_person: bool = False
+    all_rooms: bool = False
+    seconds: float | None = None
+    purpose: str | None = None
+    """It replaces an earlier token with the same name, room and purpose."""
+
+
+class Token(NamedTuple):
+    id: int
+    name: str
+    is_person: bool
+    room: str | None
+    """`None` for all rooms."""
+    helper_of: str | None
+    created_at: float
+    expires_at: float | None
+    used_at: float | None
+    issued_by: str | None
+    """The person who issued it through a server. To its agent, `operator` means them."""
