@@ -32,7 +32,7 @@ STAGES = (
     Stage("pipe_in", "pipes", "asker", "return", "mcp_server.stdio:_read_input"),
     Stage("parsing", "tools", "asker", "return", "mcp_server.transport:Transport.receive"),
     Stage("sdk_dispatch", "sdk", "asker", "call", "mcp_server.calls:Calls.result"),
-    Stage("checks", "tools", "asker", "call", "service.local.members:LocalParticipant.ask"),
+    Stage("checks", "tools", "asker", "call", "service.local.members:DirectMember.ask"),
     Stage("hop_to_thread", "store", "asker", "call", _WORK),
     Stage("filing_sql", "store", "asker", "return", _WORK),
     Stage("filing_commit", "store", "asker", "call", "store.sqlite.doorbell:ring"),

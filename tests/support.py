@@ -51,7 +51,7 @@ def database_of(mailbox):
 
 
 def session_of(member):
-    return member._participant.session
+    return member._operations.session
 
 
 class Clock:

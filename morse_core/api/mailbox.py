@@ -17,7 +17,7 @@ from morse_core.types.overview import Digest, Overview
 from morse_core.types.tasks import FileUse, Task
 
 if TYPE_CHECKING:
-    from morse_core.service.interfaces import Participant, Queries
+    from morse_core.service.interfaces import MemberOperations, Queries
 
 
 class Mailbox:
@@ -41,12 +41,12 @@ class Mailbox:
             room, path=path, environ=environ, clock=clock, url=url, token=token
         )
         self._name: str | None = None
-        self._unconfirmed: dict[Participant, Unconfirmed] = {}
+        self._unconfirmed: dict[MemberOperations, Unconfirmed] = {}
 
     @property
     def room(self) -> str:
         """The room's name. After the first call, a repository's namesake has its suffix."""
-        known = (participant.standing.room for participant in self._unconfirmed)
+        known = (operations.standing.room for operations in self._unconfirmed)
         return next(filter(None, known), self._name or self._room.given_name)
 
     @property
@@ -80,9 +80,9 @@ class Mailbox:
     ) -> Member:
         """Joins as an agent, and holds the name until `leave` or `close`."""
         profile = Profile.checked(role, description, skills, harness)
-        participant = await self._room.join(name, profile)
+        operations = await self._room.join(name, profile)
         self._unconfirmed = {p: u for p, u in self._unconfirmed.items() if not p.is_closed}
-        return self._member(participant)
+        return self._member(operations)
 
     def acting_as(self, name: str | None = None) -> Member:
         """Speaks for a name without holding it, as a command does. By default, the operator's."""
@@ -133,9 +133,9 @@ class Mailbox:
     async def counters(self) -> Counters:
         return await (await self._queries()).counters()
 
-    def _member(self, participant: "Participant") -> Member:
-        unconfirmed = self._unconfirmed.setdefault(participant, Unconfirmed())
-        return Member(participant, self._room.settings, unconfirmed)
+    def _member(self, operations: "MemberOperations") -> Member:
+        unconfirmed = self._unconfirmed.setdefault(operations, Unconfirmed())
+        return Member(operations, self._room.settings, unconfirmed)
 
     async def _queries(self) -> "Queries":
         self._name = self._name or await self._room.name()

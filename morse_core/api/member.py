@@ -14,7 +14,7 @@ from morse_core.types.mail import Answer, Message, Mute, Receipt, Sent, Wake, ha
 from morse_core.types.tasks import Finished, NewTask, Task
 
 if TYPE_CHECKING:
-    from morse_core.service.interfaces import Participant
+    from morse_core.service.interfaces import MemberOperations
 
 To = str | Iterable[str]
 Mail = TypeVar("Mail", Answer, Wake, list[Message])
@@ -24,28 +24,31 @@ class Member:
     """Made by `Mailbox.join` or `Mailbox.acting_as`. Calls may overlap."""
 
     def __init__(
-        self, participant: "Participant", settings: Settings, unconfirmed: Unconfirmed | None = None
+        self,
+        operations: "MemberOperations",
+        settings: Settings,
+        unconfirmed: Unconfirmed | None = None,
     ) -> None:
-        self._participant, self._settings = participant, settings
+        self._operations, self._settings = operations, settings
         self._unconfirmed = unconfirmed or Unconfirmed()
 
     @property
     def name(self) -> str:
-        return self._participant.standing.name
+        return self._operations.standing.name
 
     @property
     def unread(self) -> int:
         """How much mail was still waiting after the latest call."""
-        return self._participant.standing.unread
+        return self._operations.standing.unread
 
     @property
     def stopped(self) -> str | bool:
         """If the person had stopped it as of the latest call: their note, or `True`."""
-        return self._participant.standing.stopped
+        return self._operations.standing.stopped
 
     def take_loop(self) -> str | None:
         """The agent that this one keeps trading questions with. Each loop is returned once."""
-        return self._participant.take_loop()
+        return self._operations.take_loop()
 
     async def register(
         self,
@@ -135,7 +138,7 @@ class Member:
 
     def handover(self, *, size: int | None = None) -> Handover:
         """With a `size`, the mail is cut to fit that many bytes of a result."""
-        return TrackedHandover(size, self._participant.settle)
+        return TrackedHandover(size, self._operations.settle)
 
     async def set_status(self, status: str, note: str | None = None) -> list[Agent]:
         """Sets `idle`, `working`, `blocked` or `done`. Returns who else is online and not done."""
@@ -218,10 +221,10 @@ class Member:
         """Goes offline now. The profile, status and mail stay for a return."""
         await self._call().leave()
 
-    def _call(self) -> "Participant":
+    def _call(self) -> "MemberOperations":
         """Any call shows that the results of earlier ones arrived."""
         self._unconfirmed.confirm()
-        return self._participant
+        return self._operations
 
     async def _park(
         self, timeout: float | None, handover: Handover | None, *, until_converged: bool
@@ -232,7 +235,7 @@ class Member:
 
     async def _receive(self, call: Callable[..., Awaitable[Mail]], given: Handover | None) -> Mail:
         handover = given or self.handover()
-        if not isinstance(handover, TrackedHandover) or handover.settle != self._participant.settle:
+        if not isinstance(handover, TrackedHandover) or handover.settle != self._operations.settle:
             raise InputError(f"This handover is not {self.name}'s. Use the member's own.")
         handover.start()
         try:

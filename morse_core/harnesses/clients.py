@@ -10,7 +10,7 @@ from morse_core.harnesses import adapters
 _MARGIN_SECONDS = 10
 
 
-class Client(NamedTuple):
+class McpClient(NamedTuple):
     harness: str | None = None
     default_park: float = DEFAULT_PARK_SECONDS
     tool_timeout: float = math.inf
@@ -23,13 +23,13 @@ class Client(NamedTuple):
 
 
 @lru_cache(maxsize=16)  # a server asks on every call
-def identify(client_name: str | None) -> Client:
+def identify(client_name: str | None) -> McpClient:
     for harness in map(adapters.find, adapters.NAMES):
         if harness.client_name == client_name:
-            return Client(
+            return McpClient(
                 harness=harness.name,
                 default_park=harness.default_park,
                 tool_timeout=harness.tool_timeout,
                 cancels_after_success=harness.cancels_after_success,
             )
-    return Client()
+    return McpClient()

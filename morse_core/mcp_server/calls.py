@@ -12,7 +12,7 @@ from typing import Any
 from morse_core.api.handover import Unconfirmed
 from morse_core.errors import MorseError
 from morse_core.harnesses import clients
-from morse_core.harnesses.clients import Client
+from morse_core.harnesses.clients import McpClient
 from morse_core.mcp_server.schemas import PARKING_TOOLS, TOOLS
 from morse_core.mcp_server.toolbox import Call, Toolbox
 from morse_core.text import one_line, visible
@@ -38,7 +38,7 @@ class Calls:
 
     def requested(self, request_id: object, tool: object) -> None:
         self.keep_written()
-        self._running[str(request_id)] = Call(Client())
+        self._running[str(request_id)] = Call(McpClient())
         if tool not in PARKING_TOOLS:
             self._quick.add(str(request_id))
 

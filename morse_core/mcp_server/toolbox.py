@@ -13,12 +13,12 @@ from morse_core.api.handover import Handover
 from morse_core.api.member import Member
 from morse_core.api.shapes import Shape
 from morse_core.errors import InputError, MorseError, NameTakenError, UnreachableError
-from morse_core.harnesses.clients import Client
+from morse_core.harnesses.clients import McpClient
 from morse_core.mcp_server import arguments, fitting, task_tool
 from morse_core.mcp_server.deltas import Deltas, Told
 from morse_core.mcp_server.hints import Hints
 from morse_core.rules.paging import RESULT_PAGE, Page
-from morse_core.service.interfaces import Participant, Room
+from morse_core.service.interfaces import MemberOperations, Room
 from morse_core.types.agents import Profile
 from morse_core.types.log import Filter, latest
 from morse_core.types.mail import Message
@@ -33,7 +33,7 @@ _TRIES_FOR_A_NAME = 3
 class Call:
     """One tool call, with what must be undone if its result never arrives."""
 
-    client: Client
+    client: McpClient
     handover: Handover | None = None
     told: Told = dataclasses.field(default_factory=dict)
     hints: list[str] = dataclasses.field(default_factory=list)
@@ -43,7 +43,7 @@ class Toolbox:
     def __init__(self, room: Room, complete: Callable[[Profile], Profile] = Profile._make) -> None:
         """`complete` adds to the environment's profile what only the agent's own machine knows."""
         self._room, self._settings, self._complete = room, room.settings, complete
-        self._joined: Participant | None = None
+        self._joined: MemberOperations | None = None
         self._has_harness = bool(room.settings.harness)
         self._joining = asyncio.Lock()
         self._deltas = Deltas()
@@ -73,17 +73,17 @@ class Toolbox:
         values, format = arguments.checked(tool, given), self._settings.format
         if tool == "morse_register":
             Profile.checked(*map(values.get, ("role", "description", "skills")))
-        participant = self._joined or await self._join(values.get("name"))
-        me = Member(participant, self._settings)
+        operations = self._joined or await self._join(values.get("name"))
+        me = Member(operations, self._settings)
         if call.client.harness and not self._has_harness:
-            await participant.register(Profile(harness=call.client.harness))
+            await operations.register(Profile(harness=call.client.harness))
             self._has_harness = True
         result: Shape = await getattr(self, tool)(me, call, **values)
         hints = call.hints + (self._hints.stopped() if me.stopped else [])
         result |= shapes.standing(me) | shapes.said(hint=" ".join(hints))
         text = shapes.encode(result, format)
         space = limits.RESULT_CHARS - _RESULT_MARGIN - len(text.encode())
-        news, told = self._deltas.news(participant.roster, me.name, space)
+        news, told = self._deltas.news(operations.roster, me.name, space)
         call.told |= told
         return shapes.encode(result | news, format) if news else text
 
@@ -102,12 +102,12 @@ class Toolbox:
         mail = await me.inbox(handover=call.handover)
         call.hints += self._hints.mail(mail)
         call.hints += [] if roster else self._hints.first_to_arrive()
-        own = self._participant.roster[me.name].tasks[:_MOST_NAMES]
+        own = self._operations.roster[me.name].tasks[:_MOST_NAMES]
         result = shapes.registered(me.name, self._room_name, roster, mail, asked_for=name)
         return result | shapes.said(your_tasks=list(own))
 
     async def morse_roster(self, me: Member, call: Call) -> Shape:
-        await self._participant.refresh()
+        await self._operations.refresh()
         roster = await self._roster(me, call, RESULT_PAGE, with_self=True)
         return {"room": self._room_name, "you": me.name, "agents": roster}
 
@@ -172,7 +172,7 @@ class Toolbox:
         self, me: Member, call: Call, thread_id: str, message_id: int | None = None, offset: int = 0
     ) -> Shape:
         limits.checked_number("offset", offset, limits.LARGEST_ID)
-        await self._participant.refresh()
+        await self._operations.refresh()
         if message_id is not None:
             rest = await self._room.queries.message(message_id, thread_id=thread_id, offset=offset)
             shown = _page([rest])
@@ -189,7 +189,7 @@ class Toolbox:
         self, me: Member, call: Call, limit: int = 20, query: str | None = None
     ) -> Shape:
         chosen, span = Filter(query=query), latest(limit)
-        await self._participant.refresh()
+        await self._operations.refresh()
         found = await self._room.queries.messages(chosen, span, body_bytes=RESULT_PAGE)
         shown = _page(reversed(found))[::-1]
         call.hints += self._hints.cut(shown)
@@ -199,22 +199,22 @@ class Toolbox:
 
     async def morse_task(self, me: Member, call: Call, action: str, **values: Any) -> Shape:
         if names.key(action) == "list":
-            await self._participant.refresh()
+            await self._operations.refresh()
         return await task_tool.call(me, self._room.queries, call.hints, action, **values)
 
     async def morse_mute(self, me: Member, call: Call, **values: Any) -> Shape:
         return shapes.muted((await me.mute(**values))[-_MOST_NAMES:])
 
     @property
-    def _participant(self) -> Participant:
+    def _operations(self) -> MemberOperations:
         assert self._joined, "every tool runs after the join"
         return self._joined
 
     @property
     def _room_name(self) -> str:
-        return self._participant.standing.room or self._room.given_name
+        return self._operations.standing.room or self._room.given_name
 
-    async def _join(self, name: str | None) -> Participant:
+    async def _join(self, name: str | None) -> MemberOperations:
         async with self._joining:
             if self._joined is None:
                 await self._room.sign_in()
@@ -227,7 +227,7 @@ class Toolbox:
             return self._joined
 
     async def _roster(self, me: Member, call: Call, space: int, *, with_self: bool) -> list[Shape]:
-        call.told |= self._deltas.catch_up(self._participant.roster)
+        call.told |= self._deltas.catch_up(self._operations.roster)
         everyone = [a for a in await self._room.queries.roster() if with_self or a.name != me.name]
         shown = fitting.roster([shapes.agent(agent) for agent in everyone], space)
         if len(shown) < len(everyone):

@@ -22,10 +22,10 @@ class Actor(NamedTuple):
 def refusal(move: Move, task: Task, actor: Actor) -> str | None:
     """Why the move is not allowed, with the task's state and owner. `None` if it is."""
     why = _why_not(move, task, actor)
-    return why and f"Task {task.id} is {standing(task)}. {why}"
+    return why and f"Task {task.id} is {describe_state(task)}. {why}"
 
 
-def standing(task: Task) -> str:
+def describe_state(task: Task) -> str:
     if task.state == "waiting":
         return f"waiting on {', '.join(map(str, task.waits_on))}"
     if task.state == "open":

@@ -22,9 +22,9 @@ from morse_core.errors import InputError, MorseError
 from morse_core.server import permissions
 from morse_core.server.keepalive import WebSocketProtocol
 from morse_core.server.sockets import Sockets
-from morse_core.server.state import Hub, refusal
+from morse_core.server.state import ServerState, refusal
 from morse_core.server.streamable import Streamable
-from morse_core.service.direct.host import Host
+from morse_core.service.direct.shared_store import SharedStore
 from morse_core.system.clock import Clock, system_clock
 
 # With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s.
@@ -46,11 +46,11 @@ class Server(uvicorn.Server):
         clock: Clock = system_clock,
         on_upgrade: Callable[[int, int], None] | None = None,
     ) -> None:
-        self._hub = Hub(Host(settings.store, clock, on_upgrade))
-        self._mcp = Streamable(self._hub, settings)
+        self._state = ServerState(SharedStore(settings.store, clock, on_upgrade))
+        self._mcp = Streamable(self._state, settings)
         self._health = -float(_HEALTH_SECONDS), False
         routes = [
-            WebSocketRoute("/ws", Sockets(self._hub).serve),
+            WebSocketRoute("/ws", Sockets(self._state).serve),
             Route("/mcp", self._mcp, methods=["GET", "POST", "DELETE"]),
             Route("/healthz", self._healthz),
             Route("/metrics", self._metrics),
@@ -79,21 +79,21 @@ class Server(uvicorn.Server):
 
     async def run_on(self, listener: socket.socket, on_ready: Callable[[], object]) -> None:
         try:
-            await self._hub.host.still_valid(())  # so that an unusable store is an error at once
+            await self._state.store.still_valid(())  # so that an unusable store is an error at once
             on_ready()
             await self.serve([listener])
         finally:
-            await self._hub.close()
+            await self._state.close()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._hub.stopping.set()
+        self._state.stopping.set()
         self._mcp.end_parks()
         await super().shutdown(sockets)
-        await self._hub.close()  # here too, since uvicorn ends by raising the signal again
+        await self._state.close()  # here too, since uvicorn ends by raising the signal again
 
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
-        self._hub.spawn(self._hub.watch_tokens())
+        self._state.spawn(self._state.watch_tokens())
         async with self._mcp.manager.run():
             yield
 
@@ -101,9 +101,11 @@ class Server(uvicorn.Server):
         """It needs no token, so the store is asked at most once a second."""
         if time.monotonic() - self._health[0] >= _HEALTH_SECONDS:
             self._health, is_well = (time.monotonic(), self._health[1]), False
-            with suppress(MorseError, TimeoutError), self._hub.logging_store_errors():
+            with suppress(MorseError, TimeoutError), self._state.logging_store_errors():
                 async with asyncio.timeout(_HEALTH_PATIENCE_SECONDS):
-                    is_well = await self._hub.host.own_room(_HEALTH_ROOM).queries.locked() is None
+                    is_well = (
+                        await self._state.store.own_room(_HEALTH_ROOM).queries.locked() is None
+                    )
             self._health = time.monotonic(), is_well
         if self._health[1]:
             return PlainTextResponse("ok\n")
@@ -111,17 +113,17 @@ class Server(uvicorn.Server):
 
     async def _metrics(self, request: Request) -> Response:
         try:
-            token = await self._hub.sign_in(request)
-            self._hub.admission.operations.count(token.id)
+            token = await self._state.sign_in(request)
+            self._state.admission.operations.count(token.id)
             permissions.check(token, "http.metrics")
-            every = await self._hub.host.own_room(names.SYSTEM).queries.rooms()
+            every = await self._state.store.own_room(names.SYSTEM).queries.rooms()
             rooms = {}
             for name in [token.room] if token.room else [room.name for room in every]:
-                queries = self._hub.host.own_room(name).queries
+                queries = self._state.store.own_room(name).queries
                 rooms[name] = await queries.counters(), await queries.roster()
         except MorseError as error:
             return refusal(error)
-        return Response(self._hub.metrics.text(rooms), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(self._state.metrics.text(rooms), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def listen(host: str, port: int, *, is_protected: bool) -> socket.socket:

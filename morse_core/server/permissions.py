@@ -1,6 +1,6 @@
 """Which token may ask for which operation. One that is not listed here is refused to all.
 
-Whose name an operation is done under, and in which room, is settled before this: see `hub.room_for`
+Whose name an operation is done under, and in which room, is settled before this: see `room_for`
 and `operations.Operations`.
 """
 

@@ -12,10 +12,10 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from morse_core import __version__, limits
 from morse_core.errors import InputError, MorseError, RefusedError
 from morse_core.server import admission, arguments, permissions
-from morse_core.server.operations import Frame, Name, Operations
-from morse_core.server.state import Hub, refusal
+from morse_core.server.dispatch import Dispatcher, Frame, Name
+from morse_core.server.state import ServerState, refusal
 from morse_core.service import codec
-from morse_core.service.direct.client import Remote, Request, current_request
+from morse_core.service.direct.requester import RemoteClient, Request, current_request
 from morse_core.text import one_line
 from morse_core.types.tokens import Token
 
@@ -39,16 +39,16 @@ class _Hello(NamedTuple):
 
 
 class Sockets:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self._clients: dict[str, _Client] = {}
-        self._away: set[_Client] = set()
+    def __init__(self, state: ServerState) -> None:
+        self._state = state
+        self._clients: dict[str, _Conversation] = {}
+        self._away: set[_Conversation] = set()
 
     async def serve(self, socket: WebSocket) -> None:
         with suppress(WebSocketDisconnect, TimeoutError):
             try:
-                token = await self._hub.sign_in(socket)
-                with self._hub.admission.connection(token.id):
+                token = await self._state.sign_in(socket)
+                with self._state.admission.connection(token.id):
                     await socket.accept()
                     await self._converse(socket, token)
             except MorseError as error:
@@ -57,15 +57,17 @@ class Sockets:
     async def _converse(self, socket: WebSocket, token: Token) -> None:
         try:
             hello = _hello(await asyncio.wait_for(_receive(socket), _HELLO_SECONDS))
-            remote = Remote(token, f"{token.id} {hello.client}", hello.host, hello.pid, hello.link)
-            room = self._hub.host.room_for(remote, hello.room, hello.environ)
+            remote = RemoteClient(
+                token, f"{token.id} {hello.client}", hello.host, hello.pid, hello.link
+            )
+            room = self._state.store.room_for(remote, hello.room, hello.environ)
         except (MorseError, ValueError) as error:
             failed = error if isinstance(error, MorseError) else InputError("That is no hello.")
             await socket.send_text(codec.dumps({"error": codec.failure(failed)}))
             await socket.close()
             return
-        client = _Client(
-            self._hub, socket, remote, Operations(room, token, partial(self._free, remote))
+        client = _Conversation(
+            self._state, socket, remote, Dispatcher(room, token, partial(self._free, remote))
         )
         if earlier := self._clients.get(remote.id):  # whose link may only look alive
             earlier.hang_up()
@@ -73,32 +75,34 @@ class Sockets:
         try:
             welcome = {"name": token.name, "is_person": token.is_person, "version": __version__}
             await socket.send_text(codec.dumps(welcome | {"now": time.time()}))
-            with self._hub.metrics.connections.labels("client").track_inprogress():
+            with self._state.metrics.connections.labels("client").track_inprogress():
                 await client.run()
         finally:
             if self._clients.get(remote.id) is client:
                 del self._clients[remote.id]
-            if not self._hub.stopping.is_set():
+            if not self._state.stopping.is_set():
                 self._away.add(client)
-                self._hub.spawn(self._end_after_grace(client))
+                self._state.spawn(self._end_after_grace(client))
 
-    async def _end_after_grace(self, client: "_Client") -> None:
+    async def _end_after_grace(self, client: "_Conversation") -> None:
         """If the client has come back meanwhile, these sessions' rows are already gone."""
-        if client.operations.has_sessions and not client.is_revoked:
+        if client.dispatcher.has_sessions and not client.is_revoked:
             await asyncio.sleep(GRACE_SECONDS)
-        await client.operations.end("left" if client.is_revoked else "went offline")
+        await client.dispatcher.end("left" if client.is_revoked else "went offline")
         self._away.discard(client)
 
-    async def _free(self, newcomer: Remote, name: Name) -> None:
+    async def _free(self, newcomer: RemoteClient, name: Name) -> None:
         """Whoever comes for a name or its mail need not wait out a killed client's grace."""
         for client in list(self._away):
-            if client.remote.id != newcomer.id and client.operations.holds(name):
-                await client.operations.end("went offline")
+            if client.remote.id != newcomer.id and client.dispatcher.holds(name):
+                await client.dispatcher.end("went offline")
 
 
-class _Client:
-    def __init__(self, hub: Hub, socket: WebSocket, remote: Remote, operations: Operations) -> None:
-        self._hub, self._socket, self.remote, self.operations = hub, socket, remote, operations
+class _Conversation:
+    def __init__(
+        self, state: ServerState, socket: WebSocket, remote: RemoteClient, dispatcher: Dispatcher
+    ) -> None:
+        self._state, self._socket, self.remote, self.dispatcher = state, socket, remote, dispatcher
         self._calls: dict[int, asyncio.Task[None]] = {}
         self._reading: asyncio.Task[None] | None = None
         self._unsent = 0
@@ -107,15 +111,15 @@ class _Client:
     async def run(self) -> None:
         self._reading = asyncio.create_task(self._read())
         try:
-            with self._hub.while_valid(self.remote.token, self._revoke):
+            with self._state.while_valid(self.remote.token, self._revoke):
                 await asyncio.wait([self._reading])
         finally:
             self.hang_up()
             await asyncio.gather(self._reading, *self._calls.values(), return_exceptions=True)
-            await self.operations.close_streams()
+            await self.dispatcher.close_streams()
 
     def hang_up(self) -> None:
-        self.operations.detach()
+        self.dispatcher.detach()
         for task in (self._reading, *self._calls.values()):
             if task:
                 task.cancel()
@@ -141,9 +145,9 @@ class _Client:
                     case {"settle": [int(member), int(handover), bool(arrived)]} if (
                         0 <= handover <= limits.LARGEST_ID
                     ):
-                        self.operations.settle(member, handover, arrived)
+                        self.dispatcher.settle(member, handover, arrived)
                     case {"forget": int(number)}:
-                        await self.operations.forget(number)
+                        await self.dispatcher.forget(number)
                     case _:
                         return
 
@@ -152,10 +156,10 @@ class _Client:
         operation, began = str(frame.get("op")), time.perf_counter()
         current_request.set(Request(f"{self.remote.id} {number}", _retried_for(frame)))
         try:
-            self._hub.admission.operations.count(self.remote.token.id)
+            self._state.admission.operations.count(self.remote.token.id)
             if len(self._calls) > admission.CALLS_AT_ONCE:
                 raise RefusedError(f"The limit is {admission.CALLS_AT_ONCE:,} calls at once.")
-            answer["result"] = await self.operations.perform(frame, answer)
+            answer["result"] = await self.dispatcher.perform(frame, answer)
         except MorseError as error:
             answer["error"] = codec.failure(error)
         except Exception as error:  # noqa: BLE001 - its text might hold a body
@@ -163,7 +167,7 @@ class _Client:
             cause = f"The server could not do that ({type(error).__name__}). Check the arguments."
             answer["error"] = codec.failure(InputError(cause))
         if operation in permissions.NEEDS and operation not in _WAITING:
-            self._hub.metrics.seconds.labels(operation).observe(time.perf_counter() - began)
+            self._state.metrics.seconds.labels(operation).observe(time.perf_counter() - began)
         await self._send(codec.dumps(answer))
 
     async def _send(self, text: str) -> None:

@@ -14,7 +14,7 @@ from morse_core.errors import MorseError, RefusedError, StoreError
 from morse_core.server.admission import Admission, TooManyError
 from morse_core.server.metrics import Metrics
 from morse_core.service import credentials
-from morse_core.service.direct.host import Host
+from morse_core.service.direct.shared_store import SharedStore
 from morse_core.types.tokens import Token
 
 _CHECK_TOKENS_SECONDS = 2
@@ -27,9 +27,9 @@ class UnknownTokenError(RefusedError):
     pass
 
 
-class Hub:
-    def __init__(self, host: Host) -> None:
-        self.host, self.admission, self.metrics = host, Admission(), Metrics()
+class ServerState:
+    def __init__(self, store: SharedStore) -> None:
+        self.store, self.admission, self.metrics = store, Admission(), Metrics()
         self.stopping = asyncio.Event()
         self._on_revoked: dict[Callable[[], object], int] = {}
         self._used: set[int] = set()
@@ -45,7 +45,7 @@ class Hub:
         token = None
         if is_given:
             with self.logging_store_errors():
-                token = await self.host.token(credentials.digest(secret.strip()))
+                token = await self.store.token(credentials.digest(secret.strip()))
         if token is None:
             self.metrics.failed_sign_ins.inc()
             self.admission.failed_sign_ins.count(request.client and request.client.host)
@@ -93,19 +93,19 @@ class Hub:
             with suppress(MorseError):
                 if watched := dict(self._on_revoked):
                     with self.logging_store_errors():
-                        valid = await self.host.still_valid(set(watched.values()))
+                        valid = await self.store.still_valid(set(watched.values()))
                     for on_revoked, token_id in watched.items():
                         if token_id not in valid and on_revoked in self._on_revoked:
                             on_revoked()
                 if used := set(self._used):
-                    await self.host.mark_used(used)
+                    await self.store.mark_used(used)
                     self._used -= used
 
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self.host.close()
+        await self.store.close()
 
 
 def refusal(error: MorseError) -> PlainTextResponse:

@@ -23,8 +23,8 @@ from morse_core.errors import MorseError, RefusedError
 from morse_core.mcp_server import sdk, transport
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.toolbox import Toolbox
-from morse_core.server.state import Hub, refusal
-from morse_core.service.direct.client import Remote
+from morse_core.server.state import ServerState, refusal
+from morse_core.service.direct.requester import RemoteClient
 from morse_core.system.processes import this_host
 from morse_core.types.tokens import Token
 
@@ -32,12 +32,12 @@ _REFRESH_SECONDS = 240
 
 
 class _Caller:
-    def __init__(self, hub: Hub, token: Token, format: str, address: object) -> None:
+    def __init__(self, state: ServerState, token: Token, format: str, address: object) -> None:
         # Only this server knows whether its answers arrived, so only its own restart takes over.
         self.on_any_server = f"{token.id} mcp "
         here = f"{self.on_any_server}{this_host()} {address}"
-        self.remote = Remote(token, here, "unknown", 0, yields_name=True)
-        self.room = hub.host.room_for(self.remote, "", {"MORSE_FORMAT": format})
+        self.remote = RemoteClient(token, here, "unknown", 0, yields_name=True)
+        self.room = state.store.room_for(self.remote, "", {"MORSE_FORMAT": format})
         self.toolbox = Toolbox(self.room)
         self.calls = Calls(self.toolbox, final_by_time=False)
         self.client_name: str | None = None
@@ -45,8 +45,8 @@ class _Caller:
 
 
 class Streamable:
-    def __init__(self, hub: Hub, settings: Settings) -> None:
-        self._hub, self._format = hub, settings.format
+    def __init__(self, state: ServerState, settings: Settings) -> None:
+        self._state, self._format = state, settings.format
         self._callers: dict[int, _Caller] = {}
         self.manager = StreamableHTTPSessionManager(
             sdk.server_for(_caller_of), stateless=True, max_request_body_size=limits.REQUEST_BYTES
@@ -56,14 +56,14 @@ class Streamable:
         request = Request(scope, receive)
         with ExitStack() as held, suppress(ClientDisconnect):
             try:
-                token = await self._hub.sign_in(request)
-                self._hub.admission.operations.count(token.id)
-                held.enter_context(self._hub.admission.connection(token.id))
+                token = await self._state.sign_in(request)
+                self._state.admission.operations.count(token.id)
+                held.enter_context(self._state.admission.connection(token.id))
                 caller = self._caller(token, scope.get("server"))
             except MorseError as error:
                 await refusal(error)(scope, receive, send)
                 return
-            held.enter_context(self._hub.metrics.connections.labels("mcp").track_inprogress())
+            held.enter_context(self._state.metrics.connections.labels("mcp").track_inprogress())
             if request.method == "POST":
                 await self._post(caller, request, send)
             elif request.method == "GET":
@@ -75,35 +75,35 @@ class Streamable:
     def end_parks(self) -> None:
         """Each is answered as at its timeout, since some clients would hang on a cut stream."""
         for caller in self._callers.values():
-            for session in caller.room.client.sessions:
+            for session in caller.room.requester.sessions:
                 session.expire()
 
     def _caller(self, token: Token, address: object) -> _Caller:
         if token.room is None:
             raise RefusedError("/mcp needs a token for one room, and this is for all.")
         if token.id not in self._callers:
-            self._callers[token.id] = _Caller(self._hub, token, self._format, address)
-            self._hub.spawn(self._until_revoked(token))
+            self._callers[token.id] = _Caller(self._state, token, self._format, address)
+            self._state.spawn(self._until_revoked(token))
         return self._callers[token.id]
 
     async def _until_revoked(self, token: Token) -> None:
         revoked = asyncio.Event()
-        with self._hub.while_valid(token, revoked.set):
+        with self._state.while_valid(token, revoked.set):
             await revoked.wait()
         caller = self._callers.pop(token.id)
         for task in caller.requests.values():
             task.cancel()
-        await caller.room.connection.end(caller.room.client.sessions)
+        await caller.room.connection.end(caller.room.requester.sessions)
         with suppress(MorseError):
             await caller.room.act_as(token.name).leave()
 
     async def _stay(self, caller: _Caller) -> AsyncIterator[dict[str, str]]:
         """Morse has nothing to say on this stream. Holding it keeps the agent online."""
-        while not self._hub.stopping.is_set():
+        while not self._state.stopping.is_set():
             await caller.toolbox.refresh()
             yield {"comment": "morse"}
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._hub.stopping.wait(), _REFRESH_SECONDS)
+                await asyncio.wait_for(self._state.stopping.wait(), _REFRESH_SECONDS)
 
     async def _post(self, caller: _Caller, request: Request, send: Send) -> None:
         body = bytearray()
@@ -121,7 +121,7 @@ class Streamable:
                 task.cancel()
             else:  # it may be for a park on another server, which would go on to take mail
                 with suppress(MorseError):
-                    await self._hub.host.abandon_other_parks(caller.remote, caller.on_any_server)
+                    await self._state.store.abandon_other_parks(caller.remote, caller.on_any_server)
         exchange = _Exchange(caller, key, send)
         if message.get("method") == "initialize" and isinstance(params.get("clientInfo"), dict):
             caller.client_name = str(params["clientInfo"].get("name"))

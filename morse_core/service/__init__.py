@@ -44,14 +44,14 @@ def connect(
         from morse_core.service.remote.room import RemoteRoom
 
         return RemoteRoom(settings, location, login)
-    from morse_core.service.direct.room import LocalRoom
+    from morse_core.service.direct.room import DirectRoom
 
     store = store_at(os.fspath(path)) if path else settings.store
     if not isinstance(store, Path):
         if settings.agent:
             raise _agents_need_tokens()
         location = Location(location.name)  # a folder of this machine means nothing to the others
-    return LocalRoom.at(settings, location, store, clock, on_upgrade)
+    return DirectRoom.at(settings, location, store, clock, on_upgrade)
 
 
 def variables_for(room: "Room") -> dict[str, str]:
@@ -66,9 +66,9 @@ def variables_for(room: "Room") -> dict[str, str]:
 
 def migrate(url: str, on_progress: Callable[[str, int, int], None]) -> dict[str, int]:
     """Copies the local store into an empty PostgreSQL database. Returns each table's rows."""
-    from morse_core.service.direct import migration
+    from morse_core.service.direct import copying
 
-    return migration.migrate(Settings().store, url, on_progress)
+    return copying.migrate(Settings().store, url, on_progress)
 
 
 def _agents_need_tokens() -> InputError:

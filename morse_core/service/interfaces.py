@@ -145,7 +145,7 @@ class Tasks(Protocol):
     async def cancel(self, task_id: int, note: str | None) -> Task: ...
 
 
-class Participant(Protocol):
+class MemberOperations(Protocol):
     """One name in the room. Calls may overlap. See `local.members`.
 
     A call that takes mail is given the number of its handover, and the `size` in bytes that the
@@ -360,10 +360,10 @@ class Room(Protocol):
 
     async def join(
         self, name: str, profile: Profile, *, follow_roster: bool = False
-    ) -> Participant:
+    ) -> MemberOperations:
         """Holds the name, which keeps every other process from it."""
 
-    def act_as(self, name: str | None, *, typed: bool = False) -> Participant:
+    def act_as(self, name: str | None, *, typed: bool = False) -> MemberOperations:
         """Speaks for a name without holding it, as a command does. `None` is the person.
 
         With `typed`, mail under the person's name is marked as their own words.
@@ -376,7 +376,7 @@ class Room(Protocol):
         the name that `check_name` returned.
         """
 
-    def watch(self) -> Participant:
+    def watch(self) -> MemberOperations:
         """The person at a dashboard: online once it is open, and their mail is conversation."""
 
     async def sign_in(self) -> None:

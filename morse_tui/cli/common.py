@@ -20,7 +20,7 @@ from morse_tui.cli.output.printing import Output
 from morse_tui.cli.output.progress import Stages
 
 if TYPE_CHECKING:
-    from morse_core.service.interfaces import Participant, Room
+    from morse_core.service.interfaces import MemberOperations, Room
 
 As = Annotated[
     str | None,
@@ -72,7 +72,7 @@ def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> 
 
 def speaker(room: "Room", name: str | None, output: Output, *, joining: bool = False) -> Member:
     """$MORSE_AGENT, else `--as`, else the operator. `output` is told if it is an agent."""
-    voice = participant(room, name)
+    voice = operations_for(room, name)
     me = Member(voice, room.settings)
 
     def joined_as_new() -> str | None:
@@ -86,7 +86,7 @@ def speaker(room: "Room", name: str | None, output: Output, *, joining: bool = F
     return me
 
 
-def participant(room: "Room", name: str | None) -> "Participant":
+def operations_for(room: "Room", name: str | None) -> "MemberOperations":
     agent = agent_named(name)
     return room.act_as(agent, typed=agent is None and _is_at_a_persons_terminal())
 

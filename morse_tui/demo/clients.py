@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from morse_core import __version__, service
 from morse_core.errors import MorseError
-from morse_core.harnesses.clients import Client
+from morse_core.harnesses.clients import McpClient
 from morse_core.mcp_server.toolbox import Call, Toolbox
 from morse_core.system.clock import Clock
 
@@ -41,7 +41,7 @@ class InProcessClient:
         await self._toolbox.start()
 
     async def call(self, tool: str, arguments: Mapping[str, object]) -> Result:
-        call = Call(Client())
+        call = Call(McpClient())
         try:
             result: Result = json.loads(await self._toolbox.call(call, tool, arguments))
         except BaseException:

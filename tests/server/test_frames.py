@@ -104,7 +104,7 @@ async def test_each_limit_refuses_at_once_and_is_named(served, monkeypatch):
             await opening(served, token, **headers)
         return raised.value.response.status_code, bytes(raised.value.response.body).decode()
 
-    token, gate = await served.token("api"), served.server._hub.admission
+    token, gate = await served.token("api"), served.server._state.admission
     assert (await refusal(token, Origin="https://example.com"))[0] == 403
     gate.failed_sign_ins = admission.Rate(2, 10**9, "failed sign-ins a minute")
     tries = [await refusal("wrong") for _ in range(3)]

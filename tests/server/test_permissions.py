@@ -181,7 +181,7 @@ async def test_a_helpers_token_is_for_a_new_name_and_ends_with_its_parents(
 
 
 async def test_a_revoked_token_issues_none_while_its_link_lasts(served, room, clock, monkeypatch):
-    monkeypatch.setattr(served.server._hub, "while_valid", lambda *watched: nullcontext())
+    monkeypatch.setattr(served.server._state, "while_valid", lambda *watched: nullcontext())
     async with served.mailbox(await served.token("lead")) as far:
         await far.roster()
         async with service.connect(environ=room.env, clock=clock) as local:

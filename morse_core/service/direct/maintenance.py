@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator
 from functools import partial
 
 from morse_core.config.settings import full_path
-from morse_core.service.direct.client import once
 from morse_core.service.direct.connection import Connection
+from morse_core.service.direct.requester import once
 from morse_core.store import rooms
 from morse_core.store.attention import counters
 from morse_core.store.engines.interface import PAUSE_SECONDS
@@ -16,7 +16,7 @@ from morse_core.store.upkeep import audit, pruning
 from morse_core.types.upkeep import Deleted, Plan, Restored
 
 
-class LocalMaintenance:
+class DirectMaintenance:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._upkeep = connection, connection.database.upkeep
 

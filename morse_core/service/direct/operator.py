@@ -6,7 +6,7 @@ from typing import TypeVar
 from morse_core import limits, names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.service.direct import drafts
-from morse_core.service.direct.client import once
+from morse_core.service.direct.requester import once
 from morse_core.service.direct.session import MemberSession
 from morse_core.store import rooms
 from morse_core.store.mail import addressing, handovers
@@ -21,7 +21,7 @@ _DISMISSED = "This question was dismissed, with no answer. It grants nothing."
 T = TypeVar("T")
 
 
-class LocalOperator:
+class DirectOperator:
     """What only some operations need is imported by them, since every command loads this."""
 
     def __init__(self, session: MemberSession) -> None:
@@ -80,7 +80,7 @@ class LocalOperator:
         wanted = names.key(limits.checked_text("id", need, limits.DESCRIPTION_CHARS))
 
         def dismiss(tx: Transaction, me: Row) -> None:
-            visible = {names.key(r.name): r.id for r in self._session.client.visible_rooms(tx)}
+            visible = {names.key(r.name): r.id for r in self._session.requester.visible_rooms(tx)}
             room_id = visible.get(names.key(room), 0) if room else me["room_id"]
             tx.lock(room if room_id else None)
             for question in stalls.questions(tx, room_id):

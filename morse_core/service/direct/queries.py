@@ -8,7 +8,7 @@ from functools import partial
 from morse_core import limits, names
 from morse_core.errors import InputError, LockedError, StoreError
 from morse_core.rules.paging import RESULT_PAGE
-from morse_core.service.direct.client import Client
+from morse_core.service.direct.requester import Requester
 from morse_core.store import rooms
 from morse_core.store.attention import counters, mutes
 from morse_core.store.mail import log, messages
@@ -29,16 +29,16 @@ _DAY_SECONDS = 86_400
 _LOCK_PROBE_SECONDS = 0.5
 
 
-class LocalQueries:
+class DirectQueries:
     """Those that show presence or receipts sweep first, or the dead would pass for readers."""
 
-    def __init__(self, client: Client) -> None:
-        self._client, self._connection = client, client.connection
-        self._read = client.connection.in_room
+    def __init__(self, requester: Requester) -> None:
+        self._requester, self._connection = requester, requester.connection
+        self._read = requester.connection.in_room
 
     async def rooms(self) -> list[RoomSummary]:
         def gather(tx: Transaction) -> list[RoomSummary]:
-            visible = {room.name for room in self._client.visible_rooms(tx)}
+            visible = {room.name for room in self._requester.visible_rooms(tx)}
             return [summary for summary in rooms.summaries(tx) if summary.name in visible]
 
         return await self._connection.run(gather)
@@ -53,7 +53,7 @@ class LocalQueries:
     async def overview(self, *, probe: bool = True) -> Overview:
         def gather(tx: Transaction) -> Overview:
             room = rooms.find(tx, self._connection.location)
-            return overview.gather(tx, room, self._client.visible_rooms(tx))
+            return overview.gather(tx, room, self._requester.visible_rooms(tx))
 
         await self._connection.sweep()
         found = await self._connection.run(gather)
@@ -85,7 +85,7 @@ class LocalQueries:
                 since = tx.now.wall - limits.checked_number("The age", within)
             else:
                 since = people.left_off(tx, room.id, self._person).at or tx.now.wall - _DAY_SECONDS
-            return overview.digest(tx, room, self._client.visible_rooms(tx), since)
+            return overview.digest(tx, room, self._requester.visible_rooms(tx), since)
 
         await self._connection.sweep()
         found = await self._connection.run(gather)
@@ -99,7 +99,7 @@ class LocalQueries:
             span = latest(limit)
             room_of = {
                 n: r.name
-                for r in self._client.visible_rooms(tx)
+                for r in self._requester.visible_rooms(tx)
                 for n in log.ids(tx, r.id, chosen, span)
             }
             newest = sorted(room_of, reverse=True)[:limit]
@@ -203,7 +203,7 @@ class LocalQueries:
 
     @property
     def _person(self) -> str:
-        return self._client.settings.operator
+        return self._requester.settings.operator
 
     async def _with_locked(self, found: Overview) -> Overview:
         locked = await self.locked()

@@ -12,8 +12,8 @@ from morse_core import names
 from morse_core.config.location import Location, locate
 from morse_core.config.settings import DatabaseUrl, Settings
 from morse_core.errors import NameTakenError, StoreError
-from morse_core.service.direct.client import Client
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS, Connection
+from morse_core.service.direct.requester import Requester
 from morse_core.store import rooms
 from morse_core.store.engines import interface
 from morse_core.store.members import sessions
@@ -25,17 +25,21 @@ from morse_core.types.sessions import MemberSpec, Process
 
 # Start-up is most of a command's or a hook's time, so each part is imported when it is first used.
 if TYPE_CHECKING:
-    from morse_core.service.direct.members import LocalParticipant
-    from morse_core.service.interfaces import Maintenance, Participant, Queries, Tokens, Turns
+    from morse_core.service.direct.member import DirectMember
+    from morse_core.service.interfaces import Maintenance, MemberOperations, Queries, Tokens, Turns
 
 
-class LocalRoom:
+class DirectRoom:
     url = None
 
-    def __init__(self, client: Client) -> None:
-        self.client, self.connection, self.settings = client, client.connection, client.settings
+    def __init__(self, requester: Requester) -> None:
+        self.requester, self.connection, self.settings = (
+            requester,
+            requester.connection,
+            requester.settings,
+        )
         self.path, self.given_name = self.connection.database.path, self.connection.location.name
-        self._acting: dict[tuple[str, bool], Participant] = {}
+        self._acting: dict[tuple[str, bool], MemberOperations] = {}
 
     @classmethod
     def at(
@@ -47,40 +51,40 @@ class LocalRoom:
         on_upgrade: interface.Progress | None,
     ) -> Self:
         database = interface.for_store(store, clock, on_upgrade)
-        return cls(Client(Connection(location, database), settings))
+        return cls(Requester(Connection(location, database), settings))
 
     @cached_property
     def queries(self) -> "Queries":
-        from morse_core.service.direct.queries import LocalQueries
+        from morse_core.service.direct.queries import DirectQueries
 
-        return LocalQueries(self.client)
+        return DirectQueries(self.requester)
 
     @cached_property
     def maintenance(self) -> "Maintenance":
-        from morse_core.service.direct.maintenance import LocalMaintenance
+        from morse_core.service.direct.maintenance import DirectMaintenance
 
-        return LocalMaintenance(self.connection)
+        return DirectMaintenance(self.connection)
 
     @cached_property
     def tokens(self) -> "Tokens":
-        from morse_core.service.direct.tokens import LocalTokens
+        from morse_core.service.direct.tokens import DirectTokens
 
-        return LocalTokens(self.client)
+        return DirectTokens(self.requester)
 
     def turns(self, name: str, subagent: str | None = None) -> "Turns":
-        from morse_core.service.direct.turns import LocalTurns
+        from morse_core.service.direct.turns import DirectTurns
 
-        return LocalTurns(self.client, names.agent_name(name), subagent)
+        return DirectTurns(self.requester, names.agent_name(name), subagent)
 
     async def join(
         self, name: str, profile: Profile, *, follow_roster: bool = False
-    ) -> "Participant":
-        remote = self.client.remote
+    ) -> "MemberOperations":
+        remote = self.requester.remote
         kind: Literal["command", "holder"] = (
             "command" if remote and remote.yields_name else "holder"
         )
         name = self.settings.checked_agent(name)
-        joined = self.participant(MemberSpec(0, kind, name, profile, follow_roster))
+        joined = self.member(MemberSpec(0, kind, name, profile, follow_roster))
         try:
             await joined.open()
         except BaseException:
@@ -88,33 +92,33 @@ class LocalRoom:
             raise
         return joined
 
-    def act_as(self, name: str | None, *, typed: bool = False) -> "Participant":
+    def act_as(self, name: str | None, *, typed: bool = False) -> "MemberOperations":
         """A name has just one, so that its handovers are interchangeable."""
         name = self.settings.resolved(name)
         found = self._acting.get((names.key(name), typed))
         if found is None or found.is_closed:
             spec = MemberSpec(0, "command", name, self.settings.profile_of(name), typed=typed)
-            found = self._acting[names.key(name), typed] = self.participant(spec)
+            found = self._acting[names.key(name), typed] = self.member(spec)
         return found
 
-    def watch(self) -> "Participant":
-        return self.participant(MemberSpec(0, "dashboard", None, Profile(), typed=True))
+    def watch(self) -> "MemberOperations":
+        return self.member(MemberSpec(0, "dashboard", None, Profile(), typed=True))
 
-    def participant(self, spec: MemberSpec) -> "LocalParticipant":
+    def member(self, spec: MemberSpec) -> "DirectMember":
         """It joins with its first call."""
-        from morse_core.service.direct.members import LocalParticipant
+        from morse_core.service.direct.member import DirectMember
         from morse_core.service.direct.session import MemberSession
 
         name = self.settings.resolved(None if spec.kind == "dashboard" else spec.name)
         name = self.settings.checked_agent(name) if spec.kind == "holder" else name
         same = None
-        if remote := self.client.remote:
+        if remote := self.requester.remote:
             client = f"{remote.id} {spec.number} {names.key(name)}"
             same = sessions.RemoteSession(
                 client, remote.host, remote.pid, remote.link, spec.kept, spec.undecided
             )
         session = MemberSession(
-            self.client,
+            self.requester,
             spec.kind,
             name,
             spec.profile,
@@ -122,7 +126,7 @@ class LocalRoom:
             typed=spec.typed,
             remote=same,
         )
-        return LocalParticipant(session)
+        return DirectMember(session)
 
     def marker(self, room: str, name: str) -> Path:
         return self.connection.database.marker(room, name)
@@ -145,7 +149,7 @@ class LocalRoom:
 
         def check(tx: Transaction) -> str:
             room = (rooms.enter if make_room else rooms.find)(tx, location)
-            asker = self.client.remote.host if self.client.remote else None
+            asker = self.requester.remote.host if self.requester.remote else None
             sessions.check_name_is_free(tx, room.id, name, launch, asker=asker)
             return room.name
 
@@ -157,7 +161,7 @@ class LocalRoom:
     async def changes(self) -> AsyncGenerator[None, None]:
         from morse_core.service.direct.session import Session
 
-        session = Session(self.client, "follower", "The watcher")
+        session = Session(self.requester, "follower", "The watcher")
         key, database, generation = session.key, self.connection.database, 0
         try:
             with self.connection.bell.listening(key.token) as rung:
@@ -175,9 +179,9 @@ class LocalRoom:
         finally:
             await session.close(BRIEF_PATIENCE_SECONDS)
 
-    def other(self, room: str) -> "LocalRoom":
+    def other(self, room: str) -> "DirectRoom":
         connection = Connection(locate(room), self.connection.database.another())
-        return LocalRoom(Client(connection, self.settings))
+        return DirectRoom(Requester(connection, self.settings))
 
     def prepare_to_exit(self, seconds: float) -> None:
         self.connection.is_exiting = True

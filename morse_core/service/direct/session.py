@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from morse_core import names
 from morse_core.errors import MorseError, NameTakenError, OutageError
-from morse_core.service.direct.client import Client, once
+from morse_core.service.direct.requester import Requester, once
 from morse_core.store.engines.bell import POLL_SECONDS, Bell
 from morse_core.store.members import callers
 from morse_core.store.members.sessions import RemoteSession, SessionKey, SessionKind
@@ -24,16 +24,24 @@ T = TypeVar("T")
 
 class Session:
     def __init__(
-        self, client: Client, kind: SessionKind, label: str, remote: RemoteSession | None = None
+        self,
+        requester: Requester,
+        kind: SessionKind,
+        label: str,
+        remote: RemoteSession | None = None,
     ) -> None:
-        self.client, self.connection, self.settings = client, client.connection, client.settings
+        self.requester, self.connection, self.settings = (
+            requester,
+            requester.connection,
+            requester.settings,
+        )
         self.kind, self._label, self._remote = kind, label, remote
         self._is_expiring = False
         self.is_closed = False
         self._bell: Bell | None = None
         self._key: SessionKey | None = None
         self.connection.sessions.add(self)
-        client.sessions.add(self)
+        requester.sessions.add(self)
 
     @property
     def key(self) -> SessionKey:
@@ -111,7 +119,7 @@ class Session:
 
     def shut(self) -> dict[str, list[int]]:
         was_closed, self.is_closed = self.is_closed, True
-        self.client.sessions.discard(self)
+        self.requester.sessions.discard(self)
         if was_closed or not (self._key and self._bell):
             return {}
         self._bell.wake([self._key.token])  # so that a waiting call learns of it
@@ -127,7 +135,7 @@ class MemberSession(Session):
 
     def __init__(
         self,
-        client: Client,
+        requester: Requester,
         kind: SessionKind,
         name: str,
         profile: Profile,
@@ -136,11 +144,11 @@ class MemberSession(Session):
         typed: bool = False,
         remote: RemoteSession | None = None,
     ) -> None:
-        super().__init__(client, kind, name, remote)
+        super().__init__(requester, kind, name, remote)
         self.profile = profile
         self.standing = Standing(None, name, 0)
         self.roster: dict[str, Agent] = {}
-        self.is_operator = client.settings.is_operator(name)
+        self.is_operator = requester.settings.is_operator(name)
         self.typed = typed and self.is_operator
         """What it sends is a person's own words."""
         self.loop_with: str | None = None
@@ -166,7 +174,7 @@ class MemberSession(Session):
         Unless `is_change` says otherwise, that and `polling` are bookkeeping, and the rest changes.
         """
         is_change = not (polling or repeatable) if is_change is None else is_change
-        remote, work = self.client.remote, work if polling or repeatable else once(work)
+        remote, work = self.requester.remote, work if polling or repeatable else once(work)
         has_mail = bool(self._remote and (self._remote.kept or self._remote.undecided))
         caller = callers.Caller(
             location=self.connection.location,

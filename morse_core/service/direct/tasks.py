@@ -14,7 +14,7 @@ from morse_core.types.tasks import Finished, NewTask, Task
 T = TypeVar("T")
 
 
-class LocalTasks:
+class DirectTasks:
     def __init__(self, session: MemberSession) -> None:
         self._session = session
 

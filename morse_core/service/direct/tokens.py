@@ -4,17 +4,17 @@ import re
 
 from morse_core import limits, names
 from morse_core.errors import InputError
-from morse_core.service.direct.client import Client, once
+from morse_core.service.direct.requester import Requester, once
 from morse_core.store import rooms
 from morse_core.store.access import tokens
 from morse_core.store.transaction import Transaction
 from morse_core.types.tokens import NewToken, Token
 
 
-class LocalTokens:
-    def __init__(self, client: Client) -> None:
-        self._connection = client.connection
-        self._issuer = client.remote.token if client.remote else None
+class DirectTokens:
+    def __init__(self, requester: Requester) -> None:
+        self._connection = requester.connection
+        self._issuer = requester.remote.token if requester.remote else None
 
     async def add(self, new: NewToken) -> Token:
         new = new._replace(name=names.agent_name(new.name))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 from morse_core import limits, names
 from morse_core.errors import StoreError
 from morse_core.rules.notices import Notice, Stop
-from morse_core.service.direct.client import Client, once
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
+from morse_core.service.direct.requester import Requester, once
 from morse_core.store import rooms
 from morse_core.store.attention import notices
 from morse_core.store.members import agents, sessions, steering
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class LocalTurns:
-    def __init__(self, client: Client, name: str, subagent: str | None) -> None:
-        self._client, self._connection = client, client.connection
+class DirectTurns:
+    def __init__(self, requester: Requester, name: str, subagent: str | None) -> None:
+        self._requester, self._connection = requester, requester.connection
         self._name, self._subagent = name, subagent
         self._waker: Session | None = None
         self._was_idle = False
@@ -101,11 +101,11 @@ class LocalTurns:
     async def wake(self, *, quote: bool = True) -> Notice | None:
         from morse_core.service.direct.session import Session
 
-        remote, wake = self._client.remote, once(notices.wake)
+        remote, wake = self._requester.remote, once(notices.wake)
         same = remote and RemoteSession(
             f"{remote.id} waker {self._name}", remote.host, remote.pid, remote.link
         )
-        waker = self._waker or Session(self._client, "waker", self._name, same or None)
+        waker = self._waker or Session(self._requester, "waker", self._name, same or None)
         self._waker, key = None, waker.key
 
         def look(tx: Transaction) -> tuple[Notice | NotYet | None, bool]:
@@ -159,12 +159,12 @@ class LocalTurns:
 
     async def _rejoin(self) -> None:
         """With no server, an agent goes offline in a long turn, and could then not be woken."""
-        settings = self._client.settings
+        settings = self._requester.settings
         if settings.uses_shell and settings.is_woken:
             from morse_core.service.direct.session import MemberSession
 
             profile = settings.profile_of(self._name)
-            session = MemberSession(self._client, "command", self._name, profile)
+            session = MemberSession(self._requester, "command", self._name, profile)
             try:
                 await session.open()
             finally:

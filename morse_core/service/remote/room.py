@@ -17,7 +17,7 @@ from morse_core.errors import MorseError, StoreError
 from morse_core.service import credentials, procedures
 from morse_core.service.credentials import Login
 from morse_core.service.remote.link import Frame, Link
-from morse_core.service.remote.members import RemoteParticipant
+from morse_core.service.remote.member import RemoteMember
 from morse_core.service.remote.proxy import Proxy
 from morse_core.system import clock
 from morse_core.types.agents import Profile
@@ -25,7 +25,7 @@ from morse_core.types.sessions import MemberSpec, Process
 from morse_core.types.upkeep import Deleted, Plan
 
 if TYPE_CHECKING:
-    from morse_core.service.interfaces import Maintenance, Participant, Queries, Tokens, Turns
+    from morse_core.service.interfaces import Maintenance, MemberOperations, Queries, Tokens, Turns
 
 _RETRY_SECONDS = 1.0
 _CLOSE_SECONDS = 1.0
@@ -45,8 +45,8 @@ class RemoteRoom:
         self.maintenance = cast("Maintenance", _Maintenance(self._link, self))
         self._room = Proxy(self._link, "room")
         self._numbers = itertools.count(1)
-        self._members: list[RemoteParticipant] = []
-        self._acting: dict[tuple[str, bool], RemoteParticipant] = {}
+        self._members: list[RemoteMember] = []
+        self._acting: dict[tuple[str, bool], RemoteMember] = {}
         self._rejoining: asyncio.Task[None] | None = None
 
     @property
@@ -59,29 +59,29 @@ class RemoteRoom:
 
     async def join(
         self, name: str, profile: Profile, *, follow_roster: bool = False
-    ) -> "Participant":
+    ) -> "MemberOperations":
         name = self.settings.checked_agent(name)
-        joined = self._participant(MemberSpec(0, "holder", name, profile, follow_roster))
+        joined = self._member(MemberSpec(0, "holder", name, profile, follow_roster))
         try:
             await joined.open()
         except BaseException:
             joined.is_closed = True
             self._link.tell({"forget": joined.spec.number})
             raise
-        return cast("Participant", joined)
+        return cast("MemberOperations", joined)
 
-    def act_as(self, name: str | None, *, typed: bool = False) -> "Participant":
+    def act_as(self, name: str | None, *, typed: bool = False) -> "MemberOperations":
         resolved = self.settings.resolved(name)
         found = self._acting.get((names.key(resolved), typed))
         if found is None or found.is_closed:
             given = None if self.settings.is_operator(resolved) else resolved
             spec = MemberSpec(0, "command", given, self.settings.profile_of(resolved), typed=typed)
-            found = self._acting[names.key(resolved), typed] = self._participant(spec)
-        return cast("Participant", found)
+            found = self._acting[names.key(resolved), typed] = self._member(spec)
+        return cast("MemberOperations", found)
 
-    def watch(self) -> "Participant":
+    def watch(self) -> "MemberOperations":
         spec = MemberSpec(0, "dashboard", None, Profile(), typed=True)
-        return cast("Participant", self._participant(spec))
+        return cast("MemberOperations", self._member(spec))
 
     def marker(self, room: str, name: str) -> Path:
         """Only the server knows whether a hook has work, so this is a path that always exists."""
@@ -193,10 +193,8 @@ class RemoteRoom:
             while member.holds_a_session and not await _has_answered(member):
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    def _participant(self, spec: MemberSpec) -> RemoteParticipant:
-        made = RemoteParticipant(
-            self._link, self.settings, spec._replace(number=next(self._numbers))
-        )
+    def _member(self, spec: MemberSpec) -> RemoteMember:
+        made = RemoteMember(self._link, self.settings, spec._replace(number=next(self._numbers)))
         self._members = [*(member for member in self._members if not member.is_closed), made]
         return made
 
@@ -210,7 +208,7 @@ class _Maintenance(Proxy):
         return self._room.stream("maintenance.carry_out", plan)
 
 
-async def _has_answered(member: RemoteParticipant) -> bool:
+async def _has_answered(member: RemoteMember) -> bool:
     """A refusal is an answer too, and the member's next call is told of it."""
     try:
         await member.open()

@@ -37,7 +37,7 @@ def wake(
     """Checks once whether to wake an idle harness. `None` means a newer waker has taken over."""
     from morse_core.store.attention import parks  # which a turn's hooks would pay for
 
-    own_park, other_parks = parks.standing(tx, agent, handover)
+    own_park, other_parks = parks.own_and_others(tx, agent, handover)
     if own_park is None:
         parks.abandon(tx, agent, "waker")
         parks.begin(tx, agent, parks.Park(handover))

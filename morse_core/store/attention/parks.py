@@ -34,7 +34,7 @@ class Held(NamedTuple):
 
 def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | Wake | Held:
     """A park on a thread ends in an `Answer`, and any other in a `Wake`."""
-    own_park, other_parks = standing(tx, agent, park.handover)
+    own_park, other_parks = own_and_others(tx, agent, park.handover)
     if park.thread is not None:
         messages.check_thread(tx, agent["room_id"], park.thread)
     if own_park and own_park["abandoned"]:
@@ -107,7 +107,9 @@ def begin(tx: Transaction, agent: Row, park: Park) -> None:
     )
 
 
-def standing(tx: Transaction, agent: Row, handover: HandoverKey) -> tuple[Row | None, list[Row]]:
+def own_and_others(
+    tx: Transaction, agent: Row, handover: HandoverKey
+) -> tuple[Row | None, list[Row]]:
     """This call's own park, and the agent's other parks that could take mail."""
     own_park, other_parks = None, []
     for park in tx.rows(

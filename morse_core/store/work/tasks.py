@@ -23,7 +23,9 @@ def add(tx: Transaction, me: Row, new: NewTask, *, operator: str, person: bool) 
         )
     blockers = [board.get(tx, room_id, number) for number in new.after]
     if ended := next((task for task in blockers if task.state == "cancelled"), None):
-        raise InputError(f"Task {ended.id} is {rules.standing(ended)}, so none can follow it.")
+        raise InputError(
+            f"Task {ended.id} is {rules.describe_state(ended)}, so none can follow it."
+        )
     to = _addressees(tx, me, new.to, operator)
     task_id = messages.insert(
         tx,

@@ -12,7 +12,7 @@ from morse_core.service.interfaces import Operator, Room
 from morse_core.types.overview import Overview
 from morse_tui import notifying
 from morse_tui.cli import complain
-from morse_tui.cli.common import As, Json, Toon, participant, run
+from morse_tui.cli.common import As, Json, Toon, operations_for, run
 from morse_tui.cli.hangup import ending_with_the_terminal
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Output, is_terminal, show, write
@@ -29,7 +29,7 @@ def alerts(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     gc.enable()
     _to_terminal(notifying.SAVE_TITLE)
     try:
-        run(lambda room: _keep_watch(room, participant(room, as_).operator, output))
+        run(lambda room: _keep_watch(room, operations_for(room, as_).operator, output))
     finally:
         with suppress(MorseError):  # the terminal has gone
             _to_terminal(notifying.RESTORE_TITLE)

@@ -141,7 +141,7 @@ def prompt(
     park: Park = False,
     no_plugins: NoPlugins = False,
     entry: Annotated[
-        server_entry.Client | None,
+        server_entry.Target | None,
         typer.Option(case_sensitive=False, help="Print this MCP client's server entry instead."),
     ] = None,
 ) -> None:

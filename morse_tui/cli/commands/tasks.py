@@ -9,7 +9,7 @@ import typer
 from morse_core import Member, MorseError, Task, limits
 from morse_core.api import shapes
 from morse_core.errors import InputError
-from morse_core.rules.tasks import standing
+from morse_core.rules.tasks import describe_state
 from morse_core.service.interfaces import Room
 from morse_core.text import one_line
 from morse_tui.cli import complain
@@ -70,7 +70,7 @@ def add(
         added = await me.add_task(
             " ".join(title), body=details, to=to, after=blockers, paths=_split(paths)
         )
-        state = standing(added).removesuffix(", with no owner")
+        state = describe_state(added).removesuffix(", with no owner")
         return {"task": shapes.task(added)}, [[f"Added task {added.id}. It is {state}."]]
 
     _change(*_options(context, as_, json, toon), work)

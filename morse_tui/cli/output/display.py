@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from morse_core import Agent, Message, Receipt, Sent, Task
 from morse_core.api import shapes
-from morse_core.rules.tasks import standing
+from morse_core.rules.tasks import describe_state
 from morse_core.system.clock import age_of
 from morse_core.text import count_of, one_line
 from morse_tui import formatting
@@ -96,7 +96,7 @@ def message(one: Message, receipts: Sequence[Receipt] = (), *, for_agent: bool) 
 
 
 def task_state(task: Task) -> Block:
-    return [(f"Task {task.id} is {standing(task)}.", _STYLES.get(task.state, "dim"))]
+    return [(f"Task {task.id} is {describe_state(task)}.", _STYLES.get(task.state, "dim"))]
 
 
 def tasks(found: Sequence[Task]) -> Table:

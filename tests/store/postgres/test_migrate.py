@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from morse_core import StoreError
-from morse_core.service.direct import migration
+from morse_core.service.direct import copying
 from tests.released.test_released import STORES
 from tests.support import Room, bodies
 
@@ -69,6 +69,6 @@ def test_a_store_that_is_written_to_meanwhile_is_not_copied(local, room):
 
     local.run("send", "operator", "hello")
     with pytest.raises(StoreError, match="written to meanwhile"):
-        migration.migrate(local.store, room.database, write)
+        copying.migrate(local.store, room.database, write)
     assert room.sql("SELECT count(*) FROM messages") == [(0,)]
     assert local.json("migrate", "--to", room.database)["messages"] == 1

@@ -140,7 +140,7 @@ async def test_a_server_whose_link_only_looks_alive_takes_no_mail(servers, box, 
     async with Proxy(first.port) as proxy, first.mailbox(token, url=proxy.url) as far:
         web = await far.join("web")
         waiting = await parked(box, "web", web.wait(timeout=PATIENCE))
-        (stale,) = first.server._hub.host._connections["shop"].sessions
+        (stale,) = first.server._state.store._connections["shop"].sessions
         (link,), proxy.port = proxy.links, second.port
         link.stall(PATIENCE)
         link.to_client.transport.abort()

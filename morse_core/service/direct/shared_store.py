@@ -6,9 +6,9 @@ from pathlib import Path
 from morse_core import names
 from morse_core.config.location import Location
 from morse_core.config.settings import SHARED_WITH_A_SERVER, DatabaseUrl, Settings
-from morse_core.service.direct.client import Client, Remote
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS, Connection
-from morse_core.service.direct.room import LocalRoom
+from morse_core.service.direct.requester import RemoteClient, Requester
+from morse_core.service.direct.room import DirectRoom
 from morse_core.store.access import tokens
 from morse_core.store.attention import parks
 from morse_core.store.engines import interface
@@ -18,25 +18,27 @@ from morse_core.system.clock import Clock
 from morse_core.types.tokens import Token
 
 
-class Host:
+class SharedStore:
     def __init__(
         self, store: Path | DatabaseUrl, clock: Clock, on_upgrade: interface.Progress | None
     ) -> None:
         self._database = interface.for_store(store, clock, on_upgrade)
         self._connections: dict[str, Connection] = {}
 
-    def room_for(self, remote: Remote, wanted: str, environ: Mapping[str, str]) -> LocalRoom:
+    def room_for(self, remote: RemoteClient, wanted: str, environ: Mapping[str, str]) -> DirectRoom:
         """The token fixes the room unless it is for all, and the name unless it is a person's."""
         token = remote.token
         given = {name: environ[name] for name in SHARED_WITH_A_SERVER if name in environ}
         given["MORSE_OPERATOR"] = token.issued_by or ""
         given["MORSE_OPERATOR" if token.is_person else "MORSE_AGENT"] = token.name
         given |= {"MORSE_FORMAT": environ.get("MORSE_FORMAT", "")}
-        return LocalRoom(Client(self._connection(token.room or wanted), Settings(given), remote))
+        return DirectRoom(
+            Requester(self._connection(token.room or wanted), Settings(given), remote)
+        )
 
-    def own_room(self, name: str) -> LocalRoom:
+    def own_room(self, name: str) -> DirectRoom:
         """For the server's own looking."""
-        return LocalRoom(Client(self._connection(name), Settings({})))
+        return DirectRoom(Requester(self._connection(name), Settings({})))
 
     async def token(self, digest: str) -> Token | None:
         return await self._database.run(lambda tx: tokens.find(tx, digest))
@@ -49,7 +51,7 @@ class Host:
             lambda tx: tokens.mark_used(tx, ids), patience=BRIEF_PATIENCE_SECONDS
         )
 
-    async def abandon_other_parks(self, remote: Remote, prefix: str) -> None:
+    async def abandon_other_parks(self, remote: RemoteClient, prefix: str) -> None:
         """Ends its agent's parks for the other clients whose ids begin with `prefix`."""
 
         def is_other(session: Row) -> bool:

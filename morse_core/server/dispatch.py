@@ -7,9 +7,9 @@ from typing import Any
 from morse_core import limits, names
 from morse_core.errors import InputError, RefusedError
 from morse_core.server import admission, arguments, permissions
-from morse_core.service.direct.client import current_request
-from morse_core.service.direct.members import LocalParticipant
-from morse_core.service.direct.room import LocalRoom
+from morse_core.service.direct.member import DirectMember
+from morse_core.service.direct.requester import current_request
+from morse_core.service.direct.room import DirectRoom
 from morse_core.text import one_line
 from morse_core.types.sessions import MemberSpec
 from morse_core.types.tokens import Token
@@ -20,12 +20,12 @@ Name = tuple[str, str]
 _STREAMS = ("room.changes", "maintenance.carry_out")
 
 
-class Operations:
+class Dispatcher:
     def __init__(
-        self, room: LocalRoom, token: Token, before_holding: Callable[[Name], Awaitable[None]]
+        self, room: DirectRoom, token: Token, before_holding: Callable[[Name], Awaitable[None]]
     ) -> None:
         self._room, self._token, self._before_holding = room, token, before_holding
-        self._members: dict[int, LocalParticipant] = {}
+        self._members: dict[int, DirectMember] = {}
         self._streams: dict[int, AsyncGeneratorType[object, None]] = {}
         self._wakers: dict[str, Any] = {}
 
@@ -75,11 +75,11 @@ class Operations:
             await self.forget(number)
 
     async def end(self, how: str) -> None:
-        await self._room.connection.end(self._room.client.sessions, how=how)
+        await self._room.connection.end(self._room.requester.sessions, how=how)
 
     @property
     def has_sessions(self) -> bool:
-        return any(session.is_recorded for session in self._room.client.sessions)
+        return any(session.is_recorded for session in self._room.requester.sessions)
 
     def detach(self) -> None:
         """The client may be back on another link, whose sessions these must not take over again."""
@@ -90,7 +90,7 @@ class Operations:
         holders = (member for member in self._members.values() if member.session.is_recorded)
         return name in map(self._name_of, holders)
 
-    def _name_of(self, member: LocalParticipant) -> Name:
+    def _name_of(self, member: DirectMember) -> Name:
         return names.key(self._room.given_name), names.key(member.standing.name)
 
     def _interface(self, interface: str, target: object) -> object:
@@ -105,7 +105,7 @@ class Operations:
             self._wakers[name] = self._room.turns(name)
         return self._wakers[name]
 
-    def _member(self, spec: MemberSpec) -> LocalParticipant:
+    def _member(self, spec: MemberSpec) -> DirectMember:
         if spec.number not in self._members:
             self._members = {n: m for n, m in self._members.items() if not m.is_closed}
             self._check_count()
@@ -113,7 +113,7 @@ class Operations:
                 raise RefusedError("The dashboard needs a person's token. Log in with yours.")
             name = spec.name if self._token.is_person else self._token.name
             spec = spec._replace(name=name, profile=arguments.checked_profile(spec.profile))
-            self._members[spec.number] = self._room.participant(spec)
+            self._members[spec.number] = self._room.member(spec)
         return self._members[spec.number]
 
     async def _next(self, number: int, operation: str, args: list[Any]) -> list[object]:

@@ -1,4 +1,4 @@
-"""`interfaces.Participant` on a server: what must be remembered here to carry on elsewhere."""
+"""`interfaces.MemberOperations` on a server: what must be remembered here to carry on elsewhere."""
 
 import asyncio
 from collections import deque
@@ -18,7 +18,7 @@ from morse_core.types.sessions import MemberSpec, Standing
 _KEPT_REMEMBERED = 8
 
 
-class RemoteParticipant:
+class RemoteMember:
     def __init__(self, link: Link, settings: Settings, spec: MemberSpec) -> None:
         self._link, self._settings, self.spec = link, settings, spec
         self._own, self.operator, self.tasks = (

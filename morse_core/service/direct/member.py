@@ -1,4 +1,4 @@
-"""`interfaces.Participant`, on a local store."""
+"""`interfaces.MemberOperations`, on a local store."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, cast
 from morse_core import limits, names
 from morse_core.errors import InputError, StoreError
 from morse_core.service.direct import drafts, parking
-from morse_core.service.direct.client import once
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
-from morse_core.service.direct.operator import LocalOperator
+from morse_core.service.direct.operator import DirectOperator
+from morse_core.service.direct.requester import once
 from morse_core.service.direct.session import MemberSession
 from morse_core.store.attention import mutes
 from morse_core.store.mail import addressing, handovers, log, messages
@@ -28,16 +28,16 @@ if TYPE_CHECKING:
 _RECENT_SENDS = 10
 
 
-class LocalParticipant:
+class DirectMember:
     def __init__(self, session: MemberSession) -> None:
         self.session, self._connection = session, session.connection
-        self.operator = LocalOperator(session)
+        self.operator = DirectOperator(session)
 
     @cached_property
     def tasks(self) -> "Tasks":
-        from morse_core.service.direct.tasks import LocalTasks  # most commands never need it
+        from morse_core.service.direct.tasks import DirectTasks  # most commands never need it
 
-        return LocalTasks(self.session)
+        return DirectTasks(self.session)
 
     @property
     def standing(self) -> Standing:

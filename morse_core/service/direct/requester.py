@@ -18,7 +18,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Remote(NamedTuple):
+class RemoteClient(NamedTuple):
     token: Token
     id: str
     """Stays the same when the client reconnects, to this server or another."""
@@ -30,9 +30,9 @@ class Remote(NamedTuple):
     """It has no connection that could hold a name, and gives way to a process that does."""
 
 
-class Client:
+class Requester:
     def __init__(
-        self, connection: Connection, settings: Settings, remote: Remote | None = None
+        self, connection: Connection, settings: Settings, remote: RemoteClient | None = None
     ) -> None:
         self.connection, self.settings, self.remote = connection, settings, remote
         self.sessions: set[Session] = set()
