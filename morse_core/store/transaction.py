@@ -35,9 +35,9 @@ class Liveness(Protocol):
     def boot(self) -> str | None:
         """Changes when commits that were not synced may have been lost. `None` if all are."""
 
-    def is_alive(self, token: str, pid: int, started: float) -> bool: ...
+    def is_alive(self, session_id: str, pid: int, started: float) -> bool: ...
 
-    def has_left(self, token: str) -> bool:
+    def has_left(self, session_id: str) -> bool:
         """Whether it ended cleanly, but could not write that down."""
 
 
@@ -71,9 +71,9 @@ class Transaction(ABC):
     ) -> None:
         self.now, self.liveness, self._before_writing = now, liveness, before_writing
         self.rings: list[str] = []
-        """The tokens of the sessions to wake."""
+        """The ids of the sessions to wake."""
         self.ended: list[str] = []
-        """The tokens of the sessions that were ended, whose files may be removed."""
+        """The ids of the sessions that were ended, whose files may be removed."""
         self.markers: dict[tuple[str, str], bool] = {}
         """By room and name: whether that agent's tool hooks have something to do."""
         self.filed = 0
@@ -140,7 +140,7 @@ class Transaction(ABC):
             after, size = rows[-1][0], min(size * 4, _LARGEST_BATCH)
 
     def is_alive(self, session: Row) -> bool:
-        return self.liveness.is_alive(session["token"], session["pid"], session["started"])
+        return self.liveness.is_alive(session["session_id"], session["pid"], session["started"])
 
     def _run(self, sql: str, parameters: Mapping[str, object]) -> Cursor:
         if self._before_writing and not sql.startswith(_READS):

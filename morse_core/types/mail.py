@@ -146,7 +146,7 @@ class Draft(NamedTuple):
 class HandoverKey(NamedTuple):
     """One call that can receive mail."""
 
-    token: str
+    session_id: str
     number: int
     size: int | None
 

@@ -32,6 +32,8 @@ class Standing(NamedTuple):
     """While it is stopped: the note, or `True`."""
     joined_as_new: str | None = None
     """If a call of this connection put a new name on the roster: a sentence that says so."""
+    resembles: str | None = None
+    """With `joined_as_new`: a name on the roster that is so close that this may be a typo."""
 
 
 class Process(NamedTuple):

@@ -79,7 +79,7 @@ def speaker(room: "Room", name: str | None, output: Output, *, joining: bool = F
         """A name that was stated on purpose is only worth a word if it is close to another."""
         said = voice.standing.joined_as_new
         is_on_purpose = joining or room.settings.agent
-        return None if said and is_on_purpose and "Did you mean" not in said else said
+        return None if is_on_purpose and not voice.standing.resembles else said
 
     output.agent = None if room.settings.is_operator(me.name) else me
     output.joined_as_new = joined_as_new

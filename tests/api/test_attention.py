@@ -91,7 +91,7 @@ async def test_steady_noise_does_not_strand_held_mail(api, web, seams, box, cloc
     await web.inbox()
     await web.mute(sender="operator", minutes=60)
     await api.send("web", "held")
-    hand = HandoverKey(session_of(web).key.token, 99, None)
+    hand = HandoverKey(session_of(web).key.session_id, 99, None)
 
     def look(park):
         return session_of(web).transact(lambda tx, me: parks.look(tx, me, park, expired=False))

@@ -19,6 +19,7 @@ import typer
 
 from morse_core import __version__
 from morse_tui.cli import app, command_line, quick
+from morse_tui.cli.commands import mail
 from tests.released.surface import commands
 from tests.support import PATIENCE, bodies, eventually
 

@@ -207,7 +207,7 @@ def test_a_read_survives_a_kill_only_once_it_is_final(room, then):
     if then == "a later request":
         web("roster")
     elif then == "five seconds":
-        eventually(lambda: room.sql("SELECT token FROM deliveries") == [(None,)])
+        eventually(lambda: room.sql("SELECT session_id FROM deliveries") == [(None,)])
     elif then == "a clean exit":
         assert web.hang_up() == 0
     web.kill()

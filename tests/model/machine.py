@@ -148,7 +148,7 @@ class RoomMachine(RuleBasedStateMachine):
         member = self.acting(name)
         handover = self.in_flight[name] = member.handover()
         handover.start()
-        hand = HandoverKey(session_of(member).key.token, handover.number, None)
+        hand = HandoverKey(session_of(member).key.session_id, handover.number, None)
         self.parked[name], self.model.awaiting[name] = parks.Park(hand, thread), thread
         self.look(name)
 

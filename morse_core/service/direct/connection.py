@@ -26,7 +26,7 @@ class OpenSession(Protocol):
         """The store has been replaced."""
 
     def shut(self) -> dict[str, list[int]]:
-        """Refuses further calls. Returns its token, if it has one, with its kept handovers."""
+        """Refuses further calls. Returns its session id, if it has one, with its kept handovers."""
 
 
 class Connection:
@@ -99,8 +99,8 @@ class Connection:
         unended = dict(self._unended)
 
         def end_all(tx: Transaction) -> None:
-            for token, kept in unended.items():
-                sessions.end(tx, token, kept=kept, how=how)
+            for session_id, kept in unended.items():
+                sessions.end(tx, session_id, kept=kept, how=how)
 
         try:
             with suppress(MorseError):
@@ -109,8 +109,8 @@ class Connection:
                 self._unended = {t: kept for t, kept in self._unended.items() if t not in unended}
         finally:
             # The doorbell or the process would go on vouching for them. The poll tries again.
-            for token in () if self.is_exiting else unended.keys() & self._unended.keys():
-                self.database.mark_left(token)
+            for session_id in () if self.is_exiting else unended.keys() & self._unended.keys():
+                self.database.mark_left(session_id)
 
     async def close(self, patience: float | None = None, *, how: str = "left") -> None:
         for task in filter(None, (self._polling, self._closing)):

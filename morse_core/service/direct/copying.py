@@ -5,7 +5,7 @@ from pathlib import Path
 
 from morse_core.config.settings import DatabaseUrl
 from morse_core.errors import InputError
-from morse_core.store.engines import interface
+from morse_core.store.engines import choice
 
 
 def migrate(
@@ -16,7 +16,7 @@ def migrate(
         raise InputError("MORSE_DB must name the SQLite store to copy. Unset it for the usual one.")
     if not source.is_file():
         raise InputError(f"There is no store at {source} to copy.")
-    interface.check_postgres_is_installed()
+    choice.check_postgres_is_installed()
     from morse_core.store.engines.postgres import copying
 
     return copying.copy(source, target, on_progress)

@@ -203,4 +203,4 @@ class DirectMember:
         return bool(found and found["joined"])
 
     def _handover(self, number: int, size: int | None) -> HandoverKey:
-        return HandoverKey(self.session.key.token, number, size)
+        return HandoverKey(self.session.key.session_id, number, size)

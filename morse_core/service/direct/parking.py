@@ -34,7 +34,7 @@ async def park(
     def look(tx: Transaction, me: Row, expired: bool) -> Answer | Wake | parks.Held:
         nonlocal crossed
         if may_have_taken:
-            handovers.give_back(tx, me["id"], handover.token, handover.number)
+            handovers.give_back(tx, me["id"], handover.session_id, handover.number)
         # Asking and parking are one commit, which leaves the lock free for the answerer.
         if question and state.thread is None:
             sent = question(tx, me)

@@ -15,7 +15,8 @@ from morse_core.errors import NameTakenError, StoreError
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS, Connection
 from morse_core.service.direct.requester import Requester
 from morse_core.store import rooms
-from morse_core.store.engines import interface
+from morse_core.store.engines import choice
+from morse_core.store.engines.interface import Progress
 from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
 from morse_core.system.clock import Clock
@@ -48,9 +49,9 @@ class DirectRoom:
         location: Location,
         store: Path | DatabaseUrl,
         clock: Clock,
-        on_upgrade: interface.Progress | None,
+        on_upgrade: Progress | None,
     ) -> Self:
-        database = interface.for_store(store, clock, on_upgrade)
+        database = choice.for_store(store, clock, on_upgrade)
         return cls(Requester(Connection(location, database), settings))
 
     @cached_property
@@ -164,7 +165,7 @@ class DirectRoom:
         session = Session(self.requester, "follower", "The watcher")
         key, database, generation = session.key, self.connection.database, 0
         try:
-            with self.connection.bell.listening(key.token) as rung:
+            with self.connection.bell.listening(key.session_id) as rung:
                 while not session.is_closed:
                     rung.clear()
                     if not generation or generation != database.generation:

@@ -49,8 +49,8 @@ class Session:
         if self._key is None:
             self._check_is_open()
             self._bell = self.connection.bell
-            token = self._bell.new_token()
-            self._key = SessionKey(self.kind, token, self._bell.started, self._remote)
+            session_id = self._bell.new_session_id()
+            self._key = SessionKey(self.kind, session_id, self._bell.started, self._remote)
         return self._key
 
     @property
@@ -86,9 +86,9 @@ class Session:
         `check` is told whether the time is up. Until then, it carries on through an outage.
         """
         loop = asyncio.get_running_loop()
-        deadline, token = loop.time() + seconds, self.key.token
+        deadline, session_id = loop.time() + seconds, self.key.session_id
         assert self._bell
-        with self._bell.listening(token) as rung:
+        with self._bell.listening(session_id) as rung:
             while True:
                 rung.clear()
                 try:
@@ -109,7 +109,7 @@ class Session:
         """Ends its parks as if their time were up."""
         self._is_expiring = True
         if self._key and self._bell:
-            self._bell.wake([self._key.token])
+            self._bell.wake([self._key.session_id])
 
     async def close(self, patience: float | None = None) -> None:
         await self.connection.end([self], patience)
@@ -122,8 +122,8 @@ class Session:
         self.requester.sessions.discard(self)
         if was_closed or not (self._key and self._bell):
             return {}
-        self._bell.wake([self._key.token])  # so that a waiting call learns of it
-        return {self._key.token: []}
+        self._bell.wake([self._key.session_id])  # so that a waiting call learns of it
+        return {self._key.session_id: []}
 
     def _check_is_open(self) -> None:
         if self.is_closed:
@@ -198,8 +198,10 @@ class MemberSession(Session):
             raise names.with_remedy(error, is_fixed=is_fixed) from None
         for number in caller.outcomes:
             self._outcomes.pop(number, None)
-        welcome = report.standing.joined_as_new or self.standing.joined_as_new
-        self.standing = report.standing._replace(joined_as_new=welcome)
+        welcomed = report.standing if report.standing.joined_as_new else self.standing
+        self.standing = report.standing._replace(
+            joined_as_new=welcomed.joined_as_new, resembles=welcomed.resembles
+        )
         self._generation = self.connection.database.generation
         self.loop_with = report.loop_with or self.loop_with
         if self._known_revision is not None:

@@ -116,7 +116,7 @@ class DirectTurns:
                 # The store was replaced, and an idle harness will not say again that it is idle.
                 notices.set_idle(tx, agents.get(tx, me["id"]), idle=True)
             me = agents.get(tx, me["id"])
-            found = wake(tx, me, HandoverKey(key.token, 0, None), quote=quote)
+            found = wake(tx, me, HandoverKey(key.session_id, 0, None), quote=quote)
             return found, bool(me["idle"])
 
         async def check(_expired: bool) -> Notice | NotYet | None:

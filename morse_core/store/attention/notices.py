@@ -75,7 +75,7 @@ def retract(tx: Transaction, agent: Row, told: Notice) -> None:
 
 def offer_again(tx: Transaction, agent: Row, since: float) -> None:
     """Redelivers mail read from `since` on: it went to a call that the harness silently dropped."""
-    sql = """UPDATE deliveries SET token = 'dropped', handover = 0
+    sql = """UPDATE deliveries SET session_id = 'dropped', handover = 0
              WHERE agent_id = :agent AND read_at >= :since AND replied_at IS NULL"""
     tx.execute(sql, agent=agent["id"], since=since)
     handovers.give_back(tx, agent["id"], "dropped")

@@ -38,11 +38,11 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
     if park.thread is not None:
         messages.check_thread(tx, agent["room_id"], park.thread)
     if own_park and own_park["abandoned"]:
-        handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
+        handovers.end_park(tx, agent["id"], park.handover.session_id, park.handover.number)
         return _ending(tx, agent, park)
     if agent["stop"]:
         if (tells := steering.ends_park(tx, agent)) or expired:
-            handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
+            handovers.end_park(tx, agent["id"], park.handover.session_id, park.handover.number)
             return _ending(tx, agent, park, interrupted=tells)
         if own_park is None:
             begin(tx, agent, park)
@@ -85,7 +85,7 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
         tx, agent["id"], park.handover, first=awaited, ahead=[m.id for m in causes], leave=others
     )
     if own_park:
-        handovers.end_park(tx, agent["id"], park.handover.token, park.handover.number)
+        handovers.end_park(tx, agent["id"], park.handover.session_id, park.handover.number)
     return _ending(tx, agent, park, taken, awaited, interrupted=decision.tell, converged=converged)
 
 
@@ -96,11 +96,11 @@ def timed_out(tx: Transaction, agent: Row, park: Park) -> Answer | Wake | None:
 
 def begin(tx: Transaction, agent: Row, park: Park) -> None:
     tx.execute(
-        """INSERT INTO parks (agent_id, token, handover, thread, until_converged, rank)
-           VALUES (:agent, :token, :handover, :thread, :until_converged,
+        """INSERT INTO parks (agent_id, session_id, handover, thread, until_converged, rank)
+           VALUES (:agent, :session_id, :handover, :thread, :until_converged,
                    (SELECT coalesce(max(rank), 0) + 1 FROM parks WHERE agent_id = :agent))""",
         agent=agent["id"],
-        token=park.handover.token,
+        session_id=park.handover.session_id,
         handover=park.handover.number,
         thread=park.thread,
         until_converged=park.until_converged,
@@ -113,10 +113,11 @@ def own_and_others(
     """This call's own park, and the agent's other parks that could take mail."""
     own_park, other_parks = None, []
     for park in tx.rows(
-        "SELECT p.*, s.kind FROM parks p JOIN sessions s USING (token) WHERE p.agent_id = :agent",
+        """SELECT p.*, s.kind FROM parks p JOIN sessions s USING (session_id)
+           WHERE p.agent_id = :agent""",
         agent=agent["id"],
     ):
-        if (park["token"], park["handover"]) == (handover.token, handover.number):
+        if (park["session_id"], park["handover"]) == (handover.session_id, handover.number):
             own_park = park
         elif park["kind"] != "waker" and not park["abandoned"]:
             other_parks.append(park)
@@ -128,18 +129,19 @@ def abandon(
 ) -> None:
     """Ends the parks of one kind of session with no mail: nobody is listening to them."""
     found = tx.rows(
-        """SELECT token, client FROM parks p JOIN sessions s USING (token)
+        """SELECT session_id, client FROM parks p JOIN sessions s USING (session_id)
            WHERE p.agent_id = :agent AND s.kind = :kind AND NOT p.abandoned""",
         agent=agent["id"],
         kind=kind,
     )
-    for token, _ in filter(only, found):
+    for session_id, _ in filter(only, found):
         tx.execute(
-            "UPDATE parks SET abandoned = TRUE WHERE agent_id = :agent AND token = :token",
+            """UPDATE parks SET abandoned = TRUE
+               WHERE agent_id = :agent AND session_id = :session_id""",
             agent=agent["id"],
-            token=token,
+            session_id=session_id,
         )
-        tx.rings.append(token)
+        tx.rings.append(session_id)
 
 
 def _mail_for_park(

@@ -1,1 +1,1 @@
-"""Holds what differs between databases. `interface` states it, and `for_store` picks an engine."""
+"""Holds what differs between databases: `interface` states it, and `choice` picks an engine."""

@@ -1,6 +1,6 @@
 """The listening end of a doorbell, which all the sessions of one connection share.
 
-A session's token is the bell's name, a dot and a number. A ring is only a hint: the store decides
+A session's id is the bell's name, a dot and a number. A ring is only a hint: the store decides
 what there is to do, and a slow poll covers a ring that was lost.
 """
 
@@ -43,29 +43,29 @@ class Bell(ABC):
 
     @property
     def waiting(self) -> set[str]:
-        """The tokens that somebody is listening for."""
+        """The session ids that somebody is listening for."""
         return set(self._waiters)
 
-    def new_token(self) -> str:
+    def new_session_id(self) -> str:
         return f"{self.name}.{next(self._numbers)}"
 
     @contextmanager
-    def listening(self, token: str) -> Iterator[asyncio.Event]:
-        """An event that is set at each ring for `token`."""
-        rung, waiters = asyncio.Event(), self._waiters.setdefault(token, set())
+    def listening(self, session_id: str) -> Iterator[asyncio.Event]:
+        """An event that is set at each ring for `session_id`."""
+        rung, waiters = asyncio.Event(), self._waiters.setdefault(session_id, set())
         waiters.add(rung)
         try:
             yield rung
         finally:
             waiters.discard(rung)
             if not waiters:
-                del self._waiters[token]
+                del self._waiters[session_id]
 
-    def wake(self, tokens: Iterable[str]) -> None:
-        for token in tokens:
-            for rung in self._waiters.get(token, ()):
+    def wake(self, session_ids: Iterable[str]) -> None:
+        for session_id in session_ids:
+            for rung in self._waiters.get(session_id, ()):
                 rung.set()
 
 
-def bell_of(token: str) -> str:
-    return token.partition(".")[0]
+def bell_of(session_id: str) -> str:
+    return session_id.partition(".")[0]

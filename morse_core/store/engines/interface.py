@@ -4,11 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from morse_core.config.settings import DatabaseUrl
-from morse_core.errors import InputError
 from morse_core.store.engines.bell import Bell
 from morse_core.store.transaction import Transaction
-from morse_core.system.clock import Clock
 
 LOCK_PATIENCE_SECONDS = 10.0
 PAUSE_SECONDS = 0.012
@@ -65,7 +62,7 @@ class Engine(Protocol):
 
     def new_bell(self, *, of_server: bool) -> Bell: ...
 
-    def mark_left(self, token: str) -> None:
+    def mark_left(self, session_id: str) -> None:
         """For a session that could not be ended in the store, though its process lives on."""
 
     def marker(self, room: str, name: str) -> Path:
@@ -93,24 +90,3 @@ class Engine(Protocol):
         """The process is ending: wait no longer than this for anything."""
 
     async def close(self) -> None: ...
-
-
-def for_store(store: Path | DatabaseUrl, clock: Clock, on_upgrade: Progress | None) -> Engine:
-    if isinstance(store, Path):
-        from morse_core.store.engines.sqlite.database import Database
-
-        return Database(store, clock, on_upgrade)
-    check_postgres_is_installed()
-    from morse_core.store.engines.postgres.database import PostgresDatabase
-
-    return PostgresDatabase(store, clock)
-
-
-def check_postgres_is_installed() -> None:
-    try:
-        import psycopg  # noqa: F401
-    except ImportError:
-        raise InputError(
-            "PostgreSQL needs morse's `postgres` extra. Install morse again as "
-            "morse-room[postgres]; from a clone, that is: pip install '.[postgres]'"
-        ) from None

@@ -3,7 +3,7 @@
 import json
 from fnmatch import fnmatchcase
 
-from morse_core import names
+from morse_core import lazy, names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.store import rooms
 from morse_core.store.attention import counters
@@ -100,22 +100,25 @@ def _availability(tx: Transaction, agent: Row) -> tuple[bool, int, int]:
     return bool(agent["stop"]), presence, counters.unread(tx, agent["id"])
 
 
-def welcome(tx: Transaction, agent: Row) -> str:
-    """For a name that has just joined for the first time, and may be a typo."""
+def welcome(tx: Transaction, agent: Row) -> tuple[str, str | None]:
+    """Returns a sentence saying that a name is new, and the name that it may be a typo of."""
     others = [peer["name"] for peer in _peers(tx, agent)]
-    room, guess = rooms.name(tx, agent["room_id"]), _guess(agent["name"], others)
-    return f"'{agent['name']}' is a new name in {room}, and has joined it. {guess}".strip()
+    room, close = rooms.name(tx, agent["room_id"]), _closest(agent["name"], others)
+    said = f"'{agent['name']}' is a new name in {room}, and has joined it. {_suggestion(close)}"
+    return said.strip(), close
 
 
 def _choices(wanted: str, known: list[str], label: str) -> str:
     more = f" and {len(known) - _NAMES_LISTED} more" if len(known) > _NAMES_LISTED else ""
     listed = ", ".join(map(one_line, known[:_NAMES_LISTED]))
-    return f"{_guess(wanted, known)}{label}: {listed}{more}."
+    return f"{_suggestion(_closest(wanted, known))}{label}: {listed}{more}."
 
 
-def _guess(wanted: str, known: list[str]) -> str:
-    import difflib  # only a mistake needs it
-
+def _closest(wanted: str, known: list[str]) -> str | None:
     by_key = {names.key(name): one_line(name) for name in known}
-    close = difflib.get_close_matches(names.key(wanted), by_key, n=1)
-    return f"Did you mean '{by_key[close[0]]}'? " if close else ""
+    close = lazy.difflib.get_close_matches(names.key(wanted), by_key, n=1)
+    return by_key[close[0]] if close else None
+
+
+def _suggestion(close: str | None) -> str:
+    return f"Did you mean '{close}'? " if close else ""

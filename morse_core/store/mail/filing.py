@@ -205,7 +205,7 @@ def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> 
     ):
         marked += tx.column(
             f"""UPDATE deliveries {index} SET {handovers.MARK_READ}, replied_at = :now,
-                    token = CASE WHEN NOT {is_final} THEN token END,
+                    session_id = CASE WHEN NOT {is_final} THEN session_id END,
                     handover = CASE WHEN NOT {is_final} THEN handover END
                 WHERE {which} AND agent_id = :writer AND sender_id = :recipient
                   AND replied_at IS NULL RETURNING is_ask""",

@@ -35,8 +35,8 @@ def take(
             tx,
             agent_id,
             [row[0] for _, copies in runs for row in copies],
-            f"{MARK_READ}, token = :token, handover = :handover",
-            token=handover.token,
+            f"{MARK_READ}, session_id = :session_id, handover = :handover",
+            session_id=handover.session_id,
             handover=handover.number,
             now=tx.now.wall,
         )
@@ -86,34 +86,34 @@ def unread_from(tx: Transaction, agent_id: int) -> list[str]:
     )
 
 
-def settle(tx: Transaction, agent_id: int, token: str, arrived: Mapping[int, bool]) -> None:
+def settle(tx: Transaction, agent_id: int, session_id: str, arrived: Mapping[int, bool]) -> None:
     for number, did_arrive in arrived.items():
         if did_arrive:
-            keep(tx, token, number)
+            keep(tx, session_id, number)
         else:
-            end_park(tx, agent_id, token, number)
-            give_back(tx, agent_id, token, number)
+            end_park(tx, agent_id, session_id, number)
+            give_back(tx, agent_id, session_id, number)
 
 
-def keep(tx: Transaction, token: str, number: int) -> None:
+def keep(tx: Transaction, session_id: str, number: int) -> None:
     tx.execute(
-        """UPDATE deliveries SET token = NULL, handover = NULL
-           WHERE token = :token AND handover = :handover""",
-        token=token,
+        """UPDATE deliveries SET session_id = NULL, handover = NULL
+           WHERE session_id = :session_id AND handover = :handover""",
+        session_id=session_id,
         handover=number,
     )
 
 
-def give_back(tx: Transaction, agent_id: int, token: str, number: int | None = None) -> None:
+def give_back(tx: Transaction, agent_id: int, session_id: str, number: int | None = None) -> None:
     """Makes provisionally read mail unread again, which is the only way a receipt goes back.
 
     The mail also counts as unannounced again, unless a notice quoted it.
     """
     returned = tx.execute(
         """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = TRUE,
-               announced = inlined, muted = FALSE, token = NULL, handover = NULL
-           WHERE token = :token AND handover = coalesce(:handover, handover)""",
-        token=token,
+               announced = inlined, muted = FALSE, session_id = NULL, handover = NULL
+           WHERE session_id = :session_id AND handover = coalesce(:handover, handover)""",
+        session_id=session_id,
         handover=number,
     )
     if returned:
@@ -129,11 +129,12 @@ def flag_unread(tx: Transaction, agent_id: int) -> None:
     )
 
 
-def end_park(tx: Transaction, agent_id: int, token: str, number: int) -> None:
+def end_park(tx: Transaction, agent_id: int, session_id: str, number: int) -> None:
     tx.execute(
-        "DELETE FROM parks WHERE agent_id = :agent AND token = :token AND handover = :handover",
+        """DELETE FROM parks
+           WHERE agent_id = :agent AND session_id = :session_id AND handover = :handover""",
         agent=agent_id,
-        token=token,
+        session_id=session_id,
         handover=number,
     )
     ring(tx, agent_id)  # an older park may be next in line for what is left
@@ -141,7 +142,7 @@ def end_park(tx: Transaction, agent_id: int, token: str, number: int) -> None:
 
 def ring(tx: Transaction, agent_id: int) -> None:
     """Wakes each of the agent's parks after the commit, so that it checks for mail again."""
-    tx.rings += tx.column("SELECT token FROM parks WHERE agent_id = :agent", agent=agent_id)
+    tx.rings += tx.column("SELECT session_id FROM parks WHERE agent_id = :agent", agent=agent_id)
 
 
 def _page(

@@ -71,7 +71,7 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
     if is_new or not agent["present"] or not who.holds_name:
         agent = _join(tx, who, agent)
     if who.session:
-        handovers.settle(tx, agent["id"], who.session.token, who.outcomes)
+        handovers.settle(tx, agent["id"], who.session.session_id, who.outcomes)
 
     result = work(tx, agent)
 
@@ -87,9 +87,9 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
         if agent["loop_with"] or tx.filed:
             loop_with = loops.take_untold(tx, agent["id"])
     stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
-    welcome = addressing.welcome(tx, agent) if is_new_name else None
+    welcome = addressing.welcome(tx, agent) if is_new_name else (None, None)
     unread = counters.unread(tx, agent["id"])
-    standing = Standing(room.name, agent["name"], unread, stopped, welcome)
+    standing = Standing(room.name, agent["name"], unread, stopped, *welcome)
     return result, Report(standing, loop_with, *_roster_changes(tx, room, known))
 
 

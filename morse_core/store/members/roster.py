@@ -10,7 +10,7 @@ from morse_core.types.agents import Agent, Presence
 COMMAND_PRESENCE_SECONDS = 600
 
 _SESSIONS = """SELECT s.*, p.handover IS NOT NULL AS parked, p.thread FROM sessions s
-               LEFT JOIN parks p ON p.agent_id = s.agent_id AND p.token = s.token
+               LEFT JOIN parks p ON p.agent_id = s.agent_id AND p.session_id = s.session_id
                                 AND NOT p.abandoned"""
 
 

@@ -18,7 +18,7 @@ SessionKind = Literal["holder", "command", "waker", "dashboard", "follower"]
 
 class SessionKey(NamedTuple):
     kind: SessionKind
-    token: str
+    session_id: str
     started: float
     remote: "RemoteSession | None" = None
 
@@ -34,22 +34,24 @@ class RemoteSession(NamedTuple):
 
 def enter(tx: Transaction, session: SessionKey | None, agent: Row, *, sweeping: bool) -> bool:
     """Ends the agent's dead sessions, and opens this one if need be. Returns whether it is new."""
-    token = session and session.token
+    session_id = session and session.session_id
     found = _of_agent(tx, agent["id"])
-    is_open = any(row["token"] == token for row in found)
+    is_open = any(row["session_id"] == session_id for row in found)
     if session and not is_open:
         _take_over(tx, session)
     if sweeping:
         sweep(tx, agent["room_id"])
     if tx.changes:
         found, is_open = _of_agent(tx, agent["id"]), False
-    _end_dead(tx, [row for row in found if row["token"] != token])
+    _end_dead(tx, [row for row in found if row["session_id"] != session_id])
     return session is not None and not is_open and ensure_open(tx, session, agent)
 
 
 def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool:
     """Adds the session's row if it is missing, as after a reset. Returns whether it was."""
-    if tx.row("SELECT 1 FROM sessions WHERE token = :token", token=session.token):
+    if tx.row(
+        "SELECT 1 FROM sessions WHERE session_id = :session_id", session_id=session.session_id
+    ):
         return False
     if agent and session.kind == "holder":
         asker = session.remote.host if session.remote else None
@@ -59,9 +61,9 @@ def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool
     takes_mail = session.kind in ("holder", "command")
     tx.needs_sync |= takes_mail
     tx.execute(
-        """INSERT INTO sessions (token, kind, room_id, agent_id, pid, started, host, client,
+        """INSERT INTO sessions (session_id, kind, room_id, agent_id, pid, started, host, client,
                                  client_pid, client_link, boot)
-           VALUES (:token, :kind, :room, :agent, :pid, :started, :host, :client, :client_pid,
+           VALUES (:session_id, :kind, :room, :agent, :pid, :started, :host, :client, :client_pid,
                    :client_link, :boot)""",
         **session._asdict(),
         boot=tx.liveness.boot if takes_mail else None,
@@ -76,18 +78,20 @@ def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool
     return True
 
 
-def end(tx: Transaction, token: str, *, kept: Iterable[int] = (), how: str = "left") -> None:
+def end(tx: Transaction, session_id: str, *, kept: Iterable[int] = (), how: str = "left") -> None:
     """The handovers in `kept` become final. The mail of any other is offered again."""
     for number in kept:
-        handovers.keep(tx, token, number)
-    sql = "DELETE FROM sessions WHERE token = :token RETURNING agent_id, client, boot"
-    agent, client, boot = tx.row(sql, token=token) or (None, None, None)
-    tx.ended.append(token)
+        handovers.keep(tx, session_id, number)
+    sql = "DELETE FROM sessions WHERE session_id = :session_id RETURNING agent_id, client, boot"
+    agent, client, boot = tx.row(sql, session_id=session_id) or (None, None, None)
+    tx.ended.append(session_id)
     if agent:
         tx.execute(
-            "DELETE FROM parks WHERE agent_id = :agent AND token = :token", agent=agent, token=token
+            "DELETE FROM parks WHERE agent_id = :agent AND session_id = :session_id",
+            agent=agent,
+            session_id=session_id,
         )
-        _give_back(tx, agent, token, boot)
+        _give_back(tx, agent, session_id, boot)
         # A remote harness may have lost only its link, and will not say again that it is idle.
         _depart_if_offline(tx, agent, how, may_be_idle=bool(client) and how != "left")
 
@@ -99,9 +103,9 @@ def end_command_presence(tx: Transaction, agent: Row) -> None:
 
 def quit(tx: Transaction, agent: Row) -> None:
     """A remote session may outlast its process by some seconds."""
-    sql = "SELECT token FROM sessions WHERE agent_id = :agent AND client IS NOT NULL"
-    for token in tx.column(sql, agent=agent["id"]):
-        end(tx, token)
+    sql = "SELECT session_id FROM sessions WHERE agent_id = :agent AND client IS NOT NULL"
+    for session_id in tx.column(sql, agent=agent["id"]):
+        end(tx, session_id)
     end_command_presence(tx, agent)
     sql = "UPDATE agents SET departure = 'left' WHERE id = :agent AND NOT present"
     tx.execute(sql, agent=agent["id"])
@@ -146,8 +150,8 @@ def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
 
     The sessions of `own_bell` are left out: a server may have thousands, and ends them itself.
     """
-    of = """SELECT token, pid, started FROM sessions
-            WHERE token NOT BETWEEN :bell AND :bell || '/' AND room_id"""
+    of = """SELECT session_id, pid, started FROM sessions
+            WHERE session_id NOT BETWEEN :bell AND :bell || '/' AND room_id"""
     _end_dead(tx, tx.rows(f"{of} = :room UNION ALL {of} IS NULL", room=room_id, bell=own_bell))
     for agent_id in tx.column(
         """SELECT id FROM agents
@@ -162,25 +166,28 @@ def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
 def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
     """Of a room's parked processes only the first sweeps, or each would probe all the others."""
     parked = tx.batches(
-        """SELECT token, pid, started FROM sessions s WHERE room_id = :room AND token > :after
-           AND EXISTS (SELECT 1 FROM parks WHERE agent_id = s.agent_id AND token = s.token)
-           ORDER BY token""",
+        """SELECT session_id, pid, started FROM sessions s
+           WHERE room_id = :room AND session_id > :after AND EXISTS (
+               SELECT 1 FROM parks WHERE agent_id = s.agent_id AND session_id = s.session_id)
+           ORDER BY session_id""",
         after="",
         room=room_id,
     )
-    earlier = itertools.takewhile(lambda session: not session["token"].startswith(bell), parked)
+    earlier = itertools.takewhile(
+        lambda session: not session["session_id"].startswith(bell), parked
+    )
     return not any(map(tx.is_alive, earlier))
 
 
 def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
-    """The tokens of one doorbell whose parks have no reason to end, even if a ring was lost."""
+    """The sessions of one doorbell whose parks have no reason to end, even if a ring was lost."""
     return set(
         tx.column(
-            """SELECT s.token FROM sessions s
+            """SELECT s.session_id FROM sessions s
                CROSS JOIN parks p CROSS JOIN agents a
                LEFT JOIN tallies t ON t.agent_id = s.agent_id AND t.name = 'unread'
-               WHERE s.token BETWEEN :bell AND :bell || '/' AND a.id = s.agent_id
-                 AND p.agent_id = s.agent_id AND p.token = s.token GROUP BY s.token
+               WHERE s.session_id BETWEEN :bell AND :bell || '/' AND a.id = s.agent_id
+                 AND p.agent_id = s.agent_id AND p.session_id = s.session_id GROUP BY s.session_id
                HAVING 0 = count(*) FILTER (WHERE p.abandoned OR p.converged OR t.total > 0
                    OR (a.stop IS NOT NULL AND NOT a.stop_ended_park AND s.kind != 'waker')
                    OR (p.thread IS NOT NULL
@@ -191,9 +198,9 @@ def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
 
 
 def followers(tx: Transaction) -> list[str]:
-    """The tokens to ring after every write. The condition is spelled to fit `sessions_watching`."""
+    """The sessions to ring after every write. The condition fits `sessions_watching`."""
     return tx.column(
-        """SELECT token FROM sessions
+        """SELECT session_id FROM sessions
            WHERE kind IN ('dashboard', 'follower') AND kind || '' = 'follower'"""
     )
 
@@ -205,20 +212,21 @@ def _take_over(tx: Transaction, session: SessionKey) -> None:
     """
     if (remote := session.remote) is None:
         return
-    sql = """SELECT token, agent_id, boot, client_link FROM sessions
-             WHERE client = :client AND token != :token"""
-    for old, agent, boot, link in tx.rows(sql, client=remote.client, token=session.token):
+    sql = """SELECT session_id, agent_id, boot, client_link FROM sessions
+             WHERE client = :client AND session_id != :session_id"""
+    for old, agent, boot, link in tx.rows(sql, client=remote.client, session_id=session.session_id):
         if link > remote.link:  # this server has yet to learn that its own link is dead
             raise MorseError("This client has since connected to another server.")
         for number in remote.kept:
             handovers.keep(tx, old, number)
         for number in remote.undecided:
-            sql = "UPDATE deliveries SET token = :new WHERE token = :old AND handover = :number"
-            tx.execute(sql, new=session.token, old=old, number=number)
+            sql = """UPDATE deliveries SET session_id = :new
+                     WHERE session_id = :old AND handover = :number"""
+            tx.execute(sql, new=session.session_id, old=old, number=number)
         _give_back(tx, agent, old, boot)
-        sql = "DELETE FROM parks WHERE agent_id = :agent AND token = :old"
+        sql = "DELETE FROM parks WHERE agent_id = :agent AND session_id = :old"
         tx.execute(sql, agent=agent, old=old)
-        tx.execute("DELETE FROM sessions WHERE token = :old", old=old)
+        tx.execute("DELETE FROM sessions WHERE session_id = :old", old=old)
         # The park that was to tell of a stop may be the call that was lost.
         tx.execute("UPDATE agents SET stop_ended_park = FALSE WHERE id = :agent", agent=agent)
         tx.ended.append(old)
@@ -236,14 +244,14 @@ def _depart_if_offline(
             tx.execute("UPDATE agents SET idle = FALSE WHERE id = :agent", agent=agent_id)
 
 
-def _give_back(tx: Transaction, agent_id: int, token: str, boot: str | None) -> None:
-    handovers.give_back(tx, agent_id, token)
+def _give_back(tx: Transaction, agent_id: int, session_id: str, boot: str | None) -> None:
+    handovers.give_back(tx, agent_id, session_id)
     if boot not in (None, tx.liveness.boot):
         handovers.flag_unread(tx, agent_id)
 
 
 def _of_agent(tx: Transaction, agent_id: int) -> list[Row]:
-    sql = "SELECT token, pid, started FROM sessions WHERE agent_id = :agent"
+    sql = "SELECT session_id, pid, started FROM sessions WHERE agent_id = :agent"
     return tx.rows(sql, agent=agent_id)
 
 
@@ -253,5 +261,5 @@ def _live(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:
 
 
 def _end_dead(tx: Transaction, sessions: list[Row]) -> None:
-    for token in [session["token"] for session in sessions if not tx.is_alive(session)]:
-        end(tx, token, how="left" if tx.liveness.has_left(token) else "went offline")
+    for session_id in [session["session_id"] for session in sessions if not tx.is_alive(session)]:
+        end(tx, session_id, how="left" if tx.liveness.has_left(session_id) else "went offline")

@@ -30,7 +30,8 @@ def after_change(
     if converged and (changed or is_news):
         tx.rings += tx.column(
             """UPDATE parks SET converged = TRUE WHERE until_converged
-               AND agent_id IN (SELECT id FROM agents WHERE room_id = :room) RETURNING token""",
+               AND agent_id IN (SELECT id FROM agents WHERE room_id = :room)
+               RETURNING session_id""",
             room=room_id,
         )
 

@@ -16,7 +16,7 @@ _BATCH_CHARACTERS = 250_000
 def _old_and_finished(m: str) -> str:
     return f"""{m}.at < :cutoff AND NOT EXISTS (
         SELECT 1 FROM deliveries WHERE message_id = {m}.id
-        AND (read_at IS NULL OR token IS NOT NULL OR (is_ask AND replied_at IS NULL)))"""
+        AND (read_at IS NULL OR session_id IS NOT NULL OR (is_ask AND replied_at IS NULL)))"""
 
 
 def _deletable(cutoff: float | None) -> str:

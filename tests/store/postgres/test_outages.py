@@ -111,7 +111,7 @@ async def test_a_dead_servers_lease_runs_out_and_its_mail_comes_again(room, box,
     await asyncio.to_thread(web, "inbox")
     room.host.kill(), room.host.wait(), web.kill()
     assert [agent.online for agent in await box.roster()] == [True, True]
-    process = "SELECT split_part(token, '-', 1) FROM sessions WHERE client IS NOT NULL"
+    process = "SELECT split_part(session_id, '-', 1) FROM sessions WHERE client IS NOT NULL"
     room.sql(f"UPDATE leases SET uptime = uptime - 20 WHERE process IN ({process})")
     (again,) = await (await box.join("web")).inbox()
     assert (again.body, again.redelivered) == ("in flight", True)

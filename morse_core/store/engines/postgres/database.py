@@ -107,8 +107,8 @@ class PostgresDatabase:
     def new_bell(self, *, of_server: bool) -> Bell:
         return self._listener.new_bell()
 
-    def mark_left(self, token: str) -> None:
-        self._left.add(token)
+    def mark_left(self, session_id: str) -> None:
+        self._left.add(session_id)
 
     def marker(self, room: str, name: str) -> Path:
         return Path(os.devnull)

@@ -1,6 +1,7 @@
 """Whether a session's process is alive, and the clock that all processes share.
 
-A process with sessions renews a lease every two seconds, and a token begins with its process's id.
+A process with sessions renews a lease every two seconds, and a session id begins with the
+process's id.
 Each renewal moves two clocks on. `steady` times the 60 s rules, and never goes back, whatever
 happens to the date. `uptime` times the leases, and stands still while nobody can renew one, so an
 outage of the database kills no session.
@@ -34,8 +35,8 @@ FORGET_THE_DEAD = f"""DELETE FROM leases WHERE NOT {_IS_LIVE};
                       DELETE FROM writes WHERE at < now() - INTERVAL '1 hour'"""
 
 
-def process_of(token: str) -> str:
-    return token.partition("-")[0]
+def process_of(session_id: str) -> str:
+    return session_id.partition("-")[0]
 
 
 class Leases:
@@ -46,12 +47,12 @@ class Leases:
     def __init__(self, connection: psycopg.Connection[Any], own: str, left: Container[str]) -> None:
         self._connection, self._own, self._left = connection, own, left
 
-    def is_alive(self, token: str, pid: int, started: float) -> bool:
-        process = process_of(token)
-        return not self.has_left(token) if process == self._own else process in self._live
+    def is_alive(self, session_id: str, pid: int, started: float) -> bool:
+        process = process_of(session_id)
+        return not self.has_left(session_id) if process == self._own else process in self._live
 
-    def has_left(self, token: str) -> bool:
-        return token in self._left
+    def has_left(self, session_id: str) -> bool:
+        return session_id in self._left
 
     @cached_property
     def _live(self) -> set[str]:

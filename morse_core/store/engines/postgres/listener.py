@@ -16,7 +16,7 @@ from morse_core.store.engines.bell import SERVER_GRACE_SECONDS, Bell, bell_of
 from morse_core.store.engines.postgres import leases, pool
 
 _RETRY_SECONDS = 0.5
-_TOKENS_A_NOTIFY = 150
+_IDS_A_NOTIFY = 150
 """Its payload holds 8,000 bytes."""
 
 
@@ -48,11 +48,11 @@ class Listener:
             task.cancel()
             await asyncio.wait([task], timeout=_RETRY_SECONDS)
 
-    def ring(self, tokens: Iterable[str]) -> None:
+    def ring(self, session_ids: Iterable[str]) -> None:
         """Those of them that are this process's."""
-        for token in tokens:
-            if bell := self.bells.get(bell_of(token)):
-                bell.wake([token])
+        for session_id in session_ids:
+            if bell := self.bells.get(bell_of(session_id)):
+                bell.wake([session_id])
 
     async def _keep_listening(self) -> None:
         while True:
@@ -95,16 +95,16 @@ class _Bell(Bell):
         self._listener.keeps_lease |= not remove
 
 
-def notifications(tokens: Iterable[str], own: str) -> list[sql.Composed]:
+def notifications(session_ids: Iterable[str], own: str) -> list[sql.Composed]:
     """The statements that ring the sessions of other processes."""
     by_process = defaultdict(list)
-    for token in dict.fromkeys(tokens):
-        by_process[leases.process_of(token)].append(token)
+    for session_id in dict.fromkeys(session_ids):
+        by_process[leases.process_of(session_id)].append(session_id)
     return [
-        sql.SQL("NOTIFY {}, {}").format(_channel(process), " ".join(its[n : n + _TOKENS_A_NOTIFY]))
+        sql.SQL("NOTIFY {}, {}").format(_channel(process), " ".join(its[n : n + _IDS_A_NOTIFY]))
         for process, its in by_process.items()
         if process != own
-        for n in range(0, len(its), _TOKENS_A_NOTIFY)
+        for n in range(0, len(its), _IDS_A_NOTIFY)
     ]
 
 

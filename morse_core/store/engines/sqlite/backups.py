@@ -77,8 +77,8 @@ def _make_ready(copy: sqlite3.Connection, source: Path, store: Path, clock: Cloc
     copy.execute("BEGIN")
     schema.bring_up_to_date(copy, source)
     tx = SqliteTransaction(copy, clock(), doorbell.Probe(doorbell.folder_for(store)))
-    for token in tx.column("SELECT token FROM sessions"):
-        sessions.end(tx, token)
+    for session_id in tx.column("SELECT session_id FROM sessions"):
+        sessions.end(tx, session_id)
     copy.execute("COMMIT")
 
 

@@ -109,8 +109,8 @@ class Database:
     def new_bell(self, *, of_server: bool) -> doorbell.Doorbell:
         return doorbell.Doorbell(self.bells, of_server=of_server)
 
-    def mark_left(self, token: str) -> None:
-        doorbell.mark_left(self.bells, token)
+    def mark_left(self, session_id: str) -> None:
+        doorbell.mark_left(self.bells, session_id)
 
     def marker(self, room: str, name: str) -> Path:
         return markers.path_for(self.path, room, name)
@@ -299,13 +299,13 @@ class Database:
         self._stores += self._schema_version not in (None, version)
         self._schema_version = version
 
-    def _remove_files(self, connection: sqlite3.Connection, tokens: list[str]) -> None:
+    def _remove_files(self, connection: sqlite3.Connection, session_ids: list[str]) -> None:
         """A dead FIFO stays for as long as any session needs it as proof of its death."""
-        for token in tokens:
-            doorbell.remove_mark(self.bells, token)
-        sql = "SELECT 1 FROM sessions WHERE token BETWEEN :bell AND :bell || '/' LIMIT 1"
+        for session_id in session_ids:
+            doorbell.remove_mark(self.bells, session_id)
+        sql = "SELECT 1 FROM sessions WHERE session_id BETWEEN :bell AND :bell || '/' LIMIT 1"
         with suppress(sqlite3.DatabaseError):  # the commit before it stands
-            for bell in set(map(bell_of, tokens)):
+            for bell in set(map(bell_of, session_ids)):
                 if not connection.execute(sql, {"bell": bell}).fetchall():
                     doorbell.remove_if_dead(self.bells, bell)
 

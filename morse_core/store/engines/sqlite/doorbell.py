@@ -84,16 +84,16 @@ class Probe:
     def boot(self) -> str:
         return this_boot()
 
-    def is_alive(self, token: str, pid: int, started: float) -> bool:
-        bell = bell_of(token)
+    def is_alive(self, session_id: str, pid: int, started: float) -> bool:
+        bell = bell_of(session_id)
         if bell not in self._answers:
             has_reader = _has_reader(self._folder, bell)
             is_alive = is_running(pid, started) if has_reader is None else has_reader
             self._answers[bell] = is_alive or self._is_restarting(bell)
-        return self._answers[bell] and not self.has_left(token)
+        return self._answers[bell] and not self.has_left(session_id)
 
-    def has_left(self, token: str) -> bool:
-        return os.access(f"{self._folder}/{token}.left", os.F_OK)
+    def has_left(self, session_id: str) -> bool:
+        return os.access(f"{self._folder}/{session_id}.left", os.F_OK)
 
     def _is_restarting(self, bell: str) -> bool:
         with suppress(OSError):
@@ -106,10 +106,10 @@ def folder_for(store: Path) -> Path:
     return store.with_name(f"{store.name}-bells")
 
 
-def ring(folder: Path, tokens: Iterable[str]) -> None:
+def ring(folder: Path, session_ids: Iterable[str]) -> None:
     numbers: defaultdict[str, list[str]] = defaultdict(list)
-    for token in dict.fromkeys(tokens):
-        bell, _, number = token.partition(".")
+    for session_id in dict.fromkeys(session_ids):
+        bell, _, number = session_id.partition(".")
         numbers[bell].append(number)
     for bell, of_bell in numbers.items():
         with suppress(OSError):
@@ -125,14 +125,14 @@ def ring_all(folder: Path) -> None:
     ring(folder, [f"{path.name}.0" for path in folder.glob("*") if not path.suffix])
 
 
-def mark_left(folder: Path, token: str) -> None:
+def mark_left(folder: Path, session_id: str) -> None:
     with suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
-        (folder / f"{token}.left").touch(mode=0o600)
+        (folder / f"{session_id}.left").touch(mode=0o600)
 
 
-def remove_mark(folder: Path, token: str) -> None:
-    _unlink(folder / f"{token}.left")
+def remove_mark(folder: Path, session_id: str) -> None:
+    _unlink(folder / f"{session_id}.left")
 
 
 def remove_if_dead(folder: Path, bell: str) -> None:

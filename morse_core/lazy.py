@@ -1,0 +1,29 @@
+"""Libraries that are slow to import, each imported when it is first used: `lazy.psutil.Process`.
+
+A harness waits for `morse hook` at every turn, and imports are most of that time. So a module
+that a hook loads reaches these libraries through here. Any other module imports them as usual.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import difflib as difflib
+    import hashlib as hashlib
+    import secrets as secrets
+    import tempfile as tempfile
+
+    import filelock as filelock
+    import json5 as json5
+    import pathspec as pathspec
+    import psutil as psutil
+    import tomlkit as tomlkit
+    import toon_format as toon_format
+    import yaml as yaml
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name.startswith("_"):  # Python and its tools probe a module for such names
+            raise AttributeError(name)
+        return importlib.import_module(name)
