@@ -57,7 +57,8 @@ def _bounded(value: object) -> object:
 @cache
 def _declared(operation: str) -> tuple[inspect.Signature, dict[str, Any]]:
     interface, _, name = operation.partition(".")
-    method = getattr(getattr(interfaces, interface.capitalize()), name)
+    kind = "MemberOperations" if interface == "participant" else interface.capitalize()
+    method = getattr(getattr(interfaces, kind), name)
     return inspect.signature(method), get_type_hints(method)
 
 
