@@ -1,74 +1,101 @@
-"""The `morse` command. Start-up is most of a command's time, so each imports only what it needs."""
+"""The `morse` command's entry points, and the one place that keeps `hook` and `mcp` quick.
+
+A harness waits for `morse hook` at every turn, and keeps `morse mcp` in memory for a whole session.
+Both therefore bypass Typer, and this module imports each path's code only once the path is chosen.
+Every other command goes through `app`.
+"""
 
 import gc
 import io
 import os
 import sys
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
 """The command that runs this installation, whatever the PATH and the current folder hold."""
 
 ERROR = 3
-"""Every error's exit code, since `ask` uses 1 and 2 for its outcomes."""
+"""The exit code of every error, since `ask` uses 1 and 2 for its outcomes."""
 INTERRUPTED_BY_USER = 130
 
 
+class CommandLine(NamedTuple):
+    """A command line, with the options that may stand before the command set apart."""
+
+    words: list[str]
+    """The command and its own arguments."""
+    room: str | None
+    """The value of `--room`, wherever it stood. Empty if the option had no value."""
+    name: str | None
+    """The value of an `--as` that stood before the command, or anywhere in a hook's line."""
+
+    @property
+    def is_hook(self) -> bool:
+        return self.words[:1] == ["hook"] and "--help" not in self.words
+
+
 def main() -> NoReturn:
-    if sys.getfilesystemencoding() == "ascii":  # names, paths and arguments would all be mangled
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    gc.disable()  # importing makes no garbage; whatever runs for long turns this on again
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    try:
-        code = _dispatch(sys.argv[1:])
-    except KeyboardInterrupt:
-        code = INTERRUPTED_BY_USER
-    gc.freeze()  # spares the interpreter a last walk over every imported object
+    """Sets the process up, runs its command line, and exits."""
+    _use_utf8()
+    words = sys.argv[1:]
+    if _split(words).is_hook and "--watch" not in words:
+        gc.disable()  # this process lives for a moment, and its imports make no garbage
+        # The store is closed and nothing is buffered, so the harness need not wait for a clean-up.
+        os._exit(run(words))
+    code = run(words)
+    _discard_unwritable_output()
     sys.exit(code)
 
 
-def _dispatch(words: list[str]) -> int:
-    from morse_core.errors import MorseError
-    from morse_tui.cli import command_line
-
-    line = command_line.read(words)
-    if line.words[:1] == ["hook"] and "--help" not in words:
-        from morse_core.harnesses.hooks import command
-
-        code = command.main(line.words[1:], room=line.room, name=line.name, morse=MORSE)
-        if "--watch" not in words:
-            os._exit(code)  # the harness is waiting, the store is closed, and nothing is buffered
-        return code
+def run(words: list[str]) -> int:
+    """Runs a command line, given without `morse`, in this process. Returns its exit code."""
+    line = _split(words)
     try:
-        if words == ["mcp"]:  # Typer would stay in a server's memory for the rest of its life
-            from morse_tui.cli.commands.mcp import mcp
+        if line.is_hook:
+            from morse_core.harnesses.hooks import command  # noqa: PLC0415 - only this path's code
 
-            mcp()
-            return 0
-        from morse_tui.cli import app
+            return command.main(line.words[1:], room=line.room, name=line.name, morse=MORSE)
+        from morse_tui.cli.errors import reporting_errors  # noqa: PLC0415 - likewise
 
-        return app.run(line)
-    except MorseError as error:
-        # As in `morse log | head`: a failure, but not one to talk about.
-        return ERROR if isinstance(error.__cause__, BrokenPipeError) else complain(str(error))
-    except OSError as error:
-        where = f": {error.filename}" if error.filename else ""
-        return complain(f"{error.strerror or error}{where}.")
+        if words == ["mcp"]:
+            from morse_tui.cli.commands.mcp import serve_tools  # noqa: PLC0415 - likewise
+
+            return reporting_errors(serve_tools)
+        from morse_tui.cli import app  # noqa: PLC0415 - likewise
+
+        return reporting_errors(lambda: app.run(line))
+    except KeyboardInterrupt:
+        return INTERRUPTED_BY_USER
 
 
-def complain(cause: str) -> int:
-    from morse_core.text import visible
+def _split(given: list[str]) -> CommandLine:
+    """Takes `--room` and `--as` out. Importing a parser would cost a hook more than its work."""
+    words: list[str] = []
+    values: dict[str, str] = {}
+    rest = iter(given)
+    for word in rest:
+        option, has_value, value = word.partition("=")
+        # After any other command, `--as` is one of its options, or the value of one.
+        if option == "--room" or (option == "--as" and words[:1] in ([], ["hook"])):
+            values[option] = value if has_value else next(rest, "")
+        else:
+            words += [word, *rest] if word == "--" else [word]
+    return CommandLine(words, values.get("--room"), values.get("--as"))
 
-    if sys.stderr:
+
+def _use_utf8() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # names, paths and arguments would all be mangled
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _discard_unwritable_output() -> None:
+    """Points a broken stream at /dev/null, or Python's own last flush would exit with 120."""
+    for stream in (sys.stdout, sys.stderr):
         try:
-            print(f"morse: {visible(cause)}", file=sys.stderr, flush=True)
+            if stream and not stream.closed:
+                stream.flush()
         except OSError:
-            silence(sys.stderr.fileno())
-    return ERROR
-
-
-def silence(descriptor: int) -> None:
-    """Python flushes once more as it exits, and would turn a failure there into exit code 120."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -10,8 +10,8 @@ from typer.core import TyperArgument, TyperOption
 
 from morse_core import __version__, names
 from morse_core.errors import InputError
-from morse_tui.cli import INTERRUPTED_BY_USER, complain, quick
-from morse_tui.cli.command_line import CommandLine
+from morse_tui.cli import INTERRUPTED_BY_USER, CommandLine
+from morse_tui.cli.errors import complain
 
 _PANELS = {
     "Start": {
@@ -66,10 +66,6 @@ def run(line: CommandLine) -> int:
     has_text |= words[:1] == ["task"] and "add" in words[:-2]
     one = words[:1] if words and words[0] in COMMANDS else None
     try:
-        if one and one[0] in quick.COMMANDS:
-            function = _load(COMMANDS[one[0]][0], one[0])
-            if (given := quick.arguments(function, words[1:])) is not None:
-                return int(function(**given) or 0)
         # A `-h` among the words of a text must not print the help and pass for a message sent.
         app = build(one or COMMANDS, completion=not one, helps=not has_text)
         command = typer.main.get_command(app)

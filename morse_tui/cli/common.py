@@ -15,7 +15,8 @@ from morse_core.config import repository
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, StoreError
 from morse_core.types.agents import Profile
-from morse_tui.cli import complain, event_loop
+from morse_tui.cli import event_loop
+from morse_tui.cli.errors import complain
 from morse_tui.cli.output.printing import Output
 from morse_tui.cli.output.progress import Stages
 
@@ -67,7 +68,7 @@ def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> 
         with Stages() as stages:
             return event_loop.run(opened())
     except asyncio.CancelledError:
-        sys.exit(128 + signals[0])
+        raise typer.Exit(128 + signals[0]) from None
 
 
 def speaker(room: "Room", name: str | None, output: Output, *, joining: bool = False) -> Member:

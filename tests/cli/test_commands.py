@@ -1,10 +1,8 @@
 """The command line, as a person and a script meet it."""
 
-import inspect
 import json
 import os
 import pty
-import random
 import re
 import signal
 import stat
@@ -15,11 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 import toon_format
-import typer
 
 from morse_core import __version__
-from morse_tui.cli import app, command_line, quick
-from morse_tui.cli.commands import mail
+from morse_tui.cli import run
 from tests.released.surface import commands
 from tests.support import PATIENCE, bodies, eventually
 
@@ -231,25 +227,6 @@ def test_ordinary_commands_import_nothing_heavy(room, words):
     imported = {line.split()[-1].split(".")[0] for line in done.stderr.splitlines()}
     assert "aiosqlite" in imported
     assert not imported & {"mcp", "textual", "rich", "toon_format", "psutil"}
-    assert words in ("log", "status") or "pydantic" not in imported
-
-
-@pytest.mark.parametrize("name", quick.COMMANDS)
-def test_the_quick_reading_of_a_command_line_never_differs_from_typers(name):
-    function, command = getattr(mail, name), typer.main.get_command(app.build()).commands[name]
-    flags = [flag for one in command.params for flag in one.opts if flag.startswith("-")]
-    odd = ["web", "t3", "7", "0.5", "-1", "٣", "-", "--", "", " ", "a=b", "-h", "--js", "--help"]
-    vocabulary = [*odd, *odd[:3] * 4, *flags * 2, *(f"{f}={v}" for f in flags for v in ("", "7"))]
-    defaults = {one.name: one.default for one in inspect.signature(function).parameters.values()}
-    dice, quickly_read = random.Random(1), set()
-    for _ in range(5000):
-        words = dice.choices(vocabulary, k=dice.randrange(6))
-        if (given := quick.arguments(function, words)) is not None:
-            parsed = command.make_context(name, list(words)).params
-            parsed = {k: list(v) if isinstance(v, tuple) else v for k, v in parsed.items()}
-            assert defaults | given == parsed, words
-            quickly_read |= set(given)
-    assert quickly_read == set(defaults)
 
 
 @pytest.mark.parametrize("words", [["wait", "--timeout=0"], ["hook", "claude", "--watch"], ["mcp"]])
@@ -294,7 +271,7 @@ def test_restore_asks_first(room):
 
 def test_no_help_shows_a_python_type(capsys):
     for path, _ in commands():
-        assert app.run(command_line.read([*path.split()[1:], "--help"])) == 0
+        assert run([*path.split()[1:], "--help"]) == 0
     shown = capsys.readouterr().out
     assert ("SUBJECT" in shown, "mcp|cli" in shown, re.findall(r"<\w.*>", shown)) == (
         True,

@@ -1,7 +1,6 @@
 """Telling the person what needs them, with no dashboard open."""
 
 import asyncio
-import gc
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -11,8 +10,8 @@ from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Operator, Room
 from morse_core.types.overview import Overview
 from morse_tui import notifying
-from morse_tui.cli import complain
 from morse_tui.cli.common import As, Json, Toon, operations_for, run
+from morse_tui.cli.errors import complain
 from morse_tui.cli.hangup import ending_with_the_terminal
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Output, is_terminal, show, write
@@ -26,7 +25,6 @@ _REST_SECONDS = 0.5
 def alerts(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Keep watch over every room: print a line and notify when something needs you."""
     output = Output(json, toon)
-    gc.enable()
     _to_terminal(notifying.SAVE_TITLE)
     try:
         run(lambda room: _keep_watch(room, operations_for(room, as_).operator, output))

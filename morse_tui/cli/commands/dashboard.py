@@ -58,6 +58,5 @@ def _show(opening: AbstractAsyncContextManager["Dashboard"]) -> None:
 
     gc.freeze()  # what was imported lives for ever, and walking it again would stall a frame
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    gc.enable()
     if asyncio.run(run()):
         raise typer.Exit(ERROR)

@@ -1,6 +1,5 @@
 """Writing a room or a thread out, a batch at a time, so that its size does not matter."""
 
-import gc
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -34,7 +33,6 @@ def export(
     ] = None,
 ) -> None:
     """Write out the room or a thread, with receipts, as JSON Lines or Markdown."""
-    gc.enable()
     output = None if output == Path("-") else output
     by_suffix = format is None and output is not None and output.suffix.lower() == ".md"
     is_markdown = format == "markdown" or by_suffix

@@ -1,6 +1,5 @@
 """Reading what was said. None of this moves a receipt."""
 
-import gc
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Annotated
@@ -52,7 +51,6 @@ def log(
         else:
             _show(output, [], _none(chosen, await room.name()))
         if follow:
-            gc.enable()
             output.agent = None  # what is known of its stop would go stale
             last = max(last, entries[-1].message.id if entries else 0)
             await procedures.follow(room, last, show, sender=from_)

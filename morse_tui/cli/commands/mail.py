@@ -1,6 +1,5 @@
 """Sending mail and receiving it."""
 
-import gc
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -14,8 +13,8 @@ from morse_core.rules.paging import RESULT_PAGE
 from morse_core.text import count_of
 from morse_core.types.mail import Wake
 from morse_tui import formatting
-from morse_tui.cli import complain
 from morse_tui.cli.common import As, Json, To, Toon, body_of, run, speaker
+from morse_tui.cli.errors import complain
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output, next_command
 
@@ -167,7 +166,6 @@ def _receive(
         handover.keep()
         return EXIT_CODES[got.outcome] if isinstance(got, Answer) else 0
 
-    gc.enable()
     raise typer.Exit(run(work))
 
 

@@ -1,7 +1,6 @@
 """Serving the store to other machines, and moving it to where several servers can share it."""
 
 import asyncio
-import gc
 import resource
 from contextlib import suppress
 from pathlib import Path
@@ -39,8 +38,6 @@ def serve(
         url = f"http{'s' if tls else ''}://{shown}:{listener.getsockname()[1]}"
         _allow_many_connections()
         server = app.Server(settings, tls=tls, on_upgrade=stages.upgrading)
-        gc.freeze()
-        gc.enable()
         asyncio.run(server.run_on(listener, lambda: write(f"Serving {settings.store} at {url}")))
 
 
@@ -51,7 +48,6 @@ def migrate(
 ) -> None:
     """Copy the whole store into PostgreSQL, for several servers. The store is left as it is."""
     output = Output(json, toon)
-    gc.enable()
     with Stages() as stages:
         rows = service.migrate(to, stages.show)
     shape = {table: rows[table] for table in ("rooms", "messages", "tasks", "tokens")}

@@ -12,7 +12,6 @@ from morse_core.errors import InputError
 from morse_core.rules.tasks import describe_state
 from morse_core.service.interfaces import Room
 from morse_core.text import one_line
-from morse_tui.cli import complain
 from morse_tui.cli.common import (
     As,
     Json,
@@ -23,6 +22,7 @@ from morse_tui.cli.common import (
     run_look,
     speaker,
 )
+from morse_tui.cli.errors import complain
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output, Quote, next_command
 

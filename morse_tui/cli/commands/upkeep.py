@@ -1,6 +1,5 @@
 """The commands that delete. Each says what would go, and asks."""
 
-import gc
 import sys
 from typing import Annotated
 
@@ -68,7 +67,6 @@ def _carry_out(output: Output, plan: Plan, what: str, *, force: bool, dry_run: b
         return
     if not force:
         confirm(f"delete {what}")
-    gc.enable()
     with progress("Deleting", plan.messages) as advance:
         deleted, freed = run(lambda room: procedures.carry_out(room, plan, advance))
     output.result(

@@ -14,7 +14,7 @@ from morse_core.config.settings import Settings
 from morse_core.errors import InputError, MorseError
 from morse_core.rules.notices import Stop
 from morse_core.text import count_of, one_line, visible
-from morse_tui.cli import command_line, silence
+from morse_tui.cli import _split
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -89,7 +89,7 @@ def next_command(name: str | None, words: str) -> str:
     settings = Settings()
     if name and not (settings.agent or settings.is_operator(name)):
         words += f" --as {name}"
-    if command_line.read(sys.argv[1:]).room:
+    if _split(sys.argv[1:]).room:
         words += f" --room {settings.room}"
     return f"morse {words}"
 
@@ -112,7 +112,6 @@ def write(text: str, end: str = "\n") -> None:
     try:
         print(text, end=end, flush=True)
     except OSError as error:
-        silence(sys.stdout.fileno())
         raise MorseError(f"Cannot write the output ({error.strerror}).") from error
 
 
