@@ -36,18 +36,21 @@ class Finding(NamedTuple):
 
 async def examine(room: Room, *, morse: list[str]) -> list[Finding]:
     settings = room.settings
-    findings = [*await (_server if room.url else _store)(room), await _round_trip(morse)]
+    findings = [
+        *await (_check_server if room.url else _check_store)(room),
+        await _check_round_trip(morse),
+    ]
     for found in await asyncio.gather(
         *(
-            asyncio.to_thread(_harness, adapters.find(name), settings, morse)
+            asyncio.to_thread(_check_harness, adapters.find(name), settings, morse)
             for name in adapters.NAMES
         )
     ):
         findings += found
-    return findings + _hook_errors(settings)
+    return findings + _check_hook_errors(settings)
 
 
-async def _server(room: Room) -> list[Finding]:
+async def _check_server(room: Room) -> list[Finding]:
     try:
         name, began = await room.name(), time.monotonic()
         await room.name()
@@ -69,9 +72,9 @@ async def _server(room: Room) -> list[Finding]:
     return found + ([Finding("store", "problem", problem) for problem in problems] or [sound])
 
 
-async def _store(room: Room) -> list[Finding]:
+async def _check_store(room: Room) -> list[Finding]:
     if not isinstance(path := room.settings.store, Path):
-        return await _database(room, path)
+        return await _check_database(room, path)
     path = room.path
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     problems = []
@@ -92,7 +95,7 @@ async def _store(room: Room) -> list[Finding]:
     return found
 
 
-async def _database(room: Room, url: DatabaseUrl) -> list[Finding]:
+async def _check_database(room: Room, url: DatabaseUrl) -> list[Finding]:
     try:
         problems, locked = await room.maintenance.audit(), await room.queries.locked()
     except MorseError as error:
@@ -102,7 +105,7 @@ async def _database(room: Room, url: DatabaseUrl) -> list[Finding]:
     return [Finding("store", "problem", problem) for problem in problems] or [sound]
 
 
-async def _round_trip(morse: list[str]) -> Finding:
+async def _check_round_trip(morse: list[str]) -> Finding:
     try:
         with tempfile.TemporaryDirectory(prefix="morse-doctor-") as folder:
             async with asyncio.timeout(_ROUND_TRIP_PATIENCE_SECONDS):
@@ -156,40 +159,42 @@ async def _wake_a_server(folder: Path, morse: list[str]) -> float:
         await server.communicate()
 
 
-def _harness(each: Harness, settings: Settings, morse: list[str]) -> list[Finding]:
-    program = programs.which(each.name, settings)
+def _check_harness(harness: Harness, settings: Settings, morse: list[str]) -> list[Finding]:
+    program = programs.which(harness.name, settings)
     if program is None:
-        return [Finding(each.name, "absent", f"Not installed. To use it: {each.install_command}")]
+        return [
+            Finding(harness.name, "absent", f"Not installed. To use it: {harness.install_command}")
+        ]
     version = programs.version(program, settings)
     if version is None:
-        detail = f"`{program} --version` gave no version. Reinstall it: {each.install_command}"
-        found = Finding(each.name, "warning", detail)
-    elif version < each.verified:
+        detail = f"`{program} --version` gave no version. Reinstall it: {harness.install_command}"
+        found = Finding(harness.name, "warning", detail)
+    elif version < harness.verified:
         found = Finding(
-            each.name,
+            harness.name,
             "warning",
-            f"{each.title} {dotted(version)} is older than the verified {dotted(each.verified)}, "
-            f"so an idle agent parks. Upgrade it: {each.install_command}",
+            f"{harness.title} {dotted(version)} is older than the verified {dotted(harness.verified)}, "
+            f"so an idle agent parks. Upgrade it: {harness.install_command}",
         )
     else:
-        idles = "is woken by mail" if each.can_wake else "parks"
-        detail = f"{each.title} {dotted(version)}. Under `morse join` an idle agent {idles}."
-        found = Finding(each.name, "ok", detail)
-    if not installer.can_wire(each):
+        idles = "is woken by mail" if harness.can_wake else "parks"
+        detail = f"{harness.title} {dotted(version)}. Under `morse join` an idle agent {idles}."
+        found = Finding(harness.name, "ok", detail)
+    if not installer.can_wire(harness):
         return [found]
-    return [found, Finding(f"{each.name} wiring", *_project_setup(each, settings, morse))]
+    return [found, Finding(f"{harness.name} wiring", *_project_setup(harness, settings, morse))]
 
 
-def _project_setup(each: Harness, settings: Settings, morse: list[str]) -> tuple[Level, str]:
-    init = f"`morse init --harness {each.name}`"
+def _project_setup(harness: Harness, settings: Settings, morse: list[str]) -> tuple[Level, str]:
+    init = f"`morse init --harness {harness.name}`"
     try:
         project = finder.project_root()
         if not installer.is_project(project) or not installer.is_installed(
-            each, project, settings, morse=morse
+            harness, project, settings, morse=morse
         ):
             return "absent", f"None here. `morse join` needs none; to start it by hand, run {init}."
         stale = ", ".join(
-            str(change.path) for change in installer.plan(each, project, settings, morse=morse)
+            str(change.path) for change in installer.plan(harness, project, settings, morse=morse)
         )
     except MorseError as error:
         return "warning", str(error)
@@ -198,7 +203,7 @@ def _project_setup(each: Harness, settings: Settings, morse: list[str]) -> tuple
     return "ok", "This project is wired."
 
 
-def _hook_errors(settings: Settings) -> list[Finding]:
+def _check_hook_errors(settings: Settings) -> list[Finding]:
     errors = error_log.recent(settings)
     if not errors:
         return [Finding("hooks", "ok", "No errors in the last 24 hours.")]

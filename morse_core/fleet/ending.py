@@ -27,7 +27,7 @@ async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], Non
         roster = await room.queries.roster()
         present = terminals.listed(server)
         if wanted:
-            keys = await _keys(room, wanted, present)
+            keys = await _keys_to_end(room, wanted, present)
             present = {key: terminal for key, terminal in present.items() if key in keys}
         running = [terminal for terminal in present.values() if terminal.is_running]
         busy = {names.key(a.name) for a in roster if a.presence == "busy" and a.problem != "error"}
@@ -38,7 +38,7 @@ async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], Non
         while left and time.monotonic() < give_up_at:
             await asyncio.sleep(_POLL_SECONDS)
             groups = _live_groups()
-            left = [one for one in left if one.pid in groups or await _is_held(room, one.name)]
+            left = [one for one in left if one.pid in groups or await _is_name_held(room, one.name)]
         for terminal in left:
             windows.signal_group(terminal, signal.SIGKILL)
         for terminal in present.values():
@@ -47,7 +47,7 @@ async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], Non
     return [terminal.name for terminal in running]
 
 
-async def _keys(room: Room, wanted: Sequence[str], present: dict[str, Terminal]) -> set[str]:
+async def _keys_to_end(room: Room, wanted: Sequence[str], present: dict[str, Terminal]) -> set[str]:
     fleet = None
     with suppress(InputError):  # a broken file must not keep anyone from ending an agent
         fleet = file.read(file.find_root(), room.settings)
@@ -60,7 +60,7 @@ async def _keys(room: Room, wanted: Sequence[str], present: dict[str, Terminal])
             keys.add(key)
         elif not in_file and key not in known:
             raise NotFoundError(f"There is no agent {file.unknown(name, sorted({*known}))}")
-        elif await _is_held(room, name):
+        elif await _is_name_held(room, name):
             raise InputError(f"{name} runs in a terminal of its own. End it there.")
         keys.update(in_file)
     return keys
@@ -81,7 +81,7 @@ def _live_groups() -> set[int]:
     return groups
 
 
-async def _is_held(room: Room, name: str) -> bool:
+async def _is_name_held(room: Room, name: str) -> bool:
     """A server may outlive its harness by a moment, and would keep the next `up` from its name."""
     try:
         await room.check_name(name, None, make_room=False)

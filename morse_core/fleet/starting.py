@@ -109,21 +109,21 @@ async def start(
         if starter:
             starter = room.settings.resolved(starter)  # behind a server, a token names the person
             _check_count(room, [*present.values()])
-        for one in starts:
-            old = present.get(names.key(one.name))
+        for wanted in starts:
+            old = present.get(names.key(wanted.name))
             try:
-                outcome = await _open(room, server, one, old, morse, starter)
+                outcome = await _start_one(room, server, wanted, old, morse, starter)
             except (MorseError, OSError) as error:
-                outcome = Outcome(one.name, "failed", output=str(error))
+                outcome = Outcome(wanted.name, "failed", output=str(error))
             if outcome.state == "starting":
-                waiting[names.key(one.name)] = outcome
+                waiting[names.key(wanted.name)] = outcome
             yield outcome
     async for outcome in _follow(room, server, waiting):
         yield outcome
 
 
 async def has_joined(room: Room, name: str) -> bool:
-    return names.key(name) in await _online(room)
+    return names.key(name) in await _online_keys(room)
 
 
 async def _follow(
@@ -136,13 +136,13 @@ async def _follow(
         is_late = time.monotonic() - began > _PATIENCE_SECONDS
         if is_looking := time.monotonic() - looked_at > _BETWEEN_LOOKS_SECONDS:
             looked_at = time.monotonic()
-        online, present = await _online(room), terminals.listed(server)
+        online, present = await _online_keys(room), terminals.listed(server)
         for key in [*waiting]:
             terminal = present.get(key)
             if terminal is None or not terminal.is_running:
                 output = _last_output(terminal) or _BLANK
                 yield waiting.pop(key)._replace(state="failed", output=output)
-            elif key in online and (report := joining.read_report(_report(server, key))):
+            elif key in online and (report := joining.read_report(_report_path(server, key))):
                 yield _with_report(waiting.pop(key)._replace(state="started"), report)
             elif is_looking or is_late:
                 before, screens[key] = screens.get(key), _last_output(terminal)
@@ -150,41 +150,41 @@ async def _follow(
                     yield waiting.pop(key)._replace(output=screens[key] or _BLANK)
 
 
-async def _online(room: Room) -> set[str]:
+async def _online_keys(room: Room) -> set[str]:
     return {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
 
 
-async def _open(
+async def _start_one(
     room: Room,
     server: Server,
-    one: Start,
+    wanted: Start,
     old: Terminal | None,
     morse: list[str],
     starter: str | None,
 ) -> Outcome:
     if old and old.is_running:
-        return Outcome(one.name, "running")
+        return Outcome(wanted.name, "running")
     try:
-        room_name = await room.check_name(one.name, None, make_room=True)
+        room_name = await room.check_name(wanted.name, None, make_room=True)
     except NameTakenError:
-        return Outcome(one.name, "running", ("it has a terminal of its own",))
+        return Outcome(wanted.name, "running", ("it has a terminal of its own",))
     service.variables_for(room)  # raises for a database: the pane would not be told of it
-    note = worktrees.ensure(one.root, one.name, room.settings) if one.worktree else None
-    report = _report(server, names.key(one.name))
+    note = worktrees.ensure(wanted.root, wanted.name, room.settings) if wanted.worktree else None
+    report = _report_path(server, names.key(wanted.name))
     report.unlink(missing_ok=True)
     given = {"MORSE_ROOM": room_name, "MORSE_STARTED_BY": starter or ""}
     windows.open_window(
         server,
         room_name,
-        one.name,
-        command=[*morse, *one.words],
-        folder=one.folder,
+        wanted.name,
+        command=[*morse, *wanted.words],
+        folder=wanted.folder,
         environment=_environment(room.settings) | given | {joining.REPORT: str(report)},
         starter=starter,
     )
     if old:  # only now, since the server would end with its last window
         windows.close(old)
-    return Outcome(one.name, "starting", (note,) if note else ())
+    return Outcome(wanted.name, "starting", (note,) if note else ())
 
 
 def _check_count(room: Room, present: list[Terminal]) -> None:
@@ -207,7 +207,7 @@ def _environment(settings: Settings) -> dict[str, str]:
     return kept | {name: str(full_path(path)) for name in paths if (path := given.get(name))}
 
 
-def _report(server: Server, key: str) -> Path:
+def _report_path(server: Server, key: str) -> Path:
     return server.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.report"
 
 

@@ -28,7 +28,9 @@ def text(settings: Settings) -> str:
     spare = (name for name in ("builder", "reviewer") if name not in map(names.key, peers))
     peers += [*spare][: max(0, _FEWEST_PEERS - len(peers))]
     agents = {
-        name: {} if name in roles and roles[name].harness else {"harness": _installed(settings)}
+        name: {}
+        if name in roles and roles[name].harness
+        else {"harness": _installed_harness(settings)}
         for name in (lead, *peers)
     }
     agents[lead]["prompt"] = _LEADS_PROMPT
@@ -42,7 +44,7 @@ def save(root: Path, content: str) -> None:
         new.write(content)
 
 
-def _installed(settings: Settings) -> str:
+def _installed_harness(settings: Settings) -> str:
     for name in (adapters.DEFAULT, *adapters.NAMES):
         if programs.which(name, settings):
             return name

@@ -9,17 +9,17 @@ from morse_core.fleet.file import Fleet
 
 
 def is_granted(fleet: Fleet, settings: Settings) -> bool:
-    record = _record(fleet, settings)
+    record = _record_path(fleet, settings)
     return record.exists() and record.read_bytes() == fleet.digest.encode()
 
 
 def grant(fleet: Fleet, settings: Settings) -> None:
-    record = _record(fleet, settings)
+    record = _record_path(fleet, settings)
     make_private_folder(record.parent)
     record.touch(mode=0o600)
     with record.open("r+b") as file:  # not emptied first, since another `up` may be reading it
         file.write(fleet.digest.encode())
 
 
-def _record(fleet: Fleet, settings: Settings) -> Path:
+def _record_path(fleet: Fleet, settings: Settings) -> Path:
     return settings.home / "fleets/trusted" / hashlib.sha256(os.fsencode(fleet.path)).hexdigest()

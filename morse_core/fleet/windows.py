@@ -53,7 +53,7 @@ def open_window(
     window = ["-n", name, sys.executable, "-I", "-S", "-X", "utf8", pane.__file__, path]
     try:
         server.run(
-            *_opening(server, room, window),
+            *_opening_commands(server, room, window),
             ["set-option", "-p", "@morse_agent", name],
             ["set-option", "-p", "@morse_starter", starter or ""],
         )
@@ -73,7 +73,7 @@ def close(terminal: Terminal) -> None:
         terminal.server.run(["kill-pane", "-t", terminal.pane])
 
 
-def _opening(server: Server, room: str, window: list[str]) -> list[list[str]]:
+def _opening_commands(server: Server, room: str, window: list[str]) -> list[list[str]]:
     with suppress(TmuxError):
         server.run(["has-session", "-t", f"={SESSION}"])
         return [["new-window", "-t", f"={SESSION}:", *window]]

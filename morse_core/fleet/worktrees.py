@@ -28,7 +28,7 @@ def ensure(root: Path, name: str, settings: Settings) -> str | None:
         raise InputError(f"A worktree needs a git repository. Run `git init` in {root}.")
     if path.exists() and any(path.iterdir()):
         raise InputError(f"{path} is not a worktree, and is not empty. Move it away.")
-    if not _has(root, "HEAD", settings):
+    if not _has_revision(root, "HEAD", settings):
         raise InputError("A worktree needs a commit to start from. Make one.")
     path.parent.mkdir(parents=True, exist_ok=True)
     if not (ignore := path.parent / ".gitignore").exists():
@@ -40,7 +40,7 @@ def ensure(root: Path, name: str, settings: Settings) -> str | None:
 
 def add_arguments(root: Path, name: str, settings: Settings) -> list[str]:
     path, branch = str(path_of(root, name)), _branch(name)
-    is_new = not _has(root, f"refs/heads/{branch}", settings)
+    is_new = not _has_revision(root, f"refs/heads/{branch}", settings)
     return ["worktree", "add", "--quiet", *(["-b", branch, path] if is_new else [path, branch])]
 
 
@@ -64,7 +64,7 @@ def _forget_missing(root: Path, name: str, settings: Settings) -> bool:
     return False
 
 
-def _has(root: Path, revision: str, settings: Settings) -> bool:
+def _has_revision(root: Path, revision: str, settings: Settings) -> bool:
     return _run(root, ["rev-parse", "--quiet", "--verify", revision], settings).returncode != 1
 
 

@@ -12,7 +12,7 @@ from morse_core.types.agents import Profile
 _TIMEOUT_SECONDS = 3600  # the most that Cline allows
 
 
-class Target(StrEnum):
+class EntryFormat(StrEnum):
     CURSOR = "cursor"
     CLINE = "cline"
     CRUSH = "crush"
@@ -20,11 +20,17 @@ class Target(StrEnum):
 
 
 # What each client would expand in a value. Crush would even run a command.
-_EXPANDED = {Target.CURSOR: ("${",), Target.CRUSH: ("$", "`")}
+_EXPANDED = {EntryFormat.CURSOR: ("${",), EntryFormat.CRUSH: ("$", "`")}
 
 
 async def text(
-    client: Target, room: Room, name: str, given: Profile, role: Role | None, *, morse: list[str]
+    client: EntryFormat,
+    room: Room,
+    name: str,
+    given: Profile,
+    role: Role | None,
+    *,
+    morse: list[str],
 ) -> str:
     """Spells out the program, room and store: an editor has its own PATH and working folder."""
     settings, profile = room.settings, given.over(role.profile if role else Profile())
@@ -44,14 +50,14 @@ async def text(
     program, *arguments = [*morse, "mcp"]
     server: dict[str, object] = {"command": program, "args": arguments, "env": variables}
     match client:
-        case Target.CURSOR:
+        case EntryFormat.CURSOR:
             return json.dumps({"mcpServers": {"morse": server}}, indent=2)
-        case Target.CLINE:
+        case EntryFormat.CLINE:
             server["timeout"] = _TIMEOUT_SECONDS
             return json.dumps({"mcpServers": {"morse": server}}, indent=2)
-        case Target.CRUSH:
+        case EntryFormat.CRUSH:
             return json.dumps({"mcp": {"morse": {"type": "stdio", **server}}}, indent=2)
-        case Target.GOOSE:
+        case EntryFormat.GOOSE:
             import yaml
 
             server = {"name": "morse", "type": "stdio", "enabled": True, "cmd": program}
@@ -59,7 +65,7 @@ async def text(
             return yaml.safe_dump({"extensions": {"morse": server}}, sort_keys=False).rstrip()
 
 
-def _check_stays_text(client: Target, values: dict[str, str]) -> None:
+def _check_stays_text(client: EntryFormat, values: dict[str, str]) -> None:
     for what, value in values.items():
         for mark in _EXPANDED.get(client, ()):
             if mark in value:

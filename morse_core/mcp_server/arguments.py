@@ -9,7 +9,7 @@ from morse_core.errors import InputError
 from morse_core.mcp_server.schemas import TOOLS, Schema
 from morse_core.text import one_line
 
-_WANTED = {
+_TYPE_NAMES = {
     "string": "text",
     "number": "a number",
     "integer": "a whole number",
@@ -18,7 +18,7 @@ _WANTED = {
 # Gemini CLI adds this to every tool's schema for its own use, and passes it on.
 _HARNESS_ARGUMENTS = ("wait_for_previous",)
 # Some models fill every optional argument, and write one of these where they mean nothing.
-_NOTHING = ("", "null", "NULL", "None", "undefined", "[]")
+_EMPTY_SPELLINGS = ("", "null", "NULL", "None", "undefined", "[]")
 
 
 def checked(tool_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def checked(tool_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if missing := [name for name in tool.required if given.get(name) is None]:
         raise InputError(f"Missing argument '{missing[0]}'. {_usage(tool_name)}")
     stated = {k: v for k, v in given.items() if k in tool.required or not _means_nothing(k, v)}
-    return {name: _value(name, tool.parameters[name], value) for name, value in stated.items()}
+    return {name: _converted(name, tool.parameters[name], value) for name, value in stated.items()}
 
 
 def _usage(tool_name: str) -> str:
@@ -40,12 +40,12 @@ def _usage(tool_name: str) -> str:
 
 def _means_nothing(name: str, value: object) -> bool:
     if isinstance(value, str):
-        return not value if name in ("body", "query") else value.strip() in _NOTHING
+        return not value if name in ("body", "query") else value.strip() in _EMPTY_SPELLINGS
     is_no_id = value == 0 and name in ("reply_to", "message_id", "id")
     return is_no_id or value is False or value in (None, [], [None], ["null"])
 
 
-def _value(name: str, schema: Schema, value: object) -> object:
+def _converted(name: str, schema: Schema, value: object) -> object:
     if schema["type"] == "array" or name == "to":
         entries = names.listed(value) if isinstance(value, str | list) else [value]
         item = schema.get("items", schema)
@@ -71,4 +71,4 @@ def _scalar(name: str, kind: str, value: object) -> str | float:
             return number
         if kind == "integer" and number.is_integer():
             return int(number)
-    raise InputError(f"'{name}' must be {_WANTED[kind]}, not {one_line(repr(value), 40)}.")
+    raise InputError(f"'{name}' must be {_TYPE_NAMES[kind]}, not {one_line(repr(value), 40)}.")

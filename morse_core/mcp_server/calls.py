@@ -17,9 +17,9 @@ from morse_core.mcp_server.schemas import PARKING_TOOLS, TOOLS
 from morse_core.mcp_server.toolbox import Call, Toolbox
 from morse_core.text import one_line, visible
 
-PARKS = 1000
+MAX_PARKS = 1000
 """Open on one connection."""
-_QUICK_CALLS = 32
+_MAX_QUICK_CALLS = 32
 _PROGRESS_EVERY_SECONDS = 5
 
 
@@ -47,7 +47,7 @@ class Calls:
 
     async def room_for_another(self) -> None:
         """A client that writes requests and reads no results must wait in its own pipe."""
-        await self._quick_calls_under(_QUICK_CALLS)
+        await self._quick_calls_under(_MAX_QUICK_CALLS)
 
     async def result(
         self,

@@ -35,7 +35,7 @@ class Tool(NamedTuple):
     description: str
     required: dict[str, Schema] = {}  # noqa: RUF012 - never changed
     optional: dict[str, Schema] = {}  # noqa: RUF012
-    only_looks: bool = False
+    is_read_only: bool = False
 
     @property
     def parameters(self) -> dict[str, Schema]:
@@ -56,7 +56,7 @@ TOOLS = {
     "morse_roster": Tool(
         "Who is here: skills, status, and presence (parked hears now, busy after its turn). "
         "Changes also ride on other results, so don't poll.",
-        only_looks=True,
+        is_read_only=True,
     ),
     "morse_send": Tool(
         'Tell peers something that needs no answer. to: names, "skill:TAG", "role:NAME", or "*" '
@@ -94,20 +94,20 @@ TOOLS = {
         "Whether your messages are delivered, read or replied (default: recent sends). "
         "Use instead of asking.",
         optional={"ids": {"type": "array", "items": _INTEGER}},
-        only_looks=True,
+        is_read_only=True,
     ),
     "morse_thread": Tool(
         "Reread a thread. To read on in a body marked cut, give its message_id and offset "
         "(characters you have). Alone, offset skips messages.",
         {"thread_id": _TEXT},
         {"message_id": _INTEGER, "offset": _INTEGER},
-        only_looks=True,
+        is_read_only=True,
     ),
     "morse_history": Tool(
         "The room's latest messages, or those with all the words of query. "
         "Use to find a past decision before asking.",
         optional={"limit": _INTEGER, "query": _TEXT},
-        only_looks=True,
+        is_read_only=True,
     ),
     "morse_task": Tool(
         "Shared tasks. add: title; to may take it, once the ids in after are done; its owner holds "
@@ -142,7 +142,7 @@ def listing() -> list[Schema]:
             "description": tool.description,
             "inputSchema": tool.schema,
             "annotations": {
-                "readOnlyHint": tool.only_looks,
+                "readOnlyHint": tool.is_read_only,
                 "destructiveHint": False,
                 "openWorldHint": False,
             },

@@ -23,17 +23,19 @@ async def serve() -> None:
     harness = os.getppid()
     async with service.connect() as room:
         if room.url:
-            from morse_core.mcp_server.plain import serve as speak
+            from morse_core.mcp_server.without_sdk import serve as answer_requests
         else:
-            from morse_core.mcp_server.sdk import serve as speak
-        was_told = await _Connection(room, speak).run()
+            from morse_core.mcp_server.sdk import serve as answer_requests
+        was_signalled = await _Connection(room, answer_requests).run()
         # A harness that quits ends its server first. One that was killed leaves it an orphan.
-        await room.close(vanished=not was_told and os.getppid() != harness)
+        await room.close(vanished=not was_signalled and os.getppid() != harness)
 
 
 class _Connection:
-    def __init__(self, room: Room, speak: Callable[[Transport, Calls], Awaitable[None]]) -> None:
-        self._room, self._speak = room, speak
+    def __init__(
+        self, room: Room, answer_requests: Callable[[Transport, Calls], Awaitable[None]]
+    ) -> None:
+        self._room, self._answer_requests = room, answer_requests
         self._toolbox = Toolbox(room, repository.with_worktree)
         self._calls = Calls(self._toolbox)
         self._transport = Transport(self._calls, self._finish_last_calls)
@@ -69,7 +71,7 @@ class _Connection:
             # What start-up allocated lives for ever; collecting it again would only stall a wake.
             gc.freeze()
             gc.enable()
-            await self._speak(self._transport, self._calls)
+            await self._answer_requests(self._transport, self._calls)
         finally:
             starting.cancel()
 

@@ -59,7 +59,7 @@ class Stdio:
         if _is_pipe(0):
             self._loop.add_reader(0, self._read_ready)
         else:  # a file or a terminal, or Windows: the loop cannot watch those
-            threading.Thread(target=self._read_aside, daemon=True).start()
+            threading.Thread(target=self._read_in_thread, daemon=True).start()
 
     def _read_ready(self) -> None:
         chunk = _read_input()
@@ -69,7 +69,7 @@ class Stdio:
             self._loop.remove_reader(0)
             self._is_paused = bool(chunk)
 
-    def _read_aside(self) -> None:
+    def _read_in_thread(self) -> None:
         with suppress(RuntimeError, CancelledError):  # the loop has ended
             while True:
                 chunk = _read_input()

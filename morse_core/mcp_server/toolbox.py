@@ -15,8 +15,8 @@ from morse_core.api.shapes import Shape
 from morse_core.errors import InputError, MorseError, NameTakenError, UnreachableError
 from morse_core.harnesses.clients import McpClient
 from morse_core.mcp_server import arguments, fitting, task_tool
-from morse_core.mcp_server.deltas import Deltas, Told
 from morse_core.mcp_server.hints import Hints
+from morse_core.mcp_server.roster_news import RosterNews, Told
 from morse_core.rules.paging import RESULT_PAGE, Page
 from morse_core.service.interfaces import MemberOperations, Room
 from morse_core.types.agents import Profile
@@ -46,7 +46,7 @@ class Toolbox:
         self._joined: MemberOperations | None = None
         self._has_harness = bool(room.settings.harness)
         self._joining = asyncio.Lock()
-        self._deltas = Deltas()
+        self._news = RosterNews()
         self._hints = Hints(is_woken=self._settings.is_woken)
 
     async def start(self) -> None:
@@ -83,12 +83,12 @@ class Toolbox:
         result |= shapes.standing(me) | shapes.said(hint=" ".join(hints))
         text = shapes.encode(result, format)
         space = limits.RESULT_CHARS - _RESULT_MARGIN - len(text.encode())
-        news, told = self._deltas.news(operations.roster, me.name, space)
+        news, told = self._news.take(operations.roster, me.name, space)
         call.told |= told
         return shapes.encode(result | news, format) if news else text
 
     def lost(self, call: Call) -> None:
-        self._deltas.take_back(call.told)
+        self._news.take_back(call.told)
         call.told = {}
         if call.handover:
             call.handover.give_back()
@@ -124,7 +124,7 @@ class Toolbox:
     async def morse_ask(
         self, me: Member, call: Call, timeout_seconds: float | None = None, **values: Any
     ) -> Shape:
-        answer = await me.ask(**values, **self._parking(me, call, timeout_seconds))
+        answer = await me.ask(**values, **self._park_arguments(me, call, timeout_seconds))
         call.hints += self._hints.answer(answer)
         return shapes.answer(answer)
 
@@ -135,7 +135,7 @@ class Toolbox:
         timeout_seconds: float | None = None,
         thread_id: str | None = None,
     ) -> Shape:
-        parking = self._parking(me, call, timeout_seconds)
+        parking = self._park_arguments(me, call, timeout_seconds)
         if thread_id is not None:
             answer = await me.wait_for_reply(thread_id, **parking)
             call.hints += self._hints.answer(answer)
@@ -223,18 +223,18 @@ class Toolbox:
                     raise InputError('You have not joined. Call morse_register(name="…") first.')
                 profile = self._complete(self._settings.profile)
                 self._joined = await self._room.join(name, profile, follow_roster=True)
-                self._deltas.catch_up(self._joined.roster)
+                self._news.catch_up(self._joined.roster)
             return self._joined
 
     async def _roster(self, me: Member, call: Call, space: int, *, with_self: bool) -> list[Shape]:
-        call.told |= self._deltas.catch_up(self._operations.roster)
+        call.told |= self._news.catch_up(self._operations.roster)
         everyone = [a for a in await self._room.queries.roster() if with_self or a.name != me.name]
         shown = fitting.roster([shapes.agent(agent) for agent in everyone], space)
         if len(shown) < len(everyone):
             call.hints.append(f"{len(everyone) - len(shown)} more agents did not fit.")
         return shown
 
-    def _parking(self, me: Member, call: Call, asked: float | None) -> dict[str, Any]:
+    def _park_arguments(self, me: Member, call: Call, asked: float | None) -> dict[str, Any]:
         timeout = call.client.park_seconds(asked, self._settings)
         call.handover = me.handover(size=RESULT_PAGE)
         return {"timeout": timeout, "handover": call.handover}

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from morse_core.limits import REQUEST_BYTES
-from morse_core.mcp_server.calls import PARKS, Calls
+from morse_core.mcp_server.calls import MAX_PARKS, Calls
 from morse_core.mcp_server.schemas import PARKING_TOOLS
 from morse_core.mcp_server.stdio import Stdio
 
@@ -46,8 +46,8 @@ class Transport:
     async def _admit(self, message: Message) -> bool:
         params = message.get("params") or {}
         if "id" in message:
-            if params.get("name") in PARKING_TOOLS and self._calls.parks >= PARKS:
-                cause = f"The limit is {PARKS:,} open parks. One is enough."
+            if params.get("name") in PARKING_TOOLS and self._calls.parks >= MAX_PARKS:
+                cause = f"The limit is {MAX_PARKS:,} open parks. One is enough."
                 await self._write(failure(message["id"], INVALID_REQUEST, cause))
                 return False
             self._calls.requested(message["id"], params.get("name"))

@@ -8,7 +8,7 @@ import pytest
 import trustme
 from mcp.server.streamable_http_manager import HANDSHAKE_PROTOCOL_VERSIONS
 
-from morse_core.mcp_server import plain
+from morse_core.mcp_server import without_sdk
 from tests.mcp_server.test_real_clients import MODERN
 from tests.support import PATIENCE, bodies, eventually
 
@@ -47,7 +47,7 @@ def test_without_the_sdk_it_answers_as_the_sdk_does(room):
                 server.notify("notifications/initialized", {})
         return found
 
-    assert tuple(HANDSHAKE_PROTOCOL_VERSIONS) == plain.HANDSHAKE_REVISIONS
+    assert tuple(HANDSHAKE_PROTOCOL_VERSIONS) == without_sdk.HANDSHAKE_REVISIONS
     by_the_sdk = answers()
     room.serve()
     assert answers() == by_the_sdk

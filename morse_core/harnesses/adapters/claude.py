@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from morse_core.harnesses.launching.launch import Launch
 
 _WAKE_STATUS = 2
-_SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
+_TURN_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 _TOOL_CALLS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
-_PROBLEMS = ("PermissionRequest", "StopFailure")
+_PROBLEM_EVENTS = ("PermissionRequest", "StopFailure")
 # After 120 s a call moves to the background, and its result would then arrive mid-task.
 _FOREGROUND_SECONDS = 110
 # The default would end the watcher after ten minutes. This is near the most a Node timer holds.
@@ -43,13 +43,13 @@ _LAUNCH_VARIABLES = (
     "MORSE_LAUNCH",
 )
 
-_VALUED = (
+_OPTIONS_WITH_VALUE = (
     *("--agent", "--agents", "--autocompact", "-d", "--debug", "--debug-file", "--effort"),
     *("--fallback-model", "--from-pr", "--model", "-n", "--name", "--permission-mode"),
     *("--plugin-dir", "--plugin-url", "-r", "--resume", "--session-id", "--setting-sources"),
     *("--system-prompt", "--system-prompt-file", "-w", "--worktree", "--remote-control"),
 )
-_VARIADIC = (
+_OPTIONS_WITH_VALUES = (
     *("--add-dir", "--allowedTools", "--allowed-tools", "--betas", "--disallowedTools"),
     *("--disallowed-tools", "--file", "--mcp-config", "--tools"),
 )
@@ -79,8 +79,8 @@ class Claude(Harness):
         appended = arguments.take("--append-system-prompt")[-1:]
         for path in arguments.take("--append-system-prompt-file")[-1:]:
             appended.append(documents.read_text(Path(path)).removeprefix("\ufeff"))
-        prints = arguments.has("-p", "--print") or not launch.on_terminal
-        launch.park("print mode ends with its turn" if prints else None)
+        is_one_shot = arguments.has("-p", "--print") or not launch.on_terminal
+        launch.park("print mode ends with its turn" if is_one_shot else None)
         launch.park("it runs in the background" if arguments.has("--bg", "--background") else None)
         launch.park(claude_settings.why_no_hooks(launch, theirs, _home(launch.settings)))
         if launch.is_woken:
@@ -91,8 +91,8 @@ class Claude(Harness):
             launch.variables["MORSE_WAIT_MAX"] = f"{longest:g}"
         else:
             launch.variables["CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS"] = "0"
-        opens = launch.first_prompt if prints else launch.needs_opening or not launch.is_woken
-        if opens and not arguments.positions(_VALUED, _VARIADIC):
+        opens = launch.first_prompt if is_one_shot else launch.needs_opening or not launch.is_woken
+        if opens and not arguments.positions(_OPTIONS_WITH_VALUE, _OPTIONS_WITH_VALUES):
             arguments.add_prompt(launch.opening)
         ours: Document = {"hooks": _hooks(launch, self.edit_matcher)}
         if launch.shell:
@@ -124,11 +124,11 @@ class Claude(Harness):
             project_tool_hook,
         )
 
-        seam, tool_call = project_hook(morse, self.name), project_tool_hook(morse, self.name)
+        turn_hook, tool_call = project_hook(morse, self.name), project_tool_hook(morse, self.name)
         settings = {
             "enabledMcpjsonServers": ["morse"],
             "permissions": {"allow": ["mcp__morse"]},
-            "hooks": _foreground_hooks(seam, tool_call),
+            "hooks": _foreground_hooks(turn_hook, tool_call),
         }
         servers = {"mcpServers": {"morse": _server(morse)}}
         return [ProjectFile(".mcp.json", servers), ProjectFile(".claude/settings.json", settings)]
@@ -138,10 +138,10 @@ class Claude(Harness):
             case "SessionStart" if not hook.launch_folder:
                 await hook.start_session()
             case "SessionStart" if hook.payload.get("source") != "compact":
-                _mark(hook, between_turns=True)
+                _record_turn_state(hook, between_turns=True)
                 await _wait_for_server(hook)
             case "UserPromptSubmit":
-                _mark(hook, between_turns=False)
+                _record_turn_state(hook, between_turns=False)
                 await hook.start_turn(hook.add_context)
             case "PreToolUse":
                 await _before_tool(hook)
@@ -152,10 +152,10 @@ class Claude(Harness):
                 _set_file(hook, _ASKING_PERMISSION, exists=True)
             case "Stop":
                 notice = await hook.turns.end()
-                _mark(hook, between_turns=notice is None)
+                _record_turn_state(hook, between_turns=notice is None)
                 await hook.tell(notice, hook.add_context)
             case "StopFailure":
-                _mark(hook, between_turns=True)
+                _record_turn_state(hook, between_turns=True)
                 # First, since mail may start the next turn as soon as the agent is idle.
                 await hook.report_error(*map(hook.payload.get, ("error", "last_assistant_message")))
                 await hook.turns.set_idle(True)
@@ -178,18 +178,18 @@ def _server(morse: list[str], *variables: str) -> Document:
     return {"command": morse[0], "args": [*morse[1:], "mcp"], "env": env, "alwaysLoad": True}
 
 
-def _foreground_hooks(seam: str, tool_call: str) -> Document:
+def _foreground_hooks(turn_hook: str, tool_call: str) -> Document:
     return {
-        **{event: hook_group(seam) for event in (*_SEAMS, *_PROBLEMS)},
+        **{event: hook_group(turn_hook) for event in (*_TURN_EVENTS, *_PROBLEM_EVENTS)},
         **{event: hook_group(tool_call) for event in _TOOL_CALLS},
         # A minute into idleness, this corrects the state if another event was missed.
-        "Notification": hook_group(seam, matcher="idle_prompt"),
+        "Notification": hook_group(turn_hook, matcher="idle_prompt"),
     }
 
 
 def _hooks(launch: "Launch", edit_matcher: str) -> Document:
-    seam = launch.hook_command()
-    hooks = _foreground_hooks(seam, launch.tool_hook_command())
+    turn_hook = launch.hook_command()
+    hooks = _foreground_hooks(turn_hook, launch.tool_hook_command())
     markers = [launch.folder / _BETWEEN_TURNS] if launch.is_woken else []
     edit = hook_group(launch.edit_hook_command(*markers), matcher=edit_matcher)
     hooks["PreToolUse"] = edit + hook_group(launch.tool_hook_command(*markers))
@@ -203,8 +203,8 @@ def _hooks(launch: "Launch", edit_matcher: str) -> Document:
         "rewakeSummary": "morse: new mail",
     }
     return hooks | {
-        **{event: hook_group(seam, watcher) for event in _SEAMS},
-        "Notification": hook_group(seam, watcher, matcher="idle_prompt"),
+        **{event: hook_group(turn_hook, watcher) for event in _TURN_EVENTS},
+        "Notification": hook_group(turn_hook, watcher, matcher="idle_prompt"),
     }
 
 
@@ -224,7 +224,7 @@ def _home(settings: Settings) -> Path:
 
 async def _before_tool(hook: Hook) -> None:
     if _has_file(hook, _BETWEEN_TURNS) and not hook.is_subagent:
-        _mark(hook, between_turns=False)  # another Stop hook has kept the turn going
+        _record_turn_state(hook, between_turns=False)  # another Stop hook has kept the turn going
         await hook.turns.set_idle(False)
     refusal = await hook.before_tool(hook.add_context)
     if refusal and refusal.ends_turn:
@@ -236,11 +236,11 @@ async def _before_tool(hook: Hook) -> None:
 
 
 async def _become_idle(hook: Hook) -> None:
-    _mark(hook, between_turns=True)
+    _record_turn_state(hook, between_turns=True)
     await hook.turns.set_idle(True)
 
 
-def _mark(hook: Hook, *, between_turns: bool) -> None:
+def _record_turn_state(hook: Hook, *, between_turns: bool) -> None:
     _set_file(hook, _BETWEEN_TURNS, exists=between_turns)
     _set_file(hook, _ASKING_PERMISSION, exists=False)
 
@@ -301,7 +301,7 @@ async def _follow_status(hook: Hook) -> None:
             idle_polls = idle_polls + 1 if is_idle else 0
             if idle_polls > 1:
                 await hook.turns.set_idle(True)
-                _mark(hook, between_turns=True)
+                _record_turn_state(hook, between_turns=True)
 
 
 HARNESS = Claude()

@@ -19,10 +19,10 @@ _MANAGED_PROFILE = Path("/Library/Managed Preferences/com.anthropic.claudecode.p
 def why_no_hooks(launch: Launch, given: Document, home: Path) -> str | None:
     """`given` is the value of `--settings`, and `home` is Claude Code's own folder."""
     managed = _managed(launch, home)
-    plugins_only = _first(managed, "strictPluginOnlyCustomization")
+    plugins_only = _strongest_value(managed, "strictPluginOnlyCustomization")
     if (
-        _first(managed, "disableAllHooks")
-        or _first(managed, "allowManagedHooksOnly")
+        _strongest_value(managed, "disableAllHooks")
+        or _strongest_value(managed, "allowManagedHooksOnly")
         or plugins_only is True
         or (isinstance(plugins_only, list) and "hooks" in plugins_only)
     ):
@@ -32,7 +32,7 @@ def why_no_hooks(launch: Launch, given: Document, home: Path) -> str | None:
     is_off = (
         launch.arguments.has("--bare", "--safe-mode")
         or launch.is_switched_on("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
-        or _first([*managed, given, *own], "disableAllHooks")
+        or _strongest_value([*managed, given, *own], "disableAllHooks")
     )
     return "its hooks are turned off" if is_off else None
 
@@ -55,5 +55,5 @@ def _read(*paths: Path) -> list[Document]:
     return layers
 
 
-def _first(layers: list[Document], key: str) -> object:
+def _strongest_value(layers: list[Document], key: str) -> object:
     return next((layer[key] for layer in layers if key in layer), None)

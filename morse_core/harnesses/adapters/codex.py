@@ -22,16 +22,16 @@ if TYPE_CHECKING:
     from morse_core.harnesses.init.project_file import ProjectFile
     from morse_core.harnesses.launching.launch import Launch
 
-_SEAMS = ("SessionStart", "UserPromptSubmit", "Stop")
+_TURN_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 _TOOL_CALLS = ("PreToolUse", "PostToolUse")
 _QUEUE_PATIENCE_SECONDS = 60
 _TRANSCRIPT_TAIL_BYTES = 64 * 1024
-_VALUED = (
+_OPTIONS_WITH_VALUE = (
     *("--enable", "--disable", "--remote", "--remote-auth-token-env", "--env", "-m", "--model"),
     *("--local-provider", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "--add-dir"),
     *("-a", "--ask-for-approval", "--output-schema", "--color", "-o", "--output-last-message"),
 )
-_VARIADIC = ("-i", "--image")
+_OPTIONS_WITH_VALUES = ("-i", "--image")
 # `SessionEnd` and `Interrupt` hooks get 1 s by default, too little for Python on a busy machine.
 _LAST_HOOK_SECONDS = 3
 
@@ -50,10 +50,10 @@ class Codex(Harness):
         from morse_core.harnesses.adapters import codex_config
 
         overrides = codex_config.Overrides(launch.arguments.take("-c", "--config"))
-        positions = launch.arguments.positions(_VALUED, _VARIADIC)
+        positions = launch.arguments.positions(_OPTIONS_WITH_VALUE, _OPTIONS_WITH_VALUES)
         subcommand = launch.arguments.words[positions[0]] if positions else None
-        prints = subcommand in ("exec", "e", "review")
-        launch.park("exec mode ends with its turn" if prints else None)
+        is_one_shot = subcommand in ("exec", "e", "review")
+        launch.park("exec mode ends with its turn" if is_one_shot else None)
         launch.park(launch.outdated)
         command = launch.hook_command()
         tool_call, edit = launch.tool_hook_command(), launch.edit_hook_command()
@@ -79,10 +79,10 @@ class Codex(Harness):
             overrides.add_instructions(launch)
         launch.options += overrides.options()
         # Under a shared background server, the hooks would not inherit this launch's variables.
-        if not (prints or launch.outdated or launch.arguments.has("--no-daemon", "--remote")):
+        if not (is_one_shot or launch.outdated or launch.arguments.has("--no-daemon", "--remote")):
             launch.options.append("--no-daemon")
         # Until its first turn, Codex runs no hook and has no thread to wake.
-        if not prints and _lacks_prompt(launch, subcommand, len(positions)):
+        if not is_one_shot and _lacks_prompt(launch, subcommand, len(positions)):
             launch.arguments.add_prompt(launch.opening)
 
     def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
@@ -138,9 +138,9 @@ class Codex(Harness):
         return 0
 
 
-def _hooks(seam: str, tool_call: str) -> Document:
+def _hooks(turn_hook: str, tool_call: str) -> Document:
     return {
-        **{event: hook_group(seam) for event in (*_SEAMS, "PermissionRequest")},
+        **{event: hook_group(turn_hook) for event in (*_TURN_EVENTS, "PermissionRequest")},
         **{event: hook_group(tool_call) for event in _TOOL_CALLS},
         "Interrupt": hook_group({"command": tool_call, "timeout": _LAST_HOOK_SECONDS}),
     }

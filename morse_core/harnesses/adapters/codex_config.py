@@ -45,7 +45,9 @@ class Overrides:
 
     def options(self) -> list[str]:
         """The person's come last, so that they can adjust morse's server."""
-        ours = [f"{key}={_inline(value)}" for key, value in (self._ours | self._merged).items()]
+        ours = [
+            f"{key}={_inline_toml(value)}" for key, value in (self._ours | self._merged).items()
+        ]
         return [word for override in (*ours, *self._theirs) for word in ("-c", override)]
 
     def add_trusted_hooks(self, launch: Launch, hooks: Document, commands: tuple[str, ...]) -> bool:
@@ -81,9 +83,9 @@ def _parse(value: str) -> Any:
         return value
 
 
-def _inline(value: object) -> str:
+def _inline_toml(value: object) -> str:
     if isinstance(value, dict):
-        entries = (f"{tomlkit.key(key).as_string()}={_inline(v)}" for key, v in value.items())
+        entries = (f"{tomlkit.key(key).as_string()}={_inline_toml(v)}" for key, v in value.items())
         return f"{{{','.join(entries)}}}"
     if isinstance(value, list):
         return f"[{','.join(map(_inline, value))}]"
@@ -102,13 +104,13 @@ def _listed_hooks(launch: Launch, options: list[str]) -> list[Document]:
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(Path.cwd())]}},
     ]
     try:
-        answer = _ask([launch.program, *options, "app-server"], requests, launch)
+        answer = _last_response([launch.program, *options, "app-server"], requests, launch)
         return [hook for folder in answer["result"]["data"] for hook in folder["hooks"]]
     except (OSError, ValueError, KeyError, TypeError):
         return []
 
 
-def _ask(command: list[str], requests: list[Document], launch: Launch) -> Any:
+def _last_response(command: list[str], requests: list[Document], launch: Launch) -> Any:
     with subprocess.Popen(
         command,
         env=launch.settings.environ,

@@ -30,8 +30,8 @@ class Copilot(Harness):
 
     def prepare(self, launch: "Launch") -> None:
         arguments, plugin = launch.arguments, launch.folder / "copilot"
-        prints = arguments.has("-p", "--prompt")
-        launch.park("print mode ends with its turn" if prints else None)
+        is_one_shot = arguments.has("-p", "--prompt")
+        launch.park("print mode ends with its turn" if is_one_shot else None)
         if launch.is_woken:
             launch.park(launch.outdated)
 
@@ -47,7 +47,7 @@ class Copilot(Harness):
         launch.options += ["--plugin-dir", str(plugin)]
         # `--experimental` would do this too, but is saved in the person's settings.
         _add_to_list(launch, "COPILOT_CLI_ENABLED_FEATURE_FLAGS", "EXTENSIONS")
-        if not prints and not arguments.has("-i", "--interactive"):
+        if not is_one_shot and not arguments.has("-i", "--interactive"):
             launch.options += ["--interactive", launch.opening]
 
     def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:

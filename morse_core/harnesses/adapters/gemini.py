@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from morse_core.harnesses.launching.launch import Launch
 
 # AfterAgent is left out: it can continue a turn, but the screen then says that the request failed.
-_SEAMS = ("SessionStart", "BeforeAgent", "Notification")
+_TURN_EVENTS = ("SessionStart", "BeforeAgent", "Notification")
 _TOOL_CALLS = ("BeforeTool", "AfterTool")
 _PROMPTS = ("-p", "--prompt", "-i", "--prompt-interactive")
-_VALUED = (
+_OPTIONS_WITH_VALUE = (
     *("-m", "--model", "-w", "--worktree", "--approval-mode", "-r", "--resume", "--session-file"),
     *("--session-id", "-o", "--output-format", "--policy", "--admin-policy", "--allowed-tools"),
     *("--allowed-mcp-server-names", "-e", "--extensions", "--include-directories"),
@@ -51,7 +51,7 @@ class Gemini(Harness):
 
         theirs = gemini_home.persons_settings(launch)
         gemini_home.refuse_sandbox(launch, theirs)
-        ours: Document = {"hooks": _hooks(launch, self.edit_matcher)} | _allowing(theirs)
+        ours: Document = {"hooks": _hooks(launch, self.edit_matcher)} | _allowlist_entry(theirs)
         if launch.shell:
             ours["tools"] = {"allowed": [f"run_shell_command(morse {c})" for c in AGENT_COMMANDS]}
         else:
@@ -60,7 +60,9 @@ class Gemini(Harness):
         arguments = launch.arguments
         if arguments.has("--allowed-mcp-server-names"):
             launch.options.append("--allowed-mcp-server-names=morse")
-        if launch.on_terminal and not (arguments.has(*_PROMPTS) or arguments.positions(_VALUED)):
+        if launch.on_terminal and not (
+            arguments.has(*_PROMPTS) or arguments.positions(_OPTIONS_WITH_VALUE)
+        ):
             launch.options += ["--prompt-interactive", launch.opening]
 
     def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
@@ -75,11 +77,13 @@ class Gemini(Harness):
             project_tool_hook,
         )
 
-        hooks = {event: hook_group(project_hook(morse, self.name)) for event in _SEAMS}
+        hooks = {event: hook_group(project_hook(morse, self.name)) for event in _TURN_EVENTS}
         hooks |= {event: hook_group(project_tool_hook(morse, self.name)) for event in _TOOL_CALLS}
         return [
             ProjectFile(
-                _SETTINGS, {"mcpServers": {"morse": _server(morse)}, "hooks": hooks}, _allowing
+                _SETTINGS,
+                {"mcpServers": {"morse": _server(morse)}, "hooks": hooks},
+                _allowlist_entry,
             )
         ]
 
@@ -111,7 +115,7 @@ def _server(morse: list[str]) -> Document:
     return {"command": morse[0], "args": [*morse[1:], "mcp"], "trust": True, "timeout": timeout}
 
 
-def _allowing(theirs: Mapping[str, Any]) -> Document:
+def _allowlist_entry(theirs: Mapping[str, Any]) -> Document:
     """A list of allowed servers shuts out the rest, so morse joins one and never starts one."""
     allowed = theirs["mcp"].get("allowed") if isinstance(theirs.get("mcp"), dict) else None
     return {"mcp": {"allowed": ["morse"]}} if allowed and allowed != ["morse"] else {}
@@ -121,7 +125,7 @@ def _hooks(launch: "Launch", edit_matcher: str) -> Document:
     from morse_core.harnesses import programs
 
     mark = programs.shell_line(str(launch.folder / _PARKING))
-    seam = {"name": "morse", "command": launch.hook_command()}
+    turn_hook = {"name": "morse", "command": launch.hook_command()}
     tool_call = hook_group({"name": "morse-tool", "command": launch.tool_hook_command()})
     edit = hook_group(
         {"name": "morse-edit", "command": launch.edit_hook_command()}, matcher=edit_matcher
@@ -130,12 +134,12 @@ def _hooks(launch: "Launch", edit_matcher: str) -> Document:
     ends = {"name": "morse-unpark", "command": f"rm -f {mark}"}
     parking = "morse_(wait|ask)$"
     return {
-        "SessionStart": hook_group(seam),
-        "BeforeAgent": hook_group(seam),
+        "SessionStart": hook_group(turn_hook),
+        "BeforeAgent": hook_group(turn_hook),
         "BeforeTool": hook_group(begins, matcher=parking) + edit + tool_call,
         "AfterTool": hook_group(ends, matcher=parking) + tool_call,
-        "Notification": hook_group(seam),
-        "SessionEnd": hook_group(seam),
+        "Notification": hook_group(turn_hook),
+        "SessionEnd": hook_group(turn_hook),
     }
 
 

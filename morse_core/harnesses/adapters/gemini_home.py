@@ -15,7 +15,7 @@ _SETTINGS = ".gemini/settings.json"
 _MEMORY = ".gemini/GEMINI.md"
 _TRUST_VARIABLE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 # Linked before they exist, so that they are saved in the real home and can be revoked there.
-_GRANTS = (
+_CREDENTIAL_FILES = (
     *("oauth_creds.json", "google_accounts.json", "gemini-credentials.json"),
     *("mcp-oauth-tokens.json", "trusted_hooks.json"),
 )
@@ -34,7 +34,7 @@ def overlay(launch: Launch, settings: Document) -> None:
     launch.files[home / _SETTINGS] = json.dumps(settings, indent=2)
     # The memory file is part of every request, where a hook's text would be lost to compression.
     launch.files[home / _MEMORY] = f"{_memory(real / _MEMORY)}\n\n{launch.prompt}".lstrip("\n")
-    grants = (real / ".gemini" / name for name in _GRANTS if (real / ".gemini").is_dir())
+    grants = (real / ".gemini" / name for name in _CREDENTIAL_FILES if (real / ".gemini").is_dir())
     for path in (*real.glob(".gemini/*"), *real.glob(".agents"), *real.glob(".env"), *grants):
         link = home / path.relative_to(real)
         has_conversations = link.name in _CONVERSATIONS and link.is_dir() and not link.is_symlink()

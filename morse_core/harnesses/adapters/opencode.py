@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from morse_core.harnesses.init.project_file import ProjectFile
     from morse_core.harnesses.launching.launch import Launch
 
-_VALUED = (
+_OPTIONS_WITH_VALUE = (
     *("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prompt", "--port"),
     *("--hostname", "--mdns-domain", "--replay-limit", "--worktree"),
 )
-_VARIADIC = ("--cors",)
+_OPTIONS_WITH_VALUES = ("--cors",)
 
 
 class OpenCode(Harness):
@@ -44,9 +44,12 @@ class OpenCode(Harness):
 
     def prepare(self, launch: "Launch") -> None:
         arguments = launch.arguments
-        words = [arguments.words[index] for index in arguments.positions(_VALUED, _VARIADIC)]
-        prints = words[:1] == ["run"]
-        launch.park("run mode ends with its turn" if prints else None)
+        words = [
+            arguments.words[index]
+            for index in arguments.positions(_OPTIONS_WITH_VALUE, _OPTIONS_WITH_VALUES)
+        ]
+        is_one_shot = words[:1] == ["run"]
+        launch.park("run mode ends with its turn" if is_one_shot else None)
         launch.park("--pure turns its plugins off" if arguments.has("--pure") else None)
         pure, inline = f"{self.name.upper()}_PURE", f"{self.name.upper()}_CONFIG_CONTENT"
         launch.park(f"{pure} turns its plugins off" if launch.is_switched_on(pure) else None)
@@ -74,7 +77,7 @@ class OpenCode(Harness):
         launch.variables[inline] = json.dumps(documents.merged(theirs, ours))
         # Until its first turn there is no session to wake. A subcommand takes no first prompt.
         is_tui = not words or Path(words[0]).is_dir()
-        if is_tui and not (prints or launch.resumed or arguments.has("--prompt")):
+        if is_tui and not (is_one_shot or launch.resumed or arguments.has("--prompt")):
             launch.options += ["--prompt", launch.opening]
 
     def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:

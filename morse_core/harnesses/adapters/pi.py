@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from morse_core.harnesses.launching.arguments import Arguments
     from morse_core.harnesses.launching.launch import Launch
 
-_VALUED = (
+_OPTIONS_WITH_VALUE = (
     *("--mode", "--provider", "--model", "--models", "--api-key", "--thinking", "-n", "--name"),
     *("--system-prompt", "--append-system-prompt", "--session", "--session-id", "--session-dir"),
     *("--fork", "-t", "--tools", "-xt", "--exclude-tools", "-e", "--extension", "--skill"),
@@ -41,8 +41,8 @@ class Pi(Harness):
 
     def prepare(self, launch: "Launch") -> None:
         arguments = launch.arguments
-        prints = arguments.has("-p", "--print", "--mode") or not launch.on_terminal
-        launch.park("print mode ends with its turn" if prints else None)
+        is_one_shot = arguments.has("-p", "--print", "--mode") or not launch.on_terminal
+        launch.park("print mode ends with its turn" if is_one_shot else None)
         if launch.is_woken:
             launch.park(launch.outdated)
         if not launch.shell:
@@ -53,7 +53,7 @@ class Pi(Harness):
             launch.morse, marker=launch.marker, serves=not launch.shell
         )
         launch.options += ["--extension", str(extension)]
-        if not prints and not arguments.positions(_VALUED):
+        if not is_one_shot and not arguments.positions(_OPTIONS_WITH_VALUE):
             arguments.add_prompt(launch.opening)
 
     def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:

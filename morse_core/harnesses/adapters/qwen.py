@@ -23,14 +23,14 @@ _INPUT_FILE = "input.jsonl"
 _BETWEEN_TURNS = "between-turns"
 _TURN_STARTED = "turn-started"
 _TOOL_CALLS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
-_VALUED = (
+_OPTIONS_WITH_VALUE = (
     *("-m", "--model", "-i", "--prompt-interactive", "--system-prompt", "--output-style"),
     *("--approval-mode", "--auth-type", "--openai-api-key", "--openai-base-url", "--proxy"),
     *("--openai-logging-dir", "-r", "--resume", "--session-id", "--worktree", "--channel"),
     *("-o", "--output-format", "--input-format", "--input-file", "--json-file", "--json-fd"),
     *("--max-session-turns", "--max-wall-time", "--max-tool-calls", "--max-subagent-depth"),
 )
-_VARIADIC = (
+_OPTIONS_WITH_VALUES = (
     *("--allowed-tools", "--allowed-mcp-server-names", "--core-tools", "--exclude-tools"),
     *("-e", "--extensions", "--include-directories", "--add-dir", "--fallback-model"),
     "--disabled-slash-commands",
@@ -62,10 +62,12 @@ class Qwen(Harness):
         appended = arguments.take("--append-system-prompt")[-1:]
         given = arguments.take("--mcp-config")[-1:]
         has_prompt = arguments.has("-i", "--prompt-interactive")
-        is_given_work = arguments.has("-p", "--prompt") or arguments.positions(_VALUED, _VARIADIC)
-        prints = bool(is_given_work) and not has_prompt
+        is_given_work = arguments.has("-p", "--prompt") or arguments.positions(
+            _OPTIONS_WITH_VALUE, _OPTIONS_WITH_VALUES
+        )
+        is_one_shot = bool(is_given_work) and not has_prompt
         defaults = _system_defaults(launch)
-        launch.park("print mode ends with its turn" if prints else None)
+        launch.park("print mode ends with its turn" if is_one_shot else None)
         launch.park("--input-file is in use" if arguments.has("--input-file") else None)
         launch.park("its hooks are turned off" if _has_no_hooks(launch, defaults) else None)
         if launch.is_woken:
@@ -91,7 +93,7 @@ class Qwen(Harness):
         if launch.is_woken:
             launch.files[launch.folder / _INPUT_FILE] = ""
             launch.options += ["--input-file", str(launch.folder / _INPUT_FILE)]
-        if not (prints or has_prompt):
+        if not (is_one_shot or has_prompt):
             launch.options += ["--prompt-interactive", launch.opening]
 
     def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
@@ -152,16 +154,16 @@ def _servers(given: str) -> Document:
 def _hooks(launch: "Launch", edit_matcher: str) -> Document:
     from morse_core.harnesses.programs import shell_line
 
-    seam, between_turns = launch.hook_command(), launch.folder / _BETWEEN_TURNS
+    turn_hook, between_turns = launch.hook_command(), launch.folder / _BETWEEN_TURNS
     tool_call = hook_group(launch.tool_hook_command())
-    during_turn = f"[ -e {shell_line(str(between_turns))} ] || {seam}"
+    during_turn = f"[ -e {shell_line(str(between_turns))} ] || {turn_hook}"
     return {
-        **{event: hook_group(seam) for event in ("SessionStart", "Stop", "StopFailure")},
+        **{event: hook_group(turn_hook) for event in ("SessionStart", "Stop", "StopFailure")},
         # This also fires for each tool result.
         "UserPromptSubmit": hook_group(launch.tool_hook_command(between_turns)),
         **dict.fromkeys(_TOOL_CALLS, tool_call),
         "PreToolUse": hook_group(launch.edit_hook_command(), matcher=edit_matcher) + tool_call,
-        "PermissionRequest": hook_group(seam),
+        "PermissionRequest": hook_group(turn_hook),
         "Notification": hook_group(during_turn, matcher="idle_prompt"),
     }
 

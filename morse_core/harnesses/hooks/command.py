@@ -41,9 +41,9 @@ def main(argv: list[str], *, room: str | None, name: str | None, morse: list[str
     except KeyboardInterrupt:
         pass
     except MorseError as error:
-        _record(argv, str(error))
+        _log_error(argv, str(error))
     except Exception as error:  # noqa: BLE001 - not even a bug in morse may fail a turn
-        _record(argv, f"{type(error).__name__}: {error}")
+        _log_error(argv, f"{type(error).__name__}: {error}")
     return 0
 
 
@@ -80,11 +80,11 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
             )
             if options.watch:
                 gc.enable()  # the command starts without it, and a watcher may live for days
-                return await chosen.watch(hook) if await _is_the_agents(hook) else 0
+                return await chosen.watch(hook) if await _is_from_the_agent(hook) else 0
             is_start = hook.event == "SessionStart"
             seconds = _SESSION_START_DEADLINE_SECONDS if is_start else _DEADLINE_SECONDS
             with _Deadline(seconds, argv, "The store did not answer in time. Check its disk."):
-                if await _is_the_agents(hook):
+                if await _is_from_the_agent(hook):
                     await _record_conversation(hook, chosen, project)
                     await chosen.on_event(hook)
             return 0
@@ -92,7 +92,7 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
     return asyncio.run(answer())
 
 
-async def _is_the_agents(hook: Hook) -> bool:
+async def _is_from_the_agent(hook: Hook) -> bool:
     """False for the event of a harness that only inherited the agent's name."""
     if hook.payload.get("detached"):  # the hook that started this watcher has checked
         return True
@@ -144,11 +144,11 @@ class _Deadline:
 
     @staticmethod
     def _give_up(argv: list[str], why: str) -> None:
-        _record(argv, why)
+        _log_error(argv, why)
         os._exit(0)
 
 
-def _record(argv: list[str], cause: str) -> None:
+def _log_error(argv: list[str], cause: str) -> None:
     from morse_core.harnesses.hooks import error_log
 
     error_log.record(Settings(), one_line(" ".join(["morse hook", *argv]), 100), cause)

@@ -30,7 +30,7 @@ def record(settings: Settings, command: str, cause: str) -> None:
         path = log_file(settings)
         make_private_folder(path.parent)
         is_full = path.exists() and path.stat().st_size > _MOST_BYTES
-        with open(path, "w" if is_full else "a", encoding="utf-8", opener=_private) as log:
+        with open(path, "w" if is_full else "a", encoding="utf-8", opener=_open_privately) as log:
             log.write(f"{int(time.time())}\t{one_line(command)}\t{one_line(cause, 500)}\n")
 
 
@@ -42,5 +42,5 @@ def recent(settings: Settings) -> list[HookError]:
     return [error for error in errors if time.time() - error.at < RECENT_SECONDS]
 
 
-def _private(path: str, flags: int) -> int:
+def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)

@@ -147,9 +147,9 @@ class Hook:
         """Teaches the protocol. Unless morse will wake the agent, it also gives what is due."""
         protocol = await self.prompt()
         # Compaction starts a session in the middle of a task.
-        is_seam = self.payload.get("source") != "compact" and not self.settings.is_woken
+        gives_notice = self.payload.get("source") != "compact" and not self.settings.is_woken
         try:
-            notice = await self.turns.start() if is_seam else None
+            notice = await self.turns.start() if gives_notice else None
         except Exception:
             self.add_context(protocol)
             raise

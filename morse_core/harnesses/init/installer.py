@@ -169,14 +169,14 @@ def _add(table: Table, ours: Document, path: Path) -> None:
         elif isinstance(value, list):
             had = _checked(table, key, list, path)
             if any(item not in had for item in value):
-                table[key] = _without(had, value) + value
+                table[key] = _without_ours(had, value) + value
 
 
 def _remove(table: Table, ours: Document, path: Path) -> None:
     for key, value in ours.items():
         had = table.get(key)
         if isinstance(value, list) and isinstance(had, list):
-            table[key] = _without(had, value)
+            table[key] = _without_ours(had, value)
         elif key != "morse" and isinstance(value, dict) and isinstance(had, dict):
             if not had:
                 continue
@@ -187,7 +187,7 @@ def _remove(table: Table, ours: Document, path: Path) -> None:
             del table[key]
 
 
-def _without(items: list[Any], ours: list[Any]) -> list[Any]:
+def _without_ours(items: list[Any], ours: list[Any]) -> list[Any]:
     """Drops morse's items, even a hook from another installation or in a shared group."""
     kept = []
     for item in items:

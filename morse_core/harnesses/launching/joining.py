@@ -114,7 +114,7 @@ async def prepare(
     else:
         await _claim_name(room, launch)
     given = profile.over(settings.profile.over(role.profile if role else Profile()))
-    launch.variables |= _identity(launch, given) | service.variables_for(room)
+    launch.variables |= _identity_variables(launch, given) | service.variables_for(room)
     launch.park("--park was given" if park else None)
     launch.park(None if harness.can_wake else f"{harness.title} cannot be woken")
     if shell:
@@ -126,7 +126,7 @@ async def prepare(
     _check_first_prompt(launch)
     launch.files[launch.folder / PROMPT_FILE] = launch.prompt
     if room.url and not dry_run:
-        async with await tokens.as_the_agent(room, launch) as own:
+        async with await tokens.connect_as_agent(room, launch) as own:
             await _arrive(own, launch, given)
     elif not dry_run:
         await _arrive(room, launch, given)
@@ -208,7 +208,7 @@ def _last_launch(launch: Launch) -> Process | None:
         return None
 
 
-def _identity(launch: Launch, profile: Profile) -> dict[str, str]:
+def _identity_variables(launch: Launch, profile: Profile) -> dict[str, str]:
     variables = {
         "MORSE_AGENT": launch.name,
         "MORSE_ROOM": launch.room,

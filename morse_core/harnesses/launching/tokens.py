@@ -11,7 +11,7 @@ from morse_core.service.interfaces import Room
 VARIABLES = ("MORSE_TOKEN", "MORSE_TOKEN_FILE")
 
 
-async def as_the_agent(room: Room, launch: Launch) -> Room:
+async def connect_as_agent(room: Room, launch: Launch) -> Room:
     """Puts an agent's token among the launch's files, and returns a connection that uses it."""
     assert room.url
     secret = room.own_token(launch.name)

@@ -95,11 +95,11 @@ def create(name: str, settings: Settings) -> Path:
 
 
 def project_root() -> Path:
-    here = _here()
+    here = _current_folder()
     return repository_root(here) or here
 
 
-def _here() -> Path:
+def _current_folder() -> Path:
     try:
         return Path.cwd()
     except OSError as error:
@@ -108,7 +108,7 @@ def _here() -> Path:
 
 def _project_folders(home: Path) -> list[tuple[Path, Path | None]]:
     """Each with the project that its links may not leave. The home folder is no project."""
-    here, root, tree = _here(), project_root(), checkout(_here())
+    here, root, tree = _current_folder(), project_root(), checkout(_current_folder())
     tops = filter(None, (root, tree and tree.top, tree and tree.main))
     places = [(here, here if root == home else root), *((top, top) for top in tops)]
     return [(place, None if place == home else project) for place, project in places]
@@ -148,19 +148,19 @@ def _read_all(folders: list[Folder]) -> Iterator[Role | Skipped]:
             except OSError as error:
                 yield Skipped(place, f"It cannot be listed ({error.strerror}).")
                 continue
-            if not _escape(folder, place):
+            if not _skip_if_outside(folder, place):
                 seen.add(key)
             for path in paths:
                 if path.suffix.lower() == folder.suffix:
-                    yield _escape(folder, path) or _read(folder, path)
+                    yield _skip_if_outside(folder, path) or _read(folder, path)
                 elif os.path.isdir(path):
-                    if refused := _escape(folder, path):
+                    if refused := _skip_if_outside(folder, path):
                         yield refused
                     else:
                         waiting.append(path)
 
 
-def _escape(folder: Folder, path: Path) -> Skipped | None:
+def _skip_if_outside(folder: Folder, path: Path) -> Skipped | None:
     target = Path(os.path.realpath(path))
     for boundary in (folder.path, folder.project) if folder.project else ():
         if not target.is_relative_to(os.path.realpath(boundary)):

@@ -141,7 +141,7 @@ def prompt(
     park: Park = False,
     no_plugins: NoPlugins = False,
     entry: Annotated[
-        server_entry.Target | None,
+        server_entry.EntryFormat | None,
         typer.Option(case_sensitive=False, help="Print this MCP client's server entry instead."),
     ] = None,
 ) -> None:

@@ -10,7 +10,7 @@ from morse_core.types.agents import Agent
 Told = dict[str, Agent | None]
 
 
-class Deltas:
+class RosterNews:
     def __init__(self) -> None:
         self._told: Told = {}
 
@@ -24,7 +24,7 @@ class Deltas:
         """Marks changes as untold again, because the result that carried them never arrived."""
         self._told.update(before)
 
-    def news(self, roster: Mapping[str, Agent], own_name: str, space: int) -> tuple[Shape, Told]:
+    def take(self, roster: Mapping[str, Agent], own_name: str, space: int) -> tuple[Shape, Told]:
         """The changes that fit in `space`; the rest wait for the next result."""
         news: dict[str, list[object]] = {}
         before: Told = {}
