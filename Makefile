@@ -3,19 +3,22 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint test-postgres test-harnesses soak bench screenshots
+.PHONY: demo test lint test-slow test-postgres test-harnesses soak bench screenshots
 
 demo: $(READY)
 	$(BIN)/morse demo
 
 test: lint
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-slow: $(READY)
+	$(BIN)/pytest -n auto -m slow
 
 test-postgres: $(READY)
 	$(BIN)/pytest -n auto --postgres

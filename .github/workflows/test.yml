@@ -33,3 +33,4 @@ jobs:
       - if: runner.os == 'macOS'
         run: brew install tmux
       - run: make test
+      - run: make test-slow

@@ -88,6 +88,7 @@ BREAKAGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("breakage", BREAKAGES)
 def test_breaking_a_rule_is_caught(breakage, new_store, monkeypatch):
     monkeypatch.setattr(*BREAKAGES[breakage])
@@ -117,6 +118,7 @@ TASK_BREAKAGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("breakage", TASK_BREAKAGES)
 def test_breaking_a_rule_of_tasks_is_caught(breakage, new_store, monkeypatch):
     monkeypatch.setattr(*TASK_BREAKAGES[breakage])

@@ -4,6 +4,7 @@ from tests.soak.race import failures, race
 from tests.soak.race_checker import Event, check
 
 
+@pytest.mark.slow
 def test_a_short_race(room):
     figures = race(room, racers=4, tasks=80, kills=6)
     assert failures(figures) == {}

@@ -5,6 +5,7 @@ from tests.soak.checker import Got, Told, check, leaders
 from tests.soak.storm import failures, soak
 
 
+@pytest.mark.slow
 def test_a_short_soak(room):
     figures = soak(room, servers=4, messages=1500, kills=6, stops=3, burst=3)
     assert failures(figures) == {}
@@ -13,6 +14,7 @@ def test_a_short_soak(room):
     assert min(figures[name] for name in ("kept_for_the_stopped", "tasks", "dependencies")) > 0
 
 
+@pytest.mark.slow
 def test_a_short_soak_through_a_server(room):
     figures = network.soak(room, servers=4, messages=1500, kills=4, stops=3, burst=3, host_kills=1)
     assert network.failures(figures) == {}
