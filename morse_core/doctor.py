@@ -167,7 +167,8 @@ def _check_harness(harness: Harness, settings: Settings, morse: list[str]) -> li
         ]
     version = programs.version(program, settings)
     if version is None:
-        detail = f"`{program} --version` gave no version. Reinstall it: {harness.install_command}"
+        remedy = f"Reinstall it: {harness.install_command}"
+        detail = f"`{program} --version` gave no version. {remedy}"
         found = Finding(harness.name, "warning", detail)
     elif version < harness.verified:
         found = Finding(

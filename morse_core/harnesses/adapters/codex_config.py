@@ -88,7 +88,7 @@ def _inline_toml(value: object) -> str:
         entries = (f"{tomlkit.key(key).as_string()}={_inline_toml(v)}" for key, v in value.items())
         return f"{{{','.join(entries)}}}"
     if isinstance(value, list):
-        return f"[{','.join(map(_inline, value))}]"
+        return f"[{','.join(map(_inline_toml, value))}]"
     return str(tomlkit.item(value).as_string())
 
 
