@@ -72,7 +72,7 @@ class Handover(ABC):
 
 
 class TrackedHandover(Handover):
-    """`settle` is given the handover's number and whether its mail arrived, once that is final."""
+    """Runs the state machine, and tells `settle` the handover's number and final outcome."""
 
     def __init__(self, size: int | None, settle: Callable[[int, bool], None]) -> None:
         self.number, self.size, self.settle = next(_numbers), size, settle
@@ -102,10 +102,13 @@ class TrackedHandover(Handover):
 
 
 class Unconfirmed:
-    """Handovers whose result has been passed on, though its reader may yet fail with it."""
+    """Holds handovers whose results were passed on, until it is safe to count them as read.
+
+    Without `by_time`, only the next request confirms them: over a network, a write to a dead link
+    looks like success.
+    """
 
     def __init__(self, *, by_time: bool = True) -> None:
-        """Over a network, time proves nothing: a write to a dead link looks like success."""
         self._by_time = by_time
         self._timers: dict[Handover, asyncio.TimerHandle | None] = {}
 
@@ -115,7 +118,7 @@ class Unconfirmed:
         self._timers[handover] = timer
 
     def confirm(self) -> None:
-        """The reader has gone on to something else, so the results reached it."""
+        """Keeps every handover, because the reader has gone on to something else."""
         for handover in list(self._timers):
             self._keep(handover)
 

@@ -1,14 +1,15 @@
-"""The way in for a Python program: one room of one store."""
+"""`Mailbox`, through which a Python program reaches one room."""
 
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from morse_core import service
 from morse_core.api.handover import Unconfirmed
 from morse_core.api.member import Member
+from morse_core.service.interfaces import MemberOperations, Queries
 from morse_core.system.clock import Clock, system_clock
 from morse_core.types.agents import Agent, Profile
 from morse_core.types.log import Filter, latest
@@ -16,15 +17,13 @@ from morse_core.types.mail import Counters, Message
 from morse_core.types.overview import Digest, Overview
 from morse_core.types.tasks import FileUse, Task
 
-if TYPE_CHECKING:
-    from morse_core.service.interfaces import MemberOperations, Queries
-
 
 class Mailbox:
-    """Use it as `async with Mailbox() as mailbox`. Its own methods only look: no receipt moves.
+    """One room, opened with `async with Mailbox() as mailbox`.
 
-    `room`, and `path` or a server's `url` and `token`, default to what the commands would use, as
-    read from `environ`.
+    Its own methods only look, and move no receipt; `join` and `acting_as` give a `Member` that can
+    write. `room`, and `path` or a server's `url` and `token`, default to what the commands would
+    use, as read from `environ`.
     """
 
     def __init__(
@@ -45,12 +44,13 @@ class Mailbox:
 
     @property
     def room(self) -> str:
-        """The room's name. After the first call, a repository's namesake has its suffix."""
+        """The room's name. After the first call, it has any suffix that a namesake forced."""
         known = (operations.standing.room for operations in self._unconfirmed)
         return next(filter(None, known), self._name or self._room.given_name)
 
     @property
     def path(self) -> Path:
+        """The store's file."""
         return self._room.path
 
     async def __aenter__(self) -> Self:
@@ -89,14 +89,15 @@ class Mailbox:
         return self._member(self._room.act_as(name))
 
     async def roster(self) -> list[Agent]:
+        """Returns everyone who has joined the room."""
         return await (await self._queries()).roster()
 
     async def overview(self) -> Overview:
-        """How the room stands, and what needs a person in any room."""
+        """Returns how the room stands, and what needs a person in any room."""
         return await (await self._queries()).overview()
 
     async def digest(self, *, within: float | None = None) -> Digest:
-        """What happened in the last so many seconds; by default, since the person left off."""
+        """Sums up the last `within` seconds; by default, the time since the person left off."""
         return await (await self._queries()).digest(within)
 
     async def history(
@@ -107,9 +108,9 @@ class Mailbox:
         sender: str | None = None,
         within: float | None = None,
     ) -> list[Message]:
-        """The latest messages, oldest first. With a `query`, those that hold all of its words.
+        """Returns the latest messages, oldest first.
 
-        `within` keeps to the last so many seconds.
+        With a `query`, they hold all of its words. `within` keeps to the last so many seconds.
         """
         chosen, span = Filter(query=query, sender=sender, within=within), latest(limit)
         return await (await self._queries()).messages(chosen, span)
@@ -123,20 +124,20 @@ class Mailbox:
     async def tasks(
         self, *, finished: bool = False, after: int = 0, limit: int = 100
     ) -> list[Task]:
-        """A page of the unfinished tasks, or with `finished` of all, from just after an id."""
+        """Returns the unfinished tasks whose ids follow `after`; with `finished`, all such."""
         return await (await self._queries()).tasks(finished=finished, after=after, limit=limit)
 
     async def files(self, *paths: str) -> list[FileUse]:
-        """Who holds or has edited these, given from the repository's root. By default, any file."""
+        """Returns who holds or has edited these paths of the repository; by default, any file."""
         return await (await self._queries()).files(paths or None)
 
     async def counters(self) -> Counters:
         return await (await self._queries()).counters()
 
-    def _member(self, operations: "MemberOperations") -> Member:
+    def _member(self, operations: MemberOperations) -> Member:
         unconfirmed = self._unconfirmed.setdefault(operations, Unconfirmed())
         return Member(operations, self._room.settings, unconfirmed)
 
-    async def _queries(self) -> "Queries":
+    async def _queries(self) -> Queries:
         self._name = self._name or await self._room.name()
         return self._room.queries

@@ -1,31 +1,29 @@
-"""One voice in a room: what an agent, a command or the person can do."""
+"""`Member`: what an agent, a command or the person can do in a room."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from morse_core import limits, names
 from morse_core.api.handover import Handover, TrackedHandover, Unconfirmed
 from morse_core.config import repository
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError
+from morse_core.service.interfaces import MemberOperations
 from morse_core.types.agents import Agent, Profile
 from morse_core.types.mail import Answer, Message, Mute, Receipt, Sent, Wake, has_mail
 from morse_core.types.tasks import Finished, NewTask, Task
-
-if TYPE_CHECKING:
-    from morse_core.service.interfaces import MemberOperations
 
 To = str | Iterable[str]
 Mail = TypeVar("Mail", Answer, Wake, list[Message])
 
 
 class Member:
-    """Made by `Mailbox.join` or `Mailbox.acting_as`. Calls may overlap."""
+    """Speaks under one name. `Mailbox.join` or `Mailbox.acting_as` makes it. Calls may overlap."""
 
     def __init__(
         self,
-        operations: "MemberOperations",
+        operations: MemberOperations,
         settings: Settings,
         unconfirmed: Unconfirmed | None = None,
     ) -> None:
@@ -43,11 +41,11 @@ class Member:
 
     @property
     def stopped(self) -> str | bool:
-        """If the person had stopped it as of the latest call: their note, or `True`."""
+        """Whether the person had stopped this agent at its latest call: their note, or `True`."""
         return self._operations.standing.stopped
 
     def take_loop(self) -> str | None:
-        """The agent that this one keeps trading questions with. Each loop is returned once."""
+        """Returns, once only, the agent with which this member keeps trading questions."""
         return self._operations.take_loop()
 
     async def register(
@@ -115,11 +113,11 @@ class Member:
     async def wait(
         self, *, timeout: float | None = None, handover: Handover | None = None
     ) -> list[Message]:
-        """Parks until mail comes. Empty if the time ran out with nothing unread, or at a stop."""
+        """Parks until mail comes, and returns it. The list is empty at a timeout or a stop."""
         return list((await self._park(timeout, handover, until_converged=False)).inbox)
 
     async def park(self, *, timeout: float | None = None, handover: Handover | None = None) -> Wake:
-        """As `wait`, but it also ends when the room converges."""
+        """Parks as `wait` does, but also ends when the room converges."""
         return await self._park(timeout, handover, until_converged=True)
 
     async def wait_for_reply(
@@ -133,11 +131,11 @@ class Member:
         )
 
     async def inbox(self, *, handover: Handover | None = None) -> list[Message]:
-        """One page of unread mail, oldest first. `unread` says whether there is more."""
+        """Returns one page of unread mail, oldest first. `unread` says whether there is more."""
         return await self._receive(self._call().inbox, handover)
 
     def handover(self, *, size: int | None = None) -> Handover:
-        """With a `size`, the mail is cut to fit that many bytes of a result."""
+        """Returns a handover for one call. With a `size`, mail is cut to fit that many bytes."""
         return TrackedHandover(size, self._operations.settle)
 
     async def set_status(self, status: str, note: str | None = None) -> list[Agent]:
@@ -145,11 +143,11 @@ class Member:
         return await self._call().set_status(status, note)
 
     async def unread_from(self) -> list[str]:
-        """Who wrote the mail that is still unread."""
+        """Returns who wrote the mail that is still unread."""
         return await self._call().unread_from()
 
     async def receipts(self, ids: Iterable[int] | None = None) -> list[Receipt]:
-        """One for each recipient of these messages, by default the member's last ten."""
+        """Returns a receipt for each recipient of these messages; by default, of the last ten."""
         if not isinstance(ids, Iterable | None):
             raise InputError("The ids must be a list.")
         return await self._call().receipts(None if ids is None else list(ids))
@@ -179,7 +177,7 @@ class Member:
         after: Iterable[int] = (),
         paths: str | Iterable[str] = (),
     ) -> Task:
-        """`to` says who may take it. `paths` are gitignore patterns that its owner will hold."""
+        """Adds a task. `to` says who may take it, and its owner holds the `paths` patterns."""
         patterns = [
             repository.as_pattern(limits.checked_str("path", p)) for p in names.listed(paths)
         ]
@@ -189,16 +187,19 @@ class Member:
         return await self._call().tasks.add(NewTask(title, body, takers, (*after,), (*patterns,)))
 
     async def take_task(self, task_id: int | None = None) -> Task | None:
-        """With no id: the oldest that it may take, or `None` if there is none."""
+        """Takes a task. With no id, it takes the oldest that it may, or returns `None`."""
         return await self._call().tasks.take(task_id)
 
     async def finish_task(self, task_id: int, *, note: str | None = None) -> Finished:
+        """Marks a task as done. The note goes to the task's author."""
         return await self._call().tasks.finish(task_id, note)
 
     async def drop_task(self, task_id: int, *, note: str | None = None) -> Task:
+        """Gives a taken task up, so that it is open again."""
         return await self._call().tasks.drop(task_id, note)
 
     async def cancel_task(self, task_id: int, *, note: str | None = None) -> Task:
+        """Ends a task without its being done."""
         return await self._call().tasks.cancel(task_id, note)
 
     async def stop(self, to: To, *, note: str | None = None) -> list[str]:
@@ -221,8 +222,8 @@ class Member:
         """Goes offline now. The profile, status and mail stay for a return."""
         await self._call().leave()
 
-    def _call(self) -> "MemberOperations":
-        """Any call shows that the results of earlier ones arrived."""
+    def _call(self) -> MemberOperations:
+        """Returns the operations, having noted that the results of earlier calls arrived."""
         self._unconfirmed.confirm()
         return self._operations
 
@@ -234,6 +235,7 @@ class Member:
         return await self._receive(park, handover)
 
     async def _receive(self, call: Callable[..., Awaitable[Mail]], given: Handover | None) -> Mail:
+        """Runs a call that may take mail, and steps its handover through the call's outcome."""
         handover = given or self.handover()
         if not isinstance(handover, TrackedHandover) or handover.settle != self._operations.settle:
             raise InputError(f"This handover is not {self.name}'s. Use the member's own.")

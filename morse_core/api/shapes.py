@@ -1,4 +1,4 @@
-"""The shapes of results, for tools and `--json`. Optional keys are left out when empty."""
+"""Turns values into the dictionaries that tools and `--json` return, with no empty keys."""
 
 import dataclasses
 import json
@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from morse_core import names
+from morse_core import lazy, names
 from morse_core.api.member import Member
 from morse_core.config.settings import Format
 from morse_core.rules import attention, stalls
@@ -22,27 +22,26 @@ Shape = dict[str, Any]
 
 
 def encode(shape: Shape, format: Format) -> str:
+    """Returns a result as JSON or TOON, with control characters escaped."""
     if format == "json":
         return visible(json.dumps(shape, ensure_ascii=False, separators=(",", ":")))
-    import toon_format  # slow to import, and most commands never need it
-
-    text = toon_format.encode(shape)
+    text = lazy.toon_format.encode(shape)
     if not re.search(ACTIVE_CHARACTER, text):
         return text
     # An escape is read back only between quotes, which a NUL makes the encoder add.
     plain = json.dumps(shape, ensure_ascii=False)
-    text = toon_format.encode(json.loads(re.sub(ACTIVE_CHARACTER, r"\\u0000\g<0>", plain)))
+    text = lazy.toon_format.encode(json.loads(re.sub(ACTIVE_CHARACTER, r"\\u0000\g<0>", plain)))
     return visible(re.sub(rf"\\u0000(?={ACTIVE_CHARACTER})", "", text))
 
 
 def logged(message: Message, *, whole: bool = False) -> Shape:
-    """A message as a history or a thread lists it, rather than as its recipient gets it."""
+    """Returns a message as a history or a thread lists it, with its recipients and time."""
     to = None if message.kind == "broadcast" else _recipients(message, whole=whole)
     return _message(message, to=to, at=timestamp(message.at))
 
 
 def received(message: Message) -> Shape:
-    """Its reader needs the recipients only if there are others, and the time only if it is old."""
+    """Returns a message for its reader: with recipients only if several, and a time only if old."""
     is_old = age_of(message.at) > attention.WINDOW
     to = _recipients(message) if len(message.to) > 1 else None
     return _message(message, to=to, at=timestamp(message.at) if is_old else None)
@@ -63,7 +62,10 @@ def registered(
 
 
 def standing(me: Member) -> Shape:
-    """What any of an agent's results may carry. Call it once for each: a loop is told once."""
+    """Returns the keys that any of an agent's results may carry.
+
+    Call it once for each result, since a loop is reported only once.
+    """
     other = me.take_loop()
     loop = other and (
         f"You and {other} have asked each other {stalls.LOOP_ASKS} questions in five minutes. "
@@ -138,7 +140,7 @@ def finished(ended: Finished) -> Shape:
 
 
 def note(entry: Agent) -> str | None:
-    """While an agent is parked on an ask, its note says whom it awaits."""
+    """Returns an agent's note or, while it is parked on an ask, whom it awaits."""
     return f"waiting on {', '.join(entry.awaiting[:NAMES_SHOWN])}" if entry.awaiting else entry.note
 
 
@@ -170,6 +172,7 @@ def timestamp(seconds: float) -> str:
 
 
 def said(**values: object) -> Shape:
+    """Returns the given keys, less those whose values are empty."""
     return {key: value for key, value in values.items() if value}
 
 

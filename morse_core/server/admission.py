@@ -1,4 +1,4 @@
-"""How much one token or address may ask. Past a limit, the request is refused at once."""
+"""Limits how much one token or address may ask. Past a limit, a request is refused at once."""
 
 import time
 from collections import Counter
@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from morse_core.errors import RefusedError
 
 CONNECTIONS = 2000
-"""Open for one token. A person's may serve a whole fleet."""
+"""How many one token may have open. A person's token may serve a whole fleet."""
 OPERATIONS_A_SECOND = 5000
 FAILED_SIGN_INS_A_MINUTE = 30
-"""From one address. A good token is still let in, since many clients may share a proxy's."""
+"""The limit for one address. A good token is still let in, as clients may share a proxy."""
 CALLS_AT_ONCE = 1100
 MEMBERS = 1100
-"""On one connection."""
+"""These two are limits for one connection."""
 UNREAD_ANSWER_BYTES = 64 * 1024 * 1024
 """A client that lets this much wait is dropped."""
 
@@ -24,7 +24,7 @@ class TooManyError(RefusedError):
 
 
 class Rate:
-    """Counts for each key within the current period. Nothing outlives that, so it cannot grow."""
+    """Counts requests for each key in the current period, and forgets them when it ends."""
 
     def __init__(self, most: int, seconds: float, what: str) -> None:
         self._most, self._seconds, self._what = most, seconds, what
@@ -46,6 +46,7 @@ class Admission:
 
     @contextmanager
     def connection(self, token_id: int) -> Iterator[None]:
+        """Counts one of the token's connections for as long as the block runs."""
         if self.connections[token_id] >= CONNECTIONS:
             raise TooManyError(f"The limit is {CONNECTIONS:,} connections for one token.")
         self.connections[token_id] += 1

@@ -1,4 +1,4 @@
-"""The server's routes, and running them under uvicorn."""
+"""Sets out the server's routes, and runs them under uvicorn."""
 
 import asyncio
 import ipaddress
@@ -20,23 +20,23 @@ from morse_core import limits, names
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, MorseError
 from morse_core.server import permissions
-from morse_core.server.keepalive import WebSocketProtocol
 from morse_core.server.sockets import Sockets
 from morse_core.server.state import ServerState, refusal
 from morse_core.server.streamable import Streamable
 from morse_core.service.direct.shared_store import SharedStore
+from morse_core.service.operations import Access
 from morse_core.system.clock import Clock, system_clock
 
 # With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s.
 _PING_SECONDS, _PONG_SECONDS = 10, 6
 _SHUTDOWN_SECONDS = 3
 _HEALTH_ROOM = "morse-health-check"
-"""Nobody writes there, so one room's lock takes no server out of service."""
+"""The room whose lock `/healthz` tries. Nobody writes there, so a busy room cannot fail it."""
 _HEALTH_SECONDS, _HEALTH_PATIENCE_SECONDS = 1, 2
 
 
 class Server(uvicorn.Server):
-    """`await server.run_on(listen(...))` serves until SIGINT, SIGTERM or `should_exit`."""
+    """The server. `await server.run_on(listen(...))` serves until a signal or `should_exit`."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Server(uvicorn.Server):
         ]
         config = uvicorn.Config(
             Starlette(routes=routes, lifespan=self._lifespan),
-            ws=WebSocketProtocol,
+            ws="websockets-sansio",
             ws_max_size=limits.REQUEST_BYTES,
             ws_ping_interval=_PING_SECONDS,
             ws_ping_timeout=_PONG_SECONDS,
@@ -98,7 +98,7 @@ class Server(uvicorn.Server):
             yield
 
     async def _healthz(self, request: Request) -> Response:
-        """It needs no token, so the store is asked at most once a second."""
+        """Says whether the store can be written. It needs no token, so it checks once a second."""
         if time.monotonic() - self._health[0] >= _HEALTH_SECONDS:
             self._health, is_well = (time.monotonic(), self._health[1]), False
             with suppress(MorseError, TimeoutError), self._state.logging_store_errors():
@@ -115,7 +115,7 @@ class Server(uvicorn.Server):
         try:
             token = await self._state.sign_in(request)
             self._state.admission.operations.count(token.id)
-            permissions.check(token, "http.metrics")
+            permissions.check(token, Access.PERSON)
             every = await self._state.store.own_room(names.SYSTEM).queries.rooms()
             rooms = {}
             for name in [token.room] if token.room else [room.name for room in every]:
@@ -127,7 +127,10 @@ class Server(uvicorn.Server):
 
 
 def listen(host: str, port: int, *, is_protected: bool) -> socket.socket:
-    """Tokens and mail may leave the machine only under TLS, or if something else protects them."""
+    """Returns a listening socket. An address off this machine is refused unless it is protected.
+
+    Tokens and mail may leave the machine only under TLS, a proxy or a VPN.
+    """
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if not (is_protected or ipaddress.ip_address(address[0]).is_loopback):

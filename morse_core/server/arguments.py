@@ -1,4 +1,4 @@
-"""Holds what a client sent to the types that `service.interfaces` declares."""
+"""Checks what a client sent against the types that `service.interfaces` declares."""
 
 import inspect
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from morse_core import limits, names
 from morse_core.errors import InputError
-from morse_core.service import interfaces
+from morse_core.service.operations import Operation
 from morse_core.text import one_line
 from morse_core.types.agents import Profile
 from morse_core.types.log import IdRange
@@ -19,18 +19,20 @@ _MOST_ROWS = 10_000
 T = TypeVar("T")
 
 
-def checked(operation: str, args: object, kwargs: object) -> dict[str, Any]:
-    """By name. Each operation goes on to check their values, as it does for a local caller."""
-    signature, hints = _declared(operation)
+def checked(operation: Operation, args: object, kwargs: object) -> dict[str, Any]:
+    """Returns a call's arguments by name, with their types checked. The operation checks values."""
+    signature, hints = _declared(operation.method)
     try:
         bound = signature.bind(None, *typed(list[Any], args), **typed(dict[str, Any], kwargs))
     except TypeError as error:
-        raise InputError(f"{operation}: {one_line(str(error), 100)}. Upgrade the server.") from None
+        cause = one_line(str(error), 100)
+        raise InputError(f"{operation.name}: {cause}. Upgrade the server.") from None
     given = {k: typed(hints[k], v, k) for k, v in bound.arguments.items() if k != "self"}
     return {name: _bounded(value) for name, value in given.items()}
 
 
 def typed(kind: type[T], value: object, what: str = "frame") -> T:
+    """Returns `value` as that type, or raises an error that calls it `what`."""
     if isinstance(value, str) and kind in (str, str | None):  # pydantic would refuse a surrogate
         return value  # type: ignore[return-value]
     try:
@@ -41,7 +43,7 @@ def typed(kind: type[T], value: object, what: str = "frame") -> T:
 
 
 def checked_profile(profile: Profile) -> Profile:
-    """A local front end checks one as it makes it."""
+    """Checks a profile's limits, as a local front end does when it makes a profile."""
     for text in (profile.worktree, profile.branch):
         limits.checked_text("path", text or "", limits.PATH_CHARS)
     starter = profile.started_by and names.agent_name(profile.started_by)
@@ -55,10 +57,7 @@ def _bounded(value: object) -> object:
 
 
 @cache
-def _declared(operation: str) -> tuple[inspect.Signature, dict[str, Any]]:
-    interface, _, name = operation.partition(".")
-    kind = "MemberOperations" if interface == "participant" else interface.capitalize()
-    method = getattr(getattr(interfaces, kind), name)
+def _declared(method: Callable[..., Any]) -> tuple[inspect.Signature, dict[str, Any]]:
     return inspect.signature(method), get_type_hints(method)
 
 

@@ -1,4 +1,4 @@
-"""Does one client's operations on its room, as its token allows."""
+"""Does the operations that one client asks for, on its room and as its token allows."""
 
 from collections.abc import Awaitable, Callable
 from types import AsyncGeneratorType
@@ -7,9 +7,12 @@ from typing import Any
 from morse_core import limits, names
 from morse_core.errors import InputError, RefusedError
 from morse_core.server import admission, arguments, permissions
+from morse_core.service import codec
 from morse_core.service.direct.member import DirectMember
-from morse_core.service.direct.requester import current_request
+from morse_core.service.direct.retries import Request, current_request
 from morse_core.service.direct.room import DirectRoom
+from morse_core.service.interfaces import MemberOperations, Operator, Tasks, Turns
+from morse_core.service.operations import OPERATIONS, Duration, Interface, Operation
 from morse_core.text import one_line
 from morse_core.types.sessions import MemberSpec
 from morse_core.types.tokens import Token
@@ -17,54 +20,59 @@ from morse_core.types.tokens import Token
 Frame = dict[str, Any]
 Name = tuple[str, str]
 """The keys of a room and of an agent."""
-_STREAMS = ("room.changes", "maintenance.carry_out")
+
+_REMEMBERED_SECONDS = 120
+"""How long a write's result is kept: well past the time for which a client repeats a call."""
+_LONGEST_PARK_SECONDS = 10**6
+_OF_A_MEMBER = (MemberOperations.wire_name, Operator.wire_name, Tasks.wire_name)
 
 
 class Dispatcher:
+    """Holds one client's members, streams and wakers, and routes each call to the right one.
+
+    `before_holding` is awaited before a member first takes a name or its mail.
+    """
+
     def __init__(
-        self, room: DirectRoom, token: Token, before_holding: Callable[[Name], Awaitable[None]]
+        self,
+        room: DirectRoom,
+        client_id: str,
+        token: Token,
+        before_holding: Callable[[Name], Awaitable[None]],
     ) -> None:
-        self._room, self._token, self._before_holding = room, token, before_holding
+        self._room, self._client_id, self._token = room, client_id, token
+        self._before_holding = before_holding
         self._members: dict[int, DirectMember] = {}
         self._streams: dict[int, AsyncGeneratorType[object, None]] = {}
-        self._wakers: dict[str, Any] = {}
+        self._wakers: dict[str, Turns] = {}
 
     async def perform(self, frame: Frame, answer: Frame) -> object:
-        """Adds to `answer` how the caller stands, whether or not the operation succeeds."""
-        operation, target = arguments.typed(str, frame.get("op")), frame.get("on")
-        if operation == "stream.next":
-            return await self._next(*arguments.typed(tuple[int, str, list[Any]], target))
-        permissions.check(self._token, operation)
-        interface, _, name = operation.partition(".")
-        if operation in _STREAMS or interface == "http":
-            raise InputError(f"{operation} is not a call.")
+        """Does a frame's operation, and returns its result.
+
+        For a member's operation it also adds the member's news to `answer`, even on a failure.
+        """
+        name, target = arguments.typed(str, frame.get("op")), frame.get("on")
+        if name == codec.NEXT_ITEM:
+            return await self._next_item(*arguments.typed(tuple[int, str, list[Any]], target))
+        operation = self._allowed(name)
+        if operation.streams:
+            raise InputError(f"{name} is not a call.")
         given = arguments.checked(operation, frame.get("args", []), frame.get("kwargs", {}))
-        if operation == "room.close":
-            await self.end("went offline" if given.get("vanished") else "left")
-            return None
-        if operation == "room.check_name":
-            given["last_launch"] = None  # a process id of the client's means nothing here
-        if interface not in ("participant", "operator", "tasks"):
-            return await getattr(self._interface(interface, target), name)(**given)
-        member = self._member(arguments.typed(MemberSpec, target))
-        if member.standing.room is None and (
-            member.session.kind == "holder" or "handover" in given
-        ):
-            await self._before_holding(self._name_of(member))
-        try:
-            own = member if interface == "participant" else getattr(member, interface)
-            return await getattr(own, name)(**given)
-        finally:
-            # The client keeps the roster, or each of a thousand would have a copy here.
-            roster, member.session.roster = list(member.roster.values()), {}
-            news = {"roster": roster, "loop": member.take_loop()}
-            answer |= {"standing": member.standing} | {k: v for k, v in news.items() if v}
+        parks_for = given["seconds"] if operation.lasts is Duration.PARK else 0
+        self._begin_request(str(frame["id"]), parks_for)
+        if operation.interface in _OF_A_MEMBER:
+            return await self._as_member(
+                operation, arguments.typed(MemberSpec, target), given, answer
+            )
+        return await _method(self._interface(operation, target), operation)(**given)
 
     def settle(self, number: int, handover: int, arrived: bool) -> None:
+        """Passes on a client's word on whether a member's mail arrived."""
         if member := self._members.get(number):
             member.settle(handover, arrived)
 
     async def forget(self, number: int) -> None:
+        """Closes the member or the stream that has this number."""
         if member := self._members.pop(number, None):
             await member.session.close()
         if (stream := self._streams.pop(number, None)) and not stream.ag_running:
@@ -74,30 +82,58 @@ class Dispatcher:
         for number in list(self._streams):
             await self.forget(number)
 
-    async def end(self, how: str) -> None:
-        await self._room.connection.end(self._room.requester.sessions, how=how)
+    async def end_sessions(self, *, vanished: bool) -> None:
+        await self._room.close(vanished=vanished)
 
     @property
     def has_sessions(self) -> bool:
         return any(session.is_recorded for session in self._room.requester.sessions)
 
     def detach(self) -> None:
-        """The client may be back on another link, whose sessions these must not take over again."""
+        """Stops the members from writing by themselves, since the client may be on a new link."""
         for member in self._members.values():
             member.session.detach()
 
     def holds(self, name: Name) -> bool:
+        """Returns whether one of the client's members has a session under that name."""
         holders = (member for member in self._members.values() if member.session.is_recorded)
         return name in map(self._name_of, holders)
 
-    def _name_of(self, member: DirectMember) -> Name:
-        return names.key(self._room.given_name), names.key(member.standing.name)
+    def _allowed(self, name: str) -> Operation:
+        if name not in OPERATIONS:
+            raise RefusedError("The server has no such operation. Upgrade the server.")
+        permissions.check(self._token, OPERATIONS[name].access)
+        return OPERATIONS[name]
 
-    def _interface(self, interface: str, target: object) -> object:
-        if interface != "turns":
-            return self._room if interface == "room" else getattr(self._room, interface)
-        name, subagent = arguments.typed(tuple[str, str | None], target)
-        name = self._name(name)
+    def _begin_request(self, label: str, parks_for: float = 0) -> None:
+        """Names the work that follows, so that it takes effect once however often it is sent."""
+        extra = parks_for if 0 <= parks_for < _LONGEST_PARK_SECONDS else 0
+        current_request.set(Request(f"{self._client_id} {label}", _REMEMBERED_SECONDS + extra))
+
+    async def _as_member(
+        self, operation: Operation, spec: MemberSpec, given: dict[str, Any], answer: Frame
+    ) -> object:
+        member = self._member(spec)
+        is_first_call = member.standing.room is None
+        if is_first_call and (member.session.kind == "holder" or operation.takes_mail):
+            await self._before_holding(self._name_of(member))
+        try:
+            own = _among((member, member.operator, member.tasks), operation)
+            return await _method(own, operation)(**given)
+        finally:
+            # The client keeps the roster, or each of a thousand would have a copy here.
+            roster, member.session.roster = list(member.roster.values()), {}
+            news = {"roster": roster, "loop": member.take_loop()}
+            answer |= {"standing": member.standing} | {k: v for k, v in news.items() if v}
+
+    def _interface(self, operation: Operation, target: object) -> Interface:
+        if operation.interface == Turns.wire_name:
+            return self._turns(*arguments.typed(tuple[str, str | None], target))
+        room = self._room
+        return _among((room, room.queries, room.maintenance, room.tokens), operation)
+
+    def _turns(self, asked_for: str, subagent: str | None) -> Turns:
+        name = asked_for if self._token.is_person else self._token.name
         if subagent is not None:
             return self._room.turns(name, one_line(subagent, limits.LINE_CHARS))
         if name not in self._wakers:  # it remembers its waker across a failure of the store
@@ -116,29 +152,34 @@ class Dispatcher:
             self._members[spec.number] = self._room.member(spec)
         return self._members[spec.number]
 
-    async def _next(self, number: int, operation: str, args: list[Any]) -> list[object]:
-        """The stream's next item, in a list that is empty at its end."""
-        permissions.check(self._token, operation)
-        if operation not in _STREAMS:
-            raise InputError(f"{operation} is not a stream.")
+    async def _next_item(self, number: int, name: str, args: list[Any]) -> list[object]:
+        """Returns a stream's next item, in a list that is empty at the stream's end."""
+        operation = self._allowed(name)
+        if not operation.streams:
+            raise InputError(f"{name} is not a stream.")
         if number not in self._streams:
             self._check_count()
-            interface, _, name = operation.partition(".")
-            start = getattr(self._interface(interface, None), name)
+            start = _method(self._interface(operation, None), operation)
             self._streams[number] = start(**arguments.checked(operation, args, {}))
         if self._streams[number].ag_running:
             raise InputError("The stream's next item has been asked for already.")
-        if request := current_request.get():  # a stream that starts afresh is the same request
-            client = request.key.rpartition(" ")[0]
-            current_request.set(request._replace(key=f"{client} stream {number}"))
+        self._begin_request(f"stream {number}")  # a stream that starts afresh is the same request
         try:
             return [await anext(self._streams[number])]
         except StopAsyncIteration:
             return []
 
-    def _name(self, asked: str) -> str:
-        return asked if self._token.is_person else self._token.name
+    def _name_of(self, member: DirectMember) -> Name:
+        return names.key(self._room.given_name), names.key(member.standing.name)
 
     def _check_count(self) -> None:
         if len(self._members) + len(self._streams) + len(self._wakers) >= admission.MEMBERS:
             raise RefusedError(f"The limit is {admission.MEMBERS:,} members on one connection.")
+
+
+def _among(interfaces: tuple[Interface, ...], operation: Operation) -> Interface:
+    return next(one for one in interfaces if one.wire_name == operation.interface)
+
+
+def _method(implementation: Interface, operation: Operation) -> Any:
+    return getattr(implementation, operation.method.__name__)

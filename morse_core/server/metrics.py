@@ -1,4 +1,4 @@
-"""`/metrics`, in Prometheus's text format. It holds no token and no body."""
+"""Collects `/metrics`, in Prometheus's text format. It holds no token and no body."""
 
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""`/ws`: one client's connection. `docs/server.md` has the protocol."""
+"""Serves `/ws`, where each client has one WebSocket. `docs/server.md` has the protocol."""
 
 import asyncio
 import logging
@@ -11,25 +11,25 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from morse_core import __version__, limits
 from morse_core.errors import InputError, MorseError, RefusedError
-from morse_core.server import admission, arguments, permissions
+from morse_core.server import admission, arguments
 from morse_core.server.dispatch import Dispatcher, Frame, Name
 from morse_core.server.state import ServerState, refusal
 from morse_core.service import codec
-from morse_core.service.direct.requester import RemoteClient, Request, current_request
+from morse_core.service.direct.requester import RemoteClient
+from morse_core.service.operations import OPERATIONS
 from morse_core.text import one_line
 from morse_core.types.tokens import Token
 
 GRACE_SECONDS = 3
 """How long a client whose link dropped stays online, so that it can come back unnoticed."""
 _HELLO_SECONDS = 10
-_REMEMBERED_SECONDS = 120
-"""Well past the time for which a client repeats a call."""
-_WAITING = ("participant.ask", "participant.park", "participant.park_on", "turns.wake")
 
 log = logging.getLogger("morse")
 
 
 class _Hello(NamedTuple):
+    """A client's first frame."""
+
     client: str
     host: str
     pid: int
@@ -39,9 +39,11 @@ class _Hello(NamedTuple):
 
 
 class Sockets:
+    """Signs clients in, and ends the sessions of those that do not come back."""
+
     def __init__(self, state: ServerState) -> None:
         self._state = state
-        self._clients: dict[str, _Conversation] = {}
+        self._conversations: dict[str, _Conversation] = {}
         self._away: set[_Conversation] = set()
 
     async def serve(self, socket: WebSocket) -> None:
@@ -66,39 +68,44 @@ class Sockets:
             await socket.send_text(codec.dumps({"error": codec.failure(failed)}))
             await socket.close()
             return
-        client = _Conversation(
-            self._state, socket, remote, Dispatcher(room, token, partial(self._free, remote))
+        conversation = _Conversation(
+            self._state,
+            socket,
+            remote,
+            Dispatcher(room, remote.id, token, partial(self._free, remote)),
         )
-        if earlier := self._clients.get(remote.id):  # whose link may only look alive
+        if earlier := self._conversations.get(remote.id):  # whose link may only look alive
             earlier.hang_up()
-        self._clients[remote.id] = client
+        self._conversations[remote.id] = conversation
         try:
             welcome = {"name": token.name, "is_person": token.is_person, "version": __version__}
             await socket.send_text(codec.dumps(welcome | {"now": time.time()}))
             with self._state.metrics.connections.labels("client").track_inprogress():
-                await client.run()
+                await conversation.run()
         finally:
-            if self._clients.get(remote.id) is client:
-                del self._clients[remote.id]
+            if self._conversations.get(remote.id) is conversation:
+                del self._conversations[remote.id]
             if not self._state.stopping.is_set():
-                self._away.add(client)
-                self._state.spawn(self._end_after_grace(client))
+                self._away.add(conversation)
+                self._state.spawn(self._end_after_grace(conversation))
 
-    async def _end_after_grace(self, client: "_Conversation") -> None:
-        """If the client has come back meanwhile, these sessions' rows are already gone."""
-        if client.dispatcher.has_sessions and not client.is_revoked:
+    async def _end_after_grace(self, conversation: "_Conversation") -> None:
+        """Ends a departed client's sessions, unless it comes back and takes them over."""
+        if conversation.dispatcher.has_sessions and not conversation.is_revoked:
             await asyncio.sleep(GRACE_SECONDS)
-        await client.dispatcher.end("left" if client.is_revoked else "went offline")
-        self._away.discard(client)
+        await conversation.dispatcher.end_sessions(vanished=not conversation.is_revoked)
+        self._away.discard(conversation)
 
     async def _free(self, newcomer: RemoteClient, name: Name) -> None:
-        """Whoever comes for a name or its mail need not wait out a killed client's grace."""
-        for client in list(self._away):
-            if client.remote.id != newcomer.id and client.dispatcher.holds(name):
-                await client.dispatcher.end("went offline")
+        """Ends a departed client's grace early, because a newcomer wants its name or its mail."""
+        for conversation in list(self._away):
+            if conversation.remote.id != newcomer.id and conversation.dispatcher.holds(name):
+                await conversation.dispatcher.end_sessions(vanished=True)
 
 
 class _Conversation:
+    """One signed-in WebSocket: it reads the client's frames, and answers each call."""
+
     def __init__(
         self, state: ServerState, socket: WebSocket, remote: RemoteClient, dispatcher: Dispatcher
     ) -> None:
@@ -129,7 +136,7 @@ class _Conversation:
         self.hang_up()
 
     async def _read(self) -> None:
-        """Ends, and so closes the connection, at a frame that cannot even be answered."""
+        """Reads frames until the socket closes, or a frame comes that cannot even be answered."""
         with suppress(WebSocketDisconnect, ValueError):
             while True:
                 match await _receive(self._socket):
@@ -154,7 +161,6 @@ class _Conversation:
     async def _answer(self, number: int, frame: Frame) -> None:
         answer: Frame = {"id": number}
         operation, began = str(frame.get("op")), time.perf_counter()
-        current_request.set(Request(f"{self.remote.id} {number}", _retried_for(frame)))
         try:
             self._state.admission.operations.count(self.remote.token.id)
             if len(self._calls) > admission.CALLS_AT_ONCE:
@@ -166,7 +172,7 @@ class _Conversation:
             log.error("%s failed with %s", one_line(operation, 40), type(error).__name__)
             cause = f"The server could not do that ({type(error).__name__}). Check the arguments."
             answer["error"] = codec.failure(InputError(cause))
-        if operation in permissions.NEEDS and operation not in _WAITING:
+        if operation in OPERATIONS and not OPERATIONS[operation].waits:
             self._state.metrics.seconds.labels(operation).observe(time.perf_counter() - began)
         await self._send(codec.dumps(answer))
 
@@ -204,10 +210,3 @@ def _hello(frame: Any) -> _Hello:
     limits.checked_number("The process id", hello.pid, limits.LARGEST_ID)
     limits.checked_number("The link's number", hello.link, limits.LARGEST_ID)
     return hello._replace(host=one_line(hello.host))
-
-
-def _retried_for(frame: Frame) -> float:
-    match frame:
-        case {"kwargs": {"seconds": int(seconds) | float(seconds)}} if 0 <= seconds < 10**6:
-            return _REMEMBERED_SECONDS + float(seconds)
-    return _REMEMBERED_SECONDS

@@ -1,4 +1,4 @@
-"""What all of a server's endpoints share: the store, who is signed in, and the limits."""
+"""Holds what all of a server's endpoints share: the store, the limits and the metrics."""
 
 import asyncio
 import logging
@@ -37,6 +37,7 @@ class ServerState:
         self._store_error: str | None = None
 
     async def sign_in(self, request: HTTPConnection) -> Token:
+        """Returns the request's token, or raises an error if it has no live one."""
         # Only a browser sends one, and morse has no page: so it is some other site's.
         if "origin" in request.headers and not _is_own_origin(request):
             raise RefusedError("Requests from another origin are not allowed.")
@@ -59,6 +60,7 @@ class ServerState:
 
     @contextmanager
     def while_valid(self, token: Token, on_revoked: Callable[[], object]) -> Iterator[None]:
+        """Calls `on_revoked` if the token ends while the block runs."""
         self._on_revoked[on_revoked] = token.id
         try:
             yield
@@ -67,7 +69,7 @@ class ServerState:
 
     @contextmanager
     def logging_store_errors(self) -> Iterator[None]:
-        """For errors that no client may be told. Each is logged once, and so is the recovery."""
+        """Logs each new error of the store once, and its recovery. No client may see their text."""
         try:
             yield
         except StoreError as error:
@@ -80,14 +82,14 @@ class ServerState:
             self._store_error = None
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
-        """For work that outlives a request, and ends with the server."""
+        """Starts work that outlives a request, and ends with the server."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
     async def watch_tokens(self) -> None:
-        """Another process may revoke one, so they are checked, all in one query."""
+        """Checks the tokens in use every few seconds, since another process may revoke one."""
         while True:
             await asyncio.sleep(_CHECK_TOKENS_SECONDS)
             with suppress(MorseError):
@@ -109,6 +111,7 @@ class ServerState:
 
 
 def refusal(error: MorseError) -> PlainTextResponse:
+    """Returns the HTTP response for an error that comes before a request is let in."""
     if isinstance(error, UnknownTokenError):
         return PlainTextResponse(str(error), 401, {"WWW-Authenticate": "Bearer"})
     if isinstance(error, StoreError):  # its text has the store's path, and nobody is signed in yet

@@ -32,6 +32,8 @@ _REFRESH_SECONDS = 240
 
 
 class _Caller:
+    """What the server remembers of one token's client between requests."""
+
     def __init__(self, state: ServerState, token: Token, format: str, address: object) -> None:
         # Only this server knows whether its answers arrived, so only its own restart takes over.
         self.on_any_server = f"{token.id} mcp "
@@ -45,6 +47,8 @@ class _Caller:
 
 
 class Streamable:
+    """The ASGI application behind `/mcp`."""
+
     def __init__(self, state: ServerState, settings: Settings) -> None:
         self._state, self._format = state, settings.format
         self._callers: dict[int, _Caller] = {}
@@ -73,7 +77,7 @@ class Streamable:
                 await Response()(scope, receive, send)
 
     def end_parks(self) -> None:
-        """Each is answered as at its timeout, since some clients would hang on a cut stream."""
+        """Answers each park as at its timeout, since some clients would hang on a cut stream."""
         for caller in self._callers.values():
             for session in caller.room.requester.sessions:
                 session.expire()
@@ -98,7 +102,7 @@ class Streamable:
             await caller.room.act_as(token.name).leave()
 
     async def _stay(self, caller: _Caller) -> AsyncIterator[dict[str, str]]:
-        """Morse has nothing to say on this stream. Holding it keeps the agent online."""
+        """Keeps the agent online for as long as its client holds the GET stream."""
         while not self._state.stopping.is_set():
             await caller.toolbox.refresh()
             yield {"comment": "morse"}
@@ -177,7 +181,7 @@ class _Exchange:
 
 
 def _decoded(body: bytearray) -> transport.Message:
-    """Empty for anything malformed, which the SDK then refuses."""
+    """Returns a request's message, or an empty one if it is malformed, which the SDK refuses."""
     try:
         return transport.well_formed(json.loads(body)) or {}
     except (ValueError, RecursionError):

@@ -1,20 +1,20 @@
-"""When to tell the person that something new needs them, for the dashboard and `morse alerts`."""
+"""Decides when to tell the person that something new needs them, in the dashboard or `alerts`."""
 
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from morse_core.errors import StoreError
 from morse_core.rules import attention
+from morse_core.service.interfaces import Operator, Queries
 from morse_core.text import one_line
 from morse_core.types.overview import Overview, Question, Stall
-
-if TYPE_CHECKING:
-    from morse_core.service.interfaces import Operator, Queries
 
 _TEXT_CHARS = 160
 
 
 class Item(NamedTuple):
+    """One new thing that needs the person."""
+
     kind: str
     """`question`, `mail` or the kind of a stall."""
     room: str
@@ -24,7 +24,7 @@ class Item(NamedTuple):
 
 
 class Alert(NamedTuple):
-    """Everything that is new shares one of the person's notices."""
+    """Everything that is new. It shares one of the person's notices."""
 
     items: list[Item]
     needs: int
@@ -37,13 +37,15 @@ class Alert(NamedTuple):
 
 
 class Alerts:
-    def __init__(self, queries: "Queries", operator: "Operator", *, tell_existing: bool) -> None:
+    """Remembers what the person has been told of. Without `tell_existing`, that starts as all."""
+
+    def __init__(self, queries: Queries, operator: Operator, *, tell_existing: bool) -> None:
         self._queries, self._operator = queries, operator
         self._told: set[object] | None = set() if tell_existing else None
         self._unrecorded_at = -attention.WINDOW
 
     async def due(self, overview: Overview) -> Alert | None:
-        """What is held at the ceiling is returned by a later call, if it still stands."""
+        """Returns the alert that is due. What the ceiling holds back comes with a later call."""
         needs = {_identity(need): need for need in overview.needs}
         self._told = set(needs) if self._told is None else self._told & needs.keys()
         new = [_item(need) for identity, need in needs.items() if identity not in self._told]
@@ -73,7 +75,7 @@ class Alerts:
             return self._may_tell_unrecorded()
 
     def _may_tell_unrecorded(self) -> bool:
-        """A store that cannot be written cannot count the notice, so these are one a minute."""
+        """Allows one alert a minute while the store is locked, and so cannot count them."""
         if may := time.monotonic() - self._unrecorded_at >= attention.WINDOW:
             self._unrecorded_at = time.monotonic()
         return may

@@ -1,7 +1,7 @@
-"""The service's values as JSON, and back. Only the classes listed here can come out of it.
+"""Turns the service's values into JSON and back. Only the classes listed here can come out.
 
-A value of one of those classes is an object with the class's name under `$`. So are a tuple and a
-dictionary, whose keys need not be text. Everything else is plain JSON.
+A value of one of those classes is an object with the class's name under `$`. So are a tuple, and a
+dictionary whose keys are not all text. Everything else is plain JSON.
 """
 
 import dataclasses
@@ -13,7 +13,9 @@ from morse_core.rules.notices import Notice, Stop
 from morse_core.types import agents, log, mail, overview, sessions, tasks, tokens, upkeep
 
 PROTOCOL = 1
-"""Raised whenever a client or server of the version before could misread a frame."""
+"""Raise it whenever a client or server of the version before could misread a frame."""
+NEXT_ITEM = "stream.next"
+"""The name under which a client asks for the next item of a stream."""
 
 
 def _fields(kind: type) -> tuple[str, ...]:
@@ -33,7 +35,7 @@ def dumps(value: object) -> str:
 
 
 def loads(text: str | bytes) -> Any:
-    """Raises `ValueError` for anything that `dumps` could not have written."""
+    """Reads a value. Raises `ValueError` for anything that `dumps` could not have written."""
     try:
         return json.loads(text, object_hook=_value)
     except (TypeError, KeyError, RecursionError) as error:
@@ -41,11 +43,13 @@ def loads(text: str | bytes) -> Any:
 
 
 def failure(error: errors.MorseError) -> dict[str, str]:
+    """Returns an error in the form in which it is sent."""
     kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
     return {"kind": kind.__name__, "text": str(error)}
 
 
 def error_of(failed: dict[str, str]) -> errors.MorseError:
+    """Returns the error that `failure` described."""
     kind = getattr(errors, failed["kind"], None)
     is_known = isinstance(kind, type) and issubclass(kind, errors.MorseError)
     error: errors.MorseError = (kind if kind and is_known else errors.MorseError)(failed["text"])

@@ -1,4 +1,4 @@
-"""Which server to use and with which token: from the environment, or saved by `morse login`.
+"""Finds which server to use and with which token, from the environment or a saved login.
 
 A login is kept in the user's own morse folder, under a digest of the repository's place. So no file
 in a repository can choose where a token is sent.
@@ -8,22 +8,26 @@ import json
 import os
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
+from morse_core import lazy
 from morse_core.config.location import locate
 from morse_core.config.settings import Settings, full_path, make_private_folder
 from morse_core.errors import InputError
 from morse_core.text import one_line
 
 LAUNCH_TOKEN_FILE = "token"
-"""In a launch's folder. Gemini CLI would drop a variable whose name looks like a secret's."""
+"""The token's file in a launch's folder. Gemini CLI would drop a variable that held it."""
 _PREFIX = "morse_"
 
 
 class Login(NamedTuple):
+    """A server's address and a token for it. Its `repr` hides the token."""
+
     url: str
     token: str
     saved_in: Path | None = None
-    """For a named agent, a saved login serves only to get that agent's own token."""
+    """The folder of a saved login. For a named agent, that serves only to get its own token."""
 
     def __repr__(self) -> str:
         return f"Login({self.url})"
@@ -32,7 +36,7 @@ class Login(NamedTuple):
 def find(
     settings: Settings, url: str | None = None, token: str | None = None, folder: Path | None = None
 ) -> Login | None:
-    """`None` if the room is on a local store."""
+    """Returns the login to use, or `None` if the room is on a local store."""
     url, token = url or settings.get("MORSE_URL"), token or _token_in(settings)
     if url and token:
         return Login(checked_url(url), checked_token(token))
@@ -48,6 +52,7 @@ def find(
 
 
 def save(settings: Settings, login: Login) -> Path:
+    """Saves this repository's login, and returns its file."""
     forget(settings)
     file = _login_folder(settings, None) / "login.json"
     write_secret(file, json.dumps({"url": login.url, "token": login.token}))
@@ -55,7 +60,7 @@ def save(settings: Settings, login: Login) -> Path:
 
 
 def forget(settings: Settings) -> bool:
-    """With the agents' tokens that it got. Returns whether there was a login."""
+    """Deletes this repository's login and the agents' tokens got with it. Returns if it had one."""
     files = list(_login_folder(settings, None).glob("*"))
     for file in files:
         file.unlink(missing_ok=True)
@@ -63,32 +68,24 @@ def forget(settings: Settings) -> bool:
 
 
 def write_secret(file: Path, text: str) -> None:
-    """Whole or not at all, and never readable by another user."""
-    import tempfile
-
+    """Writes a file whole or not at all, and never readable by another user."""
     make_private_folder(file.parent)
-    descriptor, draft = tempfile.mkstemp(dir=file.parent)
+    descriptor, draft = lazy.tempfile.mkstemp(dir=file.parent)
     with open(descriptor, "w", encoding="utf-8") as opened:
         opened.write(text)
     os.replace(draft, file)
 
 
 def new_token() -> str:
-    import secrets
-
-    return _PREFIX + secrets.token_urlsafe(32)
+    return _PREFIX + lazy.secrets.token_urlsafe(32)
 
 
 def digest(text: str) -> str:
-    """A token is random and long, so a fast hash keeps it as safe as a slow one would."""
-    import hashlib
-
-    return hashlib.sha256(os.fsencode(text)).hexdigest()
+    """Returns the SHA-256 of a text. A token is long and random, so it needs no slower hash."""
+    return lazy.hashlib.sha256(os.fsencode(text)).hexdigest()
 
 
 def checked_url(url: str) -> str:
-    from urllib.parse import urlsplit
-
     try:
         parts = urlsplit(url.strip())
         is_good = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

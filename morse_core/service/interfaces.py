@@ -1,17 +1,23 @@
-"""What a front end may ask of a room.
+"""Everything that a front end may ask of a room.
 
-Arguments and results are plain values, never functions, so that an implementation can carry them
-over a connection. Each operation checks its own arguments, and sees only its own room unless it
-says otherwise. To add one, declare it here and write it in the module of `local` named below.
+Each operation is declared here, with who may call it and how it behaves (see `operations`), and is
+written in `direct`. Arguments and results are plain values from `morse_core.types`, so that they
+can cross a connection. An operation checks its own arguments, and sees only its own room unless it
+says otherwise. An abstract method is not an operation: each side implements it for itself.
 """
 
+# The decorators supply the operations' bodies.
+# mypy: disable-error-code="empty-body"
+
+from abc import abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Protocol, Self
+from typing import Self
 
 from morse_core.config.settings import Settings
 from morse_core.rules.notices import Notice, Stop
+from morse_core.service.operations import Access, Duration, Interface, operation, stream
 from morse_core.types.agents import Agent, Problem, Profile
 from morse_core.types.log import Entry, Extent, Filter, Found, IdRange
 from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Resumed, Sent, Wake
@@ -21,165 +27,236 @@ from morse_core.types.tasks import Board, FileUse, Finished, NewTask, Task
 from morse_core.types.tokens import NewToken, Token
 from morse_core.types.upkeep import Deleted, Plan, Restored
 
+ANYONE, PERSON = Access.ANYONE, Access.PERSON
 
-class Queries(Protocol):
-    """Looking. It joins nobody, moves no receipt and waits for no lock. See `local.queries`."""
 
+class Queries(Interface, wire_name="queries"):
+    """Looks at a room. No query joins anybody, moves a receipt or waits for the write lock."""
+
+    @operation(ANYONE, writes=False)
     async def rooms(self) -> list[RoomSummary]:
-        """Every room of the store."""
+        """Returns every room that the caller may see."""
 
-    async def roster(self) -> list[Agent]: ...
+    @operation(ANYONE, writes=False)
+    async def roster(self) -> list[Agent]:
+        """Returns everyone who has joined the room, by name."""
 
-    async def counters(self) -> Counters: ...
+    @operation(ANYONE, writes=False)
+    async def counters(self) -> Counters:
+        """Returns the room's deliveries, counted by verdict."""
 
+    @operation(ANYONE, writes=False)
     async def overview(self, *, probe: bool = True) -> Overview:
-        """With what needs a person in every room. `probe` adds the result of `locked`."""
+        """Returns how the room stands, and what needs a person in every room.
 
+        With `probe`, the stalls include the result of `locked`.
+        """
+
+    @operation(ANYONE, writes=False)
     async def locked(self) -> Stall | None:
-        """Tries the write lock for half a second. Looking works without it, and would not tell."""
+        """Tries the write lock for half a second, and returns a stall if it cannot be had.
 
+        Other queries work on a locked store, so they would never show the trouble.
+        """
+
+    @operation(ANYONE, writes=False)
     async def digest(self, within: float | None) -> Digest:
-        """Of the last so many seconds. With `None`, since the person left off, or else a day."""
+        """Sums up the last `within` seconds; with `None`, the time since the person left off."""
 
-    async def left_off(self) -> LeftOff: ...
+    @operation(PERSON, writes=False)
+    async def left_off(self) -> LeftOff:
+        """Returns where in the log the person last looked."""
 
+    @operation(ANYONE, writes=False)
     async def entries(
         self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
     ) -> list[Entry]:
-        """A stretch of the log, oldest first. With `body_bytes`, long bodies come cut."""
+        """Returns a stretch of the log, oldest first. With `body_bytes`, long bodies are cut."""
 
+    @operation(ANYONE, writes=False)
     async def messages(
         self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
     ) -> list[Message]:
-        """As `entries`, without the receipts."""
+        """Returns the same messages as `entries`, without their receipts."""
 
+    @operation(ANYONE, writes=False)
     async def everywhere(self, chosen: Filter, limit: int) -> list[Found]:
-        """The latest such messages of all rooms, oldest first."""
+        """Returns the latest matching messages of all rooms, oldest first."""
 
+    @operation(ANYONE, writes=False)
     async def ids(self, chosen: Filter, span: IdRange) -> list[int]:
-        """As `messages`, with only their ids."""
+        """Returns only the ids of the messages that `messages` would return."""
 
+    @operation(ANYONE, writes=False)
     async def message(
         self, message_id: int, *, thread_id: str | None = None, offset: int = 0
     ) -> Message:
-        """With the first `offset` characters of its body left out."""
+        """Returns one message, without the first `offset` characters of its body."""
 
-    async def thread(self, thread_id: str) -> list[Message]: ...
+    @operation(ANYONE, writes=False)
+    async def thread(self, thread_id: str) -> list[Message]:
+        """Returns a whole thread, oldest first."""
 
+    @operation(ANYONE, writes=False)
     async def thread_page(self, thread_id: str, skip: int) -> tuple[list[Message], int]:
-        """At least as much of a thread as fits one result, and how many messages it has."""
+        """Returns enough of a thread to fill one tool result, and the thread's length."""
 
+    @operation(ANYONE, writes=False)
     async def count(self, thread_id: str | None = None) -> int:
-        """The messages of a thread, or of the room."""
+        """Counts the messages of a thread, or of the room."""
 
+    @operation(ANYONE, writes=False)
     async def receipts(self, ids: Sequence[int]) -> dict[int, list[Receipt]]:
-        """By message. An id that is not this room's is left out."""
+        """Returns each message's receipts. An id from another room is left out."""
 
+    @operation(ANYONE, writes=False)
     async def tasks(self, *, finished: bool, after: int, limit: int) -> list[Task]:
-        """A page of the unfinished tasks, or with `finished` of all, from just after an id."""
+        """Returns the unfinished tasks whose ids follow `after`; with `finished`, all such."""
 
-    async def board(self) -> Board: ...
+    @operation(ANYONE, writes=False)
+    async def board(self) -> Board:
+        """Returns every unfinished task, and the latest finished tasks."""
 
+    @operation(ANYONE, writes=False)
     async def files(self, paths: Sequence[str] | None) -> list[FileUse]:
-        """Who holds or has edited these files or folders, given from the repository's root.
+        """Returns who holds or has edited these files or folders, named from the repository's root.
 
-        With `None`: every file edited in the last hour, and every pattern that a task holds.
+        With `None`, it covers every file edited in the last hour and every pattern of a task.
         """
 
-    async def mutes(self, name: str) -> list[Mute]: ...
+    @operation(ANYONE, writes=False)
+    async def mutes(self, name: str) -> list[Mute]:
+        """Returns the mutes that an agent has in force."""
 
+    @operation(PERSON, writes=False)
     async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
-        """The person's latest unread mail, oldest first. Open questions are in `overview`."""
+        """Returns the person's latest unread mail, oldest first."""
 
-    async def extent(self) -> Extent: ...
+    @operation(ANYONE, writes=False)
+    async def extent(self) -> Extent:
+        """Returns where the room's log begins and ends."""
 
+    @operation(ANYONE, writes=False)
     async def revision(self) -> tuple[int, ...]:
-        """A value that stays the same for as long as nothing is written to the store."""
+        """Returns a value that stays the same until something is written to the store."""
 
 
-class Operator(Protocol):
-    """What only a person or their script may do: an agent gets an error. See `local.operator`."""
+class Operator(Interface, wire_name="operator"):
+    """What only a person or their script may do. An agent that tries gets an error."""
 
+    @operation(PERSON, writes=True)
     async def stop(self, to: Sequence[str], note: str | None) -> list[str]:
-        """Returns the names of those that are now stopped."""
+        """Stops the agents, and returns their names."""
 
+    @operation(PERSON, writes=True)
     async def resume(self, to: Sequence[str], text: str | None) -> Resumed:
-        """Lifts their stops, and wakes them with a message."""
+        """Lifts the agents' stops, and wakes them with a message."""
 
+    @operation(PERSON, writes=True)
     async def retire(self, name: str) -> str:
         """Takes an offline agent off the roster. Returns its name as the roster spelled it."""
 
+    @operation(PERSON, writes=True)
     async def dismiss(self, need: str, room: str | None = None) -> None:
         """Hides a stall until its facts change, or answers a question with a line that says so.
 
-        `need` is its id, and `room` the room that it is in, if that is another.
+        `need` is the id of the stall or question, and `room` is its room, if that is another.
         """
 
+    @operation(PERSON, writes=True)
     async def mark_all_read(self) -> int:
-        """Returns how many were unread. Questions stay open."""
+        """Marks the person's mail as read, and returns how much that was. Questions stay open."""
 
-    async def mark_left_off(self, message_id: int) -> None: ...
+    @operation(PERSON, writes=True)
+    async def mark_left_off(self, message_id: int) -> None:
+        """Records the last message that the person had on the screen."""
 
+    @operation(PERSON, writes=True)
     async def mark_read(self, ids: Sequence[int]) -> None:
-        """The person has had these messages on the screen."""
+        """Marks as read the messages that the person has had on the screen."""
 
+    @operation(PERSON, writes=True)
     async def announce_mail(self) -> list[int]:
-        """The person's mail that an alert may tell of now, within the ceiling."""
+        """Returns the person's messages that an alert may tell of now, within the ceiling."""
 
+    @operation(PERSON, writes=True)
     async def spend_notice(self) -> bool:
-        """Spends one of the person's six notices on something other than mail, if one is left."""
+        """Spends one of the person's six notices on an alert. Returns whether any was left."""
 
 
-class Tasks(Protocol):
-    """What one name does with tasks. `rules.tasks` says who may. See `local.tasks`."""
+class Tasks(Interface, wire_name="tasks"):
+    """What a member does with tasks. `rules.tasks` says who may make each move."""
 
-    async def add(self, new: NewTask) -> Task: ...
+    @operation(ANYONE, writes=True)
+    async def add(self, new: NewTask) -> Task:
+        """Adds a task, and offers it to one agent unless it must wait for other tasks."""
 
+    @operation(ANYONE, writes=True)
     async def take(self, task_id: int | None) -> Task | None:
-        """With no id, the oldest that the caller may take, if there is one."""
+        """Makes the caller a task's owner. With no id, it takes the oldest task that it may."""
 
-    async def finish(self, task_id: int, note: str | None) -> Finished: ...
+    @operation(ANYONE, writes=True)
+    async def finish(self, task_id: int, note: str | None) -> Finished:
+        """Marks a task as done, tells its author, and opens the tasks that waited only on it."""
 
-    async def drop(self, task_id: int, note: str | None) -> Task: ...
+    @operation(ANYONE, writes=True)
+    async def drop(self, task_id: int, note: str | None) -> Task:
+        """Opens a taken task again, with no owner."""
 
-    async def cancel(self, task_id: int, note: str | None) -> Task: ...
+    @operation(ANYONE, writes=True)
+    async def cancel(self, task_id: int, note: str | None) -> Task:
+        """Ends a task without its being done."""
 
 
-class MemberOperations(Protocol):
-    """One name in the room. Calls may overlap. See `local.members`.
+class MemberOperations(Interface, wire_name="participant"):
+    """What is done under one name in the room. Calls may overlap.
 
-    A call that takes mail is given the number of its handover, and the `size` in bytes that the
-    mail must fit, if any. `morse_core.Member` keeps track of those.
+    The public `Member` wraps this, and keeps track of handovers. An operation that takes mail is
+    given its handover's number, and the `size` in bytes that the mail must fit, if there is one.
     """
 
+    operator: Operator
+    tasks: Tasks
+
     @property
+    @abstractmethod
     def standing(self) -> Standing:
-        """As of the latest call."""
+        """The member's name, unread count and stop, as of its latest call."""
 
     @property
+    @abstractmethod
     def roster(self) -> Mapping[str, Agent]:
-        """As of the latest call. Empty unless it joined with `follow_roster`."""
+        """The roster as of the latest call. It is empty unless `follow_roster` was asked for."""
 
     @property
-    def is_closed(self) -> bool: ...
+    @abstractmethod
+    def is_closed(self) -> bool:
+        """Whether the member has left, or its room was closed."""
 
-    @property
-    def operator(self) -> Operator: ...
+    @abstractmethod
+    def settle(self, handover: int, arrived: bool) -> None:
+        """Says whether a handover's mail arrived. Any thread may call it, and it does not wait."""
 
-    @property
-    def tasks(self) -> Tasks: ...
+    @abstractmethod
+    def take_loop(self) -> str | None:
+        """Returns, once only, the agent with which this member keeps trading questions."""
 
+    @operation(ANYONE, writes=True)
     async def open(self) -> None:
         """Joins the room, or joins it again after a reset. Writes nothing if all is in place."""
 
+    @operation(ANYONE, writes=True)
     async def refresh(self) -> None:
         """Shows that the agent is active, and updates `standing` and `roster`.
 
-        It goes with looking, so it joins no new name, and gives up if the store cannot be written.
+        It accompanies a query, so it joins no new name and gives up if the store is locked.
         """
 
-    async def register(self, profile: Profile) -> None: ...
+    @operation(ANYONE, writes=True)
+    async def register(self, profile: Profile) -> None:
+        """Updates the fields of the member's profile that are given."""
 
+    @operation(ANYONE, writes=True)
     async def send(
         self,
         to: Sequence[str] | None,
@@ -192,8 +269,9 @@ class MemberOperations(Protocol):
         queue: bool = False,
         now: bool = False,
     ) -> Sent:
-        """With no `to`, it goes to whoever the thread suggests. Only a person may cut in `now`."""
+        """Files a message. With no `to`, the thread decides who gets it. `now` is for people."""
 
+    @operation(ANYONE, writes=True, lasts=Duration.PARK, takes_mail=True)
     async def ask(
         self,
         to: Sequence[str],
@@ -206,211 +284,256 @@ class MemberOperations(Protocol):
     ) -> Answer:
         """Files a question and parks, in one transaction."""
 
+    @operation(ANYONE, writes=True, lasts=Duration.PARK, takes_mail=True)
     async def park(
         self, *, until_converged: bool, seconds: float, handover: int, size: int | None
-    ) -> Wake: ...
+    ) -> Wake:
+        """Waits for mail, and with `until_converged` also for the room's work to end."""
 
+    @operation(ANYONE, writes=True, lasts=Duration.PARK, takes_mail=True)
     async def park_on(
         self, thread_id: str, *, seconds: float, handover: int, size: int | None
-    ) -> Answer: ...
+    ) -> Answer:
+        """Waits for an answer on a thread."""
 
-    async def inbox(self, *, handover: int, size: int | None) -> list[Message]: ...
+    @operation(ANYONE, writes=True, takes_mail=True)
+    async def inbox(self, *, handover: int, size: int | None) -> list[Message]:
+        """Takes one page of unread mail, without waiting."""
 
-    def settle(self, handover: int, arrived: bool) -> None:
-        """Says whether a handover's mail arrived. Any thread may call it, and it does not wait."""
-
+    @operation(ANYONE, writes=True)
     async def set_status(self, status: str, note: str | None) -> list[Agent]:
-        """Returns who else is online and not done."""
+        """Sets the member's status. Returns the other agents that are online and not done."""
 
+    @operation(ANYONE, writes=False)
     async def unread_from(self) -> list[str]:
-        """Who wrote the mail that is still unread."""
+        """Returns who wrote the mail that is still unread."""
 
-    def take_loop(self) -> str | None:
-        """The agent with which a call found this one in a loop. It is returned only once."""
+    @operation(ANYONE, writes=False)
+    async def receipts(self, ids: Sequence[int] | None) -> list[Receipt]:
+        """Returns the receipts of these messages; with `None`, of the member's latest sends."""
 
-    async def receipts(self, ids: Sequence[int] | None) -> list[Receipt]: ...
-
+    @operation(ANYONE, writes=True)
     async def mute(
         self, *, minutes: float, sender: str | None, thread_id: str | None, agent: str | None
-    ) -> list[Mute]: ...
+    ) -> list[Mute]:
+        """Sets a mute, or with 0 minutes lifts it. Returns the mutes then in force."""
 
-    async def leave(self) -> None: ...
+    @operation(ANYONE, writes=True)
+    async def leave(self) -> None:
+        """Takes the member offline. Its profile, status and mail stay."""
 
 
-class Turns(Protocol):
-    """What a harness's hooks tell the room. None of it reads mail. See `local.turns`.
+class Turns(Interface, wire_name="turns"):
+    """What a harness's hooks tell the room about one agent. None of it marks mail as read.
 
-    `quote=False` is for a channel that shows text as the user's words: its notice only nudges.
+    `quote=False` is for a hook whose text the harness shows as the user's own words. Its notice
+    only says that there is mail.
     """
 
+    @operation(ANYONE, writes=True)
     async def start(self, *, quote: bool = True, typed: bool = False) -> Notice | None:
-        """`typed` means that the person wrote this turn's prompt, which lifts a stop."""
+        """Records that a turn begins, and returns the notice that is due.
 
+        `typed` means that the person wrote this turn's prompt, which lifts a stop.
+        """
+
+    @operation(ANYONE, writes=True)
     async def before_tool(self, *, mail: bool = True) -> Stop | Notice | None:
-        """A stop, which counts as obeyed from here on, or else mail that was sent to cut in.
+        """Returns the agent's stop, which then counts as obeyed, or else mail sent to cut in.
 
         Without `mail` it looks only for a stop: for a subagent, or a hook that can add no text.
         """
 
+    @operation(ANYONE, writes=True)
     async def before_edit(self, worktree: str, branch: str, paths: Sequence[str]) -> str | None:
-        """Why the edit is refused this once, or `None` if it may go ahead, which notes it.
+        """Returns why an edit is refused this once, or else records the edit and returns `None`.
 
         `paths` are from the repository's root. With none, it only records where the agent works.
         """
 
+    @operation(ANYONE, writes=True)
     async def after_tool(self) -> Notice | None:
-        """Mail that was sent to cut in."""
+        """Returns the mail that was sent to cut in, if there is any."""
 
+    @operation(ANYONE, writes=True)
     async def report(self, problem: Problem | None, detail: str | None = None) -> None:
-        """The harness is held up, or with `None` no longer is.
+        """Records that the harness is held up, or with `None` that it no longer is.
 
         A turn's start and a tool call also clear either problem, and going idle `permission`.
         """
 
+    @operation(ANYONE, writes=True)
     async def end(self, *, quote: bool = True) -> Notice | None:
-        """A notice continues the turn. With none, the agent is idle."""
+        """Records that a turn ends. Returns a notice that continues it; else the agent is idle."""
 
+    @operation(ANYONE, writes=True)
     async def set_idle(self, idle: bool) -> None:
-        """For the moments at which a harness can say this but cannot be given a notice."""
+        """Records whether the agent is between turns, at a moment when it can be told nothing."""
 
+    @operation(ANYONE, writes=True, lasts=Duration.ENDLESS)
     async def wake(self, *, quote: bool = True) -> Notice | None:
         """Waits until the agent is idle and mail is due. Meanwhile an idle agent shows as parked.
 
-        An agent has one waker: a newer one makes this return `None`. After a `StoreError` it is
-        still the waker, and may be called again.
+        An agent has one waker: a newer one makes this return `None`. After a `StoreError` the
+        caller is still the waker, and may call again.
         """
 
+    @operation(ANYONE, writes=True)
     async def retract(self, notice: Notice) -> None:
-        """The notice could not be delivered, so its mail is due again."""
+        """Makes a notice's mail due again, because the notice could not be delivered."""
 
+    @operation(ANYONE, writes=True)
     async def abandon_parks(self, age: float | None) -> None:
-        """For a harness that drops a parked call without telling the server.
+        """Ends the agent's parks, for a harness that drops a parked call without saying so.
 
         If that call's `age` in seconds is known, the mail that it has taken is offered again.
         """
 
+    @operation(ANYONE, writes=True)
     async def quit(self) -> None:
-        """The harness was ended on purpose, so the agent has left and has not died."""
+        """Records that the harness was ended on purpose, so the agent has left and not died."""
 
+    @operation(ANYONE, writes=False)
     async def is_held(self) -> bool:
-        """Whether a live server holds the name, so that the agent has its tools."""
+        """Returns whether a live MCP server holds the name, so that the agent has its tools."""
 
 
-class Maintenance(Protocol):
-    """Keeping the store healthy while agents work on. See `local.maintenance`."""
+class Maintenance(Interface, wire_name="maintenance"):
+    """Checks, copies and prunes the store while agents go on working."""
 
+    @operation(Access.ALL_ROOMS, writes=False, lasts=Duration.LONG)
     async def audit(self) -> list[str]:
-        """What is wrong with the whole store, each with its remedy."""
+        """Returns what is wrong with the whole store, each fault with its remedy."""
 
+    @operation(Access.HOST, writes=True, lasts=Duration.LONG)
     async def back_up(self, file: str) -> int:
         """Copies the whole store to a new file. Returns how many messages it has."""
 
+    @operation(Access.HOST, writes=True, lasts=Duration.LONG)
     async def restore(self, file: str) -> Restored:
         """Replaces the whole store with a backup. Live agents join it again by themselves."""
 
-    async def plan_prune(self, age: float, *, retire: bool) -> Plan: ...
+    @operation(PERSON, writes=False, lasts=Duration.LONG)
+    async def plan_prune(self, age: float, *, retire: bool) -> Plan:
+        """Returns what pruning everything older than `age` seconds would delete."""
 
-    async def plan_reset(self) -> Plan: ...
+    @operation(PERSON, writes=False, lasts=Duration.LONG)
+    async def plan_reset(self) -> Plan:
+        """Returns what resetting the room would delete."""
 
+    @stream(PERSON, writes=True)
     def carry_out(self, plan: Plan) -> AsyncGenerator[Deleted, None]:
         """Deletes in batches, and yields what each did. Each batch checks the rules afresh."""
 
 
-class Tokens(Protocol):
-    """Who may use a server of this store. See `local.tokens`, and `procedures.issue_token`."""
+class Tokens(Interface, wire_name="tokens"):
+    """Manages who may use a server of this store. `rules.tokens` has the policy."""
 
-    async def add(self, new: NewToken) -> Token: ...
+    @operation(ANYONE, writes=True)
+    async def add(self, new: NewToken) -> Token:
+        """Records a token by its hash. An agent may add only a token for a helper."""
 
+    @operation(PERSON, writes=False)
     async def listed(self) -> list[Token]:
-        """Those that have not expired, in the rooms that the caller may see."""
+        """Returns the tokens that have not expired, in the rooms that the caller may see."""
 
+    @operation(PERSON, writes=True)
     async def revoke(self, name: str) -> list[Token]:
-        """Every token of that name that works in this room, and those of its helpers."""
+        """Revokes and returns every token of that name in this room, and its helpers' tokens."""
 
 
-class Room(Protocol):
-    """One connection to one room. Use it with `async with`, or close it. See `local.room`."""
+class Room(Interface, wire_name="room"):
+    """One connection to one room, from which the other interfaces are reached.
+
+    Use it with `async with`, or close it.
+    """
+
+    settings: Settings
+    url: str | None
+    """The server's address, if the room is behind a server."""
+    given_name: str
+    """The name that the room was asked for by. `name` returns the name that it has."""
+    queries: Queries
+    maintenance: Maintenance
+    tokens: Tokens
 
     @property
-    def settings(self) -> Settings: ...
-
-    @property
+    @abstractmethod
     def path(self) -> Path:
         """The store's file. For a server's room, only a name under which to keep local files."""
 
-    @property
-    def url(self) -> str | None:
-        """The server's address, if the room is behind one."""
-
-    @property
-    def tokens(self) -> Tokens: ...
-
-    @property
-    def given_name(self) -> str:
-        """The name that it was asked for by. `name` gives the one that it has."""
-
-    @property
-    def queries(self) -> Queries: ...
-
-    @property
-    def maintenance(self) -> Maintenance: ...
-
+    @abstractmethod
     def turns(self, name: str, subagent: str | None = None) -> Turns:
-        """A `subagent`, given by its id, is stopped with its parent but takes none of its mail."""
+        """Returns what an agent's hooks call. A `subagent`, given by its id, takes no mail."""
 
+    @abstractmethod
     async def join(
         self, name: str, profile: Profile, *, follow_roster: bool = False
     ) -> MemberOperations:
-        """Holds the name, which keeps every other process from it."""
+        """Joins under a name and holds it, which keeps every other process from joining as it."""
 
+    @abstractmethod
     def act_as(self, name: str | None, *, typed: bool = False) -> MemberOperations:
         """Speaks for a name without holding it, as a command does. `None` is the person.
 
-        With `typed`, mail under the person's name is marked as their own words.
+        With `typed`, mail under the person's name is marked as their own words. A name always
+        gets the same object, so that any of its handovers can be used for any of its calls.
         """
 
+    @abstractmethod
+    def watch(self) -> MemberOperations:
+        """Speaks for the person at a dashboard, who is online once this is opened."""
+
+    @abstractmethod
     def marker(self, room: str, name: str) -> Path:
-        """A file that exists whenever `before_tool` or `after_tool` has something to do.
+        """Returns a file that exists whenever `before_tool` or `after_tool` has something to do.
 
         A hook tests for it in the shell, and so starts no Python for most tool calls. `room` is
         the name that `check_name` returned.
         """
 
-    def watch(self) -> MemberOperations:
-        """The person at a dashboard: online once it is open, and their mail is conversation."""
-
+    @abstractmethod
     async def sign_in(self) -> None:
         """Connects to the server, if there is one. `settings` then has the token's name."""
 
-    async def name(self) -> str:
-        """With its suffix, if another repository has a room of the same name."""
-
+    @abstractmethod
     def own_token(self, name: str) -> str | None:
-        """The token that this connection has signed in with, if it is that agent's."""
+        """Returns the token that this connection signed in with, if it is that agent's."""
 
+    @abstractmethod
+    def other(self, room: str) -> "Room":
+        """Returns a new connection to another room of the same store."""
+
+    @abstractmethod
+    def prepare_to_exit(self, seconds: float) -> None:
+        """Limits every wait for a lock or a server to `seconds`, because the process is ending."""
+
+    @operation(ANYONE, writes=False)
+    async def name(self) -> str:
+        """Returns the room's name, which has a suffix if another repository had the name first."""
+
+    @operation(ANYONE, writes=True)
     async def check_name(self, name: str, last_launch: Process | None, *, make_room: bool) -> str:
         """Raises if `join` would, or if the name's last launch is still running.
 
         Returns the room's name, which `make_room` makes final.
         """
 
+    @stream(ANYONE, writes=False)
     def changes(self) -> AsyncGenerator[None, None]:
-        """Hints that the store may have changed: at once, after each commit, and at each poll."""
+        """Yields whenever the store may have changed: at once, after each commit, at each poll."""
 
-    def other(self, room: str) -> "Room":
-        """A new connection to another room of the same store."""
-
-    def prepare_to_exit(self, seconds: float) -> None:
-        """The process is ending: from now on, wait no longer than this for anybody's lock."""
-
+    @operation(ANYONE, writes=True)
     async def close(self, *, patience: float | None = None, vanished: bool = False) -> None:
-        """Ends its sessions. Mail whose handover is not settled is offered again.
+        """Ends this connection's sessions. Mail whose handover is not settled is offered again.
 
-        `vanished` says that its agent did not quit, and was killed or crashed.
+        `vanished` says that the agent did not quit, but was killed or crashed.
         """
 
-    async def __aenter__(self) -> Self: ...
+    async def __aenter__(self) -> Self:
+        return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None: ...
+    ) -> None:
+        await self.close()

@@ -1,18 +1,19 @@
 """Work that takes several operations. It uses only the interfaces, so it suits any room."""
 
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING
 
 from morse_core import names
 from morse_core.errors import NotFoundError, StoreError
 from morse_core.rules.notices import Notice
+from morse_core.service import credentials
+from morse_core.service.interfaces import Room, Turns
+from morse_core.system.processes import is_running
 from morse_core.types.log import Entry, Filter, IdRange
+from morse_core.types.sessions import Process
 from morse_core.types.tokens import NewToken, Token
 from morse_core.types.upkeep import Deleted, Plan
-
-if TYPE_CHECKING:
-    from morse_core.service.interfaces import Room, Turns
 
 _FOLLOW_MESSAGES = 200
 _EXPORT_MESSAGES = 500
@@ -20,7 +21,7 @@ _EXPORT_BODY_BYTES = 16_384
 
 
 async def deliver(
-    turns: "Turns", notice: Notice | None, write: Callable[[str], object], *, shell: bool
+    turns: Turns, notice: Notice | None, write: Callable[[str], object], *, shell: bool
 ) -> None:
     """Writes a notice's text, if there is a notice. One that cannot be written is retracted."""
     if notice is None:
@@ -33,7 +34,7 @@ async def deliver(
 
 
 async def follow(
-    room: "Room", after: int, show: Callable[[list[Entry]], None], *, sender: str | None = None
+    room: Room, after: int, show: Callable[[list[Entry]], None], *, sender: str | None = None
 ) -> None:
     """Shows each batch of new messages, until it is cancelled."""
     store = (await room.queries.extent()).store
@@ -48,8 +49,11 @@ async def follow(
                 show(batch)
 
 
-async def export(room: "Room", thread_id: str | None) -> AsyncIterator[list[Entry]]:
-    """Everything up to now, oldest first. A long body is fetched alone, to bound the memory."""
+async def export(room: Room, thread_id: str | None) -> AsyncIterator[list[Entry]]:
+    """Yields the whole log or one thread, in batches, oldest first.
+
+    A long body is fetched alone, to bound the memory.
+    """
     chosen = Filter(thread=None if thread_id is None else names.thread_number(thread_id))
     edition = (await room.queries.extent()).edition
     latest = await room.queries.ids(chosen, IdRange(1))
@@ -69,7 +73,7 @@ async def export(room: "Room", thread_id: str | None) -> AsyncIterator[list[Entr
 
 
 async def carry_out(
-    room: "Room", plan: Plan, advance: Callable[[int], None] = lambda count: None
+    room: Room, plan: Plan, advance: Callable[[int], None] = lambda count: None
 ) -> Deleted:
     """Prunes or resets, telling `advance` how many messages each batch deleted."""
     total = Deleted(0, 0)
@@ -80,7 +84,7 @@ async def carry_out(
 
 
 async def issue_token(
-    room: "Room",
+    room: Room,
     name: str,
     *,
     person: bool = False,
@@ -88,9 +92,12 @@ async def issue_token(
     seconds: float | None = None,
     purpose: str | None = None,
 ) -> tuple[str, Token]:
-    """Makes a token here, and tells the room only its hash."""
-    from morse_core.service import credentials
-
+    """Makes a token here, and tells the room only its hash. Returns the token and its record."""
     secret = credentials.new_token()
     new = NewToken(name, credentials.digest(secret), person, all_rooms, seconds, purpose)
     return secret, await room.tokens.add(new)
+
+
+def still_running(launch: Process | None) -> Process | None:
+    """Returns the launch if it is another process than this one, and has not ended."""
+    return launch if launch and launch.pid != os.getpid() and is_running(*launch) else None

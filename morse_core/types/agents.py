@@ -13,7 +13,7 @@ StopState = Literal["asked", "obeyed"]
 Problem = Literal["permission", "error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 PRESENCES: tuple[Presence, ...] = get_args(Presence)
-"""From most to least available."""
+"""They are in order, from most to least available."""
 
 
 class Profile(NamedTuple):
@@ -35,6 +35,7 @@ class Profile(NamedTuple):
         skills: str | Iterable[str] | None = None,
         harness: str | None = None,
     ) -> "Profile":
+        """Returns a profile of these values, or raises an error if one is past its limit."""
         return cls(
             role and limits.checked_text("role", role, limits.LINE_CHARS),
             description
@@ -44,6 +45,7 @@ class Profile(NamedTuple):
         )
 
     def over(self, older: "Profile") -> "Profile":
+        """Returns `older` with each field that this profile gives replaced."""
         return older._replace(**{k: v for k, v in self._asdict().items() if v is not None})
 
 
@@ -60,10 +62,10 @@ class Agent:
     skills: tuple[str, ...] = ()
     harness: str | None = None
     awaiting: tuple[str, ...] = ()
-    """Whose answer it is parked for. Its status reads `blocked` meanwhile."""
+    """The names whose answer it is parked for. Its status reads `blocked` meanwhile."""
     unread: int = 0
     notices: int = 0
-    """Notices in the last 60 seconds."""
+    """How many notices it has had in the last 60 seconds."""
     seen_at: float = 0.0
     is_operator: bool = False
     stop: StopState | None = None

@@ -11,7 +11,7 @@ class Filter(NamedTuple):
     """Which messages to show. Each field that is set narrows the choice."""
 
     agent: str | None = None
-    """From or to this agent. With `verdict` or `unread`: to it."""
+    """Keeps mail from or to this agent; with `verdict` or `unread`, only mail to it."""
     thread: int | None = None
     kind: Kind | None = None
     verdict: Verdict | None = None
@@ -21,7 +21,7 @@ class Filter(NamedTuple):
     """The query is still being typed, so its last word may be the start of one."""
     sender: str | None = None
     within: float | None = None
-    """Written in the last so many seconds."""
+    """Keeps mail that was written in the last so many seconds."""
 
 
 class IdRange(NamedTuple):
@@ -33,14 +33,17 @@ class IdRange(NamedTuple):
 
 
 def latest(limit: int) -> IdRange:
+    """Returns the range of the latest `limit` messages."""
     return IdRange(int(limits.checked_number("limit", limit, limits.HISTORY)))
 
 
 class Entry(NamedTuple):
+    """A message with its receipts, as the log shows it."""
+
     message: Message
     receipts: list[Receipt]
     task: Task | None = None
-    """As it stands now, if this message is its first."""
+    """The task as it stands now, if this message began one."""
 
 
 class Extent(NamedTuple):
@@ -55,5 +58,7 @@ class Extent(NamedTuple):
 
 
 class Found(NamedTuple):
+    """A message that a search of all rooms found."""
+
     room: str
     message: Message

@@ -39,7 +39,7 @@ class Message:
     person: bool = False
     """A person typed it. A script's mail under the person's name does not have this."""
     crossed: tuple[int, ...] = ()
-    """On mail that was handed over: the reader's messages that its sender had not yet seen."""
+    """The reader's messages that the sender had not yet seen. Only handed-over mail has this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,11 +73,11 @@ class Answer:
     inbox: tuple[Message, ...] = ()
     """Other mail, which is now read."""
     receipt: State | None = None
-    """With no reply: how far the question got."""
+    """How far the question got, if there is no reply."""
     presence: Presence | None = None
-    """With no reply: its recipient's presence."""
+    """The presence of whoever was asked, if there is no reply."""
     crossed: tuple[int, ...] = ()
-    """As in `Sent`, for the question that this call filed."""
+    """The recipient's messages that the asker had not seen when this call filed the question."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +112,10 @@ class Mute:
 
 @dataclass(frozen=True, kw_only=True)
 class Counters:
-    """deliveries = conversation + noticed + pulled + pending + sum(suppressed)"""
+    """A room's deliveries, counted by what became of each.
+
+    deliveries = conversation + noticed + pulled + pending + sum(suppressed)
+    """
 
     deliveries: int
     conversation: int
@@ -123,10 +126,12 @@ class Counters:
     notices: int
     presence_lines: int
     agents: dict[str, "Counters"]
-    """The same figures for each recipient. Empty within an agent's own."""
+    """The same figures for each recipient. In a recipient's own figures, this is empty."""
 
 
 class Draft(NamedTuple):
+    """A message that has yet to be filed."""
+
     to: names.Address | None
     """`None` for a reply that goes to whoever the thread suggests."""
     body: str
@@ -144,7 +149,7 @@ class Draft(NamedTuple):
 
 
 class HandoverKey(NamedTuple):
-    """One call that can receive mail."""
+    """Identifies one call that can take mail, and says how many bytes its result has for it."""
 
     session_id: str
     number: int
@@ -152,11 +157,14 @@ class HandoverKey(NamedTuple):
 
 
 class Resumed(NamedTuple):
+    """The result of resuming agents."""
+
     agents: list[str]
-    """Those that had been stopped."""
+    """The agents that had been stopped."""
     sent: Sent | None
 
 
 def has_mail(result: Answer | Wake | list[Message]) -> bool:
+    """Returns whether a call's result holds any mail."""
     inbox = result if isinstance(result, list) else result.inbox
     return bool(inbox or (isinstance(result, Answer) and result.reply))

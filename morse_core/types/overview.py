@@ -21,10 +21,12 @@ StallKind = Literal[
     "pile",
     "ceiling",
 ]
-"""From most to least urgent."""
+"""The kinds are in order, from most to least urgent."""
 
 
 class Stall(NamedTuple):
+    """Something that is stuck, and needs a person."""
+
     kind: StallKind
     agents: tuple[str, ...]
     thread_id: str | None
@@ -36,7 +38,7 @@ class Stall(NamedTuple):
 
     @property
     def id(self) -> str:
-        """What `dismiss` takes. It stays the same if the stall's numbers or its chain grow."""
+        """The id that `dismiss` takes. It stays the same if the stall's numbers or chain grow."""
         subjects = self.agents if self.kind in ("loop", "cycle", "collision") else self.agents[-1:]
         return ":".join(filter(None, (self.kind, *subjects, self.thread_id)))
 
@@ -50,12 +52,12 @@ class Question(NamedTuple):
 
     room: str
     message: Message
-    """With only the start of its body."""
+    """The question, with only the start of its body."""
     is_read: bool
 
     @property
     def id(self) -> str:
-        """What `dismiss` takes, in the question's room."""
+        """The id that `dismiss` takes, in the question's room."""
         return self.message.thread_id
 
 
@@ -67,6 +69,8 @@ class Pulse(NamedTuple):
 
 
 class RoomSummary(NamedTuple):
+    """One line of the list of rooms."""
+
     name: str
     agents: int
     unread: int
@@ -75,6 +79,8 @@ class RoomSummary(NamedTuple):
 
 
 class Overview(NamedTuple):
+    """How a room stands at one moment, and what needs a person in any room."""
+
     room: str
     now: float
     agents: list[Agent]
@@ -83,7 +89,7 @@ class Overview(NamedTuple):
     counters: Counters
     pulse: Pulse
     questions: list[Question]
-    """Of every room, oldest first."""
+    """The open questions of every room, oldest first."""
     elsewhere: list[Stall]
     """The stalls of other rooms."""
     unfinished_tasks: int
@@ -103,6 +109,8 @@ class LeftOff(NamedTuple):
 
 
 class StatusChange(NamedTuple):
+    """One change of an agent's status."""
+
     agent: str
     at: float
     status: Status
@@ -110,8 +118,10 @@ class StatusChange(NamedTuple):
 
 
 class BusyThread(NamedTuple):
+    """A thread, and how many messages it has had in the time that a digest covers."""
+
     first: Message
-    """With only the start of its body."""
+    """The thread's first message, with only the start of its body."""
     messages: int
     writers: list[str]
 
@@ -123,8 +133,8 @@ class Digest(NamedTuple):
     overview: Overview
     messages: int
     changes: list[StatusChange]
-    """Oldest first. The store keeps each agent's last hundred."""
+    """The changes, oldest first. The store keeps each agent's last hundred."""
     threads: list[BusyThread]
-    """The busiest first."""
+    """The busiest threads, busiest first."""
     tasks: list[Task]
-    """Those that were finished or cancelled: the latest 200, in that order."""
+    """The latest 200 tasks that were finished or cancelled, oldest first."""

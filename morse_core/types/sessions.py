@@ -7,7 +7,7 @@ from morse_core.types.agents import Profile
 
 
 class MemberSpec(NamedTuple):
-    """Enough to make a participant, so that a server need not remember one that reconnects."""
+    """Describes a member in full, so that a server need not remember one that reconnects."""
 
     number: int
     kind: Literal["holder", "command", "dashboard"]
@@ -22,24 +22,26 @@ class MemberSpec(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """What each of a member's calls reports, beside its result."""
+    """How a member stands after a call. Every call reports this beside its result."""
 
     room: str | None
-    """`None` until the first call."""
+    """The room's name, or `None` until the first call."""
     name: str
     unread: int
     stopped: str | bool = False
-    """While it is stopped: the note, or `True`."""
+    """The stop's note, or `True` for a stop with none, or `False`."""
     joined_as_new: str | None = None
-    """If a call of this connection put a new name on the roster: a sentence that says so."""
+    """A sentence saying that this connection put a new name on the roster, if it did."""
     resembles: str | None = None
-    """With `joined_as_new`: a name on the roster that is so close that this may be a typo."""
+    """A name on the roster that is so close to the new name that it may be a typo."""
 
 
 class Process(NamedTuple):
+    """Identifies a process of this machine."""
+
     pid: int
     started: float
-    """No earlier than its start, so that a later process with the same id is told apart."""
+    """A time no earlier than its start, so that a later process with the same id is told apart."""
 
 
 class NotYet(NamedTuple):

@@ -21,13 +21,13 @@ class Task:
     """Who may take it, as addresses. Empty for any agent."""
     after: tuple[int, ...]
     waits_on: tuple[int, ...]
-    """Those of `after` that are not done."""
+    """The tasks in `after` that are not done."""
     paths: tuple[str, ...]
     note: str | None
     created_at: float
     changed_at: float
     body: str | None = None
-    """Only on a task that was just taken, and only if it says more than the title."""
+    """The full text, on a task that was just taken and that has more than a title."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +36,12 @@ class Finished:
 
     task: Task
     next: Task | None
-    """One that the caller could take now."""
+    """A task that the caller could take now."""
 
 
 class NewTask(NamedTuple):
+    """A task that has yet to be added."""
+
     title: str
     body: str | None = None
     to: tuple[str, ...] = ()
@@ -48,31 +50,39 @@ class NewTask(NamedTuple):
 
 
 class Board(NamedTuple):
+    """The tasks that the dashboard shows."""
+
     tasks: list[Task]
-    """All that are unfinished and the latest that are not, by id."""
+    """Every unfinished task and the latest finished tasks, by id."""
     has_older: bool
 
 
 class Claim(NamedTuple):
+    """A taken task's hold on a file."""
+
     owner: str
     task_id: int
 
 
 class Edit(NamedTuple):
+    """An agent's latest edit of a file in one worktree."""
+
     agent: str
     worktree: str
     at: float
 
 
 class FileUse(NamedTuple):
+    """Who holds a file, and who has edited it."""
+
     path: str
-    """From the repository's root: a file, or one of a task's patterns."""
+    """A file, or one of a task's patterns, from the repository's root."""
     claims: list[Claim]
     edits: list[Edit]
-    """Of the last hour, the latest first."""
+    """The edits of the last hour, the latest first."""
 
     @property
     def is_overlap(self) -> bool:
-        """Two agents have edited it in different worktrees, so their branches may conflict."""
+        """Whether two agents edited it in different worktrees, whose branches may conflict."""
         pairs = itertools.combinations(self.edits, 2)
         return any(a.agent != b.agent and a.worktree != b.worktree for a, b in pairs)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class NewToken(NamedTuple):
+    """A request to record a token."""
+
     name: str
     digest: str
     """The token's hash. The token itself stays with whoever made it."""
@@ -15,6 +17,8 @@ class NewToken(NamedTuple):
 
 
 class Token(NamedTuple):
+    """What the store knows of a token, which does not include the token itself."""
+
     id: int
     name: str
     is_person: bool

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Plan(NamedTuple):
+    """What a prune or a reset would delete. A reset has no `cutoff`."""
+
     room: str
     messages: int
     unread: int
@@ -17,11 +19,15 @@ class Plan(NamedTuple):
 
 
 class Deleted(NamedTuple):
+    """What one batch of a prune or a reset deleted."""
+
     messages: int
     freed_bytes: int
 
 
 class Restored(NamedTuple):
+    """The result of restoring a backup."""
+
     messages: int
     replaced: str | None
     """Where the store that it replaced is kept."""

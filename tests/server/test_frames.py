@@ -8,8 +8,9 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from morse_core import RefusedError
-from morse_core.server import admission, permissions
+from morse_core.server import admission
 from morse_core.service import codec
+from morse_core.service.operations import OPERATIONS
 from tests.support import bodies, parked, service_of
 
 pytestmark = pytest.mark.anyio
@@ -28,7 +29,8 @@ ATOMS = [None, True, 0, -1, 3, 2**70, 1e999, 0.5, "", "t1", "x", "\ud800", "\0",
 CLASSES = ["Filter", "IdRange", "Profile", "NewTask", "NewToken", "Notice", "Plan", "tuple", "os"]
 FIELDS = ["limit", "query", "items", "name", "title", "role", "after", "within", "announced"]
 KEYWORDS = ["seconds", "handover", "size", "minutes", "subject", "thread_id", "body_bytes"]
-WAITING = ("turns.wake", "participant.ask", "participant.park", "participant.park_on")
+CALLS = sorted(name for name, operation in OPERATIONS.items() if not operation.waits)
+STREAMS = sorted(name for name, operation in OPERATIONS.items() if operation.streams)
 
 
 def value(dice, depth=2):
@@ -44,7 +46,7 @@ def value(dice, depth=2):
 def frame(dice, number):
     if dice.random() < 0.05:
         return dice.choice([b"\xff", "{", "[" * 5000, "null", json.dumps({"cancel": "x"})])
-    operation = dice.choice([*sorted(permissions.NEEDS.keys() - WAITING), "stream.next", 5])
+    operation = dice.choice([*CALLS, *STREAMS, "stream.next", 5])
     on = dice.choice([SPEC, SPEC, ["x", None], ["x", None], value(dice)])
     args = [value(dice) for _ in range(dice.randrange(3))]
     kwargs = {name: value(dice) for name in dice.sample(KEYWORDS, dice.choice([0, 0, 0, 1]))}

@@ -1,4 +1,4 @@
-"""The server's pings, which morse schedules in uvicorn's place."""
+"""The server pings its clients, and drops one that does not answer."""
 
 import asyncio
 from contextlib import aclosing, closing

@@ -1,42 +1,24 @@
 """What each kind of token may do, under which name and in which room."""
 
-import inspect
 from contextlib import nullcontext
 from functools import partial
 
 import pytest
 
 from morse_core import InputError, Mailbox, MorseError, NotFoundError, RefusedError, limits, service
-from morse_core.server import permissions
-from morse_core.service import interfaces, procedures
-from morse_core.service.remote.proxy import Proxy
+from morse_core.service import codec, procedures
+from morse_core.service.operations import OPERATIONS
 from morse_core.types.log import Filter, IdRange
 from tests.support import bodies, parked, service_of
 
 pytestmark = pytest.mark.anyio
 
-DONE_BY_THE_CLIENT = {"room.join", "room.sign_in"}
-OPERATIONS = sorted(
-    {
-        f"{kind.__name__.lower()}.{name}"
-        for kind in vars(interfaces).values()
-        if getattr(kind, "_is_protocol", False) and kind.__module__ == interfaces.__name__
-        for name, method in vars(kind).items()
-        if inspect.iscoroutinefunction(method) and not name.startswith("_")
-    }
-    - DONE_BY_THE_CLIENT
-)
-STREAMS = ["room.changes", "maintenance.carry_out"]
 FOR_THE_HOST = {"maintenance.back_up", "maintenance.restore"}
 FOR_ALL_ROOMS = {"maintenance.audit"}
 FOR_A_PERSON = {
-    *(name for name in OPERATIONS + STREAMS if name.startswith(("operator.", "maintenance."))),
+    *(name for name in OPERATIONS if name.startswith(("operator.", "maintenance."))),
     *("queries.waiting", "queries.left_off", "tokens.listed", "tokens.revoke"),
 }
-
-
-def test_the_table_has_every_operation_and_no_other():
-    assert set(permissions.NEEDS) == {*OPERATIONS, *STREAMS, "http.metrics"}
 
 
 @pytest.mark.parametrize(
@@ -52,17 +34,14 @@ async def test_every_operation_with_every_kind_of_token(served, options, refused
     unlisted = {"room.prepare_to_exit", "room.other", "participant.settle", "queries.__init__"}
     found = set()
     async with served.mailbox(await served.token("sam", **options)) as box:
-        room = service_of(box)
-        for operation in [*OPERATIONS, *STREAMS, *unlisted]:
-            interface, name = operation.split(".")
-            call = (
-                anext(room.stream(operation, "too", "many"))
-                if operation in STREAMS
-                else Proxy(room._link, interface)._call(operation, [], {"no_such": name})
-            )
-            with pytest.raises((RefusedError, InputError)) as raised:
-                await call
-            found |= {operation} if raised.type is RefusedError else set()
+        link = service_of(box)._link
+        for operation in [*OPERATIONS, *unlisted]:
+            frame = {"op": operation, "kwargs": {"no_such": "argument"}}
+            if operation in OPERATIONS and OPERATIONS[operation].streams:
+                frame = {"op": codec.NEXT_ITEM, "on": [1, operation, ["too", "many"]]}
+            answer = await link.call(frame.copy, waits=0, writes=False)
+            assert answer["error"]["kind"] in ("RefusedError", "InputError")
+            found |= {operation} if answer["error"]["kind"] == "RefusedError" else set()
     assert found == refused | unlisted
 
 

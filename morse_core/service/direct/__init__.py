@@ -1,1 +1,1 @@
-"""The interfaces, implemented on a store that this process opens itself."""
+"""Implements the interfaces on a store that this process opens: locally, or inside a server."""

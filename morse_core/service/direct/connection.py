@@ -1,4 +1,4 @@
-"""What one process's sessions in one room share: the database, a doorbell and a slow poll."""
+"""Holds what one process's sessions in one room share: the database, a doorbell and a slow poll."""
 
 import asyncio
 import math
@@ -16,17 +16,26 @@ from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
 
 BRIEF_PATIENCE_SECONDS = 0.1
-"""For a write that is only a side effect of looking, and must not hold the look up."""
+"""How long a write that is only a side effect of a query may wait for the lock."""
 
 T = TypeVar("T")
 
 
 class OpenSession(Protocol):
+    """What a connection and a server need of a `session.Session`."""
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the session may have a row in the store."""
+
+    def expire(self) -> None:
+        """Ends the session's parks as if their time were up."""
+
     async def restore(self) -> None:
-        """The store has been replaced."""
+        """Puts the session back in the store, which may have been replaced."""
 
     def shut(self) -> dict[str, list[int]]:
-        """Refuses further calls. Returns its session id, if it has one, with its kept handovers."""
+        """Refuses further calls. Returns the session's id, if any, with its kept handovers."""
 
 
 class Connection:
@@ -34,7 +43,7 @@ class Connection:
         self.location, self.database, self._of_server = location, database, of_server
         self.sessions: set[OpenSession] = set()
         self.will_be_closed = of_server
-        """By an `async with`, whose body may yet have its own clearing up to do."""
+        """An `async with` or a server will close it, so it need not close with the event loop."""
         self.is_exiting = False
         self._bell: Bell | None = None
         self._unended: dict[str, list[int]] = {}
@@ -44,7 +53,7 @@ class Connection:
 
     @property
     def bell(self) -> Bell:
-        """Made on first use, since a command that only sends needs none."""
+        """The doorbell, which is made on first use, since a command that only sends needs none."""
         if self._bell is None:
             self._bell = self.database.new_bell(of_server=self._of_server)
             self._polling = asyncio.create_task(self._keep_polling(self._bell))
@@ -57,6 +66,7 @@ class Connection:
         *,
         is_change: bool = False,
     ) -> T:
+        """Runs `work` in a transaction. `Engine.run` explains the arguments."""
         self.close_with_the_loop()
         room = self.location.name
         return await self.database.run(work, room=room, patience=patience, is_change=is_change)
@@ -79,12 +89,12 @@ class Connection:
         return await self.run(lambda tx: rooms.find(tx, self.location).name)
 
     async def sweep(self) -> None:
-        """Logs the deaths that nobody has noticed. A locked or full store is still worth a look."""
+        """Logs the deaths that nobody has noticed. On a locked or full store it does nothing."""
         with suppress(StoreError):
             await self.in_room(sessions.sweep, BRIEF_PATIENCE_SECONDS)
 
     def take_due_sweep(self) -> bool:
-        """True at most once in each poll's time, however many sessions ask."""
+        """Returns whether to sweep now, which is at most once a poll for all the sessions."""
         if is_due := time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + POLL_SECONDS
         return is_due
@@ -113,6 +123,7 @@ class Connection:
                 self.database.mark_left(session_id)
 
     async def close(self, patience: float | None = None, *, how: str = "left") -> None:
+        """Ends all the sessions, and closes the doorbell and the database."""
         for task in filter(None, (self._polling, self._closing)):
             task.cancel()
         bell = self._bell
@@ -126,7 +137,7 @@ class Connection:
             await self.database.close()
 
     def suspend(self) -> None:
-        """For a server that is stopping, and whose clients will come back to the next."""
+        """Stops without ending the sessions, so that a stopping server's clients can come back."""
         if self._polling:
             self._polling.cancel()
         if self._bell:
@@ -136,7 +147,10 @@ class Connection:
             self.sessions.pop().shut()
 
     def close_with_the_loop(self) -> None:
-        """`asyncio.run` ends by cancelling every task. No doorbell or query may outlive that."""
+        """Arranges to close when the event loop ends, if nothing else has closed the connection.
+
+        `asyncio.run` ends by cancelling every task, and no doorbell or query may outlive that.
+        """
         if self._closing is None and not self.will_be_closed:
             self._closing = asyncio.create_task(self._close_when_cancelled())
 
@@ -150,7 +164,7 @@ class Connection:
             raise
 
     async def _keep_polling(self, bell: Bell) -> None:
-        """Covers lost rings, and mends what was removed, with one query for all the sessions."""
+        """Wakes the sessions whose ring was lost, and restores any that the store has lost."""
         restored = 0
         await asyncio.sleep(0.25)  # by when it is known whether there is a FIFO
         while True:
@@ -171,6 +185,8 @@ class Connection:
             await asyncio.sleep(bell.poll_seconds)
 
     async def _poll(self, bell: Bell) -> set[str]:
+        """Sweeps the room if this process is to. Returns the sessions with nothing to do."""
+
         def poll(tx: Transaction, room_id: int) -> tuple[bool, set[str]]:
             if sweeps := sessions.is_sweeper(tx, room_id, bell.name):
                 sessions.sweep(tx, room_id, bell.name)

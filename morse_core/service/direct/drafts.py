@@ -10,7 +10,7 @@ from morse_core.types.mail import Draft, Sent
 
 
 def prepare(session: MemberSession, draft: Draft) -> Callable[[Transaction, Row], Sent]:
-    """The work that files it."""
+    """Checks a draft, and returns the function that files it in a transaction."""
     limits.checked_body(draft.body)
     draft = draft._replace(
         subject=limits.checked_text("subject", draft.subject or "", limits.LINE_CHARS) or None,

@@ -1,4 +1,4 @@
-"""`interfaces.Maintenance`, on a local store."""
+"""Implements `interfaces.Maintenance` on the store."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -6,7 +6,8 @@ from functools import partial
 
 from morse_core.config.settings import full_path
 from morse_core.service.direct.connection import Connection
-from morse_core.service.direct.requester import once
+from morse_core.service.direct.retries import once
+from morse_core.service.interfaces import Maintenance
 from morse_core.store import rooms
 from morse_core.store.attention import counters
 from morse_core.store.engines.interface import PAUSE_SECONDS
@@ -16,7 +17,7 @@ from morse_core.store.upkeep import audit, pruning
 from morse_core.types.upkeep import Deleted, Plan, Restored
 
 
-class DirectMaintenance:
+class DirectMaintenance(Maintenance):
     def __init__(self, connection: Connection) -> None:
         self._connection, self._upkeep = connection, connection.database.upkeep
 

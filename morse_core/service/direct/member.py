@@ -1,17 +1,18 @@
-"""`interfaces.MemberOperations`, on a local store."""
+"""Implements `interfaces.MemberOperations` on the store."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from morse_core import limits, names
 from morse_core.errors import InputError, StoreError
 from morse_core.service.direct import drafts, parking
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
 from morse_core.service.direct.operator import DirectOperator
-from morse_core.service.direct.requester import once
+from morse_core.service.direct.retries import once
 from morse_core.service.direct.session import MemberSession
+from morse_core.service.direct.tasks import DirectTasks
+from morse_core.service.interfaces import MemberOperations
 from morse_core.store.attention import mutes
 from morse_core.store.mail import addressing, handovers, log, messages
 from morse_core.store.members import agents, roster, sessions
@@ -22,22 +23,14 @@ from morse_core.types.agents import STATUSES, Agent, Profile
 from morse_core.types.mail import Answer, Draft, HandoverKey, Message, Mute, Receipt, Sent, Wake
 from morse_core.types.sessions import Standing
 
-if TYPE_CHECKING:
-    from morse_core.service.interfaces import Tasks
-
 _RECENT_SENDS = 10
 
 
-class DirectMember:
+class DirectMember(MemberOperations):
     def __init__(self, session: MemberSession) -> None:
         self.session, self._connection = session, session.connection
-        self.operator = DirectOperator(session)
-
-    @cached_property
-    def tasks(self) -> "Tasks":
-        from morse_core.service.direct.tasks import DirectTasks  # most commands never need it
-
-        return DirectTasks(self.session)
+        self.operator: DirectOperator = DirectOperator(session)
+        self.tasks = DirectTasks(session)
 
     @property
     def standing(self) -> Standing:
@@ -195,7 +188,7 @@ class DirectMember:
             await self.session.transact(sessions.end_command_presence)
 
     async def _has_joined(self) -> bool:
-        """An unknown name is ignored, so that a typo creates no agent."""
+        """Returns whether the name is on the roster, so that a typo need create no agent."""
         if self.session.kind != "command":
             return True
         name = self.standing.name

@@ -1,4 +1,4 @@
-"""`interfaces.Operator`, on a local store."""
+"""Implements `interfaces.Operator` on the store."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -6,12 +6,16 @@ from typing import TypeVar
 from morse_core import limits, names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.service.direct import drafts
-from morse_core.service.direct.requester import once
+from morse_core.service.direct.retries import once
 from morse_core.service.direct.session import MemberSession
+from morse_core.service.interfaces import Operator
 from morse_core.store import rooms
+from morse_core.store.attention import notices
 from morse_core.store.mail import addressing, handovers
 from morse_core.store.members import people, roster, steering
+from morse_core.store.state import convergence, stalls
 from morse_core.store.transaction import Row, Transaction
+from morse_core.store.upkeep import pruning
 from morse_core.text import one_line
 from morse_core.types.mail import Draft, Resumed
 
@@ -21,13 +25,12 @@ _DISMISSED = "This question was dismissed, with no answer. It grants nothing."
 T = TypeVar("T")
 
 
-class DirectOperator:
-    """What only some operations need is imported by them, since every command loads this."""
-
+class DirectOperator(Operator):
     def __init__(self, session: MemberSession) -> None:
         self._session = session
 
     def check_may(self, act: str) -> None:
+        """Raises an error if the member is an agent. `act` says what it tried to do."""
         name, operator = self._session.standing.name, self._session.settings.operator
         agent = None if self._session.is_operator else name
         names.check_is_person(act, agent, operator, "Send a message, or ask the operator.")
@@ -57,9 +60,6 @@ class DirectOperator:
         return await self._do("resume an agent", resume)
 
     async def retire(self, name: str) -> str:
-        from morse_core.store.state import convergence
-        from morse_core.store.upkeep import pruning
-
         def retire(tx: Transaction, me: Row) -> str:
             (agent,) = self._agents(tx, me, [names.agent_name(name)])
             if roster.presence(tx, agent) != "offline":
@@ -75,8 +75,6 @@ class DirectOperator:
         return await self._do("retire an agent", retire)
 
     async def dismiss(self, need: str, room: str | None = None) -> None:
-        from morse_core.store.state import stalls
-
         wanted = names.key(limits.checked_text("id", need, limits.DESCRIPTION_CHARS))
 
         def dismiss(tx: Transaction, me: Row) -> None:
@@ -116,8 +114,6 @@ class DirectOperator:
         await self._do("mark the log", lambda tx, me: people.mark_left_off(tx, me, message_id))
 
     async def announce_mail(self) -> list[int]:
-        from morse_core.store.attention import notices
-
         notice = await self._do(
             "take alerts",
             lambda tx, me: notices.notice(tx, me, turn_ends=False, quote=False),
@@ -126,17 +122,17 @@ class DirectOperator:
         return list(notice.announced) if notice else []
 
     async def spend_notice(self) -> bool:
-        from morse_core.store.attention import notices
-
         return await self._do("take alerts", notices.spend_notice, polling=True)
 
     async def _do(
         self, act: str, work: Callable[[Transaction, Row], T], *, polling: bool = False
     ) -> T:
+        """Runs `work` as the person, once it is known that the member is a person."""
         self.check_may(act)
         return await self._session.transact(once(work) if polling else work, polling=polling)
 
     def _agents(self, tx: Transaction, me: Row, to: Sequence[str]) -> list[Row]:
+        """Returns the agents that an address names. Naming a person is an error."""
         operator = self._session.settings.operator
         found = addressing.resolve(
             tx, me, names.address(to), operator=operator, ask=False, queue=False

@@ -1,4 +1,4 @@
-"""A park from its start to its end: one look at the store now, and one after each ring."""
+"""Runs a park from start to end: one look at the store now, and another after each ring."""
 
 import dataclasses
 import time
@@ -26,6 +26,7 @@ async def park(
     question: Callable[[Transaction, Row], Sent] | None = None,
     until_converged: bool = False,
 ) -> Answer | Wake:
+    """Waits for mail, or for an answer on `thread`. A `question` is filed first, and waited on."""
     deadline = time.monotonic() + limits.checked_number("The timeout", seconds)
     state, is_first = parks.Park(handover, thread, until_converged), True
     crossed: tuple[int, ...] = ()
@@ -47,7 +48,7 @@ async def park(
         return parks.timed_out(tx, me, state) if me else None
 
     async def look_within_the_timeout(expired: bool) -> Answer | Wake | parks.Held:
-        """A locked store holds a park past its timeout only if there is mail to file or take."""
+        """Looks once. A locked store delays it past the timeout only for mail to file or take."""
         attempt = partial(session.transact, partial(look, expired=expired), polling=True)
         left = max(0.0, deadline - time.monotonic())
         if question and state.thread is None:

@@ -1,4 +1,4 @@
-"""`interfaces.Queries`, on a local store."""
+"""Implements `interfaces.Queries` on the store."""
 
 import dataclasses
 from collections import defaultdict
@@ -9,6 +9,7 @@ from morse_core import limits, names
 from morse_core.errors import InputError, LockedError, StoreError
 from morse_core.rules.paging import RESULT_PAGE
 from morse_core.service.direct.requester import Requester
+from morse_core.service.interfaces import Queries
 from morse_core.store import rooms
 from morse_core.store.attention import counters, mutes
 from morse_core.store.mail import log, messages
@@ -29,8 +30,8 @@ _DAY_SECONDS = 86_400
 _LOCK_PROBE_SECONDS = 0.5
 
 
-class DirectQueries:
-    """Those that show presence or receipts sweep first, or the dead would pass for readers."""
+class DirectQueries(Queries):
+    """A query that shows presence or receipts sweeps first, or the dead would pass for readers."""
 
     def __init__(self, requester: Requester) -> None:
         self._requester, self._connection = requester, requester.connection

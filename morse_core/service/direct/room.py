@@ -1,45 +1,41 @@
-"""A room of a local store: where the other operations are reached from."""
+"""Implements `interfaces.Room` on the store."""
 
-import os
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from morse_core import names
 from morse_core.config.location import Location, locate
 from morse_core.config.settings import DatabaseUrl, Settings
 from morse_core.errors import NameTakenError, StoreError
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS, Connection
+from morse_core.service.direct.maintenance import DirectMaintenance
+from morse_core.service.direct.member import DirectMember
+from morse_core.service.direct.queries import DirectQueries
 from morse_core.service.direct.requester import Requester
+from morse_core.service.direct.session import MemberSession, Session
+from morse_core.service.direct.tokens import DirectTokens
+from morse_core.service.direct.turns import DirectTurns
+from morse_core.service.interfaces import MemberOperations, Room, Turns
+from morse_core.service.procedures import still_running
 from morse_core.store import rooms
 from morse_core.store.engines import choice
 from morse_core.store.engines.interface import Progress
 from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
 from morse_core.system.clock import Clock
-from morse_core.system.processes import is_running
 from morse_core.types.agents import Profile
 from morse_core.types.sessions import MemberSpec, Process
 
-# Start-up is most of a command's or a hook's time, so each part is imported when it is first used.
-if TYPE_CHECKING:
-    from morse_core.service.direct.member import DirectMember
-    from morse_core.service.interfaces import Maintenance, MemberOperations, Queries, Tokens, Turns
 
-
-class DirectRoom:
-    url = None
-
+class DirectRoom(Room):
     def __init__(self, requester: Requester) -> None:
-        self.requester, self.connection, self.settings = (
-            requester,
-            requester.connection,
-            requester.settings,
-        )
-        self.path, self.given_name = self.connection.database.path, self.connection.location.name
+        self.requester, self.connection = requester, requester.connection
+        self.settings, self.url = requester.settings, None
+        self.given_name = self.connection.location.name
+        self.queries, self.tokens = DirectQueries(requester), DirectTokens(requester)
+        self.maintenance = DirectMaintenance(self.connection)
         self._acting: dict[tuple[str, bool], MemberOperations] = {}
 
     @classmethod
@@ -51,35 +47,20 @@ class DirectRoom:
         clock: Clock,
         on_upgrade: Progress | None,
     ) -> Self:
+        """Returns a room of the store, with a connection of its own."""
         database = choice.for_store(store, clock, on_upgrade)
         return cls(Requester(Connection(location, database), settings))
 
-    @cached_property
-    def queries(self) -> "Queries":
-        from morse_core.service.direct.queries import DirectQueries
+    @property
+    def path(self) -> Path:
+        return self.connection.database.path
 
-        return DirectQueries(self.requester)
-
-    @cached_property
-    def maintenance(self) -> "Maintenance":
-        from morse_core.service.direct.maintenance import DirectMaintenance
-
-        return DirectMaintenance(self.connection)
-
-    @cached_property
-    def tokens(self) -> "Tokens":
-        from morse_core.service.direct.tokens import DirectTokens
-
-        return DirectTokens(self.requester)
-
-    def turns(self, name: str, subagent: str | None = None) -> "Turns":
-        from morse_core.service.direct.turns import DirectTurns
-
+    def turns(self, name: str, subagent: str | None = None) -> Turns:
         return DirectTurns(self.requester, names.agent_name(name), subagent)
 
     async def join(
         self, name: str, profile: Profile, *, follow_roster: bool = False
-    ) -> "MemberOperations":
+    ) -> MemberOperations:
         remote = self.requester.remote
         kind: Literal["command", "holder"] = (
             "command" if remote and remote.yields_name else "holder"
@@ -93,8 +74,7 @@ class DirectRoom:
             raise
         return joined
 
-    def act_as(self, name: str | None, *, typed: bool = False) -> "MemberOperations":
-        """A name has just one, so that its handovers are interchangeable."""
+    def act_as(self, name: str | None, *, typed: bool = False) -> MemberOperations:
         name = self.settings.resolved(name)
         found = self._acting.get((names.key(name), typed))
         if found is None or found.is_closed:
@@ -102,14 +82,11 @@ class DirectRoom:
             found = self._acting[names.key(name), typed] = self.member(spec)
         return found
 
-    def watch(self) -> "MemberOperations":
+    def watch(self) -> MemberOperations:
         return self.member(MemberSpec(0, "dashboard", None, Profile(), typed=True))
 
-    def member(self, spec: MemberSpec) -> "DirectMember":
-        """It joins with its first call."""
-        from morse_core.service.direct.member import DirectMember
-        from morse_core.service.direct.session import MemberSession
-
+    def member(self, spec: MemberSpec) -> DirectMember:
+        """Returns the member that `spec` describes. It joins with its first call."""
         name = self.settings.resolved(None if spec.kind == "dashboard" else spec.name)
         name = self.settings.checked_agent(name) if spec.kind == "holder" else name
         same = None
@@ -133,7 +110,7 @@ class DirectRoom:
         return self.connection.database.marker(room, name)
 
     async def sign_in(self) -> None:
-        """Whoever can open the store needs no token."""
+        """Does nothing, since whoever can open the store needs no token."""
 
     async def name(self) -> str:
         return await self.connection.room_name()
@@ -143,8 +120,8 @@ class DirectRoom:
 
     async def check_name(self, name: str, last_launch: Process | None, *, make_room: bool) -> str:
         name, location = self.settings.checked_agent(name), self.connection.location
-        is_other = last_launch and last_launch.pid != os.getpid()
-        launch = last_launch if is_other and last_launch and is_running(*last_launch) else None
+        # A remote client's process id means nothing here, so the client checks that itself.
+        launch = None if self.requester.remote else still_running(last_launch)
         if not (make_room or launch or self.connection.database.exists()):
             return location.name
 
@@ -160,8 +137,6 @@ class DirectRoom:
             raise names.with_remedy(error, is_fixed=False) from None
 
     async def changes(self) -> AsyncGenerator[None, None]:
-        from morse_core.service.direct.session import Session
-
         session = Session(self.requester, "follower", "The watcher")
         key, database, generation = session.key, self.connection.database, 0
         try:
@@ -189,13 +164,12 @@ class DirectRoom:
         self.connection.database.hurry(seconds)
 
     async def close(self, *, patience: float | None = None, vanished: bool = False) -> None:
-        await self.connection.close(patience, how="went offline" if vanished else "left")
+        how = "went offline" if vanished else "left"
+        if self.requester.remote:  # the server's other clients share the connection
+            await self.connection.end(self.requester.sessions, how=how)
+        else:
+            await self.connection.close(patience, how=how)
 
     async def __aenter__(self) -> Self:
         self.connection.will_be_closed = True
         return self
-
-    async def __aexit__(
-        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
-        await self.close()

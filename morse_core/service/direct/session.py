@@ -1,4 +1,4 @@
-"""Sessions: a row in the store that the doorbell can ring, for as long as its process lives."""
+"""Sessions. Each is a row in the store that can be rung, for as long as its process lives."""
 
 import asyncio
 import math
@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from morse_core import names
 from morse_core.errors import MorseError, NameTakenError, OutageError
-from morse_core.service.direct.requester import Requester, once
+from morse_core.service.direct.requester import Requester
+from morse_core.service.direct.retries import once
 from morse_core.store.engines.bell import POLL_SECONDS, Bell
 from morse_core.store.members import callers
 from morse_core.store.members.sessions import RemoteSession, SessionKey, SessionKind
@@ -23,6 +24,8 @@ T = TypeVar("T")
 
 
 class Session:
+    """A caller that can wait to be rung. `label` names it in errors."""
+
     def __init__(
         self,
         requester: Requester,
@@ -30,11 +33,8 @@ class Session:
         label: str,
         remote: RemoteSession | None = None,
     ) -> None:
-        self.requester, self.connection, self.settings = (
-            requester,
-            requester.connection,
-            requester.settings,
-        )
+        self.requester, self.connection = requester, requester.connection
+        self.settings = requester.settings
         self.kind, self._label, self._remote = kind, label, remote
         self._is_expiring = False
         self.is_closed = False
@@ -45,7 +45,7 @@ class Session:
 
     @property
     def key(self) -> SessionKey:
-        """Made on first use. From then on, each transaction makes sure that the row is there."""
+        """What identifies the session. Once it is made, each transaction ensures the row exists."""
         if self._key is None:
             self._check_is_open()
             self._bell = self.connection.bell
@@ -55,7 +55,7 @@ class Session:
 
     @property
     def is_recorded(self) -> bool:
-        """Whether it may have a row in the store."""
+        """Whether the session may have a row in the store."""
         return self._key is not None
 
     async def run(
@@ -65,6 +65,7 @@ class Session:
         *,
         is_change: bool = False,
     ) -> T:
+        """Runs `work` in a transaction, unless the session has been closed."""
         self._check_is_open()
         if self._bell:
             self.connection.close_with_the_loop()
@@ -81,9 +82,9 @@ class Session:
     async def until(
         self, check: Callable[[bool], Awaitable[T | NotYet]], seconds: float = math.inf
     ) -> T:
-        """Checks now and after each ring, until there is a result.
+        """Calls `check` now and after each ring, and returns its first result other than `NotYet`.
 
-        `check` is told whether the time is up. Until then, it carries on through an outage.
+        `check` is told whether the time is up. Until then, an outage of the database is waited out.
         """
         loop = asyncio.get_running_loop()
         deadline, session_id = loop.time() + seconds, self.key.session_id
@@ -106,7 +107,7 @@ class Session:
                     timer.cancel()
 
     def expire(self) -> None:
-        """Ends its parks as if their time were up."""
+        """Ends the session's parks as if their time were up."""
         self._is_expiring = True
         if self._key and self._bell:
             self._bell.wake([self._key.session_id])
@@ -115,7 +116,7 @@ class Session:
         await self.connection.end([self], patience)
 
     async def restore(self) -> None:
-        """Nothing to do: the poll wakes whoever waits, and their next check adds the row."""
+        """Does nothing: the poll wakes whoever waits, and their next check adds the row."""
 
     def shut(self) -> dict[str, list[int]]:
         was_closed, self.is_closed = self.is_closed, True
@@ -150,7 +151,7 @@ class MemberSession(Session):
         self.roster: dict[str, Agent] = {}
         self.is_operator = requester.settings.is_operator(name)
         self.typed = typed and self.is_operator
-        """What it sends is a person's own words."""
+        """Whether what it sends is marked as a person's own words."""
         self.loop_with: str | None = None
         self._known_revision = 0 if follow_roster else None
         self._generation, self._is_detached = 0, False
@@ -170,8 +171,10 @@ class MemberSession(Session):
     ) -> T:
         """Runs `work` with the member's row, having joined and settled earlier handovers.
 
-        Taking mail is `repeatable`: if its answer is lost, the mail is given back and taken again.
-        Unless `is_change` says otherwise, that and `polling` are bookkeeping, and the rest changes.
+        `polling` marks a call of morse's own, which is no sign that the agent is active.
+        `repeatable` marks one that takes mail: if its answer is lost, the mail is given back and
+        taken again. Both count as bookkeeping, which is not synced, unless `is_change` says
+        otherwise.
         """
         is_change = not (polling or repeatable) if is_change is None else is_change
         remote, work = self.requester.remote, work if polling or repeatable else once(work)
@@ -210,21 +213,23 @@ class MemberSession(Session):
         return result
 
     async def open(self, patience: float | None = None) -> None:
+        """Joins the room, and writes down what became of earlier handovers."""
         await self.transact(lambda tx, me: None, polling=True, patience=patience)
 
     async def restore(self) -> None:
-        """A holder that is between calls takes its name again."""
+        """Takes the name again in a store that was replaced, even if no call is running."""
         is_stale = self._generation not in (0, self.connection.database.generation)
         if self.kind == "holder" and is_stale and not (self.is_closed or self._is_detached):
             await self.open()
 
     def detach(self) -> None:
-        """From now on it writes nothing by itself."""
+        """Stops the session from writing anything unless it is called."""
         self._is_detached = True
         if self._settling:
             self._settling.cancel()
 
     def settle(self, handover: int, arrived: bool) -> None:
+        """Notes whether a handover's mail arrived, to be written down shortly."""
         self._outcomes[handover] = arrived
         if self._bell and not (self.is_closed or self._bell.loop.is_closed()):
             delay = _SETTLE_AFTER_SECONDS if arrived else 0.0
@@ -244,7 +249,7 @@ class MemberSession(Session):
             self._settling = asyncio.create_task(self._write_outcomes(delay))
 
     async def _write_outcomes(self, delay: float) -> None:
-        """Unless a call has carried them by then."""
+        """Writes the handovers' outcomes after `delay`, unless a call has carried them by then."""
         await asyncio.sleep(delay)
         while self._outcomes:
             try:

@@ -1,4 +1,4 @@
-"""What a server's clients share: one engine, and a doorbell for each room."""
+"""Holds what a server's clients share: one engine, and a connection for each room."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -27,7 +27,10 @@ class SharedStore:
         self._connections: dict[str, Connection] = {}
 
     def room_for(self, remote: RemoteClient, wanted: str, environ: Mapping[str, str]) -> DirectRoom:
-        """The token fixes the room unless it is for all, and the name unless it is a person's."""
+        """Returns the room that a client's operations are done in.
+
+        The token fixes the room unless it is for all rooms, and the name unless it is a person's.
+        """
         token = remote.token
         given = {name: environ[name] for name in SHARED_WITH_A_SERVER if name in environ}
         given["MORSE_OPERATOR"] = token.issued_by or ""
@@ -38,13 +41,15 @@ class SharedStore:
         )
 
     def own_room(self, name: str) -> DirectRoom:
-        """For the server's own looking."""
+        """Returns a room for the server's own queries, such as its health check."""
         return DirectRoom(Requester(self._connection(name), Settings({})))
 
     async def token(self, digest: str) -> Token | None:
+        """Returns the live token that has this hash, if there is one."""
         return await self._database.run(lambda tx: tokens.find(tx, digest))
 
     async def still_valid(self, ids: Collection[int]) -> set[int]:
+        """Returns those of the token ids that have neither expired nor been revoked."""
         return await self._database.run(lambda tx: tokens.still_valid(tx, ids))
 
     async def mark_used(self, ids: Collection[int]) -> None:
@@ -53,7 +58,7 @@ class SharedStore:
         )
 
     async def abandon_other_parks(self, remote: RemoteClient, prefix: str) -> None:
-        """Ends its agent's parks for the other clients whose ids begin with `prefix`."""
+        """Ends the agent's parks that belong to other clients whose ids begin with `prefix`."""
 
         def is_other(session: Row) -> bool:
             client: str = session["client"] or ""
@@ -66,7 +71,7 @@ class SharedStore:
         await self._connection(remote.token.room or "").in_room(abandon)
 
     async def close(self) -> None:
-        """Sessions stay in the store, for their clients to take to the next server."""
+        """Closes the store. Sessions stay in it, for their clients to take to the next server."""
         for connection in self._connections.values():
             connection.suspend()
         await self._database.close()

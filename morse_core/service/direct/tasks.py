@@ -1,4 +1,4 @@
-"""`interfaces.Tasks`, on a local store."""
+"""Implements `interfaces.Tasks` on the store."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -8,13 +8,14 @@ from morse_core.errors import InputError
 from morse_core.rules import files
 from morse_core.rules.paging import weight
 from morse_core.service.direct.session import MemberSession
+from morse_core.service.interfaces import Tasks
 from morse_core.store.work import tasks
 from morse_core.types.tasks import Finished, NewTask, Task
 
 T = TypeVar("T")
 
 
-class DirectTasks:
+class DirectTasks(Tasks):
     def __init__(self, session: MemberSession) -> None:
         self._session = session
 

@@ -1,17 +1,19 @@
-"""`interfaces.Tokens`, on a local store."""
+"""Implements `interfaces.Tokens` on the store."""
 
 import re
 
 from morse_core import limits, names
 from morse_core.errors import InputError
-from morse_core.service.direct.requester import Requester, once
+from morse_core.service.direct.requester import Requester
+from morse_core.service.direct.retries import once
+from morse_core.service.interfaces import Tokens
 from morse_core.store import rooms
 from morse_core.store.access import tokens
 from morse_core.store.transaction import Transaction
 from morse_core.types.tokens import NewToken, Token
 
 
-class DirectTokens:
+class DirectTokens(Tokens):
     def __init__(self, requester: Requester) -> None:
         self._connection = requester.connection
         self._issuer = requester.remote.token if requester.remote else None

@@ -1,31 +1,32 @@
-"""`interfaces.Turns`, on a local store."""
+"""Implements `interfaces.Turns` on the store."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from morse_core import limits, names
 from morse_core.errors import StoreError
+from morse_core.rules import files
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
-from morse_core.service.direct.requester import Requester, once
+from morse_core.service.direct.requester import Requester
+from morse_core.service.direct.retries import once
+from morse_core.service.direct.session import MemberSession, Session
+from morse_core.service.interfaces import Turns
 from morse_core.store import rooms
-from morse_core.store.attention import notices
+from morse_core.store.attention import notices, parks
 from morse_core.store.members import agents, sessions, steering
 from morse_core.store.members.sessions import RemoteSession
 from morse_core.store.transaction import Row, Transaction
+from morse_core.store.work import edits
 from morse_core.text import one_line
 from morse_core.types.agents import Problem, Profile
 from morse_core.types.mail import HandoverKey
 from morse_core.types.sessions import NotYet
 
-# A hook runs on every turn, so what only some operations need is imported by them.
-if TYPE_CHECKING:
-    from morse_core.service.direct.session import Session
-
 T = TypeVar("T")
 
 
-class DirectTurns:
+class DirectTurns(Turns):
     def __init__(self, requester: Requester, name: str, subagent: str | None) -> None:
         self._requester, self._connection = requester, requester.connection
         self._name, self._subagent = name, subagent
@@ -52,9 +53,6 @@ class DirectTurns:
         return await self._run(check)
 
     async def before_edit(self, worktree: str, branch: str, paths: Sequence[str]) -> str | None:
-        from morse_core.rules import files
-        from morse_core.store.work import edits
-
         limits.checked_number("The number of files", len(paths), limits.EDITED_FILES)
         for text in (worktree, branch, *paths):
             limits.checked_text("path", text, limits.PATH_CHARS)
@@ -99,8 +97,6 @@ class DirectTurns:
         await self._run(settle)
 
     async def wake(self, *, quote: bool = True) -> Notice | None:
-        from morse_core.service.direct.session import Session
-
         remote, wake = self._requester.remote, once(notices.wake)
         same = remote and RemoteSession(
             f"{remote.id} waker {self._name}", remote.host, remote.pid, remote.link
@@ -137,8 +133,6 @@ class DirectTurns:
         await self._run(lambda tx, me: notices.retract(tx, me, notice))
 
     async def abandon_parks(self, age: float | None) -> None:
-        from morse_core.store.attention import parks
-
         def abandon(tx: Transaction, me: Row) -> None:
             parks.abandon(tx, me, "holder")
             if age is not None:
@@ -158,11 +152,12 @@ class DirectTurns:
         return notices.cut_in(tx, me) if mail and self._subagent is None else None
 
     async def _rejoin(self) -> None:
-        """With no server, an agent goes offline in a long turn, and could then not be woken."""
+        """Puts an agent that uses only commands back online, so that it can be woken.
+
+        Having no MCP server, it goes offline during a long turn.
+        """
         settings = self._requester.settings
         if settings.uses_shell and settings.is_woken:
-            from morse_core.service.direct.session import MemberSession
-
             profile = settings.profile_of(self._name)
             session = MemberSession(self._requester, "command", self._name, profile)
             try:
@@ -171,7 +166,10 @@ class DirectTurns:
                 await session.close()
 
     async def _run(self, work: Callable[[Transaction, Row], T]) -> T | None:
-        """Does nothing for an unknown name or the person's, and creates no store."""
+        """Runs `work` with the agent's row.
+
+        It does nothing for an unknown name or a person's, and creates no store.
+        """
         work = once(work)
 
         def as_agent(tx: Transaction, room_id: int) -> T | None:

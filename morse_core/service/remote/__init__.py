@@ -1,1 +1,1 @@
-"""The service's interfaces over a connection to `morse serve`. It holds no rule of its own."""
+"""Implements the interfaces over a connection to `morse serve`. It holds no rule of its own."""

@@ -1,4 +1,4 @@
-"""One WebSocket to the server, made again whenever it drops. Calls go on across that.
+"""Keeps one WebSocket to the server, and opens it again whenever it drops. Calls carry on.
 
 A call keeps its id when it is repeated, which is how the server makes it take effect once.
 """
@@ -8,6 +8,7 @@ import itertools
 import math
 import os
 import random
+import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,8 +32,10 @@ Frame = dict[str, Any]
 
 
 class Owner(Protocol):
+    """What a link needs from the room that uses it."""
+
     async def token(self, *, renew: bool) -> str:
-        """With `renew`, the last was refused, and another may be had."""
+        """Returns the token to sign in with. `renew` says that the last was refused."""
 
     def hello(self) -> Frame: ...
 
@@ -56,7 +59,7 @@ class Link:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.is_closed = self._has_been_up = False
         self._client_id, self._ids = os.urandom(12).hex(), itertools.count(1)
-        self._links = itertools.count(1)
+        self._links, self._numbers = itertools.count(1), itertools.count(1)
         self._outbox: asyncio.Queue[str] | None = None
         self._up: asyncio.Future[asyncio.Queue[str]] | None = None
         self._running: asyncio.Task[None] | None = None
@@ -68,10 +71,15 @@ class Link:
     def is_up(self) -> bool:
         return self._outbox is not None
 
-    async def call(self, frame: Callable[[], Frame] | None, *, waits: float, writes: bool) -> Frame:
-        """`waits` is how long the operation itself may take. `frame` is made anew for each try.
+    def new_number(self) -> int:
+        """Returns a number by which the server can know one of this client's members or streams."""
+        return next(self._numbers)
 
-        With none, it only connects.
+    async def call(self, frame: Callable[[], Frame] | None, *, waits: float, writes: bool) -> Frame:
+        """Sends a frame, again after each reconnection, and returns its answer.
+
+        `frame` makes it anew for each try; with `None`, the link only connects. `waits` is how long
+        the operation itself may take, and `writes` whether it may change anything.
         """
         number, loop = next(self._ids), asyncio.get_running_loop()
         was_sent, cause, pause = False, "it did not answer in time", 0.05
@@ -104,11 +112,12 @@ class Link:
         raise UnreachableError(f"Cannot reach the server at {self.url} ({cause}). {outcome}")
 
     def tell(self, frame: Frame) -> None:
-        """For what needs no answer, and is said again after a reconnection."""
+        """Sends a frame that gets no answer. If the link is down, the frame is dropped."""
         if self._outbox is not None:
             self._outbox.put_nowait(codec.dumps(frame))
 
     def hurry(self, seconds: float) -> None:
+        """Makes every call, running or still to come, give up within about `seconds`."""
         self._hurry = min(self._hurry, seconds + _ROUND_TRIP_SECONDS)
         for limit in self._limits:
             if not limit.expired():
@@ -179,8 +188,6 @@ class Link:
         token = await self._owner.token(renew=False)
         options: dict[str, Any] = {}
         if self._ca_file and self.url.startswith("https"):
-            import ssl
-
             options["ssl"] = ssl.create_default_context(cafile=self._ca_file)
         try:
             return await _Connect(
