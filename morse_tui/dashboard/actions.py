@@ -1,6 +1,6 @@
 """Every action. The keys, the footers, the palette and the help all read this.
 
-To add one, add a row to `ACTIONS` and its `action_` method to `RoomScreen`.
+To add one, add a row to `ACTIONS` and its `action_` method to `MainScreen`.
 """
 
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class Target(NamedTuple):
         return self._replace(task_id=task.id, moves=moves)
 
     @property
-    def first(self) -> list[str]:
+    def first_agent(self) -> list[str]:
         """For an action that can reach only one agent."""
         return [agent.name for agent in self.agents[:1]]
 
@@ -68,7 +68,7 @@ class Action(NamedTuple):
     group: Group
     key: str
     command: str
-    """The name of an action of `RoomScreen`, with its arguments."""
+    """The name of an action of `MainScreen`, with its arguments."""
     title: str
     purpose: str
     applies: Callable[[Target], object] = lambda _: True
@@ -108,11 +108,11 @@ ACTIONS = (
     ),
     Action(
         "Steer", "v", "view", "View", "Show its screen, read-only",
-        whom=lambda target: target.first, footer="view", otherwise=_CHOOSE_AN_AGENT,
+        whom=lambda target: target.first_agent, footer="view", otherwise=_CHOOSE_AN_AGENT,
     ),
     Action(
         "Steer", "T", "attach", "Attach", f"Go to its terminal; {LEAVE_KEY} comes back",
-        whom=lambda target: target.first, footer="attach", otherwise=_CHOOSE_AN_AGENT,
+        whom=lambda target: target.first_agent, footer="attach", otherwise=_CHOOSE_AN_AGENT,
     ),
     Action("Steer", "X", "stop_all", "Stop everyone", "Fill in /stop all", moves_focus=True),
     Action("Steer", "!", "cut_in", "Cut in", "Write between two tool calls", moves_focus=True),

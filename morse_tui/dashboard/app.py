@@ -11,16 +11,15 @@ from textual.app import App
 from textual.driver import Driver
 
 from morse_core.service.interfaces import Room
-from morse_tui.dashboard import preferences
 from morse_tui.dashboard.composer.pane import ComposerInput
 from morse_tui.dashboard.events import TerminalCodes, Upgrading
-from morse_tui.dashboard.screens.room import RoomScreen
+from morse_tui.dashboard.screens.main.screen import MainScreen
 from morse_tui.dashboard.terminal.typeahead import Typeahead
-from morse_tui.dashboard.themes import DARK, LIGHT
+from morse_tui.dashboard.themes import DARK, LIGHT, save_theme, saved_theme
 from morse_tui.notifying import RESTORE_TITLE, SAVE_TITLE
 
 _WARNING_SECONDS = 10
-_SIGNS_OF_A_PERSON = (
+_ACTIVITY_EVENTS = (
     events.Key,
     events.Paste,
     events.MouseDown,
@@ -37,11 +36,11 @@ class Dashboard(App[None]):
     ENABLE_COMMAND_PALETTE = False
     CSS_PATH = "dashboard.tcss"
 
-    room: RoomScreen
+    main_screen: MainScreen
 
     def __init__(self, room: Room, greeting: str = "") -> None:
         super().__init__()
-        self._greeting, self._warned_at = greeting, -math.inf
+        self._greeting, self._quit_warned_at = greeting, -math.inf
         self._typeahead = Typeahead(self, self._deliver)
         self._first_room, self._home = room, room.settings.home
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
@@ -49,7 +48,7 @@ class Dashboard(App[None]):
         self.animation_level = "none"
         for colors in (DARK, LIGHT):
             self.register_theme(colors.theme)
-        self.theme = preferences.theme(self._home)
+        self.theme = saved_theme(self._home)
 
     def get_driver_class(self) -> type[Driver]:
         if sys.platform == "win32":
@@ -58,9 +57,9 @@ class Dashboard(App[None]):
 
         return TerminalDriver
 
-    def get_default_screen(self) -> RoomScreen:
-        self.room = RoomScreen(self._first_room)
-        return self.room
+    def get_default_screen(self) -> MainScreen:
+        self.main_screen = MainScreen(self._first_room)
+        return self.main_screen
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -73,18 +72,18 @@ class Dashboard(App[None]):
         if is_ctrl_z and not isinstance(self.focused, ComposerInput):  # there it is undo
             await self._suspend_job()
             return
-        if isinstance(event, _SIGNS_OF_A_PERSON) and self.screen_stack:
-            self.room.note_activity()
+        if isinstance(event, _ACTIVITY_EVENTS) and self.screen_stack:
+            self.main_screen.note_activity()
         await super().on_event(event)
 
     async def _suspend_job(self) -> None:
         """Textual's own action stops this process alone, which hangs a terminal under `make`."""
         if sys.platform == "win32" or not (self._driver and self._driver.can_suspend):
             return
-        if self.room.is_sending:
+        if self.main_screen.is_sending:
             self.notify("A message is being sent. Try again when it has gone.")
             return
-        async with self.room.feed.between_writes():  # or it could stop with the store locked
+        async with self.main_screen.feed.between_writes():  # or it could stop with the store locked
             with self.suspend():
                 # Textual's handler would stop it even where no shell could resume it.
                 handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
@@ -93,7 +92,7 @@ class Dashboard(App[None]):
 
     def show_upgrade(self, done: int, total: int) -> None:
         """For `service.connect`, which calls it on the store's thread."""
-        self.room.post_message(Upgrading(done, total))
+        self.main_screen.post_message(Upgrading(done, total))
 
     def on_terminal_codes(self, event: TerminalCodes) -> None:
         self.write_codes(event.codes)
@@ -112,8 +111,8 @@ class Dashboard(App[None]):
             self.notify(self._greeting, timeout=8, markup=False)
 
     async def action_quit(self) -> None:
-        if self.room.unsent and time.monotonic() - self._warned_at > _WARNING_SECONDS:
-            self._warned_at = time.monotonic()
+        if self.main_screen.unsent and time.monotonic() - self._quit_warned_at > _WARNING_SECONDS:
+            self._quit_warned_at = time.monotonic()
             title = "Your draft is not sent"
             self.notify("Quit again to throw it away.", title=title, timeout=_WARNING_SECONDS)
         else:
@@ -122,5 +121,5 @@ class Dashboard(App[None]):
     def action_toggle_dark(self) -> None:
         dark = not self.current_theme.dark
         self.theme = (DARK if dark else LIGHT).theme.name
-        preferences.remember_theme(self._home, dark=dark)
-        self.room.log_pane.redraw()
+        save_theme(self._home, dark=dark)
+        self.main_screen.log_pane.redraw()

@@ -1,11 +1,16 @@
 """The two themes, and their colours as styles for the widgets that draw their own lines."""
 
+from contextlib import suppress
+from pathlib import Path
+
 from rich.style import Style
 from textual.dom import DOMNode
 from textual.theme import Theme
 
 from morse_core import names
 from morse_tui.formatting import agent_hue
+
+_THEME_FILE = "theme"
 
 
 class ColorScheme:
@@ -96,3 +101,18 @@ LIGHT = ColorScheme(
 
 def colors_of(node: DOMNode) -> ColorScheme:
     return DARK if node.app.current_theme.dark else LIGHT
+
+
+def saved_theme(home: Path) -> str:
+    with suppress(OSError):
+        if (home / _THEME_FILE).read_bytes().strip() == b"light":
+            return LIGHT.theme.name
+    return DARK.theme.name
+
+
+def save_theme(home: Path, *, dark: bool) -> None:
+    """If `home` cannot be written, the theme still changes but is not saved."""
+    with suppress(OSError):
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home / _THEME_FILE).touch(0o600)
+        (home / _THEME_FILE).write_text("dark\n" if dark else "light\n")

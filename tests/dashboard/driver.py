@@ -79,8 +79,8 @@ class DashboardDriver:
     def _is_busy(self):
         if not self.app.screen_stack:
             return False
-        screen, feed = self.app.screen, self.app.room.feed
-        nodes = [self.app, self.app.room, *screen.walk_children(with_self=True)]
+        screen, feed = self.app.screen, self.app.main_screen.feed
+        nodes = [self.app, self.app.main_screen, *screen.walk_children(with_self=True)]
         return (
             self.app._typeahead._is_holding
             or feed._update_requested.is_set()
@@ -126,6 +126,6 @@ async def watching(room, size=(140, 40)):
         async with Dashboard(room).run_test(size=size, notifications=True) as pilot:
             driver = DashboardDriver(pilot, updating)
             # The last step of opening: by then it has drawn the room, and tried to join it.
-            await driver.until(lambda: pilot.app.room.feed._alerted_of)
+            await driver.until(lambda: pilot.app.main_screen.feed._alerts_checked_for)
             await driver.settle()
             yield driver

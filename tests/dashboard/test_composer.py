@@ -89,7 +89,7 @@ async def test_keys_pressed_while_a_send_waits_for_the_store_do_no_harm(watch, r
 
 async def test_a_send_that_fails_after_the_person_has_left_the_composer_says_so(watch):
     async with watch() as person:
-        member, has_left = person.app.room.feed.member, asyncio.Event()
+        member, has_left = person.app.main_screen.feed.member, asyncio.Event()
 
         async def slow_send(*arguments, send=member.send, **options):
             await has_left.wait()

@@ -92,16 +92,16 @@ class Completion(NamedTuple):
 def parse(draft: str, agents: Sequence[Agent]) -> Command:
     text = draft.lstrip()
     if found := _SEND.fullmatch(text):
-        return SendCommand(_named(found["to"]), found["body"])
+        return SendCommand(_recipients(found["to"]), found["body"])
     if found := _ADDRESSED.fullmatch(text):
-        verb, to, body = found["verb"], _named(found["to"]), found["body"]
+        verb, to, body = found["verb"], _recipients(found["to"]), found["body"]
         if verb in ("stop", "resume"):
             return (StopCommand if verb == "stop" else ResumeCommand)(to, body.strip() or None)
         return SendCommand(to, body, ask=verb == "ask", now=verb == "now")
     if found := _RETIRE.fullmatch(text):
         return RetireCommand(found["name"])
     if found := _REPLY.fullmatch(text):
-        return SendCommand(_named(found["to"]), found["body"], thread_id=found["thread"])
+        return SendCommand(_recipients(found["to"]), found["body"], thread_id=found["thread"])
     if found := _MUTE.fullmatch(text):
         what = found["what"]
         is_thread = _THREAD.fullmatch(what) and all(names.key(a.name) != what for a in agents)
@@ -149,23 +149,23 @@ def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
     if not _BEFORE_A_NAME.fullmatch(lead):
         return Completion("", [])
     verb = lead.partition(" ")[0]
-    words = [a.name for a in agents if not a.is_operator and _suits(verb, a)]
+    words = [a.name for a in agents if not a.is_operator and _can_be_named_by(verb, a)]
     if verb not in ("/mute", "/unmute", "/retire"):
-        words += [names.EVERYONE, *_groups("skill", (s for a in agents for s in a.skills))]
-        words += _groups("role", (agent.role for agent in agents if agent.role))
+        words += [names.EVERYONE, *_group_addresses("skill", (s for a in agents for s in a.skills))]
+        words += _group_addresses("role", (agent.role for agent in agents if agent.role))
     key = typed.casefold()
     matching = [w for w in words if w.casefold().startswith((key, f"skill:{key}", f"role:{key}"))]
     return Completion(typed, matching)
 
 
-def _suits(verb: str, agent: Agent) -> bool:
+def _can_be_named_by(verb: str, agent: Agent) -> bool:
     return {"/resume": bool(agent.stop), "/retire": not agent.online}.get(verb, True)
 
 
-def _groups(kind: str, tags: Iterable[str]) -> list[str]:
+def _group_addresses(kind: str, tags: Iterable[str]) -> list[str]:
     """A tag with a space, a comma or a control character could not be typed as one word."""
     return [f"{kind}:{t}" for t in sorted(set(tags)) if t.isprintable() and not {" ", ","} & set(t)]
 
 
-def _named(to: str) -> list[str]:
+def _recipients(to: str) -> list[str]:
     return [word.removeprefix("@").rstrip(",:") for word in to.split()]

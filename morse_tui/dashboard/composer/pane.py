@@ -98,10 +98,10 @@ class SendStatus(LinesWidget):
 
     sent: Sent | None = None
     receipts: Sequence[Receipt] = ()
-    said = ""
+    outcome = ""
 
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
-        line = clip([Segment(self.said, colors.soft)], width)
+        line = clip([Segment(self.outcome, colors.soft)], width)
         if self.sent:
             to = [Segment(f"to {', '.join(self.sent.to) or 'nobody'}", colors.faint)]
             mark = marks.receipt(self.receipts, colors)
@@ -148,15 +148,15 @@ class Composer(Horizontal):
 
     def address(self, opening: str) -> None:
         """Readdresses the draft, and keeps what the person has written."""
-        self._put(opening + drafts.body_of(self.draft.text), "")
+        self._replace_draft(opening + drafts.body_of(self.draft.text), "")
 
     def suggest(self, before_cursor: str, after_cursor: str = "") -> None:
         """Fills in a command, unless that would overwrite a draft."""
         if self.draft.words:
             self.screen.set_focus(self.draft)
-            self._hint("Send or delete this draft first.")
+            self._show_hints("Send or delete this draft first.")
         else:
-            self._put(before_cursor, after_cursor)
+            self._replace_draft(before_cursor, after_cursor)
 
     def submit(self, member: Member) -> None:
         self.run_worker(self._submit(member))
@@ -172,14 +172,14 @@ class Composer(Horizontal):
     def on_text_area_changed(self) -> None:
         if self.draft.text:
             self._show_status(None)
-        self._hint("")
+        self._show_hints("")
 
     async def _submit(self, member: Member) -> None:
         try:
             command = drafts.parse(self.draft.text, self.draft.agents)
-            sent, said = await _execute(command, member)
+            sent, outcome = await _execute(command, member)
         except MorseError as error:
-            self._hint(str(error))
+            self._show_hints(str(error))
             if self.screen.focused is not self.draft:  # so the hints are hidden
                 self.notify(
                     inert_line(str(error)), title="Not sent", severity="error", markup=False
@@ -188,10 +188,10 @@ class Composer(Horizontal):
         finally:
             self.draft.read_only = False
         self.draft.clear()
-        self._show_status(sent, inert_line(said))
+        self._show_status(sent, inert_line(outcome))
         self.post_message(self.Done(sent))
 
-    def _put(self, before_cursor: str, after_cursor: str) -> None:
+    def _replace_draft(self, before_cursor: str, after_cursor: str) -> None:
         draft = self.draft
         self.screen.set_focus(draft)
         if not draft.read_only:
@@ -199,14 +199,14 @@ class Composer(Horizontal):
             draft.insert(after_cursor, end)
             draft.move_cursor(end)
 
-    def _hint(self, error: str) -> None:
+    def _show_hints(self, error: str) -> None:
         self._hints.error, self._hints.words = error, self.draft.completion.words
         self._hints.usage = task_drafts.usage_of(self.draft.text)
         self._hints.redraw()
 
-    def _show_status(self, sent: Sent | None, said: str = "") -> None:
-        self._status.sent, self._status.receipts, self._status.said = sent, (), said
-        self._status.set_class(bool(sent or said), "-shown")
+    def _show_status(self, sent: Sent | None, outcome: str = "") -> None:
+        self._status.sent, self._status.receipts, self._status.outcome = sent, (), outcome
+        self._status.set_class(bool(sent or outcome), "-shown")
         self._status.redraw()
 
 
@@ -229,7 +229,7 @@ async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None
             return None, f"retired {name}"
         case drafts.MuteCommand():
             await member.mute(**command._asdict())
-            return None, _muted(command)
+            return None, _mute_outcome(command)
         case task_drafts.AddTaskCommand(title, body, to, after, paths):
             task = await member.add_task(title, body=body, to=to or None, after=after, paths=paths)
         case task_drafts.MoveTaskCommand("done", task_id, note):
@@ -240,6 +240,6 @@ async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None
     return None, f"task {task.id} is {task.state}"
 
 
-def _muted(command: drafts.MuteCommand) -> str:
+def _mute_outcome(command: drafts.MuteCommand) -> str:
     what = inert_line(f"{command.sender or command.thread_id} for {command.agent or 'you'}")
     return f"muted {what}, {command.minutes:,} min" if command.minutes else f"unmuted {what}"

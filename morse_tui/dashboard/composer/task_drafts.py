@@ -36,7 +36,7 @@ def parse(text: str) -> AddTaskCommand | MoveTaskCommand:
     if found := _MOVE.fullmatch(text):
         return MoveTaskCommand(found[1], int(found[2]), found["words"].strip() or None)
     if (found := _ADD.fullmatch(text)) and found["words"].strip():
-        return _addition(found["words"])
+        return _parse_add(found["words"])
     raise InputError(f"Write it as {ADD_USAGE}, or {MOVE_USAGE}.")
 
 
@@ -51,7 +51,7 @@ def usage_of(text: str) -> str:
     return ADD_USAGE if _ADD.match(text) else MOVE_USAGE if _MOVE.match(text) else ""
 
 
-def _addition(words: str) -> AddTaskCommand:
+def _parse_add(words: str) -> AddTaskCommand:
     """Not split as a shell would, so that a title needs no quotes and may hold an apostrophe."""
     first, _, body = words.partition("\n")
     for word in re.findall(r"(?<!\S)--(\w+)", first):

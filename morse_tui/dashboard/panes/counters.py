@@ -25,8 +25,8 @@ SENTENCES: dict[Verdict, str] = {
     "pending": "It has no verdict yet.",
     **{reason: REASON_SENTENCES[reason] for reason in REASONS},
 }
-_LEVELS = "▁▂▃▄▅▆▇█"
-_LABEL = len("rate limited ")
+_BARS = "▁▂▃▄▅▆▇█"
+_LABEL_WIDTH = len("rate limited ")
 
 
 class VerdictCount(NamedTuple):
@@ -74,7 +74,7 @@ class Sparklines(LinesWidget):
 
         def line(name: str, counts: Sequence[int], total: int, colour: Style) -> Line:
             bars = [
-                Segment(_LEVELS[-(-7 * n // peak)], colour if n else colors.rule)
+                Segment(_BARS[-(-7 * n // peak)], colour if n else colors.rule)
                 for n in counts[-minutes:]
             ]
             right = [*Segment.simplify(bars), Segment(f" {total:>{digits},}", colors.strong)]
@@ -95,10 +95,11 @@ class ReasonBars(ItemList[VerdictCount]):
 
     def draw(self, item: VerdictCount, width: int, colors: ColorScheme) -> list[Line]:
         most = max(1, *(count.total for count in self.items))
-        room = width - _LABEL - max(5, len(f"{most:,}")) - 1
+        room = width - _LABEL_WIDTH - max(5, len(f"{most:,}")) - 1
         left = [
             Segment(
-                f"{label(item.verdict):<{_LABEL}}", colors.soft if item.total else colors.faint
+                f"{label(item.verdict):<{_LABEL_WIDTH}}",
+                colors.soft if item.total else colors.faint,
             ),
             Segment("━" * -(-room * item.total // most), colors.faint),
         ]

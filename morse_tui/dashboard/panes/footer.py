@@ -26,12 +26,12 @@ class KeyFooter(LinesWidget):
         self.redraw()
 
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
-        self._shown = [(a, self._hint(a, colors)) for a in self._actions if self._has_place(a)]
+        self._shown = [(a, self._hint(a, colors)) for a in self._actions if self._is_listed(a)]
         while width_of(line := joined((hint for _, hint in self._shown), _GAP)) > width:
             spare = [one for one in self._shown if one[0].command not in _ALWAYS_SHOWN]
             if not spare:
                 break
-            self._shown.remove(max(reversed(spare), key=lambda one: self._spareness(one[0])))
+            self._shown.remove(max(reversed(spare), key=lambda one: self._drop_order(one[0])))
         return [line]
 
     async def on_click(self, event: events.Click) -> None:
@@ -42,13 +42,13 @@ class KeyFooter(LinesWidget):
                 await self.run_action(f"screen.perform({action.command!r})")
                 return
 
-    def _spareness(self, action: Action) -> int:
+    def _drop_order(self, action: Action) -> int:
         """The highest goes first. Viewing and attaching give way to writing, except at a prompt."""
         if action.command in ("view", "attach") and not self._target.is_at_a_prompt:
             return 1
         return 0 if action.group in ("Steer", "Write") else 2
 
-    def _has_place(self, action: Action) -> bool:
+    def _is_listed(self, action: Action) -> bool:
         """The general keys stay put as the cursor moves, and only the steering ones come and go."""
         return bool(action.footer) and (action.group != "Steer" or action.is_offered(self._target))
 

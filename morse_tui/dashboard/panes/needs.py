@@ -21,7 +21,7 @@ from morse_tui.dashboard.widgets.cells import (
 )
 from morse_tui.dashboard.widgets.item_list import ItemList
 
-_GRAVE = ("locked", "permission", "error", "cycle", "offline", "died")
+_SERIOUS_STALLS = ("locked", "permission", "error", "cycle", "offline", "died")
 _ROOM_WIDTH = 14
 
 
@@ -91,5 +91,7 @@ def words(need: Need, here: str, colors: ColorScheme) -> Line:
 
 def mark(need: Need, colors: ColorScheme) -> Segment:
     if isinstance(need, Stall):
-        return Segment(f"{marks.STALL_MARK} ", colors.bad if need.kind in _GRAVE else colors.warn)
+        return Segment(
+            f"{marks.STALL_MARK} ", colors.bad if need.kind in _SERIOUS_STALLS else colors.warn
+        )
     return marks.kind("ask", colors) if isinstance(need, Question) else Segment("• ", colors.accent)

@@ -11,7 +11,7 @@ from morse_core.types.log import Filter
 from morse_core.types.overview import Overview
 from morse_tui.dashboard.events import FilterLog
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, clip, fit, inert_line, joined, spread, width_of
 from morse_tui.dashboard.widgets.item_list import ItemList
 from morse_tui.formatting import ago, roster_order
@@ -42,7 +42,7 @@ class Roster(ItemList[Agent]):
         agents = [agent for agent in roster_order(overview) if not agent.is_operator]
         self._now, self._dead = overview.now, dead(overview)
         self._longest_name = max((cell_len(agent.name) for agent in agents), default=0)
-        overlaps = f" · {tasks.OVERLAP_MARK} {count_of(len(overview.overlaps), 'overlap')}"
+        overlaps = f" · {task_marks.OVERLAP_MARK} {count_of(len(overview.overlaps), 'overlap')}"
         if (title := f"Agents{overlaps * bool(overview.overlaps)}") != self.border_title:
             self.border_title = title
         self.set_items(agents)
@@ -75,7 +75,7 @@ class Roster(ItemList[Agent]):
             return [spread(joined([left, note if has_room else []], Segment(" ")), right, width)]
         note = joined([task, note], Segment(" "))
         notices = marks.notices(item.notices, colors)
-        left += _place(item, width - width_of(left + notices) - 2, colors)
+        left += _branch_and_worktree(item, width - width_of(left + notices) - 2, colors)
         last_seen = Segment(f"seen {ago(self._now - item.seen_at)}", colors.faint)
         seen = [] if item.presence == "parked" else [last_seen]
         profile = [Segment(_profile(item, width - 3 - width_of(seen)), colors.faint)]
@@ -96,7 +96,7 @@ def _task_and_note(agent: Agent, colors: ColorScheme) -> tuple[Line, Line]:
     return task, [Segment(inert_line(agent.note), colors.soft)] if agent.note else []
 
 
-def _place(agent: Agent, width: int, colors: ColorScheme) -> Line:
+def _branch_and_worktree(agent: Agent, width: int, colors: ColorScheme) -> Line:
     """Its branch, and its worktree's folder if that fits and the branch is not named after it."""
     folder = PurePath(agent.worktree or "").name
     branch = f" on {agent.branch}" if agent.branch else ""

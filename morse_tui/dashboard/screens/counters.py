@@ -73,7 +73,7 @@ class VerdictList(ItemList[VerdictCount]):
 
 class AgentTableHeader(LinesWidget):
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
-        cells = [Segment(f"{name:>{_width(name)}}", colors.faint) for name in _COLUMNS]
+        cells = [Segment(f"{name:>{_column_width(name)}}", colors.faint) for name in _COLUMNS]
         return [[*fit([Segment("to", colors.faint)], _name_width(width)), *cells]]
 
 
@@ -106,8 +106,8 @@ class AgentTable(ItemList[AgentCounters]):
         for column, (name, total) in enumerate(zip(_COLUMNS, totals, strict=True)):
             picked = self.has_focus and item is self.current and column == self.column
             style = colors.selected if picked else colors.text if total else colors.faint
-            figure = _within(total, _width(name) - 1)
-            line += [Segment(" " * (_width(name) - len(figure))), Segment(figure, style)]
+            figure = _abbreviated(total, _column_width(name) - 1)
+            line += [Segment(" " * (_column_width(name) - len(figure))), Segment(figure, style)]
         return [line]
 
 
@@ -147,14 +147,14 @@ class CountersScreen(Dialog[Filter]):
         self.finish(event.chosen)
 
 
-def _width(column: str) -> int:
+def _column_width(column: str) -> int:
     return max(6, len(column) + 1)
 
 
-def _within(total: int, width: int) -> str:
+def _abbreviated(total: int, width: int) -> str:
     forms = (f"{total:,}", f"{total // 1000}k", f"{total // 1_000_000}M")
     return next((form for form in forms if len(form) <= width), forms[-1])
 
 
 def _name_width(width: int) -> int:
-    return max(4, min(20, width - 1 - sum(map(_width, _COLUMNS))))
+    return max(4, min(20, width - 1 - sum(map(_column_width, _COLUMNS))))

@@ -17,7 +17,7 @@ from morse_tui.dashboard.events import Destination
 from morse_tui.dashboard.panes import needs
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.themes import ColorScheme, colors_of
-from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, clip, clock_time, day, fit, inert_line, spread
 from morse_tui.dashboard.widgets.item_list import ItemList
 
@@ -139,12 +139,17 @@ def _tasks(finished: list[Task], colors: ColorScheme) -> list[DigestRow]:
 
     def row(task: Task) -> DigestRow:
         left = [
-            Segment(f"{tasks.STATE_MARKS[task.state]} ", tasks.state_style(task.state, colors)),
+            Segment(
+                f"{task_marks.STATE_MARKS[task.state]} ", task_marks.state_style(task.state, colors)
+            ),
             Segment(f"#{task.id:<{digits}} ", colors.faint),
             Segment(inert_line(task.title), colors.text),
             Segment(f" · {inert_line(task.note)}" if task.note else "", colors.soft),
         ]
-        right = [*tasks.who(task, colors), Segment(f" {clock_time(task.changed_at)}", colors.faint)]
+        right = [
+            *task_marks.who(task, colors),
+            Segment(f" {clock_time(task.changed_at)}", colors.faint),
+        ]
         return DigestRow(left, right, Destination(thread_id=task.thread_id))
 
     earlier = DigestRow([Segment("Earlier ones are on the board.", colors.faint)], [])

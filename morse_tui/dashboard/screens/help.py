@@ -12,12 +12,12 @@ from morse_tui.dashboard.actions import ACTIONS
 from morse_tui.dashboard.composer import drafts, task_drafts
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, fit
 from morse_tui.dashboard.widgets.lines import LinesWidget
 from morse_tui.dashboard.widgets.marks import RECEIPT_MARKS
 
-_MOVING = {
+_MOVEMENT_KEYS = {
     "↑ ↓": "Choose a row",
     "Enter": "Open it",
     "PgUp PgDn": "Scroll a page",
@@ -25,15 +25,15 @@ _MOVING = {
     "Home End": "First message; follow",
 }
 _ADDRESSES = "@NAME TEXT, also @all, @skill:TAG, @role:NAME and patterns such as @web*"
-_COLUMN = 36
+_COLUMN_WIDTH = 36
 
 
 class Legend(LinesWidget):
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
         keys, legend = _keys(colors), _marks(colors)
-        if width >= 2 * _COLUMN:
+        if width >= 2 * _COLUMN_WIDTH:
             pairs = zip_longest(keys, legend, fillvalue=Line())
-            lines = [[*fit(left, _COLUMN + 1), *right] for left, right in pairs]
+            lines = [[*fit(left, _COLUMN_WIDTH + 1), *right] for left, right in pairs]
         else:
             lines = [*keys, *legend]
         usages = (_ADDRESSES, *drafts.USAGE.values(), task_drafts.MOVE_USAGE)
@@ -60,7 +60,7 @@ def _keys(colors: ColorScheme) -> list[Line]:
         for group, actions in groupby(ACTIONS, key=lambda action: action.group)
     }
     lines: list[Line] = []
-    for group, keys in (groups | {"Move": _MOVING}).items():
+    for group, keys in (groups | {"Move": _MOVEMENT_KEYS}).items():
         rows = (
             [Segment(f"{k:<10}", colors.accent), Segment(v, colors.text)] for k, v in keys.items()
         )
@@ -101,9 +101,9 @@ def _marks(colors: ColorScheme) -> list[Line]:
         _heading("Tasks", colors),
         entry(marks.kind("task", colors), "a task, and its id"),
         *(
-            entry(Segment(mark, tasks.state_style(state, colors)), state)
-            for state, mark in tasks.STATE_MARKS.items()
+            entry(Segment(mark, task_marks.state_style(state, colors)), state)
+            for state, mark in task_marks.STATE_MARKS.items()
         ),
-        entry(Segment(tasks.OVERLAP_MARK, colors.soft), "a file edited in two worktrees"),
+        entry(Segment(task_marks.OVERLAP_MARK, colors.soft), "a file edited in two worktrees"),
         [],
     ]

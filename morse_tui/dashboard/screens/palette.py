@@ -24,7 +24,7 @@ class Command(NamedTuple):
     title: str
     purpose: str
     action: str
-    """The name of an action of `RoomScreen`, with its arguments."""
+    """The name of an action of `MainScreen`, with its arguments."""
     target: Target = Target()
     """As it was when the palette opened, since rows may move meanwhile."""
     key: str = ""

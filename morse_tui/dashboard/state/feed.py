@@ -55,15 +55,15 @@ class Feed:
         self._revision: object = None
         self._changed_at, self._snapshot_at = -math.inf, -math.inf
         self._snapshot: Snapshot | None = None
-        self._alerted_of: tuple[Snapshot, Stall | None] | None = None
-        self._locked: Stall | None = None
-        self._hidden: set[Hashable] = set()
+        self._alerts_checked_for: tuple[Snapshot, Stall | None] | None = None
+        self._lock_stall: Stall | None = None
+        self._hidden_needs: set[Hashable] = set()
         self._left_off: int | None = None
         self._left_off_at = time.monotonic()
         self._writes: set[asyncio.Task[None]] = set()
         self._writing = asyncio.Lock()
         self._closing: asyncio.Task[None] | None = None
-        self._opened: set[int] = set()
+        self._opened_ids: set[int] = set()
         self._errors: dict[str, str] = {}
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -91,7 +91,7 @@ class Feed:
 
     def mark_opened(self, ids: list[int]) -> None:
         """Queues these messages to be marked read. The write is retried if the store is locked."""
-        self._opened.update(ids)
+        self._opened_ids.update(ids)
         self._writes_due.set()
 
     def mark_left_off(self, message_id: int) -> None:
@@ -111,11 +111,11 @@ class Feed:
 
     def hide(self, need: Need) -> None:
         """Leaves it out of snapshots for as long as it stands unchanged."""
-        self._hidden.add(version(need))
+        self._hidden_needs.add(version(need))
         self._publish()
 
     def unhide(self, need: Need) -> None:
-        self._hidden.discard(version(need))
+        self._hidden_needs.discard(version(need))
         self._publish()
 
     def close_when_written(self) -> asyncio.Task[None]:
@@ -133,7 +133,7 @@ class Feed:
 
     async def _close(self) -> None:
         await asyncio.gather(*self._tasks, *self._writes, return_exceptions=True)
-        if not self._locked:
+        if not self._lock_stall:
             with suppress(MorseError):
                 await self._write_left_off()
         await self.room.close(patience=_LOCK_PATIENCE_AT_EXIT_SECONDS)
@@ -221,9 +221,9 @@ class Feed:
 
     def _publish(self) -> None:
         if self._snapshot and not self._closing:
-            snapshot = self._snapshot.with_stall(self._locked)
-            self._hidden &= set(map(version, snapshot.needs))
-            self._listener.show_snapshot(snapshot.without(self._hidden))
+            snapshot = self._snapshot.with_stall(self._lock_stall)
+            self._hidden_needs &= set(map(version, snapshot.needs))
+            self._listener.show_snapshot(snapshot.without(self._hidden_needs))
 
     async def _write_as_operator(self) -> None:
         online = False
@@ -231,26 +231,26 @@ class Feed:
             async with self._writing:
                 try:
                     # A recent change shows that the store is writable, so skip taking the lock.
-                    if self._locked or not online or time.monotonic() - self._changed_at > 1:
+                    if self._lock_stall or not online or time.monotonic() - self._changed_at > 1:
                         await self._probe_lock()
-                    if not self._locked:
+                    if not self._lock_stall:
                         await self._person.open()
                         online = True
                         await self._write_what_was_seen()
-                    self._report("write", self._locked.text if self._locked else None)
+                    self._report("write", self._lock_stall.text if self._lock_stall else None)
                     await self._raise_alerts()
                 except MorseError as error:
                     self._report("write", error)
 
     async def _probe_lock(self) -> None:
-        before, self._locked = self._locked, await self.queries.locked()
-        if self._locked != before:
+        before, self._lock_stall = self._lock_stall, await self.queries.locked()
+        if self._lock_stall != before:
             self._publish()
 
     async def _write_what_was_seen(self) -> None:
-        if opened := set(self._opened):
+        if opened := set(self._opened_ids):
             await self.operator.mark_read(list(opened))
-            self._opened -= opened
+            self._opened_ids -= opened
         if time.monotonic() - self._left_off_at >= _BETWEEN_LEFT_OFF_WRITES_SECONDS:
             await self._write_left_off()
 
@@ -263,9 +263,11 @@ class Feed:
 
     async def _raise_alerts(self) -> None:
         """Once for each snapshot. What the ceiling holds back is tried again at the next."""
-        if self._snapshot and self._alerted_of != (state := (self._snapshot, self._locked)):
-            alert = await self._alerts.due(self._snapshot.with_stall(self._locked).overview)
-            self._alerted_of = state
+        if self._snapshot and self._alerts_checked_for != (
+            state := (self._snapshot, self._lock_stall)
+        ):
+            alert = await self._alerts.due(self._snapshot.with_stall(self._lock_stall).overview)
+            self._alerts_checked_for = state
             if alert:
                 self._listener.alert(alert)
 

@@ -13,8 +13,10 @@ from textual.app import App
 
 from morse_tui.dashboard.composer.pane import ComposerInput
 
-_WAYS_OUT = ("escape", "ctrl+q")
-_PASSES = 3  # the key reaches its binding, the action's message reaches the screen, a dialog opens
+_KEYS_THAT_END_A_WAIT = ("escape", "ctrl+q")
+_FLUSHES_AFTER_ENTER = (
+    3  # the key reaches its binding, the action's message reaches the screen, a dialog opens
+)
 
 
 class Typeahead:
@@ -35,18 +37,20 @@ class Typeahead:
             self._app.run_worker(self._release())
 
     async def _release(self) -> None:
-        await self._settle(_PASSES)
+        await self._settle(_FLUSHES_AFTER_ENTER)
         while self._held and self._app.is_running:
             await self._deliver(event := self._held.popleft())
-            await self._settle(_PASSES if _is_key(event, "enter") else 1)
+            await self._settle(_FLUSHES_AFTER_ENTER if _is_key(event, "enter") else 1)
         self._is_holding = False
 
-    async def _settle(self, passes: int) -> None:
-        for _ in range(passes):
+    async def _settle(self, flushes: int) -> None:
+        for _ in range(flushes):
             await self._flush()
-        while self._is_sending() and not any(_is_key(held, *_WAYS_OUT) for held in self._held):
+        while self._is_sending() and not any(
+            _is_key(held, *_KEYS_THAT_END_A_WAIT) for held in self._held
+        ):
             await asyncio.sleep(0.01)
-        if passes > 1:
+        if flushes > 1:
             await self._flush()  # a finished send moves the focus
 
     def _is_sending(self) -> bool:

@@ -56,14 +56,14 @@ class LogPane(Widget, can_focus=True):
         self._renderer: RowRenderer | None = None
         self._pager = self._new_pager(Filter(), None)
         # The old pager stays on the screen until this one has loaded, to avoid flicker.
-        self._next: Pager | None = None
+        self._next_pager: Pager | None = None
         self._group_rows: list[GroupRow] = []
         self._strips: list[Strip] = []
         self._dragging = self._painting = False
 
     @property
     def filter(self) -> Filter:
-        return (self._next or self._pager).chosen
+        return (self._next_pager or self._pager).chosen
 
     @property
     def window(self) -> Window:
@@ -82,7 +82,7 @@ class LogPane(Widget, can_focus=True):
     @property
     def last_shown(self) -> int:
         """The id of the last message on the screen. Zero under a filter, which skips some."""
-        is_whole = self._pager.chosen == Filter() and self._next is None
+        is_whole = self._pager.chosen == Filter() and self._next_pager is None
         return self._group_rows[-1].group.message.id if self._group_rows and is_whole else 0
 
     def mark_left_off(self, left_off: LeftOff, messages_since: int) -> None:
@@ -92,7 +92,7 @@ class LogPane(Widget, can_focus=True):
             self.redraw()
 
     def show(self, chosen: Filter, around: int | None = None) -> None:
-        self._next = self._new_pager(chosen, around)
+        self._next_pager = self._new_pager(chosen, around)
         self.post_message(UpdateNeeded())
 
     @property
@@ -101,13 +101,13 @@ class LogPane(Widget, can_focus=True):
         return group.task if group else None
 
     async def catch_up(self, queries: Queries) -> None:
-        pager = self._next or self._pager
+        pager = self._next_pager or self._pager
         pager.window.height = max(1, self.size.height)
         if not await pager.sync(queries):
             self._cursor = None
             self.post_message(self.HistoryLost())
-        if pager is self._next:
-            self._pager, self._next, self._cursor = pager, None, pager.around
+        if pager is self._next_pager:
+            self._pager, self._next_pager, self._cursor = pager, None, pager.around
         self.redraw()
         if pager.wants_more:
             self.post_message(UpdateNeeded())
@@ -123,7 +123,7 @@ class LogPane(Widget, can_focus=True):
             for group_row in self._group_rows
         ]
         if pager.loaded and not any(s.group.message.kind != "system" for s in self._group_rows):
-            strips += self._advice(len(strips))
+            strips += self._empty_log_advice(len(strips))
         if self._group_rows:
             del pager.unseen[: bisect_right(pager.unseen, self._group_rows[-1].group.message.id)]
         self._left_off_was_shown |= any(s.group.follows_left_off for s in self._group_rows)
@@ -148,7 +148,7 @@ class LogPane(Widget, can_focus=True):
         # Offsets give every segment a style of its own, and only the mouse has a use for them.
         if y < len(self._group_rows) and (selection or not self._painting):
             strip = selectable(strip, _line_number(self._group_rows[y]), selection, colors)
-        track = Segment("┃" if y in self._thumb() else " ", colors.base + colors.rule)
+        track = Segment("┃" if y in self._scrollbar_thumb() else " ", colors.base + colors.rule)
         return Strip([*strip, track], width + 1)
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -163,7 +163,7 @@ class LogPane(Widget, can_focus=True):
         return selected_text(selection, lines), "\n"
 
     def on_resize(self) -> None:
-        self._moved()
+        self._redraw_and_fetch()
 
     def on_mouse_scroll_up(self) -> None:
         self._scroll(-_WHEEL_ROWS)
@@ -220,11 +220,11 @@ class LogPane(Widget, can_focus=True):
         self._go_to(0)
 
     def action_follow(self) -> None:
-        if self.window.has_later or self._next:
+        if self.window.has_later or self._next_pager:
             self.show(self.filter)
         else:
             self.window.top = self._cursor = None
-            self._moved()
+            self._redraw_and_fetch()
 
     def action_open(self) -> None:
         if message := self.chosen:
@@ -247,7 +247,7 @@ class LogPane(Widget, can_focus=True):
     def _choose(self, index: int) -> None:
         self._cursor = self.window.groups[index].first_id
         self.window.reveal(index)
-        self._moved()
+        self._redraw_and_fetch()
 
     def _scroll(self, rows: int) -> None:
         window = self.window
@@ -258,25 +258,25 @@ class LogPane(Widget, can_focus=True):
         if self._cursor is not None and (shown := window.shown()):
             nearest = min(max(window.index(self._cursor), shown[0]), shown[-1])
             self._cursor = window.groups[nearest].first_id
-        self._moved()
+        self._redraw_and_fetch()
 
     def _go_to(self, position: float) -> None:
         first, last, *_ = self._pager.extent
         around = first + round(max(0, position) * (last - first))
         self.show(self.filter, around if position < 1 else None)
 
-    def _moved(self) -> None:
+    def _redraw_and_fetch(self) -> None:
         self.redraw()
         self.post_message(UpdateNeeded())
 
     def _position(self) -> float:
         first, last, *_ = self._pager.extent
-        here = self._next.around if self._next else self._cursor
+        here = self._next_pager.around if self._next_pager else self._cursor
         if here is None and self._group_rows and not self.window.following:
             here = self._group_rows[len(self._group_rows) // 2].group.first_id
         return 1.0 if here is None else min(1.0, (here - first) / max(1, last - first))
 
-    def _thumb(self) -> range:
+    def _scrollbar_thumb(self) -> range:
         if len(self._group_rows) < self.size.height:
             return range(0)
         top = round(self._position() * (self.size.height - 2))
@@ -291,7 +291,7 @@ class LogPane(Widget, can_focus=True):
         count = _capped(unseen)
         return f"↓ {count} new · End follows" if unseen else f"{self._position():.0%} · End follows"
 
-    def _advice(self, used: int) -> list[Strip]:
+    def _empty_log_advice(self, used: int) -> list[Strip]:
         window, pager = self.window, self._pager
         if (
             window.has_earlier

@@ -10,7 +10,7 @@ from morse_core.types.mail import Message
 from morse_tui.dashboard.panes.log import rows
 from morse_tui.dashboard.panes.log.window import MOST_GROUPS, GroupRow, MessageGroup
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, fit, width_of
 
 _NO_MARK = Segment("")
@@ -27,17 +27,17 @@ class RowRenderer:
         self._painted = lru_cache(MOST_GROUPS)(self._paint)
 
     def rows_of(self, group: MessageGroup) -> int:
-        return len(self._laid_out(group.message, group.count)) + _breaks(group)
+        return len(self._laid_out(group.message, group.count)) + _break_rows(group)
 
     def strip(self, group_row: GroupRow, *, chosen: bool) -> Strip:
-        group, row = group_row.group, group_row.row - _breaks(group_row.group)
+        group, row = group_row.group, group_row.row - _break_rows(group_row.group)
         if row == -1 and group.follows_left_off:
-            return self._finish(rows.left_off_break(self._width - 2, self._colors), chosen=False)
+            return self._to_strip(rows.left_off_break(self._width - 2, self._colors), chosen=False)
         if row:
             return self._painted(group.message, group.count, row, _NO_MARK, (), chosen and row > 0)
         mark, flags = marks.receipt(group.receipts, self._colors), marks.flags(group.receipts)
         if group.task:  # its state says more than its receipt, which the thread has
-            mark = tasks.state(group.task, self._colors)
+            mark = task_marks.state(group.task, self._colors)
         return self._painted(group.message, group.count, row, mark, flags, chosen)
 
     def _lay_out(self, message: Message, count: int) -> list[Line]:
@@ -54,13 +54,13 @@ class RowRenderer:
     ) -> Strip:
         colors, slot = self._colors, self._columns.receipt
         if row < 0:
-            return self._finish(rows.day_break(message, self._width - 2, colors), chosen=False)
+            return self._to_strip(rows.day_break(message, self._width - 2, colors), chosen=False)
         *text, padding = self._laid_out(message, count)[row]
-        gap = _flagged(flags, padding.cell_length + 1, colors)
+        gap = _gap_with_flags(flags, padding.cell_length + 1, colors)
         shown = Segment(_shortened(mark.text, slot - 1), mark.style)
-        return self._finish([*text, *gap, *fit([shown], slot - 1)], chosen=chosen)
+        return self._to_strip([*text, *gap, *fit([shown], slot - 1)], chosen=chosen)
 
-    def _finish(self, line: Line, *, chosen: bool) -> Strip:
+    def _to_strip(self, line: Line, *, chosen: bool) -> Strip:
         colors = self._colors
         line = [Segment("▌" if chosen else " ", colors.accent), *line]
         base = colors.base + colors.chosen if chosen else colors.base
@@ -68,11 +68,11 @@ class RowRenderer:
         return Strip(Segment.simplify(Segment.apply_style(exact, base)), self._width)
 
 
-def _breaks(group: MessageGroup) -> int:
+def _break_rows(group: MessageGroup) -> int:
     return group.opens_day + group.follows_left_off
 
 
-def _flagged(flags: tuple[str, ...], width: int, colors: ColorScheme) -> Line:
+def _gap_with_flags(flags: tuple[str, ...], width: int, colors: ColorScheme) -> Line:
     """The gap between a body and its receipt, with the flags in as long a form as fits."""
     signs = [marks.flag(name, colors) for name in flags]
     words = [Segment(" "), *(marks.flag(name, colors, word=True) for name in flags)]

@@ -14,7 +14,7 @@ from morse_tui.dashboard.widgets import marks
 from morse_tui.dashboard.widgets.cells import Line, clock_time, day, fit, inert, inert_line, wrap
 
 MOST_BODY_ROWS = 4
-_TIME = len("12:00 ")
+_TIME_WIDTH = len("12:00 ")
 _CODE = re.compile(r"`[^`\n]+`")
 
 
@@ -27,11 +27,11 @@ class Columns(NamedTuple):
     def within(cls, width: int) -> "Columns":
         route = min(28, max(21 if width >= 60 else 13, width // 5))
         receipt = 14 if width >= 80 else 12 if width >= 70 else 3
-        return cls(route, max(4, width - _TIME - route - 3 - receipt), receipt)
+        return cls(route, max(4, width - _TIME_WIDTH - route - 3 - receipt), receipt)
 
     @property
     def before_receipt(self) -> int:
-        return _TIME + self.route + 3 + self.body
+        return _TIME_WIDTH + self.route + 3 + self.body
 
 
 def lay_out(

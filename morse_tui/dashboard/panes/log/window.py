@@ -60,7 +60,7 @@ class Window:
     def append(self, messages: Iterable[Message]) -> None:
         for message in messages:
             last = self.groups[-1] if self.groups else None
-            if last and _repeats(last, message):
+            if last and _is_repeat(last, message):
                 last.message, last.count, last.receipts = message, last.count + 1, []
             else:
                 self.groups.append(MessageGroup(message.id, message))
@@ -68,7 +68,7 @@ class Window:
 
     def prepend(self, messages: list[Message]) -> None:
         for message in reversed(messages):
-            if self.groups and _repeats(self.groups[0], message):
+            if self.groups and _is_repeat(self.groups[0], message):
                 self.groups[0].first_id = message.id
                 self.groups[0].count += 1
             else:
@@ -171,8 +171,8 @@ class Window:
             first_new.follows_left_off = is_known and first_new.message.id > self._left_off
 
 
-def _repeats(group: MessageGroup, message: Message) -> bool:
-    def said(m: Message) -> object:
+def _is_repeat(group: MessageGroup, message: Message) -> bool:
+    def content(m: Message) -> object:
         return (
             m.sender,
             m.person,
@@ -184,7 +184,7 @@ def _repeats(group: MessageGroup, message: Message) -> bool:
         )
 
     whole = not message.cut and not group.message.cut
-    same = said(group.message) == said(message) and _day(group.message) == _day(message)
+    same = content(group.message) == content(message) and _day(group.message) == _day(message)
     return whole and same and message.kind not in ("ask", "task") and group.count < MOST_REPEATS
 
 

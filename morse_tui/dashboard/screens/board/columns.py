@@ -12,7 +12,7 @@ from textual.message import Message
 
 from morse_core.types.tasks import Task, TaskState
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, inert_line, joined, spread, wrap
 from morse_tui.dashboard.widgets.item_list import ItemList
 from morse_tui.formatting import ago
@@ -44,7 +44,7 @@ class TaskColumn(ItemList[Task]):
         if self._is_finished:
             own.sort(key=lambda task: (task.changed_at, task.id), reverse=True)
         count = f" · {len(own):,}{'+' * (has_older and self._is_finished)}" if own else ""
-        title = f"{tasks.STATE_MARKS[self.state]} {self.state.capitalize()}{count}"
+        title = f"{task_marks.STATE_MARKS[self.state]} {self.state.capitalize()}{count}"
         if title != self.border_title:
             self.border_title = title
         self.set_items(own)
@@ -73,7 +73,7 @@ class TaskColumn(ItemList[Task]):
         if not self._is_compact and cell_len(item.title) > self.item_width:
             first, *rest = wrap(Text(title[: 3 * width], style), self.item_width)
             lines = [first, joined(rest, Segment(" "))]
-        who, waits = tasks.who(item, colors), tasks.numbers(item.waits_on)
+        who, waits = task_marks.who(item, colors), task_marks.numbers(item.waits_on)
         if waits and self._is_compact:
             who = [Segment(f"on {waits}", colors.warn)]
         stall = [Segment(f"{marks.STALL_MARK} ", colors.warn)] * (item.thread_id in self.stalled)

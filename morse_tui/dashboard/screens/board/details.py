@@ -6,7 +6,7 @@ from rich.segment import Segment
 
 from morse_core.types.tasks import FileUse, Task
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import tasks
+from morse_tui.dashboard.widgets import task_marks
 from morse_tui.dashboard.widgets.cells import Line, inert_line, spread
 from morse_tui.dashboard.widgets.lines import LinesWidget
 
@@ -22,7 +22,7 @@ class TaskDetails(LinesWidget):
         if (task := self.chosen) is None:
             return [[Segment(_NO_TASKS, colors.soft)]] if self.is_board_empty else []
         title = Segment(inert_line(task.title), colors.strong)
-        return [[Segment(f"#{task.id} ", colors.faint), title], *tasks.facts(task, colors)]
+        return [[Segment(f"#{task.id} ", colors.faint), title], *task_marks.facts(task, colors)]
 
 
 class Overlaps(LinesWidget):
@@ -30,7 +30,7 @@ class Overlaps(LinesWidget):
 
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
         most = max(1, self.app.size.height // _ROWS_PER_OVERLAP)
-        lines = [tasks.overlap(use, colors) for use in self.uses[:most]]
+        lines = [task_marks.overlap(use, colors) for use in self.uses[:most]]
         if more := len(self.uses) - len(lines):
             rest = [Segment(f"{more:,} more in morse files", colors.soft)]
             lines[-1] = spread(lines[-1], rest, width)

@@ -25,9 +25,9 @@ from morse_tui.dashboard.screens.help import HelpScreen
 from morse_tui.dashboard.screens.thread.screen import ThreadScreen
 from morse_tui.dashboard.state.feed import Feed
 from morse_tui.dashboard.state.snapshot import Snapshot
-from morse_tui.dashboard.widgets import tasks
+from morse_tui.dashboard.widgets import task_marks
 
-_FIRST_LOOK: tuple[TaskState, ...] = ("taken", "open", "waiting", "done", "cancelled")
+_FIRST_FOCUS_ORDER: tuple[TaskState, ...] = ("taken", "open", "waiting", "done", "cancelled")
 
 
 class BoardScreen(Dialog[str]):
@@ -46,7 +46,7 @@ class BoardScreen(Dialog[str]):
     def __init__(self, feed: Feed, draft: str, on_ready: Callable[["BoardScreen"], None]) -> None:
         super().__init__()
         self._feed, self._first_draft, self._on_ready = feed, draft, on_ready
-        self._columns = {state: TaskColumn(state) for state in tasks.STATE_MARKS}
+        self._columns = {state: TaskColumn(state) for state in task_marks.STATE_MARKS}
         self._column = self._columns["taken"]
         self._header, self._status = RoomHeader(), StatusLine(id="status-line", markup=False)
         self._details, self._overlaps = TaskDetails(), Overlaps()
@@ -76,7 +76,7 @@ class BoardScreen(Dialog[str]):
             return
         self._show_tasks(board)
         if is_first and self.focused is self._column and not self._column.items:
-            columns = (self._columns[state] for state in _FIRST_LOOK)
+            columns = (self._columns[state] for state in _FIRST_FOCUS_ORDER)
             self.set_focus(next((column for column in columns if column.items), self._column))
         await self._composer.catch_up(queries)
 

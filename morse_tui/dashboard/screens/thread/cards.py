@@ -8,7 +8,7 @@ from morse_core.types.log import Entry
 from morse_core.types.mail import REASONS, Receipt
 from morse_tui.dashboard.panes.counters import SENTENCES, label
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import (
     Line,
     as_text,
@@ -40,15 +40,15 @@ def card(entry: Entry, body: list[Line], width: int, colors: ColorScheme) -> lis
     receipts = [
         line for one in entry.receipts for line in _receipt_lines(one, name_width, inner, colors)
     ]
-    facts = tasks.facts(entry.task, colors) if entry.task else []
-    standing = [row for line in facts for row in wrap(as_text(line), inner)]
+    facts = task_marks.facts(entry.task, colors) if entry.task else []
+    task_lines = [row for line in facts for row in wrap(as_text(line), inner)]
     # No body reaches the margin, so the bar shows exactly how far the person's words go.
     indent = Segment("│ ", colors.warn) if message.person else Segment(" " * INDENT)
     return [
         spread(heading, [Segment(when, colors.faint)], width),
         *(
             [indent, *line]
-            for line in (*subject, *body, *([[]] if len(body) > 1 else []), *standing, *receipts)
+            for line in (*subject, *body, *([[]] if len(body) > 1 else []), *task_lines, *receipts)
         ),
     ]
 

@@ -27,7 +27,7 @@ def parse(text: str, width: int) -> list[Token]:
     if not _rows_are_whole(tokens, text.split("\n"), width):
         tokens = _WITHOUT_TABLES.parse(text)
     for token in tokens:
-        _keep_marks(token.children or [])
+        _keep_ambiguous_marks(token.children or [])
     return tokens
 
 
@@ -51,7 +51,7 @@ def _cell_text(text: str) -> str:
     return "".join(character for character in text if character not in "|\\> ")
 
 
-def _keep_marks(inline: list[Token]) -> None:
+def _keep_ambiguous_marks(inline: list[Token]) -> None:
     """Emphasis is only asterisks at a word's start: not `__init__.py`, `2*3*4` or `src/**/*`."""
     literal: list[bool] = []
     before = " "
@@ -60,12 +60,12 @@ def _keep_marks(inline: list[Token]) -> None:
             token.type = "hardbreak"
         elif token.type in ("em_open", "strong_open"):
             literal.append(token.markup[0] == "_" or not (before.isspace() or before in "([\"'“"))
-            _spell_out(token, literal[-1])
+            _show_as_text(token, literal[-1])
         elif token.type in ("em_close", "strong_close"):
-            _spell_out(token, literal.pop())
+            _show_as_text(token, literal.pop())
         before = " " if token.type == "hardbreak" else token.content[-1:] or before
 
 
-def _spell_out(mark: Token, wanted: bool) -> None:
+def _show_as_text(mark: Token, wanted: bool) -> None:
     if wanted:
         mark.type, mark.tag, mark.nesting, mark.content = "text", "", 0, mark.markup

@@ -31,11 +31,11 @@ class ThreadScreen(Dialog[Message]):
     def __init__(self, thread_id: str, message_id: int | None, feed: Feed) -> None:
         super().__init__()
         self._thread, self._feed = thread_id, feed
-        self._chosen = Filter(thread=names.thread_number(thread_id))
-        self._wanted: int | None = message_id or self._chosen.thread
+        self._filter = Filter(thread=names.thread_number(thread_id))
+        self._id_to_reveal: int | None = message_id or self._filter.thread
         self._messages: list[Message] = []
-        self._before: int | None = None
-        self._after: int | None = None
+        self._id_before_page: int | None = None
+        self._id_after_page: int | None = None
         self._pane = ThreadPane()
 
     def compose(self) -> ComposeResult:
@@ -52,32 +52,36 @@ class ThreadScreen(Dialog[Message]):
     async def catch_up(self, queries: Queries) -> None:
         if not self._pane.size.width:
             return  # the pane requests an update once it has a size
-        wanted = self._wanted
+        wanted = self._id_to_reveal
         ids = await self._page(queries, wanted)
         if ids != [message.id for message in self._messages]:
             span = IdRange(len(ids), after=ids[0] - 1) if ids else IdRange(0)
-            self._messages = await queries.messages(self._chosen, span)
+            self._messages = await queries.messages(self._filter, span)
         receipts = await queries.receipts(ids)
         tasks = {}
         if self._messages and self._messages[0].kind == "task":
-            firsts = await queries.entries(self._chosen, IdRange(1, after=ids[0] - 1), body_bytes=1)
+            firsts = await queries.entries(self._filter, IdRange(1, after=ids[0] - 1), body_bytes=1)
             tasks = {entry.message.id: entry.task for entry in firsts}
         if not self.is_attached:
             return
         entries = [Entry(m, receipts.get(m.id, []), tasks.get(m.id)) for m in self._messages]
         await self._pane.show(entries, wanted)
-        if self._wanted == wanted:
-            self._wanted = None
-        earlier, later = (" (more)" if beyond else "" for beyond in (self._before, self._after))
+        if self._id_to_reveal == wanted:
+            self._id_to_reveal = None
+        earlier, later = (
+            " (more)" if beyond else "" for beyond in (self._id_before_page, self._id_after_page)
+        )
         keys = f"p previous{earlier} · n next{later} · r reply · y copy · Escape closes"
         if keys != self._pane.border_subtitle:
             self._pane.border_subtitle = keys
 
     def action_step(self, by: int) -> None:
-        if self._wanted is not None:  # a page is loading, and a step now would skip it
+        if self._id_to_reveal is not None:  # a page is loading, and a step now would skip it
             return
-        if not self._pane.step(by) and (beyond := self._after if by > 0 else self._before):
-            self._wanted = beyond
+        if not self._pane.step(by) and (
+            beyond := self._id_after_page if by > 0 else self._id_before_page
+        ):
+            self._id_to_reveal = beyond
             self._feed.request_update()
 
     def action_reply(self) -> None:
@@ -91,9 +95,9 @@ class ThreadScreen(Dialog[Message]):
         if wanted is None and self._messages:
             first = self._messages[0].id
         else:
-            earlier = await queries.ids(self._chosen, IdRange(PAGE // 2 + 1, before=wanted))
-            self._before = earlier.pop(0) if len(earlier) > PAGE // 2 else None
+            earlier = await queries.ids(self._filter, IdRange(PAGE // 2 + 1, before=wanted))
+            self._id_before_page = earlier.pop(0) if len(earlier) > PAGE // 2 else None
             first = earlier[0] if earlier else wanted or 0
-        ids = await queries.ids(self._chosen, IdRange(PAGE + 1, after=first - 1))
-        self._after = ids.pop() if len(ids) > PAGE else None
+        ids = await queries.ids(self._filter, IdRange(PAGE + 1, after=first - 1))
+        self._id_after_page = ids.pop() if len(ids) > PAGE else None
         return ids

@@ -78,11 +78,11 @@ class Steering:
             notify = self._screen.app.notify
             try:
                 async with self._in_order:
-                    said = await write(self._feed.operator)
+                    outcome = await write(self._feed.operator)
             except MorseError as error:
                 notify(inert_line(str(error)), title=failure, severity="error", markup=False)
             else:
-                if said:
-                    notify(inert_line(said), timeout=_TOAST_SECONDS, markup=False)
+                if outcome:
+                    notify(inert_line(outcome), timeout=_TOAST_SECONDS, markup=False)
 
         self._feed.start_write(run())

@@ -50,7 +50,7 @@ def facts(task: Task, colors: ColorScheme) -> list[Line]:
         words = [Segment(f"{name} ", colors.faint), Segment(inert_line(value or ""), style)]
         return words if value else []
 
-    standing = [
+    progress = [
         [Segment(f"{STATE_MARKS[task.state]} {task.state}", state_style(task.state, colors))],
         who(task, colors),
         fact("waits on", numbers(task.waits_on), colors.warn),
@@ -58,7 +58,7 @@ def facts(task: Task, colors: ColorScheme) -> list[Line]:
         fact("from", task.author, colors.agent(task.author)),
     ]
     rest = [fact("note", task.note), fact("paths", " ".join(task.paths), colors.code)]
-    return [line for parts in (standing, rest) if (line := joined(parts, Segment("  ")))]
+    return [line for parts in (progress, rest) if (line := joined(parts, Segment("  ")))]
 
 
 def overlap(use: FileUse, colors: ColorScheme) -> Line:

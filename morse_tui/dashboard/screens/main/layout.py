@@ -19,14 +19,13 @@ from morse_tui import notifying
 from morse_tui.dashboard.actions import Target
 from morse_tui.dashboard.composer.pane import Composer, ComposerFooter, ComposerInput
 from morse_tui.dashboard.events import CursorMoved, FilterLog, TerminalCodes, Upgrading
-from morse_tui.dashboard.panes.banner import FilterBanner
 from morse_tui.dashboard.panes.counters import CountersPane, kept_quiet
 from morse_tui.dashboard.panes.footer import KeyFooter
 from morse_tui.dashboard.panes.header import RoomHeader
+from morse_tui.dashboard.panes.log.filter_bar import FilterBanner, SearchBox
 from morse_tui.dashboard.panes.log.pane import LogPane
 from morse_tui.dashboard.panes.needs import NeedsYou
 from morse_tui.dashboard.panes.roster import Roster
-from morse_tui.dashboard.panes.search import SearchBox
 from morse_tui.dashboard.panes.status_line import StatusLine
 from morse_tui.dashboard.screens.board.screen import BoardScreen
 from morse_tui.dashboard.screens.counters import CountersScreen
@@ -34,15 +33,15 @@ from morse_tui.dashboard.screens.thread.screen import ThreadScreen
 from morse_tui.dashboard.state.bookmark import Bookmark
 from morse_tui.dashboard.state.feed import Feed
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, agents_of
-from morse_tui.dashboard.state.writes import Steering
+from morse_tui.dashboard.state.steering import Steering
 from morse_tui.dashboard.widgets.cells import inert_line
 
 
-class RoomView(Screen[None]):
+class MainLayout(Screen[None]):
     AUTO_FOCUS = "LogPane"
 
     snapshot: Snapshot | None
-    _has_arrived: bool
+    _has_just_opened: bool
     """Opening a room is a sign of the person. It is noted once the log has been drawn."""
 
     def __init__(self, room: Room) -> None:
@@ -60,7 +59,7 @@ class RoomView(Screen[None]):
         self._board: BoardScreen | None = None
         """While it is open."""
         self._board_draft = ""
-        self._rooms_left: dict[Feed, asyncio.Task[None]] = {}
+        self._closing_feeds: dict[Feed, asyncio.Task[None]] = {}
 
     @property
     def unsent(self) -> str:
@@ -87,13 +86,13 @@ class RoomView(Screen[None]):
         )
 
     async def on_unmount(self) -> None:
-        await asyncio.gather(*(feed.close() for feed in (self.feed, *self._rooms_left)))
+        await asyncio.gather(*(feed.close() for feed in (self.feed, *self._closing_feeds)))
 
     def enter(self, room: str) -> None:
         """Switches to another room, and keeps the draft."""
         left = self.feed
-        self._rooms_left[left] = closing = left.close_when_written()
-        closing.add_done_callback(lambda _: self._rooms_left.pop(left))
+        self._closing_feeds[left] = closing = left.close_when_written()
+        closing.add_done_callback(lambda _: self._closing_feeds.pop(left))
         self._connect(left.room.other(room))
         self.show_error(None)
         self._composer.forget_sent()
@@ -127,13 +126,13 @@ class RoomView(Screen[None]):
     async def catch_up(self, queries: Queries) -> None:
         if not self.app.is_running:  # on exit, the panes are removed before the feed stops
             return
-        is_arriving = not self.bookmark.is_loaded
+        is_opening = not self.bookmark.is_loaded
         # Together, to save round trips. If one fails, the other must not run into the next call.
         both = (self._catch_up_bookmark(queries), self.log_pane.catch_up(queries))
         for failure in await asyncio.gather(*both, return_exceptions=True):
             if failure:
                 raise failure
-        self._has_arrived |= is_arriving
+        self._has_just_opened |= is_opening
         await self._composer.catch_up(queries)
         if agent := self._banner.chosen.agent:
             self._banner.mutes = await queries.mutes(agent)
@@ -148,8 +147,8 @@ class RoomView(Screen[None]):
         self.snapshot, overview = snapshot, snapshot.overview
         if not self.app.is_running:
             return
-        if self._has_arrived:
-            self._has_arrived = False
+        if self._has_just_opened:
+            self._has_just_opened = False
             self.note_activity()
         self._header.show(snapshot)
         self._needs.show(snapshot)
@@ -254,7 +253,7 @@ class RoomView(Screen[None]):
         await self.bookmark.catch_up(queries)
         self.log_pane.mark_left_off(self.bookmark.line, self.bookmark.since_line)
 
-    def _feed_board(self, board: BoardScreen) -> None:
+    def _connect_board(self, board: BoardScreen) -> None:
         if board not in self.app.screen_stack:  # it was closed before it was first drawn
             return
         self._board = board
@@ -263,14 +262,14 @@ class RoomView(Screen[None]):
             board.show(self.snapshot)
         self.feed.request_update()
 
-    def _leave_board(self, draft: str | None) -> None:
+    def _disconnect_board(self, draft: str | None) -> None:
         self._board, self._board_draft = None, draft or ""
 
     def _connect(self, room: Room) -> None:
         self.feed = Feed(room, self)
         self.snapshot = None
         self.bookmark, self._steering = Bookmark(), Steering(self.feed, self)
-        self._has_arrived = False
+        self._has_just_opened = False
 
     def _filter(self, chosen: Filter, around: int | None = None) -> None:
         self.log_pane.show(chosen, around)

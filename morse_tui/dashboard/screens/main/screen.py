@@ -21,7 +21,7 @@ from morse_tui.dashboard.screens.counters import CountersScreen
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.screens.digest import DigestScreen
 from morse_tui.dashboard.screens.help import HelpScreen
-from morse_tui.dashboard.screens.room_view import RoomView
+from morse_tui.dashboard.screens.main.layout import MainLayout
 from morse_tui.dashboard.screens.thread.screen import ThreadScreen
 from morse_tui.dashboard.terminal.attaching import AgentTerminal
 from morse_tui.dashboard.terminal.clipboard import copy_text
@@ -30,7 +30,7 @@ from morse_tui.dashboard.widgets import marks
 T = TypeVar("T")
 
 
-class RoomScreen(RoomView):
+class MainScreen(MainLayout):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(a.key, f"perform({a.command!r})", a.title, priority=a.moves_focus) for a in ACTIONS
     ]
@@ -127,7 +127,9 @@ class RoomScreen(RoomView):
         self.set_focus(self.log_pane)
 
     def action_board(self) -> None:
-        self._open(BoardScreen(self.feed, self._board_draft, self._feed_board), self._leave_board)
+        self._open(
+            BoardScreen(self.feed, self._board_draft, self._connect_board), self._disconnect_board
+        )
 
     def action_digest(self) -> None:
         left_at = self.bookmark.line.at
@@ -193,7 +195,7 @@ class RoomScreen(RoomView):
         await self.run_action(command)
 
     def _terminal(self) -> AgentTerminal:
-        return AgentTerminal(self.feed.room, self._target.first[0], self._target.elsewhere)
+        return AgentTerminal(self.feed.room, self._target.first_agent[0], self._target.elsewhere)
 
     def _go_to(self, destination: Destination | None) -> None:
         if destination is None:

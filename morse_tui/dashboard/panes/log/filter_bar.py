@@ -1,6 +1,9 @@
 """The banner above a filtered log: the filter's terms, and the agent's profile if it has one."""
 
+from typing import ClassVar
+
 from rich.segment import Segment
+from textual.binding import Binding, BindingType
 
 from morse_core import names
 from morse_core.rules import attention
@@ -11,12 +14,24 @@ from morse_core.types.overview import Overview
 from morse_tui.dashboard.panes import roster
 from morse_tui.dashboard.panes.counters import SENTENCES, label
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import marks, tasks
+from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, inert_line, joined, spread
+from morse_tui.dashboard.widgets.fields import QueryInput
 from morse_tui.dashboard.widgets.lines import LinesWidget
 from morse_tui.formatting import PRESENCE_WORDS, ago
 
 _OVERLAPS_SHOWN = 2
+
+
+class SearchBox(QueryInput):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "screen.show_all", "cancel")]
+
+    def __init__(self) -> None:
+        super().__init__("Search: messages that hold all of these words")
+        self.display = False
+
+    def on_blur(self) -> None:
+        self.display = False
 
 
 class FilterBanner(LinesWidget):
@@ -87,9 +102,9 @@ def _profile(
         fact("stop note", agent.stop_note),
         joined([fact("role", agent.role), fact("skills", ", ".join(agent.skills))], gap),
         fact("started by", agent.started_by),
-        joined([fact("tasks", tasks.numbers(agent.tasks)), fact("branch", agent.branch)], gap),
+        joined([fact("tasks", task_marks.numbers(agent.tasks)), fact("branch", agent.branch)], gap),
         fact("worktree", agent.worktree),
-        *(tasks.overlap(use, colors) for use in overlaps[:_OVERLAPS_SHOWN]),
+        *(task_marks.overlap(use, colors) for use in overlaps[:_OVERLAPS_SHOWN]),
         fact("about", agent.description),
         fact("mutes", ", ".join(map(_mute, mutes))),
     ]
