@@ -83,7 +83,7 @@ async def watching(store: Path, **variables: str) -> AsyncIterator[Terminal]:
 
 
 async def first_paint(store: Path, *texts: str, **variables: str) -> float:
-    """From starting the process until both the log and the roster are drawn."""
+    """Returns the milliseconds from starting the dashboard until all `texts` are on the screen."""
     began = time.perf_counter()
     async with watching(store, **variables) as terminal:
         await terminal.shows(*texts)
@@ -98,7 +98,7 @@ async def idle_cpu_percent(terminal: Terminal) -> float:
 
 
 async def commit_to_screen(terminal: Terminal, sender: Member) -> list[float]:
-    """Timed from before the send, so the commit itself is counted too."""
+    """Returns the milliseconds from the start of each send until its text is on the screen."""
     times = []
     for number in range(scaled(60)):
         body = f"marker{number:03}"
@@ -118,7 +118,7 @@ async def flood(members: list[Member], sent: list[float]) -> None:
 
 
 async def keys(terminal: Terminal) -> list[float]:
-    """Leaving and rejoining the tail of the log, and typing in the composer."""
+    """Returns the milliseconds that each key takes to show, in the log and in the composer."""
     times = []
     for key, text in [(_UP, "End follows"), (_END, " live ")] * scaled(20):
         times.append(await terminal.ms_until(text, key))
@@ -159,7 +159,7 @@ async def busy_room(store: Path) -> dict[str, float]:
 
 
 async def board(store: Path) -> dict[str, float]:
-    """With 1,000 tasks: opening the board, and a task's move until it is on the screen."""
+    """Times opening a board of 1,000 tasks, and how long a finished task takes to show there."""
     async with Mailbox(ROOM, path=store, environ={}) as mailbox:
         lead, worker = await mailbox.join("lead"), await mailbox.join("worker")
         added = [

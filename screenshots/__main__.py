@@ -1,4 +1,4 @@
-"""Plays the demo without its pauses, and takes a picture of the dashboard between steps."""
+"""Plays the demo with short pauses, and takes a picture of the dashboard between steps."""
 
 import asyncio
 import shutil

@@ -1,1 +1,1 @@
-"""The Textual app. `feed` reads the room from the store, and each widget shows one part."""
+"""The dashboard, a Textual app. `state` reads and writes the room, and `screens` shows it."""

@@ -1,6 +1,6 @@
-"""Every action. The keys, the footers, the palette and the help all read this.
+"""Lists every action, for the key bindings, the footers, the palette and the help.
 
-To add one, add a row to `ACTIONS` and its `action_` method to `MainScreen`.
+To add an action, add a row to `ACTIONS` and an `action_` method to `MainScreen`.
 """
 
 from collections.abc import Callable
@@ -28,14 +28,15 @@ class Target(NamedTuple):
     need: Need | None = None
     agents: tuple[Agent, ...] = ()
     elsewhere: str | None = None
-    """The row's room, if that is another."""
+    """The name of the row's room, or `None` if that is the room on the screen."""
     has_mail: bool = False
     has_left_off: bool = False
     task_id: int | None = None
     moves: tuple[tasks.Move, ...] = ()
-    """Those that the person could make with the task."""
+    """The moves that the person may make with the chosen task."""
 
     def on_task(self, task: Task | None) -> "Target":
+        """Returns this target with the task, and the moves that the person may make with it."""
         if task is None:
             return self
         moves = tuple(move for move in _MOVES if not tasks.refusal(move, task, _PERSON))
@@ -43,7 +44,7 @@ class Target(NamedTuple):
 
     @property
     def first_agent(self) -> list[str]:
-        """For an action that can reach only one agent."""
+        """Returns the first agent's name as a list, for an action that takes only one agent."""
         return [agent.name for agent in self.agents[:1]]
 
     @property
@@ -73,18 +74,19 @@ class Action(NamedTuple):
     purpose: str
     applies: Callable[[Target], object] = lambda _: True
     whom: Callable[[Target], list[str]] | None = None
-    """For an action on agents: those of the target that it would reach."""
+    """Returns the names of the agents that the action would affect. Other actions have `None`."""
     footer: str = ""
-    """Its word in the footer, if it has a place there."""
+    """The action's label in the footer. An action with no label is not shown there."""
     otherwise: str = ""
-    """What to say if its key is pressed where it does not apply."""
+    """The hint to show when the key is pressed where the action does not apply."""
     moves_focus: bool = False
-    """Its key has priority, so that the focus has moved before the next key is routed."""
+    """Whether the action moves the focus. If so, it runs before the next key is routed."""
 
     def is_offered(self, target: Target) -> bool:
         return bool(self.applies(target) and (self.whom is None or self.whom(target)))
 
     def label(self, words: str, target: Target) -> str:
+        """Returns `words`, followed by the agents that the action would affect."""
         if self.whom is None:
             return words
         room = f" in {target.elsewhere}" if target.elsewhere else ""
@@ -200,10 +202,10 @@ BOARD_ACTIONS = (
     BY_COMMAND["help"],
     Action("Go to", "esc", "dismiss", "Close", "Go back to the log", footer="back"),
 )
-"""Those of `BoardScreen`. The keys of the ones that only it has are bound by its widgets."""
+"""The actions of `BoardScreen`. Its widgets bind the keys that are not also in `ACTIONS`."""
 VIEW_ACTIONS = (
     BY_COMMAND["attach"]._replace(whom=None, footer=f"attach ({LEAVE_KEY} returns)"),
     Action("Go to", "↑ ↓", "page_up", "Scroll", "See the rest of the screen", footer="scroll"),
     Action("Go to", "esc", "dismiss", "Close", "Go back to the log", footer="back"),
 )
-"""Those of `AgentScreen`."""
+"""The actions of `AgentScreen`."""

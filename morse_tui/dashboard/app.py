@@ -1,4 +1,4 @@
-"""The application: its themes, and the sizes at which its layout changes."""
+"""The application: it sets the themes and layout sizes, and routes the terminal's input."""
 
 import math
 import os
@@ -18,6 +18,9 @@ from morse_tui.dashboard.terminal.typeahead import Typeahead
 from morse_tui.dashboard.themes import DARK, LIGHT, save_theme, saved_theme
 from morse_tui.notifying import RESTORE_TITLE, SAVE_TITLE
 
+if sys.platform != "win32":  # the driver needs termios
+    from morse_tui.dashboard.terminal.driver import TerminalDriver
+
 _WARNING_SECONDS = 10
 _ACTIVITY_EVENTS = (
     events.Key,
@@ -30,7 +33,7 @@ _ACTIVITY_EVENTS = (
 
 
 class Dashboard(App[None]):
-    """Owns `room`, and closes it on exit."""
+    """Shows a room in the terminal, and closes the room on exit."""
 
     TITLE = "morse"
     ENABLE_COMMAND_PALETTE = False
@@ -53,8 +56,6 @@ class Dashboard(App[None]):
     def get_driver_class(self) -> type[Driver]:
         if sys.platform == "win32":
             return super().get_driver_class()
-        from morse_tui.dashboard.terminal.driver import TerminalDriver
-
         return TerminalDriver
 
     def get_default_screen(self) -> MainScreen:
@@ -69,7 +70,9 @@ class Dashboard(App[None]):
 
     async def _deliver(self, event: events.Event) -> None:
         is_ctrl_z = isinstance(event, events.Key) and event.key == "ctrl+z"
-        if is_ctrl_z and not isinstance(self.focused, ComposerInput):  # there it is undo
+        if is_ctrl_z and not isinstance(
+            self.focused, ComposerInput
+        ):  # in the composer it means undo
             await self._suspend_job()
             return
         if isinstance(event, _ACTIVITY_EVENTS) and self.screen_stack:
@@ -77,28 +80,31 @@ class Dashboard(App[None]):
         await super().on_event(event)
 
     async def _suspend_job(self) -> None:
-        """Textual's own action stops this process alone, which hangs a terminal under `make`."""
+        """Suspends the whole process group, as Ctrl+Z does in a shell.
+
+        Textual's own action stops only this process, which hangs a terminal under `make`.
+        """
         if sys.platform == "win32" or not (self._driver and self._driver.can_suspend):
             return
         if self.main_screen.is_sending:
             self.notify("A message is being sent. Try again when it has gone.")
             return
-        async with self.main_screen.feed.between_writes():  # or it could stop with the store locked
+        async with self.main_screen.feed.between_writes():  # a stopped writer would hold the lock
             with self.suspend():
-                # Textual's handler would stop it even where no shell could resume it.
+                # Textual's handler would stop the process even where no shell could resume it.
                 handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
                 os.killpg(0, signal.SIGTSTP)
                 signal.signal(signal.SIGTSTP, handler)
 
     def show_upgrade(self, done: int, total: int) -> None:
-        """For `service.connect`, which calls it on the store's thread."""
+        """Shows the progress of a store's upgrade. It is safe to call from the store's thread."""
         self.main_screen.post_message(Upgrading(done, total))
 
     def on_terminal_codes(self, event: TerminalCodes) -> None:
         self.write_codes(event.codes)
 
     def write_codes(self, codes: str) -> None:
-        """Through Textual's driver, or they could land in the middle of a frame's own codes."""
+        """Writes escape codes through Textual's driver, so that they never split a frame."""
         if self._driver:
             self._driver.write(codes)
 

@@ -9,15 +9,15 @@ from morse_core.types.log import Filter
 
 
 class UpdateNeeded(Message):
-    """A pane needs a `catch_up` call, even if the store has not changed."""
+    """Asks for a `catch_up` call, even if the store has not changed."""
 
 
 class CursorMoved(Message):
-    """Another row is chosen, so other actions may apply."""
+    """Reports that a list's cursor has moved, so other actions may now apply."""
 
 
 class Destination(NamedTuple):
-    """A thread, or else a filter of the log."""
+    """Where a row leads: to a thread if `thread_id` is set, and otherwise to a filtered log."""
 
     room: str | None = None
     thread_id: str | None = None
@@ -32,14 +32,14 @@ class GoTo(Message):
 
 @dataclass
 class TerminalCodes(Message):
-    """Escape codes for the terminal itself: its title, or a desktop notification."""
+    """Asks the app to write escape codes, which set the title or raise a desktop notification."""
 
     codes: str
 
 
 @dataclass
 class Upgrading(Message):
-    """How many of an older store's messages have been upgraded, and of how many."""
+    """Reports that `done` of an older store's `total` messages have been upgraded."""
 
     done: int
     total: int
@@ -47,6 +47,6 @@ class Upgrading(Message):
 
 @dataclass
 class FilterLog(Message):
-    """Show only these messages in the log."""
+    """Asks the log to show only the messages that match a filter."""
 
     chosen: Filter

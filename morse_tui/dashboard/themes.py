@@ -1,4 +1,4 @@
-"""The two themes, and their colours as styles for the widgets that draw their own lines."""
+"""The dark and light themes, their colours as Rich styles, and the person's saved choice."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -111,7 +111,7 @@ def saved_theme(home: Path) -> str:
 
 
 def save_theme(home: Path, *, dark: bool) -> None:
-    """If `home` cannot be written, the theme still changes but is not saved."""
+    """Saves the choice of theme for the next start, unless `home` cannot be written."""
     with suppress(OSError):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         (home / _THEME_FILE).touch(0o600)

@@ -39,7 +39,7 @@ class ScriptedAgent:
             await asyncio.wait([task])
 
     async def call(self, tool: str, **arguments: object) -> Result:
-        """Once it has been told of a stop, it only parks until the resume."""
+        """Calls a tool. A stopped agent first parks until it is resumed."""
         if tool != "wait" and not self._may_work.is_set():
             self.start_parking()
             await self._may_work.wait()
@@ -53,17 +53,17 @@ class ScriptedAgent:
         return int((await self.call("task", action="add", title=title, **more))["task"]["id"])
 
     async def move_task(self, action: str, task_id: int, **more: object) -> None:
-        """The person may have finished or cancelled it first, and the story then goes on."""
+        """Moves a task, and ignores a refusal, since the person may have ended the task first."""
         with suppress(MorseError):
             task = (await self.call("task", action=action, id=task_id, **more))["task"]
             self._doing = f"My latest task is {task['state']}: {task['title']}."
 
     async def send(self, to: str, body: str, **more: object) -> str:
-        """Returns the thread's id."""
+        """Sends a message, and returns its thread's id."""
         return str((await self.call("send", to=to, body=body, **more))["sent"]["thread_id"])
 
     async def ask(self, to: str, body: str, timeout: float = _PARK_SECONDS) -> Result:
-        """Resumes the ask whenever other mail interrupts it."""
+        """Asks a question and waits for the outcome, through any mail that interrupts the wait."""
         result = await self.call("ask", to=to, body=body, timeout_seconds=timeout)
         while True:
             await self._handle(result.get("inbox", ()))
@@ -95,6 +95,7 @@ class ScriptedAgent:
             await self._handle((await self.call("wait", timeout_seconds=_PARK_SECONDS))["messages"])
 
     async def _handle(self, messages: Iterable[Result]) -> None:
+        """Answers each message from the person, and queues the others for `receive`."""
         for message in messages:
             if message.get("person"):
                 body = f"Heard you, though I only follow a script. {self._doing}"

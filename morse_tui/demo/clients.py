@@ -17,7 +17,7 @@ from morse_core.system.clock import Clock
 
 Result = dict[str, Any]
 
-# All that a server takes from the person's environment: what Python itself may need to start.
+# The server inherits only the variables that Python itself may need to start.
 _INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "SYSTEMROOT")
 _LONGEST_LINE = 1024 * 1024
 
@@ -31,7 +31,7 @@ class ToolClient(Protocol):
 
 
 class InProcessClient:
-    """The toolbox that `morse mcp` serves, without the seconds that its SDK takes to import."""
+    """Calls the toolbox of `morse mcp` in this process, which spares importing the MCP SDK."""
 
     def __init__(self, environ: Mapping[str, str], clock: Clock) -> None:
         self._room = service.connect(environ=environ, clock=clock)
@@ -56,7 +56,7 @@ class InProcessClient:
 
 
 class SubprocessClient:
-    """A real `morse mcp` process, for the agent that is killed. It may be opened again."""
+    """Calls a real `morse mcp` process, which the demo can kill and then start again."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = {k: os.environ[k] for k in _INHERITED if k in os.environ} | dict(environ)

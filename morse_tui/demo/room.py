@@ -47,7 +47,7 @@ class DemoRoom:
         return service.connect(environ=self.environ)
 
     async def edit(self, name: str, *paths: str) -> str | None:
-        """What an edit's hook does, though no file is written. Returns the refusal, if any."""
+        """Reports an edit as a hook would, and returns any refusal. No file is written."""
         async with service.connect(environ=self.environ, clock=self._clock) as room:
             own = (f"/shop/.morse/worktrees/{name}", f"morse/{name}")
             worktree, branch = ("/shop", "main") if name in _ON_MAIN else own

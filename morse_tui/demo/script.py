@@ -20,7 +20,7 @@ _QUIBBLES = (
 )
 _LOOPING = ("web", "api")
 _PLAN: tuple[tuple[str, str, str, list[str], list[str]], ...] = (
-    # Its key in the script, title, addressee, the keys that it waits on, and paths.
+    # Each row: a key for the script, the title, the addressee, the keys that it waits on, paths.
     ("contract", "Draft the orders contract", "api", [], ["docs/orders.yaml"]),
     ("web", "Build the payment form", "web", [], ["web/checkout/"]),
     ("api", "Add POST /orders", "api", ["contract"], ["orders/"]),
@@ -49,7 +49,7 @@ RETURNING id;
 
 
 class Script:
-    """Each step leaves the room ready for a screenshot. `pace` scales every pause."""
+    """Plays the demo's story in steps, which can also be run one by one. `pace` scales pauses."""
 
     def __init__(self, demo: DemoRoom, pace: float = 1.0) -> None:
         self._demo, self._pace = demo, pace
@@ -83,7 +83,7 @@ class Script:
         self._demo.clock_offset = 20 * 60
         for agent in (lead, web, api, qa, ci):
             await agent.join()
-            await self._demo.edit(agent.name)  # or it would show the person's own worktree
+            await self._demo.edit(agent.name)  # or the roster shows the person's own worktree
             await agent.stop_parking()
         await lead.status("working", "keeping the plan")
         await self._plan()
@@ -124,7 +124,7 @@ class Script:
         await self._demo.edit("db", "migrations/0042.sql")
 
     async def cross_asks(self) -> None:
-        """Each is interrupted by the other's question, so neither waits for ever."""
+        """Has web and api ask each other at once. Each question interrupts the other's wait."""
         web, api = self.web, self.api
         await self._pause(2)
         await asyncio.gather(web.stop_parking(), api.stop_parking())
@@ -142,7 +142,7 @@ class Script:
         api.start_parking()
 
     async def cross_mail(self) -> None:
-        """A change of plan lies unread while web reports the old plan done. Both are told."""
+        """Has web report the old plan done while lead's change of plan is still unread."""
         lead, web = self.lead, self.web
         await self._pause(2)
         await web.stop_parking()
@@ -155,7 +155,7 @@ class Script:
         await web.send("lead", "Our mail crossed. I am moving it.", thread_id=thread)
 
     async def storm(self) -> None:
-        """A hundred messages, and six notices."""
+        """Has ci send qa a hundred messages, of which only six raise a notice."""
         await self._pause(2)
         await self.ci.stop_parking()
         await self.ci.status("working", "running the suite on staging")
@@ -184,7 +184,7 @@ class Script:
         self._waits.append(self._demo.spawn(self.web.ask("api", "Can I try a real order yet?")))
 
     async def recover(self) -> None:
-        """The name, the profile and the unanswered question were all kept for its return."""
+        """Brings db back, to find its name, its profile and the unanswered question kept."""
         self.ci.start_parking()
         await self.db.join()
         question = await self.db.receive("api", "ask")
@@ -197,7 +197,7 @@ class Script:
         await self.db.move_task("done", self._tasks["db"], note="0042 is applied.")
 
     async def collide(self) -> None:
-        """api's task holds the file, so web's edit is refused once. It tries again."""
+        """Has web edit a file that api's task holds. The edit is refused once, and web retries."""
         await self._pause(2)
         if await self._demo.edit("web", "orders/tax.py"):
             await self.web.send("api", "I hear `orders/tax.py` is yours. It is only one line.")
@@ -205,7 +205,7 @@ class Script:
             await self._demo.edit("web", "orders/tax.py")
 
     async def loop(self) -> None:
-        """Two agents hand one job back and forth, until that is a stall."""
+        """Has web and api hand one job back and forth, until that counts as a stall."""
         await self._pause(2)
         for number in range(stalls.LOOP_ASKS):
             asker, asked = (self.api, self.web) if number % 2 else (self.web, self.api)
@@ -216,7 +216,7 @@ class Script:
             await self._pause(0.25)
 
     async def stop_the_loop(self) -> None:
-        """As a person's script would, so its words do not carry the person's mark."""
+        """Stops both agents as a script would, so the note is not marked as typed by a person."""
         async with self._demo.connect() as room:
             await room.act_as(None).operator.stop(_LOOPING, "You are going in circles.")
 
@@ -262,7 +262,7 @@ class Script:
         await self.lead.status("done", "checkout is shipped")
 
     async def _plan(self) -> None:
-        """The orders wait on the contract, staging on all the work, and the release on that."""
+        """Adds the tasks of `_PLAN`, cancels one, and has three agents start on theirs."""
         lead, ids = self.lead, self._tasks
         for key, title, to, after, paths in _PLAN:
             waits = [ids[one] for one in after]

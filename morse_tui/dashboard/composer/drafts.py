@@ -45,7 +45,7 @@ _LONGEST_ADDRESS = 2000
 
 class SendCommand(NamedTuple):
     to: list[str]
-    """Empty for a reply that goes to whoever the thread suggests."""
+    """The recipients. A reply may name none, and then goes to the thread's default recipients."""
     body: str
     ask: bool = False
     thread_id: str | None = None
@@ -90,37 +90,25 @@ class Completion(NamedTuple):
 
 
 def parse(draft: str, agents: Sequence[Agent]) -> Command:
+    """Returns the command that a draft stands for, or raises `InputError` with the right form."""
     text = draft.lstrip()
     if found := _SEND.fullmatch(text):
         return SendCommand(_recipients(found["to"]), found["body"])
     if found := _ADDRESSED.fullmatch(text):
-        verb, to, body = found["verb"], _recipients(found["to"]), found["body"]
-        if verb in ("stop", "resume"):
-            return (StopCommand if verb == "stop" else ResumeCommand)(to, body.strip() or None)
-        return SendCommand(to, body, ask=verb == "ask", now=verb == "now")
+        return _addressed_command(found["verb"], _recipients(found["to"]), found["body"])
     if found := _RETIRE.fullmatch(text):
         return RetireCommand(found["name"])
     if found := _REPLY.fullmatch(text):
         return SendCommand(_recipients(found["to"]), found["body"], thread_id=found["thread"])
     if found := _MUTE.fullmatch(text):
-        what = found["what"]
-        is_thread = _THREAD.fullmatch(what) and all(names.key(a.name) != what for a in agents)
-        minutes = 0 if found["un"] else int(found["minutes"] or MUTE_MINUTES)
-        return MuteCommand(
-            None if is_thread else what, what if is_thread else None, found["agent"], minutes
-        )
-    if not text.startswith("/"):
-        raise InputError("Not sent: there is no recipient. Start with @name, or @all for everyone.")
-    command = text.split(maxsplit=1)[0]
-    if command == "/task":
+        return _mute_command(found, agents)
+    if text.split(maxsplit=1)[:1] == ["/task"]:
         return task_drafts.parse(text)
-    if command in USAGE:
-        raise InputError(f"Write it as {USAGE[command]}.")
-    raise InputError(f"There is no command {one_line(command, 30)}. Use {', '.join(USAGE)}.")
+    raise InputError(_why_not_a_command(text))
 
 
 def body_of(draft: str) -> str:
-    """The draft without its command and recipients."""
+    """Returns the draft without its command and recipients."""
     text = draft.lstrip()
     found = _SEND.fullmatch(text) or _ADDRESSED.fullmatch(text) or _REPLY.fullmatch(text)
     if found:
@@ -132,12 +120,16 @@ def body_of(draft: str) -> str:
 
 
 def reply_opening(message: Message, person: str) -> str:
+    """Returns the start of a draft that answers `message`, such as `/reply t3 @api `."""
     is_own = names.key(message.sender) == names.key(person)
     return f"/reply {message.thread_id} @{','.join(message.to) if is_own else message.sender} "
 
 
 def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
-    """Completes commands and recipients only. An @ in the body is ordinary text."""
+    """Returns the commands or recipients that could complete the word before the cursor.
+
+    An @ in the body is ordinary text, and is not completed.
+    """
     if len(before_cursor) > _LONGEST_ADDRESS:
         return Completion("", [])
     if re.fullmatch(r"/\w*", before_cursor):
@@ -158,12 +150,38 @@ def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
     return Completion(typed, matching)
 
 
+def _addressed_command(verb: str, to: list[str], body: str) -> Command:
+    if verb == "stop":
+        return StopCommand(to, body.strip() or None)
+    if verb == "resume":
+        return ResumeCommand(to, body.strip() or None)
+    return SendCommand(to, body, ask=verb == "ask", now=verb == "now")
+
+
+def _mute_command(found: re.Match[str], agents: Sequence[Agent]) -> MuteCommand:
+    """Returns the mute. A word such as `t3` means a thread, unless an agent has that name."""
+    what = found["what"]
+    minutes = 0 if found["un"] else int(found["minutes"] or MUTE_MINUTES)
+    if _THREAD.fullmatch(what) and all(names.key(agent.name) != what for agent in agents):
+        return MuteCommand(None, what, found["agent"], minutes)
+    return MuteCommand(what, None, found["agent"], minutes)
+
+
+def _why_not_a_command(text: str) -> str:
+    if not text.startswith("/"):
+        return "Not sent: there is no recipient. Start with @name, or @all for everyone."
+    command = text.split(maxsplit=1)[0]
+    if command in USAGE:
+        return f"Write it as {USAGE[command]}."
+    return f"There is no command {one_line(command, 30)}. Use {', '.join(USAGE)}."
+
+
 def _can_be_named_by(verb: str, agent: Agent) -> bool:
     return {"/resume": bool(agent.stop), "/retire": not agent.online}.get(verb, True)
 
 
 def _group_addresses(kind: str, tags: Iterable[str]) -> list[str]:
-    """A tag with a space, a comma or a control character could not be typed as one word."""
+    """Returns an address such as `skill:sql` for each tag that can be typed as one word."""
     return [f"{kind}:{t}" for t in sorted(set(tags)) if t.isprintable() and not {" ", ","} & set(t)]
 
 

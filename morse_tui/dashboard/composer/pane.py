@@ -17,6 +17,7 @@ from morse_core.service.interfaces import Queries
 from morse_core.text import visible
 from morse_core.types.agents import Agent
 from morse_core.types.mail import Receipt, Sent
+from morse_core.types.tasks import Task
 from morse_tui.dashboard.composer import drafts, task_drafts
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks
@@ -31,7 +32,10 @@ _PLACEHOLDER = "@name text  ·  @all text  ·  /ask name text  ·  /stop name"
 
 
 class ComposerInput(TextArea):
-    """Handles its keys in `on_key`, because Textual may run a binding out of order with typing."""
+    """The text field that holds the draft.
+
+    It handles keys in `on_key`, because Textual may run a binding out of order with typing.
+    """
 
     class Submitted(Event):
         pass
@@ -46,7 +50,7 @@ class ComposerInput(TextArea):
 
     @property
     def words(self) -> str:
-        """The draft's body, without its command or recipients."""
+        """Returns the draft's body, without its command or recipients."""
         return drafts.body_of(self.text).strip()
 
     @property
@@ -57,7 +61,7 @@ class ComposerInput(TextArea):
         return drafts.complete(self.document.get_line(0)[:column], self.agents)
 
     def check_consume_key(self, key: str, character: str | None = None) -> bool:
-        """Consumes typing even while read-only during a send, or a stray `q` would quit."""
+        """Claims typed keys even while a send has locked the field, or a stray `q` would quit."""
         return is_typing(key, character)
 
     async def on_key(self, event: events.Key) -> None:
@@ -66,7 +70,7 @@ class ComposerInput(TextArea):
         elif self.read_only:
             pass  # a send is under way, and undo would ignore the lock
         elif event.key == "enter":
-            self.read_only = True  # at once, or later keys could join the text or send it twice
+            self.read_only = True  # now, or later keys could join the text or send it twice
             self.post_message(self.Submitted())
         elif event.key in _NEW_LINE_KEYS:
             self._type("\n")
@@ -94,7 +98,7 @@ class ComposerInput(TextArea):
 
 
 class SendStatus(LinesWidget):
-    """The recipients and receipt of the last message sent, or the result of a command."""
+    """Shows the recipients and receipt of the last message sent, or a command's outcome."""
 
     sent: Sent | None = None
     receipts: Sequence[Receipt] = ()
@@ -147,7 +151,7 @@ class Composer(Horizontal):
         yield self._status
 
     def address(self, opening: str) -> None:
-        """Readdresses the draft, and keeps what the person has written."""
+        """Replaces the draft's command and recipients with `opening`, and keeps its body."""
         self._replace_draft(opening + drafts.body_of(self.draft.text), "")
 
     def suggest(self, before_cursor: str, after_cursor: str = "") -> None:
@@ -180,7 +184,7 @@ class Composer(Horizontal):
             sent, outcome = await _execute(command, member)
         except MorseError as error:
             self._show_hints(str(error))
-            if self.screen.focused is not self.draft:  # so the hints are hidden
+            if self.screen.focused is not self.draft:  # the footer that shows the error is hidden
                 self.notify(
                     inert_line(str(error)), title="Not sent", severity="error", markup=False
                 )
@@ -211,14 +215,10 @@ class Composer(Horizontal):
 
 
 async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None, str]:
-    """Returns the message that it sent, or else a few words on what it did."""
+    """Runs a command, and returns the message that was sent or a few words on the outcome."""
     match command:
-        case drafts.SendCommand(to, body, thread_id=str(thread_id)):
-            return await member.reply(thread_id, body, to=to or None), ""
-        case drafts.SendCommand(to, body, ask=True):
-            return await member.post_question(to, body), ""
-        case drafts.SendCommand(to, body, now=now):
-            return await member.send(to, body, now=now), ""
+        case drafts.SendCommand():
+            return await _send(command, member), ""
         case drafts.StopCommand(to, note):
             return None, f"stopping {', '.join(await member.stop(to, note=note)) or 'nobody'}"
         case drafts.ResumeCommand(to, text):
@@ -230,14 +230,29 @@ async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None
         case drafts.MuteCommand():
             await member.mute(**command._asdict())
             return None, _mute_outcome(command)
-        case task_drafts.AddTaskCommand(title, body, to, after, paths):
-            task = await member.add_task(title, body=body, to=to or None, after=after, paths=paths)
-        case task_drafts.MoveTaskCommand("done", task_id, note):
-            task = (await member.finish_task(task_id, note=note)).task
-        case task_drafts.MoveTaskCommand(move, task_id, note):
-            change = member.drop_task if move == "drop" else member.cancel_task
-            task = await change(task_id, note=note)
-    return None, f"task {task.id} is {task.state}"
+        case _:
+            task = await _change_task(command, member)
+            return None, f"task {task.id} is {task.state}"
+
+
+async def _send(command: drafts.SendCommand, member: Member) -> Sent:
+    if command.thread_id is not None:
+        return await member.reply(command.thread_id, command.body, to=command.to or None)
+    if command.ask:
+        return await member.post_question(command.to, command.body)
+    return await member.send(command.to, command.body, now=command.now)
+
+
+async def _change_task(
+    command: task_drafts.AddTaskCommand | task_drafts.MoveTaskCommand, member: Member
+) -> Task:
+    if isinstance(command, task_drafts.AddTaskCommand):
+        title, body, to, after, paths = command
+        return await member.add_task(title, body=body, to=to or None, after=after, paths=paths)
+    if command.move == "done":
+        return (await member.finish_task(command.task_id, note=command.note)).task
+    change = member.drop_task if command.move == "drop" else member.cancel_task
+    return await change(command.task_id, note=command.note)
 
 
 def _mute_outcome(command: drafts.MuteCommand) -> str:

@@ -41,18 +41,21 @@ def parse(text: str) -> AddTaskCommand | MoveTaskCommand:
 
 
 def words_of(text: str) -> str | None:
-    """What the person wrote after the verb and the id. `None` if it is no such command."""
+    """Returns the text after the verb and the id, or `None` if `text` is no `/task` command."""
     found = _ADD.fullmatch(text) or _MOVE.fullmatch(text)
     return found["words"] if found else None
 
 
 def usage_of(text: str) -> str:
-    """The form of the command that is being written, if it is one of these."""
+    """Returns the usage line of the `/task` command being written, or an empty string."""
     return ADD_USAGE if _ADD.match(text) else MOVE_USAGE if _MOVE.match(text) else ""
 
 
 def _parse_add(words: str) -> AddTaskCommand:
-    """Not split as a shell would, so that a title needs no quotes and may hold an apostrophe."""
+    """Parses the text after `/task add`: a title and options, then a body on later lines.
+
+    The text is not split as a shell would, so a title needs no quotes and may hold an apostrophe.
+    """
     first, _, body = words.partition("\n")
     for word in re.findall(r"(?<!\S)--(\w+)", first):
         if word not in _OPTIONS and (near := difflib.get_close_matches(word, _OPTIONS, 1, 0.8)):

@@ -35,7 +35,7 @@ class VerdictCount(NamedTuple):
 
 
 def verdict_counts(counters: Counters) -> list[VerdictCount]:
-    """The count for each verdict. Together they add up to `deliveries`."""
+    """Returns the count of each verdict. The counts add up to `counters.deliveries`."""
     return [
         VerdictCount("conversation", counters.conversation),
         VerdictCount("noticed", counters.noticed),
@@ -54,7 +54,7 @@ def label(verdict: Verdict) -> str:
 
 
 class Sparklines(LinesWidget):
-    """Mail and notices, a column per minute. Both share one scale, so they can be compared."""
+    """Charts mail and notices with a column per minute, on one scale so that they compare."""
 
     def __init__(self) -> None:
         super().__init__()

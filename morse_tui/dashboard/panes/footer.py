@@ -43,13 +43,16 @@ class KeyFooter(LinesWidget):
                 return
 
     def _drop_order(self, action: Action) -> int:
-        """The highest goes first. Viewing and attaching give way to writing, except at a prompt."""
+        """Ranks an action for a footer that is too narrow. The highest rank is dropped first.
+
+        View and attach are dropped before the writing keys, unless the agent waits at a prompt.
+        """
         if action.command in ("view", "attach") and not self._target.is_at_a_prompt:
             return 1
         return 0 if action.group in ("Steer", "Write") else 2
 
     def _is_listed(self, action: Action) -> bool:
-        """The general keys stay put as the cursor moves, and only the steering ones come and go."""
+        """Returns whether the footer lists the action. Only steering keys depend on the row."""
         return bool(action.footer) and (action.group != "Steer" or action.is_offered(self._target))
 
     def _hint(self, action: Action, colors: ColorScheme) -> Line:

@@ -69,7 +69,7 @@ def destination(need: Need) -> Destination:
 
 
 def words(need: Need, here: str, colors: ColorScheme) -> Line:
-    """A row of another room starts with that room's name."""
+    """Returns the text of a need's row. A need in another room starts with that room's name."""
     room = "" if isinstance(need, Entry) or need.room == here else need.room
     name = clip([Segment(room, colors.code)], _ROOM_WIDTH)
     lead = [*name, Segment(" › ", colors.faint)] if room else []

@@ -18,7 +18,7 @@ from morse_tui.formatting import ago, roster_order
 
 _FEWEST_ROWS_FOR_NOTES = 8
 _SHORTEST_NOTE = 10
-# A small room is laid out as if it had this many, so that its first arrivals move nothing.
+# A small room is laid out as if it had this many agents, so rows keep their height as they join.
 _USUAL_AGENTS = 4
 _PROBLEMS = {"permission": "needs permission", "error": "hit an error"}
 _STOPS = {"asked": "stop asked", "obeyed": "stopped"}
@@ -65,14 +65,15 @@ class Roster(ItemList[Agent]):
             *status(item, colors, has_died=item.name in self._dead),
         ]
         unread = [Segment(f"{item.unread:,} unread", colors.soft)] if item.unread else []
-        task, note = _task_and_note(item, colors)
         if self.height_of(item, width) == 1:
-            used = marks.notices_briefly(item.notices, colors)
-            right = joined([unread, used], Segment(" "))
-            if width_of(left + task + right) + 2 <= width:
-                left = joined([left, task], Segment(" "))
-            has_room = width - width_of(left + right) > _SHORTEST_NOTE
-            return [spread(joined([left, note if has_room else []], Segment(" ")), right, width)]
+            return [_one_row(item, left, unread, width, colors)]
+        return self._several_rows(item, left, unread, width, colors)
+
+    def _several_rows(
+        self, item: Agent, left: Line, unread: Line, width: int, colors: ColorScheme
+    ) -> list[Line]:
+        """Returns the row that starts with `left`, then one or two with the note and profile."""
+        task, note = _task_and_note(item, colors)
         note = joined([task, note], Segment(" "))
         notices = marks.notices(item.notices, colors)
         left += _branch_and_worktree(item, width - width_of(left + notices) - 2, colors)
@@ -88,8 +89,18 @@ class Roster(ItemList[Agent]):
         ]
 
 
+def _one_row(agent: Agent, left: Line, unread: Line, width: int, colors: ColorScheme) -> Line:
+    """Returns the row that starts with `left`, with the task and the note if they fit."""
+    task, note = _task_and_note(agent, colors)
+    right = joined([unread, marks.notices_briefly(agent.notices, colors)], Segment(" "))
+    if width_of(left + task + right) + 2 <= width:
+        left = joined([left, task], Segment(" "))
+    has_room = width - width_of(left + right) > _SHORTEST_NOTE
+    return spread(joined([left, note if has_room else []], Segment(" ")), right, width)
+
+
 def _task_and_note(agent: Agent, colors: ColorScheme) -> tuple[Line, Line]:
-    if agent.stop and agent.stop_note:  # after a task's id, it would read as that task's title
+    if agent.stop and agent.stop_note:  # beside a task's id, the note would look like its title
         return [], [Segment(f"“{inert_line(agent.stop_note)}”", colors.soft)]
     more = f"+{len(agent.tasks) - 1}" if len(agent.tasks) > 1 else ""
     task = [Segment(f"#{agent.tasks[0]}{more}", colors.code)] if agent.tasks else []
@@ -97,7 +108,10 @@ def _task_and_note(agent: Agent, colors: ColorScheme) -> tuple[Line, Line]:
 
 
 def _branch_and_worktree(agent: Agent, width: int, colors: ColorScheme) -> Line:
-    """Its branch, and its worktree's folder if that fits and the branch is not named after it."""
+    """Returns the agent's branch and worktree folder, in the longest form that fits.
+
+    The folder is left out if the branch is named after it.
+    """
     folder = PurePath(agent.worktree or "").name
     branch = f" on {agent.branch}" if agent.branch else ""
     worktree = f" in {folder}" if folder and not branch.endswith(f"/{folder}") else ""
@@ -110,7 +124,7 @@ def _branch_and_worktree(agent: Agent, width: int, colors: ColorScheme) -> Line:
 
 
 def _profile(agent: Agent, width: int) -> str:
-    """The harness is left out before the skills are cut short. The agent's banner has it all."""
+    """Returns the agent's role, starter, skills and harness, less the harness if space is short."""
     starter = agent.started_by and f"started by {agent.started_by}"
     facts = [fact for fact in (agent.role, starter, ", ".join(agent.skills)) if fact]
     whole = inert_line(" · ".join([*facts, agent.harness] if agent.harness else facts))
@@ -122,7 +136,10 @@ def dead(overview: Overview) -> set[str]:
 
 
 def status(agent: Agent, colors: ColorScheme, *, has_died: bool) -> Line:
-    """A stop or a problem takes the place of the status, which the agent could not update."""
+    """Returns the agent's status as the roster shows it.
+
+    A stop or a problem replaces the status, since the agent has had no chance to update that.
+    """
     stop = [Segment(f"{marks.STOP_MARK} {_STOPS[agent.stop]}", colors.bad)] if agent.stop else []
     problem = [Segment(_PROBLEMS[agent.problem], colors.bad)] if agent.problem else []
     if stop or problem:

@@ -1,4 +1,4 @@
-"""The line under the header for news of the store itself. With none, it is hidden."""
+"""The line under the header that reports on the store. It is hidden when there is no news."""
 
 from textual.timer import Timer
 from textual.widgets import Static
@@ -10,7 +10,7 @@ _INFO_SECONDS = 8
 
 
 class StatusLine(Static):
-    """An error comes first, until it is cleared. Then an upgrade; then info, until it expires."""
+    """Shows an error if there is one, else an upgrade's progress, else a note that expires."""
 
     _error: str | None = None
     _upgrade: str | None = None
@@ -18,7 +18,7 @@ class StatusLine(Static):
     _expiry: Timer | None = None
 
     def show_error(self, error: str | None) -> None:
-        self._error, self._upgrade = error, None  # if one has failed, it will not report its end
+        self._error, self._upgrade = error, None  # a failed upgrade never reports its end
         self._show()
 
     def show_upgrade(self, done: int, total: int) -> None:

@@ -42,7 +42,7 @@ class ScreenTitle(LinesWidget):
 
 
 class ScreenText(LinesWidget):
-    """Long rows are wrapped, since a prompt must show the whole command that it asks about."""
+    """Shows the agent's screen. Long rows wrap, so that a prompt shows its whole command."""
 
     text = ""
     error = ""
@@ -56,7 +56,7 @@ class ScreenText(LinesWidget):
 
 
 def _narrowed(row: str, width: int) -> str:
-    """A wider terminal's rules, boxes and right-aligned words would each take several rows."""
+    """Trims borders and wide gaps from a row, so that a wider terminal's layout wraps less."""
     if _ONLY_BORDER.fullmatch(row[width:]):
         return row[:width]
     return _WIDE_GAP.sub("   ", row)

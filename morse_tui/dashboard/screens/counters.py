@@ -24,7 +24,7 @@ from morse_tui.dashboard.widgets.cells import Line, as_text, fit, joined, width_
 from morse_tui.dashboard.widgets.item_list import ItemList
 from morse_tui.dashboard.widgets.lines import LinesWidget
 
-# Each reason's last word, so that all of them fit 80 columns.
+# A reason is headed by its last word only, so that the table fits 80 columns.
 _COLUMNS = ("mail", "notices", *(label(reason).split()[-1] for reason in REASONS))
 
 
@@ -78,7 +78,7 @@ class AgentTableHeader(LinesWidget):
 
 
 class AgentTable(ItemList[AgentCounters]):
-    """Left and right pick the column, so each figure leads to its own messages."""
+    """Shows each agent's counts. Left and right pick a column, and Enter shows its messages."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "column(-1)", "Left", show=False),

@@ -13,7 +13,7 @@ class Dialog(ModalScreen[T]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close", show=False)]
 
     def finish(self, result: T | None = None) -> None:
-        """A second key may have been queued behind the one that closed the dialog."""
+        """Closes the dialog with `result`, unless an earlier key has already closed it."""
         if self.is_active:
             self.dismiss(result)
 
@@ -21,6 +21,6 @@ class Dialog(ModalScreen[T]):
         self.finish(result)
 
     def on_click(self, event: events.Click) -> None:
-        # The second click of a double one may land beside the dialog that the first opened.
+        # A click outside closes the dialog, unless it ends the double click that opened it.
         if event.widget is self and event.chain == 1:
             self.finish()

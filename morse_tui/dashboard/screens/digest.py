@@ -54,7 +54,7 @@ class DigestList(ItemList[DigestRow]):
         return [spread(item.left, clip(item.right, width // 2), width)]
 
     def action_step(self, by: int) -> None:
-        """Steps over headings and blank lines."""
+        """Moves the cursor, and skips headings and blank lines."""
         places = [index for index, row in enumerate(self.items) if row.destination]
         wanted = self.cursor + by
         ahead = [i for i in places if i >= wanted] or places[-1:]
@@ -157,7 +157,7 @@ def _tasks(finished: list[Task], colors: ColorScheme) -> list[DigestRow]:
 
 
 def _changes(changes: list[StatusChange], colors: ColorScheme) -> Iterator[DigestRow]:
-    """Each agent's latest, under its name."""
+    """Yields each agent's latest status changes, grouped under the agent's name."""
     agents = sorted({change.agent for change in changes}, key=str.casefold)
     width = min(_NAME_WIDTH, max((Segment(name).cell_length for name in agents), default=0))
     for agent in agents:

@@ -26,12 +26,12 @@ class Command(NamedTuple):
     action: str
     """The name of an action of `MainScreen`, with its arguments."""
     target: Target = Target()
-    """As it was when the palette opened, since rows may move meanwhile."""
+    """The target as it was when the palette opened, since rows may move while it is open."""
     key: str = ""
 
 
 def commands(snapshot: Snapshot | None, target: Target) -> list[Command]:
-    """The actions that apply to the chosen row, then those for each agent and each room."""
+    """Returns the commands for the chosen row, then for each agent and each room."""
 
     def command(action: Action, target: Target, key: str = "") -> Command:
         return Command(
@@ -77,7 +77,7 @@ class CommandList(ItemList[Command], can_focus=False):
 
 
 class Palette(Dialog[Command]):
-    """Dismissed with the command to run."""
+    """Lists the commands that match the typed words, and closes with the chosen command."""
 
     def __init__(self, offered: Sequence[Command]) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
-"""Where the person left off.
+"""Tracks where in the log the person left off.
 
-A dashboard that follows the log with nobody watching has not been read. So the mark moves only
-when the person gives a sign, such as a key, and then to the last message on the screen.
+A dashboard may follow the log with nobody watching. So the mark moves only when the person does
+something, such as pressing a key, and then it moves to the last message on the screen.
 """
 
 import time
@@ -17,16 +17,17 @@ AWAY_SECONDS = 120
 class Bookmark:
     def __init__(self) -> None:
         self.seen = LeftOff()
-        """As of the person's latest sign."""
+        """The last message that was on the screen at the person's latest activity."""
         self.line = LeftOff()
         """Where the log draws its line. It stays put until the person has been away again."""
         self.since_line = 0
-        """How many messages came after the line before the person was back."""
+        """The number of messages that arrived after the line while the person was away."""
         self.is_loaded = False
         self._counted_to = 0
         self._active_at = time.monotonic()
 
     async def catch_up(self, queries: Queries) -> None:
+        """Loads the saved mark. At the start, and while the person is away, counts what is new."""
         if not self.is_loaded:
             self.seen, self.is_loaded = await queries.left_off(), True
         elif time.monotonic() - self._active_at < AWAY_SECONDS:
@@ -40,7 +41,7 @@ class Bookmark:
             self.line, self.since_line, self._counted_to = seen, counted + len(new), new[-1]
 
     def note_activity(self, last_shown: int, now: float) -> bool:
-        """Returns whether the mark has moved."""
+        """Records the person's activity, and returns whether that has moved the mark."""
         self._active_at = time.monotonic()
         is_further = last_shown > self.seen.message_id or not self.seen.at
         if moved := self.is_loaded and is_further:

@@ -19,27 +19,27 @@ from morse_tui.dashboard.state.snapshot import Need, Snapshot, version
 _BETWEEN_FRAMES_SECONDS = (0.02, 0.04, 0.08, 0.16)
 _SNAPSHOT_DELAY_SECONDS = 0.05
 _BETWEEN_SNAPSHOTS_SECONDS = (0.2, 0.4, 0.8)
-# Stalls and "last seen" move with the clock alone, by the minute; notices used, more quickly.
+# Stalls, "last seen" and notices used change with time alone, so a snapshot expires.
 _SNAPSHOT_STALE_SECONDS = 30
 _SNAPSHOT_STALE_SECONDS_WITH_NOTICES = 10
 _SNAPSHOT_STALE_SECONDS_AT_A_PROMPT = 1
 _BETWEEN_LEFT_OFF_WRITES_SECONDS = 10
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
-# A server that is there gives a hint at each of its polls, so this is several of them missed.
+# A running server sends a hint at each of its polls. This long a silence misses several.
 _SILENCE_SECONDS = 6
 _PREVIEW_BYTES = 400
 
 
 class FeedListener(Protocol):
     async def catch_up(self, queries: Queries) -> None:
-        """The store has changed, or `Feed.request_update` was called. Calls never overlap."""
+        """Reads what is new, after a change or `Feed.request_update`. Calls never overlap."""
 
     def show_snapshot(self, snapshot: Snapshot) -> None: ...
 
     def show_error(self, error: str | None) -> None: ...
 
     def alert(self, alert: Alert) -> None:
-        """Something new needs the person. The notice ceiling has already been applied."""
+        """Tells the person of a new need. The notice ceiling has already been applied."""
 
 
 class Feed:
@@ -69,13 +69,13 @@ class Feed:
 
     @property
     def now(self) -> float:
-        """By the store's clock."""
+        """Returns the time by the store's clock, or by the local clock until the first snapshot."""
         if self._snapshot is None:
             return time.time()
         return self._snapshot.overview.now + time.monotonic() - self._snapshot_at
 
     async def run(self) -> None:
-        """Runs until it is closed."""
+        """Keeps the listener up to date until the feed is closed."""
         if self._closing:
             return
         loops = [self._follow(), self._take_snapshots(), self._write_as_operator(), self._listen()]
@@ -95,7 +95,7 @@ class Feed:
         self._writes_due.set()
 
     def mark_left_off(self, message_id: int) -> None:
-        """It is written within some seconds, or at the close, so that a flood adds few writes."""
+        """Queues the left-off mark. It is written only now and then, and on closing."""
         self._left_off = message_id
 
     def start_write(self, write: Coroutine[Any, Any, None]) -> None:
@@ -104,13 +104,14 @@ class Feed:
 
     @asynccontextmanager
     async def between_writes(self) -> AsyncIterator[None]:
+        """Waits for the writes in progress, and holds back the feed's own until the block ends."""
         async with self._writing:
             if self._writes:
                 await asyncio.wait(self._writes)
             yield
 
     def hide(self, need: Need) -> None:
-        """Leaves it out of snapshots for as long as it stands unchanged."""
+        """Leaves a need out of snapshots until the need changes."""
         self._hidden_needs.add(version(need))
         self._publish()
 
@@ -119,7 +120,7 @@ class Feed:
         self._publish()
 
     def close_when_written(self) -> asyncio.Task[None]:
-        """Updates end at once. What the person has asked for is still carried out."""
+        """Stops updating, and returns a task that closes the room after the pending writes."""
         if self._closing is None:
             for task in self._tasks:
                 task.cancel()
@@ -127,7 +128,7 @@ class Feed:
         return self._closing
 
     async def close(self) -> None:
-        """For the exit, which waits only a moment for a locked store."""
+        """Closes the feed as the app exits, and waits only a moment for a locked store."""
         self.room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         await self.close_when_written()
 
@@ -144,7 +145,10 @@ class Feed:
                 self._check_due.set()
 
     async def _report_silence(self) -> None:
-        """Calls ride out a minute's outage before one fails, and all is not well meanwhile."""
+        """Shows an error while the server has not answered for `_SILENCE_SECONDS`.
+
+        A call to an absent server retries for much longer than that before it fails.
+        """
         silent = f"The server at {self.room.url} does not answer, so this may be out of date."
         while True:
             try:
@@ -156,6 +160,7 @@ class Feed:
                 self._report("link", None)
 
     async def _follow(self) -> None:
+        """Checks the store at each hint or request, and pauses after finding a change."""
         backoff = _Backoff(_BETWEEN_FRAMES_SECONDS)
         while await _wait_and_clear(self._check_due):
             requested = self._update_requested.is_set()
@@ -174,6 +179,7 @@ class Feed:
                 backoff.adjust(busy=self._check_due.is_set())
 
     async def _check_store(self, *, requested: bool) -> bool:
+        """Updates the listener if needed, and returns whether the store has changed."""
         revision, now = await self.queries.revision(), time.monotonic()
         self._answered.set()
         changed, self._revision = revision != self._revision, revision
@@ -188,8 +194,9 @@ class Feed:
         return changed
 
     def _stale_after(self) -> float:
+        """Returns the seconds after which the snapshot is retaken though nothing was written."""
         agents = self._snapshot.overview.agents if self._snapshot else []
-        # Another room's roster is not to hand, so any recent write may have begun a prompt there.
+        # Only this room's roster is loaded, so any recent write may be a prompt in another room.
         has_other_rooms = self._snapshot and len(self._snapshot.rooms) > 1
         is_recent = self._snapshot_at - self._changed_at <= PERMISSION_SECONDS
         if (has_other_rooms and is_recent) or any(a.problem == "permission" for a in agents):
@@ -226,6 +233,7 @@ class Feed:
             self._listener.show_snapshot(snapshot.without(self._hidden_needs))
 
     async def _write_as_operator(self) -> None:
+        """Keeps the person online, saves what they have seen, and raises alerts."""
         online = False
         while await _wait_and_clear(self._writes_due):
             async with self._writing:
@@ -262,7 +270,7 @@ class Feed:
                 self._left_off = None
 
     async def _raise_alerts(self) -> None:
-        """Once for each snapshot. What the ceiling holds back is tried again at the next."""
+        """Raises the alert that is due, once per snapshot. A held alert is retried at the next."""
         if self._snapshot and self._alerts_checked_for != (
             state := (self._snapshot, self._lock_stall)
         ):
@@ -272,6 +280,7 @@ class Feed:
                 self._listener.alert(alert)
 
     def _report(self, source: str, error: MorseError | str | None) -> None:
+        """Sets or clears one loop's error, and shows the oldest error that remains."""
         before = dict(self._errors)
         if error:
             self._errors[source] = str(error)

@@ -8,7 +8,7 @@ from morse_core.types.log import Entry
 from morse_core.types.overview import Overview, Question, RoomSummary, Stall
 
 Need = Question | Stall | Entry
-"""An `Entry` is unread mail."""
+"""A row of Needs you: a question, a stall, or an `Entry` of unread mail."""
 
 
 class Snapshot(NamedTuple):
@@ -16,14 +16,17 @@ class Snapshot(NamedTuple):
     mail: list[Entry]
     """The person's latest unread mail, other than open questions."""
     older_mail: int
-    """How much more there is."""
+    """The number of unread messages that are too old to be listed in `mail`."""
     rooms: list[RoomSummary]
 
     @classmethod
     def of(
         cls, overview: Overview, unread: list[Entry], rooms: list[RoomSummary], person: str
     ) -> "Snapshot":
-        """`overview` and `unread` are separate reads, so they may disagree on what is unread."""
+        """Builds a snapshot that lists each question and unread message once.
+
+        `overview` and `unread` are separate reads, so they may disagree on what is unread.
+        """
         asked = {q.message.id: q for q in overview.questions if q.room == overview.room}
         mail = [entry for entry in unread if entry.message.id not in asked]
         listed = len(mail) + sum(not question.is_read for question in asked.values())
@@ -47,7 +50,7 @@ class Snapshot(NamedTuple):
         return self._replace(overview=self.overview._replace(stalls=stalls))
 
     def without(self, hidden: Collection[Hashable]) -> "Snapshot":
-        """Leaves out the needs with these `version`s."""
+        """Returns the snapshot without the needs whose `version` is in `hidden`."""
         old = self.overview
         overview = old._replace(
             questions=[one for one in old.questions if version(one) not in hidden],
@@ -59,16 +62,17 @@ class Snapshot(NamedTuple):
 
 
 def identity(need: Need) -> Hashable:
+    """Returns a key that stays the same for as long as the need lasts."""
     return need.key if isinstance(need, Stall) else need.message.id
 
 
 def version(need: Need) -> Hashable:
-    """As `identity`, but it changes when a dismissal would lapse."""
+    """Returns a key for the need that changes with its facts, so that a dismissal then lapses."""
     return identity(need), need.facts if isinstance(need, Stall) else None
 
 
 def agents_of(need: Need) -> tuple[str, ...]:
-    """Whom the row is about. Those that only wait behind a stalled agent are not."""
+    """Returns the agents that a need is about. Of a chain of waiting agents, that is the last."""
     if not isinstance(need, Stall):
         return (need.message.sender,)
     return need.agents if need.kind in ("loop", "cycle", "collision") else need.agents[-1:]

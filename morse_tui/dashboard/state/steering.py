@@ -1,4 +1,4 @@
-"""The writes that a key asks for. They run in the background, in order, so that no key waits."""
+"""Carries out the steering keys. Their writes run in order in the background, so no key waits."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -17,7 +17,7 @@ from morse_tui.dashboard.widgets.cells import inert_line
 _TOAST_SECONDS = 4
 
 Write = Callable[[Operator], Awaitable[str | None]]
-"""Returns what to tell the person, if anything."""
+"""A write to the room. It returns the text of a toast for the person, or `None`."""
 
 
 class Steering:
@@ -51,7 +51,7 @@ class Steering:
         self._start("Not retired", write)
 
     def dismiss(self, need: Need, room: str | None) -> None:
-        """The row goes at once, so that a second press takes the next. A failure brings it back."""
+        """Dismisses a need. Its row goes at once, and comes back if the write fails."""
 
         async def write(operator: Operator) -> None:
             try:
@@ -64,7 +64,7 @@ class Steering:
                 raise
 
         self._feed.hide(need)
-        if not (isinstance(need, Stall) and need.kind == "locked"):  # that could not be recorded
+        if not (isinstance(need, Stall) and need.kind == "locked"):  # a locked store takes no write
             self._start("Not dismissed", write)
 
     def read_all(self) -> None:

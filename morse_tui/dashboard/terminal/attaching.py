@@ -16,7 +16,7 @@ class AgentTerminal(NamedTuple):
     room: Room
     name: str
     elsewhere: str | None
-    """The agent's room, if that is another."""
+    """The name of the agent's room, or `None` if that is the room on the screen."""
 
     async def find(self) -> terminals.Terminal:
         if self.elsewhere is None:
@@ -32,7 +32,7 @@ class AgentTerminal(NamedTuple):
         return terminal
 
     def attach(self, screen: Screen[None]) -> None:
-        """In the background, so that no key waits for tmux. A second press is ignored."""
+        """Attaches in the background, so that no key waits for tmux. A second call is ignored."""
         app = screen.app
         if not any(worker.group == "attach" and not worker.is_finished for worker in app.workers):
             app.run_worker(self._attach(screen), group="attach")
@@ -52,7 +52,10 @@ class AgentTerminal(NamedTuple):
             app.notify(inert_line(failure), title="Not attached", severity="error", markup=False)
 
     async def _run(self, command: list[str]) -> str | None:
-        """Returns its failure, because an exception would leave the dashboard suspended."""
+        """Runs the tmux client, and returns why it failed, or `None`.
+
+        It raises no error for a failure, because that would leave the dashboard suspended.
+        """
         try:
             client = await asyncio.create_subprocess_exec(
                 *command, env=self.room.settings.environ, stderr=asyncio.subprocess.PIPE
@@ -64,6 +67,6 @@ class AgentTerminal(NamedTuple):
         finally:
             if client.returncode is None:  # the dashboard is exiting
                 client.terminate()
-        # It also fails, with nothing to say, when `morse down` ends the server under it.
+        # tmux also fails, silently, when `morse down` ends its server. That needs no report.
         words = said.decode(errors="replace").strip()
         return f"tmux said: {words}" if client.returncode and words else None

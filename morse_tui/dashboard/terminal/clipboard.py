@@ -1,4 +1,4 @@
-"""Copying, and saying no more about it than is known."""
+"""Copies text to the clipboard, and tells the person whether that is known to have worked."""
 
 import os
 import subprocess

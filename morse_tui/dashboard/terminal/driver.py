@@ -39,12 +39,18 @@ class TerminalDriver(LinuxDriver):
         super().resume_application_mode()
 
     def write(self, data: str) -> None:
-        """The app runs on while the person is attached, and would block on a stopped writer."""
+        """Writes to the terminal, or drops the data while the dashboard is suspended.
+
+        The app keeps running while the person is attached, and would block on the stopped writer.
+        """
         if not self._is_suspended:
             super().write(data)
 
     def run_input_thread(self) -> None:
-        """Textual's own loop spins at the end of input, and under `make` no SIGHUP ends it."""
+        """Reads input until the terminal closes, and then exits the app.
+
+        Textual's own loop spins at the end of input, and under `make` no SIGHUP ends it.
+        """
         parser, pastes = XTermParser(), PasteDecoder()
         decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         while not self.exit_event.is_set():
@@ -65,7 +71,7 @@ class TerminalDriver(LinuxDriver):
 
 
 class _Output(io.FileIO):
-    """A failed write would end Textual's writer thread, and the app would block on its queue."""
+    """Ignores failed writes, which would end Textual's writer thread and so block the app."""
 
     def write(self, data: "ReadableBuffer", /) -> int:
         with suppress(OSError):
@@ -74,12 +80,12 @@ class _Output(io.FileIO):
 
 
 class PasteDecoder:
-    """Takes the escape codes out of each paste. Textual would type them, ahead of the paste."""
+    """Turns the escape codes inside a paste into text, or Textual would take them for keys."""
 
     def __init__(self) -> None:
         self._is_pasting = False
         self._seen = ""
-        """The paste so far, or else enough input to find a start that two reads have split."""
+        """The paste so far. Outside a paste, the end of the input, in case a marker is split."""
 
     def feed(self, text: str) -> str:
         """Returns the input that is ready for Textual's parser."""

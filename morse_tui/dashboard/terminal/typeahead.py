@@ -1,6 +1,7 @@
-"""Keys that come close behind Enter do what they would have done if typed slowly.
+"""Holds back the keys that closely follow Enter, until Enter has had its effect.
 
-Textual routes a key as it arrives, so they would go to the widget that Enter is about to leave.
+Textual routes a key as it arrives, so such keys would go to the widget that Enter is about to
+leave.
 """
 
 import asyncio
@@ -14,9 +15,7 @@ from textual.app import App
 from morse_tui.dashboard.composer.pane import ComposerInput
 
 _KEYS_THAT_END_A_WAIT = ("escape", "ctrl+q")
-_FLUSHES_AFTER_ENTER = (
-    3  # the key reaches its binding, the action's message reaches the screen, a dialog opens
-)
+_FLUSHES_AFTER_ENTER = 3  # for the key's binding, the action's message, and a dialog's opening
 
 
 class Typeahead:
@@ -26,7 +25,7 @@ class Typeahead:
         self._is_holding = False
 
     async def take(self, event: events.Key | events.Paste) -> None:
-        # At once, so that a failed send shows as a toast and not under a composer that is closing.
+        # Escape leaves the composer without waiting, so that a failed send shows as a toast.
         is_leaving = _is_key(event, "escape") and isinstance(self._app.focused, ComposerInput)
         if self._is_holding and (self._held or not is_leaving):
             self._held.append(event)
@@ -44,6 +43,7 @@ class Typeahead:
         self._is_holding = False
 
     async def _settle(self, flushes: int) -> None:
+        """Waits until the last key's messages are handled, and any send that it began has ended."""
         for _ in range(flushes):
             await self._flush()
         while self._is_sending() and not any(

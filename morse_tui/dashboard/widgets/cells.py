@@ -1,4 +1,4 @@
-"""Building lines of an exact width from text that other people wrote."""
+"""Builds lines of an exact width, and makes text that others wrote safe to draw."""
 
 import io
 import re
@@ -16,7 +16,7 @@ from morse_core.text import one_line, visible
 Line = list[Segment]
 
 CONSOLE = Console(file=io.StringIO(), markup=False, emoji=False, highlight=False)
-"""Lays text out. Nothing is printed to it."""
+"""The console that lays text out. Nothing is printed to it."""
 
 # Terminals disagree on the width of joined, toned and restyled emoji, but not of their parts.
 _EMOJI_MODIFIERS = re.compile(
@@ -26,11 +26,12 @@ _LONGEST_FIELD = 2000
 
 
 def inert(text: str) -> str:
-    """`text`, line breaks kept, with nothing left that could act on a terminal or shift it."""
+    """Returns `text` with its line breaks, but nothing that could control or shift a terminal."""
     return _EMOJI_MODIFIERS.sub("", visible(text)).expandtabs(4)
 
 
 def inert_line(text: str) -> str:
+    """Returns `text` made safe as `inert` does, but on one line and of limited length."""
     return _EMOJI_MODIFIERS.sub("", one_line(text, _LONGEST_FIELD))
 
 
@@ -39,7 +40,7 @@ def width_of(line: Iterable[Segment]) -> int:
 
 
 def clip(line: Line, width: int) -> Line:
-    """At most `width` cells, with an ellipsis where something was left off."""
+    """Returns the line cut to at most `width` cells, with an ellipsis if anything was cut."""
     if width_of(line) <= width:
         return line
     if width < 1:
@@ -49,19 +50,20 @@ def clip(line: Line, width: int) -> Line:
 
 
 def fit(line: Line, width: int) -> Line:
-    """Exactly `width` cells."""
+    """Returns the line cut or padded to exactly `width` cells."""
     kept = clip(line, width)
     return [*kept, Segment(" " * (width - width_of(kept)))]
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """One line with `right` aligned right. `left` is clipped if both do not fit."""
+    """Returns one line with `right` aligned right. `left` is clipped if both do not fit."""
     right = clip(right, width)
     room = width - width_of(right)
     return [*fit(clip(left, room - bool(right)), room), *right]
 
 
 def joined(parts: Iterable[Line], separator: Segment) -> Line:
+    """Returns the parts that are not empty, with `separator` between them."""
     line: Line = []
     for part in filter(None, parts):
         line += [separator, *part] if line else part

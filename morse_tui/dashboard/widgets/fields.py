@@ -9,7 +9,7 @@ from morse_tui.dashboard.widgets.cells import inert_line
 
 
 def is_typing(key: str, character: str | None) -> bool:
-    """Whether a key is text and not a shortcut. Textual gives no character for these two."""
+    """Returns whether a key is text. Textual may give no character for slash and plus."""
     return key in ("slash", "plus") or (character is not None and character.isprintable())
 
 

@@ -45,7 +45,7 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
 
     @abstractmethod
     def draw(self, item: T, width: int, colors: ColorScheme) -> list[Line]:
-        """Up to `height_of` lines."""
+        """Returns the item's lines. Any beyond `height_of` are not shown."""
 
     @abstractmethod
     def choose(self, item: T) -> None: ...
@@ -62,7 +62,7 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
 
     @property
     def item_width(self) -> int:
-        """What `height_of` is given: the width as if there were a scrollbar."""
+        """Returns the width that `height_of` is given, which always leaves room for a scrollbar."""
         return max(4, self.size.width - 3)
 
     @property
@@ -70,6 +70,7 @@ class ItemList(ScrollView, Generic[T], can_focus=True):
         return self.items[self.cursor] if self.items else None
 
     def set_items(self, items: Sequence[T]) -> None:
+        """Replaces the items. In a focused list, the cursor stays on the same item."""
         before = self.cursor
         if self.items and self.has_focus:
             identities = [self.identify(item) for item in items]

@@ -22,7 +22,7 @@ class LinesWidget(Widget):
     def draw(self, width: int, colors: ColorScheme) -> list[Line]: ...
 
     def redraw(self) -> None:
-        """Repaints only if something has changed."""
+        """Draws the lines again, and repaints only if they have changed."""
         before = self._lines
         self._drawn_for = None
         if (after := self._current(self.size.width)) != before:

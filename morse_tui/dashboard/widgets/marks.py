@@ -49,7 +49,10 @@ def receipt(receipts: Sequence[Receipt], colors: ColorScheme) -> Segment:
 
 
 def person(colors: ColorScheme) -> Segment:
-    """It is drawn only in columns that no body or subject reaches, and no name may hold it."""
+    """Returns the mark of a message that a person typed.
+
+    An agent cannot imitate the mark: no body or subject reaches its column, and no name holds it.
+    """
     return Segment(f"{PERSON_MARK} ", colors.strong + colors.warn)
 
 
@@ -88,9 +91,9 @@ def notices_briefly(used: int, colors: ColorScheme) -> Line:
 
 
 def route(message: Message, colors: ColorScheme, width: int) -> Line:
-    """`web → api`. Where that is too wide, neither side crowds out the other."""
+    """Returns the sender and recipients, as in `web → api`. If too wide, both sides are clipped."""
     sender = [Segment(message.sender, colors.agent(message.sender))]
-    if not message.to:  # a task's own creator ended it, so nobody had to be told
+    if not message.to:  # such as the end of a task that its own author ended
         return clip(sender, width)
     named = [[Segment(name, colors.agent(name) + Style(bold=False))] for name in message.to]
     comma = Segment(",", colors.faint)

@@ -13,7 +13,7 @@ from morse_tui.dashboard.themes import ColorScheme
 def selectable(
     strip: Strip, number: int, selection: Selection | None, colors: ColorScheme
 ) -> Strip:
-    """`strip` as line `number` of its widget's text, with its share of the selection marked."""
+    """Returns `strip` tagged as line `number` for the mouse, with its selected part highlighted."""
     span = selection.get_span(number) if selection else None
     if span:
         text = strip.text

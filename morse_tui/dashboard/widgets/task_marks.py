@@ -23,7 +23,7 @@ def state_style(state: TaskState, colors: ColorScheme) -> Style:
 
 
 def state(task: Task, colors: ColorScheme) -> Segment:
-    """`▶ taken api`, which the log can shorten as it does a receipt."""
+    """Returns the task's state, as in `▶ taken api`. The log shortens it as it does a receipt."""
     owner = f" {task.owner}" if task.state == "taken" else ""
     return Segment(
         f"{STATE_MARKS[task.state]} {task.state}{owner}", state_style(task.state, colors)
@@ -35,7 +35,7 @@ def numbers(ids: tuple[int, ...]) -> str:
 
 
 def who(task: Task, colors: ColorScheme) -> Line:
-    """Its owner, or else who may take it."""
+    """Returns the task's owner, or else who may take the task if it is unfinished."""
     if task.owner:
         return [Segment(task.owner, colors.agent(task.owner))]
     if task.state in ("done", "cancelled"):
@@ -44,7 +44,7 @@ def who(task: Task, colors: ColorScheme) -> Line:
 
 
 def facts(task: Task, colors: ColorScheme) -> list[Line]:
-    """Two lines at most: where it stands, and then its note and paths."""
+    """Returns a line with the task's state, and a second with any note and paths."""
 
     def fact(name: str, value: str | None, style: Style = colors.text) -> Line:
         words = [Segment(f"{name} ", colors.faint), Segment(inert_line(value or ""), style)]

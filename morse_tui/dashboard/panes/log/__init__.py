@@ -1,1 +1,1 @@
-"""The log: `window` tracks position, `pager` fetches, `rows` lays out, `pane` draws."""
+"""The log: `pager` fetches, `window` scrolls, `rows` and `renderer` draw, and `pane` joins them."""

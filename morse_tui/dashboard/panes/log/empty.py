@@ -10,7 +10,7 @@ from morse_tui.dashboard.widgets.cells import Line, fit, width_of
 def advice(
     width: int, height: int, colors: ColorScheme, *, filtered: bool, alone: bool
 ) -> list[Strip]:
-    """Centred in the space given, or nothing if that is too small."""
+    """Returns advice for an empty log, centred in the space, or no rows if it does not fit."""
     if filtered:
         lines = [[Segment("No message matches. Escape shows them all.", colors.soft)]]
     elif alone:

@@ -1,4 +1,4 @@
-"""The banner above a filtered log: the filter's terms, and the agent's profile if it has one."""
+"""The two widgets above the log: the search box, and the banner that describes the filter."""
 
 from typing import ClassVar
 
@@ -24,6 +24,8 @@ _OVERLAPS_SHOWN = 2
 
 
 class SearchBox(QueryInput):
+    """Narrows the log as words are typed. It is hidden unless it has the focus."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "screen.show_all", "cancel")]
 
     def __init__(self) -> None:
@@ -35,6 +37,8 @@ class SearchBox(QueryInput):
 
 
 class FilterBanner(LinesWidget):
+    """Shows the filter's terms, and the agent's profile if the filter names an agent."""
+
     def __init__(self) -> None:
         super().__init__()
         self.chosen = Filter()

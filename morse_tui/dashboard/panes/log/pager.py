@@ -10,7 +10,7 @@ _PAGE = 100
 _BODY_BYTES = 1500
 _SPARE_GROUPS = 20
 _SPARE_RECEIPTS = 5
-# Further behind than this, it is quicker to start again at the tail than to read the gap.
+# With more new messages than this, reloading the last page is quicker than reading them all.
 _MOST_CATCH_UP = 1000
 
 
@@ -27,7 +27,10 @@ class Pager:
         return self._wants_earlier() or self._wants_later()
 
     async def sync(self, queries: Queries) -> bool:
-        """Fetches one step; repeat while `wants_more`. Returns False after a reset or prune."""
+        """Fetches new messages, the next pages and receipts. Call it again while `wants_more`.
+
+        Returns False if the room has been reset or pruned since the last call.
+        """
         before, now = self.extent, await queries.extent()
         intact = not before.last or now.edition == before.edition
         if not (self.loaded and intact):

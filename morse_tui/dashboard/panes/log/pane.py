@@ -43,10 +43,10 @@ class LogPane(Widget, can_focus=True):
     ]
 
     class Moved(Event):
-        """`caption` has changed."""
+        """Reports that `caption` has changed."""
 
     class HistoryLost(Event):
-        """The room was reset or pruned, or the store replaced."""
+        """Reports that the room was reset or pruned, or that the store was replaced."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class LogPane(Widget, can_focus=True):
         self._left_off, self._since_left_off, self._left_off_was_shown = LeftOff(), 0, False
         self._renderer: RowRenderer | None = None
         self._pager = self._new_pager(Filter(), None)
-        # The old pager stays on the screen until this one has loaded, to avoid flicker.
+        # The old pager stays on the screen until the next has loaded, to avoid flicker.
         self._next_pager: Pager | None = None
         self._group_rows: list[GroupRow] = []
         self._strips: list[Strip] = []
@@ -71,7 +71,7 @@ class LogPane(Widget, can_focus=True):
 
     @property
     def chosen(self) -> Message | None:
-        """The message under the cursor, or with no cursor the last one that somebody wrote."""
+        """Returns the message under the cursor, or else the last non-system message in view."""
         if group := self._chosen_group():
             return group.message
         written = (
@@ -81,7 +81,7 @@ class LogPane(Widget, can_focus=True):
 
     @property
     def last_shown(self) -> int:
-        """The id of the last message on the screen. Zero under a filter, which skips some."""
+        """Returns the id of the last message in view, or 0 while a filter hides messages."""
         is_whole = self._pager.chosen == Filter() and self._next_pager is None
         return self._group_rows[-1].group.message.id if self._group_rows and is_whole else 0
 
@@ -92,6 +92,7 @@ class LogPane(Widget, can_focus=True):
             self.redraw()
 
     def show(self, chosen: Filter, around: int | None = None) -> None:
+        """Loads the messages that match `chosen`, around a message's id or else at the end."""
         self._next_pager = self._new_pager(chosen, around)
         self.post_message(UpdateNeeded())
 
@@ -113,7 +114,7 @@ class LogPane(Widget, can_focus=True):
             self.post_message(UpdateNeeded())
 
     def redraw(self) -> None:
-        """Repaints only if a row has changed."""
+        """Renders the visible rows again, and repaints only if a row or the caption has changed."""
         pager, renderer = self._pager, self._current_renderer()
         pager.window.height = max(1, self.size.height)
         pager.window.mark_left_off(self._left_off.message_id if self._left_off.at else None)
@@ -145,7 +146,7 @@ class LogPane(Widget, can_focus=True):
     def render_line(self, y: int) -> Strip:
         colors, width, selection = colors_of(self), self.size.width - 1, self.text_selection
         strip = self._strips[y] if y < len(self._strips) else Strip.blank(width, colors.base)
-        # Offsets give every segment a style of its own, and only the mouse has a use for them.
+        # Only the mouse needs offsets, and they slow painting by giving each segment its own style.
         if y < len(self._group_rows) and (selection or not self._painting):
             strip = selectable(strip, _line_number(self._group_rows[y]), selection, colors)
         track = Segment("┃" if y in self._scrollbar_thumb() else " ", colors.base + colors.rule)
@@ -261,6 +262,7 @@ class LogPane(Widget, can_focus=True):
         self._redraw_and_fetch()
 
     def _go_to(self, position: float) -> None:
+        """Jumps to a position in the history, from 0 for its start to 1 for its end."""
         first, last, *_ = self._pager.extent
         around = first + round(max(0, position) * (last - first))
         self.show(self.filter, around if position < 1 else None)
@@ -270,6 +272,7 @@ class LogPane(Widget, can_focus=True):
         self.post_message(UpdateNeeded())
 
     def _position(self) -> float:
+        """Returns how far through the history the view is, from 0 to 1."""
         first, last, *_ = self._pager.extent
         here = self._next_pager.around if self._next_pager else self._cursor
         if here is None and self._group_rows and not self.window.following:
@@ -310,5 +313,8 @@ def _capped(count: int) -> str:
 
 
 def _line_number(group_row: GroupRow) -> int:
-    """Selections are kept by line number, so a row keeps its own as the log moves."""
+    """Returns a number for the row that stays the same as the log scrolls.
+
+    Textual keeps a selection by line number, so the selection then stays on its text.
+    """
     return group_row.group.first_id * (MOST_BODY_ROWS + 2) + group_row.row

@@ -17,7 +17,7 @@ _NO_MARK = Segment("")
 
 
 class RowRenderer:
-    """Its caches are valid for one width, theme and search query."""
+    """Renders and caches rows for one width, theme and search query."""
 
     def __init__(self, width: int, colors: ColorScheme, query: str) -> None:
         self.key = (width, colors, query)
@@ -36,7 +36,7 @@ class RowRenderer:
         if row:
             return self._painted(group.message, group.count, row, _NO_MARK, (), chosen and row > 0)
         mark, flags = marks.receipt(group.receipts, self._colors), marks.flags(group.receipts)
-        if group.task:  # its state says more than its receipt, which the thread has
+        if group.task:  # a task shows its state here, and its receipt in its thread
             mark = task_marks.state(group.task, self._colors)
         return self._painted(group.message, group.count, row, mark, flags, chosen)
 
@@ -73,7 +73,7 @@ def _break_rows(group: MessageGroup) -> int:
 
 
 def _gap_with_flags(flags: tuple[str, ...], width: int, colors: ColorScheme) -> Line:
-    """The gap between a body and its receipt, with the flags in as long a form as fits."""
+    """Returns the gap between a body and its receipt, with the flags in the longest form to fit."""
     signs = [marks.flag(name, colors) for name in flags]
     words = [Segment(" "), *(marks.flag(name, colors, word=True) for name in flags)]
     line = next(

@@ -37,7 +37,7 @@ class Columns(NamedTuple):
 def lay_out(
     message: Message, count: int, columns: Columns, colors: ColorScheme, query: str
 ) -> list[Line]:
-    """Each row is `columns.before_receipt` wide."""
+    """Returns the rows of a message, each `columns.before_receipt` cells wide."""
     system = message.kind == "system"
     own = [marks.person(colors)] if message.person else []
     route = [] if system else [*own, *marks.route(message, colors, columns.route - 2 * len(own))]
@@ -69,21 +69,9 @@ def _rule(label: Segment, width: int, style: Style) -> Line:
 
 def _body(message: Message, count: int, width: int, colors: ColorScheme, query: str) -> list[Line]:
     lines = [line.rstrip() for line in inert(message.body).split("\n") if line.strip()]
-    text = Text()
-    if count > 1:
-        text.append(f"×{count} ", colors.strong + colors.warn)
-    if message.kind == "task":
-        text.append(f"{message.id} ", colors.strong + colors.code)
-    if message.subject:
-        text.append(f"{inert_line(message.subject)} · ", colors.strong)
-    text.append("\n".join(lines[: MOST_BODY_ROWS + 1]))
-    text = text[: width * (MOST_BODY_ROWS + 2)]
+    text = _body_text(message, count, lines, colors)[: width * (MOST_BODY_ROWS + 2)]
     text.style = colors.faint if message.kind == "system" else colors.text
-    for code in _CODE.finditer(text.plain):
-        text.stylize(colors.faint, *code.span())
-        text.stylize(colors.code, code.start() + 1, code.end() - 1)
-    if query:
-        text.highlight_words(query.split(), colors.found, case_sensitive=False)
+    _highlight(text, query, colors)
     rows = wrap(text, width)
     if len(rows) <= MOST_BODY_ROWS and not message.cut:
         return rows
@@ -92,3 +80,25 @@ def _body(message: Message, count: int, width: int, colors: ColorScheme, query: 
     else:
         size = count_of(len(lines), "line")
     return [*rows[: MOST_BODY_ROWS - 1], [Segment(f"… {size}", colors.faint)]]
+
+
+def _body_text(message: Message, count: int, lines: list[str], colors: ColorScheme) -> Text:
+    """Returns the first lines of a body, after any repeat count, task id and subject."""
+    text = Text()
+    if count > 1:
+        text.append(f"×{count} ", colors.strong + colors.warn)
+    if message.kind == "task":
+        text.append(f"{message.id} ", colors.strong + colors.code)
+    if message.subject:
+        text.append(f"{inert_line(message.subject)} · ", colors.strong)
+    text.append("\n".join(lines[: MOST_BODY_ROWS + 1]))
+    return text
+
+
+def _highlight(text: Text, query: str, colors: ColorScheme) -> None:
+    """Styles the code spans in `text`, and the words that were searched for."""
+    for code in _CODE.finditer(text.plain):
+        text.stylize(colors.faint, *code.span())
+        text.stylize(colors.code, code.start() + 1, code.end() - 1)
+    if query:
+        text.highlight_words(query.split(), colors.found, case_sensitive=False)

@@ -1,7 +1,7 @@
-"""A few hundred messages out of any number, and which of their rows are on the screen.
+"""Holds a few hundred messages of the log, and works out which rows are on the screen.
 
-A position is a message and a row within it, so it holds while messages come and go at either
-end and while the text is wrapped anew. Only rows that are looked at are ever measured.
+A position is a message and a row within that message. It therefore stays valid when messages are
+added or dropped at either end, and when text is rewrapped. Only rows in use are measured.
 """
 
 import time
@@ -21,11 +21,11 @@ MOST_REPEATS = 1000
 
 @dataclass(eq=False)
 class MessageGroup:
-    """A message, or a run of copies of one."""
+    """A message, or a run of identical messages that the log shows once with a count."""
 
     first_id: int
     message: Message
-    """The latest copy, which is the last to be read."""
+    """The latest message of the run. It is read last, so its receipt stands for the run."""
     count: int = 1
     opens_day: bool = False
     follows_left_off: bool = False
@@ -45,7 +45,10 @@ class Window:
         self.height = 1
         self._left_off: int | None = None
         self.top: tuple[int, int] | None = None
-        """The message and row at the top of the screen, or `None` while following the tail."""
+        """The top of the screen, or `None` while following new messages.
+
+        It is a group's first id, and a negative row counted from the end of that group.
+        """
         self._rows_of = rows_of
 
     @property
@@ -88,7 +91,7 @@ class Window:
         self.groups = self.groups[start : start + most]
 
     def index(self, message_id: int) -> int:
-        """The index of the group with this message, else of the next group, else of the last."""
+        """Returns the index of the first group at or after this message, or else of the last."""
         found = bisect_left(self.groups, message_id, key=lambda group: group.message.id)
         return min(found, len(self.groups) - 1)
 
@@ -97,7 +100,7 @@ class Window:
         return group_rows if len(group_rows) == self.height else self._last_page()
 
     def shown(self) -> range:
-        """The indices of the groups on the screen."""
+        """Returns the indices of the groups on the screen."""
         group_rows = self.visible()
         if not group_rows:
             return range(0)
@@ -106,6 +109,7 @@ class Window:
         )
 
     def hold(self) -> None:
+        """Stops following, and pins the row that is now at the top of the screen."""
         if group_rows := self.visible():
             self._put_top(group_rows[0])
 
@@ -161,6 +165,7 @@ class Window:
             yield from (GroupRow(group, n) for n in range(last, -1, -1))
 
     def _mark_breaks(self) -> None:
+        """Marks the groups that start a new day, and the first group after the left-off line."""
         days = [_day(group.message) for group in self.groups]
         for index, group in enumerate(self.groups):
             group.opens_day = days[index] != days[index - 1] if index else not self.has_earlier

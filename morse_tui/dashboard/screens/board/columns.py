@@ -34,12 +34,12 @@ class TaskColumn(ItemList[Task]):
         super().__init__()
         self.state, self.now = state, 0.0
         self.stalled: set[str | None] = set()
-        """The threads of the tasks that need the person."""
+        """The thread ids of the tasks that are stalled."""
         self._is_finished = state in ("done", "cancelled")
         self.add_class(f"-{state}")
 
     def show(self, found: list[Task], *, has_older: bool) -> None:
-        """Work is in the order in which it would be taken, and what is finished latest first."""
+        """Shows the tasks of this column: in the given order, or latest first if finished."""
         own = [task for task in found if task.state == self.state]
         if self._is_finished:
             own.sort(key=lambda task: (task.changed_at, task.id), reverse=True)

@@ -31,7 +31,7 @@ _FIRST_FOCUS_ORDER: tuple[TaskState, ...] = ("taken", "open", "waiting", "done",
 
 
 class BoardScreen(Dialog[str]):
-    """Dismissed with its unsent draft, which it is given again when it next opens."""
+    """Shows the tasks by state. It returns its unsent draft on closing, for the next opening."""
 
     AUTO_FOCUS = "TaskColumn.-taken"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -130,7 +130,7 @@ class BoardScreen(Dialog[str]):
             self.app.push_screen(ThreadScreen(event.task.thread_id, None, self._feed), self._reply)
 
     def on_click(self, event: events.Click) -> None:
-        event.prevent_default()  # it fills the screen, so no click is beside it
+        event.prevent_default()  # the board fills the screen, so no click should close it
 
     def on_composer_input_submitted(self) -> None:
         self._composer.submit(self._feed.member)
@@ -159,7 +159,7 @@ class BoardScreen(Dialog[str]):
         self._show_choice()
 
     def _focused_column(self) -> TaskColumn:
-        """While the person writes, it is the one that they came from."""
+        """Returns the column that has the focus, or that had it last."""
         if isinstance(self.focused, TaskColumn):
             self._column = self.focused
         return self._column

@@ -1,4 +1,4 @@
-"""The main screen's panes: it lays them out, feeds them, and passes messages between them."""
+"""Lays out the main screen's panes, keeps them up to date, and passes messages between them."""
 
 import asyncio
 import os
@@ -42,7 +42,7 @@ class MainLayout(Screen[None]):
 
     snapshot: Snapshot | None
     _has_just_opened: bool
-    """Opening a room is a sign of the person. It is noted once the log has been drawn."""
+    """Whether the room's opening still has to be noted as activity, once the log is drawn."""
 
     def __init__(self, room: Room) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class MainLayout(Screen[None]):
         self._title_code = ""
         self._error: str | None = None
         self._board: BoardScreen | None = None
-        """While it is open."""
+        """The board, or `None` while it is closed."""
         self._board_draft = ""
         self._closing_feeds: dict[Feed, asyncio.Task[None]] = {}
 
@@ -101,11 +101,12 @@ class MainLayout(Screen[None]):
         self.run_worker(self.feed.run())
 
     def note_activity(self) -> None:
-        """The person is at the dashboard, so they have seen what is on the screen."""
+        """Records that the person is present, and so has seen the messages on the screen."""
         if self.bookmark.note_activity(self.log_pane.last_shown, self.feed.now):
             self.feed.mark_left_off(self.bookmark.seen.message_id)
 
     def target(self) -> Target:
+        """Returns what an action would act on now, which depends on the pane that has the focus."""
         if (snapshot := self.snapshot) is None:
             return Target(self.log_pane.chosen)
         target = Target(
@@ -127,7 +128,8 @@ class MainLayout(Screen[None]):
         if not self.app.is_running:  # on exit, the panes are removed before the feed stops
             return
         is_opening = not self.bookmark.is_loaded
-        # Together, to save round trips. If one fails, the other must not run into the next call.
+        # Both run at once, to save round trips. Both end before a failure is raised, so that
+        # neither overlaps the next `catch_up`.
         both = (self._catch_up_bookmark(queries), self.log_pane.catch_up(queries))
         for failure in await asyncio.gather(*both, return_exceptions=True):
             if failure:
@@ -137,11 +139,7 @@ class MainLayout(Screen[None]):
         if agent := self._banner.chosen.agent:
             self._banner.mutes = await queries.mutes(agent)
             self._banner.redraw()
-        for screen in self.app.screen_stack:
-            if isinstance(screen, ThreadScreen):
-                await screen.catch_up(queries)
-        if self._board:
-            await self._board.catch_up(queries)
+        await self._catch_up_dialogs(queries)
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         self.snapshot, overview = snapshot, snapshot.overview
@@ -253,6 +251,13 @@ class MainLayout(Screen[None]):
         await self.bookmark.catch_up(queries)
         self.log_pane.mark_left_off(self.bookmark.line, self.bookmark.since_line)
 
+    async def _catch_up_dialogs(self, queries: Queries) -> None:
+        for screen in self.app.screen_stack:
+            if isinstance(screen, ThreadScreen):
+                await screen.catch_up(queries)
+        if self._board:
+            await self._board.catch_up(queries)
+
     def _connect_board(self, board: BoardScreen) -> None:
         if board not in self.app.screen_stack:  # it was closed before it was first drawn
             return
@@ -290,16 +295,17 @@ class MainLayout(Screen[None]):
 
 
 def _on_need(target: Target, need: Need, snapshot: Snapshot) -> Target:
+    """Returns `target` with the task, message and agents of a row of Needs you."""
     if isinstance(need, Entry):
         target = target.on_task(need.task)
     elif isinstance(need, Stall) and need.kind == "task" and need.thread_id:
-        # A stalled task is unfinished, and the stall names an agent only if that one has taken it.
+        # A stalled task is unfinished. The stall names an agent only if the task is taken.
         target = target._replace(
             task_id=names.thread_number(need.thread_id),
             moves=("done", "drop", "cancel") if need.agents else ("done", "cancel"),
         )
     if (room := snapshot.room_of(need)) != snapshot.overview.room:
-        # That room's roster is not to hand, so its agents are offered no resume or retire.
+        # Only this room's roster is loaded, so other rooms' agents get no resume or retire.
         agents = tuple(Agent(name=n, presence="busy", status="working") for n in agents_of(need))
         return target._replace(need=need, agents=agents, elsewhere=room)
     message = need.message if isinstance(need, Entry | Question) else None

@@ -1,4 +1,4 @@
-"""The main screen's actions. `actions` lists them, and `room_view` has the panes."""
+"""The main screen: a method for each row of `actions.ACTIONS`. `layout` holds its panes."""
 
 from contextlib import suppress
 from typing import ClassVar, TypeVar
@@ -36,7 +36,7 @@ class MainScreen(MainLayout):
     ]
 
     _target = Target()
-    """Of the action that is running."""
+    """The target of the action that is running."""
 
     async def action_perform(self, command: str) -> None:
         action, target = BY_COMMAND[command], self.target()
@@ -166,7 +166,7 @@ class MainScreen(MainLayout):
     def action_focus_pane(self, name: str) -> None:
         self.set_focus(pane := self.query_one(name))
         if pane is self._needs:
-            self._needs.action_edge(-1)  # the most urgent
+            self._needs.action_edge(-1)  # the first row is the most urgent
 
     def action_counters(self) -> None:
         if self.snapshot:
@@ -207,7 +207,7 @@ class MainScreen(MainLayout):
             self.filter_log(destination.chosen)
 
     def _open(self, dialog: Dialog[T], then: ScreenResultCallbackType[T] | None = None) -> None:
-        """Keys that were queued behind the one that opened a dialog must not stack others on it."""
+        """Opens a dialog, unless an earlier key has already opened one."""
         if self.app.screen is self:
             self.app.push_screen(dialog, then)
 

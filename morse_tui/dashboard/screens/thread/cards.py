@@ -5,7 +5,7 @@ from rich.segment import Segment
 from rich.text import Text
 
 from morse_core.types.log import Entry
-from morse_core.types.mail import REASONS, Receipt
+from morse_core.types.mail import REASONS, Message, Receipt
 from morse_tui.dashboard.panes.counters import SENTENCES, label
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks, task_marks
@@ -26,13 +26,6 @@ INDENT = 2
 
 def card(entry: Entry, body: list[Line], width: int, colors: ColorScheme) -> list[Line]:
     message, inner = entry.message, width - INDENT
-    when = f"#{message.id} · {day(message.at)} {clock_time(message.at, seconds=True)}"
-    if width < 100:
-        when = f"#{message.id} · {clock_time(message.at, seconds=True)}"
-    route = marks.route(message, colors, width // 2) if message.to else []
-    lead = marks.person(colors) if message.person else marks.kind(message.kind, colors)
-    heading = [lead, *route, Segment(f"  {message.kind}", colors.faint)]
-    heading += [Segment(" typed by a person", colors.warn)] if message.person else []
     subject = (
         wrap(Text(inert_line(message.subject), colors.strong), inner) if message.subject else []
     )
@@ -42,15 +35,26 @@ def card(entry: Entry, body: list[Line], width: int, colors: ColorScheme) -> lis
     ]
     facts = task_marks.facts(entry.task, colors) if entry.task else []
     task_lines = [row for line in facts for row in wrap(as_text(line), inner)]
-    # No body reaches the margin, so the bar shows exactly how far the person's words go.
+    # A body cannot draw in the margin, so an agent cannot imitate the bar beside a person's words.
     indent = Segment("│ ", colors.warn) if message.person else Segment(" " * INDENT)
     return [
-        spread(heading, [Segment(when, colors.faint)], width),
+        _heading(message, width, colors),
         *(
             [indent, *line]
             for line in (*subject, *body, *([[]] if len(body) > 1 else []), *task_lines, *receipts)
         ),
     ]
+
+
+def _heading(message: Message, width: int, colors: ColorScheme) -> Line:
+    when = f"#{message.id} · {day(message.at)} {clock_time(message.at, seconds=True)}"
+    if width < 100:
+        when = f"#{message.id} · {clock_time(message.at, seconds=True)}"
+    route = marks.route(message, colors, width // 2) if message.to else []
+    lead = marks.person(colors) if message.person else marks.kind(message.kind, colors)
+    heading = [lead, *route, Segment(f"  {message.kind}", colors.faint)]
+    heading += [Segment(" typed by a person", colors.warn)] if message.person else []
+    return spread(heading, [Segment(when, colors.faint)], width)
 
 
 def _receipt_lines(
@@ -74,6 +78,14 @@ def _receipt_lines(
         Segment("  "),
     ]
     paragraphs = [joined(facts, Segment(" · ", colors.faint))]
+    paragraphs += _explanations(receipt, colors)
+    rows = [row for words in paragraphs for row in wrap(as_text(words), width - name_width - 4)]
+    return [[*lead, *rows[0]], *([Segment(" " * (name_width + 4)), *row] for row in rows[1:])]
+
+
+def _explanations(receipt: Receipt, colors: ColorScheme) -> list[Line]:
+    """Returns a sentence for each flag on a receipt, and for a suppressed notice."""
+    paragraphs: list[Line] = []
     if receipt.urgent:
         why = Segment("sent to cut in between two tool calls", colors.faint)
         paragraphs.append([marks.flag("now", colors, word=True), why])
@@ -87,5 +99,4 @@ def _receipt_lines(
             f"{held}, {label(receipt.verdict)}: ", colors.warn if receipt.held else colors.soft
         )
         paragraphs.append([why, Segment(SENTENCES[receipt.verdict], colors.faint)])
-    rows = [row for words in paragraphs for row in wrap(as_text(words), width - name_width - 4)]
-    return [[*lead, *rows[0]], *([Segment(" " * (name_width + 4)), *row] for row in rows[1:])]
+    return paragraphs

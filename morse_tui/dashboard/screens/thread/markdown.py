@@ -84,7 +84,7 @@ class _Table(TableElement):
 
 
 class _Item(ListItem):
-    """Keeps the number that it was written with."""
+    """A list item that keeps its written number, where Rich would renumber it."""
 
     written = 0
 

@@ -33,7 +33,7 @@ class ThreadPane(ScrollView, can_focus=True):
 
     @dataclass
     class Seen(Event):
-        """The first words of these messages have come onto the screen."""
+        """Reports the messages whose first line of text has come onto the screen."""
 
         ids: list[int]
 
@@ -47,14 +47,14 @@ class ThreadPane(ScrollView, can_focus=True):
         self._laid_out_for: tuple[int, ColorScheme] | None = None
         self._seen: set[int] = set()
         self._revealing: float | None = None
-        """While a scroll is pending: the fraction of the chosen message to scroll past."""
+        """The fraction of the chosen message that a pending scroll will pass, or `None`."""
 
     @property
     def chosen(self) -> Message | None:
         return self.entries[self._chosen].message if self.entries else None
 
     async def show(self, entries: list[Entry], reveal: int | None) -> None:
-        """With `reveal`, that message is chosen and scrolled to."""
+        """Shows the entries. If `reveal` is an id, chooses and scrolls to that message."""
         layout = (max(20, self.size.width - _MARGINS), colors_of(self))
         rewrapped, part_read = layout != self._laid_out_for, 0.0
         if entries != self.entries or rewrapped:
@@ -120,7 +120,7 @@ class ThreadPane(ScrollView, can_focus=True):
         return range(*[*self._starts, len(self._lines)][self._chosen : self._chosen + 2])
 
     def _part_read(self) -> float:
-        """How much of the chosen message is above the screen."""
+        """Returns the fraction of the chosen message that is above the top of the screen."""
         if self._revealing is not None:
             return self._revealing
         rows = self._chosen_rows()

@@ -32,7 +32,10 @@ def parse(text: str, width: int) -> list[Token]:
 
 
 def _rows_are_whole(tokens: list[Token], lines: list[str], width: int) -> bool:
-    """A row's surplus cells are dropped, and a column with no room is not drawn."""
+    """Returns whether every table can be drawn without losing text.
+
+    The parser drops a row's surplus cells, and Rich leaves out a column that has no room.
+    """
     source, cells = "", list[str]()
     for token in tokens:
         if token.type == "tr_open" and token.map:
@@ -52,7 +55,10 @@ def _cell_text(text: str) -> str:
 
 
 def _keep_ambiguous_marks(inline: list[Token]) -> None:
-    """Emphasis is only asterisks at a word's start: not `__init__.py`, `2*3*4` or `src/**/*`."""
+    """Turns emphasis marks back into text, except for asterisks at the start of a word.
+
+    This keeps `__init__.py`, `2*3*4` and `src/**/*` as written. Line breaks are kept too.
+    """
     literal: list[bool] = []
     before = " "
     for token in inline:

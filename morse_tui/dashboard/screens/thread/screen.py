@@ -19,7 +19,7 @@ PAGE = 20
 
 
 class ThreadScreen(Dialog[Message]):
-    """Dismissed with the message to reply to, if any."""
+    """Shows one thread, and closes with the message to reply to, if the person chose to reply."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "reply", "Reply", priority=True),
@@ -92,6 +92,7 @@ class ThreadScreen(Dialog[Message]):
             copy_text(self.app, self.get_selected_text() or message.body)
 
     async def _page(self, queries: Queries, wanted: int | None) -> list[int]:
+        """Returns the ids of the page around `wanted`, or of the current page if that is `None`."""
         if wanted is None and self._messages:
             first = self._messages[0].id
         else:
