@@ -6,6 +6,7 @@ import time
 from contextlib import asynccontextmanager
 from unittest.mock import patch
 
+from textual._xterm_parser import XTermParser  # the parser that `TerminalDriver` uses
 from textual.events import Key, Paste
 from textual.geometry import Region
 
@@ -13,9 +14,11 @@ from morse_tui.dashboard.app import Dashboard
 from morse_tui.dashboard.state.feed import Feed
 from tests.support import PATIENCE
 
+SIZE = (140, 40)
+
 
 def holds(line, words):
-    """As whole words: a wait for `live` must not be ended by `delivered`."""
+    """Returns whether `line` holds `words` as whole words, so `live` does not match `delivered`."""
     before, after = (r"\b" * end.isalnum() for end in (words[0], words[-1]))
     return re.search(before + re.escape(words) + after, line) is not None
 
@@ -35,18 +38,20 @@ class DashboardDriver:
         return "\n".join(strip.text for strip in self.strips(selector))
 
     def screen(self):
-        """What the terminal would show, with whatever lies on top of a widget."""
+        """Returns the rows that the terminal would show, with dialogs and toasts on top."""
         return [strip.text for strip in self.app.screen._compositor.render_strips()]
 
     def row(self, words, selector="LogPane"):
         return next((line for line in self.text(selector).split("\n") if holds(line, words)), "")
 
     async def until(self, check, selector="LogPane"):
-        deadline = time.monotonic() + PATIENCE
+        """Returns the first true result of `check`. Each try redraws, so tries get rarer."""
+        deadline, pause = time.monotonic() + PATIENCE, 0.03
         while not (value := check()):
             assert self.app.is_running
             assert time.monotonic() < deadline, self.text(selector)
-            await asyncio.sleep(0.03)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, 0.25)
         return value
 
     async def sees(self, words, selector="LogPane"):
@@ -59,7 +64,7 @@ class DashboardDriver:
         await self.until(lambda: holds(self.row(words), mark))
 
     async def press(self, *keys):
-        """As a person does, who sees what each key has done before pressing the next."""
+        """Presses each key, and waits for its effect before pressing the next."""
         for key in keys:
             await self.pilot.press(key)
             await self.settle()
@@ -69,7 +74,10 @@ class DashboardDriver:
         await self.settle()
 
     async def settle(self):
-        """Textual's pilot takes a process that gets no CPU for one that has nothing left to do."""
+        """Waits until the app has nothing left to do.
+
+        Pilot's own wait watches CPU use, so it takes a starved process for an idle one.
+        """
         deadline, quiet_passes = time.monotonic() + PATIENCE, 0
         while quiet_passes < 2 and self.app.is_running and self.app.return_code is None:
             assert time.monotonic() < deadline, "\n".join(self.screen())
@@ -91,10 +99,16 @@ class DashboardDriver:
         )
 
     async def burst(self, *keys):
-        """With no pause between them, as keys come over a slow link."""
+        """Presses the keys with no pause between them, as they arrive over a slow link."""
         for key in keys:
             self.app.post_message(Key(key, key if len(key) == 1 else None))
         await self.pilot.pause()
+
+    async def type(self, text):
+        """Types `text` with the key events that a terminal gives, and draws no frame per key."""
+        for event in XTermParser().feed(text):
+            self.app.post_message(event)
+        await self.settle()
 
     async def write(self, text):
         """Opens the composer, and pastes, which is far quicker here than typing."""
@@ -111,7 +125,7 @@ class DashboardDriver:
 
 
 @asynccontextmanager
-async def watching(room, size=(140, 40)):
+async def watching(room, size=SIZE):
     updating, check_store = set(), Feed._check_store
 
     async def noting_updates(feed, *, requested):

@@ -35,7 +35,8 @@ async def test_a_typed_message_wakes_its_reader_and_shows_its_receipt(watch, box
 async def test_every_printable_key_is_text_in_a_field(watch, opener, field):
     keys = string.ascii_lowercase + string.punctuation + " 0Qé"
     async with watch((80, 24)) as person:
-        await person.press(opener, *keys)
+        await person.press(opener)
+        await person.type(keys)
         typed = person.widget(field)
         assert (typed.text if field == "ComposerInput" else typed.value) == keys
 
