@@ -78,18 +78,18 @@ def test_it_ends_when_its_terminal_closes_with_no_sighup(room, command, shown, c
 
 
 @pytest.mark.parametrize("command", ["alerts", "log -f"])
-def test_it_ends_the_same_way_if_a_write_finds_the_terminal_closed(room, command):
-    (web,) = room.join("web")
-    web("send", to="operator", body="hello")
+@pytest.mark.anyio
+async def test_it_ends_the_same_way_if_a_write_finds_the_terminal_closed(room, web, command):
+    await web.send("operator", "hello")
     with terminal(room, *command.split()) as (process, until, _):
         until("hello")
-    web("send", to="operator", body="unseen")
+    await web.send("operator", "unseen")
     assert process.wait(PATIENCE) == 143
 
 
 HELD_UPGRADE = """
 import os, time
-from morse_core.store import words
+from morse_core.store.mail import words
 from morse_tui.cli import main
 
 def held(subject, body, split=words.words):
