@@ -44,7 +44,7 @@ _PANELS = {
         "tokens": ["token"],
         "login": ["login", "logout"],
     },
-    "For harnesses": {"mcp": ["mcp"], "hooks": ["hook", "notice"]},
+    "For harnesses": {"mcp": ["mcp"], "harness": ["hook", "notice"]},
 }
 COMMANDS = {
     command: (module, panel)

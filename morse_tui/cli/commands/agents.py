@@ -7,7 +7,7 @@ from morse_core.api import shapes
 from morse_core.service.interfaces import Room
 from morse_core.system.clock import age_of
 from morse_tui import formatting
-from morse_tui.cli.common import As, Json, Toon, agent_named, run_look
+from morse_tui.cli.invocation import As, Json, Toon, agent_named, run_look
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output, Table
 

@@ -10,7 +10,7 @@ from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Operator, Room
 from morse_core.types.overview import Overview
 from morse_tui import notifying
-from morse_tui.cli.common import As, Json, Toon, operations_for, run
+from morse_tui.cli.invocation import As, Json, Toon, operations_for, run
 from morse_tui.cli.errors import complain
 from morse_tui.cli.hangup import ending_with_the_terminal
 from morse_tui.cli.output import display

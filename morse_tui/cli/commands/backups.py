@@ -7,7 +7,7 @@ import typer
 from morse_core.config.settings import Settings
 from morse_core.text import count_of
 from morse_tui.cli.commands.upkeep import Force, confirm
-from morse_tui.cli.common import Json, Toon, run
+from morse_tui.cli.invocation import Json, Toon, run
 from morse_tui.cli.output.printing import Block, Output
 
 

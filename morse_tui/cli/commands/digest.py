@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from morse_core.api import shapes
 from morse_core.text import count_of, one_line
 from morse_core.types.overview import BusyThread, Digest, StatusChange
-from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.invocation import As, Json, Toon, run_look
 from morse_tui.cli.output import display, needs
 from morse_tui.cli.output.printing import Block, Output, Span, Table, next_command
 from morse_tui.cli.periods import Since, seconds_since

@@ -4,7 +4,7 @@ from morse_core import MorseError
 from morse_core.doctor import examine
 from morse_core.text import count_of
 from morse_tui.cli import MORSE
-from morse_tui.cli.common import Json, Toon, run
+from morse_tui.cli.invocation import Json, Toon, run
 from morse_tui.cli.output.printing import Output, Span, Table
 
 _STYLES = {"ok": "green", "absent": "dim", "warning": "yellow", "problem": "bold red"}

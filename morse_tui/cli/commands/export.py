@@ -16,7 +16,7 @@ from morse_core.service import procedures
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of, one_line, visible
 from morse_core.types.log import Entry
-from morse_tui.cli.common import run
+from morse_tui.cli.invocation import run
 from morse_tui.cli.output.printing import is_terminal, write
 from morse_tui.cli.output.progress import progress
 

@@ -11,7 +11,7 @@ from morse_core.system.clock import age_of
 from morse_core.text import one_line
 from morse_core.types.tasks import FileUse
 from morse_tui import formatting
-from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.invocation import As, Json, Toon, run_look
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output, Span, Table
 

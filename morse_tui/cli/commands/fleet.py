@@ -23,7 +23,7 @@ from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
 from morse_core.text import visible
 from morse_tui.cli import ERROR
-from morse_tui.cli.common import As, Json, agent_named, run
+from morse_tui.cli.invocation import As, Json, agent_named, run
 from morse_tui.cli.errors import complain
 from morse_tui.cli.output import display, fleet_progress
 from morse_tui.cli.output.printing import Block, Output, Quote, is_terminal, show, write

@@ -20,7 +20,7 @@ from morse_core.system import disks
 from morse_core.text import one_line, visible
 from morse_core.types.agents import Profile
 from morse_tui.cli import MORSE
-from morse_tui.cli.common import As, Json, run
+from morse_tui.cli.invocation import As, Json, run
 from morse_tui.cli.output.printing import Block, Output, show, write
 
 

@@ -12,7 +12,7 @@ from morse_core.errors import InputError
 from morse_core.service import procedures
 from morse_core.service.interfaces import Room
 from morse_core.types.log import Entry, Filter, IdRange, latest
-from morse_tui.cli.common import As, Json, Toon, run_look
+from morse_tui.cli.invocation import As, Json, Toon, run_look
 from morse_tui.cli.hangup import ending_with_the_terminal
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output

@@ -13,7 +13,7 @@ from morse_core.rules.paging import RESULT_PAGE
 from morse_core.text import count_of
 from morse_core.types.mail import Wake
 from morse_tui import formatting
-from morse_tui.cli.common import As, Json, To, Toon, body_of, run, speaker
+from morse_tui.cli.invocation import As, Json, To, Toon, body_of, run, speaker
 from morse_tui.cli.errors import complain
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output, next_command

@@ -12,7 +12,7 @@ from morse_core.errors import InputError
 from morse_core.mcp_server import fitting
 from morse_core.service.interfaces import Room
 from morse_tui.cli.commands.mail import handover_for, mail_blocks, mail_heading
-from morse_tui.cli.common import As, Json, Toon, record_worktree, run, speaker
+from morse_tui.cli.invocation import As, Json, Toon, record_worktree, run, speaker
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output, Table, next_command
 

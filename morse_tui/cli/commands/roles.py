@@ -9,7 +9,7 @@ from morse_core.config.settings import Settings
 from morse_core.harnesses.roles import finder
 from morse_core.text import one_line
 from morse_tui.cli.commands.join import NoPlugins
-from morse_tui.cli.common import Json, Toon
+from morse_tui.cli.invocation import Json, Toon
 from morse_tui.cli.output.printing import Block, Output, Table, show
 
 roles = typer.Typer()

@@ -12,7 +12,7 @@ from morse_core import service
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.text import count_of
-from morse_tui.cli.common import Json, Toon
+from morse_tui.cli.invocation import Json, Toon
 from morse_tui.cli.output.printing import Output, write
 from morse_tui.cli.output.progress import Stages
 

@@ -11,7 +11,7 @@ from morse_core.service.interfaces import Room
 from morse_core.text import count_of
 from morse_core.types.overview import Overview
 from morse_tui import formatting
-from morse_tui.cli.common import As, Json, Toon, run, run_look, speaker
+from morse_tui.cli.invocation import As, Json, Toon, run, run_look, speaker
 from morse_tui.cli.output import display, needs
 from morse_tui.cli.output.printing import Block, Output, next_command
 

@@ -7,7 +7,7 @@ import typer
 from morse_core import names
 from morse_core.api import shapes
 from morse_core.service.interfaces import Operator, Room
-from morse_tui.cli.common import As, Json, To, Toon, body_of, operations_for, run
+from morse_tui.cli.invocation import As, Json, To, Toon, body_of, operations_for, run
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output
 

@@ -12,7 +12,7 @@ from morse_core.errors import InputError
 from morse_core.rules.tasks import describe_state
 from morse_core.service.interfaces import Room
 from morse_core.text import one_line
-from morse_tui.cli.common import (
+from morse_tui.cli.invocation import (
     As,
     Json,
     Toon,

@@ -12,7 +12,7 @@ from morse_core.service import procedures
 from morse_core.text import count_of
 from morse_core.types.tokens import Token
 from morse_tui.cli import periods
-from morse_tui.cli.common import As, Json, Toon, run
+from morse_tui.cli.invocation import As, Json, Toon, run
 from morse_tui.cli.output.printing import Output, Table, write
 
 token = typer.Typer(help="Issue, list and revoke the tokens that a server accepts.")

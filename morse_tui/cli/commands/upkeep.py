@@ -10,7 +10,7 @@ from morse_core.service import procedures
 from morse_core.text import count_of
 from morse_core.types.upkeep import Plan
 from morse_tui.cli import periods
-from morse_tui.cli.common import Json, Toon, run, run_look
+from morse_tui.cli.invocation import Json, Toon, run, run_look
 from morse_tui.cli.output.printing import Output, is_terminal, show
 from morse_tui.cli.output.progress import progress
 

@@ -8,7 +8,7 @@ from morse_core.fleet import starting
 from morse_core.fleet.starting import Outcome, Start
 from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE
-from morse_tui.cli.common import run
+from morse_tui.cli.invocation import run
 from morse_tui.cli.output import display
 from morse_tui.cli.output.printing import Block, Output, Quote, rendered, show
 

@@ -9,7 +9,7 @@ from morse_core.harnesses.hooks import command
 from morse_core.service import procedures
 from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE
-from morse_tui.cli.common import As, agent_named, run
+from morse_tui.cli.invocation import As, agent_named, run
 from morse_tui.cli.output.printing import write
 
 
