@@ -9,10 +9,10 @@ from morse_core.types.mail import Reason, Receipt
 from morse_core.types.overview import Overview
 
 HUES = 8
-_HUE_SEED = 11  # with this one, the usual short names (api, web, db, qa, ci) all differ
+_HUE_SEED = 11  # with this seed, the usual short names (api, web, db, qa, ci) differ in colour
 PRESENCE_MARKS: dict[Presence, str] = {"parked": "●", "busy": "◐", "offline": "○"}
 PRESENCE_WORDS: dict[Presence, str] = {"parked": "parked", "busy": "online", "offline": "offline"}
-"""`busy` means only "not parked", and beside `idle` or `done` it would read as a contradiction."""
+"""The word shown for each presence. `busy` only means "not parked", so it is shown as "online"."""
 REASON_SENTENCES: dict[Reason, str] = {
     "duplicate": "It repeated its sender's last message word for word.",
     "muted": "Its reader had muted the sender or the thread.",
@@ -24,18 +24,19 @@ REASON_SENTENCES: dict[Reason, str] = {
 
 
 def agent_hue(name: str) -> int:
-    """The same in every process, which `hash` is not."""
+    """Returns the number of an agent's colour. Unlike `hash`, it is the same in every process."""
     return zlib.crc32(names.key(name).encode(), _HUE_SEED) % HUES
 
 
 def receipt_mark(receipts: Sequence[Receipt]) -> str:
+    """Returns a lone recipient's state, or a count such as `read 2/3` for several."""
     if len(receipts) > 1:
         return f"read {sum(one.state != 'delivered' for one in receipts)}/{len(receipts)}"
     return "".join("held" if one.held else one.state for one in receipts)
 
 
 def roster_order(overview: Overview) -> list[Agent]:
-    """Those who need the person, then the living, then the rest; otherwise as the roster has it."""
+    """Returns the agents that need the person first, then those online, then those offline."""
     needy = {name for stall in overview.stalls for name in stall.agents}
     needy |= {one.message.sender for one in overview.questions if one.room == overview.room}
     return sorted(
@@ -44,6 +45,7 @@ def roster_order(overview: Overview) -> list[Agent]:
 
 
 def ago(seconds: float) -> str:
+    """Returns an age in its largest whole unit, such as `3h`, or `now` if under a minute."""
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= size:
             return f"{seconds // size:.0f}{unit}"

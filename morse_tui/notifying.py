@@ -1,4 +1,4 @@
-"""Reaching a person who is looking elsewhere: the terminal's own means, and $MORSE_NOTIFY."""
+"""Notifies a person who is looking elsewhere, through the terminal and through $MORSE_NOTIFY."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ _TEXT_CHARS = 240
 
 
 def terminal_codes(alert: Alert, environ: Mapping[str, str]) -> str:
-    """A desktop notification. Terminals differ in which code they take, and ignore the others."""
+    """Returns the escape code that makes this kind of terminal show a desktop notification."""
     title = one_line(f"morse: {alert.items[0].room}")
     text = one_line(alert.text, _TEXT_CHARS)
     # tmux replaces TERM, but the variables that a terminal sets for itself are inherited.
@@ -36,11 +36,13 @@ def terminal_codes(alert: Alert, environ: Mapping[str, str]) -> str:
 
 
 def title_code(room: str, needs: int) -> str:
+    """Returns the escape code that titles the window with the room and its count of needs."""
     count = f"({needs:,}) " if needs else ""
     return f"\x1b]2;{count}morse: {one_line(room)}\a"
 
 
 def shape(alert: Alert) -> shapes.Shape:
+    """Returns an alert as `morse alerts --json` prints it and $MORSE_NOTIFY reads it."""
     items = [
         {"kind": item.kind, "room": item.room, "text": item.text}
         | shapes.said(thread_id=item.thread_id)
@@ -50,12 +52,12 @@ def shape(alert: Alert) -> shapes.Shape:
 
 
 async def run_command(settings: Settings, alert: Alert) -> str | None:
-    """Runs $MORSE_NOTIFY in a shell, with the alert on its input. Returns why that failed."""
+    """Runs $MORSE_NOTIFY in a shell, with the alert on its input. Returns any failure's cause."""
     command = settings.get("MORSE_NOTIFY")
     if command is None:
         return None
     try:
-        # In a session of its own, it cannot draw on the terminal, and can be ended as a whole.
+        # In a session of its own, the command cannot draw on the terminal, and is easy to kill.
         process = await asyncio.create_subprocess_shell(
             command,
             stdin=PIPE,
@@ -73,13 +75,13 @@ async def run_command(settings: Settings, alert: Alert) -> str | None:
         return f"MORSE_NOTIFY was ended after {COMMAND_SECONDS:g} s. Have it return sooner."
     finally:
         if process.returncode is None:
-            await _end(process)
+            await _kill_with_children(process)
     if process.returncode:
         return f"MORSE_NOTIFY exited with {process.returncode}. Run it in a shell to see why."
     return None
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
+async def _kill_with_children(process: asyncio.subprocess.Process) -> None:
     with suppress(OSError):  # it has just ended
         if os.name == "posix":
             os.killpg(process.pid, signal.SIGKILL)

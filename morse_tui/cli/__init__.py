@@ -5,6 +5,7 @@ Both therefore bypass Typer, and this module imports each path's code only once 
 Every other command goes through `app`.
 """
 
+import asyncio
 import gc
 import io
 import os
@@ -44,6 +45,7 @@ def main() -> NoReturn:
         os._exit(run(words))
     code = run(words)
     _discard_unwritable_output()
+    gc.freeze()  # spares the exiting interpreter a last collection of every imported object
     sys.exit(code)
 
 
@@ -58,9 +60,9 @@ def run(words: list[str]) -> int:
         from morse_tui.cli.errors import reporting_errors  # noqa: PLC0415 - likewise
 
         if words == ["mcp"]:
-            from morse_tui.cli.commands.mcp import serve_tools  # noqa: PLC0415 - likewise
+            from morse_core.mcp_server.server import serve  # noqa: PLC0415 - likewise
 
-            return reporting_errors(serve_tools)
+            return reporting_errors(lambda: asyncio.run(serve()))
         from morse_tui.cli import app  # noqa: PLC0415 - likewise
 
         return reporting_errors(lambda: app.run(line))

@@ -1,18 +1,23 @@
-"""The table of commands, and the options that stand before any of them."""
+"""The table of commands, and the Typer application that is built from it.
+
+Only the module of the command that is asked for is loaded, so `morse send` pays for no other.
+"""
 
 import importlib
-import os
 from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperArgument, TyperOption
+from typer.core import TyperGroup
 
 from morse_core import __version__, names
 from morse_core.errors import InputError
 from morse_tui.cli import INTERRUPTED_BY_USER, CommandLine
 from morse_tui.cli.errors import complain
+from morse_tui.cli.help_labels import label_values
+from morse_tui.cli.output.printing import write
 
+# Each panel of the help, its modules in `commands/`, and each module's commands.
 _PANELS = {
     "Start": {
         "dashboard": ["watch", "demo"],
@@ -44,7 +49,7 @@ _PANELS = {
         "tokens": ["token"],
         "login": ["login", "logout"],
     },
-    "For harnesses": {"mcp": ["mcp"], "harness": ["hook", "notice"]},
+    "For harnesses": {"harness": ["mcp", "hook", "notice"]},
 }
 COMMANDS = {
     command: (module, panel)
@@ -55,47 +60,42 @@ COMMANDS = {
 
 
 def run(line: CommandLine) -> int:
+    """Parses and runs a command line, and returns its exit code."""
     if line.room == "":
         raise InputError("--room needs a name. `morse rooms` lists them.")
-    if line.room is not None:  # it becomes the setting that it overrides
-        os.environ["MORSE_ROOM"] = names.room_name(line.room)
+    room = None if line.room is None else names.room_name(line.room)
     words = line.words
     if line.name is not None:
         words = [*words[:1], f"--as={line.name}", *words[1:]]
-    has_text = words[:1] in (["send"], ["ask"], ["reply"], ["resume"]) and len(words) > 2
-    has_text |= words[:1] == ["task"] and "add" in words[:-2]
-    one = words[:1] if words and words[0] in COMMANDS else None
+    chosen = words[:1] if words and words[0] in COMMANDS else []
+    # A `-h` among the words of a text must not print the help and pass for a message sent.
+    help_options = [] if _has_free_text(words) else ["--help", "-h"]
+    group = typer.main.get_command(build(chosen or COMMANDS, help_options, completion=not chosen))
+    assert isinstance(group, TyperGroup)
+    label_values(group, typer.Context(group, help_option_names=help_options))
     try:
-        # A `-h` among the words of a text must not print the help and pass for a message sent.
-        app = build(one or COMMANDS, completion=not one, helps=not has_text)
-        command = typer.main.get_command(app)
-        return int(command.main(words, prog_name="morse", standalone_mode=False) or 0)
+        return int(group.main(words, prog_name="morse", standalone_mode=False, obj=room) or 0)
     except typer.Exit as ending:
         return ending.exit_code
     except typer.TyperException as error:
-        cause = " ".join(error.format_message().split())
-        if has_text and cause.startswith("No such option"):
-            asks_for_help = {"-h", "--help"} & set(words)
-            cause = "The help option must stand alone" if asks_for_help else cause
-            cause = f"{cause.rstrip('.')}. Put -- before text that starts with a dash."
-        elif words[:1] == ["status"] and cause.startswith("No such command"):
-            cause += " To set yours: morse status set STATE."
-        return complain(f"{cause} See `{' '.join(['morse', *(one or [])])} --help`.")
+        cause = _explain_usage_error(error, words)
+        return complain(f"{cause} See `{' '.join(['morse', *chosen])} --help`.")
     except typer.Abort as stop:
         code = complain("Stopped. Nothing was changed.")
         return INTERRUPTED_BY_USER if isinstance(stop.__context__, KeyboardInterrupt) else code
 
 
 def build(
-    commands: Iterable[str] = COMMANDS, *, completion: bool = True, helps: bool = True
+    commands: Iterable[str] = COMMANDS,
+    help_options: Iterable[str] = ("--help", "-h"),
+    *,
+    completion: bool = True,
 ) -> typer.Typer:
-    # Typer has no setting for this, and would label each with its Python type, such as <bool>.
-    for kind in (TyperArgument, TyperOption):
-        kind.display_type_rich = _value_label  # type: ignore[method-assign, assignment]
+    """Returns a Typer application that has these commands, and imports their modules."""
     app = typer.Typer(
         add_completion=completion,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["--help", "-h"] if helps else []},
+        context_settings={"help_option_names": [*help_options]},
     )
     app.callback(invoke_without_command=True)(_root)
     for name in commands:
@@ -108,12 +108,23 @@ def build(
     return app
 
 
-def _value_label(parameter: TyperArgument | TyperOption, ctx: typer.Context) -> str:
-    """What the help shows after an option's name."""
-    if isinstance(parameter, TyperArgument) or parameter.is_flag:
-        return ""
-    choices = parameter.display_type(ctx).strip("<>")
-    return parameter.metavar or (choices if "|" in choices else parameter.opts[0][2:].upper())
+def _has_free_text(words: list[str]) -> bool:
+    """Returns whether the line holds a message or a task's title, whose words may be anything."""
+    if words[:1] == ["task"]:
+        return "add" in words[:-2]
+    return len(words) > 2 and words[0] in ("send", "ask", "reply", "resume")
+
+
+def _explain_usage_error(error: typer.TyperException, words: list[str]) -> str:
+    """Returns Typer's message as one line, with a remedy for the two most common slips."""
+    cause = " ".join(error.format_message().split())
+    if _has_free_text(words) and cause.startswith("No such option"):
+        if {"-h", "--help"} & set(words):
+            cause = "The help option must stand alone"
+        return f"{cause.rstrip('.')}. Put -- before text that starts with a dash."
+    if words[:1] == ["status"] and cause.startswith("No such command"):
+        return f"{cause} To set yours: morse status set STATE."
+    return cause
 
 
 def _root(
@@ -126,12 +137,10 @@ def _root(
 ) -> None:
     """A quiet room for coding agents. With no command, opens the dashboard."""
     if version:
-        from morse_tui.cli.output.printing import write
-
         write(f"morse {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        _load("dashboard", "watch")()
+        _load("dashboard", "watch")(context)
 
 
 def _load(module: str, name: str) -> Any:

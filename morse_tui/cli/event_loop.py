@@ -16,7 +16,7 @@ Ts = TypeVarTuple("Ts")
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    """In place of `asyncio.run`."""
+    """Runs `main` as `asyncio.run` does, on a loop that is woken through a pipe."""
     with asyncio.Runner(loop_factory=_PipeWokenLoop if os.name == "posix" else None) as runner:
         return runner.run(main)
 
@@ -26,7 +26,7 @@ class _PipeWokenLoop(asyncio.SelectorEventLoop):
         super().__init__()
         reading, writing = os.pipe()
         os.set_blocking(writing, False)
-        self._ends = os.fdopen(reading, "rb", 0), os.fdopen(writing, "wb", 0)
+        self._reader, self._writer = os.fdopen(reading, "rb", 0), os.fdopen(writing, "wb", 0)
         self.add_reader(reading, os.read, reading, 4096)
 
     def call_soon_threadsafe(
@@ -34,10 +34,10 @@ class _PipeWokenLoop(asyncio.SelectorEventLoop):
     ) -> asyncio.Handle:
         handle = super().call_soon_threadsafe(callback, *args, context=context)
         with suppress(ValueError, OSError):  # the loop has closed meanwhile
-            self._ends[1].write(b".")
+            self._writer.write(b".")
         return handle
 
     def close(self) -> None:
         super().close()
-        for end in reversed(self._ends):
-            end.close()
+        self._writer.close()
+        self._reader.close()

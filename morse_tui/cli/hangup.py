@@ -1,4 +1,4 @@
-"""Ending a command that runs for ever, once nobody can see it."""
+"""Ends a command that runs for ever, such as `log -f`, once its terminal has closed."""
 
 import asyncio
 import os
@@ -14,7 +14,10 @@ _CHECK_SECONDS = 1
 
 @asynccontextmanager
 async def ending_with_the_terminal() -> AsyncIterator[None]:
-    """A closing terminal sends SIGHUP to its first process, and `make` does not pass that on."""
+    """Sends this process SIGTERM if its terminal closes during the block.
+
+    SIGHUP is not enough: only the terminal's first process gets it, and `make` does not pass it on.
+    """
     if not os.isatty(_STDOUT):
         yield
         return
@@ -24,7 +27,7 @@ async def ending_with_the_terminal() -> AsyncIterator[None]:
     except MorseError:
         if os.isatty(_STDOUT):
             raise
-        await watching  # a write found it closed first, and that must end the same way
+        await watching  # a write met the closed terminal first, and must end the same way
     finally:
         watching.cancel()
 

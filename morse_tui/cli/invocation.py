@@ -1,138 +1,147 @@
-"""What commands share: their options, the room, and who is speaking."""
+"""One run of a command: the room that it opens, the name that it speaks under, and its output."""
 
 import asyncio
 import os
 import signal
 import sys
+from collections import ChainMap
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TypeVar
 
 import typer
 
-from morse_core import Member, limits, names, service
+from morse_core import Member, names, service
 from morse_core.config import repository
 from morse_core.config.settings import Settings
-from morse_core.errors import InputError, StoreError
+from morse_core.errors import StoreError
+from morse_core.harnesses.adapters import is_inside_harness
+from morse_core.service.interfaces import MemberOperations, Room
 from morse_core.types.agents import Profile
 from morse_tui.cli import event_loop
 from morse_tui.cli.errors import complain
-from morse_tui.cli.output.printing import Output
 from morse_tui.cli.output.progress import Stages
-
-if TYPE_CHECKING:
-    from morse_core.service.interfaces import MemberOperations, Room
-
-As = Annotated[
-    str | None,
-    typer.Option("--as", metavar="NAME", help="Speak as this agent, unless MORSE_AGENT is set."),
-]
-To = Annotated[
-    str,
-    typer.Argument(
-        metavar="TO", help="Names (a,b), a pattern ('web*'), role:NAME, skill:TAG or all."
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Toon = Annotated[bool, typer.Option("--toon", help="Print the result as TOON.")]
+from morse_tui.cli.output.results import Output
 
 T = TypeVar("T")
 
+_LOCK_PATIENCE_AT_EXIT_SECONDS = 0.7
 
-def run(work: Callable[["Room"], Awaitable[T]], *, to_the_end: bool = False) -> T:
-    """Runs `work` on the open room. SIGTERM ends it as tidily as Ctrl-C does.
 
-    With `to_the_end`, a signal only hurries it, so that the caller learns whether it filed.
+class Invocation:
+    """Holds a command's shared options, and runs the command's work in the room that they name.
+
+    `context.obj` is the value of `--room`. The other options may also stand before an action, as
+    in `morse task --json list`.
     """
 
-    async def opened() -> T:
-        async with service.connect(on_upgrade=stages.upgrading) as room:
-            task = asyncio.current_task()
+    def __init__(
+        self, context: typer.Context, as_: str | None = None, json: bool = False, toon: bool = False
+    ) -> None:
+        before_action = context.parent.params if context.parent else {}
+        self.room_option: str | None = context.obj
+        self.as_option: str | None = before_action.get("as_") if as_ is None else as_
+        # `--room` overrides its variable, also for a program that is started, such as MORSE_NOTIFY.
+        override = {"MORSE_ROOM": self.room_option} if self.room_option else {}
+        self.settings = Settings(ChainMap(override, os.environ))
+        """Once a server's room is open, these also hold the name that the token fixes."""
+        self.output = Output(
+            self.suggest,
+            json=json or before_action.get("json", False),
+            toon=toon or before_action.get("toon", False),
+        )
+        self._has_warned_of_name = False
 
-            def stop(number: int) -> None:
-                signals.append(number)
-                room.prepare_to_exit(0.7)
-                if task and not to_the_end:
-                    task.cancel()
+    def run(self, work: Callable[[Room], Awaitable[T]], *, to_the_end: bool = False) -> T:
+        """Opens the room and returns the result of `work`. Ctrl-C or SIGTERM cancels the work.
 
-            for number in (signal.SIGINT, signal.SIGTERM):
-                with suppress(NotImplementedError):  # on Windows
-                    asyncio.get_running_loop().add_signal_handler(number, stop, number)
-            await room.sign_in()
-            if room.url and room.settings.agent:  # its token fixes the name, as the variable does
-                os.environ["MORSE_AGENT"] = room.settings.agent
+        With `to_the_end`, a signal only shortens the wait for a lock, so that the user still learns
+        whether the change was made.
+        """
+        signals: list[int] = []
+
+        async def in_room() -> T:
+            environ = self.settings.environ
+            async with service.connect(environ=environ, on_upgrade=stages.upgrading) as room:
+                task = asyncio.current_task()
+
+                def stop(number: int) -> None:
+                    signals.append(number)
+                    room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
+                    if task and not to_the_end:
+                        task.cancel()
+
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    with suppress(NotImplementedError):  # on Windows
+                        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+                await room.sign_in()
+                self.settings = room.settings
+                return await work(room)
+
+        try:
+            with Stages() as stages:
+                return event_loop.run(in_room())
+        except asyncio.CancelledError:
+            raise typer.Exit(128 + signals[0]) from None
+
+    def look(self, work: Callable[[Room], Awaitable[T]]) -> T:
+        """Runs `work` that only reads. An agent that looks is marked as active, but not joined."""
+
+        async def after_refreshing(room: Room) -> T:
+            if self.agent_name():
+                await room.act_as(self.speaker(room).name).refresh()
             return await work(room)
 
-    signals: list[int] = []
-    try:
-        with Stages() as stages:
-            return event_loop.run(opened())
-    except asyncio.CancelledError:
-        raise typer.Exit(128 + signals[0]) from None
+        return self.run(after_refreshing)
+
+    def agent_name(self) -> str | None:
+        """Returns $MORSE_AGENT or the token's agent, else `--as`, else `None` for the person."""
+        fixed, asked = self.settings.agent, self.as_option
+        if fixed and asked and names.key(asked) != names.key(fixed):
+            if not self._has_warned_of_name:
+                complain(f"MORSE_AGENT fixes your name as {fixed}, so '{asked}' was ignored.")
+            self._has_warned_of_name = True
+        return fixed or asked
+
+    def operations(self, room: Room) -> MemberOperations:
+        """Returns the room's operations for whoever the command speaks as."""
+        agent = self.agent_name()
+        return room.act_as(agent, typed=agent is None and self._is_typed_by_a_person())
+
+    def speaker(self, room: Room, *, joining: bool = False) -> Member:
+        """Returns the member that the command speaks as, and has `output` report its standing."""
+        operations = self.operations(room)
+        me = Member(operations, room.settings)
+
+        def joined_as_new() -> str | None:
+            """Returns the note on a new name. A deliberate name gets it only if it looks a typo."""
+            is_on_purpose = joining or room.settings.agent
+            standing = operations.standing
+            return None if is_on_purpose and not standing.resembles else standing.joined_as_new
+
+        self.output.agent = None if room.settings.is_operator(me.name) else me
+        self.output.joined_as_new = joined_as_new
+        return me
+
+    def suggest(self, name: str | None, words: str) -> str:
+        """Returns `morse WORDS`, with the options that make it act as `name` in this room."""
+        if name and not (self.settings.agent or self.settings.is_operator(name)):
+            words += f" --as {name}"
+        if self.room_option:
+            words += f" --room {self.room_option}"
+        return f"morse {words}"
+
+    def _is_typed_by_a_person(self) -> bool:
+        # A terminal is not proof enough: a harness may run its model's commands on one too.
+        has_terminal = bool(sys.stdin and sys.stdin.isatty())
+        return has_terminal and not is_inside_harness(self.settings.environ)
 
 
-def speaker(room: "Room", name: str | None, output: Output, *, joining: bool = False) -> Member:
-    """$MORSE_AGENT, else `--as`, else the operator. `output` is told if it is an agent."""
-    voice = operations_for(room, name)
-    me = Member(voice, room.settings)
+async def record_worktree(room: Room, me: Member) -> None:
+    """Records the current worktree in an agent's profile, unless the agent has an MCP server.
 
-    def joined_as_new() -> str | None:
-        """A name that was stated on purpose is only worth a word if it is close to another."""
-        said = voice.standing.joined_as_new
-        is_on_purpose = joining or room.settings.agent
-        return None if is_on_purpose and not voice.standing.resembles else said
-
-    output.agent = None if room.settings.is_operator(me.name) else me
-    output.joined_as_new = joined_as_new
-    return me
-
-
-def operations_for(room: "Room", name: str | None) -> "MemberOperations":
-    agent = agent_named(name)
-    return room.act_as(agent, typed=agent is None and _is_at_a_persons_terminal())
-
-
-async def record_worktree(room: "Room", me: Member) -> None:
-    """For an agent that uses only commands. One with a server may work in another folder."""
+    That server records its own folder, which may differ from the shell's.
+    """
     with suppress(StoreError):  # the command's own work is done, and must be reported
         if not (room.settings.is_operator(me.name) or await room.turns(me.name).is_held()):
             await room.act_as(me.name).register(repository.with_worktree(Profile()))
-
-
-def _is_at_a_persons_terminal() -> bool:
-    """A harness may run its model's commands on a terminal too."""
-    if not (sys.stdin and sys.stdin.isatty()):
-        return False
-    from morse_core.harnesses.adapters import is_inside_harness
-
-    return not is_inside_harness(Settings().environ)
-
-
-def agent_named(name: str | None) -> str | None:
-    """The agent that a command speaks as, or `None` for the person."""
-    fixed = Settings().agent
-    if fixed and name and names.key(name) != names.key(fixed):
-        complain(f"MORSE_AGENT fixes your name as {fixed}, so '{name}' was ignored.")
-    return fixed or name
-
-
-def run_look(output: Output, name: str | None, work: Callable[["Room"], Awaitable[T]]) -> T:
-    """As `run`, for a command that only looks. By an agent, that still shows that it is active."""
-
-    async def after_refreshing(room: "Room") -> T:
-        if agent := agent_named(name):
-            await room.act_as(speaker(room, agent, output).name).refresh()
-        return await work(room)
-
-    return run(after_refreshing)
-
-
-def body_of(words: list[str]) -> str:
-    if words != ["-"]:
-        return " ".join(words)
-    if sys.stdin is None:
-        raise InputError("There is no standard input to read. Give the text as arguments.")
-    data = sys.stdin.buffer.read(limits.BODY_BYTES + 4)
-    if len(data) > limits.BODY_BYTES + 3:  # the three bytes of a BOM do not count
-        raise limits.oversized_body()
-    return data.decode("utf-8-sig", errors="surrogateescape")

@@ -1,4 +1,4 @@
-"""Reading a length of time, or the moment that one began."""
+"""Reads lengths of time, such as `30d`, and moments, such as `14:30`."""
 
 import re
 from datetime import datetime, time, timedelta
@@ -18,13 +18,14 @@ Since = Annotated[
 
 
 def age(text: str) -> float:
+    """Returns the seconds in an age such as `30d`."""
     if (seconds := _duration(text)) is None:
         raise InputError(f"Cannot read the age '{one_line(text, 40)}'. Write it as 30d, 12h or 2w.")
     return seconds
 
 
 def seconds_since(text: str | None, now: datetime | None = None) -> float | None:
-    """A date or a time is local, unless it names its zone."""
+    """Returns how many seconds ago a `--since` was. A moment is local unless it names its zone."""
     if text is None:
         return None
     if (seconds := _duration(text)) is not None:
@@ -47,7 +48,7 @@ def _duration(text: str) -> float | None:
 
 
 def _moment(text: str, now: datetime) -> datetime:
-    """A time with no date is the last time that the clock showed it."""
+    """Parses a date or a time. A time alone means the last time that the clock showed it."""
     if not re.match("[0-9]{1,2}:", text):
         return datetime.fromisoformat(text)
     today = datetime.combine(now, time.fromisoformat(text if text[2:3] == ":" else f"0{text}"))

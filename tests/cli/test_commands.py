@@ -1,5 +1,6 @@
 """The command line, as a person and a script meet it."""
 
+import gc
 import json
 import os
 import pty
@@ -267,6 +268,15 @@ def test_restore_asks_first(room):
     code, drawn = on_a_terminal(room, "restore", "copy.db", typed=b"y\n", COLUMNS="300")
     assert (code, "mailbox.db.replaced-1" in drawn) == (0, True)
     assert bodies(room.json("history")["messages"]) == ["kept"]
+
+
+def test_a_command_run_in_this_process_leaves_nothing_behind(room, monkeypatch, capsys):
+    monkeypatch.setattr(os, "environ", dict(room.env))
+    before = dict(os.environ), gc.isenabled(), gc.get_freeze_count()
+    assert run(["--room", "other", "ask", "operator", "ready?", "--timeout=0", "--as=api"]) == 1
+    assert "--as api --room other" in capsys.readouterr().out
+    assert (dict(os.environ), gc.isenabled(), gc.get_freeze_count()) == before
+    assert room.sql("SELECT name FROM rooms") == [("other",)]
 
 
 def test_no_help_shows_a_python_type(capsys):

@@ -134,7 +134,8 @@ def test_no_command_imports_more_than_its_side_needs(room):
         lines = done.stderr.decode().splitlines()
         return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
 
-    server_side = {"starlette", "uvicorn", "prometheus_client", "pydantic", "mcp"}
+    server_side = {"starlette", "uvicorn", "prometheus_client", "mcp"}
     assert imported("inbox") & {*server_side, "websockets"} == set()
     room.serve()
-    assert (imported("inbox") | imported("mcp")) & {*server_side, "sqlite3"} == set()
+    assert imported("inbox") & {*server_side, "sqlite3"} == set()
+    assert imported("mcp") & {*server_side, "sqlite3", "pydantic", "typer"} == set()

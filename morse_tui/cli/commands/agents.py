@@ -1,20 +1,23 @@
-"""The roster, the counters and the list of rooms."""
+"""`morse roster`, `counters` and `rooms`."""
 
 from collections.abc import Iterator
+
+import typer
 
 from morse_core import Counters, names
 from morse_core.api import shapes
 from morse_core.service.interfaces import Room
 from morse_core.system.clock import age_of
 from morse_tui import formatting
-from morse_tui.cli.invocation import As, Json, Toon, agent_named, run_look
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display
-from morse_tui.cli.output.printing import Block, Output, Table
+from morse_tui.cli.output.blocks import Block, Table
 
 
-def roster(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+def roster(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Show who is in the room."""
-    output, name = Output(json, toon), agent_named(as_)
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:
         overview = await room.queries.overview(probe=False)
@@ -25,29 +28,31 @@ def roster(as_: As = None, json: Json = False, toon: Toon = False) -> None:
             | shapes.said(stop_note=agent.stop_note, problem=agent.problem)
             for agent in agents
         ]
-        asked = room.settings.resolved(name)
+        asked = room.settings.resolved(call.agent_name())
         you = next((a.name for a in agents if names.key(a.name) == names.key(asked)), asked)
         table = display.roster(formatting.roster_order(overview), here)
-        output.result({"room": here, "you": you, "agents": entries}, [table])
+        call.output.result({"room": here, "you": you, "agents": entries}, [table])
 
-    run_look(output, name, work)
+    call.look(work)
 
 
-def counters(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+def counters(
+    context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False
+) -> None:
     """Show what became of every delivery, and why notices were held back."""
-    output = Output(json, toon)
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:
         here = await room.name()
         totals = await room.queries.counters()
-        output.result({"room": here} | shapes.counters(totals), _counter_blocks(totals))
+        call.output.result({"room": here} | shapes.counters(totals), _counter_blocks(totals))
 
-    run_look(output, as_, work)
+    call.look(work)
 
 
-def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+def rooms(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """List the rooms in the store."""
-    output = Output(json, toon)
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:
         here = await room.name()
@@ -67,9 +72,9 @@ def rooms(as_: As = None, json: Json = False, toon: Toon = False) -> None:
         ]
         table = Table(("room", "agents", "for you", "last message"), rows)
         none = display.note("There are no rooms yet. `morse join NAME` opens one.")
-        output.result({"rooms": entries}, [table if rows else none])
+        call.output.result({"rooms": entries}, [table if rows else none])
 
-    run_look(output, as_, work)
+    call.look(work)
 
 
 def _counter_blocks(totals: Counters) -> Iterator[Block]:

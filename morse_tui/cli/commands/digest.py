@@ -1,14 +1,17 @@
-"""What happened while the person was away."""
+"""`morse digest`, which says what happened while the person was away."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import typer
+
 from morse_core.api import shapes
 from morse_core.text import count_of, one_line
 from morse_core.types.overview import BusyThread, Digest, StatusChange
-from morse_tui.cli.invocation import As, Json, Toon, run_look
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display, needs
-from morse_tui.cli.output.printing import Block, Output, Span, Table, next_command
+from morse_tui.cli.output.blocks import Block, Span, Table
 from morse_tui.cli.periods import Since, seconds_since
 
 _CHANGES_SHOWN = 4
@@ -17,10 +20,17 @@ _WRITERS_SHOWN = 3
 _OPENING_CHARS = 80
 
 
-def digest(since: Since = None, as_: As = None, json: Json = False, toon: Toon = False) -> None:
+def digest(
+    context: typer.Context,
+    since: Since = None,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
     """Say what happened since you left the dashboard (else in the last day), and what needs you."""
-    output, within = Output(json, toon), seconds_since(since)
-    found = run_look(output, as_, lambda room: room.queries.digest(within))
+    call = Invocation(context, as_, json, toon)
+    within = seconds_since(since)
+    found = call.look(lambda room: room.queries.digest(within))
     shape = {
         "room": found.overview.room,
         "since": shapes.timestamp(max(found.since, 0)),
@@ -31,7 +41,7 @@ def digest(since: Since = None, as_: As = None, json: Json = False, toon: Toon =
     } | shapes.said(
         tasks=list(map(shapes.task, found.tasks)), unfinished_tasks=found.overview.unfinished_tasks
     )
-    output.result(shape, _blocks(found, for_agent=output.agent is not None))
+    call.output.result(shape, _blocks(call, found))
 
 
 def _change(change: StatusChange) -> shapes.Shape:
@@ -54,22 +64,22 @@ def _opening(thread: BusyThread) -> str:
     return one_line(thread.first.subject or thread.first.body, _OPENING_CHARS)
 
 
-def _blocks(found: Digest, *, for_agent: bool) -> Iterator[Block]:
+def _blocks(call: Invocation, found: Digest) -> Iterator[Block]:
     yield [
         (found.overview.room, "bold"),
         f": {count_of(found.messages, 'message')} since {display.when(max(found.since, 0))}; ",
         needs.summary(found.overview),
     ]
-    yield from needs.blocks(found.overview, for_agent=for_agent)
+    yield from needs.blocks(found.overview, for_agent=call.output.agent is not None)
     if found.tasks or found.overview.unfinished_tasks:
         yield []
     if found.tasks:
         yield display.tasks(found.tasks[-_TASKS_SHOWN:])
     if len(found.tasks) > _TASKS_SHOWN:
-        yield display.note(f"Earlier ones: {next_command(None, 'task list --all')}")
+        yield display.note(f"Earlier ones: {call.suggest(None, 'task list --all')}")
     if left := found.overview.unfinished_tasks:
         yield display.note(
-            f"{count_of(left, 'unfinished task')}: {next_command(None, 'task list')}"
+            f"{count_of(left, 'unfinished task')}: {call.suggest(None, 'task list')}"
         )
     if found.changes:
         yield []

@@ -1,11 +1,11 @@
-"""Writing a room or a thread out, a batch at a time, so that its size does not matter."""
+"""`morse export`, which writes a room or a thread a batch at a time, so any size fits in memory."""
 
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -16,7 +16,7 @@ from morse_core.service import procedures
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of, one_line, visible
 from morse_core.types.log import Entry
-from morse_tui.cli.invocation import run
+from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.output.printing import is_terminal, write
 from morse_tui.cli.output.progress import progress
 
@@ -24,9 +24,13 @@ Format = Literal["jsonl", "markdown"]
 
 
 def export(
+    context: typer.Context,
     thread: Annotated[str | None, typer.Option(help="Only this thread.")] = None,
     format: Annotated[
-        Format | None, typer.Option(help="Default: markdown for a .md file, else jsonl.")
+        Format | None,
+        typer.Option(
+            metavar="|".join(get_args(Format)), help="Default: markdown for a .md file, else jsonl."
+        ),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A new file. Default: standard output.")
@@ -43,23 +47,24 @@ def export(
         # A bar would be drawn over the very lines that it counts.
         quiet = output is None and is_terminal()
         with (
-            _sink(output) as put,
+            _line_writer(output) as write_line,
             nullcontext() if quiet else progress("Exporting", total) as advance,
         ):
             if is_markdown:
-                put(f"# {_code(here)}" + (f", thread {_code(thread)}" if thread else ""))
+                write_line(f"# {_code(here)}" + (f", thread {_code(thread)}" if thread else ""))
             async for batch in procedures.export(room, thread):
-                put("\n".join(map(_markdown if is_markdown else _json_line, batch)))
+                write_line("\n".join(map(_markdown if is_markdown else _json_line, batch)))
                 if advance:
                     advance(len(batch))
         if output:
             write(f"Wrote {count_of(total, 'message')} to {one_line(str(output))}.")
 
-    run(work)
+    Invocation(context).run(work)
 
 
 @contextmanager
-def _sink(path: Path | None) -> Iterator[Callable[[str], None]]:
+def _line_writer(path: Path | None) -> Iterator[Callable[[str], None]]:
+    """Yields a function that writes to a new file, or to standard output if `path` is `None`."""
     if path is None:
         yield write
         return
@@ -94,7 +99,7 @@ def _receipt(one: Receipt) -> shapes.Shape:
 
 
 def _markdown(entry: Entry) -> str:
-    """Bodies are fenced, so that no heading, link or HTML in one can act."""
+    """Returns a message as Markdown. Its body is fenced, so no heading, link or HTML can act."""
     message, at = entry.message, shapes.timestamp(entry.message.at)
     if message.kind == "system":
         return f"\n{at} {_code(message.body)}"
@@ -127,9 +132,11 @@ def _task_lines(task: Task) -> Iterator[str]:
 
 
 def _code(text: str) -> str:
+    """Returns `text` as inline code."""
     fence, space = _fence(text, 1), " " * ("`" in text)
     return f"{fence}{space}{one_line(text)}{space}{fence}"
 
 
 def _fence(text: str, shortest: int) -> str:
+    """Returns a run of backticks that is longer than any in `text`."""
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,4 +1,4 @@
-"""Who holds or has edited which files."""
+"""`morse files`, which shows who holds or has edited each file."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated
@@ -11,12 +11,14 @@ from morse_core.system.clock import age_of
 from morse_core.text import one_line
 from morse_core.types.tasks import FileUse
 from morse_tui import formatting
-from morse_tui.cli.invocation import As, Json, Toon, run_look
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display
-from morse_tui.cli.output.printing import Block, Output, Span, Table
+from morse_tui.cli.output.blocks import Block, Span, Table
 
 
 def files(
+    context: typer.Context,
     paths: Annotated[
         list[str] | None,
         typer.Argument(metavar="[PATH]...", help="Files or folders. Default: all that are in use."),
@@ -26,14 +28,14 @@ def files(
     toon: Toon = False,
 ) -> None:
     """Show who holds each file through a task, and who has edited it in the last hour."""
-    output = Output(json, toon)
+    call = Invocation(context, as_, json, toon)
     places = {given: repository.place_of(given) for given in paths or ()}
     inside = [place.path for place in places.values() if place]
     outside = [one_line(given) for given, place in places.items() if not place]
-    found = run_look(output, as_, lambda room: room.queries.files(inside if paths else None))
+    found = call.look(lambda room: room.queries.files(inside if paths else None))
     blocks = [*_blocks(found), *(display.note(f"Outside the repository: {p}") for p in outside)]
     none = "No task holds a file, and no harness's hook has noted an edit in the last hour."
-    output.result(
+    call.output.result(
         {"files": list(map(_shape, found))} | shapes.said(outside=outside),
         blocks or [display.note(none)],
     )

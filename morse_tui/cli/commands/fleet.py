@@ -23,10 +23,13 @@ from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
 from morse_core.text import visible
 from morse_tui.cli import ERROR
-from morse_tui.cli.invocation import As, Json, agent_named, run
+from morse_tui.cli.commands.dashboard import watch
 from morse_tui.cli.errors import complain
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As, Json
 from morse_tui.cli.output import display, fleet_progress
-from morse_tui.cli.output.printing import Block, Output, Quote, is_terminal, show, write
+from morse_tui.cli.output.blocks import Block, Quote
+from morse_tui.cli.output.printing import is_terminal, show, write
 
 Names = Annotated[
     list[str] | None, typer.Argument(metavar="[NAME...]", help="Only these. Default: everyone.")
@@ -34,6 +37,7 @@ Names = Annotated[
 
 
 def up(
+    context: typer.Context,
     wanted: Names = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Begin new conversations.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Run the file without asking.")] = False,
@@ -44,11 +48,12 @@ def up(
 ) -> None:
     """Start the agents of .morse/fleet.toml that are not running, then open the dashboard."""
     check_platform()
-    settings, root, output = Settings(), file.find_root(), Output(json)
-    starting.check_is_person("start the fleet", agent_named(as_), settings)
+    call = Invocation(context, as_, json)
+    settings, root = call.settings, file.find_root()
+    starting.check_is_person("start the fleet", call.agent_name(), settings)
     saved = file.read(root, settings)
-    offered = None if saved else template.text(settings)
-    fleet = saved or file.parse(offered or "", root, settings)
+    new_text = None if saved else template.text(settings)
+    fleet = saved or file.parse(new_text or "", root, settings)
     if not fleet.entries:
         raise InputError(f"{fleet.path} has no agents. Add one, with a line such as [agents.lead].")
     entries = fleet.select(wanted or ())
@@ -58,28 +63,29 @@ def up(
             {"name": one.name, "folder": str(one.folder), "command": ["morse", *one.words]}
             for one in starts
         ]
-        output.result({"agents": shapes}, _plan(fleet, entries, offered, settings))
+        call.output.result({"agents": shapes}, _plan(fleet, entries, new_text, settings))
         return
     if programs.which("tmux", settings) is None:
         complain(f"{tmux.MISSING} Or run each of these in a terminal of its own:")
         write(visible("\n".join(one.shell_line(settings) for one in starts)))
         raise typer.Exit(ERROR)
-    is_asked = _has_terminal() and not json
-    if offered or not trust.is_granted(fleet, settings):
-        _get_consent(fleet, offered, settings, yes=yes, json=json)
-    outcomes = fleet_progress.start(starts, output)
+    is_interactive = _has_terminal() and not json
+    if new_text or not trust.is_granted(fleet, settings):
+        _get_consent(fleet, new_text, settings, yes=yes, json=json)
+    outcomes = fleet_progress.start(call, starts)
     has_failed = any(outcome.state == "failed" for outcome in outcomes)
     if has_failed and not json:
         show([display.note("`morse up` tries again, and leaves those that run alone.")])
-    if is_asked and not no_watch and any(outcome.state != "failed" for outcome in outcomes):
-        _go_to_dashboard(outcomes)
+    if is_interactive and not no_watch and any(outcome.state != "failed" for outcome in outcomes):
+        _go_to_dashboard(context, outcomes)
     if has_failed:
         raise typer.Exit(ERROR)
 
 
-def down(wanted: Names = None, as_: As = None, json: Json = False) -> None:
+def down(context: typer.Context, wanted: Names = None, as_: As = None, json: Json = False) -> None:
     """End agents that run in tmux. Their worktrees, conversations, tasks and mail stay."""
-    starting.check_is_person("end agents", agent_named(as_), Settings())
+    call = Invocation(context, as_, json)
+    starting.check_is_person("end agents", call.agent_name(), call.settings)
     mid_turn: list[str] = []
 
     def warn(busy: list[str]) -> None:
@@ -87,12 +93,14 @@ def down(wanted: Names = None, as_: As = None, json: Json = False) -> None:
         if busy and not json:
             show([["Mid-turn, and will be cut short: ", *display.names(busy), "."]])
 
-    ended = run(lambda room: ending.end(room, wanted or (), warn), to_the_end=True)
+    ended = call.run(lambda room: ending.end(room, wanted or (), warn), to_the_end=True)
     said: Block = ["Ended ", *display.names(ended), "."] if ended else ["Nobody was running."]
-    Output(json).result({"ended": ended, "mid_turn": mid_turn}, [said])
+    call.output.result({"ended": ended, "mid_turn": mid_turn}, [said])
 
 
-def attach(name: Annotated[str, typer.Argument(help="An agent that runs in tmux.")]) -> None:
+def attach(
+    context: typer.Context, name: Annotated[str, typer.Argument(help="An agent that runs in tmux.")]
+) -> None:
     """Go to an agent's terminal. F12 comes back."""
 
     async def command(room: Room) -> list[str]:
@@ -104,7 +112,7 @@ def attach(name: Annotated[str, typer.Argument(help="An agent that runs in tmux.
         known = [terminal.name for terminal in present.values()]
         raise NotFoundError(f"There is no window for {file.unknown(name, known)}")
 
-    found = run(command)
+    found = Invocation(context).run(command)
     if not _has_terminal():
         raise InputError("`morse attach` needs a terminal. Run it in one.")
     if subprocess.run(found).returncode:
@@ -112,20 +120,19 @@ def attach(name: Annotated[str, typer.Argument(help="An agent that runs in tmux.
 
 
 def detach(
+    call: Invocation,
     name: str,
     arguments: list[str],
     options: Mapping[str, str | bool | None],
-    as_: str | None,
-    output: Output,
 ) -> None:
-    """`join --detach`, given the options of the `join` that its window is to run."""
+    """Does `join --detach`: runs `morse join` with these options in a new tmux window."""
     check_platform()
-    settings, has_arguments = Settings(), bool(arguments or options["prompt"])
-    starter = starting.starter_of(agent_named(as_), settings, has_arguments=has_arguments)
+    settings, has_arguments = call.settings, bool(arguments or options["prompt"])
+    starter = starting.starter_of(call.agent_name(), settings, has_arguments=has_arguments)
     joining.forget_outer_launch()
     name = settings.checked_agent(name)
     one = Start(name, starting.join_words(name, arguments, **options), Path.cwd())
-    (outcome,) = fleet_progress.start([one], output, starter=starter)
+    (outcome,) = fleet_progress.start(call, [one], starter=starter)
     if outcome.state == "running":
         raise NameTakenError(f"The name {name} is taken. Use another.")
     if outcome.state == "failed":
@@ -137,28 +144,31 @@ def _has_terminal() -> bool:
 
 
 def _get_consent(
-    fleet: Fleet, offered: str | None, settings: Settings, *, yes: bool, json: bool
+    fleet: Fleet, new_text: str | None, settings: Settings, *, yes: bool, json: bool
 ) -> None:
-    """All of the file is shown, whoever is to start, since all of it is trusted from then on."""
+    """Asks the person to trust the fleet file, and saves the template if it was offered.
+
+    The whole file is shown even if only some agents are to start, since all of it will be trusted.
+    """
     if not json:
-        show(_plan(fleet, fleet.entries, offered, settings))
+        show(_plan(fleet, fleet.entries, new_text, settings))
     if not yes:
         if json or not _has_terminal():
-            why = "does not exist" if offered else "is new or has changed"
-            act = "write and run it" if offered else "run it"
+            why = "does not exist" if new_text else "is new or has changed"
+            act = "write and run it" if new_text else "run it"
             raise InputError(f"{fleet.path} {why}. With no terminal to ask on, --yes will {act}.")
-        question = "Write it, and start them?" if offered else "Run this?"
-        typer.confirm(question, default=bool(offered), abort=True)
-    if offered:
-        template.save(fleet.root, offered)
+        question = "Write it, and start them?" if new_text else "Run this?"
+        typer.confirm(question, default=bool(new_text), abort=True)
+    if new_text:
+        template.save(fleet.root, new_text)
     trust.grant(fleet, settings)
 
 
 def _plan(
-    fleet: Fleet, entries: Sequence[Entry], offered: str | None, settings: Settings
+    fleet: Fleet, entries: Sequence[Entry], new_text: str | None, settings: Settings
 ) -> list[Block]:
-    if offered:
-        return [[f"There is no {file.PATH} in {fleet.root}. It could be:"], Quote(offered)]
+    if new_text:
+        return [[f"There is no {file.PATH} in {fleet.root}. It could be:"], Quote(new_text)]
     blocks: list[Block] = [[f"{fleet.path} runs:"]]
     for entry in entries:
         place = " in a worktree of its own" if entry.worktree else ""
@@ -170,6 +180,7 @@ def _plan(
 
 
 def _program(entry: Entry, settings: Settings) -> str:
+    """Returns the harness and arguments that an entry would run, as a shell would show them."""
     harness = entry.harness
     with suppress(InputError):  # its own `join` will say what is wrong with the role
         role = finder.find(entry.name, settings, role=entry.role)
@@ -177,22 +188,21 @@ def _program(entry: Entry, settings: Settings) -> str:
     return shlex.join([harness or "its role's harness", *entry.args])
 
 
-def _offer_terminal(name: str) -> None:
-    """A harness often starts with a question of its own, such as whether to trust the folder."""
-    if run(lambda room: starting.has_joined(room, name)):  # while the person saw to another
+def _offer_terminal(context: typer.Context, name: str) -> None:
+    """Offers to attach to a slow agent, whose harness may be asking whether to trust the folder."""
+    # The agent may have joined while the person was at another agent's terminal.
+    if Invocation(context).run(lambda room: starting.has_joined(room, name)):
         show([[("✓ ", "green"), display.name(name), " has joined since."]])
     elif typer.confirm(f"Go to {name}'s terminal? {terminals.LEAVE_KEY} comes back.", default=True):
-        attach(name)
+        attach(context, name)
 
 
-def _go_to_dashboard(outcomes: Sequence[Outcome]) -> None:
-    from morse_tui.cli.commands.dashboard import watch
-
+def _go_to_dashboard(context: typer.Context, outcomes: Sequence[Outcome]) -> None:
     with suppress(typer.Abort):
         for outcome in outcomes:
             if outcome.state == "starting":
-                _offer_terminal(outcome.name)
+                _offer_terminal(context, outcome.name)
         has_news = any(one.state == "failed" or one.notes for one in outcomes)
         if not has_news or typer.confirm("Open the dashboard?", default=True):
-            watch()
+            watch(context)
     show([display.note("They run on. `morse` opens the dashboard, and `morse down` ends them.")])

@@ -1,19 +1,32 @@
-"""Notices at a turn's start or end, for a harness's hooks and for scripts."""
+"""The commands that a harness runs: `mcp`, `hook` and `notice`.
 
+`mcp` and `hook` usually take the quick paths in `morse_tui.cli`. They are declared here for the
+help, and for `morse mcp --room ROOM`.
+"""
+
+import asyncio
 from typing import Annotated
 
 import typer
 
 from morse_core.harnesses.adapters import NAMES
 from morse_core.harnesses.hooks import command
+from morse_core.mcp_server.server import serve
 from morse_core.service import procedures
 from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE
-from morse_tui.cli.invocation import As, agent_named, run
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As
 from morse_tui.cli.output.printing import write
 
 
+def mcp(context: typer.Context) -> None:
+    """Serve the MCP tools over standard input and output."""
+    asyncio.run(serve(Invocation(context).room_option))
+
+
 def hook(
+    context: typer.Context,
     harness: Annotated[str, typer.Argument(metavar="|".join(NAMES))],
     watch: Annotated[bool, typer.Option("--watch", help="Wait for mail, then wake it.")] = False,
     project: Annotated[
@@ -23,21 +36,24 @@ def hook(
 ) -> None:
     """Answer a harness's hook event, read from standard input. Never fails the harness."""
     flags = [flag for flag, given in (("--watch", watch), ("--project", project)) if given]
-    raise typer.Exit(command.main([harness, *flags], room=None, name=name, morse=MORSE))
+    room = Invocation(context).room_option
+    raise typer.Exit(command.main([harness, *flags], room=room, name=name, morse=MORSE))
 
 
 def notice(
+    context: typer.Context,
     turn_end: Annotated[
         bool, typer.Option("--turn-end", help="A turn ends: also mention unanswered asks.")
     ] = False,
     name: As = None,
 ) -> None:
     """Print the notice that is due as a turn starts, or nothing. The mail stays unread."""
+    call = Invocation(context, name)
 
     async def announce(room: Room) -> None:
-        if agent := agent_named(name):
+        if agent := call.agent_name():
             turns = room.turns(agent)
             due = await (turns.end() if turn_end else turns.start())
             await procedures.deliver(turns, due, write, shell=room.settings.uses_shell)
 
-    run(announce)
+    call.run(announce)

@@ -20,8 +20,11 @@ from morse_core.system import disks
 from morse_core.text import one_line, visible
 from morse_core.types.agents import Profile
 from morse_tui.cli import MORSE
-from morse_tui.cli.invocation import As, Json, run
-from morse_tui.cli.output.printing import Block, Output, show, write
+from morse_tui.cli.commands import fleet
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As, Json
+from morse_tui.cli.output.blocks import Block
+from morse_tui.cli.output.printing import show, write
 
 
 class Transport(StrEnum):
@@ -45,7 +48,12 @@ RoleName = Annotated[
     str | None, typer.Option(help="Its role. A role file of that name is used, if there is one.")
 ]
 TransportOption = Annotated[
-    Transport, typer.Option(case_sensitive=False, help="Teach the MCP tools, or shell commands.")
+    Transport,
+    typer.Option(
+        metavar="|".join(Transport),
+        case_sensitive=False,
+        help="Teach the MCP tools, or shell commands.",
+    ),
 ]
 Park = Annotated[bool, typer.Option("--park", help="Idle by parking, not by being woken.")]
 NoPlugins = Annotated[
@@ -54,6 +62,7 @@ NoPlugins = Annotated[
 
 
 def join(
+    context: typer.Context,
     name: Name,
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the harness.")
@@ -75,16 +84,15 @@ def join(
     """Start a coding agent that is already in the room."""
     if json and not (dry_run or detach):
         raise typer.BadParameter("--json goes with --dry-run or --detach.")
+    call = Invocation(context, as_, json)
     if detach and not dry_run:
-        from morse_tui.cli.commands import fleet
-
         options = {"harness": harness, "role": role, "description": description, "skills": skills}
         flags = {"park": park, "no_plugins": no_plugins, "resume": resume}
         given = {**options, **flags, "transport": transport.value, "prompt": prompt}
-        fleet.detach(name, arguments or [], given, as_, Output(json))
+        fleet.detach(call, name, arguments or [], given)
         return
     joining.forget_outer_launch()
-    launch = run(
+    launch = call.run(
         lambda room: joining.prepare(
             room,
             name,
@@ -101,11 +109,11 @@ def join(
         )
     )
     if json:
-        Output(json=True).result(_shape(launch), [])
+        call.output.result(_shape(launch), [])
     elif dry_run:
-        write(_script(launch))
+        write(_as_shell_script(launch))
     else:
-        # On standard error, because in print mode the harness's output is somebody's data.
+        # This goes to standard error, because a script may be reading the harness's output.
         print(*(f"morse: {line}" for line in _summary(launch)), sep="\n", file=sys.stderr)
         joining.start(launch)
 
@@ -134,6 +142,7 @@ def init(
 
 
 def prompt(
+    context: typer.Context,
     name: Name,
     harness: RoleHarness = None,
     role: RoleName = None,
@@ -142,13 +151,17 @@ def prompt(
     no_plugins: NoPlugins = False,
     entry: Annotated[
         server_entry.EntryFormat | None,
-        typer.Option(case_sensitive=False, help="Print this MCP client's server entry instead."),
+        typer.Option(
+            metavar="|".join(server_entry.Target),
+            case_sensitive=False,
+            help="Print this MCP client's server entry instead.",
+        ),
     ] = None,
 ) -> None:
     """Print what `join` teaches an agent. For one that you start yourself, add --park."""
 
     async def compose(room: Room) -> str:
-        settings = Settings()
+        settings = room.settings
         agent = settings.checked_agent(name)
         wanted = role or settings.profile.role
         found = finder.find(agent, settings, plugins=not no_plugins, role=wanted)
@@ -165,7 +178,7 @@ def prompt(
             shell=transport is Transport.CLI,
         )
 
-    write(visible(run(compose)))
+    write(visible(Invocation(context).run(compose)))
 
 
 def _summary(launch: Launch) -> list[str]:
@@ -185,7 +198,7 @@ def _summary(launch: Launch) -> list[str]:
     return [one_line(line) for line in lines]
 
 
-def _script(launch: Launch) -> str:
+def _as_shell_script(launch: Launch) -> str:
     notes = [*_summary(launch), *(one_line(f"Writes {path}") for path in launch.files)]
     variables = [f"{name}={shlex.quote(value)}" for name, value in launch.variables.items()]
     command = " \\\n".join([*variables, shlex.join(launch.command)])

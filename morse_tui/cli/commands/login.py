@@ -1,4 +1,4 @@
-"""Saving and forgetting a repository's server and token."""
+"""`morse login` and `logout`, which save and forget a repository's server and token."""
 
 import asyncio
 import sys
@@ -10,10 +10,12 @@ from morse_core import service
 from morse_core.config.settings import Settings
 from morse_core.service import credentials
 from morse_core.text import one_line
+from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.output.printing import write
 
 
 def login(
+    context: typer.Context,
     url: Annotated[str, typer.Argument(metavar="URL", help="As `morse serve` prints it.")],
 ) -> None:
     """Use a server's room in this repository. Asks for the token, or reads it from a pipe."""
@@ -22,8 +24,10 @@ def login(
     given = typer.prompt("Token", hide_input=True) if is_typed else sys.stdin.readline(1000)
     saved = credentials.Login(url, credentials.checked_token(given.removeprefix("\ufeff")))
 
+    environ = Invocation(context).settings.environ
+
     async def check() -> str:
-        async with service.connect(url=saved.url, token=saved.token) as room:
+        async with service.connect(url=saved.url, token=saved.token, environ=environ) as room:
             return await room.name()
 
     room = asyncio.run(check())

@@ -1,4 +1,4 @@
-"""An agent's own affairs: joining, leaving, its receipts and its mutes."""
+"""`morse register`, `leave`, `receipts` and `mute`, with which an agent manages itself."""
 
 import math
 from typing import Annotated
@@ -7,17 +7,18 @@ import typer
 
 from morse_core import names
 from morse_core.api import shapes
-from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.mcp_server import fitting
 from morse_core.service.interfaces import Room
 from morse_tui.cli.commands.mail import handover_for, mail_blocks, mail_heading
-from morse_tui.cli.invocation import As, Json, Toon, record_worktree, run, speaker
+from morse_tui.cli.invocation import Invocation, record_worktree
+from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display
-from morse_tui.cli.output.printing import Block, Output, Table, next_command
+from morse_tui.cli.output.blocks import Block, Table
 
 
 def register(
+    context: typer.Context,
     name: Annotated[str | None, typer.Argument(help="The same as --as.")] = None,
     role: Annotated[str | None, typer.Option(help="A few words on the job.")] = None,
     description: Annotated[str | None, typer.Option(help="What peers can ask about.")] = None,
@@ -27,10 +28,11 @@ def register(
     toon: Toon = False,
 ) -> None:
     """Join the room from a shell, or update a profile. Prints the roster and waiting mail."""
-    output, asked = Output(json, toon), name or as_
+    asked = name or as_
+    call = Invocation(context, asked, json, toon)
 
     async def work(room: Room) -> None:
-        me = speaker(room, asked, output, joining=True)
+        me = call.speaker(room, joining=True)
         await me.register(role=role, description=description, skills=skills)
         await record_worktree(room, me)
         here = await room.name()
@@ -38,40 +40,44 @@ def register(
         others = [agent for agent in everyone if agent.name != me.name]
         roster = [shapes.agent(agent) for agent in others]
         table = display.roster(sorted(everyone, key=lambda agent: not agent.online), here)
-        if not output.is_for_a_person and fitting.size(roster) > fitting.ROSTER_BESIDE_MAIL:
+        if not call.output.is_for_a_person and fitting.size(roster) > fitting.ROSTER_BESIDE_MAIL:
             roster = fitting.roster(roster, fitting.ROSTER_BESIDE_MAIL)
             table = display.note(f"{len(others)} others are here: morse roster")
-        handover = handover_for(output, me, beside=fitting.size(roster))
+        handover = handover_for(call, me, beside=fitting.size(roster))
         mail = await me.inbox(handover=handover)
         blocks: list[Block] = [["You are ", display.name(me.name), f" in {here}."]]
-        if not Settings().agent:
+        if not room.settings.agent:
             how = f"Pass --as {me.name}, or set MORSE_AGENT={me.name}, on each command."
             blocks.append(
                 display.note(how if asked else "To join as an agent: morse register NAME")
             )
         blocks.append(table)
-        if output.agent and not mail and not any(a.online and not a.is_operator for a in others):
-            wait = next_command(me.name, "wait")
+        if (
+            call.output.agent
+            and not mail
+            and not any(a.online and not a.is_operator for a in others)
+        ):
+            wait = call.suggest(me.name, "wait")
             blocks.append(display.note("No other agent is online yet. Being early is normal."))
             blocks.append(display.note(f"To hear from them when they come: {wait}"))
-        output.result(
+        call.output.result(
             shapes.registered(me.name, here, roster, mail, asked_for=asked)
             | shapes.said(unread=me.unread),
-            [*mail_heading(mail, me), *blocks, *mail_blocks(mail, me)],
+            [*mail_heading(call, mail, me), *blocks, *mail_blocks(call, mail, me)],
         )
         handover.keep()
 
-    run(work)
+    call.run(work)
 
 
-def leave(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+def leave(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Go offline now, instead of ten minutes after the last command."""
-    output = Output(json, toon)
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:
-        if not (as_ or Settings().agent):
+        if not (as_ or room.settings.agent):
             raise InputError("Only an agent can leave. Name it with --as or MORSE_AGENT.")
-        me = speaker(room, as_, output)
+        me = call.speaker(room)
         here = await room.name()
         found = [
             agent
@@ -86,20 +92,23 @@ def leave(as_: As = None, json: Json = False, toon: Toon = False) -> None:
             agent.online for agent in await room.queries.roster() if agent.name == found[0].name
         )
         state = "is still online: a live process holds the name" if online else "is offline"
-        output.result({"you": me.name, "online": online}, [[display.name(me.name), f" {state}."]])
+        call.output.result(
+            {"you": me.name, "online": online}, [[display.name(me.name), f" {state}."]]
+        )
 
-    run(work)
+    call.run(work)
 
 
 def receipts(
+    context: typer.Context,
     ids: Annotated[list[int] | None, typer.Argument(help="Default: your last ten sends.")] = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
     """Show whether messages are delivered, read or replied, and when."""
-    output = Output(json, toon)
-    found = run(lambda room: speaker(room, as_, output).receipts(ids or None))
+    call = Invocation(context, as_, json, toon)
+    found = call.run(lambda room: call.speaker(room).receipts(ids or None))
     rows = [
         [
             *(f"#{one.id}", display.name(one.to), display.word(one.state)),
@@ -113,12 +122,13 @@ def receipts(
         for one in found
     ]
     table = Table(("message", "to", "state", "sent", "read", "replied", "notice", "crossed"), rows)
-    output.result(
+    call.output.result(
         {"receipts": shapes.receipts(found)}, [table if rows else display.note("No receipts.")]
     )
 
 
 def mute(
+    context: typer.Context,
     sender: Annotated[str | None, typer.Argument(help="Whose chatter to mute.")] = None,
     thread: Annotated[str | None, typer.Option(help="The thread to mute.")] = None,
     minutes: Annotated[float, typer.Option(help="For how long; 0 lifts the mute.")] = 30,
@@ -130,9 +140,9 @@ def mute(
     toon: Toon = False,
 ) -> None:
     """File a sender's or a thread's chatter with no notice, for a while."""
-    output = Output(json, toon)
-    mutes = run(
-        lambda room: speaker(room, as_, output).mute(
+    call = Invocation(context, as_, json, toon)
+    mutes = call.run(
+        lambda room: call.speaker(room).mute(
             minutes=minutes, sender=sender, thread_id=thread, agent=for_
         )
     )
@@ -140,4 +150,4 @@ def mute(
         [m.sender or "anyone", m.thread_id or "any", f"{math.ceil(m.minutes):,}"] for m in mutes
     ]
     table = Table(("muted sender", "thread", "minutes left"), rows)
-    output.result(shapes.muted(mutes), [table if rows else display.note("Nothing is muted.")])
+    call.output.result(shapes.muted(mutes), [table if rows else display.note("Nothing is muted.")])

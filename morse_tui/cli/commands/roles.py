@@ -9,8 +9,10 @@ from morse_core.config.settings import Settings
 from morse_core.harnesses.roles import finder
 from morse_core.text import one_line
 from morse_tui.cli.commands.join import NoPlugins
-from morse_tui.cli.invocation import Json, Toon
-from morse_tui.cli.output.printing import Block, Output, Table, show
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import Json, Toon
+from morse_tui.cli.output.blocks import Block, Table
+from morse_tui.cli.output.printing import show
 
 roles = typer.Typer()
 
@@ -38,7 +40,7 @@ def list_roles(
         "looked_in": [str(path) for path in listing.looked_in],
         "skipped": [{"path": str(path), "why": why} for path, why in listing.skipped],
     }
-    Output(json, toon).result(shape, _blocks(listing))
+    Invocation(context, json=json, toon=toon).output.result(shape, _blocks(listing))
 
 
 @roles.command()

@@ -1,4 +1,4 @@
-"""Serving the store to other machines, and moving it to where several servers can share it."""
+"""`morse serve`, which serves the store to other machines, and `migrate`."""
 
 import asyncio
 import resource
@@ -12,8 +12,9 @@ from morse_core import service
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.text import count_of
-from morse_tui.cli.invocation import Json, Toon
-from morse_tui.cli.output.printing import Output, write
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import Json, Toon
+from morse_tui.cli.output.printing import write
 from morse_tui.cli.output.progress import Stages
 
 
@@ -29,7 +30,8 @@ def serve(
     """Serve every room of the store to other containers and machines."""
     if (tls_cert is None) != (tls_key is None) or (plain and tls_cert):
         raise InputError("Give --tls-cert and --tls-key together, or --plain alone.")
-    from morse_core.server import app
+    # `morse --help` and shell completion load this module too, and must not wait for uvicorn.
+    from morse_core.server import app  # noqa: PLC0415
 
     tls = (tls_cert, tls_key) if tls_cert and tls_key else None
     settings = Settings()
@@ -42,23 +44,24 @@ def serve(
 
 
 def migrate(
+    context: typer.Context,
     to: Annotated[str, typer.Option(metavar="URL", help="An empty PostgreSQL database.")],
     json: Json = False,
     toon: Toon = False,
 ) -> None:
     """Copy the whole store into PostgreSQL, for several servers. The store is left as it is."""
-    output = Output(json, toon)
+    call = Invocation(context, json=json, toon=toon)
     with Stages() as stages:
         rows = service.migrate(to, stages.show)
     shape = {table: rows[table] for table in ("rooms", "messages", "tasks", "tokens")}
     what = ", ".join(count_of(count, table.removesuffix("s")) for table, count in shape.items())
-    output.result(
+    call.output.result(
         dict(shape), [[f"Copied and checked {what}. Set MORSE_DB to that URL for `morse serve`."]]
     )
 
 
 def _allow_many_connections() -> None:
-    """Each is a descriptor, and the usual soft limit is 1,024 or less."""
+    """Raises the limit on open files, which is often 1,024, since each connection takes one."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         wanted = 10_240 if hard == resource.RLIM_INFINITY else hard

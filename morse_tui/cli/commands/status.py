@@ -1,4 +1,4 @@
-"""How the room stands, and setting one's own status."""
+"""`morse status`, which shows the room's state, and `status set`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated
@@ -11,9 +11,10 @@ from morse_core.service.interfaces import Room
 from morse_core.text import count_of
 from morse_core.types.overview import Overview
 from morse_tui import formatting
-from morse_tui.cli.invocation import As, Json, Toon, run, run_look, speaker
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display, needs
-from morse_tui.cli.output.printing import Block, Output, next_command
+from morse_tui.cli.output.blocks import Block
 
 _TASKS_SHOWN = 10
 
@@ -23,16 +24,15 @@ status = typer.Typer()
 @status.callback(invoke_without_command=True)
 def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Show who is working, what needs a person in any room, and whether work has ended."""
-    context.obj = (as_, json, toon)
     if context.invoked_subcommand:
         return
-    output = Output(json, toon)
+    call = Invocation(context, as_, json, toon)
 
     async def look(room: Room) -> tuple[Overview, list[Task]]:
         oldest = await room.queries.tasks(finished=False, after=0, limit=_TASKS_SHOWN)
         return await room.queries.overview(), oldest
 
-    overview, tasks = run_look(output, as_, look)
+    overview, tasks = call.look(look)
     shape = {
         "room": overview.room,
         "converged": overview.converged,
@@ -42,7 +42,7 @@ def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon 
     shape |= shapes.said(
         unfinished_tasks=overview.unfinished_tasks, tasks=list(map(shapes.task, tasks))
     )
-    output.result(shape, _blocks(overview, tasks, for_agent=output.agent is not None))
+    call.output.result(shape, _blocks(call, overview, tasks))
 
 
 @status.command("set")
@@ -55,11 +55,10 @@ def set_status(
     toon: Toon = False,
 ) -> None:
     """Set your status."""
-    as_before, json_before, toon_before = context.obj
-    output = Output(json or json_before, toon or toon_before)
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:
-        me = speaker(room, as_ or as_before, output)
+        me = call.speaker(room)
         others = await me.set_status(state, note)
         is_done = shapes.status(state, others)["status"] == "done"
         senders = await me.unread_from() if is_done and me.unread else []
@@ -67,17 +66,17 @@ def set_status(
         not_done = ", ".join(f"{other.name} ({other.status})" for other in others)
         rest = f"Not done yet: {not_done}." if others else "No other agent online has work left."
         blocks: list[Block] = [["You are ", display.word(shape["status"]), f". {rest}"]]
-        if senders:  # first, or the rest would read as leave to stop
+        if senders:  # this goes first, or the agent would take the rest as leave to stop
             shape["unread"] = me.unread
             unread = f"{count_of(me.unread, 'unread message')} from {', '.join(senders)}"
-            inbox = next_command(me.name, "inbox")
+            inbox = call.suggest(me.name, "inbox")
             blocks.insert(0, [(f"You have {unread}.", "yellow"), f" Before you stop: {inbox}"])
-        output.result(shape, blocks)
+        call.output.result(shape, blocks)
 
-    run(work)
+    call.run(work)
 
 
-def _blocks(overview: Overview, tasks: Sequence[Task], *, for_agent: bool) -> Iterator[Block]:
+def _blocks(call: Invocation, overview: Overview, tasks: Sequence[Task]) -> Iterator[Block]:
     agents = [agent for agent in overview.agents if not agent.is_operator]
     done = sum(agent.status == "done" for agent in agents)
     progress = f"{done} of {count_of(len(agents), 'agent')} done" if agents else "no agents"
@@ -93,8 +92,8 @@ def _blocks(overview: Overview, tasks: Sequence[Task], *, for_agent: bool) -> It
         yield []
         yield display.tasks(tasks)
     if (more := overview.unfinished_tasks - _TASKS_SHOWN) > 0:
-        yield display.note(f"{more:,} more: {next_command(None, 'task list')}")
+        yield display.note(f"{more:,} more: {call.suggest(None, 'task list')}")
     if overview.overlaps:
         overlaps = count_of(len(overview.overlaps), "file")
-        yield display.note(f"{overlaps} edited in two worktrees: {next_command(None, 'files')}")
-    yield from needs.blocks(overview, for_agent=for_agent)
+        yield display.note(f"{overlaps} edited in two worktrees: {call.suggest(None, 'files')}")
+    yield from needs.blocks(overview, for_agent=call.output.agent is not None)

@@ -1,4 +1,4 @@
-"""What only a person or their script may do to an agent. The core refuses anyone else."""
+"""`morse stop`, `resume`, `retire` and `dismiss`. The core allows them only to a person."""
 
 from typing import Annotated
 
@@ -6,13 +6,14 @@ import typer
 
 from morse_core import names
 from morse_core.api import shapes
-from morse_core.service.interfaces import Operator, Room
-from morse_tui.cli.invocation import As, Json, To, Toon, body_of, operations_for, run
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As, Json, To, Toon, body_of
 from morse_tui.cli.output import display
-from morse_tui.cli.output.printing import Block, Output
+from morse_tui.cli.output.blocks import Block
 
 
 def stop(
+    context: typer.Context,
     to: To,
     note: Annotated[str | None, typer.Option(help="Why. The agent is shown this.")] = None,
     as_: As = None,
@@ -20,16 +21,19 @@ def stop(
     toon: Toon = False,
 ) -> None:
     """Stop agents: a running tool call finishes, and the next one is refused."""
-    output = Output(json, toon)
-    agents = run(lambda room: _operator(room, as_).stop(names.listed(to), note), to_the_end=True)
+    call = Invocation(context, as_, json, toon)
+    agents = call.run(
+        lambda room: call.operations(room).operator.stop(names.listed(to), note), to_the_end=True
+    )
     blocks: list[Block] = [
         ["Asked ", *display.names(agents), " to stop. A tool call that is running will finish."],
         display.note("`morse roster` shows who has obeyed, and `morse resume` lifts the stop."),
     ]
-    output.result({"agents": agents}, blocks)
+    call.output.result({"agents": agents}, blocks)
 
 
 def resume(
+    context: typer.Context,
     to: To,
     text: Annotated[
         list[str] | None,
@@ -40,43 +44,41 @@ def resume(
     toon: Toon = False,
 ) -> None:
     """Lift a stop, and wake the agents with a message."""
-    output, body = Output(json, toon), body_of(text) if text else None
-    agents, sent = run(
-        lambda room: _operator(room, as_).resume(names.listed(to), body), to_the_end=True
+    call, body = Invocation(context, as_, json, toon), body_of(text) if text else None
+    agents, sent = call.run(
+        lambda room: call.operations(room).operator.resume(names.listed(to), body), to_the_end=True
     )
     said: Block = ["Resumed ", *display.names(agents), "."] if agents else ["Nobody was stopped."]
-    output.result(
+    call.output.result(
         {"agents": agents} | (shapes.sent(sent) if sent else {}),
         [said, *(display.sent(sent) if sent else ())],
     )
 
 
 def retire(
+    context: typer.Context,
     name: Annotated[str, typer.Argument(help="An agent that is offline.")],
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
     """Take an offline agent off the roster. Its history and mail stay."""
-    output = Output(json, toon)
-    name = run(lambda room: _operator(room, as_).retire(name), to_the_end=True)
-    output.result(
+    call = Invocation(context, as_, json, toon)
+    name = call.run(lambda room: call.operations(room).operator.retire(name), to_the_end=True)
+    call.output.result(
         {"retired": name},
         [["Retired ", display.name(name), ". Its history and mail stay, and it can join again."]],
     )
 
 
 def dismiss(
+    context: typer.Context,
     need: Annotated[str, typer.Argument(metavar="ID", help="As `morse status` shows it.")],
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
     """Dismiss a question, or a stall until its facts change. Add --room for another room's."""
-    output = Output(json, toon)
-    run(lambda room: _operator(room, as_).dismiss(need), to_the_end=True)
-    output.result({"dismissed": need}, [[f"Dismissed {need}."]])
-
-
-def _operator(room: Room, name: str | None) -> Operator:
-    return operations_for(room, name).operator
+    call = Invocation(context, as_, json, toon)
+    call.run(lambda room: call.operations(room).operator.dismiss(need), to_the_end=True)
+    call.output.result({"dismissed": need}, [[f"Dismissed {need}."]])

@@ -1,4 +1,4 @@
-"""Adding, moving and listing tasks."""
+"""`morse task`, which adds, takes, finishes and lists tasks."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterator
@@ -12,19 +12,11 @@ from morse_core.errors import InputError
 from morse_core.rules.tasks import describe_state
 from morse_core.service.interfaces import Room
 from morse_core.text import one_line
-from morse_tui.cli.invocation import (
-    As,
-    Json,
-    Toon,
-    body_of,
-    record_worktree,
-    run,
-    run_look,
-    speaker,
-)
 from morse_tui.cli.errors import complain
+from morse_tui.cli.invocation import Invocation, record_worktree
+from morse_tui.cli.options import As, Json, Toon, body_of
 from morse_tui.cli.output import display
-from morse_tui.cli.output.printing import Block, Output, Quote, next_command
+from morse_tui.cli.output.blocks import Block, Quote
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="Such as 12.")]
 Note = Annotated[str | None, typer.Option(help="A line for its author and its owner.")]
@@ -36,9 +28,8 @@ task = typer.Typer()
 @task.callback(invoke_without_command=True)
 def group(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
     """Add, take and finish tasks. With no action, lists them."""
-    context.obj = (as_, json, toon)
     if not context.invoked_subcommand:
-        list_(context)
+        list_(context, as_=as_, json=json, toon=toon)
 
 
 @task.command()
@@ -64,16 +55,20 @@ def add(
             f"'{one_line(title[-1], 80)}' could belong to the title or to an option. "
             "Quote the title and each pattern, and put commas between ids or patterns."
         )
-    blockers, details = [_id(one) for one in _split(after)], body and body_of([body])
+    blockers, details = (
+        [_parse_id(one) for one in _split_at_commas(after)],
+        body and body_of([body]),
+    )
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
         added = await me.add_task(
-            " ".join(title), body=details, to=to, after=blockers, paths=_split(paths)
+            " ".join(title), body=details, to=to, after=blockers, paths=_split_at_commas(paths)
         )
         state = describe_state(added).removesuffix(", with no owner")
         return {"task": shapes.task(added)}, [[f"Added task {added.id}. It is {state}."]]
 
-    _change(*_options(context, as_, json, toon), work)
+    _change_task(call, work)
 
 
 @task.command()
@@ -87,7 +82,8 @@ def take(
     toon: Toon = False,
 ) -> None:
     """Become an open task's owner."""
-    wanted = None if task_id is None else _id(task_id)
+    wanted = None if task_id is None else _parse_id(task_id)
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
         taken = await me.take_task(wanted)
@@ -95,9 +91,9 @@ def take(
         if taken is None:
             none = "No task is open to you. One that opens comes as mail, so don't poll."
             return {"task": None}, [display.note(none)]
-        return {"task": shapes.task(taken)}, list(_taken_blocks(taken, me))
+        return {"task": shapes.task(taken)}, list(_taken_blocks(call, taken, me))
 
-    _change(*_options(context, as_, json, toon), work)
+    _change_task(call, work)
 
 
 @task.command()
@@ -110,16 +106,17 @@ def done(
     toon: Toon = False,
 ) -> None:
     """Finish a task. Its author gets the note, and what waited on it opens."""
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
-        ended = await me.finish_task(_id(task_id), note=note)
+        ended = await me.finish_task(_parse_id(task_id), note=note)
         blocks: list[Block] = [[f"Task {ended.task.id} is ", display.word("done"), "."]]
         if ended.next:
-            how = next_command(me.name, f"task take {ended.next.id}")
+            how = call.suggest(me.name, f"task take {ended.next.id}")
             blocks += [[f"Next, you could run: {how}"], Quote(ended.next.title)]
         return shapes.finished(ended), blocks
 
-    _change(*_options(context, as_, json, toon), work)
+    _change_task(call, work)
 
 
 @task.command()
@@ -132,12 +129,13 @@ def drop(
     toon: Toon = False,
 ) -> None:
     """Give a taken task up, so that it is open again."""
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
-        dropped = await me.drop_task(_id(task_id), note=note)
+        dropped = await me.drop_task(_parse_id(task_id), note=note)
         return {"task": shapes.task(dropped)}, [[f"Task {dropped.id} is open again."]]
 
-    _change(*_options(context, as_, json, toon), work)
+    _change_task(call, work)
 
 
 @task.command()
@@ -150,12 +148,13 @@ def cancel(
     toon: Toon = False,
 ) -> None:
     """Call a task off. What waits on it stays waiting."""
+    call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
-        cancelled = await me.cancel_task(_id(task_id), note=note)
+        cancelled = await me.cancel_task(_parse_id(task_id), note=note)
         return {"task": shapes.task(cancelled)}, [[f"Task {cancelled.id} is cancelled."]]
 
-    _change(*_options(context, as_, json, toon), work)
+    _change_task(call, work)
 
 
 @task.command("list")
@@ -171,35 +170,26 @@ def list_(
     toon: Toon = False,
 ) -> None:
     """List the unfinished tasks, oldest first."""
-    output, name = _options(context, as_, json, toon)
-    start = 0 if after is None else _id(after)
-    found = run_look(
-        output, name, lambda room: room.queries.tasks(finished=all_, after=start, limit=limit + 1)
-    )
+    call = Invocation(context, as_, json, toon)
+    start = 0 if after is None else _parse_id(after)
+    found = call.look(lambda room: room.queries.tasks(finished=all_, after=start, limit=limit + 1))
     page, hint = found[:limit], None
     which = ("further " if start else "") + ("" if all_ else "unfinished ")
-    none = f"There is no {which}task. Add one with: {next_command(name, 'task add TITLE')}"
+    none = (
+        f"There is no {which}task. Add one with: {call.suggest(call.as_option, 'task add TITLE')}"
+    )
     blocks = [display.tasks(page) if page else display.note(none)]
     if len(found) > limit:
         words = f"task list{' --all' * all_} -n {limit} --after {page[-1].id}"
-        blocks.append(display.note(hint := f"Next page: {next_command(name, words)}"))
-    output.result({"tasks": list(map(shapes.task, page))} | shapes.said(hint=hint), blocks)
+        blocks.append(display.note(hint := f"Next page: {call.suggest(call.as_option, words)}"))
+    call.output.result({"tasks": list(map(shapes.task, page))} | shapes.said(hint=hint), blocks)
 
 
-def _options(
-    context: typer.Context, name: str | None, json: bool, toon: bool
-) -> tuple[Output, str | None]:
-    """Each may stand before the action or after it."""
-    name_before, json_before, toon_before = context.obj
-    return Output(json or json_before, toon or toon_before), name_before if name is None else name
-
-
-def _change(
-    output: Output, name: str | None, work: Callable[[Room, Member], Awaitable[Result]]
-) -> None:
-    shape, blocks = run(lambda room: work(room, speaker(room, name, output)), to_the_end=True)
+def _change_task(call: Invocation, work: Callable[[Room, Member], Awaitable[Result]]) -> None:
+    """Makes a change to a task, and prints the result that `work` returns."""
+    shape, blocks = call.run(lambda room: work(room, call.speaker(room)), to_the_end=True)
     try:
-        output.result(shape, blocks)
+        call.output.result(shape, blocks)
     except MorseError as error:
         if not (changed := shape["task"]):
             raise
@@ -207,7 +197,7 @@ def _change(
         complain(f"Task {changed['id']} is {changed['state']}. {error}")
 
 
-def _taken_blocks(taken: Task, me: Member) -> Iterator[Block]:
+def _taken_blocks(call: Invocation, taken: Task, me: Member) -> Iterator[Block]:
     yield [f"Task {taken.id} is yours, from ", display.name(taken.author), "."]
     yield Quote(taken.title)
     if taken.body:
@@ -215,17 +205,17 @@ def _taken_blocks(taken: Task, me: Member) -> Iterator[Block]:
     if taken.paths:
         yield ["You hold these paths:"]
         yield Quote("\n".join(taken.paths))
-    how = next_command(me.name, f"task done {taken.id} --note TEXT")
+    how = call.suggest(me.name, f"task done {taken.id} --note TEXT")
     yield display.note(f"When it is finished: {how}")
 
 
-def _id(text: str) -> int:
-    """As a list, a header or a thread shows it: 12, #12 or t12."""
+def _parse_id(text: str) -> int:
+    """Reads a task's id in any form that morse shows: 12, #12 or t12."""
     if match := re.fullmatch(r"[#tT]?([0-9]{1,18})", text.strip()):
         return int(match[1])
     raise InputError(f"'{one_line(text, 40)}' is not a task's id. `morse task list` shows them.")
 
 
-def _split(values: list[str] | None) -> list[str]:
-    """A backslash keeps a comma in a pattern."""
+def _split_at_commas(values: list[str] | None) -> list[str]:
+    """Splits each value at its commas, except at a comma that follows a backslash."""
     return [part.strip() for value in values or () for part in re.split(r"(?<!\\),", value)]

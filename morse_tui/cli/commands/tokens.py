@@ -1,4 +1,4 @@
-"""Issuing, listing and revoking the tokens that a server accepts."""
+"""`morse token`, which issues, lists and revokes the tokens that a server accepts."""
 
 import sys
 from typing import Annotated
@@ -7,13 +7,14 @@ import typer
 
 from morse_core import names
 from morse_core.api import shapes
-from morse_core.config.settings import Settings
 from morse_core.service import procedures
 from morse_core.text import count_of
 from morse_core.types.tokens import Token
 from morse_tui.cli import periods
-from morse_tui.cli.invocation import As, Json, Toon, run
-from morse_tui.cli.output.printing import Output, Table, write
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.options import As, Json, Toon
+from morse_tui.cli.output.blocks import Table
+from morse_tui.cli.output.printing import write
 
 token = typer.Typer(help="Issue, list and revoke the tokens that a server accepts.")
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's or the person's.")]
@@ -21,6 +22,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's or the pe
 
 @token.command("add")
 def add(
+    context: typer.Context,
     name: Name,
     person: Annotated[bool, typer.Option("--person", help="It may do everything.")] = False,
     all_rooms: Annotated[bool, typer.Option("--all-rooms", help="With --person.")] = False,
@@ -28,9 +30,10 @@ def add(
     as_: As = None,
 ) -> None:
     """Print a new token for this room. It is shown once: only its hash is kept."""
-    _check_is_person(as_)
+    call = Invocation(context, as_)
+    _check_is_person(call)
     seconds = None if expires is None else periods.age(expires)
-    secret, made = run(
+    secret, made = call.run(
         lambda room: procedures.issue_token(
             room, name, person=person, all_rooms=all_rooms, seconds=seconds
         )
@@ -42,10 +45,13 @@ def add(
 
 
 @token.command("list")
-def list_tokens(as_: As = None, json: Json = False, toon: Toon = False) -> None:
+def list_tokens(
+    context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False
+) -> None:
     """Show whose tokens there are, for which rooms, and when each was last used."""
-    _check_is_person(as_)
-    output, found = Output(json, toon), list(map(_shape, run(lambda room: room.tokens.listed())))
+    call = Invocation(context, as_, json, toon)
+    _check_is_person(call)
+    found = list(map(_shape, call.run(lambda room: room.tokens.listed())))
     keys = {
         "name": "",
         "kind": "",
@@ -56,24 +62,27 @@ def list_tokens(as_: As = None, json: Json = False, toon: Toon = False) -> None:
     }
     headings = ["name", "kind", "room", "last used", "expires", "helper of"]
     table = Table(headings, [[one.get(key, blank) for key, blank in keys.items()] for one in found])
-    output.result({"tokens": found}, [table if found else ["There are no tokens."]])
+    call.output.result({"tokens": found}, [table if found else ["There are no tokens."]])
 
 
 @token.command("revoke")
-def revoke(name: Name, as_: As = None, json: Json = False, toon: Toon = False) -> None:
+def revoke(
+    context: typer.Context, name: Name, as_: As = None, json: Json = False, toon: Toon = False
+) -> None:
     """End a name's tokens for this room and those of its helpers, and cut their connections."""
-    _check_is_person(as_)
-    output, ended = Output(json, toon), run(lambda room: room.tokens.revoke(name))
+    call = Invocation(context, as_, json, toon)
+    _check_is_person(call)
+    ended = call.run(lambda room: room.tokens.revoke(name))
     whose = ", ".join(dict.fromkeys(one.name for one in ended))
-    output.result(
+    call.output.result(
         {"revoked": list(map(_shape, ended))},
         [[f"Revoked {count_of(len(ended), 'token')}: {whose}."]],
     )
 
 
-def _check_is_person(name: str | None) -> None:
-    settings = Settings()
-    names.check_is_person("manage tokens", settings.agent or name, settings.operator)
+def _check_is_person(call: Invocation) -> None:
+    settings = call.settings
+    names.check_is_person("manage tokens", settings.agent or call.as_option, settings.operator)
 
 
 def _kind(one: Token) -> str:

@@ -1,4 +1,4 @@
-"""How messages, agents and receipts read on the command line."""
+"""Turns messages, tasks and agents into blocks of output, the same way for every command."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from morse_core.rules.tasks import describe_state
 from morse_core.system.clock import age_of
 from morse_core.text import count_of, one_line
 from morse_tui import formatting
-from morse_tui.cli.output.printing import Block, Quote, Span, Table
+from morse_tui.cli.output.blocks import Block, Quote, Span, Table
 
 _HUES = ("cyan", "green", "magenta", "yellow", "blue", "bright_cyan", "bright_magenta", "red")
 _STYLES = {
@@ -29,11 +29,12 @@ _STYLES = {
     "open": "yellow",
     "taken": "cyan",
 }
-_FEW = 3
+_MOST_LISTED = 3
 _PROBLEMS = {"permission": "needs permission", "error": "hit an error"}
 
 
 def name(agent: str) -> Span:
+    """Returns an agent's name in that agent's colour."""
     return agent, f"bold {_HUES[formatting.agent_hue(agent) % len(_HUES)]}"
 
 
@@ -46,10 +47,12 @@ def numbers(ids: Iterable[int]) -> str:
 
 
 def word(state: str) -> Span:
+    """Returns a status, a state or a kind of message in its colour."""
     return state, _STYLES.get(state, "dim")
 
 
 def note(text: str) -> Block:
+    """Returns a dim line, for a hint or an aside."""
     return [(text, "dim")]
 
 
@@ -65,7 +68,10 @@ def messages(found: Iterable[Message], *, for_agent: bool) -> Iterator[Block]:
 
 
 def message(one: Message, receipts: Sequence[Receipt] = (), *, for_agent: bool) -> Iterator[Block]:
-    """Only morse writes the header. A name has no space or bracket, and all else is quoted."""
+    """Yields a message's header, its quoted body, and any notes on it.
+
+    A sender cannot forge a header: a name has no space or bracket, and all other text is quoted.
+    """
     if one.kind == "system":
         yield note(f"{when(one.at)} · {one.body}")
         return
@@ -116,11 +122,13 @@ def _task_row(task: Task) -> list[Span]:
 
 
 def _first_few(words: Sequence[str]) -> str:
-    return ", ".join(words[:_FEW]) + (f" +{len(words) - _FEW}" if len(words) > _FEW else "")
+    return ", ".join(words[:_MOST_LISTED]) + (
+        f" +{len(words) - _MOST_LISTED}" if len(words) > _MOST_LISTED else ""
+    )
 
 
 def folder(worktree: str) -> str:
-    """A whole path would crowd out the rest of its row."""
+    """Returns a worktree's last folder, since the whole path would crowd out its row."""
     return f"{os.path.basename(worktree)}/"
 
 
@@ -128,11 +136,12 @@ def roster(agents: Sequence[Agent], room: str) -> Block:
     if not agents:
         return note(f"Nobody has joined {room}. Start an agent with `morse join NAME`.")
     return Table(
-        ("name", "presence", "status", "task", "unread", "seen", "about"), list(map(_row, agents))
+        ("name", "presence", "status", "task", "unread", "seen", "about"),
+        list(map(_roster_row, agents)),
     )
 
 
-def _row(agent: Agent) -> list[Span]:
+def _roster_row(agent: Agent) -> list[Span]:
     skills = f"[{', '.join(agent.skills)}]" if agent.skills else None
     stop = agent.stop and agent.stop_note and f"stop: {agent.stop_note}"
     about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent), stop)
@@ -156,13 +165,14 @@ def _row(agent: Agent) -> list[Span]:
 def _status(agent: Agent) -> Span:
     if agent.is_operator:
         return "person", "dim"
-    holds = [
+    obstacles = [
         *([f"stop {agent.stop}"] if agent.stop else []),
         *([_PROBLEMS[agent.problem]] if agent.problem else []),
     ]
-    return (", ".join([agent.status, *holds]), "red") if holds else word(agent.status)
+    return (", ".join([agent.status, *obstacles]), "red") if obstacles else word(agent.status)
 
 
 def when(at: float) -> str:
+    """Returns a moment as a local time, with its date unless that is today."""
     then = time.localtime(at)
     return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", then)

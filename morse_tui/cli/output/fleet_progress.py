@@ -1,18 +1,24 @@
-"""Starting agents, with a line for each: live at a terminal, and else printed as it settles."""
+"""Starts agents and prints a line on how each start went. A terminal shows spinners meanwhile."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+from rich.console import Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
 
 from morse_core.api import shapes
 from morse_core.fleet import starting
 from morse_core.fleet.starting import Outcome, Start
 from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE
-from morse_tui.cli.invocation import run
-from morse_tui.cli.output import display
-from morse_tui.cli.output.printing import Block, Output, Quote, rendered, show
+from morse_tui.cli.invocation import Invocation
+from morse_tui.cli.output import display, styled
+from morse_tui.cli.output.blocks import Block, Quote
+from morse_tui.cli.output.printing import show
 
-_WORDS = {
+_MARK_STYLE_AND_WORDS = {
     "started": ("✓", "green", "started"),
     "running": ("✓", "dim", "was already running"),
     "failed": ("✗", "red", "did not start"),
@@ -20,7 +26,10 @@ _WORDS = {
 }
 
 
-def start(starts: Sequence[Start], output: Output, *, starter: str | None = None) -> list[Outcome]:
+def start(
+    call: Invocation, starts: Sequence[Start], *, starter: str | None = None
+) -> list[Outcome]:
+    output = call.output
     latest = {one.name: Outcome(one.name, "starting") for one in starts}
 
     async def follow(room: Room) -> None:
@@ -30,7 +39,7 @@ def start(starts: Sequence[Start], output: Output, *, starter: str | None = None
                 if outcome.state != "starting" or outcome.output:
                     settle(outcome.name, [] if output.is_data else _blocks(outcome))
 
-    run(follow)
+    call.run(follow)
     output.result({"agents": [*map(_shape, latest.values())]}, [])
     return [*latest.values()]
 
@@ -41,24 +50,19 @@ def _spinners(names: list[str], *, shown: bool) -> Iterator[Callable[[str, list[
     if not shown:
         yield lambda _, blocks: show(blocks)
         return
-    from rich.console import Group
-    from rich.live import Live
-    from rich.spinner import Spinner
-    from rich.text import Text
-
     spinners = {name: Spinner("dots", Text(f"{name} is starting")) for name in names}
     with Live(Group(*spinners.values()), transient=True, redirect_stdout=False) as live:
 
         def settle(name: str, blocks: list[Block]) -> None:
             del spinners[name]
             live.update(Group(*spinners.values()))
-            live.console.print(Text.from_ansi(rendered(blocks)))
+            live.console.print(Text.from_ansi(styled.render(blocks)))
 
         yield settle
 
 
 def _blocks(outcome: Outcome) -> list[Block]:
-    mark, style, words = _WORDS[outcome.state]
+    mark, style, words = _MARK_STYLE_AND_WORDS[outcome.state]
     words = "resumed its conversation" if outcome.is_resumed else words
     notes = "".join(f"; {note}" for note in outcome.notes)
     blocks: list[Block] = [[(f"{mark} ", style), display.name(outcome.name), f" {words}{notes}."]]

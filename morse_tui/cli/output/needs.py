@@ -1,4 +1,4 @@
-"""What needs a person, as `status` and `digest` print it."""
+"""Lists the open questions and stalls that need a person, for `status` and `digest`."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from morse_core.api import shapes
 from morse_core.text import one_line
 from morse_core.types.overview import Overview, Question, Stall
 from morse_tui.cli.output import display
-from morse_tui.cli.output.printing import Block, Span, Table
+from morse_tui.cli.output.blocks import Block, Span, Table
 
 _QUESTION_CHARS = 160
 

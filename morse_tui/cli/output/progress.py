@@ -14,10 +14,13 @@ _LINE_EVERY_SECONDS = 5
 
 
 class Stages:
-    """Shows nothing until work has gone on for a while. With no terminal, it prints a few lines."""
+    """Shows the progress of each stage of some work, once the work has gone on for a while.
+
+    A terminal gets a bar. Anything else gets a line every few seconds.
+    """
 
     def __init__(self) -> None:
-        self._due: float | None = None
+        self._show_from: float | None = None
         self._bar: Progress | None = None
 
     def __enter__(self) -> Self:
@@ -27,18 +30,18 @@ class Stages:
         self.clear()
 
     def show(self, label: str, done: int, total: int) -> None:
-        self._due = self._due or time.monotonic() + _QUIET_SECONDS
-        if time.monotonic() < self._due or sys.stderr is None:
+        self._show_from = self._show_from or time.monotonic() + _QUIET_SECONDS
+        if time.monotonic() < self._show_from or sys.stderr is None:
             return
         if not sys.stderr.isatty():
             print(f"{label}: {done:,} of {total:,}", file=sys.stderr)
-            self._due = time.monotonic() + _LINE_EVERY_SECONDS
+            self._show_from = time.monotonic() + _LINE_EVERY_SECONDS
             return
         self._bar = self._bar or _start_bar()
         self._bar.update(self._bar.task_ids[0], description=label, completed=done, total=total)
 
     def upgrading(self, done: int, total: int) -> None:
-        """For `service.connect`. The bar goes at its end, as the command then has its own say."""
+        """Shows a store's upgrade, and clears the bar at its end for the command's own output."""
         self.show("Upgrading the store", done, total) if done < total else self.clear()
 
     def clear(self) -> None:
@@ -63,10 +66,6 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def _start_bar() -> "Progress":
-    from rich.console import Console
-    from rich.progress import Progress
+    from morse_tui.cli.output import styled  # noqa: PLC0415 - piped output is spared Rich
 
-    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    bar.add_task("")
-    bar.start()
-    return bar
+    return styled.start_progress_bar()

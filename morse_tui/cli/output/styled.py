@@ -1,0 +1,48 @@
+"""Draws blocks and progress bars with Rich, for a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+import rich.table
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import Progress
+from rich.text import Text
+
+from morse_core.text import visible
+from morse_tui.cli.output.blocks import Block, Quote, Span, Table, text_of
+
+
+def render(blocks: Iterable[Block]) -> str:
+    """Returns the blocks as text with colour codes, wrapped to the terminal's width."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    with console.capture() as captured:
+        for block in blocks:
+            if isinstance(block, Quote):
+                words = Text(visible(block.text).removesuffix("\n"))
+                console.print(Padding(words, (0, 0, 0, 4), expand=False))
+            elif isinstance(block, Table):
+                console.print(_table(block))
+            else:
+                console.print(_line(block))
+    return captured.get().removesuffix("\n")
+
+
+def start_progress_bar() -> Progress:
+    """Starts a bar of one task on standard error. The bar vanishes when it is stopped."""
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("")
+    bar.start()
+    return bar
+
+
+def _table(table: Table) -> rich.table.Table:
+    grid = rich.table.Table(box=None, pad_edge=False, show_header=bool(table.headings))
+    for heading in table.headings:
+        grid.add_column(heading, header_style="dim", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(_line([cell]) for cell in row))
+    return grid
+
+
+def _line(spans: Sequence[Span]) -> Text:
+    return Text.assemble(*((text_of(s), "" if isinstance(s, str) else s[1]) for s in spans))
