@@ -152,7 +152,7 @@ def prompt(
     entry: Annotated[
         server_entry.EntryFormat | None,
         typer.Option(
-            metavar="|".join(server_entry.Target),
+            metavar="|".join(server_entry.EntryFormat),
             case_sensitive=False,
             help="Print this MCP client's server entry instead.",
         ),
