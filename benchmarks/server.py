@@ -14,8 +14,8 @@ from benchmarks.scale import scaled
 from benchmarks.speed import cpu_seconds
 from benchmarks.timing import Figures, medians, milliseconds, process_ms, wake_ms
 from morse_core import Mailbox
-from tests.proxy import Proxy
 from tests.support import MORSE, Room
+from tests.support.proxy import Proxy
 
 AGENTS = 1000
 DELAY_SECONDS = 0.05

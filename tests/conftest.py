@@ -3,9 +3,9 @@ from contextlib import AsyncExitStack
 import pytest
 
 from morse_core import Mailbox, Member
-from tests.serving import serving
 from tests.store.postgres.cluster import Cluster
 from tests.support import Clock, Room, service_of
+from tests.support.serving import serving
 
 
 def pytest_addoption(parser):

@@ -9,8 +9,8 @@ from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
 from morse_core.server import app, sockets
-from tests.serving import serving
 from tests.support import PATIENCE
+from tests.support.serving import serving
 
 pytestmark = pytest.mark.anyio
 

@@ -9,8 +9,8 @@ from morse_core import NameTakenError, RefusedError, UnreachableError
 from morse_core.server import sockets
 from morse_core.service import codec
 from morse_core.service.remote import link
-from tests.proxy import Proxy
 from tests.support import bodies, parked, service_of
+from tests.support.proxy import Proxy
 
 pytestmark = pytest.mark.anyio
 

@@ -5,9 +5,9 @@ import time
 
 import psutil
 
-from tests import proxy
 from tests.soak import storm
 from tests.soak.notices import CEILING, Notices
+from tests.support import proxy
 
 _HARM_EVERY_SECONDS = 0.5
 

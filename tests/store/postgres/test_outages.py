@@ -8,8 +8,8 @@ import pytest
 
 from morse_core import Mailbox, StoreError
 from morse_core.store.engines.postgres import database as engine
-from tests.proxy import Proxy
 from tests.support import PATIENCE, bodies, database_of, eventually, parked
+from tests.support.proxy import Proxy
 
 _ANSWER_TO_A_WRITE = b"INSERT 0 1\0C\0\0\0\x0bCOMMIT"
 

@@ -13,10 +13,10 @@ from morse_core.store.engines import bell
 from morse_core.store.engines.postgres import database, pool
 from morse_core.store.engines.postgres.transaction import lock_key
 from morse_core.types.log import Filter, IdRange
-from tests.proxy import Proxy
 from tests.server.test_http import Caller, signed
-from tests.serving import serving
 from tests.support import PATIENCE, bodies, database_of, parked, service_of
+from tests.support.proxy import Proxy
+from tests.support.serving import serving
 
 pytestmark = pytest.mark.anyio
 
