@@ -44,7 +44,7 @@ def database(cluster):
 @pytest.fixture
 def room(tmp_path, via, request):
     database = request.getfixturevalue("database") if via == "postgres" else None
-    with Room(tmp_path, database) as room:
+    with Room(tmp_path, database, fresh=False) as room:
         # A mailbox in this process gets a server in this process, which shares the test's clock.
         yield room.serve() if via != "local" and "box" not in request.fixturenames else room
 

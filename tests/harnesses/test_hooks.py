@@ -117,6 +117,7 @@ def test_an_event_that_never_ends_does_not_stall_the_turn(workspace):
 
 
 def test_a_notice_that_could_not_be_written_is_due_again(joined):
+    joined.fresh = True  # both hooks must have the same parent, which they take for the harness
     joined.send("hello")
     unread, broken = os.pipe()
     os.close(unread)

@@ -24,6 +24,12 @@ for event in sys.stdin:
 """
 
 
+@pytest.fixture
+def workspace(workspace):
+    workspace.fresh = True  # a hook takes its parent for the harness
+    return workspace
+
+
 class Other:
     """Another harness under the agent's name."""
 

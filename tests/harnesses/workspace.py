@@ -9,11 +9,13 @@ from pathlib import Path
 from morse_core.config.settings import Settings
 from morse_core.harnesses.adapters import NAMES
 from morse_tui.cli import MORSE
-from tests.support import PATIENCE
+from tests.support import PATIENCE, processes
 
 
 class Workspace:
     command = MORSE
+    fresh = False
+    """Set it where a command must be the child of the test's process, and so cannot be forked."""
 
     def __init__(self, folder: Path) -> None:
         self.project, self.home, self.bin = folder / "shop", folder / "home", folder / "bin"
@@ -26,18 +28,12 @@ class Workspace:
         self.env = {"PATH": str(self.bin), "HOME": str(self.home)}
         self.env["CLAUDE_CODE_MANAGED_SETTINGS_PATH"] = str(folder / "managed")
         self.settings = Settings(self.env | {"MORSE_HOME": str(self.home / ".morse")})
-        self.started: list[subprocess.Popen] = []
+        self.started = []
 
     def run(self, *words, stdin="", **variables):
-        return subprocess.run(
-            [*self.command, *words],
-            cwd=self.project,
-            env=self.env | variables,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-        )
+        process = self.start(*words, **variables)
+        out, err = process.communicate(stdin, PATIENCE)
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def out(self, *words, **options):
         done = self.run(*words, **options)
@@ -49,10 +45,8 @@ class Workspace:
 
     def start(self, *words, **variables):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        env = self.env | variables
-        self.started.append(
-            subprocess.Popen([*self.command, *words], cwd=self.project, env=env, text=True, **pipes)
-        )
+        options = {"cwd": self.project, "env": self.env | variables, "text": True, **pipes}
+        self.started.append(processes.start([*self.command, *words], fresh=self.fresh, **options))
         return self.started[-1]
 
     def plan(self, *words, **variables):

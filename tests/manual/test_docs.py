@@ -72,7 +72,7 @@ def test_the_shell_session_prints_what_it_says(room):
     steps = re.findall(r"^\$ morse (.*)\n([^$]*)", session, re.MULTILINE)
     assert steps
     for words, printed in steps:
-        assert room.run(*shlex.split(words)).stdout == printed
+        assert room.run(*shlex.split(words), fresh=True).stdout == printed
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))

@@ -1,5 +1,6 @@
 """The two promises: released programs keep working, and released stores open whole."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -13,10 +14,33 @@ from tests.released import sample, surface
 from tests.support import bodies, service_of
 
 STORES = sorted(Path(__file__).parent.glob("format-*.db"))
+ROOT = Path(__file__).parents[2]
+RELEASED_FILES = {
+    "morse_core/store/engines/sqlite/migrations/0001_initial.sql": (
+        "2bc877427c1ed4be69f9d8d5314882dd2e81d5f7008c745df4678e64692cd62b"
+    ),
+    "morse_core/store/engines/sqlite/migrations/0002_fleet.sql": (
+        "e34398e1e81455785b5ff6233ed9a19d63f929f428ee73c552e3e1447dc00eaa"
+    ),
+    "morse_core/store/engines/postgres/migrations/0001_initial.sql": (
+        "50cd6f5a56d57853dcea90026c4eb5fff96d5b27c7c5cd790ad887181d0ef5bb"
+    ),
+    "tests/released/format-1.db": (
+        "f99b6555d9c8b403dc7c98cad29c5c5d3841c2df87a62000dad4b644fe0c1f6c"
+    ),
+    "tests/released/format-2.db": (
+        "22af8670c5635b1f2546e44b0e0be59d714f7931ae625ce263bdf7cf3a1ca025"
+    ),
+}
 
 
 def test_nothing_released_has_gone_or_changed():
     assert set(json.loads(surface.PINNED.read_text())) - set(surface.surface()) == set()
+
+
+@pytest.mark.parametrize("file", RELEASED_FILES)
+def test_a_released_migration_or_store_is_never_edited(file):
+    assert hashlib.sha256((ROOT / file).read_bytes()).hexdigest() == RELEASED_FILES[file]
 
 
 def test_everything_new_is_pinned():

@@ -12,13 +12,13 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import psutil
 
 from tests.soak import task_work
 from tests.soak.checker import check
 from tests.soak.client import Client
-from tests.soak.forking import Forker
 from tests.soak.person import Person
 from tests.soak.record import Record
 
@@ -33,47 +33,48 @@ def soak(room, *, servers, messages, kills, stops, burst, seed=1, pause_file=Non
     """
     names, spared = [f"agent{number}" for number in range(servers)], max(1, servers // 4)
     record = Record(is_remote="MORSE_URL" in room.env)
-    with Forker(room) as forker:
-        clients = [
-            Client(
-                room.spawn if name in names[:spared] else forker.spawn,
-                name,
-                [peer for peer in names if peer != name],
-                record,
-                burst=burst,
-                seed=f"{seed} {name}",
-            )
-            for name in names
-        ]
-        for client in clients:
-            client.come_up()
-        dashboard = _open_dashboard(room)
-        gauge = _Gauge(room, dashboard, clients[:spared])
-        harm = _Harm(clients, spared, record, random.Random(seed))
-        person = Person(room.env, names, record, random.Random(seed))
-        clock = _Clock(record, pause_file)
+    clients = [
+        Client(
+            partial(room.spawn, fresh=name in names[:spared]),  # fresh where memory is measured
+            name,
+            [peer for peer in names if peer != name],
+            record,
+            burst=burst,
+            seed=f"{seed} {name}",
+        )
+        for name in names
+    ]
+    for client in clients:
+        client.come_up()
+    dashboard = _open_dashboard(room)
+    gauge = _Gauge(room, dashboard, clients[:spared])
+    harm = _Harm(clients, spared, record, random.Random(seed))
+    person = Person(room.env, names, record, random.Random(seed))
+    clock = _Clock(record, pause_file)
 
-        def progress():
-            return min(1, record.counts["filed"] / messages)
+    def progress():
+        return min(1, record.counts["filed"] / messages)
 
-        with _running(record, clients, person, lambda: stops * progress()) as running:
-            share = 0
-            while share < 1 or harm.kills < kills or record.counts["stops"] < stops:
-                if any(one.done() for one in running):
-                    break
-                clock.tick()
-                share = progress()
-                harm.catch_up(kills * share)
-                if also:
-                    also(share)
-                gauge.read(share)
-                time.sleep(0.02)
-        resources = gauge.figures()
-        for client in clients:
-            client.recover()
-        task_work.finish_all(clients)
-        for client in clients:
-            client.drain()
+    with _running(record, clients, person, lambda: stops * progress()) as running:
+        share = 0
+        while share < 1 or harm.kills < kills or record.counts["stops"] < stops:
+            if any(one.done() for one in running):
+                break
+            clock.tick()
+            share = progress()
+            harm.catch_up(kills * share)
+            if also:
+                also(share)
+            gauge.read(share)
+            time.sleep(0.02)
+    resources = gauge.figures()
+    for client in clients:
+        client.recover()
+    task_work.finish_all(clients)
+    for client in clients:
+        client.drain()
+    for client in clients[spared:]:
+        client.server.kill()
     return {
         "seconds": clock.seconds(),
         "messages": room.sql("SELECT count(*) FROM messages WHERE kind != 'system'")[0][0],

@@ -3,7 +3,6 @@
 import itertools
 import json
 import queue
-import subprocess
 import threading
 import time
 from concurrent.futures import Future
@@ -42,15 +41,8 @@ class Pending(Future):
 class Server:
     """One `morse mcp` process. Call it with a tool's name, less the prefix."""
 
-    def __init__(self, command, env, cwd, **popen):
-        self.process = subprocess.Popen(
-            [*command, "mcp"],
-            env=env,
-            cwd=cwd,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            **popen,
-        )
+    def __init__(self, process):
+        self.process = process
         self.unrequested = queue.Queue()
         self._ids = itertools.count(1)
         self._pending = {}

@@ -8,14 +8,20 @@ from contextlib import closing
 from pathlib import Path
 
 from morse_tui.cli import MORSE
+from tests.support import processes
 from tests.support.mcp_client import Server
 from tests.support.waiting import PATIENCE, eventually
 
 
 class Room:
-    """A scratch home with its own store or PostgreSQL `database`. The room is called `shop`."""
+    """A scratch home with its own store or PostgreSQL `database`. The room is called `shop`.
 
-    def __init__(self, folder, database=None):
+    Its processes are `fresh`, as the benchmark needs, or else forked where they can be. `spawn`,
+    `start` and `run` take `fresh` too, for a test of start-up or of a process's parent.
+    """
+
+    def __init__(self, folder, database=None, *, fresh=True):
+        self.fresh = fresh
         self.folder, self.command, self.database = Path(folder), MORSE, database
         self.home = self.folder / "morse-home"
         self.store = self.home / "mailbox.db"
@@ -56,25 +62,29 @@ class Room:
         if self.host:
             self.host.kill()
             self.host.wait()
-        command = [*self.command, "serve", *self._host_options]
-        self.host = subprocess.Popen(command, env=self.host_env, stdout=subprocess.PIPE, text=True)
+        words = ["serve", *self._host_options]
+        self.host = self._start(words, env=self.host_env, stdout=subprocess.PIPE, text=True)
         self._commands.append(self.host)
         self.url = self.host.stdout.readline().split()[-1]
 
     def issue(self, name, *options):
-        command = [*self.command, "token", "add", name, *options]
-        return subprocess.check_output(command, env=self.host_env, text=True).strip()
+        words = ["token", "add", name, *options]
+        with self._start(words, env=self.host_env, stdout=subprocess.PIPE, text=True) as command:
+            token = command.stdout.read().strip()
+        assert command.returncode == 0
+        return token
 
     def environment(self, agent=None, **changes):
         """A change to `None` removes the variable."""
         env = self.env | {"MORSE_AGENT": agent} | changes
         return {name: value for name, value in env.items() if value is not None}
 
-    def spawn(self, name, popen=None, **env):
-        self._servers.append(
-            Server(self.command, self.environment(name, **env), self.folder, **(popen or {}))
-        )
-        return self._servers[-1]
+    def spawn(self, name, popen=None, fresh=None, **env):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE} | (popen or {})
+        env = self.environment(name, **env)
+        server = Server(self._start(["mcp"], fresh, env=env, cwd=self.folder, **options))
+        self._servers.append(server)
+        return server
 
     def join(self, *names, **env):
         servers = [self.spawn(name, **env) for name in names]
@@ -82,17 +92,22 @@ class Room:
             server.greet().start("register").text()
         return servers
 
-    def start(self, *words, agent=None, cwd=None, popen=None, **env):
+    def start(self, *words, agent=None, cwd=None, popen=None, fresh=None, **env):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self._commands.append(
-            subprocess.Popen(
-                [*self.command, *words],
+            self._start(
+                words,
+                fresh,
                 env=self.environment(agent, **env),
                 cwd=cwd or self.folder,
                 **pipes | (popen or {}),
             )
         )
         return self._commands[-1]
+
+    def _start(self, words, fresh=None, **options):
+        fresh = self.fresh if fresh is None else fresh
+        return processes.start([*self.command, *words], fresh=fresh, **options)
 
     def run(self, *words, stdin=b"", **options):
         command = self.start(*words, **options)

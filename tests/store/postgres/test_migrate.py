@@ -14,7 +14,7 @@ from tests.support import Room, bodies
 
 @pytest.fixture
 def local(tmp_path):
-    with Room(tmp_path) as room:
+    with Room(tmp_path, fresh=False) as room:
         yield room
 
 

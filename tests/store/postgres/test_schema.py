@@ -12,7 +12,7 @@ from tests.support import Room, bodies
 
 
 def test_both_engines_have_the_same_tables_and_columns(room, tmp_path):
-    with Room(tmp_path) as local:
+    with Room(tmp_path, fresh=False) as local:
         local.run("send", "operator", "hello"), room.run("send", "operator", "hello")
         in_sqlite = local.sql(
             """SELECT t.name, c.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c
