@@ -15,7 +15,7 @@ from tests.support import bodies
 NEXT_VERSION = """
 import asyncio, pathlib, sys
 from morse_core import Mailbox
-from morse_core.store.sqlite import schema
+from morse_core.store.engines.sqlite import schema
 
 async def main():
     async with Mailbox() as mailbox:

@@ -11,7 +11,7 @@ from tests.support import eventually
 
 WAITER = """
 import sys
-from morse_core.store.sqlite.queue import WriterQueue
+from morse_core.store.engines.sqlite.queue import WriterQueue
 
 with WriterQueue(sys.argv[1]).place(float(sys.argv[2])):
     print(flush=True)
