@@ -22,6 +22,7 @@ _EMPTY_SPELLINGS = ("", "null", "NULL", "None", "undefined", "[]")
 
 
 def checked(tool_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a call's arguments in their schema's types, without optional ones that are empty."""
     tool = TOOLS[tool_name]
     given = {name: value for name, value in given.items() if name not in _HARNESS_ARGUMENTS}
     if unknown := [name for name in given if name not in tool.parameters]:
@@ -39,6 +40,7 @@ def _usage(tool_name: str) -> str:
 
 
 def _means_nothing(name: str, value: object) -> bool:
+    """Returns whether a model gave this value only to fill in an optional argument."""
     if isinstance(value, str):
         return not value if name in ("body", "query") else value.strip() in _EMPTY_SPELLINGS
     is_no_id = value == 0 and name in ("reply_to", "message_id", "id")
@@ -46,6 +48,7 @@ def _means_nothing(name: str, value: object) -> bool:
 
 
 def _converted(name: str, schema: Schema, value: object) -> object:
+    """Returns a value in its schema's type. A single value is accepted for a list."""
     if schema["type"] == "array" or name == "to":
         entries = names.listed(value) if isinstance(value, str | list) else [value]
         item = schema.get("items", schema)
@@ -56,10 +59,11 @@ def _converted(name: str, schema: Schema, value: object) -> object:
 
 
 def _scalar(name: str, kind: str, value: object) -> str | float:
+    """Returns a value as the JSON type `kind`, or raises `InputError`."""
     if kind == "boolean" and str(value).lower() in ("true", "false"):
         return str(value).lower() == "true"
     if kind == "integer" and name in ("id", "after") and isinstance(value, str):
-        value = value.strip().lstrip("#t")  # a task's thread is named after it
+        value = value.strip().lstrip("#t")  # models also write task 7 as #7 or t7
     if isinstance(value, str | int | float) and not isinstance(value, bool):
         if kind == "string":
             return str(value)

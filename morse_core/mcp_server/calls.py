@@ -1,7 +1,7 @@
-"""Follows each tool call, to learn whether its result arrived.
+"""Tracks each tool call from request to response, so that mail in a lost result is offered again.
 
-The transport calls these methods in the order in which messages are read and written. A handler
-runs later than that, by when the order of a cancel and the next request could no longer be told.
+The transport reports each request, cancel and response as it reads or writes it. A handler could
+not do that: it runs later, when the order of a cancel and the next request is no longer known.
 """
 
 import asyncio
@@ -13,18 +13,27 @@ from morse_core.api.handover import Unconfirmed
 from morse_core.errors import MorseError
 from morse_core.harnesses import clients
 from morse_core.harnesses.clients import McpClient
-from morse_core.mcp_server.schemas import PARKING_TOOLS, TOOLS
+from morse_core.mcp_server.schemas import PARKING_TOOLS
 from morse_core.mcp_server.toolbox import Call, Toolbox
-from morse_core.text import one_line, visible
+from morse_core.text import visible
 
 MAX_PARKS = 1000
-"""Open on one connection."""
+"""The most parks that one connection may have open."""
 _MAX_QUICK_CALLS = 32
 _PROGRESS_EVERY_SECONDS = 5
 
+ReportProgress = Callable[[float], Awaitable[object]]
+"""Tells the client for how many seconds a call has run."""
+
 
 class Calls:
+    """The requests of one connection that are running, or whose results may yet be cancelled.
+
+    A call is "quick" unless its tool parks.
+    """
+
     def __init__(self, toolbox: Toolbox, *, final_by_time: bool = True) -> None:
+        """With `final_by_time`, mail in a written result counts as read after a few seconds."""
         self._toolbox, self._on_lost = toolbox, toolbox.lost
         self._running: dict[str, Call] = {}
         self._written: dict[str, Call] = {}
@@ -37,16 +46,18 @@ class Calls:
         return len(self._running) - len(self._quick)
 
     def requested(self, request_id: object, tool: object) -> None:
+        """Records a new request, which also shows that the client received the earlier results."""
         self.keep_written()
         self._running[str(request_id)] = Call(McpClient())
         if tool not in PARKING_TOOLS:
             self._quick.add(str(request_id))
 
     async def only_parks_left(self) -> None:
+        """Waits until every quick call has ended."""
         await self._quick_calls_under(1)
 
     async def room_for_another(self) -> None:
-        """A client that writes requests and reads no results must wait in its own pipe."""
+        """Waits while too many quick calls are open, which holds back a client that floods."""
         await self._quick_calls_under(_MAX_QUICK_CALLS)
 
     async def result(
@@ -56,7 +67,7 @@ class Calls:
         arguments: Mapping[str, Any],
         *,
         client_name: str | None,
-        report_progress: Callable[[float], Awaitable[object]] | None,
+        report_progress: ReportProgress | None,
     ) -> tuple[str, bool]:
         """Runs a call that was requested. Returns its text, and whether that is an error."""
         key = str(request_id)
@@ -79,6 +90,7 @@ class Calls:
                 progress.cancel()
 
     def answered(self, request_id: object, *, arrived: bool) -> None:
+        """Records that a request has ended, and whether its result was written to the client."""
         key = str(request_id)
         if (call := self._end(key)) is None:
             return
@@ -90,6 +102,7 @@ class Calls:
                 self._unconfirmed.add(call.handover)
 
     def cancelled(self, request_id: object) -> None:
+        """Gives back the mail of a cancelled call, even if its result was just written."""
         key = str(request_id)
         if call := self._end(key):
             self._on_lost(call)
@@ -97,6 +110,7 @@ class Calls:
             self._on_lost(self._written.pop(key))
 
     def keep_written(self) -> None:
+        """Counts every result written so far as received, so that its mail stays read."""
         self._written.clear()
         self._unconfirmed.confirm()
 
@@ -111,14 +125,8 @@ class Calls:
             await self._ended.wait()
 
 
-def unknown_tool(name: str) -> str | None:
-    if name in TOOLS:
-        return None
-    return f"There is no tool '{one_line(name, 40)}'. Use: {', '.join(TOOLS)}."
-
-
-async def _keep_reporting(report: Callable[[float], Awaitable[object]]) -> None:
-    """Some harnesses give up on a call that stays silent."""
+async def _keep_reporting(report: ReportProgress) -> None:
+    """Reports progress until cancelled, because some harnesses give up on a silent call."""
     for seconds in itertools.count(1, _PROGRESS_EVERY_SECONDS):
         await asyncio.sleep(1 if seconds == 1 else _PROGRESS_EVERY_SECONDS)
         await report(seconds)

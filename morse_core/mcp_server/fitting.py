@@ -1,4 +1,4 @@
-"""Keeps the lists in a result, other than mail, within what a harness will pass on whole."""
+"""Shortens the lists in a result, other than mail, so that no harness cuts the result off."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,10 @@ _SHORT_SKILLS = 8
 
 
 def size(shape: object) -> int:
-    """At least the encoded size in either format: TOON indents about as much as this does."""
+    """Returns an upper bound on a value's encoded size, in JSON or TOON.
+
+    The padded separator stands for TOON's indentation.
+    """
     return weight(json.dumps(shape, ensure_ascii=False, separators=(",      ", ": ")))
 
 
@@ -27,7 +30,10 @@ def first_that_fit(shapes: Iterable[Shape], space: int) -> list[Shape]:
 
 
 def roster(agents: Sequence[Shape], space: int) -> list[Shape]:
-    """Shortens every entry before it drops any agent, and drops offline agents first."""
+    """Returns as much of the roster as fits in `space`.
+
+    Every entry is shortened before any agent is dropped, and offline agents are dropped first.
+    """
     for version in (agents, map(brief, agents)):
         if len(fitted := first_that_fit(version, space)) == len(agents):
             return fitted
@@ -36,6 +42,8 @@ def roster(agents: Sequence[Shape], space: int) -> list[Shape]:
 
 
 def brief(agent: Shape) -> Shape:
+    """Returns an agent's entry with its long texts and lists cut short."""
+
     def shorter(key: str, value: object) -> object:
         if isinstance(value, str) and key != "name" and len(value) > _SHORT_TEXT:
             return value[:_SHORT_TEXT] + "…"

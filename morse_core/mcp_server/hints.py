@@ -1,4 +1,8 @@
-"""Advice added to tool results. Each hint is given once, but an open ask is always explained."""
+"""Advice for the model, added to tool results.
+
+General advice is given once on a connection. Advice on what to do next, such as how to resume an
+open ask, is given every time.
+"""
 
 from collections.abc import Sequence
 
@@ -7,6 +11,8 @@ from morse_core.types.mail import Answer, Message, Sent, Wake
 
 
 class Hints:
+    """Chooses the hints for one connection. Each method serves one kind of result."""
+
     def __init__(self, *, is_woken: bool) -> None:
         self._is_woken = is_woken
         self._given: set[str] = set()

@@ -1,4 +1,4 @@
-"""What one connection has been told of the roster, so that each change is told once."""
+"""Reports who has arrived, changed or departed, so that a connection hears each change once."""
 
 from collections.abc import Mapping
 
@@ -8,6 +8,7 @@ from morse_core.mcp_server import fitting
 from morse_core.types.agents import Agent
 
 Told = dict[str, Agent | None]
+"""Each agent as the connection last heard of it, by name. `None` means not heard of yet."""
 
 
 class RosterNews:
@@ -25,7 +26,10 @@ class RosterNews:
         self._told.update(before)
 
     def take(self, roster: Mapping[str, Agent], own_name: str, space: int) -> tuple[Shape, Told]:
-        """The changes that fit in `space`; the rest wait for the next result."""
+        """Returns the untold changes that fit in `space`, and what `take_back` needs to undo that.
+
+        The other changes wait for the next result.
+        """
         news: dict[str, list[object]] = {}
         before: Told = {}
         for name, agent in roster.items():
@@ -47,6 +51,7 @@ class RosterNews:
 
 
 def _changes(known: Agent | None, agent: Agent) -> Shape:
+    """Returns how an agent differs from what was last told: `arrived`, `changed` or `departed`."""
     now = shapes.agent(agent, presence=False)
     if known is None or (agent.online and not known.online):
         return {"arrived": now}

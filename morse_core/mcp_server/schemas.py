@@ -1,4 +1,4 @@
-"""What a model is told about the tools. Every byte here costs tokens on every request."""
+"""The instructions and tool definitions that a model reads. It pays for them on every request."""
 
 from typing import Any, NamedTuple
 
@@ -132,20 +132,3 @@ TOOLS = {
         {"sender": _TEXT, "thread_id": _TEXT},
     ),
 }
-
-
-def listing() -> list[Schema]:
-    """The tools as MCP lists them."""
-    return [
-        {
-            "name": name,
-            "description": tool.description,
-            "inputSchema": tool.schema,
-            "annotations": {
-                "readOnlyHint": tool.is_read_only,
-                "destructiveHint": False,
-                "openWorldHint": False,
-            },
-        }
-        for name, tool in TOOLS.items()
-    ]

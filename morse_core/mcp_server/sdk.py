@@ -1,4 +1,4 @@
-"""The tools behind the official SDK's server, for stdio and for HTTP."""
+"""Answers MCP requests with the official SDK: over stdio for a local room, and over HTTP."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -11,34 +11,39 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
 from morse_core import __version__
-from morse_core.mcp_server import schemas
-from morse_core.mcp_server.calls import Calls, unknown_tool
+from morse_core.mcp_server import dispatch, schemas
+from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.transport import Message, Transport
 
 Context = ServerRequestContext[Any]
 
 
 def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Server[Any]:
-    """`caller_of` gives a request's calls, and its client's name if the request may not have it."""
+    """Returns an SDK server that offers morse's tools.
+
+    `caller_of` returns the `Calls` of a request's connection, and the client's name for use when
+    the request does not give one.
+    """
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(map(types.Tool.model_validate, schemas.listing())))
+        return types.ListToolsResult.model_validate(dispatch.list_tools())
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> Message:
-        if cause := unknown_tool(params.name):
-            raise MCPError(types.INVALID_PARAMS, cause)
         (calls, known_name), client = caller_of(context), context.session.client_params
         wants_progress = "progress_token" in (context.meta or {})
-        text, is_error = await calls.result(
-            context.request_id,
-            params.name,
-            params.arguments or {},
-            client_name=client.client_info.name if client else known_name,
-            report_progress=context.session.report_progress if wants_progress else None,
-        )
-        # The SDK would turn a `CallToolResult` into this, and checks it either way.
-        content = [{"type": "text", "text": text}]
-        return {"content": content, "isError": is_error, "resultType": "complete"}
+        try:
+            result = await dispatch.call_tool(
+                calls,
+                context.request_id,
+                params.name,
+                params.arguments,
+                client_name=client.client_info.name if client else known_name,
+                report_progress=context.session.report_progress if wants_progress else None,
+            )
+        except dispatch.ProtocolError as error:
+            raise MCPError(error.code, error.cause) from None
+        # A dictionary is enough: the SDK would turn a `CallToolResult` into one, and checks both.
+        return result | {"resultType": "complete"}
 
     server: Server[Any] = Server(
         "morse",
@@ -52,17 +57,18 @@ def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Serv
 
 
 async def serve(transport: Transport, calls: Calls) -> None:
+    """Answers requests from the transport until the input ends."""
     server, streams = server_for(lambda context: (calls, None)), _Streams(transport, calls)
     while not streams.have_ended:
         if await streams.next_method() == "initialize":
-            # `run` would find this out too, but then relays every request through another task.
+            # `run` also handles a handshake, but relays every request through another task.
             await serve_loop(server, streams, streams, lifespan_state=None)
         else:
             await server.run(streams, streams, server.create_initialization_options())
 
 
 class _Streams:
-    """The transport as both the read stream and the write stream that the SDK serves."""
+    """Adapts the transport to the read stream and the write stream that the SDK expects."""
 
     def __init__(self, transport: Transport, calls: Calls) -> None:
         self._transport, self._calls = transport, calls
@@ -70,7 +76,7 @@ class _Streams:
         self._next: list[Message | None] = []
 
     async def next_method(self) -> str | None:
-        """Waits for a message, and leaves it to be received."""
+        """Waits for the next message and returns its method. `receive` still gets the message."""
         self._next.append(message := await self._transport.receive())
         return message["method"] if message else None
 
@@ -93,12 +99,13 @@ class _Streams:
 
     async def send(self, item: SessionMessage, /) -> None:
         message = item.message.model_dump(by_alias=True, exclude_unset=True)
-        # An error promises that nothing was filed. Of a call cut off by shutdown, nobody knows.
+        # An error tells the client that nothing was filed. A call cut off by shutdown may have
+        # filed something, so it gets no response.
         if message.get("error", {}).get("code") != types.CONNECTION_CLOSED:
             await self._transport.send(message)
 
     async def aclose(self) -> None:
-        """The descriptors close with the process."""
+        """Does nothing: standard input and output close with the process."""
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""`morse mcp`: the tools served over stdio, and a prompt end to the process."""
+"""Runs `morse mcp`: serves the tools over stdio, and ends promptly when told to."""
 
 import asyncio
 import gc
@@ -18,15 +18,16 @@ _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.7
 _LAST_CALLS_SECONDS = 0.8
 
 
-async def serve(room_name: str | None = None) -> None:
+async def serve() -> None:
     """Serves until EOF, SIGINT, SIGTERM, SIGHUP or a broken output."""
     harness = os.getppid()
-    async with service.connect(room_name) as room:
+    async with service.connect() as room:
+        # Only one of the two servers is imported, because the SDK is slow to import.
         if room.url:
-            from morse_core.mcp_server.without_sdk import serve as answer_requests
+            from morse_core.mcp_server.without_sdk import serve as answer  # noqa: PLC0415
         else:
-            from morse_core.mcp_server.sdk import serve as answer_requests
-        was_signalled = await _Connection(room, answer_requests).run()
+            from morse_core.mcp_server.sdk import serve as answer  # noqa: PLC0415
+        was_signalled = await _Connection(room, answer).run()
         # A harness that quits ends its server first. One that was killed leaves it an orphan.
         await room.close(vanished=not was_signalled and os.getppid() != harness)
 
@@ -41,7 +42,7 @@ class _Connection:
         self._transport = Transport(self._calls, self._finish_last_calls)
 
     async def run(self) -> bool:
-        """Returns whether it was told to end."""
+        """Serves until the connection ends. Returns whether SIGINT or SIGTERM ended it."""
         signals: list[str] = []
 
         def stop(name: str) -> None:
@@ -66,17 +67,16 @@ class _Connection:
     async def _serve(self) -> None:
         starting = asyncio.create_task(self._toolbox.start())
         try:
-            # Briefly, so that a locked store cannot keep the harness from its handshake.
+            # The wait for the join is short, so that a locked store cannot delay the handshake.
             await asyncio.wait([starting], timeout=0.5)
             # What start-up allocated lives for ever; collecting it again would only stall a wake.
             gc.freeze()
-            gc.enable()
             await self._answer_requests(self._transport, self._calls)
         finally:
             starting.cancel()
 
     async def _finish_last_calls(self) -> None:
-        """A script may write its requests and hang up. Those that end at once are answered."""
+        """Gives quick calls a moment to end, since a script may write its requests and hang up."""
         self._room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._calls.only_parks_left(), _LAST_CALLS_SECONDS)

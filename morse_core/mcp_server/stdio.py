@@ -1,4 +1,7 @@
-"""Lines in and out on the event loop itself, with no worker thread to hop through."""
+"""Reads lines from standard input and writes lines to standard output.
+
+Pipes are watched by the event loop itself, which saves a hop through a worker thread.
+"""
 
 import asyncio
 import os
@@ -18,6 +21,10 @@ class Stdio:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._writing = asyncio.Lock()
+        self._unwritten = memoryview(b"")
+        self._all_written = asyncio.Event()
+        self._all_written.set()
+        self._write_error: OSError | None = None
         self._chunks: asyncio.Queue[bytes] = asyncio.Queue(4)
         self._is_paused = False
         # Anything that prints by mistake must not reach the client.
@@ -27,7 +34,7 @@ class Stdio:
             os.set_blocking(self._out, False)
 
     async def lines(self) -> AsyncIterator[bytes | None]:
-        """`None` stands for a line past the limit, which is not kept."""
+        """Yields each line of input, or `None` in place of a line that is over the limit."""
         line, overlong = bytearray(), False
         self._start_reading()
         while chunk := await self._chunks.get():
@@ -45,15 +52,34 @@ class Stdio:
         if line and not overlong:
             yield bytes(line)
 
-    async def write(self, data: bytes) -> None:
-        """Returns once the kernel has all of it."""
+    async def write(self, line: bytes) -> None:
+        """Writes a line, and returns once the kernel has all of it. Raises `OSError` if it cannot.
+
+        A line is written whole or not at all: if the caller is cancelled part of the way through,
+        the event loop writes the rest before the next line.
+        """
         async with self._writing:
-            left = memoryview(data)
-            while left:
-                try:
-                    left = left[os.write(self._out, left) :]
-                except BlockingIOError:
-                    await self._writable()
+            await self._all_written.wait()
+            self._unwritten = memoryview(line)
+            self._write_what_fits()
+            await self._all_written.wait()
+            if self._write_error:
+                raise self._write_error
+
+    def _write_what_fits(self) -> None:
+        """Writes as much as the pipe takes, and has the loop call again when there is room."""
+        try:
+            while self._unwritten:
+                self._unwritten = self._unwritten[os.write(self._out, self._unwritten) :]
+        except BlockingIOError:
+            self._all_written.clear()
+            self._loop.add_writer(self._out, self._write_what_fits)
+            return
+        except OSError as error:
+            self._write_error = error
+        if not self._all_written.is_set():
+            self._loop.remove_writer(self._out)
+            self._all_written.set()
 
     def _start_reading(self) -> None:
         if _is_pipe(0):
@@ -76,14 +102,6 @@ class Stdio:
                 asyncio.run_coroutine_threadsafe(self._chunks.put(chunk), self._loop).result()
                 if not chunk:
                     return
-
-    async def _writable(self) -> None:
-        ready = asyncio.Event()
-        self._loop.add_writer(self._out, ready.set)
-        try:
-            await ready.wait()
-        finally:
-            self._loop.remove_writer(self._out)
 
 
 def _read_input() -> bytes:

@@ -17,35 +17,43 @@ _BODY_CHARS = 3000
 
 
 async def call(me: Member, queries: Queries, hints: list[str], action: str, **given: Any) -> Shape:
+    """Runs one action of `morse_task` and returns its result. Any advice is added to `hints`."""
     action = _checked(action.strip().lower(), given)
     task_id = given.pop("id", None)
     if action == "list":
-        found = await queries.tasks(
-            finished=given.get("all", False), after=task_id or 0, limit=PAGE + 1
-        )
-        shown = fitting.first_that_fit(map(shapes.task, found[:PAGE]), RESULT_PAGE)
-        if len(shown) < len(found):
-            hints.append(f"For the next page, list with id={shown[-1]['id']}.")
-        return {"tasks": shown}
+        return await _list(queries, hints, after=task_id or 0, finished=given.get("all", False))
     if action == "done":
         return shapes.finished(await me.finish_task(task_id, **given))
     if action == "take":
-        task = await me.take_task(task_id)
-        if task is None:
-            hints.append("None is open to you. One that opens comes as mail, so don't poll.")
-            return {"task": None}
-        shape = shapes.task(task)
-        if len(task.body or "") > _BODY_CHARS:
-            shape["body"] = shape["body"][:_BODY_CHARS]
-            hints.append(f'The body is cut. Read it with morse_thread("{task.thread_id}").')
-        return {"task": shape}
+        return await _take(me, hints, task_id)
     if action == "add":
         return {"task": shapes.task(await me.add_task(**given))}
     move = me.drop_task if action == "drop" else me.cancel_task
     return {"task": shapes.task(await move(task_id, **given))}
 
 
+async def _list(queries: Queries, hints: list[str], *, after: int, finished: bool) -> Shape:
+    found = await queries.tasks(finished=finished, after=after, limit=PAGE + 1)
+    shown = fitting.first_that_fit(map(shapes.task, found[:PAGE]), RESULT_PAGE)
+    if len(shown) < len(found):
+        hints.append(f"For the next page, list with id={shown[-1]['id']}.")
+    return {"tasks": shown}
+
+
+async def _take(me: Member, hints: list[str], task_id: int | None) -> Shape:
+    task = await me.take_task(task_id)
+    if task is None:
+        hints.append("None is open to you. One that opens comes as mail, so don't poll.")
+        return {"task": None}
+    shape = shapes.task(task)
+    if len(task.body or "") > _BODY_CHARS:
+        shape["body"] = shape["body"][:_BODY_CHARS]
+        hints.append(f'The body is cut. Read it with morse_thread("{task.thread_id}").')
+    return {"task": shape}
+
+
 def _checked(action: str, given: dict[str, Any]) -> str:
+    """Returns the action, having checked that it exists and was given the arguments it takes."""
     if action not in TASK_ARGUMENTS:
         actions = ", ".join(TASK_ARGUMENTS)
         raise InputError(f"'{one_line(action, 40)}' is not an action. Use one of: {actions}.")

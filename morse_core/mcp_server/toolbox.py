@@ -1,4 +1,4 @@
-"""The tools for one connection, with no knowledge of the transport."""
+"""Implements the tools for one connection, whatever its transport."""
 
 import asyncio
 import dataclasses
@@ -40,6 +40,8 @@ class Call:
 
 
 class Toolbox:
+    """Runs one agent's tools. Each tool is the method of the same name."""
+
     def __init__(self, room: Room, complete: Callable[[Profile], Profile] = Profile._make) -> None:
         """`complete` adds to the environment's profile what only the agent's own machine knows."""
         self._room, self._settings, self._complete = room, room.settings, complete
@@ -50,26 +52,30 @@ class Toolbox:
         self._hints = Hints(is_woken=self._settings.is_woken)
 
     async def start(self) -> None:
-        """Joins at once if the name is fixed. Any error is told by the first call instead."""
+        """Joins the room at once if the agent's name is fixed.
+
+        An error is left for the first tool call to report.
+        """
         with suppress(MorseError):
             for tries in itertools.count():
                 try:
                     await self._join(None)
-                except NameTakenError:  # another server may still keep it for a killed client
+                except NameTakenError:  # a server may still hold the name for a killed client
                     if not self._room.url or tries >= _TRIES_FOR_A_NAME:
                         return
                     await asyncio.sleep(_RETRY_SECONDS)
-                except UnreachableError:  # or an agent that waits to be woken would never be here
+                except UnreachableError:  # keep trying: an idle agent makes no call that would join
                     await asyncio.sleep(_RETRY_SECONDS)
                 else:
                     return
 
     async def refresh(self) -> None:
-        """Shows that the agent is still there, though it makes no call."""
+        """Tells the room that the agent is still online, though it makes no call."""
         with suppress(MorseError):
             await (self._joined or await self._join(None)).refresh()
 
     async def call(self, call: Call, tool: str, given: Mapping[str, Any]) -> str:
+        """Runs a tool, and returns its encoded result with any hints and roster changes."""
         values, format = arguments.checked(tool, given), self._settings.format
         if tool == "morse_register":
             Profile.checked(*map(values.get, ("role", "description", "skills")))
@@ -88,6 +94,7 @@ class Toolbox:
         return shapes.encode(result | news, format) if news else text
 
     def lost(self, call: Call) -> None:
+        """Undoes a call whose result never arrived, so that its mail and news come again."""
         self._news.take_back(call.told)
         call.told = {}
         if call.handover:
@@ -235,12 +242,14 @@ class Toolbox:
         return shown
 
     def _park_arguments(self, me: Member, call: Call, asked: float | None) -> dict[str, Any]:
+        """Returns the timeout and the handover for a call that parks."""
         timeout = call.client.park_seconds(asked, self._settings)
         call.handover = me.handover(size=RESULT_PAGE)
         return {"timeout": timeout, "handover": call.handover}
 
 
 def _page(messages: Iterable[Message]) -> list[Message]:
+    """Returns the leading messages that fit in one result."""
     page, shown = Page(RESULT_PAGE), []
     for message in messages:
         if (fitted := page.fit(message)) is None:

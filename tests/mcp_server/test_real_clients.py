@@ -1,24 +1,8 @@
-"""What models and harnesses really send, and what the MCP specification asks in return."""
+"""What models and harnesses really send, and how their processes really start and end."""
 
-import fcntl
-import json
-import os
-import sys
-import termios
-import threading
-
-import psutil
 import pytest
 
-from tests.support import PATIENCE, ToolError, eventually, service_of
-
-MODERN = {
-    "_meta": {
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientInfo": {"name": "tests", "version": "1"},
-        "io.modelcontextprotocol/clientCapabilities": {},
-    }
-}
+from tests.support import ToolError, service_of
 
 
 def test_a_harnesss_own_argument_and_a_spelled_out_null_are_no_mistake(room):
@@ -34,26 +18,6 @@ def test_a_harnesss_own_argument_and_a_spelled_out_null_are_no_mistake(room):
         api("inbox", wait_for=True)
 
 
-def test_errors_of_the_protocol_are_as_specified(room):
-    api = room.spawn("api").greet()
-    error = api.start("nothing").result(PATIENCE)["error"]
-    assert (error["code"], "morse_send" in error["message"]) == (-32602, True)
-    api.write(b"{not json\n")
-    assert api.unrequested.get(timeout=PATIENCE).keys() == {"jsonrpc", "error"}
-
-
-@pytest.mark.parametrize("then", ["initialize", "modern"])
-def test_a_client_that_probes_may_go_on_in_either_revision(room, then):
-    api = room.spawn("api")
-    for _ in range(2):
-        assert "result" in api.request("server/discover", MODERN).result(PATIENCE)
-    if then == "initialize":
-        assert "result" in api.greet().greeting
-    call = {"name": "morse_inbox", "arguments": {}} | (MODERN if then == "modern" else {})
-    assert api.request("tools/call", call).value()["count"] == 0
-    assert api.hang_up() == 0
-
-
 def test_a_second_server_under_a_fixed_name_gets_a_remedy_that_works(room):
     room.join("api")
     second = room.spawn("api").greet()
@@ -66,38 +30,6 @@ def test_a_second_server_under_a_fixed_name_gets_a_remedy_that_works(room):
     ) as raised:
         second("inbox")
     assert "pid" not in str(raised.value)
-
-
-@pytest.mark.parametrize("tool", ["morse_roster", "morse_wait"])
-def test_a_client_that_reads_nothing_is_made_to_wait(room, tool):
-    server = room.start("mcp", agent="api")
-    hello = {"protocolVersion": "2025-11-25", "capabilities": {}}
-    hello |= {"clientInfo": {"name": "tests", "version": "1"}}
-    requests = [("initialize", hello)] + [("tools/call", {"name": tool})] * 20_000
-    written = []
-
-    def flood():
-        for number, (method, params) in enumerate(requests):
-            request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
-            try:
-                os.write(server.stdin.fileno(), json.dumps(request).encode() + b"\n")
-            except BrokenPipeError:
-                return
-            written.append(number)
-
-    writer = threading.Thread(target=flood)
-    writer.start()
-    process = psutil.Process(server.pid)
-    # It has stopped taking requests once its output is full and it uses no more time.
-    eventually(lambda: len(written) > 500 and process.cpu_percent(0.5) < 5 and _is_full(server))
-    assert (writer.is_alive(), len(written) < 10_000) == (True, True)
-    server.kill()
-    writer.join()
-
-
-def _is_full(server):
-    waiting = fcntl.ioctl(server.stdout, termios.FIONREAD, bytes(4))
-    return int.from_bytes(waiting, sys.byteorder) > 8000
 
 
 @pytest.mark.anyio

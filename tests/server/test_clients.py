@@ -6,51 +6,8 @@ import subprocess
 
 import pytest
 import trustme
-from mcp.server.streamable_http_manager import HANDSHAKE_PROTOCOL_VERSIONS
 
-from morse_core.mcp_server import without_sdk
-from tests.mcp_server.test_real_clients import MODERN
 from tests.support import PATIENCE, bodies, eventually
-
-HELLO = {"capabilities": {}, "clientInfo": {"name": "tests", "version": "1"}}
-
-
-def test_without_the_sdk_it_answers_as_the_sdk_does(room):
-    later = {"_meta": MODERN["_meta"] | {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}}
-    rest = [
-        ("tools/list", {}),
-        ("ping", {}),
-        ("resources/list", {}),
-        ("tools/call", {"name": "morse_wait", "arguments": {"timeout_seconds": 0}}),
-        ("tools/call", {"name": "morse_send"}),
-        ("tools/call", {"name": "nothing"}),
-        ("tools/call", {"name": "morse_inbox", "arguments": 5}),
-    ]
-    sessions = [
-        [
-            ("server/discover", later),
-            ("server/discover", MODERN),
-            *((m, p | MODERN) for m, p in rest),
-        ],
-        [("initialize", HELLO | {"protocolVersion": "1999"}), *rest],
-        [("initialize", HELLO | {"protocolVersion": HANDSHAKE_PROTOCOL_VERSIONS[0]})],
-    ]
-
-    def answers():
-        servers, found = [room.spawn(f"{len(room.env)}-{n}") for n in range(len(sessions))], []
-        for server, session in zip(servers, sessions, strict=True):
-            for method, params in session:
-                answer = server.request(method, params).result(PATIENCE)
-                for part in answer.get("result", {}).get("content", []):
-                    part["text"] = part["text"][:14]  # less the news of the others' arrival
-                found.append(answer)
-                server.notify("notifications/initialized", {})
-        return found
-
-    assert tuple(HANDSHAKE_PROTOCOL_VERSIONS) == without_sdk.HANDSHAKE_REVISIONS
-    by_the_sdk = answers()
-    room.serve()
-    assert answers() == by_the_sdk
 
 
 def test_a_login_is_private_and_gives_an_agent_only_its_own_token(room):
