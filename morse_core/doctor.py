@@ -1,4 +1,4 @@
-"""What `morse doctor` checks. Each finding that is not `ok` carries its remedy."""
+"""The checks that `morse doctor` runs. Each finding that is not `ok` carries its remedy."""
 
 import asyncio
 import json
@@ -35,6 +35,7 @@ class Finding(NamedTuple):
 
 
 async def examine(room: Room, *, morse: list[str]) -> list[Finding]:
+    """Checks the store or server, a round trip, each harness and the hooks' error log."""
     settings = room.settings
     findings = [
         *await (_check_server if room.url else _check_store)(room),
@@ -174,8 +175,9 @@ def _check_harness(harness: Harness, settings: Settings, morse: list[str]) -> li
         found = Finding(
             harness.name,
             "warning",
-            f"{harness.title} {dotted(version)} is older than the verified {dotted(harness.verified)}, "
-            f"so an idle agent parks. Upgrade it: {harness.install_command}",
+            f"{harness.title} {dotted(version)} is older than the verified "
+            f"{dotted(harness.verified)}, so an idle agent parks. "
+            f"Upgrade it: {harness.install_command}",
         )
     else:
         idles = "is woken by mail" if harness.can_wake else "parks"
@@ -187,6 +189,7 @@ def _check_harness(harness: Harness, settings: Settings, morse: list[str]) -> li
 
 
 def _project_setup(harness: Harness, settings: Settings, morse: list[str]) -> tuple[Level, str]:
+    """Returns whether `morse init` has wired this project for the harness, as level and detail."""
     init = f"`morse init --harness {harness.name}`"
     try:
         project = finder.project_root()
@@ -205,6 +208,7 @@ def _project_setup(harness: Harness, settings: Settings, morse: list[str]) -> tu
 
 
 def _check_hook_errors(settings: Settings) -> list[Finding]:
+    """Reports the latest distinct errors in the hooks' log, each with its count."""
     errors = error_log.recent(settings)
     if not errors:
         return [Finding("hooks", "ok", "No errors in the last 24 hours.")]

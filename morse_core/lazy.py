@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import difflib as difflib
     import hashlib as hashlib
+    import plistlib as plistlib
     import secrets as secrets
+    import shutil as shutil
     import tempfile as tempfile
+    import tomllib as tomllib
 
     import filelock as filelock
     import json5 as json5

@@ -1,4 +1,4 @@
-"""Ending agents that run in windows. Their worktrees, branches and mail all stay."""
+"""Ends agents that run in tmux windows. Their worktrees, branches and mail all stay."""
 
 import asyncio
 import os
@@ -21,7 +21,10 @@ _POLL_SECONDS = 0.1
 
 
 async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], None]) -> list[str]:
-    """With no names, ends them all. `warn` is first given those that are mid-turn."""
+    """Ends the wanted agents, or all if none is named, and returns the names of those ended.
+
+    `warn` is first given the names of the agents that are in the middle of a turn.
+    """
     server = await Server.required(room)
     with windows.lock(server):
         roster = await room.queries.roster()
@@ -32,22 +35,28 @@ async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], Non
         running = [terminal for terminal in present.values() if terminal.is_running]
         busy = {names.key(a.name) for a in roster if a.presence == "busy" and a.problem != "error"}
         warn([terminal.name for terminal in running if names.key(terminal.name) in busy])
-        for terminal in running:
-            windows.signal_group(terminal, signal.SIGTERM)
-        left, give_up_at = running, time.monotonic() + _PATIENCE_SECONDS
-        while left and time.monotonic() < give_up_at:
-            await asyncio.sleep(_POLL_SECONDS)
-            groups = _live_groups()
-            left = [one for one in left if one.pid in groups or await _is_name_held(room, one.name)]
-        for terminal in left:
-            windows.signal_group(terminal, signal.SIGKILL)
+        await _terminate(room, running)
         for terminal in present.values():
             windows.close(terminal)
         await _sign_off(room, running)
     return [terminal.name for terminal in running]
 
 
+async def _terminate(room: Room, running: list[Terminal]) -> None:
+    """Sends SIGTERM to each terminal's processes, and SIGKILL to any that do not end in time."""
+    for terminal in running:
+        windows.signal_group(terminal, signal.SIGTERM)
+    left, give_up_at = running, time.monotonic() + _PATIENCE_SECONDS
+    while left and time.monotonic() < give_up_at:
+        await asyncio.sleep(_POLL_SECONDS)
+        groups = _live_groups()
+        left = [t for t in left if t.pid in groups or await _is_name_held(room, t.name)]
+    for terminal in left:
+        windows.signal_group(terminal, signal.SIGKILL)
+
+
 async def _keys_to_end(room: Room, wanted: Sequence[str], present: dict[str, Terminal]) -> set[str]:
+    """Returns the name keys of the wanted agents. A fleet table's name means all its copies."""
     fleet = None
     with suppress(InputError):  # a broken file must not keep anyone from ending an agent
         fleet = file.read(file.find_root(), room.settings)
@@ -67,12 +76,16 @@ async def _keys_to_end(room: Room, wanted: Sequence[str], present: dict[str, Ter
 
 
 async def _sign_off(room: Room, ended: list[Terminal]) -> None:
-    """Each has left, though its harness may have gone first, or it may use only commands."""
+    """Records that each agent has left on purpose.
+
+    An agent cannot always say so itself: its harness may have ended first, or it has no MCP server.
+    """
     for terminal in ended:
         await room.turns(terminal.name).quit()
 
 
 def _live_groups() -> set[int]:
+    """Returns the ids of the process groups that still have a running process."""
     groups = set()
     for process in psutil.process_iter(["status"]):
         if process.info["status"] != psutil.STATUS_ZOMBIE:
@@ -82,7 +95,10 @@ def _live_groups() -> set[int]:
 
 
 async def _is_name_held(room: Room, name: str) -> bool:
-    """A server may outlive its harness by a moment, and would keep the next `up` from its name."""
+    """Returns whether a session still holds the name.
+
+    An MCP server may outlive its harness by a moment, and the next `up` would find the name taken.
+    """
     try:
         await room.check_name(name, None, make_room=False)
     except NameTakenError:

@@ -1,4 +1,4 @@
-"""Reading `.morse/fleet.toml`. All of it is checked before anything starts."""
+"""Reads `.morse/fleet.toml`. The whole file is checked before anything starts."""
 
 import difflib
 import hashlib
@@ -44,7 +44,7 @@ class Entry(NamedTuple):
 
     name: str
     table: str
-    """Its table's name, which the copies of a `count` share."""
+    """The NAME of its `[agents.NAME]` table. The copies that `count` makes share a table."""
     role: str | None = None
     harness: str | None = None
     prompt: str | None = None
@@ -63,12 +63,13 @@ class Fleet(NamedTuple):
         return self.root / PATH
 
     def named(self, name: str) -> list[Entry]:
+        """Returns the agent with this name, or else every copy from the table with this name."""
         key = names.key(name)
         own = [entry for entry in self.entries if names.key(entry.name) == key]
         return own or [entry for entry in self.entries if names.key(entry.table) == key]
 
     def select(self, wanted: Sequence[str]) -> list[Entry]:
-        """With no names, everyone."""
+        """Returns the entries for the wanted names in the file's order, or all if none is named."""
         for name in wanted:
             if not self.named(name):
                 known = [entry.name for entry in self.entries]
@@ -78,7 +79,11 @@ class Fleet(NamedTuple):
 
 
 def find_root() -> Path:
-    """The repository's root. A linked worktree uses the main checkout's fleet, or has its own."""
+    """Returns the folder whose fleet file applies here, usually the repository's root.
+
+    A linked worktree uses the main checkout's file, unless the person made the worktree and it has
+    a file of its own.
+    """
     here = finder.project_root()
     tree = location.checkout(here)
     if tree is None:
@@ -109,6 +114,7 @@ def parse(text: str, root: Path, settings: Settings) -> Fleet:
 
 
 def unknown(word: str, known: Sequence[str]) -> str:
+    """Returns the end of an error about an unknown word: the word, and what may be meant."""
     close = difflib.get_close_matches(word.lower(), known, 1)
     remedy = f"Did you mean '{close[0]}'?" if close else f"There are: {', '.join(known) or 'none'}."
     return f"'{one_line(word, 70)}'. {remedy}"
@@ -130,6 +136,7 @@ def _entries(tables: Mapping[str, Any], settings: Settings) -> Iterator[Entry]:
 
 
 def _copies(table: str, values: Mapping[str, Any]) -> list[Entry]:
+    """Returns the agents of one table: one agent, or `count` numbered copies."""
     args, count = tuple(values.get("args", ())), values.get("count")
     role, harness, prompt = (values.get(k, "").strip() for k in ("role", "harness", "prompt"))
     if not all(isinstance(word, str) for word in args):
@@ -154,6 +161,7 @@ def _copies(table: str, values: Mapping[str, Any]) -> list[Entry]:
 
 
 def _checked(table: Mapping[str, Any], kinds: Mapping[str, type]) -> dict[str, Any]:
+    """Returns a table with its keys in lower case, having checked each key and value's type."""
     values = {}
     for given, value in table.items():
         key = given.lower()

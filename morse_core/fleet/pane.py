@@ -1,6 +1,6 @@
-"""What tmux runs in a new pane: it takes its command, folder and environment from a private file.
+"""Starts an agent in a new tmux pane, with the command, folder and environment in a private file.
 
-That keeps secrets out of `ps` and of tmux, and keeps tmux from expanding anything in a path.
+The file keeps secrets out of `ps` and of tmux, and keeps tmux from expanding anything in a path.
 """
 
 import json
@@ -10,7 +10,7 @@ import sys
 TERMINAL_VARIABLES = (
     *("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE", "COLUMNS", "LINES"),
 )
-"""These describe the pane, so they are tmux's to set."""
+"""These variables describe the pane, so tmux's values are kept."""
 
 
 def main(path: str) -> None:

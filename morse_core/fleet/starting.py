@@ -1,4 +1,4 @@
-"""Starting agents in windows, each by its own `morse join`, and seeing how they fare."""
+"""Starts agents in tmux windows, each with its own `morse join`, and reports how each fares."""
 
 import asyncio
 import hashlib
@@ -20,7 +20,7 @@ from morse_core.harnesses.launching import joining
 from morse_core.service.interfaces import Room
 
 _PATIENCE_SECONDS = 60
-# A harness that asks a question shows the same at two looks. One that is only slow does not.
+# A screen that is unchanged after this long is taken for a harness that is asking a question.
 _BETWEEN_LOOKS_SECONDS = 10
 _POLL_SECONDS = 0.2
 _LAST_LINES = 12
@@ -34,7 +34,7 @@ class Start(NamedTuple):
 
     name: str
     words: list[str]
-    """What follows `morse`."""
+    """The command's arguments, after `morse`."""
     root: Path
     worktree: bool = False
 
@@ -43,7 +43,7 @@ class Start(NamedTuple):
         return worktrees.path_of(self.root, self.name) if self.worktree else self.root
 
     def shell_line(self, settings: Settings) -> str:
-        """What does the same by hand."""
+        """Returns the shell command with which a person could start this agent by hand."""
         steps = [["cd", str(self.folder)], ["morse", *self.words]]
         if self.worktree and not self.folder.exists():
             adding = worktrees.add_arguments(self.root, self.name, settings)
@@ -54,10 +54,10 @@ class Start(NamedTuple):
 class Outcome(NamedTuple):
     name: str
     state: State
-    """`running` means that it already was."""
+    """`running` means that the agent was running before, so nothing was started."""
     notes: tuple[str, ...] = ()
     output: str | None = None
-    """The end of its screen, if it has failed or is slow to start."""
+    """The last lines of the agent's screen, if it has failed or is slow to start."""
     is_resumed: bool = False
 
 
@@ -67,7 +67,10 @@ def check_is_person(act: str, agent: str | None, settings: Settings) -> None:
 
 
 def starter_of(agent: str | None, settings: Settings, *, has_arguments: bool) -> str:
-    """Who a `join --detach` is from. A first prompt counts as an argument: it reads as a user's."""
+    """Returns the name of whoever runs `join --detach`. Only a person may pass arguments.
+
+    A first prompt counts as an argument, because the new agent would take it for its user's words.
+    """
     name = settings.resolved(agent)
     if has_arguments and (
         not settings.is_operator(name) or adapters.is_inside_harness(settings.environ)
@@ -80,6 +83,7 @@ def starter_of(agent: str | None, settings: Settings, *, has_arguments: bool) ->
 
 
 def join_words(name: str, args: Sequence[str], **options: str | bool | None) -> list[str]:
+    """Returns the arguments of the `morse join` that starts this agent."""
     flags = (
         f"--{option.replace('_', '-')}" + ("" if value is True else f"={value}")
         for option, value in options.items()
@@ -98,9 +102,10 @@ def plan(entry: Entry, root: Path, *, fresh: bool) -> Start:
 async def start(
     room: Room, starts: Sequence[Start], *, morse: list[str], starter: str | None = None
 ) -> AsyncIterator[Outcome]:
-    """Yields each agent's outcome as it changes. One that is slow stays `starting`.
+    """Starts the agents, and yields each one's outcome as it changes.
 
-    A `starter` is who asked for them, with `join --detach`. Those count against `max_agents`.
+    A slow agent's last state is `starting`. `starter` names whoever ran `join --detach`. Only
+    agents that have a starter count against `max_agents`.
     """
     server = await Server.required(room)
     waiting = {}
@@ -129,6 +134,7 @@ async def has_joined(room: Room, name: str) -> bool:
 async def _follow(
     room: Room, server: Server, waiting: dict[str, Outcome]
 ) -> AsyncIterator[Outcome]:
+    """Yields each waiting agent's outcome once it has joined, failed or stopped making progress."""
     began = looked_at = time.monotonic()
     screens: dict[str, str] = {}
     while waiting:
@@ -162,13 +168,14 @@ async def _start_one(
     morse: list[str],
     starter: str | None,
 ) -> Outcome:
+    """Opens a window for an agent that is not running yet, in place of its `old` window."""
     if old and old.is_running:
         return Outcome(wanted.name, "running")
     try:
         room_name = await room.check_name(wanted.name, None, make_room=True)
     except NameTakenError:
         return Outcome(wanted.name, "running", ("it has a terminal of its own",))
-    service.variables_for(room)  # raises for a database: the pane would not be told of it
+    service.variables_for(room)  # refuses a PostgreSQL room, whose URL a pane does not get
     note = worktrees.ensure(wanted.root, wanted.name, room.settings) if wanted.worktree else None
     report = _report_path(server, names.key(wanted.name))
     report.unlink(missing_ok=True)
@@ -182,12 +189,13 @@ async def _start_one(
         environment=_environment(room.settings) | given | {joining.REPORT: str(report)},
         starter=starter,
     )
-    if old:  # only now, since the server would end with its last window
+    if old:  # closed after the new one opens, since tmux's server ends with its last window
         windows.close(old)
     return Outcome(wanted.name, "starting", (note,) if note else ())
 
 
 def _check_count(room: Room, present: list[Terminal]) -> None:
+    """Refuses another `join --detach` once `max_agents` such agents are running."""
     fleet = file.read(file.find_root(), room.settings)
     most = fleet.max_agents if fleet else file.MAX_AGENTS
     if sum(1 for terminal in present if terminal.is_running and terminal.starter) >= most:
@@ -198,7 +206,10 @@ def _check_count(room: Room, present: list[Terminal]) -> None:
 
 
 def _environment(settings: Settings) -> dict[str, str]:
-    """Without the marks of the harness that may be running this, as some refuse to be nested."""
+    """Returns the environment for a new window.
+
+    The variables of any harness that runs this command are left out: some refuse to be nested.
+    """
     marks = {v for name in adapters.NAMES for v in adapters.find(name).own_variables}
     given = Settings(without_database_url(settings.environ))
     kept = {k: v for k, v in given.environ.items() if k not in (*marks, "MORSE_AGENT")}
@@ -208,6 +219,7 @@ def _environment(settings: Settings) -> dict[str, str]:
 
 
 def _report_path(server: Server, key: str) -> Path:
+    """Returns the file in which the agent's `morse join` says how the launch began."""
     return server.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.report"
 
 
@@ -217,7 +229,7 @@ def _with_report(outcome: Outcome, report: joining.Report) -> Outcome:
 
 
 def _is_from_a_harness(output: str) -> bool:
-    """`join` prints lines of its own before it starts one."""
+    """Returns whether a screen shows more than the lines that `morse join` prints first."""
     return any(not line.startswith("morse: ") for line in output.splitlines())
 
 

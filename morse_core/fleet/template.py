@@ -1,4 +1,4 @@
-"""A first fleet file: a lead, and a peer for each role, on a harness that is installed."""
+"""Writes a first fleet file: a lead, and a peer for each role, on a harness that is installed."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The terminal of an agent that `morse up` or `join --detach` started. Morse never types in it."""
+"""Finds and shows the terminals of agents that morse started in tmux. Morse never types in them."""
 
 import asyncio
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from morse_core.service.interfaces import Room
 from morse_core.text import visible
 
 LEAVE_KEY = "F12"
-"""Leaves an agent's terminal. It needs no prefix, which an outer tmux would take for itself."""
+"""The key that leaves an agent's terminal. It has no prefix, which an outer tmux would take."""
 
 _FIELDS = ("pane_id", "window_id", "pane_pid", "pane_dead", "@morse_agent", "@morse_starter")
 
@@ -21,19 +21,19 @@ class Terminal(NamedTuple):
     window: str
     pid: int
     is_running: bool
-    """The window outlives its program, so that the last output can be read."""
+    """False once the program has ended. The window stays, so that its last output can be read."""
     starter: str | None
     """Who ran `join --detach`. `None` for an agent of the fleet file."""
 
     def screen(self, *, scrollback: int = 0) -> str:
-        """As plain text. Raises `MorseError` if the window has been closed."""
+        """Returns the screen as plain text. Raises `MorseError` if the window has been closed."""
         shown = self.server.run(["capture-pane", "-pJ", "-S", str(-scrollback), "-t", self.pane])
         return visible("\n".join(line.rstrip() for line in shown.splitlines()).strip("\n"))
 
     def attach_command(self) -> list[str]:
-        """Run it on the person's terminal. It ends when they leave.
+        """Returns the command that shows this terminal to the person, until they leave it.
 
-        In a window of the room's own server it only switches windows, and ends at once.
+        Inside the room's own tmux server, the command only switches windows and ends at once.
         """
         if self.server.holds_this_process:
             return [*self.server.command, "select-window", "-t", f":{self.window}"]
@@ -47,13 +47,13 @@ class Terminal(NamedTuple):
 
 
 async def find(room: Room, name: str) -> Terminal | None:
-    """`None` if the agent has no window on this machine."""
+    """Returns an agent's terminal, or `None` if the agent has no window on this machine."""
     server = await Server.of(room)
     return (await asyncio.to_thread(listed, server)).get(names.key(name)) if server else None
 
 
 def listed(server: Server) -> dict[str, Terminal]:
-    """By the key of the agent's name. A pane that a person opened is left out."""
+    """Returns the agents' terminals by name key. A pane that a person opened is left out."""
     try:
         printed = server.run(["list-panes", "-a", "-F", ",".join(f"#{{{f}}}" for f in _FIELDS)])
     except TmuxError:

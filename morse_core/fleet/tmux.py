@@ -1,4 +1,4 @@
-"""A room's own tmux server, so that the person's windows and configuration are never touched."""
+"""Runs a tmux server for each room, so that the person's own tmux is never touched."""
 
 import hashlib
 import os
@@ -31,15 +31,17 @@ class TmuxError(MorseError):
 
 
 class Server:
+    """A room's tmux server."""
+
     def __init__(self, program: str, socket: str, settings: Settings) -> None:
         self.socket, self._settings = socket, settings
         self.command = [program, "-L", socket, "-f", os.devnull]
         self.folder = settings.home / "fleets" / socket
-        """For morse's own files about it."""
+        """Holds morse's files for this server: its lock, and those of each starting pane."""
 
     @classmethod
     async def of(cls, room: Room) -> Self | None:
-        """`None` if tmux is not installed. The server itself need not be running."""
+        """Returns the room's server, which need not be running, or `None` without tmux."""
         program = programs.which("tmux", room.settings)
         if program is None:
             return None
@@ -56,11 +58,12 @@ class Server:
 
     @property
     def holds_this_process(self) -> bool:
+        """Whether this process runs in one of the server's panes."""
         socket_path = (self._settings.get("TMUX") or "").rsplit(",", 2)[0]
         return os.path.basename(socket_path) == self.socket
 
     def run(self, *commands: list[str]) -> str:
-        """Runs them as one, so that no pane can end in between. Returns what they printed."""
+        """Runs tmux commands in one go, so that no pane ends in between. Returns their output."""
         environ = self._settings.environ
         try:
             done = subprocess.run(
@@ -81,4 +84,5 @@ class Server:
 
 
 def chained(*commands: list[str]) -> list[str]:
+    """Joins tmux commands into one list of arguments."""
     return [word for command in commands for word in (";", *command)][1:]

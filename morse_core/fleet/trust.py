@@ -1,4 +1,4 @@
-"""Which fleet files the person has agreed to run. The record is outside any repository."""
+"""Records which fleet files the person has agreed to run. The record is outside any repository."""
 
 import hashlib
 import os

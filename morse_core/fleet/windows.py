@@ -1,4 +1,4 @@
-"""Opening and closing agents' windows."""
+"""Opens and closes agents' tmux windows."""
 
 import json
 import os
@@ -32,7 +32,7 @@ _OPTIONS = {
 
 
 def lock(server: Server) -> FileLock:
-    """Held from looking at the windows until changing them, so that each agent starts once."""
+    """Returns the lock to hold from listing windows to changing them, so no agent starts twice."""
     make_private_folder(server.folder)
     return FileLock(server.folder / "lock", mode=0o600)
 
@@ -63,7 +63,7 @@ def open_window(
 
 
 def signal_group(terminal: Terminal, number: int) -> None:
-    """The whole group, since some harnesses are a launcher that passes no signal on."""
+    """Signals a terminal's whole process group, since some launchers pass no signal on."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(terminal.pid, number)
 
@@ -74,6 +74,7 @@ def close(terminal: Terminal) -> None:
 
 
 def _opening_commands(server: Server, room: str, window: list[str]) -> list[list[str]]:
+    """Returns the tmux commands that open a window, and start the server if that is needed."""
     with suppress(TmuxError):
         server.run(["has-session", "-t", f"={SESSION}"])
         return [["new-window", "-t", f"={SESSION}:", *window]]

@@ -1,4 +1,4 @@
-"""An agent's own worktree. One that is there is used as it is, and none is ever deleted."""
+"""Makes an agent's git worktree. An existing worktree is used as it is, and none is deleted."""
 
 import os
 import subprocess
@@ -17,7 +17,7 @@ def path_of(root: Path, name: str) -> Path:
 
 
 def ensure(root: Path, name: str, settings: Settings) -> str | None:
-    """Returns what the person should know about it, if anything."""
+    """Makes the agent's worktree if it is missing. Returns a note for the person, or `None`."""
     path, branch = path_of(root, name), _branch(name)
     found = location.checkout(path)
     if found and found.top == path.resolve():
@@ -39,6 +39,7 @@ def ensure(root: Path, name: str, settings: Settings) -> str | None:
 
 
 def add_arguments(root: Path, name: str, settings: Settings) -> list[str]:
+    """Returns git's arguments for adding the agent's worktree, and its branch if that is new."""
     path, branch = str(path_of(root, name)), _branch(name)
     is_new = not _has_revision(root, f"refs/heads/{branch}", settings)
     return ["worktree", "add", "--quiet", *(["-b", branch, path] if is_new else [path, branch])]
@@ -49,7 +50,10 @@ def _branch(name: str) -> str:
 
 
 def _forget_missing(root: Path, name: str, settings: Settings) -> bool:
-    """Only if it was on its own branch, which still has its commits."""
+    """Makes git forget a worktree whose folder is gone. Returns whether there was one.
+
+    Refuses unless the worktree was on the agent's own branch, which still has its commits.
+    """
     path = os.path.realpath(path_of(root, name))
     for record in _git(root, ["worktree", "list", "--porcelain"], settings).split("\n\n"):
         lines = record.splitlines()

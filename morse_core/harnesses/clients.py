@@ -11,19 +11,23 @@ _MARGIN_SECONDS = 10
 
 
 class McpClient(NamedTuple):
+    """The timeouts and habits of the MCP client on a connection. The defaults suit any client."""
+
     harness: str | None = None
     default_park: float = DEFAULT_PARK_SECONDS
     tool_timeout: float = math.inf
-    """When it gives up on a call, unless `morse join` has configured it."""
+    """The seconds after which the client gives up on a call, unless `morse join` started it."""
     cancels_after_success: bool = False
 
     def park_seconds(self, asked: float | None, settings: Settings) -> float:
+        """Returns how long a park may last: as asked, but within the client's timeout."""
         seconds = settings.park_seconds(asked, self.default_park)
         return seconds if settings.harness else min(seconds, self.tool_timeout - _MARGIN_SECONDS)
 
 
 @lru_cache(maxsize=16)  # a server asks on every call
 def identify(client_name: str | None) -> McpClient:
+    """Returns what is known of the client that gave this name when it connected."""
     for harness in map(adapters.find, adapters.NAMES):
         if harness.client_name == client_name:
             return McpClient(

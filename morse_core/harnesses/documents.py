@@ -1,17 +1,18 @@
-"""Reading and merging other programs' settings."""
+"""Reads and merges other programs' settings files."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from morse_core import lazy
 from morse_core.errors import InputError
 
 Document = dict[str, Any]
 
 
 def read_text(path: Path) -> str:
-    """Exactly as saved, with any BOM and line ends."""
+    """Returns a file's text exactly as saved, with any BOM and its own line ends."""
     try:
         return path.read_bytes().decode()
     except UnicodeDecodeError:
@@ -21,15 +22,13 @@ def read_text(path: Path) -> str:
 
 
 def parse(text: str, source: object) -> Document:
-    """A JSON object. Comments and trailing commas are allowed, as some harnesses allow them."""
+    """Parses a JSON object. Comments and trailing commas are allowed, as in some harnesses."""
     text = text.removeprefix("\ufeff").strip() or "{}"
     try:
         document = json.loads(text)
     except ValueError as error:
-        import json5
-
         try:
-            document = json5.loads(text)
+            document = lazy.json5.loads(text)
         except ValueError:
             raise InputError(f"{source} is not valid JSON: {error}. Fix it first.") from None
     if not isinstance(document, dict):
@@ -42,7 +41,10 @@ def read(path: Path) -> Document:
 
 
 def merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> Document:
-    """Tables are merged and lists joined. Otherwise, and for morse's own entry, `second` wins."""
+    """Returns two sets of settings as one, with tables merged and lists joined.
+
+    For any other value, and for an entry named `morse`, `second` wins.
+    """
     result = dict(first)
     for key, value in second.items():
         had = None if key == "morse" else result.get(key)
@@ -55,6 +57,6 @@ def merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> Document:
 
 
 def hook_group(*commands: str | Document, **group: object) -> list[Document]:
-    """The shape in which Claude Code, Codex and Gemini CLI all list an event's hooks."""
+    """Returns an event's hooks in the form that Claude Code, Codex and Gemini CLI share."""
     entries = ({"command": each} if isinstance(each, str) else each for each in commands)
     return [{**group, "hooks": [{"type": "command", **entry} for entry in entries]}]

@@ -1,15 +1,12 @@
 """The interface that each module in `adapters` implements."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
 from morse_core.errors import InputError
+from morse_core.harnesses.hooks.event import Hook
 from morse_core.harnesses.info import HarnessInfo
-
-if TYPE_CHECKING:  # a hook runs on every turn, and must not pay for these imports
-    from morse_core.harnesses.hooks.event import Hook
-    from morse_core.harnesses.init.project_file import ProjectFile
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.init.project_file import ProjectFile
+from morse_core.harnesses.launching.launch import Launch
 
 
 class Harness(HarnessInfo, ABC):
@@ -23,30 +20,32 @@ class Harness(HarnessInfo, ABC):
         return f"^({'|'.join(self.edit_tools)})$"
 
     @abstractmethod
-    def prepare(self, launch: "Launch") -> None:
-        """Settles how the agent idles, and fills in the arguments, variables and files.
+    def prepare(self, launch: Launch) -> None:
+        """Decides how the agent idles, and fills in the launch's arguments, variables and files.
 
-        Any first prompt that it gives is `launch.opening`, and it must if `launch.needs_opening`.
+        An adapter that gives a first prompt gives `launch.opening`. It must give that prompt if
+        `launch.needs_opening`.
         """
 
-    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
-        """What reopens the conversation with this id. It goes before the person's arguments.
+    def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
+        """Returns the arguments that reopen a conversation. They go before the person's.
 
-        `None` if the harness cannot resume, or has not saved this one: the agent starts afresh.
+        Returns `None` if the harness cannot resume or has not saved this conversation. The agent
+        then starts afresh.
         """
         return None
 
-    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        """What `morse init` adds to a project, given the command that runs morse.
+    def project_files(self, morse: list[str]) -> list[ProjectFile]:
+        """Returns what `morse init` adds to a project, given the command that runs morse.
 
-        With nothing, `init` refuses the harness, and only `morse join` starts it.
+        If the list is empty, `init` refuses the harness, and only `morse join` starts it.
         """
         return []
 
     @abstractmethod
-    async def on_event(self, hook: "Hook") -> None:
+    async def on_event(self, hook: Hook) -> None:
         """Answers one hook event, promptly."""
 
-    async def watch(self, hook: "Hook") -> int:
+    async def watch(self, hook: Hook) -> int:
         """Waits for mail and wakes the idle harness. Returns the hook's exit status."""
         raise InputError(f"{self.title} cannot be woken. Drop --watch from its hook.")

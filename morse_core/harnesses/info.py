@@ -1,4 +1,7 @@
-"""The facts about a harness, apart from its behaviour, so that a launch can refer to them."""
+"""The facts about a harness.
+
+They are apart from `Harness` so that `Launch` and `Hook`, which it imports, can use them too.
+"""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -13,7 +16,7 @@ SERVER_VARIABLES = (
     *("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_WAIT_SECONDS", "MORSE_WAIT_MAX"),
     *("MORSE_URL", "MORSE_TOKEN", "MORSE_TOKEN_FILE", "MORSE_CA_FILE"),
 )
-"""What a person may set for the server. A harness may pass on only those that it is told to."""
+"""The variables that `morse mcp` reads. Some harnesses pass on only those that are listed."""
 
 Version = tuple[int, ...]
 
@@ -29,9 +32,9 @@ class HarnessInfo:
     after_init: str
     """What a person still has to do after `morse init`."""
     own_variables: tuple[str, ...]
-    """It sets one of these for each command that it runs. A person's shell has none."""
+    """The harness sets one of these variables for each command. A person's shell has none."""
     project_variable: str | None = None
-    """Gives a hook the project's folder. Without one, that is the event's `cwd`."""
+    """The variable that gives a hook the project's folder. By default the event's `cwd` does."""
     tool_events: tuple[str, ...]
     """The hook events that concern one tool call. Only these are answered for a subagent."""
     file_tools: ClassVar[Mapping[str, str]] = {}
@@ -40,12 +43,12 @@ class HarnessInfo:
     """Each tool that takes a `*** Begin Patch` text, with the field that holds it."""
 
     client_name: str
-    """The name that it gives an MCP server when it connects."""
+    """The name that the harness gives an MCP server when it connects."""
     default_park: float = DEFAULT_PARK_SECONDS
     tool_timeout: float
-    """When it gives up on a tool call, unless `morse join` has configured it."""
+    """The seconds after which it gives up on a tool call, unless `morse join` has configured it."""
     cancels_after_success = False
-    """It sends a cancellation even for a call that has returned."""
+    """Whether the harness sends a cancellation even for a call that has returned."""
 
     @property
     def install_command(self) -> str:

@@ -1,11 +1,11 @@
-"""Finding a harness's program, and spelling the command that runs morse."""
+"""Finds a harness's program and its version, and spells the command that runs morse."""
 
 import os
 import re
 import shlex
-import shutil
 import subprocess
 
+from morse_core import lazy
 from morse_core.config.settings import Settings
 from morse_core.harnesses.info import Version
 
@@ -13,7 +13,7 @@ _VERSION_PATIENCE_SECONDS = 20
 
 
 def which(program: str, settings: Settings) -> str | None:
-    found = shutil.which(program, path=settings.environ.get("PATH", os.defpath))
+    found = lazy.shutil.which(program, path=settings.environ.get("PATH", os.defpath))
     return found and os.path.abspath(found)
 
 
@@ -33,10 +33,13 @@ def version(program: str, settings: Settings) -> Version | None:
 
 
 def portable_morse(morse: list[str], settings: Settings) -> list[str]:
-    """For files that may be committed: the bare name, wherever that would work."""
+    """Returns the command to put in files that may be committed: plain `morse`, if on the PATH."""
     return ["morse"] if which("morse", settings) else morse
 
 
 def shell_line(*words: str) -> str:
-    """For a hook. Some harnesses expand `$NAME` before the shell does, so each `$` ends a quote."""
+    """Quotes a command for a hook's shell.
+
+    Some harnesses expand `$NAME` before the shell does, so an empty quote follows each `$`.
+    """
     return shlex.join(words).replace("$", "$''")

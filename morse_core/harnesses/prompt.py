@@ -85,6 +85,7 @@ def text(
     woken: bool = False,
     shell: bool = False,
 ) -> str:
+    """Returns the instructions for an agent: how to use morse, and then its role."""
     words = _COMMANDS if shell else _TOOLS
     protocol = _PROTOCOL.format_map(
         words

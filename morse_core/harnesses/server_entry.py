@@ -3,7 +3,7 @@
 import json
 from enum import StrEnum
 
-from morse_core import service
+from morse_core import lazy, service
 from morse_core.errors import InputError
 from morse_core.harnesses.roles.files import Role
 from morse_core.service.interfaces import Room
@@ -13,6 +13,8 @@ _TIMEOUT_SECONDS = 3600  # the most that Cline allows
 
 
 class EntryFormat(StrEnum):
+    """The MCP clients for whose settings morse can write an entry."""
+
     CURSOR = "cursor"
     CLINE = "cline"
     CRUSH = "crush"
@@ -32,7 +34,10 @@ async def text(
     *,
     morse: list[str],
 ) -> str:
-    """Spells out the program, room and store: an editor has its own PATH and working folder."""
+    """Returns the entry that makes this client run `morse mcp` as the agent.
+
+    The program, room and store are spelled out, because an editor has its own PATH and folder.
+    """
     settings, profile = room.settings, given.over(role.profile if role else Profile())
     identity = {
         "MORSE_AGENT": name,
@@ -58,14 +63,13 @@ async def text(
         case EntryFormat.CRUSH:
             return json.dumps({"mcp": {"morse": {"type": "stdio", **server}}}, indent=2)
         case EntryFormat.GOOSE:
-            import yaml
-
             server = {"name": "morse", "type": "stdio", "enabled": True, "cmd": program}
             server |= {"args": arguments, "envs": variables, "timeout": _TIMEOUT_SECONDS}
-            return yaml.safe_dump({"extensions": {"morse": server}}, sort_keys=False).rstrip()
+            return lazy.yaml.safe_dump({"extensions": {"morse": server}}, sort_keys=False).rstrip()
 
 
 def _check_stays_text(client: EntryFormat, values: dict[str, str]) -> None:
+    """Refuses a value that the client would expand."""
     for what, value in values.items():
         for mark in _EXPANDED.get(client, ()):
             if mark in value:

@@ -8,19 +8,22 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from morse_core import lazy
 from morse_core.config.settings import Settings
 from morse_core.errors import MorseError
 from morse_core.harnesses import documents
+from morse_core.harnesses.adapters import claude_settings
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, SERVER_VARIABLES
-
-if TYPE_CHECKING:
-    from morse_core.harnesses.init.project_file import ProjectFile
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.init.project_file import (
+    ProjectFile,
+    project_hook,
+    project_tool_hook,
+)
+from morse_core.harnesses.launching.launch import AGENT_COMMANDS, Launch
 
 _WAKE_STATUS = 2
 _TURN_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -69,9 +72,7 @@ class Claude(Harness):
     default_park = 270
     tool_timeout = 1800
 
-    def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses.adapters import claude_settings
-        from morse_core.harnesses.launching.launch import AGENT_COMMANDS
+    def prepare(self, launch: Launch) -> None:
 
         arguments = launch.arguments
         given = arguments.take("--settings")[-1:]
@@ -80,30 +81,12 @@ class Claude(Harness):
         for path in arguments.take("--append-system-prompt-file")[-1:]:
             appended.append(documents.read_text(Path(path)).removeprefix("\ufeff"))
         is_one_shot = arguments.has("-p", "--print") or not launch.on_terminal
-        launch.park("print mode ends with its turn" if is_one_shot else None)
-        launch.park("it runs in the background" if arguments.has("--bg", "--background") else None)
-        launch.park(claude_settings.why_no_hooks(launch, theirs, _home(launch.settings)))
-        if launch.is_woken:
-            launch.park(launch.outdated)
-
-        if launch.is_woken:
-            longest = launch.settings.park_seconds(_FOREGROUND_SECONDS)
-            launch.variables["MORSE_WAIT_MAX"] = f"{longest:g}"
-        else:
-            launch.variables["CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS"] = "0"
+        _choose_idling(launch, theirs, is_one_shot=is_one_shot)
         opens = launch.first_prompt if is_one_shot else launch.needs_opening or not launch.is_woken
         if opens and not arguments.positions(_OPTIONS_WITH_VALUE, _OPTIONS_WITH_VALUES):
             arguments.add_prompt(launch.opening)
         ours: Document = {"hooks": _hooks(launch, self.edit_matcher)}
-        if launch.shell:
-            # This does not turn the Bash sandbox on. Servers and hooks run outside it.
-            ours["sandbox"] = {"filesystem": {"allowWrite": [str(launch.store.parent)]}}
-            launch.options += ["--allowedTools", *(f"Bash(morse {c}:*)" for c in AGENT_COMMANDS)]
-        else:
-            server = _server(launch.morse, *_LAUNCH_VARIABLES)
-            server["timeout"] = LIFTED_TIMEOUT_SECONDS * 1000
-            launch.options += ["--mcp-config", json.dumps({"mcpServers": {"morse": server}})]
-            launch.options += ["--allowedTools", "mcp__morse"]
+        _allow_morse(launch, ours)
         settings = json.dumps(documents.merged(theirs, ours))
         if given and not _is_inline(given[0]):  # a file may hold secrets, which `ps` would show
             launch.files[launch.folder / "settings.json"] = settings
@@ -112,17 +95,12 @@ class Claude(Harness):
         launch.options += ["--append-system-prompt", "\n\n".join([*appended, launch.prompt])]
         launch.options += ["--settings", settings]
 
-    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
-        """A conversation has its id from the start, but no transcript until its first prompt."""
+    def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
+        """Resumes only if there is a transcript, which is first saved at the first prompt."""
         saved = _home(launch.settings).glob(f"projects/*/{conversation}.jsonl")
         return ["--resume", conversation] if any(saved) else None
 
-    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.project_file import (
-            ProjectFile,
-            project_hook,
-            project_tool_hook,
-        )
+    def project_files(self, morse: list[str]) -> list[ProjectFile]:
 
         turn_hook, tool_call = project_hook(morse, self.name), project_tool_hook(morse, self.name)
         settings = {
@@ -172,8 +150,40 @@ class Claude(Harness):
         return _WAKE_STATUS if notice else 0
 
 
+def _choose_idling(launch: Launch, theirs: Document, *, is_one_shot: bool) -> None:
+    """Decides whether the agent is woken or parks, and sets the variables that go with that."""
+    launch.park("print mode ends with its turn" if is_one_shot else None)
+    is_background = launch.arguments.has("--bg", "--background")
+    launch.park("it runs in the background" if is_background else None)
+    launch.park(claude_settings.why_no_hooks(launch, theirs, _home(launch.settings)))
+    if launch.is_woken:
+        launch.park(launch.outdated)
+
+    if launch.is_woken:
+        longest = launch.settings.park_seconds(_FOREGROUND_SECONDS)
+        launch.variables["MORSE_WAIT_MAX"] = f"{longest:g}"
+    else:
+        launch.variables["CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS"] = "0"
+
+
+def _allow_morse(launch: Launch, ours: Document) -> None:
+    """Gives the agent morse's tools or commands, with no permission prompts."""
+    if launch.shell:
+        # This does not turn the Bash sandbox on. Servers and hooks run outside it.
+        ours["sandbox"] = {"filesystem": {"allowWrite": [str(launch.store.parent)]}}
+        launch.options += ["--allowedTools", *(f"Bash(morse {c}:*)" for c in AGENT_COMMANDS)]
+    else:
+        server = _server(launch.morse, *_LAUNCH_VARIABLES)
+        server["timeout"] = LIFTED_TIMEOUT_SECONDS * 1000
+        launch.options += ["--mcp-config", json.dumps({"mcpServers": {"morse": server}})]
+        launch.options += ["--allowedTools", "mcp__morse"]
+
+
 def _server(morse: list[str], *variables: str) -> Document:
-    """Under `CLAUDE_CODE_MCP_ALLOWLIST_ENV` a server gets only the variables that are named."""
+    """Returns the MCP server's entry.
+
+    It names each variable, as under `CLAUDE_CODE_MCP_ALLOWLIST_ENV` a server gets no others.
+    """
     env = {name: f"${{{name}:-}}" for name in (*SERVER_VARIABLES, *variables)}
     return {"command": morse[0], "args": [*morse[1:], "mcp"], "env": env, "alwaysLoad": True}
 
@@ -187,7 +197,7 @@ def _foreground_hooks(turn_hook: str, tool_call: str) -> Document:
     }
 
 
-def _hooks(launch: "Launch", edit_matcher: str) -> Document:
+def _hooks(launch: Launch, edit_matcher: str) -> Document:
     turn_hook = launch.hook_command()
     hooks = _foreground_hooks(turn_hook, launch.tool_hook_command())
     markers = [launch.folder / _BETWEEN_TURNS] if launch.is_woken else []
@@ -241,6 +251,7 @@ async def _become_idle(hook: Hook) -> None:
 
 
 def _record_turn_state(hook: Hook, *, between_turns: bool) -> None:
+    """Records in the launch's folder whether a turn is running, and that no prompt is open."""
     _set_file(hook, _BETWEEN_TURNS, exists=between_turns)
     _set_file(hook, _ASKING_PERMISSION, exists=False)
 
@@ -257,7 +268,10 @@ def _has_file(hook: Hook, name: str) -> bool:
 
 
 async def _wait_for_server(hook: Hook) -> None:
-    """Claude Code sends the first prompt once this hook ends, even if the tools are missing."""
+    """Waits until the agent's MCP server has joined the room.
+
+    Claude Code sends the first prompt once this hook ends, even if the tools are missing.
+    """
     if hook.settings.uses_shell or hook.payload.get("source") == "clear":
         return
     give_up_at = time.monotonic() + _SERVER_PATIENCE_SECONDS
@@ -269,7 +283,10 @@ async def _wait_for_server(hook: Hook) -> None:
 
 
 async def _idle_unless_prompted(hook: Hook) -> None:
-    """No event says that a session has begun with nothing to do, so this waits to see."""
+    """Marks the agent idle if no prompt comes soon after the session starts.
+
+    No event says that a session has begun with nothing to do.
+    """
     with suppress(MorseError):  # the foreground SessionStart hook reports it
         await _wait_for_server(hook)
     await asyncio.sleep(_FIRST_PROMPT_SECONDS)
@@ -278,14 +295,14 @@ async def _idle_unless_prompted(hook: Hook) -> None:
 
 
 async def _follow_status(hook: Hook) -> None:
-    """Esc and the answer to a permission prompt fire no hook, but change a file named by the pid.
+    """Polls Claude Code's status file, to notice Esc and the answer to a permission prompt.
 
-    A status counts once it is seen twice, since a hook runs a moment before the file changes.
+    Neither fires a hook. A status counts once it is seen twice, since a hook runs a moment before
+    the file changes.
     """
-    import psutil
 
     folder = _home(hook.settings) / "sessions"
-    files = (folder / f"{parent.pid}.json" for parent in psutil.Process().parents())
+    files = (folder / f"{parent.pid}.json" for parent in lazy.psutil.Process().parents())
     status_file, idle_polls, answered_polls = next(filter(Path.exists, files), None), 0, 0
     while status_file:
         await asyncio.sleep(POLL_SECONDS)

@@ -1,10 +1,10 @@
-"""Reading Claude Code's settings, to learn whether it will run morse's hooks."""
+"""Reads Claude Code's settings, to learn whether it will run morse's hooks."""
 
-import plistlib
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from morse_core import lazy
 from morse_core.errors import InputError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
@@ -17,7 +17,10 @@ _MANAGED_PROFILE = Path("/Library/Managed Preferences/com.anthropic.claudecode.p
 
 
 def why_no_hooks(launch: Launch, given: Document, home: Path) -> str | None:
-    """`given` is the value of `--settings`, and `home` is Claude Code's own folder."""
+    """Returns why Claude Code would not run morse's hooks, or `None` if it would.
+
+    `given` is the value of `--settings`, and `home` is Claude Code's own folder.
+    """
     managed = _managed(launch, home)
     plugins_only = _strongest_value(managed, "strictPluginOnlyCustomization")
     if (
@@ -38,10 +41,10 @@ def why_no_hooks(launch: Launch, given: Document, home: Path) -> str | None:
 
 
 def _managed(launch: Launch, home: Path) -> list[Document]:
-    """An organization's settings, the strongest first."""
+    """Returns the settings that an organization manages, the strongest first."""
     layers = _read(home / "remote-settings.json")
     with suppress(OSError, ValueError):
-        layers.append(plistlib.loads(_MANAGED_PROFILE.read_bytes()))
+        layers.append(lazy.plistlib.loads(_MANAGED_PROFILE.read_bytes()))
     folder = Path(launch.settings.get("CLAUDE_CODE_MANAGED_SETTINGS_PATH") or _MANAGED_FOLDER)
     additions = sorted(folder.glob("managed-settings.d/[!.]*.json"), reverse=True)
     return layers + _read(*additions, folder / "managed-settings.json")

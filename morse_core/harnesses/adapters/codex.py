@@ -1,6 +1,6 @@
 """Codex. `codex queue` wakes it.
 
-What `queue` and a `Stop` hook say arrives as the user's words, so both only nudge.
+Text from `queue` or a `Stop` hook arrives as the user's words, so neither quotes a peer's mail.
 Esc pauses the queue until the person's next turn, so after it the agent rightly stays `busy`.
 """
 
@@ -10,17 +10,20 @@ import os
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from morse_core.errors import MorseError
+from morse_core.harnesses.adapters import codex_config
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, SERVER_VARIABLES
-
-if TYPE_CHECKING:
-    from morse_core.harnesses.init.project_file import ProjectFile
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.init.project_file import (
+    ProjectFile,
+    project_hook,
+    project_tool_hook,
+)
+from morse_core.harnesses.launching.launch import Launch
 
 _TURN_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 _TOOL_CALLS = ("PreToolUse", "PostToolUse")
@@ -46,8 +49,7 @@ class Codex(Harness):
     client_name = "codex-mcp-client"
     tool_timeout = 300
 
-    def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses.adapters import codex_config
+    def prepare(self, launch: Launch) -> None:
 
         overrides = codex_config.Overrides(launch.arguments.take("-c", "--config"))
         positions = launch.arguments.positions(_OPTIONS_WITH_VALUE, _OPTIONS_WITH_VALUES)
@@ -55,26 +57,11 @@ class Codex(Harness):
         is_one_shot = subcommand in ("exec", "e", "review")
         launch.park("exec mode ends with its turn" if is_one_shot else None)
         launch.park(launch.outdated)
-        command = launch.hook_command()
-        tool_call, edit = launch.tool_hook_command(), launch.edit_hook_command()
-        hooks = _hooks(command, tool_call)
-        hooks["PreToolUse"] = hook_group(edit, matcher=self.edit_matcher) + hooks["PreToolUse"]
-        hooks["SessionEnd"] = hook_group({"command": command, "timeout": _LAST_HOOK_SECONDS})
-        if launch.outdated:  # an event that it does not know would cost it all of the hooks
-            del hooks["Interrupt"]
-        # Past a default of 2,500 tokens, a role's guidance would be cut.
-        hooks["SessionStart"] = hook_group({"command": command, "additionalContextLimit": 0})
-        has_hooks = overrides.add_trusted_hooks(launch, hooks, (command, tool_call, edit))
+        has_hooks = _add_hooks(launch, overrides, self.edit_matcher)
         launch.park(None if has_hooks else "Codex did not accept morse's hooks")
 
         launch.variables["MORSE_PROGRAM"] = launch.program
-        if launch.shell:
-            launch.options += ["--add-dir", str(launch.store.parent)]
-            # Commands run in a login shell, whose profile may drop morse from the PATH.
-            path = launch.variables.get("PATH") or launch.settings.get("PATH")
-            overrides.set("shell_environment_policy.set.PATH", path or os.defpath)
-        else:
-            overrides.set("mcp_servers.morse", _launched_server(launch))
+        _allow_morse(launch, overrides)
         if not has_hooks:
             overrides.add_instructions(launch)
         launch.options += overrides.options()
@@ -85,17 +72,12 @@ class Codex(Harness):
         if not is_one_shot and _lacks_prompt(launch, subcommand, len(positions)):
             launch.arguments.add_prompt(launch.opening)
 
-    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+    def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
         home = Path(launch.settings.get("CODEX_HOME") or Path.home() / ".codex")
         saved = home.glob(f"sessions/**/*{conversation}*")
         return ["resume", conversation] if any(saved) else None
 
-    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.project_file import (
-            ProjectFile,
-            project_hook,
-            project_tool_hook,
-        )
+    def project_files(self, morse: list[str]) -> list[ProjectFile]:
 
         server = _server(morse) | {"env_vars": list(SERVER_VARIABLES)}
         hooks = _hooks(project_hook(morse, self.name), project_tool_hook(morse, self.name))
@@ -138,6 +120,31 @@ class Codex(Harness):
         return 0
 
 
+def _add_hooks(launch: Launch, overrides: codex_config.Overrides, edit_matcher: str) -> bool:
+    """Adds morse's hooks to the overrides, and returns whether Codex will run them."""
+    command = launch.hook_command()
+    tool_call, edit = launch.tool_hook_command(), launch.edit_hook_command()
+    hooks = _hooks(command, tool_call)
+    hooks["PreToolUse"] = hook_group(edit, matcher=edit_matcher) + hooks["PreToolUse"]
+    hooks["SessionEnd"] = hook_group({"command": command, "timeout": _LAST_HOOK_SECONDS})
+    if launch.outdated:  # an event that it does not know would cost it all of the hooks
+        del hooks["Interrupt"]
+    # Past a default of 2,500 tokens, a role's guidance would be cut.
+    hooks["SessionStart"] = hook_group({"command": command, "additionalContextLimit": 0})
+    return overrides.add_trusted_hooks(launch, hooks, (command, tool_call, edit))
+
+
+def _allow_morse(launch: Launch, overrides: codex_config.Overrides) -> None:
+    """Gives the agent morse's tools, or lets its commands reach morse and the store."""
+    if launch.shell:
+        launch.options += ["--add-dir", str(launch.store.parent)]
+        # Commands run in a login shell, whose profile may drop morse from the PATH.
+        path = launch.variables.get("PATH") or launch.settings.get("PATH")
+        overrides.set("shell_environment_policy.set.PATH", path or os.defpath)
+    else:
+        overrides.set("mcp_servers.morse", _launched_server(launch))
+
+
 def _hooks(turn_hook: str, tool_call: str) -> Document:
     return {
         **{event: hook_group(turn_hook) for event in (*_TURN_EVENTS, "PermissionRequest")},
@@ -157,7 +164,7 @@ def _server(morse: list[str]) -> Document:
     }
 
 
-def _launched_server(launch: "Launch") -> Document:
+def _launched_server(launch: Launch) -> Document:
     passed = (name for name in SERVER_VARIABLES if "TOKEN" not in name)  # this is a command line
     inherited = {name: value for name in passed if (value := launch.settings.get(name))}
     server = _server(launch.morse) | {
@@ -170,14 +177,15 @@ def _launched_server(launch: "Launch") -> Document:
     return server
 
 
-def _lacks_prompt(launch: "Launch", subcommand: str | None, words: int) -> bool:
+def _lacks_prompt(launch: Launch, subcommand: str | None, words: int) -> bool:
+    """Returns whether the person gave no first prompt, given how many words belong to no option."""
     if subcommand not in ("resume", "fork"):
         return words == 0
     return words == (1 if launch.arguments.has("--last") else 2)
 
 
 async def _idle_after_error(hook: Hook) -> None:
-    """An API error ends a turn with no hook, but the transcript records it."""
+    """Marks the agent idle if an API error ends its turn, which only the transcript shows."""
     while transcript := hook.payload.get("transcript_path"):
         await asyncio.sleep(POLL_SECONDS)
         # Not yet written, caught half written, or a locked store: look again.
@@ -198,6 +206,7 @@ def _last_turn_event(transcript: str) -> Document:
 
 
 def _queue(hook: Hook, nudge: str) -> None:
+    """Wakes Codex by queueing a message on its thread."""
     program = hook.settings.get("MORSE_PROGRAM") or "codex"
     queued = subprocess.run(
         [program, "queue", "--thread", hook.payload["session_id"], "--message", nudge],

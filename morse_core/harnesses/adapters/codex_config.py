@@ -1,20 +1,17 @@
-"""Codex's `-c` overrides: merging with the person's, and trusting only morse's hooks.
+"""Builds Codex's `-c` overrides, merged with the person's and trusting only morse's hooks.
 
-Codex's own flag for that would trust every hook, a cloned repository's too.
+Codex's own flag for trusting hooks would trust every hook, a cloned repository's too.
 """
 
 import json
 import subprocess
 import threading
-import tomllib
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
-from morse_core import __version__
+from morse_core import __version__, lazy
 from morse_core.errors import InputError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
@@ -44,14 +41,14 @@ class Overrides:
         self._ours[key] = value
 
     def options(self) -> list[str]:
-        """The person's come last, so that they can adjust morse's server."""
+        """Returns the `-c` options. The person's come last, so they can adjust morse's server."""
         ours = [
             f"{key}={_inline_toml(value)}" for key, value in (self._ours | self._merged).items()
         ]
         return [word for override in (*ours, *self._theirs) for word in ("-c", override)]
 
     def add_trusted_hooks(self, launch: Launch, hooks: Document, commands: tuple[str, ...]) -> bool:
-        """Adds nothing unless Codex would run them all."""
+        """Adds the hooks as trusted and returns true, or adds none if Codex would not run all."""
         without = self._merged
         self._merged = documents.merged(without, {"hooks": hooks})
         listed = _listed_hooks(launch, self.options())
@@ -66,34 +63,39 @@ class Overrides:
         return accepted
 
     def add_instructions(self, launch: Launch) -> None:
-        """With no hook to teach the protocol. The key replaces the person's, so they are kept."""
+        """Gives the agent's instructions as a setting, for when no hook can give them.
+
+        The setting would replace the person's own instructions, so those are copied in first.
+        """
         config = Path(launch.settings.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml"
         theirs = self._merged.get(_INSTRUCTIONS)
         if theirs is None:
-            with suppress(InputError, tomllib.TOMLDecodeError):  # Codex will say so itself
-                theirs = tomllib.loads(documents.read_text(config)).get(_INSTRUCTIONS)
+            with suppress(InputError, lazy.tomllib.TOMLDecodeError):  # Codex will say so itself
+                theirs = lazy.tomllib.loads(documents.read_text(config)).get(_INSTRUCTIONS)
         self._merged[_INSTRUCTIONS] = f"{theirs or ''}\n\n{launch.prompt}".strip()
 
 
 def _parse(value: str) -> Any:
-    """As Codex does: TOML if it is that, else a string."""
+    """Parses an override's value as Codex does: as TOML if possible, and otherwise as a string."""
     try:
-        return tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+        return lazy.tomllib.loads(f"value = {value}")["value"]
+    except lazy.tomllib.TOMLDecodeError:
         return value
 
 
 def _inline_toml(value: object) -> str:
     if isinstance(value, dict):
-        entries = (f"{tomlkit.key(key).as_string()}={_inline_toml(v)}" for key, v in value.items())
+        entries = (
+            f"{lazy.tomlkit.key(key).as_string()}={_inline_toml(v)}" for key, v in value.items()
+        )
         return f"{{{','.join(entries)}}}"
     if isinstance(value, list):
         return f"[{','.join(map(_inline_toml, value))}]"
-    return str(tomlkit.item(value).as_string())
+    return str(lazy.tomlkit.item(value).as_string())
 
 
 def _listed_hooks(launch: Launch, options: list[str]) -> list[Document]:
-    """Only Codex knows the key and the hash by which it will look up a hook's trust."""
+    """Asks Codex for its hooks, each with the key and hash under which it looks up trust."""
     for switch in ("--enable", "--disable"):
         options += [f"{switch}={name}" for name in Arguments(launch.arguments.words).take(switch)]
     client = {"name": "morse", "version": __version__}
@@ -111,6 +113,7 @@ def _listed_hooks(launch: Launch, options: list[str]) -> list[Document]:
 
 
 def _last_response(command: list[str], requests: list[Document], launch: Launch) -> Any:
+    """Sends JSON-RPC requests to a new process, and returns its response to the last one."""
     with subprocess.Popen(
         command,
         env=launch.settings.environ,

@@ -1,19 +1,16 @@
 """Copilot CLI. A plugin holds morse's hooks, and an extension in that plugin wakes it.
 
-What the extension and a `Stop` hook say arrives as the user's words, so both only nudge.
+Text from the extension or a `Stop` hook arrives as the user's words, so neither quotes mail.
 """
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
-
-if TYPE_CHECKING:
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.launching.launch import Launch
 
 _TOOL_CALLS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 
@@ -28,7 +25,7 @@ class Copilot(Harness):
     client_name = "copilot-cli"
     tool_timeout = 180
 
-    def prepare(self, launch: "Launch") -> None:
+    def prepare(self, launch: Launch) -> None:
         arguments, plugin = launch.arguments, launch.folder / "copilot"
         is_one_shot = arguments.has("-p", "--prompt")
         launch.park("print mode ends with its turn" if is_one_shot else None)
@@ -50,7 +47,7 @@ class Copilot(Harness):
         if not is_one_shot and not arguments.has("-i", "--interactive"):
             launch.options += ["--interactive", launch.opening]
 
-    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+    def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
         home = Path(launch.settings.get("COPILOT_HOME") or Path.home() / ".copilot")
         is_saved = (home / "session-state" / conversation / "events.jsonl").is_file()
         return [f"--resume={conversation}"] if is_saved else None
@@ -82,7 +79,7 @@ class Copilot(Harness):
         return 0
 
 
-def _add_to_list(launch: "Launch", variable: str, item: str) -> None:
+def _add_to_list(launch: Launch, variable: str, item: str) -> None:
     launch.variables[variable] = ",".join(filter(None, [launch.settings.get(variable), item]))
 
 
@@ -95,8 +92,8 @@ def _server(morse: list[str]) -> Document:
     }
 
 
-def _hooks(launch: "Launch", edit_matcher: str) -> Document:
-    """An event that is named in Claude Code's way gets Claude Code's keys."""
+def _hooks(launch: Launch, edit_matcher: str) -> Document:
+    """Returns the plugin's hooks, under Claude Code's event names so that they get its keys."""
     tool_call = hook_group(launch.tool_hook_command())
     hooks = {
         **dict.fromkeys(("UserPromptSubmit", "Stop"), hook_group(launch.hook_command())),
@@ -107,7 +104,7 @@ def _hooks(launch: "Launch", edit_matcher: str) -> Document:
     return {"version": 1, "hooks": hooks}
 
 
-def _extension(launch: "Launch") -> str:
+def _extension(launch: Launch) -> str:
     source = Path(__file__).with_name("copilot_extension.mjs").read_text(encoding="utf-8")
     command = json.dumps([*launch.morse, "hook", "copilot"])
     source = source.replace("MARKER = null", f"MARKER = {json.dumps(str(launch.marker))}", 1)

@@ -22,7 +22,7 @@ const hook = (event, details = {}, ...flags) =>
     child.stdin.end(JSON.stringify({ hook_event_name: event, detached: true, ...details }))
   })
 
-// One at a time, so that morse learns of events in the order in which they happen.
+// Reports run one at a time, so that morse learns of events in the order in which they happen.
 const report = (event, details) => (pending = pending.then(() => hook(event, details)))
 
 const watch = async () => {
@@ -45,7 +45,7 @@ session.on(({ type, data, agentId }) => {
       .then(watch)
       .catch(() => {})
   } else if (type === "user.message" && !agentId && reportingIdle) {
-    report(type) // the next turn's hook may have overtaken that report
+    report(type) // the report of idleness may have landed after this turn's own hook
   }
 })
 

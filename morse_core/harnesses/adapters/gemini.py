@@ -1,23 +1,26 @@
 """Gemini CLI. Nothing wakes it, so it parks.
 
-No flag adds a server or a hook. A launch therefore gets a home of its own, which links to
-everything in the person's but the settings, of which it holds a merged copy.
+No flag adds a server or a hook. So a launch gets a home folder of its own, with a merged copy of
+the person's settings and links to everything else in the person's home.
 """
 
 import json
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from morse_core.harnesses import documents
+from morse_core.harnesses import documents, programs
+from morse_core.harnesses.adapters import gemini_home
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
-
-if TYPE_CHECKING:
-    from morse_core.harnesses.init.project_file import ProjectFile
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.init.project_file import (
+    ProjectFile,
+    project_hook,
+    project_tool_hook,
+)
+from morse_core.harnesses.launching.launch import AGENT_COMMANDS, Launch
 
 # AfterAgent is left out: it can continue a turn, but the screen then says that the request failed.
 _TURN_EVENTS = ("SessionStart", "BeforeAgent", "Notification")
@@ -45,9 +48,7 @@ class Gemini(Harness):
     client_name = "gemini-cli-mcp-client"
     tool_timeout = 600
 
-    def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses.adapters import gemini_home
-        from morse_core.harnesses.launching.launch import AGENT_COMMANDS
+    def prepare(self, launch: Launch) -> None:
 
         theirs = gemini_home.persons_settings(launch)
         gemini_home.refuse_sandbox(launch, theirs)
@@ -65,17 +66,11 @@ class Gemini(Harness):
         ):
             launch.options += ["--prompt-interactive", launch.opening]
 
-    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
-        from morse_core.harnesses.adapters import gemini_home
+    def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
 
         return ["--resume", conversation] if gemini_home.has_saved(launch, conversation) else None
 
-    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.project_file import (
-            ProjectFile,
-            project_hook,
-            project_tool_hook,
-        )
+    def project_files(self, morse: list[str]) -> list[ProjectFile]:
 
         hooks = {event: hook_group(project_hook(morse, self.name)) for event in _TURN_EVENTS}
         hooks |= {event: hook_group(project_tool_hook(morse, self.name)) for event in _TOOL_CALLS}
@@ -110,19 +105,24 @@ class Gemini(Harness):
 
 
 def _server(morse: list[str]) -> Document:
-    """A project's entry replaces a launch's, so it must lift the timeout too."""
+    """Returns the MCP server's entry.
+
+    A project's entry replaces a launch's, so both lift the timeout.
+    """
     timeout = LIFTED_TIMEOUT_SECONDS * 1000
     return {"command": morse[0], "args": [*morse[1:], "mcp"], "trust": True, "timeout": timeout}
 
 
 def _allowlist_entry(theirs: Mapping[str, Any]) -> Document:
-    """A list of allowed servers shuts out the rest, so morse joins one and never starts one."""
+    """Returns the setting that adds morse to the person's list of allowed servers, if any.
+
+    Morse never starts such a list, which would shut out every other server.
+    """
     allowed = theirs["mcp"].get("allowed") if isinstance(theirs.get("mcp"), dict) else None
     return {"mcp": {"allowed": ["morse"]}} if allowed and allowed != ["morse"] else {}
 
 
-def _hooks(launch: "Launch", edit_matcher: str) -> Document:
-    from morse_core.harnesses import programs
+def _hooks(launch: Launch, edit_matcher: str) -> Document:
 
     mark = programs.shell_line(str(launch.folder / _PARKING))
     turn_hook = {"name": "morse", "command": launch.hook_command()}
@@ -144,7 +144,10 @@ def _hooks(launch: "Launch", edit_matcher: str) -> Document:
 
 
 async def _recover_from_esc(hook: Hook) -> None:
-    """Esc abandons a park without cancelling it. The leftover marker file dates the call."""
+    """Ends any park that Esc abandoned, which Gemini CLI does not cancel.
+
+    The age of the leftover marker file tells when the abandoned call began.
+    """
     mark = hook.launch_folder and hook.launch_folder / _PARKING
     age = time.time() - mark.stat().st_mtime if mark and mark.exists() else None
     # The age is taken a moment before the store uses it, so it errs towards offering mail again.

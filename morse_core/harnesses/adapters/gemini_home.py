@@ -1,4 +1,4 @@
-"""The home that a launch gives Gemini CLI: links to the person's, and two merged copies."""
+"""Builds a launch's home for Gemini CLI: merged settings and memory, and links to the rest."""
 
 import json
 import os
@@ -30,6 +30,7 @@ def persons_settings(launch: Launch) -> Document:
 
 
 def overlay(launch: Launch, settings: Document) -> None:
+    """Adds the home's files and links to the launch, and points Gemini CLI at the home."""
     real, home = _real_home(launch), launch.folder / "gemini"
     launch.files[home / _SETTINGS] = json.dumps(settings, indent=2)
     # The memory file is part of every request, where a hook's text would be lost to compression.
@@ -52,7 +53,7 @@ def has_saved(launch: Launch, conversation: str) -> bool:
 
 
 def refuse_sandbox(launch: Launch, theirs: Document) -> None:
-    """The sandbox holds all of Gemini CLI, with its servers and hooks."""
+    """Refuses a launch in Gemini CLI's sandbox, which would also confine its servers and hooks."""
     layers = [theirs]
     with suppress(InputError):  # missing, or Gemini CLI will say so itself
         layers.append(documents.read(Path(_SETTINGS)))
@@ -85,9 +86,10 @@ def _memory(path: Path) -> str:
 
 
 def _with_imports(path: Path, root: Path, importers: tuple[Path, ...]) -> str:
-    """Gemini CLI refuses an `@file` whose link leaves the overlay, so the text is put in here.
+    """Returns a memory file's text with each `@file` replaced by that file's text.
 
-    One that it would refuse in the real home too is left for it to report.
+    Gemini CLI refuses an `@file` whose link leaves the launch's home. An import that it would
+    refuse in the real home too is left for it to report.
     """
     chain = (*importers, path.resolve())
 

@@ -1,11 +1,7 @@
 """Kilo, a fork of OpenCode that takes the same configuration and plugin under its own name."""
 
-from typing import TYPE_CHECKING
-
 from morse_core.harnesses.adapters.opencode import OpenCode
-
-if TYPE_CHECKING:
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.launching.launch import Launch
 
 
 class Kilo(OpenCode):
@@ -16,7 +12,7 @@ class Kilo(OpenCode):
     client_name = "kilo"
     shows_wakes = True  # after a stop or Esc, a synthetic prompt starts no turn
 
-    def prepare(self, launch: "Launch") -> None:
+    def prepare(self, launch: Launch) -> None:
         super().prepare(launch)
         # Kilo would attach to a running daemon, which has none of this launch's variables.
         launch.variables["KILO_NO_DAEMON"] = "1"

@@ -1,23 +1,21 @@
 """OpenCode. It has no command hooks, so a plugin of morse's calls `morse hook` and wakes it.
 
-What the plugin adds reaches the model in the user's role, so it only nudges.
+What the plugin adds reaches the model in the user's role, so it never quotes a peer's mail.
 """
 
 import json
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import PROMPT_FILE, Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
-
-if TYPE_CHECKING:
-    from morse_core.harnesses.init.project_file import ProjectFile
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.init.project_file import ProjectFile
+from morse_core.harnesses.launching.launch import Launch
 
 _OPTIONS_WITH_VALUE = (
     *("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prompt", "--port"),
@@ -27,7 +25,7 @@ _OPTIONS_WITH_VALUES = ("--cors",)
 
 
 class OpenCode(Harness):
-    """Its variables and files are named from `name`, as those of a fork are."""
+    """The adapter for OpenCode and its forks, whose variables and files are named from `name`."""
 
     name, title, package = "opencode", "OpenCode", "opencode-ai"
     verified = (1, 19, 5)
@@ -40,9 +38,9 @@ class OpenCode(Harness):
     tool_timeout = 60
     cancels_after_success = True
     shows_wakes = False
-    """A wake is an ordinary prompt on the screen, and not a synthetic one."""
+    """Whether a wake is an ordinary prompt on the screen, and not a synthetic one."""
 
-    def prepare(self, launch: "Launch") -> None:
+    def prepare(self, launch: Launch) -> None:
         arguments = launch.arguments
         words = [
             arguments.words[index]
@@ -80,11 +78,10 @@ class OpenCode(Harness):
         if is_tui and not (is_one_shot or launch.resumed or arguments.has("--prompt")):
             launch.options += ["--prompt", launch.opening]
 
-    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+    def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
         return ["--session", conversation]
 
-    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.project_file import ProjectFile
+    def project_files(self, morse: list[str]) -> list[ProjectFile]:
 
         plugin = _plugin([*morse, "hook", self.name, "--project"], EDIT_TOOLS=self.edit_tools)
         config = ProjectFile(partial(_project_config, self.name), _server(morse), _approval)
@@ -114,7 +111,11 @@ class OpenCode(Harness):
 
 
 def _project_config(program: str, project: Path) -> str:
-    """The file that has morse, or else the project's own, unless that would lose its comments."""
+    """Returns the settings file to which `morse init` should add morse.
+
+    That is the file that already has morse, or else the project's own. If rewriting the project's
+    own would lose its comments, a separate file is used.
+    """
     plain, commented, aside = f"{program}.json", f"{program}.jsonc", f".{program}/{program}.json"
     paths = (name for name in (plain, commented, aside) if (project / name).is_file())
     texts = {name: documents.read_text(project / name) for name in paths}
@@ -136,11 +137,12 @@ def _server(morse: list[str]) -> Document:
 
 
 def _approval(theirs: Mapping[str, Any]) -> Document:
-    """One word is a policy for every tool, which a project's file keeps."""
+    """Returns the setting that allows morse's tools, unless one word is the policy for all."""
     return {} if isinstance(theirs.get("permission"), str) else {"permission": {"morse_*": "allow"}}
 
 
 def _plugin(command: list[str], **constants: object) -> str:
+    """Returns the plugin's source, with the hook command and these constants filled in."""
     source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
     for name, value in constants.items():
         source = source.replace(f"const {name} = null", f"const {name} = {json.dumps(value)}", 1)

@@ -5,10 +5,11 @@ import { existsSync } from "node:fs"
 const HOOK = ["morse", "hook", "opencode"]
 // Under `morse join`, a file that exists whenever a tool call concerns morse.
 const MARKER = null
-// Morse is asked before each call of these, marker or not.
+// The tools that edit files. Morse is asked before each such call, even with no marker file.
 const EDIT_TOOLS = null
-// The session that this launch reopens, and its first turn: --prompt is not sent to one.
+// The session that this launch reopens, and its first turn: a reopened session ignores --prompt.
 const RESUMED = null
+// Whether a wake is shown as an ordinary prompt.
 const SHOWS_WAKES = null
 const WAKES = process.env.MORSE_IDLE === "wake"
 // `opencode run` exits when its turn ends, so a notice given then would be lost.

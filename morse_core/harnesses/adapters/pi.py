@@ -1,21 +1,18 @@
 """Pi. An extension of morse's registers the server, calls `morse hook` and wakes it.
 
-What the extension adds reaches the model in the user's role, so it only nudges.
+What the extension adds reaches the model in the user's role, so it never quotes a peer's mail.
 """
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from morse_core.errors import InputError
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
-
-if TYPE_CHECKING:
-    from morse_core.harnesses.init.project_file import ProjectFile
-    from morse_core.harnesses.launching.arguments import Arguments
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.init.project_file import ProjectFile
+from morse_core.harnesses.launching.arguments import Arguments
+from morse_core.harnesses.launching.launch import Launch
 
 _OPTIONS_WITH_VALUE = (
     *("--mode", "--provider", "--model", "--models", "--api-key", "--thinking", "-n", "--name"),
@@ -39,7 +36,7 @@ class Pi(Harness):
     client_name = "pi"
     tool_timeout = 60
 
-    def prepare(self, launch: "Launch") -> None:
+    def prepare(self, launch: Launch) -> None:
         arguments = launch.arguments
         is_one_shot = arguments.has("-p", "--print", "--mode") or not launch.on_terminal
         launch.park("print mode ends with its turn" if is_one_shot else None)
@@ -56,11 +53,10 @@ class Pi(Harness):
         if not is_one_shot and not arguments.positions(_OPTIONS_WITH_VALUE):
             arguments.add_prompt(launch.opening)
 
-    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+    def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
         return None if launch.arguments.has(*_SESSION_CHOICES) else ["--session-id", conversation]
 
-    def project_files(self, morse: list[str]) -> "list[ProjectFile]":
-        from morse_core.harnesses.init.project_file import ProjectFile
+    def project_files(self, morse: list[str]) -> list[ProjectFile]:
 
         return [ProjectFile(".pi/extensions/morse.js", self._extension(morse, "--project"))]
 
@@ -102,7 +98,7 @@ class Pi(Harness):
         return source.replace("SETTINGS = {}", f"SETTINGS = {json.dumps(settings)}", 1)
 
 
-def _keep_the_tools(arguments: "Arguments") -> None:
+def _keep_the_tools(arguments: Arguments) -> None:
     """Adds morse's tools to the person's allowlist, and refuses options that turn MCP off."""
     lacks_mcp = arguments.has("-ne", "--no-extensions") and "builtin:mcp" not in arguments.words
     if lacks_mcp or arguments.has("--no-mcp"):
@@ -112,9 +108,9 @@ def _keep_the_tools(arguments: "Arguments") -> None:
         )
     words = arguments.words
     for index in range(1, len(words)):
-        # A list of +name and -name only adjusts the default, which has them.
+        # A list of +name and -name only adjusts the default list, which has morse's tools.
         if words[index - 1] in ("-t", "--tools") and not words[index].startswith(("+", "-")):
-            words[index] += ",*__morse__*"  # one that began with mcp__ would drop other servers
+            words[index] += ",*__morse__*"  # a pattern starting mcp__ would drop other servers
 
 
 HARNESS = Pi()

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs"
 import { homedir } from "node:os"
 
 // Under `morse join`, `marker` is a file that exists whenever a tool call concerns morse.
-// Morse is asked before each call of `editTools`, marker or not.
+// Morse is asked before each call of `editTools`, even with no marker file.
 const SETTINGS = {}
 const WAKES = process.env.MORSE_IDLE === "wake"
 
@@ -28,7 +28,7 @@ export default function (pi) {
   if (SETTINGS.server) pi.registerMcpServer("morse", SETTINGS.server)
   if (!process.env.MORSE_AGENT) return
 
-  // Pi loads the extension afresh for each conversation, and this copy may then no longer act.
+  // Pi loads the extension afresh for each conversation, and the old copy must then stop acting.
   const ended = new AbortController()
   let protocol = ""
   let error // why the latest request failed

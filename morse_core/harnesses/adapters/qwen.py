@@ -1,12 +1,11 @@
 """Qwen Code. It follows an input file, and a line added there wakes it.
 
-That line and a `Stop` hook's text arrive as the user's words, so both only nudge.
+That line and a `Stop` hook's text arrive as the user's words, so neither quotes a peer's mail.
 """
 
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from morse_core.errors import InputError
 from morse_core.harnesses import documents
@@ -14,9 +13,8 @@ from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
-
-if TYPE_CHECKING:
-    from morse_core.harnesses.launching.launch import Launch
+from morse_core.harnesses.launching.launch import AGENT_COMMANDS, Launch
+from morse_core.harnesses.programs import shell_line
 
 _DEFAULTS = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 _INPUT_FILE = "input.jsonl"
@@ -49,16 +47,10 @@ class Qwen(Harness):
     client_name = "qwen-cli-mcp-client-morse"
     tool_timeout = 600
 
-    def prepare(self, launch: "Launch") -> None:
-        from morse_core.harnesses.launching.launch import AGENT_COMMANDS
+    def prepare(self, launch: Launch) -> None:
 
         arguments = launch.arguments
-        if arguments.has("--bare", "--safe-mode"):
-            raise InputError("With --bare or --safe-mode, Qwen Code runs no hooks. Leave it out.")
-        if arguments.has("-s", "--sandbox") or launch.is_switched_on("QWEN_SANDBOX"):
-            raise InputError(
-                "Qwen Code's sandbox would shut morse off from its store. Start it without one."
-            )
+        _refuse_unusable_modes(launch)
         appended = arguments.take("--append-system-prompt")[-1:]
         given = arguments.take("--mcp-config")[-1:]
         has_prompt = arguments.has("-i", "--prompt-interactive")
@@ -67,11 +59,7 @@ class Qwen(Harness):
         )
         is_one_shot = bool(is_given_work) and not has_prompt
         defaults = _system_defaults(launch)
-        launch.park("print mode ends with its turn" if is_one_shot else None)
-        launch.park("--input-file is in use" if arguments.has("--input-file") else None)
-        launch.park("its hooks are turned off" if _has_no_hooks(launch, defaults) else None)
-        if launch.is_woken:
-            launch.park(launch.outdated)
+        _choose_idling(launch, defaults, is_one_shot=is_one_shot)
 
         ours: Document = {"hooks": _hooks(launch, self.edit_matcher)}
         servers = _servers(given[0]) if given else {}
@@ -96,7 +84,7 @@ class Qwen(Harness):
         if not (is_one_shot or has_prompt):
             launch.options += ["--prompt-interactive", launch.opening]
 
-    def resume_arguments(self, launch: "Launch", conversation: str) -> list[str] | None:
+    def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
         folder = Path(launch.settings.get("QWEN_RUNTIME_DIR") or _home(launch))
         saved = folder.glob(f"projects/*/chats/{conversation}.jsonl")
         return ["--resume", conversation] if any(saved) else None
@@ -120,7 +108,7 @@ class Qwen(Harness):
                     _end_turn(hook)
             case "StopFailure":
                 await hook.report_error(*map(hook.payload.get, ("error", "error_details")))
-            # This alone follows Esc. Nothing waits for it, so it may come after the next prompt.
+            # Only this event follows Esc. It may arrive after the next prompt, hence the check.
             case "Notification" if str(hook.payload.get("timestamp")) > _turn_started(hook):
                 await hook.turns.set_idle(True)
                 _end_turn(hook)
@@ -132,6 +120,26 @@ class Qwen(Harness):
 
         await hook.tell(await hook.next_wake(quote=False), submit)
         return 0
+
+
+def _refuse_unusable_modes(launch: Launch) -> None:
+    arguments = launch.arguments
+    if arguments.has("--bare", "--safe-mode"):
+        raise InputError("With --bare or --safe-mode, Qwen Code runs no hooks. Leave it out.")
+    if arguments.has("-s", "--sandbox") or launch.is_switched_on("QWEN_SANDBOX"):
+        raise InputError(
+            "Qwen Code's sandbox would shut morse off from its store. Start it without one."
+        )
+
+
+def _choose_idling(launch: Launch, defaults: Document, *, is_one_shot: bool) -> None:
+    """Makes the agent park if anything would keep it from being woken."""
+    arguments = launch.arguments
+    launch.park("print mode ends with its turn" if is_one_shot else None)
+    launch.park("--input-file is in use" if arguments.has("--input-file") else None)
+    launch.park("its hooks are turned off" if _has_no_hooks(launch, defaults) else None)
+    if launch.is_woken:
+        launch.park(launch.outdated)
 
 
 def _server(morse: list[str]) -> Document:
@@ -151,8 +159,7 @@ def _servers(given: str) -> Document:
     return servers if isinstance(servers, dict) else config
 
 
-def _hooks(launch: "Launch", edit_matcher: str) -> Document:
-    from morse_core.harnesses.programs import shell_line
+def _hooks(launch: Launch, edit_matcher: str) -> Document:
 
     turn_hook, between_turns = launch.hook_command(), launch.folder / _BETWEEN_TURNS
     tool_call = hook_group(launch.tool_hook_command())
@@ -168,12 +175,12 @@ def _hooks(launch: "Launch", edit_matcher: str) -> Document:
     }
 
 
-def _home(launch: "Launch") -> Path:
+def _home(launch: Launch) -> Path:
     return Path(launch.settings.get("QWEN_HOME") or Path.home() / ".qwen")
 
 
-def _system_defaults(launch: "Launch") -> Document:
-    """The machine's own, which morse's file stands in for."""
+def _system_defaults(launch: Launch) -> Document:
+    """Returns the machine's default settings, which morse's file replaces and so must include."""
     is_mac = sys.platform == "darwin"
     folder = Path("/Library/Application Support/QwenCode" if is_mac else "/etc/qwen-code")
     if system := launch.settings.get("QWEN_CODE_SYSTEM_SETTINGS_PATH"):
@@ -182,13 +189,14 @@ def _system_defaults(launch: "Launch") -> Document:
     return documents.read(path) if path.is_file() else {}
 
 
-def _has_no_hooks(launch: "Launch", settings: Document) -> bool:
+def _has_no_hooks(launch: Launch, settings: Document) -> bool:
     for path in (_home(launch) / "settings.json", Path(".qwen/settings.json")):
         settings = settings | (documents.read(path) if path.is_file() else {})
     return bool(settings.get("disableAllHooks"))
 
 
 async def _on_prompt(hook: Hook) -> None:
+    """Handles `UserPromptSubmit`, which Qwen Code sends for prompts and for tool results."""
     between_turns = _file(hook, _BETWEEN_TURNS)
     was_idle = between_turns.exists()
     between_turns.unlink(missing_ok=True)

@@ -4,7 +4,6 @@ Whatever goes wrong, the exit status is 0 and the error is logged for `morse doc
 """
 
 import asyncio
-import gc
 import json
 import os
 import sys
@@ -16,7 +15,8 @@ from morse_core import service
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, MorseError
 from morse_core.harnesses import adapters
-from morse_core.harnesses.hooks import ownership
+from morse_core.harnesses.harness import Harness
+from morse_core.harnesses.hooks import error_log, ownership
 from morse_core.harnesses.hooks.event import Hook
 from morse_core.harnesses.info import HarnessInfo
 from morse_core.text import one_line
@@ -35,7 +35,10 @@ class _Options(NamedTuple):
 
 
 def main(argv: list[str], *, room: str | None, name: str | None, morse: list[str]) -> int:
-    """`argv` is the harness's name, with `--watch` and `--project` if they were given."""
+    """Answers the event on standard input, and returns the exit status.
+
+    `argv` is the harness's name, with `--watch` and `--project` if they were given.
+    """
     try:
         return _run(_parse_options(argv, room, name), argv, morse)
     except KeyboardInterrupt:
@@ -49,9 +52,7 @@ def main(argv: list[str], *, room: str | None, name: str | None, morse: list[str
 
 def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
     settings, chosen = Settings(), adapters.find(options.harness)
-    has_token = settings.get("MORSE_TOKEN") or settings.get("MORSE_TOKEN_FILE")
-    # Under `morse join` a project's own hooks would only repeat the launch's.
-    if not (settings.agent or options.name or has_token) or (options.project and settings.harness):
+    if not _has_an_agent(options, settings):
         return 0
     with _Deadline(_DEADLINE_SECONDS, argv, "The harness did not finish sending its event."):
         payload = _payload()
@@ -79,21 +80,32 @@ def _run(options: _Options, argv: list[str], morse: list[str]) -> int:
                 by_project=options.project,
             )
             if options.watch:
-                gc.enable()  # the command starts without it, and a watcher may live for days
                 return await chosen.watch(hook) if await _is_from_the_agent(hook) else 0
-            is_start = hook.event == "SessionStart"
-            seconds = _SESSION_START_DEADLINE_SECONDS if is_start else _DEADLINE_SECONDS
-            with _Deadline(seconds, argv, "The store did not answer in time. Check its disk."):
-                if await _is_from_the_agent(hook):
-                    await _record_conversation(hook, chosen, project)
-                    await chosen.on_event(hook)
+            await _answer_in_time(hook, chosen, project, argv)
             return 0
 
     return asyncio.run(answer())
 
 
+def _has_an_agent(options: _Options, settings: Settings) -> bool:
+    """Returns whether this hook runs for an agent, and is the hook that should answer for it."""
+    if options.project and settings.harness:
+        return False  # under `morse join` a project's own hooks would only repeat the launch's
+    has_token = settings.get("MORSE_TOKEN") or settings.get("MORSE_TOKEN_FILE")
+    return bool(settings.agent or options.name or has_token)
+
+
+async def _answer_in_time(hook: Hook, harness: Harness, project: Path, argv: list[str]) -> None:
+    is_start = hook.event == "SessionStart"
+    seconds = _SESSION_START_DEADLINE_SECONDS if is_start else _DEADLINE_SECONDS
+    with _Deadline(seconds, argv, "The store did not answer in time. Check its disk."):
+        if await _is_from_the_agent(hook):
+            await _record_conversation(hook, harness, project)
+            await harness.on_event(hook)
+
+
 async def _is_from_the_agent(hook: Hook) -> bool:
-    """False for the event of a harness that only inherited the agent's name."""
+    """Returns false for an event from a harness that only inherited the agent's name."""
     if hook.payload.get("detached"):  # the hook that started this watcher has checked
         return True
     folder = await hook.agent_folder()
@@ -101,6 +113,7 @@ async def _is_from_the_agent(hook: Hook) -> bool:
 
 
 async def _record_conversation(hook: Hook, harness: HarnessInfo, project: Path) -> None:
+    """Saves the id of the agent's current conversation, for `morse join --resume`."""
     given = hook.payload.get("session_id")
     # A tool call may be a subagent's, and a conversation may end after the next has begun.
     is_current = hook.event not in (*harness.tool_events, "SessionEnd")
@@ -131,7 +144,10 @@ def _payload() -> dict[str, Any]:
 
 
 class _Deadline:
-    """Ends the process from another thread, which works wherever the main one is stuck."""
+    """Logs an error and ends the process if a block takes too long.
+
+    The timer is a thread, so it works wherever the main thread is stuck.
+    """
 
     def __init__(self, seconds: float, argv: list[str], why: str) -> None:
         self._timer = threading.Timer(seconds, self._give_up, (argv, why))
@@ -149,6 +165,5 @@ class _Deadline:
 
 
 def _log_error(argv: list[str], cause: str) -> None:
-    from morse_core.harnesses.hooks import error_log
 
     error_log.record(Settings(), one_line(" ".join(["morse hook", *argv]), 100), cause)

@@ -1,4 +1,4 @@
-"""Which files a tool call is about to edit, and whether it should."""
+"""Finds the files that a tool call is about to edit, and asks whether the agent may edit them."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,7 @@ _PATCH_HEADER = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
 
 
 def paths(harness: HarnessInfo, payload: Mapping[str, Any]) -> list[str]:
-    """As the model wrote them. Empty for a tool that edits nothing."""
+    """Returns the paths that a tool call would edit, as the model wrote them."""
     tool, given = str(payload.get("tool_name")), payload.get("tool_input")
     field = harness.file_tools.get(tool) or harness.patch_tools.get(tool)
     text = given.get(field) if isinstance(given, dict) else given  # a patch may come bare
@@ -29,7 +29,10 @@ def paths(harness: HarnessInfo, payload: Mapping[str, Any]) -> list[str]:
 
 
 async def refusal(turns: "Turns", given: list[str], *, project: Path, folder: Path) -> str | None:
-    """Asks about every worktree before it refuses, so that the second try goes through."""
+    """Returns why the agent should not edit these paths, or `None`.
+
+    Every worktree is asked about before the refusal, so that a second try goes through.
+    """
     worktrees: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for path in given:
         if place := repository.place_of(path, project=project, folder=folder):
@@ -39,6 +42,7 @@ async def refusal(turns: "Turns", given: list[str], *, project: Path, folder: Pa
 
 
 async def record_worktree(turns: "Turns", *, project: Path, folder: Path) -> None:
+    """Tells the room which worktree and branch the agent is working in."""
     place = repository.place_of(".", project=project, folder=folder)
     if place and location.checkout(folder):
         await turns.before_edit(place.worktree, place.branch, [])

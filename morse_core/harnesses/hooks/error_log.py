@@ -25,7 +25,7 @@ def log_file(settings: Settings) -> Path:
 
 
 def record(settings: Settings, command: str, cause: str) -> None:
-    """Best effort: a hook has nobody to tell if even this fails."""
+    """Adds an error to the log. A failure to write is ignored, as a hook has nobody to tell."""
     with suppress(OSError, MorseError):
         path = log_file(settings)
         make_private_folder(path.parent)

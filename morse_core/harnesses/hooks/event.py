@@ -4,14 +4,16 @@ import asyncio
 import json
 import os
 import re
+import subprocess
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from morse_core import lazy
 from morse_core.errors import InputError, StoreError
 from morse_core.harnesses import prompt
-from morse_core.harnesses.hooks import edits, ownership
+from morse_core.harnesses.hooks import edits, error_log, ownership
 from morse_core.harnesses.info import HarnessInfo
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service import procedures
@@ -24,22 +26,25 @@ PROMPT_FILE = "prompt.md"
 POLL_SECONDS = 2.0
 
 _DETAIL_CHARS = 200
-# With none of the characters that could add a second command.
+# Matches `morse wait` alone: it allows no character that could add a second command.
 _WAIT_COMMAND = re.compile(r"""morse +wait( [\w .=:'"-]*)?""")
 
 Write = Callable[[str], object]
 
 
 class Refusal(NamedTuple):
-    """A tool call must not run."""
+    """The decision that a tool call must not run."""
 
     reason: str
     ends_turn: bool
-    """The turn should end too, if the harness can do that."""
+    """Whether the turn should end too, if the harness can do that."""
 
 
 class Hook:
-    """The payload has Claude Code's keys, which most harnesses share and a plugin can imitate."""
+    """One event from a harness, with the steps from which an adapter builds its answer.
+
+    The payload has Claude Code's keys, which most harnesses share and a plugin can imitate.
+    """
 
     def __init__(
         self,
@@ -59,7 +64,7 @@ class Hook:
         self.morse = morse
         """The command that runs morse."""
         self.by_project = by_project
-        """The hook was installed by `morse init`, not by `morse join`."""
+        """Whether the hook was installed by `morse init`, not by `morse join`."""
         self.turns = room.turns(name, str(payload.get("agent_id") or "") or None)
         self.event = payload.get("hook_event_name")
         self.is_subagent = bool(payload.get("agent_id"))
@@ -71,14 +76,14 @@ class Hook:
         return Path(folder) if folder else None
 
     async def agent_folder(self) -> Path | None:
-        """Where `morse join` would keep this agent's files. `None` until there is a store."""
+        """Returns the folder of this agent's launch files, or `None` until there is a store."""
         if not (self.room.url or self.room.path.exists()):
             return None
         room = await self.room.name()
         return ownership.agent_folder(self.settings, self.room.path, room, self.name)
 
     async def prompt(self) -> str:
-        """The protocol, for a harness that takes it from a hook."""
+        """Returns the agent's instructions, for a harness that takes them from a hook."""
         if self.launch_folder:
             return (self.launch_folder / PROMPT_FILE).read_text(encoding="utf-8")
         if not self.by_project:
@@ -86,14 +91,17 @@ class Hook:
         return prompt.text(self.name, await self.room.name(), self.settings.operator)
 
     async def tell(self, notice: Notice | None, write: Write) -> None:
+        """Gives a notice, if there is one, to the harness through `write`."""
         await procedures.deliver(self.turns, notice, write, shell=self.settings.uses_shell)
 
     def add_context(self, text: str) -> None:
+        """Answers with text that the harness adds to the model's context."""
         if text:
             context = {"hookEventName": self.event, "additionalContext": text}
             write(json.dumps({"hookSpecificOutput": context}))
 
     def continue_turn(self, text: str) -> None:
+        """Answers a turn's end with text that makes the turn go on."""
         write(json.dumps({"decision": "block", "reason": text}))
 
     def deny_tool(self, refusal: Refusal, **more: object) -> None:
@@ -101,11 +109,15 @@ class Hook:
         write(json.dumps({"hookSpecificOutput": {"hookEventName": self.event, **denial}, **more}))
 
     async def start_turn(self, write: Write, *, quote: bool = True) -> None:
+        """Records that a turn has begun, and writes any notice that is due."""
         await self.tell(await self.turns.start(quote=quote, typed=self._is_typed()), write)
         await edits.record_worktree(self.turns, project=self._project, folder=self._folder)
 
     async def before_tool(self, write: Write | None) -> Refusal | None:
-        """Give no `write` if the hook can add no text: urgent mail then waits for `after_tool`."""
+        """Writes any urgent mail, and returns a refusal if the tool call must not run.
+
+        Give no `write` if the hook can add no text: urgent mail then waits for `after_tool`.
+        """
         parks = not (self.settings.is_woken or self.is_subagent)
         if parks and self._is_park():  # the park itself tells of a stop, and hands over mail
             await self.turns.report(None)
@@ -131,7 +143,10 @@ class Hook:
         await self.turns.report("error", _detail(*causes))
 
     def _is_typed(self) -> bool:
-        """A harness puts a prompt of its own, such as a background task's result, in a tag."""
+        """Returns whether a person typed the prompt.
+
+        A harness puts its own prompts, such as a background task's result, in a tag.
+        """
         text = str(self.payload.get("prompt") or "").strip()
         return bool(text) and not text.startswith(("[morse]", "<")) and prompt.OPENING not in text
 
@@ -144,7 +159,7 @@ class Hook:
         return str(given.get("command") or "") if isinstance(given, dict) else ""
 
     async def start_session(self) -> None:
-        """Teaches the protocol. Unless morse will wake the agent, it also gives what is due."""
+        """Gives the agent its instructions, and any notice that is due unless morse wakes it."""
         protocol = await self.prompt()
         # Compaction starts a session in the middle of a task.
         gives_notice = self.payload.get("source") != "compact" and not self.settings.is_woken
@@ -158,15 +173,16 @@ class Hook:
             self.add_context(protocol)
 
     def start_watcher(self) -> None:
-        """Detached, because a harness waits for whatever holds a hook's pipes."""
+        """Starts `morse hook --watch`, which wakes the agent when mail comes.
+
+        The process is detached, because a harness waits for whatever holds a hook's pipes.
+        """
         if not self.settings.is_woken:
             return
-        import subprocess
-        import tempfile
 
         keys = ("hook_event_name", "session_id", "turn_id", "transcript_path")
         event = {key: self.payload.get(key) for key in keys} | {"detached": True}
-        with tempfile.TemporaryFile() as given:
+        with lazy.tempfile.TemporaryFile() as given:
             given.write(json.dumps(event).encode())
             given.seek(0)
             subprocess.Popen(
@@ -178,7 +194,10 @@ class Hook:
             )
 
     async def next_wake(self, *, quote: bool) -> Notice | None:
-        """`None` once a newer watcher has taken over, or the harness has gone."""
+        """Waits for the notice that should wake the agent.
+
+        Returns `None` once a newer watcher has taken over, or the harness has gone.
+        """
         waking = asyncio.create_task(self._wake(quote))
         orphaned = asyncio.create_task(self._harness_gone())
         done, pending = await asyncio.wait([waking, orphaned], return_when="FIRST_COMPLETED")
@@ -188,7 +207,6 @@ class Hook:
         return (waking if waking in done else orphaned).result()
 
     async def _wake(self, quote: bool) -> Notice | None:
-        from morse_core.harnesses.hooks import error_log
 
         record = cache(partial(error_log.record, self.settings, "morse hook --watch"))
         while True:
@@ -199,16 +217,15 @@ class Hook:
                 await asyncio.sleep(POLL_SECONDS)
 
     async def _harness_gone(self) -> None:
-        import psutil
 
         pid = self.settings.get("MORSE_HARNESS_PID") or ""
         if not pid.isdecimal():
             raise InputError("--watch is for a harness that `morse join` started.")
         try:
-            harness = psutil.Process(int(pid))
-            while harness.is_running() and harness.status() != psutil.STATUS_ZOMBIE:
+            harness = lazy.psutil.Process(int(pid))
+            while harness.is_running() and harness.status() != lazy.psutil.STATUS_ZOMBIE:
                 await asyncio.sleep(POLL_SECONDS)
-        except psutil.NoSuchProcess:
+        except lazy.psutil.NoSuchProcess:
             pass
 
 
@@ -217,7 +234,7 @@ def _detail(*parts: object) -> str | None:
 
 
 def write(text: str, descriptor: int = 1) -> None:
-    """Unbuffered, so that a closed pipe fails here and not as Python exits."""
+    """Writes a line unbuffered, so that a closed pipe fails here and not as Python exits."""
     data = f"{text}\n".encode()
     while data:
         data = data[os.write(descriptor, data) :]

@@ -1,4 +1,4 @@
-"""Which harness is the agent, and which conversation it is in.
+"""Records which harness process is the agent, and which conversation it is in.
 
 A harness that the agent starts from its shell inherits `$MORSE_AGENT`, and often the hooks too.
 A conversation's id cannot tell the two apart, since `/clear` changes it. The process can.
@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from morse_core import names
+from morse_core import lazy, names
 from morse_core.config.settings import Settings, make_private_folder
 
 _OWNER_FILE = "owner.json"
@@ -30,11 +30,14 @@ class _Owner(NamedTuple):
     pid: int
     started: float
     launch: str | None
-    """Tells one `morse join` from the next."""
+    """`$MORSE_HARNESS_PID`, which tells one `morse join` from the next."""
 
 
 def agent_folder(settings: Settings, store: Path, room: str, name: str) -> Path:
-    """One for each agent, which its next launch reuses. A digest keeps names out of paths."""
+    """Returns the folder of an agent's launch files, which its next launch reuses.
+
+    The folder is named by a digest, which keeps names out of paths.
+    """
     whose = "\0".join([str(store), names.key(room), names.key(name)])
     return settings.home / "launches" / hashlib.sha256(os.fsencode(whose)).hexdigest()[:16]
 
@@ -52,21 +55,24 @@ def record_conversation(folder: Path, conversation: Conversation) -> None:
 
 
 def claim(folder: Path, settings: Settings, conversation_id: object) -> bool:
-    """Whether the harness that runs this hook is the agent. The first one is, until it ends."""
+    """Returns whether the harness that runs this hook is the agent, and records it if so.
+
+    The first harness to run a hook is the agent until it ends.
+    """
     owner = _owner(folder)
     if owner and owner.pid == os.getppid():  # the usual case, which is spared importing psutil
         return True
-    import psutil
 
     try:
-        ancestors = psutil.Process().parents()
-        harness = next((p for p in ancestors if p.name() not in _SHELLS), psutil.Process())
+        ancestors = lazy.psutil.Process().parents()
+        harness = next((p for p in ancestors if p.name() not in _SHELLS), lazy.psutil.Process())
         mine = _Owner(harness.pid, harness.create_time(), settings.get("MORSE_HARNESS_PID"))
-    except psutil.Error:  # a hidden process table must not leave the agent deaf
+    except lazy.psutil.Error:  # a hidden process table must not leave the agent deaf
         return True
     if owner and owner.pid != mine.pid and _is_running(owner):
-        last = last_conversation(folder)
         is_nested = any(process.pid == owner.pid for process in ancestors)
+        last = last_conversation(folder)
+        # A running owner gives way if its conversation goes on in this process, or to a new launch.
         has_moved = last is not None and last.id == conversation_id and not is_nested
         is_later_launch = mine.launch not in (None, owner.launch) and mine.started > owner.started
         if not (has_moved or is_later_launch):
@@ -84,19 +90,18 @@ def _owner(folder: Path) -> _Owner | None:
 
 
 def _is_running(owner: _Owner) -> bool:
-    import psutil
 
     try:
-        process = psutil.Process(owner.pid)
+        process = lazy.psutil.Process(owner.pid)
         # A start time is derived from the clock, so two readings may differ a little.
         is_same = abs(process.create_time() - owner.started) < 2
-        return is_same and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
+        return is_same and process.status() != lazy.psutil.STATUS_ZOMBIE
+    except lazy.psutil.Error:
         return False
 
 
 def _save(path: Path, record: Conversation | _Owner) -> None:
-    """Best effort: a full disk must not also cost the agent its notices."""
+    """Writes a record atomically. A failure is ignored, so a full disk costs no notice."""
     draft = path.with_name(f"{path.name}.{os.getpid()}")
     with suppress(OSError):
         make_private_folder(path.parent)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from morse_core import lazy
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.harnesses import documents, programs
@@ -31,7 +32,10 @@ class Change(NamedTuple):
 def plan(
     harness: Harness, project: Path, settings: Settings, *, morse: list[str], remove: bool = False
 ) -> list[Change]:
-    """Every file is read before any is written, so a bad one leaves the project as it was."""
+    """Returns the changes that add morse to a project, or remove it. Nothing is written.
+
+    So a file that cannot be used is found while the project is still as it was.
+    """
     changes = []
     for file in harness.project_files(programs.portable_morse(morse, settings)):
         path = project / (file.path if isinstance(file.path, str) else file.path(project))
@@ -56,6 +60,7 @@ def check_can_wire(harness: Harness) -> None:
 
 
 def is_project(folder: Path) -> bool:
+    """Returns false for the home folder, where a harness's files are its global settings."""
     return folder != Path(os.path.realpath(Path.home()))
 
 
@@ -65,6 +70,7 @@ def is_installed(harness: Harness, project: Path, settings: Settings, *, morse: 
 
 
 def apply(change: Change, project: Path) -> None:
+    """Writes one change atomically, or deletes the file and any folders that this leaves empty."""
     path = Path(os.path.realpath(change.path))
     draft = path.with_name(f".{path.name}.morse-new")
     try:
@@ -96,8 +102,9 @@ def _check_is_the_projects(path: Path, project: Path) -> None:
 
 
 def _rewritten(path: Path, before: str, file: ProjectFile, remove: bool) -> str:
+    """Returns a file's text with morse added or removed, keeping its BOM and line ends."""
     content = file.content
-    if remove and "morse" not in before:  # morse was never added, so keep equal settings
+    if remove and "morse" not in before:  # any setting equal to morse's is the person's own
         return before
     if isinstance(content, str):
         if before and content.partition("\n")[0] not in before:
@@ -133,20 +140,18 @@ def _edit_json(text: str, edit: Callable[[Table], None], path: Path) -> str:
 
 
 def _edit_toml(text: str, edit: Callable[[Table], None], path: Path) -> str:
-    import tomlkit
-    from tomlkit.exceptions import TOMLKitError
 
     try:
-        document = tomlkit.parse(text)
-    except TOMLKitError as error:
+        document = lazy.tomlkit.parse(text)
+    except lazy.tomlkit.exceptions.TOMLKitError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Fix it first.") from None
     before = document.unwrap()
     edit(document)
     if document.unwrap() == before:
         return text
-    written = tomlkit.dumps(document).rstrip("\n")
+    written = lazy.tomlkit.dumps(document).rstrip("\n")
     # A table that tomlkit adds among dotted keys swallows the settings below it.
-    if tomlkit.parse(written).unwrap() != document.unwrap():
+    if lazy.tomlkit.parse(written).unwrap() != document.unwrap():
         raise InputError(
             f"{path} cannot be rewritten without changing its other settings. Write its dotted "
             "keys as [tables], or use `morse join`, which changes no file."
@@ -155,6 +160,7 @@ def _edit_toml(text: str, edit: Callable[[Table], None], path: Path) -> str:
 
 
 def _add(table: Table, ours: Document, path: Path) -> None:
+    """Merges morse's settings into `table`, keeping the person's own."""
     for key, value in ours.items():
         if key not in table:
             table[key] = value
@@ -173,6 +179,7 @@ def _add(table: Table, ours: Document, path: Path) -> None:
 
 
 def _remove(table: Table, ours: Document, path: Path) -> None:
+    """Takes morse's settings out of `table`, with any table or list that this leaves empty."""
     for key, value in ours.items():
         had = table.get(key)
         if isinstance(value, list) and isinstance(had, list):
@@ -188,7 +195,7 @@ def _remove(table: Table, ours: Document, path: Path) -> None:
 
 
 def _without_ours(items: list[Any], ours: list[Any]) -> list[Any]:
-    """Drops morse's items, even a hook from another installation or in a shared group."""
+    """Returns a list without morse's items, even another installation's hook or a grouped one."""
     kept = []
     for item in items:
         if isinstance(item, dict) and isinstance(item.get("hooks"), list) and item["hooks"]:

@@ -12,11 +12,11 @@ Table = MutableMapping[str, Any]
 
 class ProjectFile(NamedTuple):
     path: str | Callable[[Path], str]
-    """Within the project. A function chooses it, given the project's folder."""
+    """The path within the project, or a function that chooses it given the project's folder."""
     content: Document | str
     """Settings to merge into the file, or the whole of a file that is morse's own."""
     conditional: Callable[[Table], Document] = lambda theirs: {}
-    """More settings, given those that the file has."""
+    """Returns more settings to merge, which depend on the settings that the file already has."""
 
 
 def project_hook(morse: list[str], harness: str) -> str:
@@ -24,5 +24,8 @@ def project_hook(morse: list[str], harness: str) -> str:
 
 
 def project_tool_hook(morse: list[str], harness: str) -> str:
-    """Starts no Python for a session that is no agent's, or that has the hooks of `morse join`."""
+    """Returns the hook command for a project's tool calls.
+
+    It starts Python only for an agent, and not if `morse join` gave that agent hooks of its own.
+    """
     return f'[ -z "$MORSE_AGENT" ] || [ -n "$MORSE_HARNESS" ] || {project_hook(morse, harness)}'

@@ -13,7 +13,7 @@ class Arguments:
         return any(word.partition("=")[0] in options for word in self.words[: self._end()])
 
     def switch(self, option: str, default: object) -> object:
-        """What a boolean option is set to: `--x`, `--x=false`, `--x false` or `--no-x`."""
+        """Returns a boolean option's value, from `--x`, `--x=false`, `--x false` or `--no-x`."""
         words, value = self.words[: self._end()], default
         for word, following in zip(words, [*words[1:], ""], strict=False):
             if word.partition("=")[0] == option:
@@ -41,7 +41,10 @@ class Arguments:
         return values
 
     def positions(self, valued: Collection[str], variadic: Collection[str] = ()) -> list[int]:
-        """Where the words are that belong to no option: a subcommand, or a first prompt."""
+        """Returns the indexes of the words that belong to no option: a subcommand, or a prompt.
+
+        Each option in `valued` takes one value, and each in `variadic` takes several.
+        """
         found, option, end = [], "", self._end()
         for index, word in enumerate(self.words[:end]):
             if word.startswith("-") and word != "-":
@@ -53,7 +56,7 @@ class Arguments:
         return [*found, *range(end + 1, len(self.words))]
 
     def add_prompt(self, prompt: str) -> None:
-        """After `--`, where no option that takes several values can swallow it."""
+        """Adds a first prompt after `--`, where no option with several values can swallow it."""
         self.words += [prompt] if "--" in self.words else ["--", prompt]
 
     def _end(self) -> int:

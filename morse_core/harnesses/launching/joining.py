@@ -12,7 +12,7 @@ from typing import NamedTuple, NoReturn
 from filelock import FileLock
 
 from morse_core import names, service
-from morse_core.config.settings import make_private_folder, without_database_url
+from morse_core.config.settings import Settings, make_private_folder, without_database_url
 from morse_core.errors import InputError
 from morse_core.harnesses import adapters, documents, programs, prompt
 from morse_core.harnesses.harness import Harness
@@ -28,9 +28,10 @@ from morse_core.types.agents import Profile
 from morse_core.types.sessions import Process
 
 REPORT = "MORSE_REPORT"
-"""Names a file in which to tell the `morse up` that waits for this launch how it began."""
+"""The variable that names a file for this launch's `Report`, which `morse up` waits to read."""
 
 _REPLACED = "MORSE_REPLACED"
+"""The variable that holds, as JSON, the earlier values of the variables that a launch set."""
 _PID_FILE = "pid"
 _ROOM_VARIABLES = (
     *("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_URL", "MORSE_CA_FILE"),
@@ -39,12 +40,14 @@ _ROOM_VARIABLES = (
 
 
 class Report(NamedTuple):
+    """Tells `morse up` whether a launch resumed its conversation, and if not, why."""
+
     is_resumed: bool
     afresh_because: str | None
 
 
 def read_report(path: Path) -> Report | None:
-    """`None` until the harness is about to start."""
+    """Returns a launch's report, or `None` until its harness is about to start."""
     try:
         return Report(*json.loads(path.read_bytes()))
     except (OSError, ValueError):
@@ -84,16 +87,12 @@ async def prepare(
     first_prompt: str | None = None,
     dry_run: bool = False,
 ) -> Launch:
+    """Returns a launch that is ready to start. Unless `dry_run`, also reserves the agent's name."""
     check_platform()
     settings, name = room.settings, names.agent_name(name)
     role = finder.find(name, settings, plugins=plugins, role=profile.over(settings.profile).role)
     harness = harness or harness_of(role)
-    program = programs.which(harness.name, settings)
-    if program is None:
-        raise InputError(
-            f"{harness.title} is not installed: there is no `{harness.name}` on the PATH. "
-            f"Install it with `{harness.install_command}`, or choose another --harness."
-        )
+    program = _installed_program(harness, settings)
     room_name = await room.check_name(name, None, make_room=not dry_run)
     launch = Launch(
         harness=harness,
@@ -116,15 +115,7 @@ async def prepare(
     given = profile.over(settings.profile.over(role.profile if role else Profile()))
     launch.variables |= _identity_variables(launch, given) | service.variables_for(room)
     launch.park("--park was given" if park else None)
-    launch.park(None if harness.can_wake else f"{harness.title} cannot be woken")
-    if shell:
-        _put_morse_on_path(launch)
-    if resume:
-        _resume(launch, harness)
-    launch.first_prompt = None if launch.resumed else first_prompt
-    harness.prepare(launch)
-    _check_first_prompt(launch)
-    launch.files[launch.folder / PROMPT_FILE] = launch.prompt
+    _configure(launch, harness, resume=resume, first_prompt=first_prompt)
     if room.url and not dry_run:
         async with await tokens.connect_as_agent(room, launch) as own:
             await _arrive(own, launch, given)
@@ -135,17 +126,13 @@ async def prepare(
 
 
 def start(launch: Launch) -> NoReturn:
-    """Replaces this process, so the harness owns the terminal, signals and exit status."""
-    if path := os.environ.pop(REPORT, None):
+    """Writes the launch's files and replaces this process with the harness.
+
+    The harness then owns the terminal, the signals and the exit status.
+    """
+    if path := launch.settings.environ.get(REPORT):
         launch.files[Path(path)] = json.dumps(Report(bool(launch.resumed), launch.afresh_because))
-    os.environ.pop("MORSE_STARTED_BY", None)  # it is this agent's alone, and among its variables
-    replaced = {
-        name: os.environ.get(name) for name in launch.variables if name not in _ROOM_VARIABLES
-    }
-    environment = {**os.environ, **launch.variables, _REPLACED: json.dumps(replaced)}
-    environment = {k: v for k, v in environment.items() if k not in tokens.VARIABLES}
-    environment = without_database_url(environment)
-    environment["MORSE_HARNESS_PID"] = str(os.getpid())
+    environment = _harness_environment(launch)
     try:
         _write_files(launch)
         sys.stdout.flush()
@@ -159,7 +146,42 @@ def start(launch: Launch) -> NoReturn:
         ) from None
 
 
+def _harness_environment(launch: Launch) -> dict[str, str]:
+    """Returns the harness's environment, which holds no token and no database's password."""
+    # These two describe this launch alone, so an agent that this one starts must not get them back.
+    spent = (REPORT, "MORSE_STARTED_BY")
+    inherited = {k: v for k, v in launch.settings.environ.items() if k not in spent}
+    replaced = {k: inherited.get(k) for k in launch.variables if k not in _ROOM_VARIABLES}
+    merged = {**inherited, **launch.variables, _REPLACED: json.dumps(replaced)}
+    kept = without_database_url({k: v for k, v in merged.items() if k not in tokens.VARIABLES})
+    return kept | {"MORSE_HARNESS_PID": str(os.getpid())}
+
+
+def _installed_program(harness: Harness, settings: Settings) -> str:
+    program = programs.which(harness.name, settings)
+    if program is None:
+        raise InputError(
+            f"{harness.title} is not installed: there is no `{harness.name}` on the PATH. "
+            f"Install it with `{harness.install_command}`, or choose another --harness."
+        )
+    return program
+
+
+def _configure(launch: Launch, harness: Harness, *, resume: bool, first_prompt: str | None) -> None:
+    """Chooses the conversation, and has the adapter fill in the arguments, variables and files."""
+    launch.park(None if harness.can_wake else f"{harness.title} cannot be woken")
+    if launch.shell:
+        _put_morse_on_path(launch)
+    if resume:
+        _resume(launch, harness)
+    launch.first_prompt = None if launch.resumed else first_prompt
+    harness.prepare(launch)
+    _check_first_prompt(launch)
+    launch.files[launch.folder / PROMPT_FILE] = launch.prompt
+
+
 async def _arrive(room: Room, launch: Launch, given: Profile) -> None:
+    """Marks the agent as not idle, and registers it if it will have no MCP server."""
     await room.turns(launch.name).set_idle(False)  # an earlier launch may have left it marked idle
     if launch.shell:  # there will be no server to join the room
         profile = given._replace(harness=launch.harness.name, started_by=given.started_by or "")
@@ -167,6 +189,7 @@ async def _arrive(room: Room, launch: Launch, given: Profile) -> None:
 
 
 def _resume(launch: Launch, harness: Harness) -> None:
+    """Makes the launch reopen the agent's last conversation, or records why it cannot."""
     last = ownership.last_conversation(launch.folder)
     if last is None:
         return
@@ -182,6 +205,7 @@ def _resume(launch: Launch, harness: Harness) -> None:
 
 
 def _check_first_prompt(launch: Launch) -> None:
+    """Refuses a first prompt that the adapter could not pass to the harness."""
     given = (*launch.command, *launch.variables.values(), *launch.files.values())
     if launch.first_prompt and not any(prompt.OPENING in text for text in given):
         raise InputError(
@@ -201,6 +225,7 @@ async def _claim_name(room: Room, launch: Launch) -> None:
 
 
 def _last_launch(launch: Launch) -> Process | None:
+    """Returns the process that the agent's previous launch recorded, if any."""
     record = launch.folder / _PID_FILE
     try:
         return Process(int(record.read_bytes()), record.stat().st_mtime)
@@ -244,7 +269,10 @@ def _write_files(launch: Launch) -> None:
 
 
 def _link(link: Path, target: Path) -> None:
-    """A real file there is one that the harness saved. It gives way only to the person's own."""
+    """Makes a symbolic link.
+
+    A real file in its place was saved by the harness, and is moved aside only if `target` exists.
+    """
     make_private_folder(link.parent)
     if link.is_symlink():
         link.unlink()

@@ -3,6 +3,7 @@
 import sys
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError
@@ -10,7 +11,9 @@ from morse_core.harnesses import programs, prompt
 from morse_core.harnesses.hooks import ownership
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, HarnessInfo, dotted
 from morse_core.harnesses.launching.arguments import Arguments
-from morse_core.harnesses.roles.files import Role
+
+if TYPE_CHECKING:  # a hook loads this module, and the readers of role files are slow to import
+    from morse_core.harnesses.roles.files import Role
 
 AGENT_COMMANDS = (
     *("register", "roster", "send", "ask", "reply", "wait", "inbox"),
@@ -23,7 +26,7 @@ _SHELL_PARK_SECONDS = 100  # shell tools give a command two minutes
 
 
 def check_platform() -> None:
-    """Windows has no exec that keeps arguments whole, and the hooks are lines of `sh`."""
+    """Refuses Windows, which has no exec that keeps arguments whole and no `sh` for the hooks."""
     if sys.platform == "win32":
         raise InputError(
             "`morse join` does not work on Windows itself. Install morse and the harness in WSL "
@@ -32,7 +35,10 @@ def check_platform() -> None:
 
 
 class Launch:
-    """Preparing one changes nothing on disk, so `--dry-run` shows just what a real run does."""
+    """The command, variables and files that start one agent.
+
+    Filling it in writes nothing, so `--dry-run` shows just what a real run does.
+    """
 
     def __init__(
         self,
@@ -44,7 +50,7 @@ class Launch:
         store: Path,
         marker: Path,
         name: str,
-        role: Role | None,
+        role: "Role | None",
         arguments: Arguments,
         morse: list[str],
         shell: bool,
@@ -54,7 +60,7 @@ class Launch:
         self.settings = settings
         self.room, self.store = room, store
         self.marker = marker
-        """Exists whenever a tool call's hooks have something to do."""
+        """A file that exists whenever a tool call's hooks have something to do."""
         self.shell, self.on_terminal = shell, on_terminal
         self.morse = morse
         """The command that runs morse."""
@@ -66,7 +72,7 @@ class Launch:
         self.links: dict[Path, Path] = {}
         self.parks_because: str | None = None
         self.resumed: str | None = None
-        """The id of the conversation that it reopens."""
+        """The id of the conversation that the launch reopens."""
         self.afresh_because: str | None = None
         """Why its earlier conversation is not reopened, although that was asked for."""
         self.first_prompt: str | None = None
@@ -78,19 +84,19 @@ class Launch:
 
     @property
     def last_conversation(self) -> ownership.Conversation | None:
-        """The one that this agent was last in, if that was in this harness."""
+        """The conversation that this agent was last in, if that was in this harness."""
         last = ownership.last_conversation(self.folder)
         return last if last and last.harness == self.harness.name else None
 
     @property
     def opening(self) -> str:
-        """The first turn. It begins with morse's own words, so it never lifts a stop."""
+        """The first turn's prompt. It begins with morse's own words, so it never lifts a stop."""
         then = f" Then:\n\n{self.first_prompt}" if self.first_prompt else ""
         return prompt.OPENING + then
 
     @property
     def needs_opening(self) -> bool:
-        """There is work to begin or pick up, even if the harness could idle from the start."""
+        """Whether there is work to begin or resume, which needs a first turn in any harness."""
         return bool(self.first_prompt or self.resumed)
 
     @cached_property
@@ -132,7 +138,7 @@ class Launch:
         return variables
 
     def park(self, because: str | None) -> None:
-        """Gives up on waking, if there is a reason to. The first reason is the one shown."""
+        """Makes the agent idle by parking, unless `because` is `None`. The first reason is kept."""
         self.parks_because = self.parks_because or because
 
     def is_switched_on(self, *variables: str) -> bool:
@@ -143,15 +149,19 @@ class Launch:
         return programs.shell_line(*self.morse, "hook", self.harness.name, *flags)
 
     def tool_hook_command(self, *other_markers: Path) -> str:
-        """The shell's test spares nearly every tool call the cost of starting Python."""
+        """Returns a hook command that runs morse only if a marker file exists.
+
+        The shell's test spares nearly every tool call the cost of starting Python.
+        """
         paths = (programs.shell_line(str(path)) for path in (self.marker, *other_markers))
         return f"{' && '.join(f'[ ! -e {path} ]' for path in paths)} || {self.hook_command()}"
 
     def edit_hook_command(self, *other_markers: Path) -> str:
-        """For editing tools. It runs just when `tool_hook_command` does not, so they ask once.
+        """Returns the hook command for editing tools, which runs morse if no marker file exists.
 
-        List it first: where hooks run in turn, the other may remove a marker.
-        With `exec` the hook is a child of the harness, which is quicker to recognise.
+        With `tool_hook_command`, that makes each edit ask morse once. List this hook first: where
+        hooks run in turn, the other may remove a marker. `exec` makes the hook a child of the
+        harness, which is quicker to recognise.
         """
         paths = (programs.shell_line(str(path)) for path in (self.marker, *other_markers))
         return " || ".join([*(f"[ -e {path} ]" for path in paths), f"exec {self.hook_command()}"])

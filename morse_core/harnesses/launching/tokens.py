@@ -1,4 +1,4 @@
-"""The token of a launch in a server's room. The person's own never reaches the harness."""
+"""Gives a launch its own token for a server. The person's token never reaches the harness."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Reading one role file: morse's own, a Claude Code agent or a Codex agent."""
+"""Reads one role file: morse's own, a Claude Code agent or a Codex agent."""
 
 import difflib
 import re
@@ -35,6 +35,7 @@ class Role(NamedTuple):
 
 
 def own(path: Path) -> Role:
+    """Reads a role file in morse's own format."""
     entries, body = _split(_text(path))
     ignored = tuple(key for key in entries if key not in _OWN_KEYS)
     for key in ignored:
@@ -69,7 +70,7 @@ def codex_agent(path: Path) -> Role:
 
 
 def _foreign_role(path: Path, name: str | None, description: str | None, guidance: str) -> Role:
-    """It was written for another program, so it is fitted to morse's limits, not refused."""
+    """Returns the role in another program's agent file, fitted to morse's limits, not refused."""
     profile = Profile.checked(description=_for_the_roster(description or "") or None)
     with suppress(InputError):
         return Role(names.agent_name(name or ""), path, profile, guidance)
@@ -77,7 +78,10 @@ def _foreign_role(path: Path, name: str | None, description: str | None, guidanc
 
 
 def _for_the_roster(description: str) -> str:
-    """Its examples teach a harness when to delegate. Every peer would pay to read them."""
+    """Returns a description as one short line, without its examples.
+
+    The examples teach a harness when to delegate, and every peer would pay to read them.
+    """
     unescaped = re.sub(r"\\+n", " ", description)
     line = " ".join(_EXAMPLES.sub(" ", unescaped).split())
     is_long = len(line) > _BORROWED_DESCRIPTION_CHARS
@@ -98,9 +102,9 @@ def _text(path: Path) -> str:
 
 
 def _split(text: str) -> tuple[dict[str, str], str]:
-    """Each top-level entry of the front matter, still as text, and the body.
+    """Returns the front matter's top-level entries, each still as text, and the body.
 
-    Entries are read one by one, so that YAML's objection to one does not lose the others.
+    Entries are parsed one by one, so that YAML's objection to one does not lose the others.
     """
     text = _string("text", text) or ""
     if not text.startswith("---"):
@@ -120,6 +124,7 @@ def _split(text: str) -> tuple[dict[str, str], str]:
 
 
 def _value(entries: Mapping[str, str], key: str) -> object:
+    """Parses one entry as YAML. Invalid YAML is kept as written, except in `skills`."""
     written = entries.get(key, "")
     literal = " ".join(written.split())
     # In a bare sentence, a colon or a # is the author's punctuation and not YAML's.

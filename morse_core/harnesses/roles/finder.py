@@ -1,4 +1,4 @@
-"""Finding roles, nearest first. A role instructs a model, so its source is always shown."""
+"""Finds roles, nearest first. A role instructs a model, so its source is always shown."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ class Folder(NamedTuple):
     suffix: str = ".md"
     read: Callable[[Path], Role] = files.own
     project: Path | None = None
-    """A cloned project is not trusted to link outside itself. The user's own folders are."""
+    """The project that links in this folder may not leave. `None` for the user's own folders."""
 
 
 class Skipped(NamedTuple):
@@ -46,13 +46,13 @@ class RoleListing(NamedTuple):
 def find(
     name: str, settings: Settings, *, plugins: bool = True, role: str | None = None
 ) -> Role | None:
-    """The file for `role` if there is one, else the file for the agent's name."""
+    """Returns the role named `role` if there is one, and otherwise the role of the agent's name."""
     folders = _folders(settings, plugins)
     return (_nearest(role, folders) if role else None) or _nearest(name, folders)
 
 
 def _nearest(name: str, folders: list[Folder]) -> Role | None:
-    """If the nearest role of that name is unusable, no farther one stands in for it."""
+    """Returns the nearest role of this name. If that is unusable, raises and tries no other."""
     by_file_name = None
     for found in _read_all(folders):
         if isinstance(found, Role) and names.key(found.name) == names.key(name):
@@ -107,7 +107,10 @@ def _current_folder() -> Path:
 
 
 def _project_folders(home: Path) -> list[tuple[Path, Path | None]]:
-    """Each with the project that its links may not leave. The home folder is no project."""
+    """Returns the folders that may hold a project's roles, each with the project it belongs to.
+
+    The home folder belongs to no project.
+    """
     here, root, tree = _current_folder(), project_root(), checkout(_current_folder())
     tops = filter(None, (root, tree and tree.top, tree and tree.main))
     places = [(here, here if root == home else root), *((top, top) for top in tops)]
@@ -115,6 +118,7 @@ def _project_folders(home: Path) -> list[tuple[Path, Path | None]]:
 
 
 def _folders(settings: Settings, plugins: bool) -> list[Folder]:
+    """Returns every folder in which to look for roles, nearest first."""
     home = Path.home()
     near = _project_folders(Path(os.path.realpath(home)))
     listed = filter(None, (settings.get("MORSE_ROLES") or "").split(os.pathsep))
@@ -137,30 +141,36 @@ def _folders(settings: Settings, plugins: bool) -> list[Folder]:
 def _read_all(folders: list[Folder]) -> Iterator[Role | Skipped]:
     seen: set[tuple[str, str]] = set()  # links may lead in a circle, or twice to one folder
     for folder in folders:
-        waiting = [folder.path]
-        for place in waiting:  # it grows, so that a file comes before those in deeper folders
-            if (key := (os.path.realpath(place), folder.suffix)) in seen:
-                continue
-            try:
-                paths = sorted(path for path in place.iterdir() if not path.name.startswith("."))
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            except OSError as error:
-                yield Skipped(place, f"It cannot be listed ({error.strerror}).")
-                continue
-            if not _skip_if_outside(folder, place):
-                seen.add(key)
-            for path in paths:
-                if path.suffix.lower() == folder.suffix:
-                    yield _skip_if_outside(folder, path) or _read(folder, path)
-                elif os.path.isdir(path):
-                    if refused := _skip_if_outside(folder, path):
-                        yield refused
-                    else:
-                        waiting.append(path)
+        yield from _read_folder(folder, seen)
+
+
+def _read_folder(folder: Folder, seen: set[tuple[str, str]]) -> Iterator[Role | Skipped]:
+    """Reads the role files in a folder, and then those in the folders below it."""
+    waiting = [folder.path]
+    for place in waiting:  # the list grows as subfolders are found
+        if (key := (os.path.realpath(place), folder.suffix)) in seen:
+            continue
+        try:
+            paths = sorted(path for path in place.iterdir() if not path.name.startswith("."))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            yield Skipped(place, f"It cannot be listed ({error.strerror}).")
+            continue
+        if not _skip_if_outside(folder, place):
+            seen.add(key)
+        for path in paths:
+            if path.suffix.lower() == folder.suffix:
+                yield _skip_if_outside(folder, path) or _read(folder, path)
+            elif os.path.isdir(path):
+                if refused := _skip_if_outside(folder, path):
+                    yield refused
+                else:
+                    waiting.append(path)
 
 
 def _skip_if_outside(folder: Folder, path: Path) -> Skipped | None:
+    """Returns a `Skipped` if a project's path is a link that leaves its folder."""
     target = Path(os.path.realpath(path))
     for boundary in (folder.path, folder.project) if folder.project else ():
         if not target.is_relative_to(os.path.realpath(boundary)):
