@@ -18,10 +18,10 @@ _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.7
 _LAST_CALLS_SECONDS = 0.8
 
 
-async def serve() -> None:
+async def serve(room_name: str | None = None) -> None:
     """Serves until EOF, SIGINT, SIGTERM, SIGHUP or a broken output."""
     harness = os.getppid()
-    async with service.connect() as room:
+    async with service.connect(room_name) as room:
         # Only one of the two servers is imported, because the SDK is slow to import.
         if room.url:
             from morse_core.mcp_server.without_sdk import serve as answer  # noqa: PLC0415
