@@ -54,13 +54,17 @@ def read_report(path: Path) -> Report | None:
         return None
 
 
-def forget_outer_launch() -> None:
-    """An agent may start another, which shares its room but not its profile, prompt or hooks."""
-    tokens.inherit_from_outer_launch()
-    for variable, value in documents.parse(os.environ.pop(_REPLACED, ""), _REPLACED).items():
-        os.environ.pop(variable, None)
+def without_outer_launch(settings: Settings) -> Settings:
+    """Returns the settings as they were before the `morse join` that this process runs under.
+
+    An agent may start another, which shares its room but not its profile, prompt or hooks.
+    """
+    environ = {**settings.environ, **tokens.of_outer_launch(settings)}
+    for variable, value in documents.parse(environ.pop(_REPLACED, ""), _REPLACED).items():
+        environ.pop(variable, None)
         if isinstance(value, str):
-            os.environ[variable] = value
+            environ[variable] = value
+    return Settings(environ)
 
 
 def harness_of(role: Role | None) -> Harness:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from morse_core import service
+from morse_core.config.settings import Settings
 from morse_core.harnesses.launching.launch import Launch
 from morse_core.service import credentials, procedures
 from morse_core.service.interfaces import Room
@@ -23,8 +24,12 @@ async def connect_as_agent(room: Room, launch: Launch) -> Room:
     return service.connect(launch.room, url=room.url, token=secret, environ=environ)
 
 
-def inherit_from_outer_launch() -> None:
-    """An agent that starts a helper gets the helper's token with its own."""
-    folder = os.environ.get("MORSE_LAUNCH")
-    if folder and os.environ.get("MORSE_URL") and not any(map(os.environ.get, VARIABLES)):
-        os.environ["MORSE_TOKEN_FILE"] = str(Path(folder, credentials.LAUNCH_TOKEN_FILE))
+def of_outer_launch(settings: Settings) -> dict[str, str]:
+    """Returns the variable that names the token of the agent that runs this command, if needed.
+
+    An agent that starts a helper signs in with its own token to ask for the helper's.
+    """
+    folder = settings.get("MORSE_LAUNCH")
+    if folder and settings.get("MORSE_URL") and not any(map(settings.get, VARIABLES)):
+        return {"MORSE_TOKEN_FILE": str(Path(folder, credentials.LAUNCH_TOKEN_FILE))}
+    return {}

@@ -129,8 +129,8 @@ def detach(
     check_platform()
     settings, has_arguments = call.settings, bool(arguments or options["prompt"])
     starter = starting.starter_of(call.agent_name(), settings, has_arguments=has_arguments)
-    joining.forget_outer_launch()
-    name = settings.checked_agent(name)
+    call.settings = joining.without_outer_launch(settings)
+    name = call.settings.checked_agent(name)
     one = Start(name, starting.join_words(name, arguments, **options), Path.cwd())
     (outcome,) = fleet_progress.start(call, [one], starter=starter)
     if outcome.state == "running":

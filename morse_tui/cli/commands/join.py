@@ -91,7 +91,7 @@ def join(
         given = {**options, **flags, "transport": transport.value, "prompt": prompt}
         fleet.detach(call, name, arguments or [], given)
         return
-    joining.forget_outer_launch()
+    call.settings = joining.without_outer_launch(call.settings)
     launch = call.run(
         lambda room: joining.prepare(
             room,
