@@ -13,11 +13,12 @@ def active(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
 
 
 def in_force(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
-    """As `active`, and it frees the mail that was set aside for mutes that have ended."""
+    """Returns the active mutes, and frees the mail that was set aside for any that has ended."""
     found = _all(tx, agent_id)
-    if any(mute.seconds_left <= 0 for mute in found):
-        _forget_ended(tx, agent_id)
-    return [mute for mute in found if mute.seconds_left > 0]
+    remaining = [mute for mute in found if mute.seconds_left > 0]
+    if len(remaining) < len(found):
+        _forget_ended(tx, agent_id, remaining)
+    return remaining
 
 
 def listed(tx: Transaction, agent_id: int) -> list[Mute]:
@@ -51,7 +52,7 @@ def put(
             until_at=tx.now.wall + seconds,
             until_steady=tx.now.steady + seconds,
         )
-    _forget_ended(tx, agent_id)
+    _forget_ended(tx, agent_id, active(tx, agent_id))
     handovers.ring(tx, agent_id)
 
 
@@ -63,18 +64,26 @@ def _all(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
     ]
 
 
-def _forget_ended(tx: Transaction, agent_id: int) -> None:
+def _forget_ended(tx: Transaction, agent_id: int, remaining: list[attention.ActiveMute]) -> None:
+    """Deletes the mutes that have ended, and frees the mail that no remaining mute covers.
+
+    This reads all the mail that was set aside, so it runs only when a mute is set or ends.
+    """
     tx.execute(
         "DELETE FROM mutes WHERE agent_id = :agent AND (until_at <= :now OR steady <= :steady)",
         now=tx.now.wall,
         steady=tx.now.steady,
         agent=agent_id,
     )
-    tx.execute(
-        f"""UPDATE deliveries {tx.using("deliveries_to_tell")} SET muted = FALSE
-           WHERE agent_id = :agent AND read_at IS NULL AND announced = FALSE AND muted = TRUE
-             AND NOT EXISTS (SELECT 1 FROM mutes m WHERE m.agent_id = :agent
-                 AND coalesce(m.sender_id, deliveries.sender_id) = deliveries.sender_id
-                 AND coalesce(m.thread, deliveries.thread) = deliveries.thread)""",
+    set_aside = tx.rows(
+        f"""SELECT message_id, sender_id, thread FROM deliveries {tx.using("deliveries_to_tell")}
+            WHERE agent_id = :agent AND read_at IS NULL AND announced = FALSE AND muted = TRUE""",
         agent=agent_id,
     )
+    freed = [
+        message_id
+        for message_id, sender, thread in set_aside
+        if not attention.mute_left(remaining, sender, thread)
+    ]
+    if freed:
+        handovers.update(tx, agent_id, freed, "muted = FALSE")
