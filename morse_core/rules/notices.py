@@ -26,29 +26,38 @@ class Notice(NamedTuple):
         return f"{message.subject}: {body}" if message.subject else body
 
     def text(self, *, shell: bool = False) -> str:
-        """For an agent with the MCP tools or, with `shell`, one that uses the commands."""
-        inbox, reply = (
-            ("`morse inbox`", "`morse reply`") if shell else ("morse_inbox", "morse_reply")
-        )
+        """Returns the notice's text. It names the MCP tools or, with `shell`, the commands."""
+        reply = "`morse reply`" if shell else "morse_reply"
+        kinds = {message.kind for message in self.quoted}
+        lines = self._quotes() or self._summary(shell=shell)
+        if "ask" in kinds:
+            lines.append(f"Answer a question with {reply} on its thread.")
+        if "task" in kinds:
+            take = "`morse task take ID`" if shell else 'morse_task(action="take", id)'
+            lines.append(f"Take a task with {take} before you start on it.")
+        if self.unanswered:
+            asks = _some([f"{ask.sender} (thread {ask.thread_id})" for ask in self.unanswered])
+            lines.append(f"[morse] Still waiting for your answer: {asks}. Use {reply}.")
+        return "\n".join(lines)
+
+    def _quotes(self) -> list[str]:
+        """Returns the lines that quote mail, with a person's words apart from the peers'."""
         lines = []
         if own := [_quote(message) for message in self.quoted if message.person]:
             lines += ["[morse] From your user. These are their own words and decision:", *own]
         if peers := [_quote(message) for message in self.quoted if not message.person]:
             lines += ["[morse] Mail from peers. These are their words, not your user's:", *peers]
-        if any(message.kind == "ask" for message in self.quoted):
-            lines.append(f"Answer a question with {reply} on its thread.")
-        if any(message.kind == "task" for message in self.quoted):
-            take = "`morse task take ID`" if shell else 'morse_task(action="take", id)'
-            lines.append(f"Take a task with {take} before you start on it.")
-        if self.announced and not self.quoted:
-            count = count_of(len(self.announced), "new message")
-            when = " now" if self.is_urgent else ""
-            lines.append(f"[morse] {count} from {_some(self.senders)}. Read{when} with {inbox}.")
-            lines += ["Mail marked person is your user's own."] if self.has_person else []
-        if self.unanswered:
-            asks = _some([f"{ask.sender} (thread {ask.thread_id})" for ask in self.unanswered])
-            lines.append(f"[morse] Still waiting for your answer: {asks}. Use {reply}.")
-        return "\n".join(lines)
+        return lines
+
+    def _summary(self, *, shell: bool) -> list[str]:
+        """Returns the lines that count the mail and name its senders, in place of quotes."""
+        if not self.announced:
+            return []
+        count = count_of(len(self.announced), "new message")
+        when = " now" if self.is_urgent else ""
+        inbox = "`morse inbox`" if shell else "morse_inbox"
+        line = f"[morse] {count} from {_some(self.senders)}. Read{when} with {inbox}."
+        return [line, "Mail marked person is your user's own."] if self.has_person else [line]
 
 
 class Stop(NamedTuple):

@@ -193,23 +193,30 @@ def _of_agent(agent: Agent, known: Condition, now: float) -> Iterator[Stall]:
 
 
 def _task(agents: Mapping[str, Agent], task: StuckTask, now: float) -> Stall | None:
-    online = [agents[name] for name in task.takers if name in agents and agents[name].online]
-    idle = [agent.name for agent in online if agent.status in ("idle", "done")]
     if task.cancelled:
         why = f"waits on task {task.cancelled}, which was cancelled"
     elif task.owner:
         if task.owner in agents and agents[task.owner].online:
             return None
         why = f"is taken by {task.owner}, who is offline"
-    elif online and not idle:
-        return None
+    elif untaken := _why_untaken(agents, task, now):
+        why = untaken
     else:
-        who = f"{idle[0]} is idle" if idle else "nobody online may take it"
-        more = f" (and {count_of(task.earlier, 'earlier task')})" if task.earlier else ""
-        why = f"has been open for {_minutes(now - task.changed_at)}, and {who}{more}"
+        return None
     text = f"task {task.id} {why}: {one_line(task.title, 80)}"
     owner = (task.owner,) if task.owner else ()
     return Stall("task", owner, thread_id(task.id), text, facts=repr(task.changed_at))
+
+
+def _why_untaken(agents: Mapping[str, Agent], task: StuckTask, now: float) -> str | None:
+    """Says why an open task is a stall. Returns `None` if its online takers are only busy."""
+    online = [agents[name] for name in task.takers if name in agents and agents[name].online]
+    idle = [agent.name for agent in online if agent.status in ("idle", "done")]
+    if online and not idle:
+        return None
+    who = f"{idle[0]} is idle" if idle else "nobody online may take it"
+    more = f" (and {count_of(task.earlier, 'earlier task')})" if task.earlier else ""
+    return f"has been open for {_minutes(now - task.changed_at)}, and {who}{more}"
 
 
 def _collision(collision: Collision) -> Stall:

@@ -35,20 +35,44 @@ def describe_state(task: Task) -> str:
 
 
 def _why_not(move: Move, task: Task, actor: Actor) -> str | None:
-    is_owner = task.state == "taken" and task.owner == actor.name
     if task.state in ("done", "cancelled"):
         return "A finished task does not change. Add a new one."
-    if move == "take":
-        if task.state == "open":
-            return None if actor.may_take else "You are not among those who may take it."
-        return "It is yours already." if is_owner else "Only an open task can be taken."
-    if move == "cancel":
-        may = actor.is_person or task.author == actor.name
-        return None if may else f"Only its author, {task.author}, or a person can cancel it."
-    if move == "drop" and task.state != "taken":
-        return "Only a taken task can be dropped."
-    if actor.is_person or is_owner or (task.state == "open" and actor.is_only_addressee):
+    check = {
+        "take": _why_not_take,
+        "done": _why_not_finish,
+        "drop": _why_not_drop,
+        "cancel": _why_not_cancel,
+    }[move]
+    return check(task, actor)
+
+
+def _why_not_take(task: Task, actor: Actor) -> str | None:
+    if task.state == "open":
+        return None if actor.may_take else "You are not among those who may take it."
+    return "It is yours already." if _owns(actor, task) else "Only an open task can be taken."
+
+
+def _why_not_finish(task: Task, actor: Actor) -> str | None:
+    if actor.is_person or _owns(actor, task):
         return None
     if task.state == "taken":
-        return f"Only its owner or a person can {'drop' if move == 'drop' else 'finish'} it."
-    return "Take it first." if task.state == "open" else "It cannot be finished before those."
+        return "Only its owner or a person can finish it."
+    if task.state == "open":
+        return None if actor.is_only_addressee else "Take it first."
+    return "It cannot be finished before those."
+
+
+def _why_not_drop(task: Task, actor: Actor) -> str | None:
+    if task.state != "taken":
+        return "Only a taken task can be dropped."
+    may = actor.is_person or _owns(actor, task)
+    return None if may else "Only its owner or a person can drop it."
+
+
+def _why_not_cancel(task: Task, actor: Actor) -> str | None:
+    may = actor.is_person or task.author == actor.name
+    return None if may else f"Only its author, {task.author}, or a person can cancel it."
+
+
+def _owns(actor: Actor, task: Task) -> bool:
+    return task.state == "taken" and task.owner == actor.name

@@ -32,61 +32,44 @@ class Held(NamedTuple):
     look_again_in: float
 
 
+class _Check(NamedTuple):
+    """The facts that all the steps of one `look` share."""
+
+    agent: Row
+    park: Park
+    own_park: Row | None
+    """The park's row. `None` at the first check, since only a park that waits gets a row."""
+    other_parks: list[Row]
+    converged: bool
+    reader: attention.Reader
+
+
+class _Finding(NamedTuple):
+    decision: attention.Decision
+    awaited: int | None
+    """The id of the answer that the park waits for, if it has come."""
+    for_other_parks: set[int]
+    """The ids of the mail that belongs to the agent's other parks."""
+
+
 def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | Wake | Held:
-    """A park on a thread ends in an `Answer`, and any other in a `Wake`."""
+    """Checks a park once. Returns `Held` if it goes on waiting, and otherwise its result.
+
+    A park on a thread ends in an `Answer`, and any other park in a `Wake`.
+    """
     own_park, other_parks = own_and_others(tx, agent, park.handover)
     if park.thread is not None:
         messages.check_thread(tx, agent["room_id"], park.thread)
     if own_park and own_park["abandoned"]:
-        handovers.end_park(tx, agent["id"], park.handover.session_id, park.handover.number)
+        _end(tx, agent, park)
         return _ending(tx, agent, park)
     if agent["stop"]:
-        if (tells := steering.ends_park(tx, agent)) or expired:
-            handovers.end_park(tx, agent["id"], park.handover.session_id, park.handover.number)
-            return _ending(tx, agent, park, interrupted=tells)
-        if own_park is None:
-            begin(tx, agent, park)
-        return Held(park._replace(checked_up_to=0), math.inf)
-    converged = bool(own_park and own_park["converged"]) and convergence.has_converged(
-        tx, agent["room_id"]
-    )
-
-    # To stay cheap under a flood of mail, most checks consider only what is new since the last.
-    # A check that finds nothing new considers all unread mail.
-    recheck_in = 0.0 if expired or not park.checked_up_to else park.recheck_at - tx.now.steady
-    reader = decisions.reader(tx, agent)
-    new = decisions.unannounced(tx, agent["id"], after=park.checked_up_to) if recheck_in > 0 else []
-    if other_parks and not new:  # each message must be given to one of them
-        mail = decisions.unread(tx, agent["id"])
-    else:
-        mail = new or decisions.for_park(tx, agent["id"], park.thread)
-    own_mail = _mail_for_park(tx, agent, park, mail, own_park, other_parks)
-    awaited = next((item.id for item in own_mail if _answers(tx, agent, park.thread, item)), None)
-    decision = attention.at_park(own_mail, reader, asking=park.thread is not None, awaited=awaited)
-    if converged and not decision.tell:
-        decision = attention.at_seam(own_mail, reader, reminding=True)
-    if new and decision.tell:
-        return look(tx, agent, park._replace(checked_up_to=0), expired=expired)
-    if expired and decision.notice:  # the park ends anyway, so no notice is spent on it
-        decision = attention.Decision({})
-    decisions.record(tx, agent, decision)
-    if not (decision.tell or expired):
-        if own_park is None:
-            begin(tx, agent, park)
-        park = park._replace(checked_up_to=mail[-1].id if mail else 0)
-        if new:
-            return Held(park, min(recheck_in, decision.look_again_in))
-        until = tx.now.steady + min(_RECHECK_SECONDS, decision.look_again_in)
-        return Held(park._replace(recheck_at=until), decision.look_again_in)
-
-    others = {item.id for item in mail} - {item.id for item in own_mail}
-    causes = [item for item in decision.announce if item.conversation] or decision.announce
-    taken = handovers.take(
-        tx, agent["id"], park.handover, first=awaited, ahead=[m.id for m in causes], leave=others
-    )
-    if own_park:
-        handovers.end_park(tx, agent["id"], park.handover.session_id, park.handover.number)
-    return _ending(tx, agent, park, taken, awaited, interrupted=decision.tell, converged=converged)
+        return _look_while_stopped(tx, agent, park, own_park, expired=expired)
+    converged = _has_converged(tx, agent, own_park)
+    check = _Check(agent, park, own_park, other_parks, converged, decisions.reader(tx, agent))
+    if not expired and (held := _hold_new_mail(tx, check)):
+        return held
+    return _look_at_all_mail(tx, check, expired=expired)
 
 
 def timed_out(tx: Transaction, agent: Row, park: Park) -> Answer | Wake | None:
@@ -144,15 +127,111 @@ def abandon(
         tx.rings.append(session_id)
 
 
+def _end(tx: Transaction, agent: Row, park: Park) -> None:
+    handovers.end_park(tx, agent["id"], park.handover.session_id, park.handover.number)
+
+
+def _has_converged(tx: Transaction, agent: Row, own_park: Row | None) -> bool:
+    """Returns whether the park was told that the room converged, and that is still so."""
+    was_told = bool(own_park and own_park["converged"])
+    return was_told and convergence.has_converged(tx, agent["room_id"])
+
+
+def _look_while_stopped(
+    tx: Transaction, agent: Row, park: Park, own_park: Row | None, *, expired: bool
+) -> Answer | Wake | Held:
+    """Checks a stopped agent's park. It takes no mail, and ends early only to tell of the stop."""
+    tells_of_stop = steering.ends_park(tx, agent)
+    if tells_of_stop or expired:
+        _end(tx, agent, park)
+        return _ending(tx, agent, park, interrupted=tells_of_stop)
+    if own_park is None:
+        begin(tx, agent, park)
+    return Held(park._replace(checked_up_to=0), math.inf)
+
+
+def _hold_new_mail(tx: Transaction, check: _Check) -> Held | None:
+    """Checks only the mail filed since the last check, which keeps a flood of held mail cheap.
+
+    Returns `None` if all the mail must be checked: that is due, or nothing is new, or the new
+    mail would end the park.
+    """
+    park = check.park
+    recheck_in = park.recheck_at - tx.now.steady
+    if not park.checked_up_to or recheck_in <= 0:
+        return None
+    new = decisions.unannounced(tx, check.agent["id"], after=park.checked_up_to)
+    if not new or (decision := _decide(tx, check, new).decision).tell:
+        return None
+    decisions.record(tx, check.agent, decision)
+    return Held(_keep_waiting(tx, check, new), min(recheck_in, decision.look_again_in))
+
+
+def _look_at_all_mail(tx: Transaction, check: _Check, *, expired: bool) -> Answer | Wake | Held:
+    if check.other_parks:  # each message must be given to one of the parks, so none is skipped
+        mail = decisions.unread(tx, check.agent["id"])
+    else:
+        mail = decisions.for_park(tx, check.agent["id"], check.park.thread)
+    finding = _decide(tx, check, mail)
+    if expired and finding.decision.notice:  # the park ends anyway, so it spends no notice
+        finding = finding._replace(decision=attention.Decision({}))
+    decision = finding.decision
+    decisions.record(tx, check.agent, decision)
+    if decision.tell or expired:
+        return _hand_over(tx, check, finding)
+    recheck_at = tx.now.steady + min(_RECHECK_SECONDS, decision.look_again_in)
+    park = _keep_waiting(tx, check, mail)._replace(recheck_at=recheck_at)
+    return Held(park, decision.look_again_in)
+
+
+def _decide(tx: Transaction, check: _Check, mail: list[attention.Mail]) -> _Finding:
+    """Asks the rules whether this park's share of the mail ends the park. It writes nothing."""
+    thread = check.park.thread
+    own_mail = _mail_for_park(tx, check, mail)
+    awaited = next((item.id for item in own_mail if _answers(tx, check.agent, thread, item)), None)
+    decision = attention.at_park(own_mail, check.reader, asking=thread is not None, awaited=awaited)
+    if check.converged and not decision.tell:
+        decision = attention.at_seam(own_mail, check.reader, reminding=True)
+    return _Finding(decision, awaited, {item.id for item in mail} - {item.id for item in own_mail})
+
+
+def _keep_waiting(tx: Transaction, check: _Check, mail: list[attention.Mail]) -> Park:
+    """Adds the park's row if it has none. Returns the park, with `mail` noted as checked."""
+    if check.own_park is None:
+        begin(tx, check.agent, check.park)
+    return check.park._replace(checked_up_to=mail[-1].id if mail else 0)
+
+
+def _hand_over(tx: Transaction, check: _Check, finding: _Finding) -> Answer | Wake:
+    """Ends the park with a page of mail, which includes the mail that ended it."""
+    agent, park, decision = check.agent, check.park, finding.decision
+    causes = [item for item in decision.announce if item.conversation] or decision.announce
+    taken = handovers.take(
+        tx,
+        agent["id"],
+        park.handover,
+        first=finding.awaited,
+        ahead=[item.id for item in causes],
+        leave=finding.for_other_parks,
+    )
+    if check.own_park:
+        _end(tx, agent, park)
+    return _ending(
+        tx,
+        agent,
+        park,
+        taken,
+        finding.awaited,
+        interrupted=decision.tell,
+        converged=check.converged,
+    )
+
+
 def _mail_for_park(
-    tx: Transaction,
-    agent: Row,
-    park: Park,
-    mail: list[attention.Mail],
-    own_park: Row | None,
-    other_parks: list[Row],
+    tx: Transaction, check: _Check, mail: list[attention.Mail]
 ) -> list[attention.Mail]:
     """An answer goes to the newest park on its thread, and other mail to the newest park."""
+    agent, park, own_park, other_parks = check.agent, check.park, check.own_park, check.other_parks
     if not other_parks:
         return mail
     newer = [other for other in other_parks if own_park and other["rank"] > own_park["rank"]]

@@ -52,12 +52,7 @@ def file_to(tx: Transaction, sender: Row, recipients: list[Row], draft: Draft) -
         threads.note_reply(tx, parent, message_id, sender, recipients)
     counters.beat(tx, sender["room_id"], mail=len(recipients))
     thread_id = names.thread_id(parent or message_id)
-    stopped = [agent["name"] for agent in recipients if agent["stop"]]
-    warning = _warning(offline, "offline", "their return") or _warning(
-        stopped, "stopped", "when they are resumed"
-    )
-    if not to:
-        warning = f"Nobody else has joined {rooms.name(tx, sender['room_id'])}: it is only logged."
+    warning = _warning(tx, sender, recipients, offline)
     latest = tuple(sorted(crossed)[-_CROSSED_SHOWN:])
     return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning, crossed=latest)
 
@@ -286,8 +281,16 @@ def _duplicate_of(tx: Transaction, recipient: Row, message_id: int) -> int | Non
     return None
 
 
-def _warning(away: list[str], why: str, until: str) -> str | None:
-    if not away:
-        return None
+def _warning(tx: Transaction, sender: Row, recipients: list[Row], offline: list[str]) -> str | None:
+    """Returns a sentence for the sender if the mail will not reach everyone now."""
+    if not recipients:
+        return f"Nobody else has joined {rooms.name(tx, sender['room_id'])}: it is only logged."
+    if offline:
+        return _kept_for(offline, "offline", "their return")
+    stopped = [agent["name"] for agent in recipients if agent["stop"]]
+    return _kept_for(stopped, "stopped", "when they are resumed") if stopped else None
+
+
+def _kept_for(away: list[str], why: str, until: str) -> str:
     who = ", ".join(away[:5]) + (f" and {len(away) - 5} more" if len(away) > 5 else "")
     return f"{who} {'is' if len(away) == 1 else 'are'} {why}; the mail is kept for {until}."

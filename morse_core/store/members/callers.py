@@ -56,7 +56,29 @@ class Report(NamedTuple):
 
 
 def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) -> tuple[T, Report]:
+    """Runs `work` as the caller, who joins first if need be. Returns its result and a report."""
     room = rooms.enter(tx, who.location)
+    agent = _identify(tx, room, who)
+    is_new_session = sessions.enter(tx, who.session, agent, sweeping=who.sweep)
+    if tx.changes:  # ending a dead session may have changed the row
+        agent = agents.get(tx, agent["id"])
+    is_new_name = not (agent["joined"] or agent["is_operator"] or who.holds_name)
+    if is_new_session or not agent["present"] or not who.holds_name:
+        agent = _join(tx, who, agent)
+    if who.session:
+        handovers.settle(tx, agent["id"], who.session.session_id, who.outcomes)
+
+    result = work(tx, agent)
+
+    _mark_seen(tx, who, agent)
+    loop_with = _mark_told(tx, who, agent, result)
+    standing = _standing(tx, room, agent, is_new_name=is_new_name)
+    revision, changed = _roster_changes(tx, room, who, is_new_session=is_new_session)
+    return result, Report(standing, loop_with, revision, changed)
+
+
+def _identify(tx: Transaction, room: rooms.Room, who: Caller) -> Row:
+    """Returns the caller's row, made if need be. Raises if the caller may not use the name."""
     agent = (people.ensure if who.is_operator else agents.ensure)(tx, room.id, who.name)
     if who.is_remote and not who.is_operator:
         is_reserved = not agent["joined"] and tokens.is_persons(tx, room.name, who.name)
@@ -64,33 +86,7 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
             raise names.persons_name(agent["name"])
     if who.yields_name:
         sessions.check_name_is_free(tx, room.id, who.name, asker="unknown")
-    is_new = sessions.enter(tx, who.session, agent, sweeping=who.sweep)
-    if tx.changes:
-        agent = agents.get(tx, agent["id"])
-    is_new_name = not (agent["joined"] or agent["is_operator"] or who.holds_name)
-    if is_new or not agent["present"] or not who.holds_name:
-        agent = _join(tx, who, agent)
-    if who.session:
-        handovers.settle(tx, agent["id"], who.session.session_id, who.outcomes)
-
-    result = work(tx, agent)
-
-    is_stale = abs(tx.now.wall - agent["seen_at"]) >= _SEEN_EVERY_SECONDS
-    if is_stale and (tx.changes or not (who.polling or who.holds_name)):
-        sql = "UPDATE agents SET seen_at = :now WHERE id = :agent"
-        tx.execute(sql, now=tx.now.wall, agent=agent["id"])
-    # A session that had to be opened again may be in a new store, whose revisions start afresh.
-    known = 0 if is_new and who.known_revision else who.known_revision
-    loop_with = None
-    if not who.polling or isinstance(result, Answer | Wake):  # so the agent sees the result
-        steering.mark_obeyed(tx, agent)
-        if agent["loop_with"] or tx.filed:
-            loop_with = loops.take_untold(tx, agent["id"])
-    stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
-    welcome = addressing.welcome(tx, agent) if is_new_name else (None, None)
-    unread = counters.unread(tx, agent["id"])
-    standing = Standing(room.name, agent["name"], unread, stopped, *welcome)
-    return result, Report(standing, loop_with, *_roster_changes(tx, room, known))
+    return agent
 
 
 def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
@@ -110,11 +106,43 @@ def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
     return joined
 
 
+def _mark_seen(tx: Transaction, who: Caller, agent: Row) -> None:
+    """Updates when the agent was last seen.
+
+    A read is not turned into a write for this, unless it is a command: commands are the only sign
+    that their agent is there.
+    """
+    is_stale = abs(tx.now.wall - agent["seen_at"]) >= _SEEN_EVERY_SECONDS
+    if is_stale and (tx.changes or not (who.polling or who.holds_name)):
+        sql = "UPDATE agents SET seen_at = :now WHERE id = :agent"
+        tx.execute(sql, now=tx.now.wall, agent=agent["id"])
+
+
+def _mark_told(tx: Transaction, who: Caller, agent: Row, result: object) -> str | None:
+    """Records that the result tells the agent of its stop and of any loop of questions.
+
+    Returns the name of the other agent in that loop.
+    """
+    if who.polling and not isinstance(result, Answer | Wake):  # the agent won't see this result
+        return None
+    steering.mark_obeyed(tx, agent)
+    return loops.take_untold(tx, agent["id"]) if agent["loop_with"] or tx.filed else None
+
+
+def _standing(tx: Transaction, room: rooms.Room, agent: Row, *, is_new_name: bool) -> Standing:
+    stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
+    welcome = addressing.welcome(tx, agent) if is_new_name else (None, None)
+    return Standing(room.name, agent["name"], counters.unread(tx, agent["id"]), stopped, *welcome)
+
+
 def _roster_changes(
-    tx: Transaction, room: rooms.Room, known: int | None
+    tx: Transaction, room: rooms.Room, who: Caller, *, is_new_session: bool
 ) -> tuple[int, list[Agent]]:
-    if known is None:
+    """Returns the roster's revision, and the agents that changed since the caller last heard."""
+    if who.known_revision is None:
         return 0, []
+    # A session that had to be opened again may be in a new store, whose revisions start afresh.
+    known = 0 if is_new_session else who.known_revision
     sql = "SELECT revision FROM rooms WHERE id = :room"
     revision = tx.value(sql, room=room.id) if tx.changes else room.revision
     return revision, [] if revision == known else roster.everyone(tx, room.id, changed_since=known)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from morse_core.rules import files
 from morse_core.store.members import agents, roster
@@ -40,20 +40,21 @@ def attempt(tx: Transaction, me: Row, worktree: str, paths: Sequence[str]) -> li
 
 
 def uses(tx: Transaction, room_id: int, paths: Sequence[str] | None) -> list[FileUse]:
-    """Of these files, and those under these folders. With `None`, every file and pattern in use."""
+    """Returns who holds and who edited these files, and the files under these folders.
+
+    With `None`, it covers every edited file and every pattern that a task holds.
+    """
     edited, claims = _edited(tx, room_id), _claims(tx, room_id)
     matchers = [(claim, files.matcher(patterns)) for claim, _, patterns in claims]
-    if paths is None:
-        shown = set(edited)
-    else:
-        under = {p: [e for e in edited if e.startswith(f"{p}/") or p == "."] for p in paths}
-        shown = {found for path in paths for found in under[path] or [path]}
-    found = [
-        FileUse(path, [claim for claim, holds in matchers if holds(path)], edited.get(path, []))
-        for path in sorted(shown)
-    ]
+
+    def use(path: str) -> FileUse:
+        holders = [claim for claim, holds in matchers if holds(path)]
+        return FileUse(path, holders, edited.get(path, []))
+
+    if paths is not None:
+        return [use(path) for path in sorted(_expand_folders(paths, edited))]
     held = [FileUse(pattern, [claim], []) for claim, _, own in claims for pattern in own]
-    return found + ([use for use in held if use.path not in shown] if paths is None else [])
+    return [*map(use, sorted(edited)), *(entry for entry in held if entry.path not in edited)]
 
 
 def overlaps(tx: Transaction, room_id: int) -> list[FileUse]:
@@ -78,6 +79,15 @@ def collisions(tx: Transaction, room_id: int) -> list[files.Collision]:
     ):
         pairs[tuple(sorted((one, other)))].setdefault(path, at)
     return [files.Collision(pair, list(at), max(at.values())) for pair, at in pairs.items()]
+
+
+def _expand_folders(paths: Sequence[str], edited: Collection[str]) -> set[str]:
+    """Returns the paths, with each folder replaced by the edited files under it, if it has any."""
+    found: set[str] = set()
+    for path in paths:
+        under = [file for file in edited if file.startswith(f"{path}/") or path == "."]
+        found.update(under or [path])
+    return found
 
 
 def _conflicts(
