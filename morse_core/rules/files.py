@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from morse_core import limits
+from morse_core import lazy, limits
 from morse_core.errors import InputError
 from morse_core.text import one_line
 
@@ -72,6 +72,4 @@ def may_match(patterns: Sequence[str], path: str) -> bool:
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec  # slow to import, and most edits meet no claim
-
-    return GitIgnoreSpec.from_lines(patterns).match_file
+    return lazy.pathspec.GitIgnoreSpec.from_lines(patterns).match_file

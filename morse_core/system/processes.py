@@ -3,6 +3,8 @@
 import os
 from functools import cache
 
+from morse_core import lazy
+
 
 @cache
 def this_host() -> str:
@@ -12,15 +14,14 @@ def this_host() -> str:
 
 
 def is_running(pid: int, started: float) -> bool:
-    import psutil  # slow to import, and needed only when the FIFO cannot say
-
     try:
-        process = psutil.Process(pid)
+        process = lazy.psutil.Process(pid)
+        is_zombie = process.status() == lazy.psutil.STATUS_ZOMBIE
         # A process born after the session began has only inherited the number.
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < started + 2
-    except psutil.NoSuchProcess:
+        return not is_zombie and process.create_time() < started + 2
+    except lazy.psutil.NoSuchProcess:
         return False
-    except (psutil.AccessDenied, OSError):
+    except (lazy.psutil.AccessDenied, OSError):
         return True  # not knowing must never hand a live agent's name and mail to another
 
 
@@ -31,6 +32,4 @@ def this_boot() -> str:
         with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
             return file.read().strip()
     except OSError:
-        import psutil
-
-        return str(psutil.boot_time())
+        return str(lazy.psutil.boot_time())

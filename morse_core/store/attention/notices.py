@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from morse_core.rules import attention
 from morse_core.rules.notices import Notice
-from morse_core.store.attention import decisions
+from morse_core.store.attention import decisions, parks
 from morse_core.store.mail import handovers, log, messages
 from morse_core.store.members import roster, steering
 from morse_core.store.transaction import Row, Transaction
@@ -35,8 +35,6 @@ def wake(
     tx: Transaction, agent: Row, handover: HandoverKey, *, quote: bool
 ) -> Notice | NotYet | None:
     """Checks once whether to wake an idle harness. `None` means a newer waker has taken over."""
-    from morse_core.store.attention import parks  # which a turn's hooks would pay for
-
     own_park, other_parks = parks.own_and_others(tx, agent, handover)
     if own_park is None:
         parks.abandon(tx, agent, "waker")

@@ -15,7 +15,8 @@ def for_store(store: Path | DatabaseUrl, clock: Clock, on_upgrade: Progress | No
     if isinstance(store, Path):
         return Database(store, clock, on_upgrade)
     check_postgres_is_installed()
-    from morse_core.store.engines.postgres.database import PostgresDatabase  # an optional extra
+    # psycopg is an optional extra, and slow to import.
+    from morse_core.store.engines.postgres.database import PostgresDatabase  # noqa: PLC0415
 
     return PostgresDatabase(store, clock)
 

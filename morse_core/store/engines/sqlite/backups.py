@@ -6,11 +6,11 @@ another file corrupts that.
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from morse_core import lazy
 from morse_core.config.settings import make_private_folder
 from morse_core.errors import InputError, StoreError
 from morse_core.store.engines.interface import Progress
@@ -121,7 +121,7 @@ def _keep_aside(store: Path) -> Path | None:
 @contextmanager
 def _copy_of(source: Path, beside: Path) -> Iterator[tuple[sqlite3.Connection, Path]]:
     """A private copy in one file, which is removed unless it has been renamed."""
-    descriptor, name = tempfile.mkstemp(prefix=f".{beside.name}-", dir=beside.parent)
+    descriptor, name = lazy.tempfile.mkstemp(prefix=f".{beside.name}-", dir=beside.parent)
     os.close(descriptor)
     try:
         with closing(_connect(Path(name))) as copy:

@@ -24,6 +24,7 @@ from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS, Progress, 
 from morse_core.store.engines.sqlite import doorbell, failures, markers, schema, space
 from morse_core.store.engines.sqlite.queue import WriterQueue
 from morse_core.store.engines.sqlite.transaction import SqliteTransaction
+from morse_core.store.engines.sqlite.upkeep import SqliteUpkeep
 from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
 from morse_core.system.clock import Clock
@@ -94,11 +95,7 @@ class Database:
 
     @property
     def upkeep(self) -> Upkeep:
-        from morse_core.store.engines.sqlite.upkeep import (
-            SqliteUpkeep,  # most commands never need it
-        )
-
-        return SqliteUpkeep(self)
+        return SqliteUpkeep(self.path, self.clock, self.run, self.release_pages)
 
     def exists(self) -> bool:
         return self.path.exists()

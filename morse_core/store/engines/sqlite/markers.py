@@ -7,13 +7,11 @@ there is one, so it is changed only under the write lock, and made before the co
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from morse_core import names
+from morse_core import lazy, names
 
 
 def path_for(store: Path, room: str, name: str) -> Path:
-    import hashlib  # most commands never need it
-
-    digest = hashlib.sha256(f"{names.key(room)}/{names.key(name)}".encode()).hexdigest()
+    digest = lazy.hashlib.sha256(f"{names.key(room)}/{names.key(name)}".encode()).hexdigest()
     return store.with_name(f"{store.name}-markers") / digest[:32]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from morse_core import lazy
 from morse_core.config.settings import make_private_folder
 from morse_core.errors import StoreError
 from morse_core.store.mail import words
@@ -23,10 +24,8 @@ def create_if_missing(path: Path) -> None:
     """
     if not _is_missing(path):
         return
-    from filelock import FileLock  # slow to import, and needed once in a store's life
-
     make_private_folder(path.parent)
-    with FileLock(f"{path}-lock", timeout=30, mode=0o600):
+    with lazy.filelock.FileLock(f"{path}-lock", timeout=30, mode=0o600):
         if not _is_missing(path):
             return
         draft = Path(f"{path}-new")
