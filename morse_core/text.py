@@ -12,7 +12,7 @@ def visible(text: str) -> str:
     r"""`text` with each active character as `\uXXXX`, which JSON and TOON read back as itself."""
     if text.isprintable():
         return text
-    return re.sub(ACTIVE_CHARACTER, _spell, text.replace("\r\n", "\n"))
+    return re.sub(ACTIVE_CHARACTER, _as_escape, text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int | None = None) -> str:
@@ -26,5 +26,5 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _spell(match: re.Match[str]) -> str:
+def _as_escape(match: re.Match[str]) -> str:
     return f"\\u{ord(match[0]):04x}"

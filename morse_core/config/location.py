@@ -32,10 +32,12 @@ def locate(room: str | None, folder: Path | None = None) -> Location:
     if room is not None:
         return Location(names.room_name(room))
     try:
-        folder = _real(folder or Path.cwd())
-        top = _top(folder) or next(filter(_is_git_folder, (folder, *folder.parents)), folder)
+        folder = _real_path(folder or Path.cwd())
+        top = _work_tree_top(folder) or next(
+            filter(_is_git_folder, (folder, *folder.parents)), folder
+        )
         origin = _origin(top)
-        named = _name_giver(top, origin)
+        named = _folder_to_name_after(top, origin)
     except OSError as error:
         raise InputError(
             f"Cannot tell the room from the current folder ({error.strerror}). Pass --room."
@@ -47,11 +49,11 @@ def locate(room: str | None, folder: Path | None = None) -> Location:
 def checkout(folder: Path) -> Checkout | None:
     """The work tree that holds `folder`, with links resolved. `None` outside any."""
     try:
-        top = _top(_real(folder))
+        top = _work_tree_top(_real_path(folder))
         if top is None:
             return None
         private, origin = _git_folder(top), _origin(top)
-        head = _text(private / "HEAD")
+        head = _read_or_empty(private / "HEAD")
         branch = head.removeprefix("ref: refs/heads/")
         main = origin if _is_work_tree(origin) else top if private == origin else None
     except OSError as error:
@@ -64,34 +66,34 @@ def repository_root(folder: Path) -> Path | None:
     return next(filter(_is_work_tree, (folder, *folder.parents)), None)
 
 
-def _top(folder: Path) -> Path | None:
+def _work_tree_top(folder: Path) -> Path | None:
     top = repository_root(folder)
     outer = top and top != top.parent and repository_root(top.parent)
     if top and outer:
-        listed = re.findall(_SUBMODULE_PATH, _text(outer / ".gitmodules"))
+        listed = re.findall(_SUBMODULE_PATH, _read_or_empty(outer / ".gitmodules"))
         if top.relative_to(outer).as_posix() in listed:
-            return _top(outer)
+            return _work_tree_top(outer)
     return top
 
 
 def _origin(top: Path) -> Path:
     """What all checkouts of a repository share: the folder that holds its git folder, or that."""
-    shared = _shared(_git_folder(top))
+    shared = _common_git_folder(_git_folder(top))
     if not os.path.exists(shared / "HEAD"):  # no repository, or one that has been moved away
         return top
     # A submodule's git folder is kept in its superproject's, under `modules`.
     for up in reversed(shared.parents):
         if up.name == "modules" and os.path.isfile(up.parent / "HEAD"):
-            shared = _shared(up.parent)
+            shared = _common_git_folder(up.parent)
             break
     holder = shared.parent
     if shared.name not in (".git", ".bare") and _git_folder(holder) != shared:
         return shared
-    outer = _top(holder) if holder != top and _is_work_tree(holder) else holder
+    outer = _work_tree_top(holder) if holder != top and _is_work_tree(holder) else holder
     return _origin(outer) if outer and outer not in (holder, top) else holder
 
 
-def _name_giver(top: Path, origin: Path) -> Path:
+def _folder_to_name_after(top: Path, origin: Path) -> Path:
     """A git folder that is kept apart, or hidden, has a less telling name than its work tree."""
     if _is_work_tree(top) and _is_git_folder(origin):
         if _git_folder(top) == origin:
@@ -104,13 +106,13 @@ def _name_giver(top: Path, origin: Path) -> Path:
 def _git_folder(top: Path) -> Path:
     if not _is_work_tree(top):
         return top
-    pointer = _text(top / ".git").removeprefix("gitdir:").strip()
-    return _real(top / (pointer or ".git"))
+    pointer = _read_or_empty(top / ".git").removeprefix("gitdir:").strip()
+    return _real_path(top / (pointer or ".git"))
 
 
-def _shared(private: Path) -> Path:
+def _common_git_folder(private: Path) -> Path:
     """A linked worktree's git folder names that of its repository."""
-    return _real(private / _text(private / "commondir"))
+    return _real_path(private / _read_or_empty(private / "commondir"))
 
 
 def _is_work_tree(folder: Path) -> bool:
@@ -121,13 +123,13 @@ def _is_git_folder(folder: Path) -> bool:
     return all(os.path.exists(folder / part) for part in ("HEAD", "objects", "refs"))
 
 
-def _text(file: Path) -> str:
+def _read_or_empty(file: Path) -> str:
     """Empty if there is no such file."""
     data = file.read_bytes() if os.path.isfile(file) else b""
     return os.fsdecode(data.partition(b"\0")[0]).strip()
 
 
-def _real(path: Path) -> Path:
+def _real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 

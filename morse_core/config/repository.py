@@ -30,10 +30,10 @@ def place_of(
         real = Path(os.path.realpath((folder or Path.cwd()) / os.path.expanduser(given)))
         found = location.checkout(real)
         if found and location.locate(None, real).origin == location.locate(None, project).origin:
-            path = _text(real.relative_to(found.top))
-            return Place(_text(found.top), _text(found.branch or ""), path)
+            path = _storable(real.relative_to(found.top))
+            return Place(_storable(found.top), _storable(found.branch or ""), path)
         if location.checkout(project) is None:
-            return Place(_text(project), "", _text(real.relative_to(project)))
+            return Place(_storable(project), "", _storable(real.relative_to(project)))
     return None
 
 
@@ -41,7 +41,9 @@ def with_worktree(profile: Profile) -> Profile:
     """With the worktree and branch of the current folder, if it is in a repository."""
     with suppress(InputError, OSError):
         if found := location.checkout(Path.cwd()):
-            return profile._replace(worktree=_text(found.top), branch=_text(found.branch or ""))
+            return profile._replace(
+                worktree=_storable(found.top), branch=_storable(found.branch or "")
+            )
     return profile
 
 
@@ -51,6 +53,6 @@ def as_pattern(given: str) -> str:
     return f"/{place.path}" if place else given
 
 
-def _text(name: str | Path) -> str:
+def _storable(name: str | Path) -> str:
     """A file's name need not be UTF-8, but what the store holds must."""
     return os.fsencode(name).decode(errors="backslashreplace")

@@ -117,12 +117,12 @@ def at_idle(mail: Sequence[Mail], reader: Reader) -> Decision:
 def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) -> Decision:
     """The only place that applies the ceiling. All due mail shares one notice, if one is left."""
     due, opens_in = _due(mail, reader), gate_opens_in(reader)
-    verdicts = _first_verdicts([item for item in mail if _muted_for(item, reader)], "muted")
+    verdicts = _first_verdicts([item for item in mail if _seconds_muted(item, reader)], "muted")
     set_aside = _to_set_aside(mail, reader)
     if (due or reminding) and not opens_in:
         verdicts |= _first_verdicts(due, "coalesced") | _first_verdicts(due[:1], "noticed")
         return Decision(verdicts, tell=True, notice=True, announce=due, muted=set_aside)
-    holds = [max(_quiet_for(item, reader), opens_in) for item in mail if not item.announced]
+    holds = [max(_seconds_held(item, reader), opens_in) for item in mail if not item.announced]
     holds += [mute.seconds_left for mute in reader.mutes] + ([opens_in] if reminding else [])
     verdicts |= _first_verdicts(due, "rate_limited")
     return Decision(verdicts, look_again_in=min(holds, default=math.inf), muted=set_aside)
@@ -155,19 +155,19 @@ def mute_left(mutes: Sequence[ActiveMute], sender: int, thread: int) -> float:
 
 
 def _due(mail: Sequence[Mail], reader: Reader) -> list[Mail]:
-    return [item for item in mail if not item.announced and not _quiet_for(item, reader)]
+    return [item for item in mail if not item.announced and not _seconds_held(item, reader)]
 
 
 def _to_set_aside(mail: Sequence[Mail], reader: Reader) -> list[int]:
-    return [m.id for m in mail if _muted_for(m, reader) and not (m.announced or m.redelivered)]
+    return [m.id for m in mail if _seconds_muted(m, reader) and not (m.announced or m.redelivered)]
 
 
-def _quiet_for(item: Mail, reader: Reader) -> float:
+def _seconds_held(item: Mail, reader: Reader) -> float:
     duplicate_hold = WINDOW - reader.now.since(item.filed) if item.verdict == "duplicate" else 0.0
-    return max(duplicate_hold, _muted_for(item, reader))
+    return max(duplicate_hold, _seconds_muted(item, reader))
 
 
-def _muted_for(item: Mail, reader: Reader) -> float:
+def _seconds_muted(item: Mail, reader: Reader) -> float:
     if item.conversation or item.urgent or not reader.mutes:
         return 0.0
     return mute_left(reader.mutes, item.sender, item.thread)

@@ -36,7 +36,7 @@ class Notice(NamedTuple):
             take = "`morse task take ID`" if shell else 'morse_task(action="take", id)'
             lines.append(f"Take a task with {take} before you start on it.")
         if self.unanswered:
-            asks = _some([f"{ask.sender} (thread {ask.thread_id})" for ask in self.unanswered])
+            asks = _first_few([f"{ask.sender} (thread {ask.thread_id})" for ask in self.unanswered])
             lines.append(f"[morse] Still waiting for your answer: {asks}. Use {reply}.")
         return "\n".join(lines)
 
@@ -56,7 +56,7 @@ class Notice(NamedTuple):
         count = count_of(len(self.announced), "new message")
         when = " now" if self.is_urgent else ""
         inbox = "`morse inbox`" if shell else "morse_inbox"
-        line = f"[morse] {count} from {_some(self.senders)}. Read{when} with {inbox}."
+        line = f"[morse] {count} from {_first_few(self.senders)}. Read{when} with {inbox}."
         return [line, "Mail marked person is your user's own."] if self.has_person else [line]
 
 
@@ -65,7 +65,7 @@ class Stop(NamedTuple):
 
     def text(self, *, parks: bool, shell: bool = False) -> str:
         """Why a tool call is refused. An agent that `parks` to idle must, to hear the resume."""
-        why = f": {_literal(self.note)}" if self.note else ""
+        why = f": {_as_safe_string(self.note)}" if self.note else ""
         return (
             f"[morse] The operator has stopped you{why}. {while_stopped(parks=parks, shell=shell)}"
         )
@@ -84,14 +84,14 @@ def _quote(message: Message) -> str:
     )
     unseen = ", ".join(f"#{number}" for number in message.crossed)
     where = f"thread {message.thread_id}" + (f"; had not seen your {unseen}" if unseen else "")
-    return f"> {message.sender} {verb} ({where}): {_literal(Notice.words(message))}"
+    return f"> {message.sender} {verb} ({where}): {_as_safe_string(Notice.words(message))}"
 
 
-def _literal(words: str) -> str:
+def _as_safe_string(words: str) -> str:
     # Harnesses wrap hook output in tags, which a peer must not be able to close.
     return visible(json.dumps(words, ensure_ascii=False)).replace("</", "<\\/")
 
 
-def _some(items: Sequence[str]) -> str:
+def _first_few(items: Sequence[str]) -> str:
     more = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
     return ", ".join(items[:_LISTED]) + more

@@ -112,16 +112,16 @@ def find(facts: Facts, now: float) -> list[Stall]:
     found = [
         *cycles,
         *_without_links_of((stall.agents[:-1] for stall in stuck), stuck),
-        *(s for a in agents.values() for s in _of_agent(a, facts.conditions[a.name], now)),
-        *map(_loop, facts.loops),
-        *_piles(agents, facts.piles, now),
-        *(_flood(flood) for flood in floods if flood.held >= FLOOD_MESSAGES),
+        *(s for a in agents.values() for s in _agent_stalls(a, facts.conditions[a.name], now)),
+        *map(_loop_stall, facts.loops),
+        *_pile_stalls(agents, facts.piles, now),
+        *(_flood_stall(flood) for flood in floods if flood.held >= FLOOD_MESSAGES),
     ]
     distinct = {(stall.kind, stall.agents or stall.thread_id): stall for stall in found}
     found = [
         *distinct.values(),
-        *filter(None, (_task(agents, task, now) for task in facts.tasks)),
-        *map(_collision, facts.collisions),
+        *filter(None, (_task_stall(agents, task, now) for task in facts.tasks)),
+        *map(_collision_stall, facts.collisions),
     ]
     return sorted(found, key=lambda stall: get_args(StallKind).index(stall.kind))
 
@@ -159,7 +159,7 @@ def _stuck_asks(
             yield Stall("offline", chain, ask.thread_id, text, facts=repr(asked.seen_at))
         elif now - ask.at >= UNANSWERED_SECONDS:
             why = "stopped" if asked.stop else "read, no answer" if ask.is_read else "unread"
-            waited = f"asked {_minutes(now - ask.at)} ago; {why}{more}"
+            waited = f"asked {_duration(now - ask.at)} ago; {why}{more}"
             yield Stall("unanswered", chain, ask.thread_id, f"{_chain(chain)} ({waited})")
 
 
@@ -175,7 +175,7 @@ def _waiting_behind(agents: Mapping[str, Agent], chain: tuple[str, ...]) -> tupl
     return chain if name is None else _waiting_behind(agents, (name, *chain))
 
 
-def _of_agent(agent: Agent, known: Condition, now: float) -> Iterator[Stall]:
+def _agent_stalls(agent: Agent, known: Condition, now: float) -> Iterator[Stall]:
     def stall(kind: StallKind, what: str, detail: str | None, *since: float) -> Stall:
         text = f"{agent.name} {what}" + (f": {one_line(detail, 120)}" if detail else "")
         return Stall(kind, (agent.name,), None, text, facts=repr(since))
@@ -192,7 +192,7 @@ def _of_agent(agent: Agent, known: Condition, now: float) -> Iterator[Stall]:
         yield stall("died", f"{how} while working", agent.note, known.status_at, agent.seen_at)
 
 
-def _task(agents: Mapping[str, Agent], task: StuckTask, now: float) -> Stall | None:
+def _task_stall(agents: Mapping[str, Agent], task: StuckTask, now: float) -> Stall | None:
     if task.cancelled:
         why = f"waits on task {task.cancelled}, which was cancelled"
     elif task.owner:
@@ -216,34 +216,34 @@ def _why_untaken(agents: Mapping[str, Agent], task: StuckTask, now: float) -> st
         return None
     who = f"{idle[0]} is idle" if idle else "nobody online may take it"
     more = f" (and {count_of(task.earlier, 'earlier task')})" if task.earlier else ""
-    return f"has been open for {_minutes(now - task.changed_at)}, and {who}{more}"
+    return f"has been open for {_duration(now - task.changed_at)}, and {who}{more}"
 
 
-def _collision(collision: Collision) -> Stall:
+def _collision_stall(collision: Collision) -> Stall:
     first, *rest = collision.paths
     more = f" and {count_of(len(rest), 'other file')}" if rest else ""
     text = f"{' and '.join(collision.agents)} collided on {one_line(first, 120)}{more}"
     return Stall("collision", collision.agents, None, text, facts=repr(collision.latest_at))
 
 
-def _loop(loop: Loop) -> Stall:
-    rate = f"{LOOP_ASKS} questions in {_minutes(LOOP_SECONDS)}"
+def _loop_stall(loop: Loop) -> Stall:
+    rate = f"{LOOP_ASKS} questions in {_duration(LOOP_SECONDS)}"
     text = f"{' and '.join(loop.agents)} keep asking each other (at least {rate})"
     return Stall("loop", loop.agents, None, text, facts=repr(loop.began_at))
 
 
-def _piles(agents: Mapping[str, Agent], piles: Sequence[Pile], now: float) -> Iterator[Stall]:
+def _pile_stalls(agents: Mapping[str, Agent], piles: Sequence[Pile], now: float) -> Iterator[Stall]:
     for name, count, oldest_at in piles:
         agent = agents.get(name)
         if agent is None or (agent.status == "done" and not agent.online):
             continue
         if count >= PILE_MESSAGES and now - oldest_at >= PILE_SECONDS:
             unread = count_of(agent.unread, "unread message")
-            text = f"{name} has {unread}, the oldest for {_minutes(now - oldest_at)}"
+            text = f"{name} has {unread}, the oldest for {_duration(now - oldest_at)}"
             yield Stall("pile", (name,), None, text, facts=repr(oldest_at))
 
 
-def _flood(flood: Flood) -> Stall:
+def _flood_stall(flood: Flood) -> Stall:
     who = f"thread {flood.thread_id}" if flood.thread_id else flood.sender
     text = f"{who} keeps hitting the ceiling ({count_of(flood.held, 'message')} held)"
     agents = () if flood.thread_id else (flood.sender,)
@@ -254,5 +254,5 @@ def _chain(names: Sequence[str]) -> str:
     return " → ".join(names)
 
 
-def _minutes(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     return f"{seconds // 60:.0f} min" if seconds < 7200 else f"{seconds // 3600:.0f} h"

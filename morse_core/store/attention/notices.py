@@ -65,8 +65,8 @@ def set_idle(tx: Transaction, agent: Row, *, idle: bool) -> None:
 
 def retract(tx: Transaction, agent: Row, told: Notice) -> None:
     """The notice never arrived, so its mail is due again. It still counts toward the ceiling."""
-    _set(tx, agent, "announced = FALSE, inlined = FALSE", told.announced)
-    _set(tx, agent, "reminded = FALSE", [ask.id for ask in told.unanswered])
+    _update_deliveries(tx, agent, "announced = FALSE, inlined = FALSE", told.announced)
+    _update_deliveries(tx, agent, "reminded = FALSE", [ask.id for ask in told.unanswered])
     if told.is_urgent:
         steering.set_marker(tx, agent)
 
@@ -94,9 +94,9 @@ def _build_notice(
         return None
     announced = [item.id for item in decision.announce]
     quoted = _quotable(tx, agent, decision.announce) if quote else []
-    _set(tx, agent, "inlined = TRUE", announced if quoted else [])
+    _update_deliveries(tx, agent, "inlined = TRUE", announced if quoted else [])
     tx.needs_sync |= bool(quoted)  # nothing else would show, after a power cut, that it was seen
-    _set(tx, agent, "reminded = TRUE", unanswered)
+    _update_deliveries(tx, agent, "reminded = TRUE", unanswered)
     senders = [
         tx.value("SELECT name FROM agents WHERE id = :sender", sender=sender)
         for sender in dict.fromkeys(item.sender for item in decision.announce)
@@ -112,14 +112,14 @@ def _build_notice(
 def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> list[Message]:
     """The mail to quote in a notice: all of it, with duplicates shown once, or else none."""
     sql = "SELECT * FROM deliveries WHERE message_id = :message AND agent_id = :agent"
-    runs: dict[int, Row] = {}
+    distinct: dict[int, Row] = {}
     urgent = all(item.urgent for item in mail)
     for item in mail:
         row = tx.rows(sql, message=item.id, agent=agent["id"])[0]
-        runs.setdefault(row["copy_of"] or item.id, row)
-        if len(runs) > (attention.URGENT_MESSAGES if urgent else attention.INLINE_MESSAGES):
+        distinct.setdefault(row["copy_of"] or item.id, row)
+        if len(distinct) > (attention.URGENT_MESSAGES if urgent else attention.INLINE_MESSAGES):
             return []
-    crossed = {row["message_id"]: messages.crossed(row) for row in runs.values()}
+    crossed = {row["message_id"]: messages.crossed(row) for row in distinct.values()}
     found = log.load(tx, crossed, body_bytes=attention.URGENT_BYTES)
     texts = [Notice.words(message) for message in found]
     fits = attention.may_inline(texts, urgent=urgent)
@@ -139,7 +139,9 @@ def _unanswered(tx: Transaction, agent: Row) -> list[int]:
     )
 
 
-def _set(tx: Transaction, agent: Row, assignments: str, message_ids: Sequence[int]) -> None:
+def _update_deliveries(
+    tx: Transaction, agent: Row, assignments: str, message_ids: Sequence[int]
+) -> None:
     for message_id in message_ids:
         tx.execute(
             f"""UPDATE deliveries SET {assignments}

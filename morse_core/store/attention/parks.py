@@ -62,7 +62,7 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
         messages.check_thread(tx, agent["room_id"], park.thread)
     if own_park and own_park["abandoned"]:
         _end(tx, agent, park)
-        return _ending(tx, agent, park)
+        return _result(tx, agent, park)
     if agent["stop"]:
         return _look_while_stopped(tx, agent, park, own_park, expired=expired)
     converged = _has_converged(tx, agent, own_park)
@@ -74,7 +74,7 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
 
 def timed_out(tx: Transaction, agent: Row, park: Park) -> Answer | Wake | None:
     """How a park ends when nothing can be written. `None` if there is mail to hand over."""
-    return None if counters.unread(tx, agent["id"]) else _ending(tx, agent, park)
+    return None if counters.unread(tx, agent["id"]) else _result(tx, agent, park)
 
 
 def begin(tx: Transaction, agent: Row, park: Park) -> None:
@@ -144,7 +144,7 @@ def _look_while_stopped(
     tells_of_stop = steering.ends_park(tx, agent)
     if tells_of_stop or expired:
         _end(tx, agent, park)
-        return _ending(tx, agent, park, interrupted=tells_of_stop)
+        return _result(tx, agent, park, interrupted=tells_of_stop)
     if own_park is None:
         begin(tx, agent, park)
     return Held(park._replace(checked_up_to=0), math.inf)
@@ -188,7 +188,9 @@ def _decide(tx: Transaction, check: _Check, mail: list[attention.Mail]) -> _Find
     """Asks the rules whether this park's share of the mail ends the park. It writes nothing."""
     thread = check.park.thread
     own_mail = _mail_for_park(tx, check, mail)
-    awaited = next((item.id for item in own_mail if _answers(tx, check.agent, thread, item)), None)
+    awaited = next(
+        (item.id for item in own_mail if _is_answer(tx, check.agent, thread, item)), None
+    )
     decision = attention.at_park(own_mail, check.reader, asking=thread is not None, awaited=awaited)
     if check.converged and not decision.tell:
         decision = attention.at_seam(own_mail, check.reader, reminding=True)
@@ -216,7 +218,7 @@ def _hand_over(tx: Transaction, check: _Check, finding: _Finding) -> Answer | Wa
     )
     if check.own_park:
         _end(tx, agent, park)
-    return _ending(
+    return _result(
         tx,
         agent,
         park,
@@ -237,16 +239,16 @@ def _mail_for_park(
     newer = [other for other in other_parks if own_park and other["rank"] > own_park["rank"]]
 
     def is_mine(item: attention.Mail) -> bool:
-        if _answers(tx, agent, park.thread, item):
+        if _is_answer(tx, agent, park.thread, item):
             return all(other["thread"] != park.thread for other in newer)
         return not newer and not any(
-            _answers(tx, agent, other["thread"], item) for other in other_parks
+            _is_answer(tx, agent, other["thread"], item) for other in other_parks
         )
 
     return list(filter(is_mine, mail))
 
 
-def _answers(tx: Transaction, agent: Row, thread: int | None, item: attention.Mail) -> bool:
+def _is_answer(tx: Transaction, agent: Row, thread: int | None, item: attention.Mail) -> bool:
     """On the agent's own ask, only someone who was asked can answer. Elsewhere anyone can.
 
     Any person can answer for another.
@@ -265,7 +267,7 @@ def _answers(tx: Transaction, agent: Row, thread: int | None, item: attention.Ma
     )
 
 
-def _ending(
+def _result(
     tx: Transaction,
     agent: Row,
     park: Park,
@@ -280,7 +282,7 @@ def _ending(
     thread_id = names.thread_id(park.thread)
     if awaited:
         return Answer(outcome="replied", thread_id=thread_id, reply=taken[0], inbox=(*taken[1:],))
-    receipt, presence = _progress(tx, agent, park.thread)
+    receipt, presence = _replier_state(tx, agent, park.thread)
     return Answer(
         outcome="interrupted" if interrupted else "timeout",
         thread_id=thread_id,
@@ -290,7 +292,9 @@ def _ending(
     )
 
 
-def _progress(tx: Transaction, agent: Row, thread: int) -> tuple[State | None, Presence | None]:
+def _replier_state(
+    tx: Transaction, agent: Row, thread: int
+) -> tuple[State | None, Presence | None]:
     """For the agent's last message on the thread: the likeliest replier's receipt and presence."""
     latest = threads.latest_by(tx, thread, agent["id"])
     deliveries = tx.rows("SELECT * FROM deliveries WHERE message_id = :message", message=latest)

@@ -34,8 +34,8 @@ def resolve(
 
 def named(tx: Transaction, room_id: int, name: str, operator: str, *, queue: bool = False) -> Row:
     agent = agents.find(tx, room_id, name)
-    is_the_word = names.key(name) == names.DEFAULT_OPERATOR
-    if agent and (agent["joined"] or agent["is_operator"]) and not is_the_word:
+    is_the_word_operator = names.key(name) == names.DEFAULT_OPERATOR
+    if agent and (agent["joined"] or agent["is_operator"]) and not is_the_word_operator:
         return agent
     if names.is_operator(name, operator):
         return people.addressed(tx, room_id, operator)

@@ -26,21 +26,21 @@ def take(
     If that would leave out any of `ahead`, which is what ended a park, then that goes before it.
     """
     lead = [first] if first else []
-    runs = _page(tx, agent_id, handover.size, lead, leave)
-    fitted = {row[0] for _, copies in runs for row in copies}
+    entries = _page(tx, agent_id, handover.size, lead, leave)
+    fitted = {row[0] for _, copies in entries for row in copies}
     if not fitted.issuperset(ahead):
-        runs = _page(tx, agent_id, handover.size, [*lead, *ahead], leave)
-    if runs:
+        entries = _page(tx, agent_id, handover.size, [*lead, *ahead], leave)
+    if entries:
         update(
             tx,
             agent_id,
-            [row[0] for _, copies in runs for row in copies],
+            [row[0] for _, copies in entries for row in copies],
             f"{MARK_READ}, session_id = :session_id, handover = :handover",
             session_id=handover.session_id,
             handover=handover.number,
             now=tx.now.wall,
         )
-    return [_entry(message, copies) for message, copies in runs]
+    return [_with_delivery_marks(message, copies) for message, copies in entries]
 
 
 def update(
@@ -149,35 +149,33 @@ def _page(
     tx: Transaction, agent_id: int, size: int | None, lead: Sequence[int], leave: Container[int]
 ) -> list[tuple[Message, list[Row]]]:
     columns = "SELECT message_id, copy_of, inlined, redelivered, crossed FROM deliveries"
-    one, leading = (
-        f"{columns} WHERE message_id = :message AND agent_id = :agent",
-        dict.fromkeys(lead),
-    )
+    by_id = f"{columns} WHERE message_id = :message AND agent_id = :agent"
+    leading = dict.fromkeys(lead)
     unread = tx.batches(
         f"""{columns} {tx.using("deliveries_unread")}
             WHERE agent_id = :agent AND read_at IS NULL AND message_id > :after
             ORDER BY message_id""",
         agent=agent_id,
     )
-    first = (tx.rows(one, message=number, agent=agent_id)[0] for number in leading)
+    first = (tx.rows(by_id, message=number, agent=agent_id)[0] for number in leading)
     rest = (row for row in unread if row[0] not in leading and row[0] not in leave)
     return _fill(tx, Page(size), first, rest)
 
 
 def _fill(tx: Transaction, page: Page, *sources: Iterable[Row]) -> list[tuple[Message, list[Row]]]:
-    runs: dict[int, tuple[Message, list[Row]]] = {}
+    entries: dict[int, tuple[Message, list[Row]]] = {}
     for row in (row for source in sources for row in source):
         original = row["copy_of"] or row["message_id"]
-        if original not in runs:
+        if original not in entries:
             message = page.fit(messages.load(tx, row["message_id"]))
             if message is None:
                 break
-            runs[original] = (message, [])
-        runs[original][1].append(row)
-    return list(runs.values())
+            entries[original] = (message, [])
+        entries[original][1].append(row)
+    return list(entries.values())
 
 
-def _entry(message: Message, copies: list[Row]) -> Message:
+def _with_delivery_marks(message: Message, copies: list[Row]) -> Message:
     inlined = any(row["inlined"] for row in copies)
     redelivered = any(row["redelivered"] for row in copies)
     crossed = messages.crossed(copies[-1])

@@ -49,9 +49,7 @@ def enter(tx: Transaction, session: SessionKey | None, agent: Row, *, sweeping: 
 
 def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool:
     """Adds the session's row if it is missing, as after a reset. Returns whether it was."""
-    if tx.row(
-        "SELECT 1 FROM sessions WHERE session_id = :session_id", session_id=session.session_id
-    ):
+    if tx.row("SELECT 1 FROM sessions WHERE session_id = :id", id=session.session_id):
         return False
     if agent and session.kind == "holder":
         asker = session.remote.host if session.remote else None
@@ -112,7 +110,7 @@ def quit(tx: Transaction, agent: Row) -> None:
 
 
 def holder(tx: Transaction, agent: Row) -> Row | None:
-    return _live(tx, agent, "holder")
+    return _live_session(tx, agent, "holder")
 
 
 def check_name_is_free(
@@ -150,9 +148,10 @@ def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
 
     The sessions of `own_bell` are left out: a server may have thousands, and ends them itself.
     """
-    of = """SELECT session_id, pid, started FROM sessions
-            WHERE session_id NOT BETWEEN :bell AND :bell || '/' AND room_id"""
-    _end_dead(tx, tx.rows(f"{of} = :room UNION ALL {of} IS NULL", room=room_id, bell=own_bell))
+    select = """SELECT session_id, pid, started FROM sessions
+                WHERE session_id NOT BETWEEN :bell AND :bell || '/' AND room_id"""
+    sql = f"{select} = :room UNION ALL {select} IS NULL"
+    _end_dead(tx, tx.rows(sql, room=room_id, bell=own_bell))
     for agent_id in tx.column(
         """SELECT id FROM agents
            WHERE room_id = :room AND by_command AND abs(:now - seen_at) >= :seconds""",
@@ -173,9 +172,7 @@ def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
         after="",
         room=room_id,
     )
-    earlier = itertools.takewhile(
-        lambda session: not session["session_id"].startswith(bell), parked
-    )
+    earlier = itertools.takewhile(lambda row: not row["session_id"].startswith(bell), parked)
     return not any(map(tx.is_alive, earlier))
 
 
@@ -240,7 +237,7 @@ def _depart_if_offline(
     if roster.presence(tx, agent) == "offline":
         agents.depart(tx, agent, how)
         # A waker shows that the harness lives on. It will not say again that it is idle.
-        if agent["idle"] and not (may_be_idle or _live(tx, agent, "waker")):
+        if agent["idle"] and not (may_be_idle or _live_session(tx, agent, "waker")):
             tx.execute("UPDATE agents SET idle = FALSE WHERE id = :agent", agent=agent_id)
 
 
@@ -255,7 +252,7 @@ def _of_agent(tx: Transaction, agent_id: int) -> list[Row]:
     return tx.rows(sql, agent=agent_id)
 
 
-def _live(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:
+def _live_session(tx: Transaction, agent: Row, kind: SessionKind) -> Row | None:
     sql = "SELECT * FROM sessions WHERE agent_id = :agent AND kind = :kind"
     return next(filter(tx.is_alive, tx.rows(sql, agent=agent["id"], kind=kind)), None)
 

@@ -33,10 +33,12 @@ def offer(tx: Transaction, task: Task, actor: Row, *, to_actor: bool) -> None:
 def on_arrival(tx: Transaction, agent: Row) -> None:
     """The oldest task that no online agent has been told of goes to one that has just come."""
 
-    def is_known(holder: int | None) -> bool:
-        if holder is None or holder == agent["id"]:  # back from a restart, it may have forgotten
+    def is_known(offered_to: int | None) -> bool:
+        if (
+            offered_to is None or offered_to == agent["id"]
+        ):  # back from a restart, it may have forgotten
             return False
-        return roster.presence(tx, agents.get(tx, holder)) != "offline"
+        return roster.presence(tx, agents.get(tx, offered_to)) != "offline"
 
     by_others = (row for row in board.open_for(tx, agent) if row["author_id"] != agent["id"])
     untold = next((row["id"] for row in by_others if not is_known(row["offered_to"])), None)

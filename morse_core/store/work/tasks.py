@@ -61,7 +61,7 @@ def add(tx: Transaction, me: Row, new: NewTask, *, operator: str, person: bool) 
 
 
 def take(tx: Transaction, me: Row, task_id: int | None) -> Task | None:
-    task = _next(tx, me) if task_id is None else _checked(tx, me, task_id, "take")
+    task = _oldest_open(tx, me) if task_id is None else _task_to_move(tx, me, task_id, "take")
     if task is None:
         return None
     task = _move(tx, me, task, "taken", owner=me)
@@ -74,7 +74,7 @@ def take(tx: Transaction, me: Row, task_id: int | None) -> Task | None:
 
 
 def finish(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: bool) -> Finished:
-    before = _checked(tx, me, task_id, "done")
+    before = _task_to_move(tx, me, task_id, "done")
     owner = _agent(tx, me, before.owner) or (None if me["is_operator"] else me)
     task = _move(tx, me, before, "done", owner=owner, note=note)
     _report(tx, me, before, "done", note, person=person)
@@ -84,11 +84,11 @@ def finish(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: 
         if not (freed := board.get(tx, me["room_id"], waiting)).waits_on:
             offers.offer(tx, _move(tx, me, freed, "open"), me, to_actor=True)
     convergence.after_change(tx, me["room_id"], roster.everyone(tx, me["room_id"]), is_news=True)
-    return Finished(task=task, next=_next(tx, me))
+    return Finished(task=task, next=_oldest_open(tx, me))
 
 
 def drop(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: bool) -> Task:
-    before = _checked(tx, me, task_id, "drop")
+    before = _task_to_move(tx, me, task_id, "drop")
     task = _move(tx, me, before, "open", note=note)
     _report(tx, me, before, "dropped, and is open again", note, person=person)
     offers.offer(tx, task, _agent(tx, me, before.owner) or me, to_actor=False)
@@ -96,7 +96,7 @@ def drop(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: bo
 
 
 def cancel(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: bool) -> Task:
-    before = _checked(tx, me, task_id, "cancel")
+    before = _task_to_move(tx, me, task_id, "cancel")
     task = _move(tx, me, before, "cancelled", owner=_agent(tx, me, before.owner), note=note)
     _report(tx, me, before, "cancelled", note, person=person)
     convergence.after_change(tx, me["room_id"], roster.everyone(tx, me["room_id"]), is_news=True)
@@ -114,7 +114,7 @@ def _addressees(tx: Transaction, me: Row, to: tuple[str, ...], operator: str) ->
     return tuple(dict.fromkeys([*named, *map(str, address.groups)]))
 
 
-def _checked(tx: Transaction, me: Row, task_id: int, move: rules.Move) -> Task:
+def _task_to_move(tx: Transaction, me: Row, task_id: int, move: rules.Move) -> Task:
     task = board.get(tx, me["room_id"], task_id)
     may_take, is_named = board.may_take(me, task.to), task.to == (me["name"],)
     actor = rules.Actor(me["name"], bool(me["is_operator"]), may_take, is_named)
@@ -123,7 +123,7 @@ def _checked(tx: Transaction, me: Row, task_id: int, move: rules.Move) -> Task:
     return task
 
 
-def _next(tx: Transaction, me: Row) -> Task | None:
+def _oldest_open(tx: Transaction, me: Row) -> Task | None:
     oldest = next(board.open_for(tx, me), None)
     return board.get(tx, me["room_id"], oldest["id"]) if oldest else None
 
@@ -149,11 +149,11 @@ def _move(
     )
     tx.execute("DELETE FROM task_waits WHERE task_id = :task", task=task.id)
     if task.state == "taken" and (former := _agent(tx, me, task.owner)):
-        _release(tx, former)
+        _update_former_owner(tx, former)
     return board.get(tx, me["room_id"], task.id)
 
 
-def _release(tx: Transaction, owner: Row) -> None:
+def _update_former_owner(tx: Transaction, owner: Row) -> None:
     """Its status follows the tasks that it still has, unless it has said that it is done."""
     agents.revise(tx, owner)
     title = tx.value(

@@ -42,11 +42,11 @@ def _copy(path: Path, target: pool.Connection, url: DatabaseUrl, report: Report)
             sums = {}
             for table, columns in tables.items():
                 rows = copying.count(source.execute(f"SELECT {columns} FROM {table}"))
-                sums[table] = _checksum(_written(target, f"{table} ({columns})", rows))
+                sums[table] = _checksum(_write_through(target, f"{table} ({columns})", rows))
             target.execute("ALTER TABLE deliveries ENABLE TRIGGER USER")
             indexing = _Meter("Indexing", counts["messages"], report)
-            _checksum(_written(target, "search", indexing.count(_search_rows(source))))
-            _carry_on_from(source, target)
+            _checksum(_write_through(target, "search", indexing.count(_search_rows(source))))
+            _continue_ids_and_clock(source, target)
             checking = _Meter("Checking", copying.total, report)
             for table, columns in tables.items():
                 if _checksum(checking.count(_read(target, table, columns))) != sums[table]:
@@ -67,7 +67,7 @@ def _columns(target: pool.Connection) -> dict[str, str]:
     return {table: columns for table, columns in found if table not in OWN_TABLES}
 
 
-def _written(
+def _write_through(
     target: pool.Connection, into: str, rows: Iterable[Sequence[Any]]
 ) -> Iterator[Sequence[Any]]:
     with target.cursor().copy(f"COPY {into} FROM STDIN".encode()) as copying:
@@ -102,7 +102,7 @@ def _next_batch(rows: Iterator[Any]) -> list[Any]:
     return batch
 
 
-def _carry_on_from(source: sqlite3.Connection, target: pool.Connection) -> None:
+def _continue_ids_and_clock(source: sqlite3.Connection, target: pool.Connection) -> None:
     """No id is used twice, even that of a pruned message, and no 60 s span starts afresh."""
     last_ids = source.execute(
         """SELECT name, seq FROM sqlite_sequence

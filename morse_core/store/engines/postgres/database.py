@@ -248,7 +248,9 @@ class PostgresDatabase:
             schema.check_format(version, self.url)
             now = Moment(wall, steady) if self._clock is system_clock else self._clock()
             liveness = leases.Leases(connection, self._process, self._left)
-            tx = PostgresTransaction(connection, now, liveness, _refuse if lock is None else None)
+            tx = PostgresTransaction(
+                connection, now, liveness, _refuse_write if lock is None else None
+            )
             yield tx
         finally:
             # psycopg forgets its prepared statements at a rollback, so one is made only if needed.
@@ -256,5 +258,5 @@ class PostgresDatabase:
                 connection.rollback() if tx is None or tx.changes else connection.commit()
 
 
-def _refuse() -> None:
+def _refuse_write() -> None:
     raise _WouldWrite

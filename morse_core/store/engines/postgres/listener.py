@@ -101,10 +101,10 @@ def notifications(session_ids: Iterable[str], own: str) -> list[sql.Composed]:
     for session_id in dict.fromkeys(session_ids):
         by_process[leases.process_of(session_id)].append(session_id)
     return [
-        sql.SQL("NOTIFY {}, {}").format(_channel(process), " ".join(its[n : n + _IDS_A_NOTIFY]))
-        for process, its in by_process.items()
+        sql.SQL("NOTIFY {}, {}").format(_channel(process), " ".join(ids[n : n + _IDS_A_NOTIFY]))
+        for process, ids in by_process.items()
         if process != own
-        for n in range(0, len(its), _IDS_A_NOTIFY)
+        for n in range(0, len(ids), _IDS_A_NOTIFY)
     ]
 
 

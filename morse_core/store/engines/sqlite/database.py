@@ -71,7 +71,7 @@ class Database:
         self._is_synced, self._is_outdated = True, False
         self._worker: _Worker | None = None
         self._connecting: asyncio.Task[_Worker] | None = None
-        self._stores = 0
+        self._generation = 0
         self._schema_version: int | None = None
         self._inode: int | None = None
         self._give_up_at = math.inf
@@ -87,7 +87,7 @@ class Database:
 
     @property
     def generation(self) -> int:
-        return self._stores if self.is_connected else 0
+        return self._generation if self.is_connected else 0
 
     @property
     def edition(self) -> int:
@@ -132,7 +132,7 @@ class Database:
 
         def release(connection: sqlite3.Connection) -> None:
             sql = f"PRAGMA incremental_vacuum({count})"
-            self._patiently(lambda _: connection.executescript(sql), _TRY_SECONDS)
+            self._retry_while_locked(lambda _: connection.executescript(sql), _TRY_SECONDS)
             self._checkpoint(connection)
 
         await self._retry(release, _Call(None, is_synced=False))
@@ -186,7 +186,7 @@ class Database:
         await self._disconnect()
         worker = _Worker(self._open, iter_chunk_size=64)
         await worker.start()
-        self._worker, self._stores, self._schema_version = worker, self._stores + 1, None
+        self._worker, self._generation, self._schema_version = worker, self._generation + 1, None
         self._writers, self._is_synced = WriterQueue(self.path), True
         return worker
 
@@ -214,7 +214,7 @@ class Database:
             connection.executescript(pragmas)
 
         try:
-            self._patiently(set_up, LOCK_PATIENCE_SECONDS)
+            self._retry_while_locked(set_up, LOCK_PATIENCE_SECONDS)
         except BaseException:
             connection.close()
             raise
@@ -251,7 +251,9 @@ class Database:
 
         try:
             with writers.place(call.began):
-                tx, result = self._patiently(attempt, _TRY_SECONDS if is_first else 0, call.began)
+                tx, result = self._retry_while_locked(
+                    attempt, _TRY_SECONDS if is_first else 0, call.began
+                )
         except (sqlite3.OperationalError, LockedError):
             if not call.is_queued:
                 call.is_queued = True
@@ -271,13 +273,13 @@ class Database:
         connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
         self._is_outdated = schema.format_of(connection, self.path) < len(schema.MIGRATIONS)
         if self._is_outdated:
-            schema.bring_up_to_date(connection, self.path, self._gives_up_upgrading)
+            schema.bring_up_to_date(connection, self.path, self._on_upgrade_progress)
             connection.execute("COMMIT")  # apart from the work, which may fail
             self._checkpoint_if_due(connection)
             self._begin(connection, writes=writes, is_synced=is_synced)
         self._notice_restore(connection)
 
-    def _gives_up_upgrading(self, done: int, total: int) -> bool:
+    def _on_upgrade_progress(self, done: int, total: int) -> bool:
         if self._on_upgrade:
             self._on_upgrade(done, total)
         return time.monotonic() > self._give_up_at
@@ -293,7 +295,7 @@ class Database:
     def _notice_restore(self, connection: sqlite3.Connection) -> None:
         """A restore keeps the file, and SQLite marks it only as a change of schema."""
         (version,) = connection.execute("PRAGMA schema_version").fetchone()
-        self._stores += self._schema_version not in (None, version)
+        self._generation += self._schema_version not in (None, version)
         self._schema_version = version
 
     def _remove_files(self, connection: sqlite3.Connection, session_ids: list[str]) -> None:
@@ -306,7 +308,7 @@ class Database:
                 if not connection.execute(sql, {"bell": bell}).fetchall():
                     doorbell.remove_if_dead(self.bells, bell)
 
-    def _patiently(
+    def _retry_while_locked(
         self, attempt: Callable[[bool], T], seconds: float, waiting_since: float | None = None
     ) -> T:
         """Retries while the store is locked.
@@ -339,7 +341,7 @@ class Database:
         """
         # The commit before it stands whatever happens here, and a later one will try again.
         with suppress(sqlite3.DatabaseError), closing(self._connection()) as guard:
-            self._patiently(
+            self._retry_while_locked(
                 lambda _: guard.execute("BEGIN IMMEDIATE"), _CHECKPOINT_PATIENCE_SECONDS
             )
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()

@@ -111,11 +111,11 @@ def ring(folder: Path, session_ids: Iterable[str]) -> None:
     for session_id in dict.fromkeys(session_ids):
         bell, _, number = session_id.partition(".")
         numbers[bell].append(number)
-    for bell, of_bell in numbers.items():
+    for bell, its_numbers in numbers.items():
         with suppress(OSError):
             descriptor = _open(folder, bell)
             try:
-                os.write(descriptor, f"{' '.join(of_bell)} ".encode())
+                os.write(descriptor, f"{' '.join(its_numbers)} ".encode())
             finally:
                 os.close(descriptor)
 
