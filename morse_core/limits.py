@@ -19,7 +19,7 @@ RECEIPT_IDS = 100
 TASK_BLOCKERS = 50
 TASK_PATHS = 100
 TASK_PATH_BYTES = 6000
-"""Of all a task's paths, so that a result with two tasks is not cut."""
+"""The total size of a task's paths. It keeps a result with two tasks from being cut."""
 PATTERN_WILDCARDS = 6
 UNFINISHED_TASKS = 10_000
 HELPERS = 16
@@ -31,7 +31,7 @@ LARGEST_ID = 2**63 - 1
 
 
 def checked_str(what: str, value: object) -> str:
-    """Checked at run time, because a script that calls the API may not be type-checked."""
+    """Returns the value if it is text. A script that calls the API may not be type-checked."""
     if not isinstance(value, str):
         raise InputError(f"The {what} must be text, not {type(value).__name__}.")
     return value
@@ -63,7 +63,7 @@ def checked_query(query: str | None) -> str | None:
 
 
 def checked_skills(skills: str | Iterable[str]) -> tuple[str, ...]:
-    """Distinct tags, from a list or from comma-separated text."""
+    """Returns the distinct skills in a list or in comma-separated text."""
     listed = [skills] if isinstance(skills, str) else skills
     tags = [tag.strip() for entry in listed for tag in checked_str("skill", entry).split(",")]
     distinct = {tag.casefold(): tag for tag in tags if tag}

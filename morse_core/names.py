@@ -1,4 +1,4 @@
-"""How agents, rooms, threads and recipients are spelled."""
+"""Parses and checks the names of agents, rooms, threads and recipients."""
 
 import json
 import unicodedata
@@ -16,7 +16,7 @@ _EVERYONE_SPELLINGS = {"*", EVERYONE, "everyone"}
 
 
 class Group(NamedTuple):
-    """All who match, of whom an ask picks one."""
+    """The agents with a skill, a role or a name like a pattern. An ask goes to one of them."""
 
     by: Literal["skill", "role", "pattern"]
     value: str
@@ -32,15 +32,18 @@ class Address(NamedTuple):
 
 
 def key(name: str) -> str:
-    """The form in which two spellings of one name are equal."""
+    """Returns the form in which two spellings of one name are equal."""
     return unicodedata.normalize("NFC", name.strip().removeprefix("@").casefold())
 
 
 def is_name_character(character: str) -> bool:
-    """Marks count as letters: Devanagari and Thai cannot be written without them."""
+    """Returns whether a name may hold the character.
+
+    Combining marks count as letters: Devanagari and Thai cannot be written without them.
+    """
     if character.isascii():
         return character.isalnum() or character in "._-"
-    # These draw nothing, and would let one name pass for another.
+    # Characters with these words in their names draw nothing, and could forge a name.
     unseen = ("FILLER", "VARIATION SELECTOR", "GRAPHEME JOINER", "VOWEL INHERENT")
     is_unseen = any(word in unicodedata.name(character, "") for word in unseen)
     return unicodedata.category(character)[0] in "LMN" and not is_unseen
@@ -58,13 +61,17 @@ def agent_name(text: str) -> str:
 
 
 def is_operator(name: str, operator: str) -> bool:
-    """Models are taught the word `operator`, so it means the person under any name."""
+    """Returns whether `name` means the person whose name is `operator`.
+
+    Models are taught the word `operator`, so that word always means the person.
+    """
     return key(name) in (DEFAULT_OPERATOR, key(operator))
 
 
 def check_is_person(
     act: str, agent: str | None, operator: str, remedy: str = "Ask the operator."
 ) -> None:
+    """Raises if the caller is an agent, since only a person may do `act`."""
     if agent and not is_operator(agent, operator):
         raise InputError(
             f"Only a person or their script can {act}, and this is the agent '{agent}'. {remedy}"
@@ -72,19 +79,25 @@ def check_is_person(
 
 
 def persons_name(name: str) -> InputError:
+    """Returns the error for an agent that tries to take a person's name."""
     return InputError(f"'{name}' is the person's name. Give the agent another.")
 
 
 def left(name: str) -> MorseError:
+    """Returns the error for a call by a member that has left."""
     return MorseError(f"{name} has left, or its mailbox or event loop was closed. Join again.")
 
 
 def taken(name: str, where: str) -> NameTakenError:
+    """Returns the error for a name that a live process holds. `with_remedy` adds the advice."""
     return NameTakenError(f"The name '{name}' is held by a live process ({where}).")
 
 
 def with_remedy(error: NameTakenError, *, is_fixed: bool) -> NameTakenError:
-    """A process whose name MORSE_AGENT fixes cannot be told to use another."""
+    """Returns the error with advice added.
+
+    `is_fixed` means that MORSE_AGENT sets the name, so the process cannot simply use another.
+    """
     return NameTakenError(
         f"{error} This process has the same MORSE_AGENT, as a subagent does. If you are one, leave "
         "morse to your parent. Else end that process, or restart this one with another MORSE_AGENT."
@@ -94,7 +107,7 @@ def with_remedy(error: NameTakenError, *, is_fixed: bool) -> NameTakenError:
 
 
 def thread_id(number: int) -> str:
-    """A thread's id is made from the id of its first message."""
+    """Returns the id of the thread whose first message has this id."""
     return f"t{number}"
 
 
@@ -113,7 +126,10 @@ def unknown_thread(text: str) -> NotFoundError:
 
 
 def address(to: str | Iterable[str]) -> Address:
-    """Reads `"b"`, `["b"]`, `"a,b"`, `'["a","b"]'`, `"*"`, `"skill:sql"`, `"role:qa"`, `"web*"`."""
+    """Parses a message's recipients.
+
+    It reads `"b"`, `["b"]`, `"a,b"`, `'["a","b"]'`, `"*"`, `"skill:sql"`, `"role:qa"` and `"web*"`.
+    """
     entries = [limits.checked_str("recipient", entry) for entry in listed(to)]
     parts = [part.strip() for entry in entries for part in entry.split(",") if part.strip()]
     if not parts:
@@ -140,7 +156,7 @@ def address(to: str | Iterable[str]) -> Address:
 
 
 def listed(value: str | Iterable[str]) -> list[str]:
-    """A list, also when a model has written it out as JSON inside a string."""
+    """Returns the value as a list, even if a model has written the list as JSON in a string."""
     if not isinstance(value, str):
         return list(value) if isinstance(value, Iterable) else [value]
     if not value.lstrip().startswith("["):

@@ -5,18 +5,18 @@ import re
 # C0 (less tab and line feed), DEL and C1; bidi controls; line separators; lone surrogates.
 _ACTIVE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 ACTIVE_CHARACTER = f"[{_ACTIVE}]"
-"""A pattern. It is slow to compile, and most commands never need it."""
+"""A regular expression, left uncompiled because that is slow and most commands never need it."""
 
 
 def visible(text: str) -> str:
-    r"""`text` with each active character as `\uXXXX`, which JSON and TOON read back as itself."""
+    r"""Returns `text` with each control character as `\uXXXX`, which JSON and TOON read back."""
     if text.isprintable():
         return text
     return re.sub(ACTIVE_CHARACTER, _as_escape, text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    """`text` made visible on a single line, with an ellipsis if it passes `limit` characters."""
+    """Returns `text` made visible on one line, cut with an ellipsis at `limit` characters."""
     if limit is not None and len(text) > limit:
         text = text[: limit - 1] + "…"
     return visible(text).replace("\n", "⏎").replace("\t", " ")

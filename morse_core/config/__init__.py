@@ -1,1 +1,1 @@
-"""What the environment and the current folder say: the settings, the room and the repository."""
+"""Reads the settings, the room and the repository from the environment and the current folder."""

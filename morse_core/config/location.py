@@ -1,4 +1,7 @@
-"""Which room a folder belongs to. Reads git's files directly: running git costs milliseconds."""
+"""Finds the room that a folder belongs to.
+
+It reads git's files directly, because running git costs milliseconds.
+"""
 
 import os
 import re
@@ -12,14 +15,18 @@ _SUBMODULE_PATH = r'(?im)^\s*path\s*=\s*"?(.*?)/?"?\s*$'
 
 
 class Location(NamedTuple):
+    """A room's name, and the folder that the name came from."""
+
     name: str
     origin: bytes | None = None
-    """The repository or folder that gave the name. It tells same-named folders apart."""
+    """The repository or folder that gave the name, which tells same-named folders apart."""
     former_origin: bytes | None = None
-    """What earlier versions took for the origin. A room that is still tied to it is this one."""
+    """The origin as earlier versions worked it out. A room still tied to it is the same room."""
 
 
 class Checkout(NamedTuple):
+    """A git work tree."""
+
     top: Path
     """The top of the work tree. A submodule counts as part of its superproject's."""
     branch: str | None
@@ -29,6 +36,7 @@ class Checkout(NamedTuple):
 
 
 def locate(room: str | None, folder: Path | None = None) -> Location:
+    """Returns the location of the room with this name or, with no name, of the folder's room."""
     if room is not None:
         return Location(names.room_name(room))
     try:
@@ -47,7 +55,7 @@ def locate(room: str | None, folder: Path | None = None) -> Location:
 
 
 def checkout(folder: Path) -> Checkout | None:
-    """The work tree that holds `folder`, with links resolved. `None` outside any."""
+    """Returns the work tree that holds `folder`, with links resolved, or `None`."""
     try:
         top = _work_tree_top(_real_path(folder))
         if top is None:
@@ -62,11 +70,12 @@ def checkout(folder: Path) -> Checkout | None:
 
 
 def repository_root(folder: Path) -> Path | None:
-    """The top of the nearest work tree that holds `folder`, which may be a submodule's."""
+    """Returns the top of the nearest work tree that holds `folder`, even a submodule's."""
     return next(filter(_is_work_tree, (folder, *folder.parents)), None)
 
 
 def _work_tree_top(folder: Path) -> Path | None:
+    """Returns the top of the folder's work tree, or of its superproject if it is in a submodule."""
     top = repository_root(folder)
     outer = top and top != top.parent and repository_root(top.parent)
     if top and outer:
@@ -77,7 +86,10 @@ def _work_tree_top(folder: Path) -> Path | None:
 
 
 def _origin(top: Path) -> Path:
-    """What all checkouts of a repository share: the folder that holds its git folder, or that."""
+    """Returns the path that all checkouts of a repository have in common.
+
+    That is the folder that holds the git folder or, if the git folder stands alone, the git folder.
+    """
     shared = _common_git_folder(_git_folder(top))
     if not os.path.exists(shared / "HEAD"):  # no repository, or one that has been moved away
         return top
@@ -94,7 +106,10 @@ def _origin(top: Path) -> Path:
 
 
 def _folder_to_name_after(top: Path, origin: Path) -> Path:
-    """A git folder that is kept apart, or hidden, has a less telling name than its work tree."""
+    """Returns the folder that the room is named after, which is usually the origin.
+
+    A git folder that is kept apart, or hidden, has a less telling name than its work tree.
+    """
     if _is_work_tree(top) and _is_git_folder(origin):
         if _git_folder(top) == origin:
             return top
@@ -111,7 +126,7 @@ def _git_folder(top: Path) -> Path:
 
 
 def _common_git_folder(private: Path) -> Path:
-    """A linked worktree's git folder names that of its repository."""
+    """Returns the repository's own git folder, given that of any of its worktrees."""
     return _real_path(private / _read_or_empty(private / "commondir"))
 
 
@@ -124,7 +139,7 @@ def _is_git_folder(folder: Path) -> bool:
 
 
 def _read_or_empty(file: Path) -> str:
-    """Empty if there is no such file."""
+    """Returns the file's text, stripped, or an empty string if there is no such file."""
     data = file.read_bytes() if os.path.isfile(file) else b""
     return os.fsdecode(data.partition(b"\0")[0]).strip()
 

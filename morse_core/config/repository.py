@@ -1,4 +1,4 @@
-"""Paths as the repository sees them, whatever the worktree, link or spelling."""
+"""Turns paths into the form that the repository uses, whatever the worktree, link or spelling."""
 
 import os
 from contextlib import suppress
@@ -11,19 +11,22 @@ from morse_core.types.agents import Profile
 
 
 class Place(NamedTuple):
+    """Where a file is in a repository."""
+
     worktree: str
     branch: str
-    """Empty if there is none."""
+    """Empty if no branch is checked out."""
     path: str
-    """From the top of the worktree, which itself is `.`."""
+    """Relative to the top of the worktree. The top itself is `.`."""
 
 
 def place_of(
     given: str, *, project: Path | None = None, folder: Path | None = None
 ) -> Place | None:
-    """`None` for a path outside the repository of `project`. A relative one starts at `folder`.
+    """Returns where a path is in the repository of `project`, or `None` if it is outside.
 
-    Both default to the current folder. With no repository, `project` stands for one.
+    A relative path starts at `folder`. `project` and `folder` default to the current folder. If
+    `project` is in no repository, it is treated as the top of one.
     """
     with suppress(InputError, OSError, ValueError):
         project = Path(os.path.realpath(project or Path.cwd()))
@@ -38,7 +41,7 @@ def place_of(
 
 
 def with_worktree(profile: Profile) -> Profile:
-    """With the worktree and branch of the current folder, if it is in a repository."""
+    """Returns the profile with the current folder's worktree and branch, if it has them."""
     with suppress(InputError, OSError):
         if found := location.checkout(Path.cwd()):
             return profile._replace(
@@ -48,11 +51,11 @@ def with_worktree(profile: Profile) -> Profile:
 
 
 def as_pattern(given: str) -> str:
-    """A full path into the repository becomes a pattern from its root. Any other is one already."""
+    """Turns a full path into the repository into a pattern. Other text is returned as it is."""
     place = place_of(given) if given.startswith(("/", "~/")) else None
     return f"/{place.path}" if place else given
 
 
 def _storable(name: str | Path) -> str:
-    """A file's name need not be UTF-8, but what the store holds must."""
+    """Returns a file's name as text that can be stored, with non-UTF-8 bytes escaped."""
     return os.fsencode(name).decode(errors="backslashreplace")

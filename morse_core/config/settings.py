@@ -1,4 +1,4 @@
-"""Everything that morse reads from the environment."""
+"""Reads morse's settings from the environment."""
 
 import os
 import re
@@ -26,17 +26,20 @@ SHARED_WITH_A_SERVER = tuple(
         "TRANSPORT",
     )
 )
-"""What the service's operations read. The rest concern only a front end."""
+"""The variables that the service's operations read. The others concern only a front end."""
 
 
 class Settings:
-    """Each value is checked when it is used, so a bad one breaks only what needs it."""
+    """The settings in an environment.
+
+    Each value is checked when it is used, so a bad value breaks only what needs it.
+    """
 
     def __init__(self, environ: Mapping[str, str] | None = None) -> None:
         self.environ = os.environ if environ is None else environ
 
     def get(self, variable: str) -> str | None:
-        """A variable's value. Blank counts as unset."""
+        """Returns a variable's value, or `None` if it is unset or blank."""
         return self.environ.get(variable, "").strip() or None
 
     @property
@@ -65,24 +68,24 @@ class Settings:
         return names.is_operator(name, self.operator)
 
     def resolved(self, name: str | None) -> str:
-        """The name to speak under. No name, and any name for the person, give the person's own."""
+        """Returns the name to speak under. `None` and `operator` give the person's own name."""
         name = self.operator if name is None else names.agent_name(name)
         return self.operator if self.is_operator(name) else name
 
     def checked_agent(self, name: str) -> str:
-        """A name that an agent may take."""
+        """Returns the name if an agent may take it, and raises otherwise."""
         if self.is_operator(name := names.agent_name(name)):
             raise names.persons_name(name)
         return name
 
     @property
     def harness(self) -> str | None:
-        """Set by `morse join`, which also lifts that harness's tool timeout."""
+        """The harness that `morse join` launched. `join` also lifts its tool timeout."""
         return self.get("MORSE_HARNESS")
 
     @property
     def is_woken(self) -> bool:
-        """Set by `morse join` when it can wake the idle harness, so the agent need not park."""
+        """Whether `morse join` can wake the idle harness, so that the agent need not park."""
         return self.get("MORSE_IDLE") == "wake"
 
     @property
@@ -93,13 +96,13 @@ class Settings:
     @property
     def profile(self) -> Profile:
         variables = ("MORSE_ROLE", "MORSE_DESCRIPTION", "MORSE_SKILLS", "MORSE_HARNESS")
-        # Each launch says who started it, or that nobody did.
+        # A launch with no starter gives "", which clears the starter of an earlier launch.
         starter = self.get("MORSE_STARTED_BY")
         started_by = names.agent_name(starter) if starter else self.harness and ""
         return Profile.checked(*map(self.get, variables))._replace(started_by=started_by)
 
     def profile_of(self, name: str) -> Profile:
-        """The environment describes only the agent that it names."""
+        """Returns the environment's profile if MORSE_AGENT is this name, else an empty profile."""
         return self.profile if names.key(name) == names.key(self.agent or "") else Profile()
 
     @property
@@ -110,6 +113,7 @@ class Settings:
         return "json" if chosen == "json" else "toon"
 
     def park_seconds(self, asked: float | None, default: float = DEFAULT_PARK_SECONDS) -> float:
+        """Returns how long a park may last: the time asked for, or a default, up to the maximum."""
         if asked is None:
             asked = self._seconds("MORSE_WAIT_SECONDS", default)
         return min(
@@ -126,7 +130,7 @@ class Settings:
 
 
 class DatabaseUrl:
-    """A PostgreSQL database. Shown, it has neither the password nor the options."""
+    """The URL of a PostgreSQL database. Its `repr` leaves out the user, password and options."""
 
     def __init__(self, text: str) -> None:
         # Where one of @ / ? is not escaped, part of the password would be taken for the address.
@@ -145,12 +149,18 @@ class DatabaseUrl:
 
 
 def is_url(text: str) -> bool:
-    """Also a mistyped one, and libpq's other form: neither may pass for a file's name."""
+    """Returns whether the text is meant as a database's address and not as a file's name.
+
+    A mistyped URL counts, and so does libpq's `host=...` form.
+    """
     return bool(re.search(r"://|^postgres(ql)?:|(^|\s)(host|dbname|password)\s*=", text, re.I))
 
 
 def without_database_url(environ: Mapping[str, str]) -> dict[str, str]:
-    """For an agent's process. The URL's password would open every room."""
+    """Returns an environment for an agent's process, without PostgreSQL's URL or password.
+
+    The password would open every room.
+    """
     has_url = is_url(environ.get("MORSE_DB", ""))
     secrets = ("MORSE_DB", "PGPASSWORD", "PGPASSFILE") if has_url else ()
     return {name: value for name, value in environ.items() if name not in secrets}
@@ -170,7 +180,7 @@ def full_path(text: str) -> Path:
 
 
 def make_private_folder(folder: Path) -> None:
-    """Like `mkdir -p`, but each folder that it makes is the user's alone."""
+    """Makes a folder and its missing parents, each of which only the user can open."""
     if not folder.is_dir():
         make_private_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)

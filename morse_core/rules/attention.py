@@ -1,7 +1,11 @@
-"""When a reader is told of its mail. Mail is always filed; these rules only pick the moment.
+"""Decides when a reader is told of its mail. Mail is always filed; these rules pick the moment.
 
-Nothing here does I/O or reads a clock. The store gathers the facts, asks for a decision and
-records it in the same transaction.
+Conversation is mail that someone waits on, such as a question or its first answer. Other mail is
+chatter. Telling an agent of chatter spends a notice, and the ceiling allows six a minute. A seam is
+a moment when a harness can be given text, such as the start or end of a turn.
+
+Nothing here does I/O or reads a clock. The store gathers the facts, asks for a decision and records
+it in the same transaction.
 """
 
 import math
@@ -18,7 +22,7 @@ INLINE_MESSAGES = 3
 INLINE_BYTES = 280
 URGENT_MESSAGES = 20
 URGENT_BYTES = 6000
-"""Of all the mail that one notice cuts in with. Harnesses cut a hook's output at 10,000."""
+"""The total size of the urgent mail that a notice quotes. Harnesses cut hook output at 10,000."""
 
 
 class Mail(NamedTuple):
@@ -37,12 +41,16 @@ class Mail(NamedTuple):
 
 
 class ActiveMute(NamedTuple):
+    """A mute in force. A `sender` or `thread` of `None` matches any."""
+
     sender: int | None
     thread: int | None
     seconds_left: float
 
 
 class Reader(NamedTuple):
+    """The time, and a reader's mutes and recent notices (as monotonic times)."""
+
     now: Moment
     notices: Sequence[float] = ()
     mutes: Sequence[ActiveMute] = ()
@@ -58,7 +66,7 @@ class Decision(NamedTuple):
     announce: Sequence[Mail] = ()
     look_again_in: float = math.inf
     muted: Sequence[int] = ()
-    """Mail that need not be looked at again until a mute ends."""
+    """The ids of the mail that need not be looked at again until a mute ends."""
 
 
 # When a message is filed
@@ -67,17 +75,23 @@ class Decision(NamedTuple):
 def is_conversation(
     *, typed: bool, first_answer: bool, ask: bool, asked_lately: bool, asked_back: bool
 ) -> bool:
+    """Returns whether a message is conversation, which wakes its reader without a notice.
+
+    An ask is conversation unless the sender already has a recent open ask to that reader
+    (`asked_lately`) and the reader has none to the sender (`asked_back`).
+    """
     return typed or first_answer or (ask and (asked_back or not asked_lately))
 
 
 def is_duplicate(*, same_words: bool, previous_age: float, previous_waiting: bool) -> bool:
+    """Returns whether a message repeats the sender's last, which is recent or still untold."""
     return same_words and (previous_age < WINDOW or previous_waiting)
 
 
 def at_filing(
     *, stopped: bool, pressing: bool, duplicate: bool, muted: bool, online: bool
 ) -> Verdict:
-    """Conversation and urgent mail are `pressing`."""
+    """Returns a delivery's first verdict. Conversation and urgent mail are `pressing`."""
     if stopped:
         return "stopped"
     if duplicate and not pressing:
@@ -91,7 +105,11 @@ def at_filing(
 
 
 def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int | None) -> Decision:
-    """Conversation, and mail that the agent already knows of, end a park and spend no notice."""
+    """Decides whether mail ends a park.
+
+    Conversation, and mail that the agent already knows of, end a park and spend no notice. If the
+    agent is `asking`, chatter that a notice has quoted waits, unless it is the `awaited` answer.
+    """
 
     def is_known(item: Mail) -> bool:
         can_wait = asking and item.inlined and not item.conversation and item.id != awaited
@@ -105,7 +123,7 @@ def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int 
 
 
 def at_idle(mail: Sequence[Mail], reader: Reader) -> Decision:
-    """Conversation wakes an idle agent at once. Chatter is subject to the notice ceiling."""
+    """Decides whether to wake an idle agent: at once for conversation, else as at a seam."""
     due = _due(mail, reader)
     if any(item.conversation for item in due):
         verdicts = _first_verdicts(due, "coalesced")
@@ -115,7 +133,11 @@ def at_idle(mail: Sequence[Mail], reader: Reader) -> Decision:
 
 
 def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) -> Decision:
-    """The only place that applies the ceiling. All due mail shares one notice, if one is left."""
+    """Decides whether to give a notice. All due mail shares one, if the ceiling allows it.
+
+    This is the only place that applies the ceiling. With `reminding`, a notice is wanted even if no
+    mail is due.
+    """
     due, opens_in = _due(mail, reader), gate_opens_in(reader)
     verdicts = _first_verdicts([item for item in mail if _seconds_muted(item, reader)], "muted")
     set_aside = _to_set_aside(mail, reader)
@@ -129,7 +151,7 @@ def at_seam(mail: Sequence[Mail], reader: Reader, *, reminding: bool = False) ->
 
 
 def gate_opens_in(reader: Reader) -> float:
-    """Seconds until the ceiling allows another notice.
+    """Returns the seconds until the ceiling allows another notice.
 
     The window slides, because a token bucket of six would let eleven through in one minute.
     """
@@ -138,10 +160,12 @@ def gate_opens_in(reader: Reader) -> float:
 
 
 def in_window(notices: Sequence[float], now: Moment) -> list[float]:
+    """Returns the times of the notices that still count toward the ceiling, oldest first."""
     return sorted(at for at in notices if now.since(at) < WINDOW)
 
 
 def may_inline(texts: Sequence[str], *, urgent: bool = False) -> bool:
+    """Returns whether the texts are short enough to be quoted in a notice."""
     if urgent:
         return sum(map(weight, texts)) <= URGENT_BYTES
     return len(texts) <= INLINE_MESSAGES and all(
@@ -150,15 +174,18 @@ def may_inline(texts: Sequence[str], *, urgent: bool = False) -> bool:
 
 
 def mute_left(mutes: Sequence[ActiveMute], sender: int, thread: int) -> float:
+    """Returns the seconds for which mail from this sender on this thread stays muted, or 0."""
     covering = (m for m in mutes if m.sender in (None, sender) and m.thread in (None, thread))
     return max((mute.seconds_left for mute in covering), default=0.0)
 
 
 def _due(mail: Sequence[Mail], reader: Reader) -> list[Mail]:
+    """Returns the mail that has not been announced, and that no mute or duplicate hold delays."""
     return [item for item in mail if not item.announced and not _seconds_held(item, reader)]
 
 
 def _to_set_aside(mail: Sequence[Mail], reader: Reader) -> list[int]:
+    """Returns the ids of the muted mail that could not end a park in any other way."""
     return [m.id for m in mail if _seconds_muted(m, reader) and not (m.announced or m.redelivered)]
 
 
@@ -174,5 +201,5 @@ def _seconds_muted(item: Mail, reader: Reader) -> float:
 
 
 def _first_verdicts(mail: Sequence[Mail], verdict: Verdict) -> dict[int, Verdict]:
-    """A delivery gets one verdict and keeps it."""
+    """Gives the verdict to the mail that is still pending. A delivery keeps its first verdict."""
     return {item.id: verdict for item in mail if item.verdict == "pending"}

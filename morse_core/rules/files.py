@@ -1,4 +1,4 @@
-"""When an edit meets another agent's claim, and what the editing agent is told."""
+"""Matches paths against a task's patterns, and words the refusal of a conflicting edit."""
 
 import posixpath
 import re
@@ -12,26 +12,30 @@ from morse_core.text import one_line
 CONFLICT_SECONDS = 600
 REMEMBERED_SECONDS = 3600
 EDITS_KEPT = 500
-"""For each agent."""
+"""How many edits, and how many conflicts, are kept for each agent."""
 _LISTED = 5
 
 
 class Conflict(NamedTuple):
+    """A file that an agent is about to edit, and that another agent holds or has just edited."""
+
     path: str
     other: str
     task_id: int | None
-    """The other's task that holds the file. `None` if it has only edited it."""
+    """The other agent's task that holds the file. `None` if that agent has only edited the file."""
     edited_ago: float = 0.0
 
 
 class Collision(NamedTuple):
+    """Two agents, and the files that one of them edited despite a conflict."""
+
     agents: tuple[str, ...]
     paths: Sequence[str]
     latest_at: float
 
 
 def refusal(conflicts: Sequence[Conflict]) -> str:
-    """It names the peer and quotes nothing that the peer wrote."""
+    """Returns the text that refuses an edit. It names the peers, and quotes none of their words."""
     reasons = [
         f"{one_line(c.path, 200)} is held by {c.other}'s task {c.task_id}"
         if c.task_id
@@ -47,7 +51,7 @@ def refusal(conflicts: Sequence[Conflict]) -> str:
 
 
 def checked_pattern(text: str) -> str:
-    """A gitignore pattern, with `./` and `..` resolved."""
+    """Returns the text as a gitignore pattern, with `./` and `..` resolved, or raises."""
     pattern = limits.checked_text("path", text, limits.LINE_CHARS).strip()
     sign, path = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
     if {".", ".."} & set(path.split("/")):
@@ -55,7 +59,7 @@ def checked_pattern(text: str) -> str:
         if inside.split("/")[0] == "..":
             raise InputError(f"'{one_line(text, 80)}' is outside the repository. Leave it out.")
         path = "**" if inside == "." else f"/{inside}{'/' if path.endswith('/') else ''}"
-    # Matching takes time exponential in these, and runs before every other agent's edit.
+    # Matching takes time exponential in the wildcards, and runs before every other agent's edit.
     if path.replace("**", "*").count("*") > limits.PATTERN_WILDCARDS:
         raise InputError(f"The limit is {limits.PATTERN_WILDCARDS} wildcards in a path.")
     try:
@@ -66,10 +70,14 @@ def checked_pattern(text: str) -> str:
 
 
 def may_match(patterns: Sequence[str], path: str) -> bool:
-    """False only if none does. It spares most edits the import that `matcher` needs."""
+    """Returns `False` if no pattern can match the path, and `True` if one might.
+
+    This quick test spares most edits the slow import that `matcher` needs.
+    """
     plain_starts = (re.split(r"[\[\\]", pattern)[0] for pattern in patterns if pattern[:1] != "!")
     return any(all(part in path for part in re.split(r"[*?/\s]", start)) for start in plain_starts)
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Returns a function that tells whether a path matches these gitignore patterns."""
     return lazy.pathspec.GitIgnoreSpec.from_lines(patterns).match_file

@@ -1,4 +1,4 @@
-"""The words of a notice. A peer's text is quoted and attributed, never passed off as the user's."""
+"""Words a notice. A peer's text is quoted and attributed, never passed off as the user's."""
 
 import json
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ _LISTED = 5
 
 
 class Notice(NamedTuple):
+    """What an agent is told of its new mail, and of the asks that it has yet to answer."""
+
     announced: Sequence[int]
     senders: Sequence[str]
     quoted: Sequence[Message]
@@ -22,6 +24,7 @@ class Notice(NamedTuple):
 
     @staticmethod
     def words(message: Message) -> str:
+        """Returns the text that a notice quotes for a message: its subject and body."""
         body = message.body.strip()
         return f"{message.subject}: {body}" if message.subject else body
 
@@ -61,10 +64,12 @@ class Notice(NamedTuple):
 
 
 class Stop(NamedTuple):
+    """A person's order that an agent stop working."""
+
     note: str | None
 
     def text(self, *, parks: bool, shell: bool = False) -> str:
-        """Why a tool call is refused. An agent that `parks` to idle must, to hear the resume."""
+        """Returns the text that refuses a stopped agent's tool call."""
         why = f": {_as_safe_string(self.note)}" if self.note else ""
         return (
             f"[morse] The operator has stopped you{why}. {while_stopped(parks=parks, shell=shell)}"
@@ -72,6 +77,7 @@ class Stop(NamedTuple):
 
 
 def while_stopped(*, parks: bool, shell: bool) -> str:
+    """Returns what a stopped agent must do: end its turn or, if it idles in a park, park."""
     if not parks:
         return "Call no more tools, and end your turn. You will be woken when they resume you."
     wait = "`morse wait`" if shell else "morse_wait"

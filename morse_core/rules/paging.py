@@ -16,7 +16,10 @@ _ESCAPED = re.compile(r'["\\\n\r\t]')
 
 
 def weight(text: str) -> int:
-    """At least the size of `text` once encoded. In bytes, the strictest unit a harness counts."""
+    """Returns an upper bound on the size of `text` once it is encoded in a result.
+
+    The size is in bytes, which is the strictest unit that a harness counts in.
+    """
     escapes = len(_ESCAPED.findall(text))
     return len(visible(text).encode()) + escapes + text.count("\r\n") * 2
 
@@ -30,7 +33,10 @@ class Page:
         self._empty = True
 
     def fit(self, message: Message) -> Message | None:
-        """The message as it may be shown, or `None` if there is no room. The first always fits."""
+        """Adds a message and returns it, cut if need be, or returns `None` if there is no room.
+
+        The first message always fits.
+        """
         if self._size is None:
             cost = _KEYS_AND_NUMBERS + len(message.body)
         else:
@@ -45,6 +51,7 @@ class Page:
 
 
 def _cut(message: Message, most: int) -> tuple[Message, int]:
+    """Cuts the body until it weighs no more than `most`. Returns the message and that weight."""
     body = message.body[:BODY_CHARS]
     while (cost := weight(body)) > most and len(body) > 1:
         body = body[: max(1, len(body) * most // cost)]

@@ -1,4 +1,4 @@
-"""What in a room needs a person. Pure functions of the facts that the store gathers."""
+"""Works out what in a room needs a person, from the facts that the store gathers."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -25,7 +25,7 @@ class Condition(NamedTuple):
     """What the store knows of an agent, beyond the roster."""
 
     status: Status
-    """As the agent set it, which the roster hides while it is parked on an ask."""
+    """The status that the agent set, which the roster hides while the agent waits on an ask."""
     status_at: float
     departure: str | None
     problem_at: float
@@ -39,7 +39,7 @@ class OpenAsk(NamedTuple):
     at: float
     is_read: bool
     earlier: int = 0
-    """How many other asks between the two it stands for."""
+    """How many earlier asks between the same two agents are reported with this ask."""
 
 
 class Loop(NamedTuple):
@@ -55,9 +55,9 @@ class StuckTask(NamedTuple):
     cancelled: int | None = None
     """The cancelled task that it waits on."""
     takers: Sequence[str] = ()
-    """Of an open task: the agents that may take it."""
+    """The agents that may take the task, if it is open."""
     earlier: int = 0
-    """How many other open tasks, for the same takers, it stands for."""
+    """How many earlier open tasks for the same takers are reported with this task."""
 
 
 class Pile(NamedTuple):
@@ -81,28 +81,28 @@ class Facts(NamedTuple):
     roster: Sequence[Agent]
     conditions: Mapping[str, Condition]
     asks: Sequence[OpenAsk]
-    """Between each pair, the latest and the latest that is overdue."""
+    """For each asker and recipient: the latest open ask, and the latest that is overdue."""
     loops: Sequence[Loop]
     piles: Sequence[Pile]
     floods: Sequence[Flood]
     tasks: Sequence[StuckTask]
-    """Those that are taken, have long been open, or wait on a cancelled one."""
+    """The tasks that are taken, have long been open, or wait on a cancelled task."""
     collisions: Sequence[Collision]
 
 
 def all_are_done(roster: Sequence[Agent]) -> bool:
-    """An agent parked on an ask reads `blocked`, so it is not done."""
+    """Returns whether the room has agents and all are done. An agent parked on an ask is not."""
     agents = [agent for agent in roster if not agent.is_operator]
     return bool(agents) and all(agent.status == "done" for agent in agents)
 
 
 def is_loop(asked_at: Sequence[float], now: float) -> bool:
-    """Given the times of two agents' latest questions to each other."""
+    """Returns whether two agents are in a loop, given the times of their latest asks."""
     return len(asked_at) >= LOOP_ASKS and now - asked_at[-LOOP_ASKS] <= LOOP_SECONDS
 
 
 def find(facts: Facts, now: float) -> list[Stall]:
-    """Most urgent first. A question for a person is not a stall, and is listed apart."""
+    """Returns a room's stalls, most urgent first. A question for a person is not a stall."""
     agents = {agent.name: agent for agent in facts.roster if not agent.is_operator}
     floods = () if all_are_done(facts.roster) else facts.floods
     cycles = list(_cycles(agents, facts.asks))
@@ -127,7 +127,7 @@ def find(facts: Facts, now: float) -> list[Stall]:
 
 
 def _cycles(agents: Mapping[str, Agent], asks: Sequence[OpenAsk]) -> Iterator[Stall]:
-    """The shortest cycle through each waiting agent, reported once."""
+    """Yields the shortest cycle of waiting agents through each agent, each cycle once."""
     reported: set[str] = set()
     for start in agents:
         paths: list[tuple[str, ...]] = [(start,)]
@@ -147,6 +147,7 @@ def _cycles(agents: Mapping[str, Agent], asks: Sequence[OpenAsk]) -> Iterator[St
 def _stuck_asks(
     agents: Mapping[str, Agent], asks: Sequence[OpenAsk], now: float
 ) -> Iterator[Stall]:
+    """Yields the asks that are overdue, or whose recipient is offline or retired."""
     for ask in asks:
         chain = _waiting_behind(agents, (ask.asker, ask.asked))
         asked = agents.get(ask.asked)
@@ -170,6 +171,7 @@ def _without_links_of(chains: Iterable[Sequence[str]], stalls: Iterable[Stall]) 
 
 
 def _waiting_behind(agents: Mapping[str, Agent], chain: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns the chain, extended at its front with the agents that wait on its first agent."""
     behind = (a.name for a in agents.values() if chain[0] in a.awaiting and a.name not in chain)
     name = next(behind, None)
     return chain if name is None else _waiting_behind(agents, (name, *chain))

@@ -1,4 +1,4 @@
-"""Who may move a task, and from which state.
+"""Decides who may move a task, and from which state.
 
 waiting --what it waits on is done--> open --take--> taken --done--> done
                                        ^---------drop----+
@@ -13,6 +13,8 @@ Move = Literal["take", "done", "drop", "cancel"]
 
 
 class Actor(NamedTuple):
+    """Whoever tries to move a task."""
+
     name: str
     is_person: bool
     may_take: bool
@@ -20,7 +22,7 @@ class Actor(NamedTuple):
 
 
 def refusal(move: Move, task: Task, actor: Actor) -> str | None:
-    """Why the move is not allowed, with the task's state and owner. `None` if it is."""
+    """Returns why the move is not allowed, with the task's state and owner, or `None`."""
     why = _why_not(move, task, actor)
     return why and f"Task {task.id} is {describe_state(task)}. {why}"
 

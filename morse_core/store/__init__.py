@@ -1,6 +1,6 @@
 """All of morse's SQL.
 
-The modules here are plain functions of a `Transaction`, in SQL that both engines accept. They are
-called on a thread of the engine's. `engine` says what an engine does, and `sqlite` and `postgres`
-each have one.
+The store's functions are plain functions of a `Transaction`, in SQL that both engines accept. An
+engine calls them on one of its threads. `engines.interface` states what an engine does, and
+`engines.sqlite` and `engines.postgres` implement it.
 """

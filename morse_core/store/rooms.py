@@ -1,4 +1,4 @@
-"""Finding and making rooms."""
+"""Finds and creates rooms."""
 
 import itertools
 from typing import NamedTuple
@@ -21,6 +21,10 @@ _ROOMS = "SELECT id, name, revision, origin FROM rooms"
 
 
 def find(tx: Transaction, location: Location) -> Room:
+    """Returns the location's room, without creating it.
+
+    If another folder's room already has the name, the name gets a number, as in `shop-2`.
+    """
     for origin in filter(None, (location.origin, location.former_origin)):
         if row := tx.row(f"{_ROOMS} WHERE origin = :origin", origin=origin):
             return Room(*row)
@@ -62,6 +66,7 @@ def name(tx: Transaction, room_id: int) -> str:
 
 
 def deleted(tx: Transaction, room_id: int) -> int:
+    """Returns how many messages have ever been deleted from the room."""
     return tx.value("SELECT deleted FROM rooms WHERE id = :room", room=room_id) or 0
 
 

@@ -1,4 +1,4 @@
-"""What the store's functions are given: one consistent view and one reading of the clock."""
+"""The transaction that the store's functions are given: one view, and one reading of the clock."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,11 +10,11 @@ _READS = ("SELECT", "WITH", "PRAGMA", "SET")
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1024
 
 Scan = tuple[str, str, str]
-"""Gives message ids in order: a FROM clause with `m`, the id's column and a condition."""
+"""A way to list message ids in order: a FROM clause that has `m`, the id column and a condition."""
 
 
 class Row(Protocol):
-    """Its values by position or by name."""
+    """A row of a result, whose values can be read by position or by column name."""
 
     def __getitem__(self, key: int | str | slice, /) -> Any: ...
 
@@ -29,20 +29,23 @@ class Cursor(Protocol):
 
 
 class Liveness(Protocol):
-    """What is known of sessions from outside their table."""
+    """Tells whether sessions are alive, which their table alone cannot show."""
 
     @property
     def boot(self) -> str | None:
-        """Changes when commits that were not synced may have been lost. `None` if all are."""
+        """An id that changes when unsynced commits may be lost, or `None` if all are synced."""
 
     def is_alive(self, session_id: str, pid: int, started: float) -> bool: ...
 
     def has_left(self, session_id: str) -> bool:
-        """Whether it ended cleanly, but could not write that down."""
+        """Returns whether the session ended cleanly but could not record that in the store."""
 
 
 class SearchIndex(Protocol):
-    """Each engine's `search` module. `text` is from `words.words`."""
+    """The full-text index, which each engine's `search` module implements.
+
+    `text` is always the result of `words.words`.
+    """
 
     def add(self, tx: "Transaction", message_id: int, room_id: int, text: str) -> None: ...
 
@@ -51,17 +54,19 @@ class SearchIndex(Protocol):
     def scan(
         self, tx: "Transaction", room_id: int, phrases: list[str], completions: list[str] | None
     ) -> tuple[Scan, dict[str, object]]:
-        """With its parameters. It finds the room's messages that hold every phrase.
+        """Returns a scan for the room's messages that hold every phrase, and its parameters.
 
-        With `completions`, the last phrase may stop short of a word's end, or be one of those.
+        With `completions`, the last phrase may stop short of a word's end, or be any of them.
         """
 
 
 class Transaction(ABC):
-    """Work may be rolled back and run again, so it must change nothing but the store.
+    """A transaction on either engine.
 
-    It lists what should happen outside, and that is done after the commit. Parameters are written
-    `:name`. The abstract methods give the few pieces of SQL on which the engines differ.
+    Work may be rolled back and run again, so it must change nothing but the store. It notes what
+    should happen outside (`rings`, `ended`, `markers`), and the engine does that when it commits.
+
+    Parameters are written `:name`. The abstract methods give the SQL on which the engines differ.
     """
 
     search: SearchIndex
@@ -77,43 +82,44 @@ class Transaction(ABC):
         self.markers: dict[tuple[str, str], bool] = {}
         """By room and name: whether that agent's tool hooks have something to do."""
         self.filed = 0
-        """How many characters of new mail it adds."""
+        """How many characters of new mail the transaction adds."""
         self.needs_sync = False
-        """It must survive a power cut, even if its caller took it for bookkeeping."""
+        """Whether the commit must survive a power cut, even if the caller did not ask for that."""
 
     @property
     @abstractmethod
     def changes(self) -> int:
-        """How many rows it has written."""
+        """How many rows the transaction has written."""
 
     @abstractmethod
     def using(self, index: str) -> str:
-        """Follows a table's name, to say which index the query was written for."""
+        """Returns the SQL, to follow a table's name, that says which index the query needs."""
 
     @abstractmethod
     def among(self, parameter: str) -> str:
-        """Follows a column, to test it against a parameter that `array` made."""
+        """Returns the SQL, to follow a column, that tests whether it is in an `array` parameter."""
 
     @abstractmethod
-    def array(self, values: Iterable[int | str]) -> object: ...
+    def array(self, values: Iterable[int | str]) -> object:
+        """Returns the values as one parameter, for use with `among`."""
 
     @abstractmethod
     def start_of(self, column: str, size: str) -> str:
-        """At least the first `size` bytes of a text, as text or as bytes."""
+        """Returns the SQL for at least the first `size` bytes of a column, as text or bytes."""
 
     @abstractmethod
     def lock(self, name: str | None = None) -> None:
-        """Takes the room's write lock, and that of another room or thing. It changes no row."""
+        """Takes the room's write lock, and also the lock called `name`. It changes no row."""
 
     @abstractmethod
     def revision(self, room: str | None = None) -> tuple[int, ...]:
-        """Stays the same for as long as nothing is written: at all, or under a room's lock."""
+        """Returns a value that changes with any write to the room or, with no room, the store."""
 
     @abstractmethod
     def _cursor(self, sql: str, parameters: Mapping[str, object]) -> Cursor: ...
 
     def execute(self, sql: str, /, **parameters: object) -> int:
-        """Returns how many rows it changed."""
+        """Runs a statement, and returns how many rows it changed."""
         return self._run(sql, parameters).rowcount
 
     def rows(self, sql: str, /, **parameters: object) -> list[Row]:
@@ -131,7 +137,10 @@ class Transaction(ABC):
         return [row[0] for row in self._run(sql, parameters).fetchall()]
 
     def batches(self, sql: str, /, after: int | str = 0, **parameters: object) -> Iterator[Row]:
-        """For a caller that may stop early. `sql` orders by its first column, from `:after` on."""
+        """Yields a query's rows, fetched in growing batches, for a caller that may stop early.
+
+        `sql` must order by its first column, and take only rows where that is above `:after`.
+        """
         size = _FIRST_BATCH
         while True:
             yield from (rows := self.rows(f"{sql} LIMIT {size}", after=after, **parameters))

@@ -1,1 +1,1 @@
-"""What morse asks of the operating system: the time, processes and disks."""
+"""Asks the operating system about the time, processes and disks."""

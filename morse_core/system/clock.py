@@ -13,8 +13,10 @@ class Moment(NamedTuple):
     setting the date neither lengthens a hold nor lifts the ceiling."""
 
     def since(self, steady: float) -> float:
-        """Seconds since an earlier steady reading. Infinite if that reading is the greater,
-        since it must then be from before a reboot."""
+        """Returns the seconds since an earlier reading of the monotonic clock.
+
+        A reading that is greater than this one must be from before a reboot, and gives infinity.
+        """
         return self.steady - steady if steady <= self.steady else math.inf
 
 
@@ -29,10 +31,11 @@ _server_is_ahead = 0.0
 
 
 def follow_server(now: float) -> None:
+    """Notes the server's time, so that `age_of` goes by the server's clock."""
     global _server_is_ahead
     _server_is_ahead = now - time.time()
 
 
 def age_of(wall: float) -> float:
-    """For showing. In a server's room, only the server's clock counts."""
+    """Returns the seconds since a wall time, to show. In a server's room, its clock counts."""
     return time.time() + _server_is_ahead - wall

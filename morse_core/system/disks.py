@@ -1,4 +1,4 @@
-"""Whether a store is on a file system that can corrupt it."""
+"""Tells whether a store is on a file system that can corrupt it."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,10 @@ _KINDS = {
 
 
 def warning(store: Path) -> str | None:
-    """SQLite's WAL needs locks and shared memory, which do not cross between kernels."""
+    """Returns a warning if the store is on a shared file system, or `None`.
+
+    SQLite's WAL needs locks and shared memory, which do not cross between kernels.
+    """
     path = Path(os.path.realpath(store))
     try:
         mounts = [m for m in psutil.disk_partitions(all=True) if path.is_relative_to(m.mountpoint)]

@@ -1,4 +1,4 @@
-"""Processes of this machine: where their ids have meaning, and whether one still runs."""
+"""Identifies this machine and its boot, and tells whether a process still runs."""
 
 import os
 from functools import cache
@@ -8,12 +8,16 @@ from morse_core import lazy
 
 @cache
 def this_host() -> str:
-    """The machine's name and, on Linux, its process namespace: where a process id has meaning."""
+    """Returns the machine's name and, on Linux, its process namespace.
+
+    A process id means something only to processes for which this value is the same.
+    """
     namespace = "/proc/self/ns/pid"
     return f"{os.uname().nodename} {os.readlink(namespace) if os.path.islink(namespace) else ''}"
 
 
 def is_running(pid: int, started: float) -> bool:
+    """Returns whether the process that had this id at the time `started` still runs."""
     try:
         process = lazy.psutil.Process(pid)
         is_zombie = process.status() == lazy.psutil.STATUS_ZOMBIE
@@ -27,7 +31,7 @@ def is_running(pid: int, started: float) -> bool:
 
 @cache
 def this_boot() -> str:
-    """Differs each time that the machine is started."""
+    """Returns an id that differs each time the machine is started."""
     try:
         with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
             return file.read().strip()

@@ -1,4 +1,7 @@
-"""The results of remote clients' writes, each kept in the very transaction that made it."""
+"""Keeps the results of remote clients' writes, so that a repeated request is not run twice.
+
+Each result is stored in the transaction that made the write.
+"""
 
 from morse_core.store.transaction import Transaction
 

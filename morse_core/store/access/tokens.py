@@ -1,4 +1,4 @@
-"""Who may use the server. Only each token's hash is kept."""
+"""Keeps the server's tokens, as hashes. `rules.tokens` decides who may issue and revoke them."""
 
 from collections.abc import Collection
 
@@ -11,7 +11,7 @@ from morse_core.store.transaction import Row, Transaction
 from morse_core.types.tokens import NewToken, Token
 
 _LOCK = "* tokens"
-"""A token may be for all rooms, so no room's lock is enough. No room can have this name."""
+"""The lock for all tokens, since a token may span rooms. No room can have this name."""
 _LIVE_TOKENS = """SELECT id, name, is_person, room,
                     (SELECT name FROM tokens parent WHERE parent.id = t.parent_id),
                     created_at, expires_at, used_at, issued_by
@@ -19,11 +19,13 @@ _LIVE_TOKENS = """SELECT id, name, is_person, room,
 
 
 def find(tx: Transaction, digest: str) -> Token | None:
+    """Returns the live token with this hash, or `None`."""
     row = tx.row(f"{_LIVE_TOKENS} AND digest = :digest", now=tx.now.wall, digest=digest)
     return _token(row) if row else None
 
 
 def still_valid(tx: Transaction, ids: Collection[int]) -> set[int]:
+    """Returns the ids, among these, of the tokens that have not expired or been revoked."""
     return set(
         tx.column(
             f"""SELECT id FROM tokens WHERE id {tx.among(":ids")}
@@ -40,7 +42,7 @@ def mark_used(tx: Transaction, ids: Collection[int]) -> None:
 
 
 def is_persons(tx: Transaction, room: str, name: str) -> bool:
-    """Whether a person has a token of that name for the room, though they may never have come."""
+    """Returns whether a person has a token with this name for the room, used or not."""
     scopes = tx.column(
         "SELECT room FROM tokens WHERE key = :key AND is_person", key=names.key(name)
     )

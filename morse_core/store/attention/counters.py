@@ -1,4 +1,4 @@
-"""The counters. Triggers keep those that follow from deliveries; the rest are counted here."""
+"""Keeps the counters. Triggers update those that follow from deliveries; this does the rest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ PULSE_MINUTES = 60
 
 
 def count(tx: Transaction, agent_id: int, name: str) -> None:
+    """Adds one to the agent's counter with this name."""
     tx.execute(
         """INSERT INTO tallies (agent_id, name, total) VALUES (:agent, :name, 1)
            ON CONFLICT (agent_id, name) DO UPDATE SET total = tallies.total + 1""",
@@ -20,6 +21,7 @@ def count(tx: Transaction, agent_id: int, name: str) -> None:
 
 
 def beat(tx: Transaction, room_id: int, *, mail: int = 0, notices: int = 0) -> None:
+    """Adds mail and notices to the current minute of the room's pulse."""
     minute = int(tx.now.wall // 60)
     tx.execute(
         """INSERT INTO pulse (room_id, slot, minute, mail, notices)
@@ -37,6 +39,7 @@ def beat(tx: Transaction, room_id: int, *, mail: int = 0, notices: int = 0) -> N
 
 
 def pulse(tx: Transaction, room_id: int) -> Pulse:
+    """Returns how much mail and how many notices the room had in each minute of the last hour."""
     rows = {
         row["minute"]: row
         for row in tx.rows("SELECT * FROM pulse WHERE room_id = :room", room=room_id)

@@ -12,19 +12,22 @@ _REPLIES_WEIGHED = 200
 
 
 def urgent(tx: Transaction, agent_id: int) -> list[attention.Mail]:
-    """What has yet to cut in."""
+    """Returns the agent's urgent mail that has not been announced."""
     where = "AND urgent AND NOT announced ORDER BY message_id"
     return _mail(tx, "deliveries_urgent", where, agent=agent_id)
 
 
 def unannounced(tx: Transaction, agent_id: int, *, after: int = 0) -> list[attention.Mail]:
-    """Without the mail that a mute still covers. Call `reader` first, which frees the rest."""
+    """Returns the unread mail that has not been announced, except what a mute has set aside.
+
+    Call `reader` first: it frees the mail of mutes that have ended.
+    """
     where = "AND announced = FALSE AND muted = FALSE AND message_id > :after ORDER BY message_id"
     return _mail(tx, "deliveries_to_tell", where, agent=agent_id, after=after)
 
 
 def for_park(tx: Transaction, agent_id: int, thread: int | None) -> list[attention.Mail]:
-    """Enough of the unread mail to decide on a park, however long the backlog is.
+    """Returns enough of the unread mail to decide on a park, however long the backlog is.
 
     Of the mail that is already announced, one message that would end the park is enough.
     """
@@ -46,10 +49,12 @@ def unread(tx: Transaction, agent_id: int) -> list[attention.Mail]:
 
 
 def reader(tx: Transaction, agent: Row) -> attention.Reader:
+    """Returns the agent's recent notices and active mutes. It frees the mail of ended mutes."""
     return attention.Reader(tx.now, json.loads(agent["notices"]), mutes.in_force(tx, agent["id"]))
 
 
 def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
+    """Writes a decision's verdicts and marks, and counts the notice if it spends one."""
     announced, muted = {item.id for item in decision.announce}, set(decision.muted)
     changes = defaultdict(list)
     for number in announced | muted | decision.verdicts.keys():

@@ -1,4 +1,4 @@
-"""Senders and threads that an agent does not want to be told about, for a while."""
+"""Keeps the senders and threads that an agent does not want to be told about, for a while."""
 
 from morse_core import names
 from morse_core.rules import attention
@@ -35,6 +35,7 @@ def listed(tx: Transaction, agent_id: int) -> list[Mute]:
 def put(
     tx: Transaction, agent_id: int, sender_id: int | None, thread: int | None, seconds: float
 ) -> None:
+    """Sets or replaces a mute. With 0 seconds, it lifts the mute."""
     tx.execute(
         """DELETE FROM mutes WHERE agent_id = :agent
            AND coalesce(sender_id, 0) = :sender AND coalesce(thread, 0) = :thread""",

@@ -1,4 +1,4 @@
-"""Announcing mail at a turn's start or end, or to an idle harness. The mail stays unread."""
+"""Announces mail at a turn's start or end, or to an idle harness. The mail stays unread."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from morse_core.types.sessions import NotYet
 
 
 def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:
+    """Returns the notice that is due at a turn's start or end, if any, and records it as given."""
     if agent["stop"]:
         return None
     unanswered = _unanswered(tx, agent) if turn_ends else []
@@ -24,7 +25,7 @@ def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Noti
 
 
 def cut_in(tx: Transaction, agent: Row) -> Notice | None:
-    """Between two tool calls. It tells of urgent mail alone, and other mail waits for a seam."""
+    """Returns a notice of urgent mail, to give between two tool calls. Other mail waits."""
     mail = [] if agent["stop"] else decisions.urgent(tx, agent["id"])
     decision = attention.at_seam(mail, decisions.reader(tx, agent))
     told = _build_notice(tx, agent, decision, [], quote=True)
@@ -64,7 +65,7 @@ def set_idle(tx: Transaction, agent: Row, *, idle: bool) -> None:
 
 
 def retract(tx: Transaction, agent: Row, told: Notice) -> None:
-    """The notice never arrived, so its mail is due again. It still counts toward the ceiling."""
+    """Makes the mail of a notice that never arrived due again. The notice stays spent."""
     _update_deliveries(tx, agent, "announced = FALSE, inlined = FALSE", told.announced)
     _update_deliveries(tx, agent, "reminded = FALSE", [ask.id for ask in told.unanswered])
     if told.is_urgent:
@@ -72,7 +73,7 @@ def retract(tx: Transaction, agent: Row, told: Notice) -> None:
 
 
 def offer_again(tx: Transaction, agent: Row, since: float) -> None:
-    """Redelivers mail read from `since` on: it went to a call that the harness silently dropped."""
+    """Redelivers the mail read from `since` on, which went to a call that the harness dropped."""
     sql = """UPDATE deliveries SET session_id = 'dropped', handover = 0
              WHERE agent_id = :agent AND read_at >= :since AND replied_at IS NULL"""
     tx.execute(sql, agent=agent["id"], since=since)
@@ -89,13 +90,14 @@ def spend_notice(tx: Transaction, agent: Row) -> bool:
 def _build_notice(
     tx: Transaction, agent: Row, decision: attention.Decision, unanswered: list[int], *, quote: bool
 ) -> Notice | None:
+    """Records the decision, and returns the notice that it calls for, if any."""
     decisions.record(tx, agent, decision)
     if not decision.tell:
         return None
     announced = [item.id for item in decision.announce]
     quoted = _quotable(tx, agent, decision.announce) if quote else []
     _update_deliveries(tx, agent, "inlined = TRUE", announced if quoted else [])
-    tx.needs_sync |= bool(quoted)  # nothing else would show, after a power cut, that it was seen
+    tx.needs_sync |= bool(quoted)  # after a power cut, only this shows that the mail was seen
     _update_deliveries(tx, agent, "reminded = TRUE", unanswered)
     senders = [
         tx.value("SELECT name FROM agents WHERE id = :sender", sender=sender)
@@ -110,7 +112,7 @@ def _build_notice(
 
 
 def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> list[Message]:
-    """The mail to quote in a notice: all of it, with duplicates shown once, or else none."""
+    """Returns the mail to quote in a notice: all of it, with duplicates shown once, or none."""
     sql = "SELECT * FROM deliveries WHERE message_id = :message AND agent_id = :agent"
     distinct: dict[int, Row] = {}
     urgent = all(item.urgent for item in mail)
@@ -129,6 +131,7 @@ def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> li
 
 
 def _unanswered(tx: Transaction, agent: Row) -> list[int]:
+    """Returns the ids of the open asks that the agent knows of and has not been reminded of."""
     return tx.column(
         f"""SELECT message_id FROM deliveries {tx.using("deliveries_open_asks")}
            WHERE room_id = :room AND agent_id = :agent AND is_ask AND replied_at IS NULL

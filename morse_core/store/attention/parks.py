@@ -18,6 +18,8 @@ _RECHECK_SECONDS = 1.0
 
 
 class Park(NamedTuple):
+    """A call that waits for mail, or for an answer on `thread`."""
+
     handover: HandoverKey
     thread: int | None = None
     until_converged: bool = False
@@ -28,6 +30,8 @@ class Park(NamedTuple):
 
 
 class Held(NamedTuple):
+    """The result of a check that leaves a park waiting. Pass its `park` to the next check."""
+
     park: Park
     look_again_in: float
 
@@ -73,11 +77,12 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
 
 
 def timed_out(tx: Transaction, agent: Row, park: Park) -> Answer | Wake | None:
-    """How a park ends when nothing can be written. `None` if there is mail to hand over."""
+    """Returns the result of a park that expires on a locked store, or `None` if mail waits."""
     return None if counters.unread(tx, agent["id"]) else _result(tx, agent, park)
 
 
 def begin(tx: Transaction, agent: Row, park: Park) -> None:
+    """Adds the park's row, ranked as the agent's newest park."""
     tx.execute(
         """INSERT INTO parks (agent_id, session_id, handover, thread, until_converged, rank)
            VALUES (:agent, :session_id, :handover, :thread, :until_converged,
@@ -93,7 +98,7 @@ def begin(tx: Transaction, agent: Row, park: Park) -> None:
 def own_and_others(
     tx: Transaction, agent: Row, handover: HandoverKey
 ) -> tuple[Row | None, list[Row]]:
-    """This call's own park, and the agent's other parks that could take mail."""
+    """Returns the row of this call's park, and the agent's other parks that could take mail."""
     own_park, other_parks = None, []
     for park in tx.rows(
         """SELECT p.*, s.kind FROM parks p JOIN sessions s USING (session_id)
@@ -110,7 +115,7 @@ def own_and_others(
 def abandon(
     tx: Transaction, agent: Row, kind: str, only: Callable[[Row], bool] = lambda session: True
 ) -> None:
-    """Ends the parks of one kind of session with no mail: nobody is listening to them."""
+    """Makes the agent's parks in one kind of session end with no mail: nobody awaits them."""
     found = tx.rows(
         """SELECT session_id, client FROM parks p JOIN sessions s USING (session_id)
            WHERE p.agent_id = :agent AND s.kind = :kind AND NOT p.abandoned""",
@@ -232,7 +237,10 @@ def _hand_over(tx: Transaction, check: _Check, finding: _Finding) -> Answer | Wa
 def _mail_for_park(
     tx: Transaction, check: _Check, mail: list[attention.Mail]
 ) -> list[attention.Mail]:
-    """An answer goes to the newest park on its thread, and other mail to the newest park."""
+    """Returns this park's share of the mail, when the agent has several parks.
+
+    An answer goes to the newest park on its thread, and other mail to the newest park.
+    """
     agent, park, own_park, other_parks = check.agent, check.park, check.own_park, check.other_parks
     if not other_parks:
         return mail
@@ -249,9 +257,10 @@ def _mail_for_park(
 
 
 def _is_answer(tx: Transaction, agent: Row, thread: int | None, item: attention.Mail) -> bool:
-    """On the agent's own ask, only someone who was asked can answer. Elsewhere anyone can.
+    """Returns whether a message is the answer that a park on `thread` waits for.
 
-    Any person can answer for another.
+    If the thread is the agent's own ask, only someone who was asked can answer, though any person
+    can answer for another person. On any other thread, anyone can.
     """
     return item.thread == thread and bool(
         tx.value(
@@ -295,7 +304,10 @@ def _result(
 def _replier_state(
     tx: Transaction, agent: Row, thread: int
 ) -> tuple[State | None, Presence | None]:
-    """For the agent's last message on the thread: the likeliest replier's receipt and presence."""
+    """Returns the receipt and presence of the recipient who is likeliest to reply.
+
+    The receipt is for the agent's last message on the thread.
+    """
     latest = threads.latest_by(tx, thread, agent["id"])
     deliveries = tx.rows("SELECT * FROM deliveries WHERE message_id = :message", message=latest)
     unanswered = [row for row in deliveries if row["replied_at"] is None] or deliveries

@@ -17,24 +17,26 @@ SERVER_GRACE_SECONDS = 20
 
 
 class Bell(ABC):
+    """Wakes the calls of this process that wait on a session."""
+
     def __init__(self, name: str) -> None:
         self.name, self.started = name, time.time()
         self.loop = asyncio.get_running_loop()
         self.was_restored = False
-        """Set when the store was restored from a backup, for the owner to clear."""
+        """Set when the store was restored from a backup. The bell's owner clears it."""
         self._numbers = itertools.count(1)
         self._waiters: dict[str, set[asyncio.Event]] = {}
 
     @abstractmethod
     def open(self) -> None:
-        """Makes it ready to be rung, or ready again."""
+        """Makes the bell ready to be rung. It may be called again, to repair the bell."""
 
     @abstractmethod
     def close(self, *, remove: bool = True) -> None:
-        """Without `remove`, a server's sessions stay alive for its grace."""
+        """Stops listening. Without `remove`, a server's sessions live on for its grace period."""
 
     def beat(self) -> None:
-        """Called at each poll."""
+        """Keeps the bell in working order. It is called at each poll."""
         self.open()
 
     @property
@@ -51,7 +53,7 @@ class Bell(ABC):
 
     @contextmanager
     def listening(self, session_id: str) -> Iterator[asyncio.Event]:
-        """An event that is set at each ring for `session_id`."""
+        """Yields an event that is set at each ring for `session_id`."""
         rung, waiters = asyncio.Event(), self._waiters.setdefault(session_id, set())
         waiters.add(rung)
         try:

@@ -1,4 +1,4 @@
-"""What differs between SQLite and PostgreSQL, other than the pieces of SQL in `transaction`."""
+"""States what an engine does. The SQL on which engines differ is in `store.transaction`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,37 +9,42 @@ from morse_core.store.transaction import Transaction
 
 LOCK_PATIENCE_SECONDS = 10.0
 PAUSE_SECONDS = 0.012
-"""Between two batches of upkeep. It is longer than a waiting writer sleeps."""
+"""The pause between two batches of upkeep. A waiting writer sleeps for less, so it gets in."""
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
-"""Is told, on any thread, how much is done and of how much."""
+"""A callback that is given the amount done and the total. It may be called on any thread."""
 
 
 class Upkeep(Protocol):
+    """Checks, copies and compacts a whole store."""
+
     async def damage(self) -> str | None:
-        """With its remedy."""
+        """Returns what is wrong with the store and how to mend it, or `None`."""
 
     async def lock_holder(self, room: str) -> str | None: ...
 
     async def back_up(self, target: Path) -> int:
-        """Returns how many messages the copy has."""
+        """Copies the store to a new file. Returns how many messages the copy has."""
 
     async def restore(self, source: Path) -> tuple[int, Path | None]:
-        """Returns how many messages the store now has, and where the replaced one is kept."""
+        """Replaces the store with a backup.
+
+        Returns how many messages the store now has, and where the replaced store is kept.
+        """
 
     async def size(self) -> int: ...
 
     async def free_space(self) -> None:
-        """After a prune."""
+        """Frees the disk space that deleted messages took."""
 
 
 class Engine(Protocol):
-    """It connects on first use, and again whenever it has to."""
+    """Runs transactions on a store. It connects on first use, and again whenever it has to."""
 
     @property
     def path(self) -> Path:
-        """The store's file, or else a name for it."""
+        """The store's file or, for a database server, a name to show."""
 
     @property
     def upkeep(self) -> Upkeep: ...
@@ -49,27 +54,27 @@ class Engine(Protocol):
 
     @property
     def generation(self) -> int:
-        """Changes when the store may have lost this process's sessions."""
+        """A number that changes when the store may have lost this process's sessions."""
 
     @property
     def edition(self) -> int:
-        """Changes when the store may be another one, whose ids start again."""
+        """A number that changes when the store may have been replaced, so that ids start again."""
 
     def exists(self) -> bool: ...
 
     def another(self) -> "Engine":
-        """A new connection to the same store."""
+        """Returns a new engine for the same store, with a connection of its own."""
 
     def new_bell(self, *, of_server: bool) -> Bell: ...
 
     def mark_left(self, session_id: str) -> None:
-        """For a session that could not be ended in the store, though its process lives on."""
+        """Marks a session as ended, when the store cannot be written and the process lives on."""
 
     def marker(self, room: str, name: str) -> Path:
-        """Exists whenever that agent's tool hooks have something to do."""
+        """Returns the path of a file that exists whenever the agent's tool hooks have work."""
 
     async def connect(self) -> None:
-        """Call it before adding a session, which would otherwise look dead."""
+        """Connects now. Call it before adding a session, which would otherwise look dead."""
 
     async def run(
         self,
@@ -87,6 +92,6 @@ class Engine(Protocol):
         """
 
     def hurry(self, seconds: float) -> None:
-        """The process is ending: wait no longer than this for anything."""
+        """Limits all waiting to this many seconds from now, because the process is ending."""
 
     async def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Turning an address into recipients."""
+"""Turns an address into recipients."""
 
 import json
 from fnmatch import fnmatchcase
@@ -19,6 +19,7 @@ _NAMES_LISTED = 30
 def resolve(
     tx: Transaction, sender: Row, address: names.Address, *, operator: str, ask: bool, queue: bool
 ) -> list[Row]:
+    """Returns an address's recipients. An ask goes to the most available agent of each group."""
     found = [named(tx, sender["room_id"], name, operator, queue=queue) for name in address.names]
     if ask and any(agent["id"] == sender["id"] for agent in found):
         raise InputError("You cannot ask yourself. Ask someone else on the roster.")
@@ -33,6 +34,7 @@ def resolve(
 
 
 def named(tx: Transaction, room_id: int, name: str, operator: str, *, queue: bool = False) -> Row:
+    """Returns the recipient with this name. With `queue`, it need not have joined yet."""
     agent = agents.find(tx, room_id, name)
     is_the_word_operator = names.key(name) == names.DEFAULT_OPERATOR
     if agent and (agent["joined"] or agent["is_operator"]) and not is_the_word_operator:
@@ -45,13 +47,14 @@ def named(tx: Transaction, room_id: int, name: str, operator: str, *, queue: boo
 
 
 def for_reply(tx: Transaction, sender: Row, thread: int) -> list[Row]:
-    """Who gets a reply that names nobody."""
+    """Returns the recipients of a reply that names nobody."""
     if found := threads.reply_recipients(tx, thread, sender["id"]):
         return [agents.get(tx, agent_id) for agent_id in found]
     raise InputError("Nobody else is on that thread. Name a recipient.")
 
 
 def unknown(tx: Transaction, room_id: int, name: str, operator: str) -> NotFoundError:
+    """Returns the error for a name that has not joined, which lists the names that have."""
     sql = "SELECT name FROM agents WHERE room_id = :room AND joined ORDER BY key"
     here = tx.column(sql, room=room_id)
     return NotFoundError(
@@ -70,7 +73,7 @@ def _peers(tx: Transaction, sender: Row) -> list[Row]:
 
 
 def labels(agent: Row, by: str) -> list[str]:
-    """What a group is matched against."""
+    """Returns what a group is matched against: the agent's skills, its role or its name."""
     if by == "skill":
         return list(json.loads(agent["skills"]))
     return list(filter(None, [agent["role" if by == "role" else "name"]]))
@@ -82,6 +85,7 @@ def is_member(agent: Row, group: names.Group) -> bool:
 
 
 def members(tx: Transaction, sender: Row, group: names.Group) -> list[Row]:
+    """Returns the sender's peers that are in the group, and raises if there are none."""
     peers = _peers(tx, sender)
     if found := [peer for peer in peers if is_member(peer, group)]:
         return found
@@ -96,6 +100,7 @@ def members(tx: Transaction, sender: Row, group: names.Group) -> list[Row]:
 
 
 def _availability(tx: Transaction, agent: Row) -> tuple[bool, int, int]:
+    """Returns a sort key by which the agent that is likeliest to answer soon comes first."""
     presence = PRESENCES.index(roster.presence(tx, agent))
     return bool(agent["stop"]), presence, counters.unread(tx, agent["id"])
 

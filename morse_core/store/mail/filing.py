@@ -1,4 +1,4 @@
-"""Filing a message: one row for it, and one delivery with a verdict for each recipient."""
+"""Files a message: one row for the message, and a delivery with a verdict for each recipient."""
 
 from morse_core import names
 from morse_core.errors import InputError
@@ -58,7 +58,7 @@ def file_to(tx: Transaction, sender: Row, recipients: list[Row], draft: Draft) -
 
 
 def deliver_task(tx: Transaction, author: Row, recipient: Row, task_id: int) -> None:
-    """A task's first message is filed when it is added, but delivered only when it opens."""
+    """Delivers a task's first message, which was filed when the task was added."""
     verdict = attention.at_filing(
         stopped=bool(recipient["stop"]),
         pressing=False,
@@ -71,6 +71,7 @@ def deliver_task(tx: Transaction, author: Row, recipient: Row, task_id: int) -> 
 
 
 def _parent(tx: Transaction, sender: Row, draft: Draft) -> int | None:
+    """Returns the thread that a draft continues, if any, and checks that it exists."""
     if draft.reply_to is not None:
         thread = messages.thread_of(tx, sender["room_id"], draft.reply_to)
         if draft.thread not in (None, thread):
@@ -93,7 +94,10 @@ def _deliver(
     *,
     online: bool,
 ) -> list[int]:
-    """Returns the recipient's messages that this one crosses."""
+    """Delivers the message to one recipient.
+
+    Returns the ids of the recipient's messages that it crosses: those that the sender has not seen.
+    """
     thread = draft.thread or message_id
     asked_lately = draft.ask and _asked_lately(tx, sender, recipient)
     conversation = attention.is_conversation(
@@ -169,7 +173,7 @@ def _insert(
 
 
 def _unseen(tx: Transaction, writer: Row, recipient: Row) -> list[int]:
-    """The recipient's latest mail that the writer has neither read nor had quoted."""
+    """Returns the recipient's latest messages that the writer has neither read nor had quoted."""
     found = tx.column(
         f"""SELECT message_id FROM deliveries {tx.using("deliveries_unseen")}
             WHERE agent_id = :writer AND sender_id = :recipient AND :writer != :recipient
@@ -231,6 +235,7 @@ def _open_asks(tx: Transaction) -> str:
 
 
 def _asked_lately(tx: Transaction, asker: Row, asked: Row) -> bool:
+    """Returns whether the asker has an open ask to this recipient from the last minute."""
     latest = tx.value(
         f"SELECT steady {_open_asks(tx)} ORDER BY message_id DESC LIMIT 1",
         room=asker["room_id"],
@@ -241,9 +246,9 @@ def _asked_lately(tx: Transaction, asker: Row, asked: Row) -> bool:
 
 
 def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
-    """Whether an open ask is recent, or its asker is still parked on it.
+    """Returns whether the asker has an open ask that is recent, or that it is still parked on.
 
-    Any other does not count, or one forgotten ask would lift the notice ceiling for ever.
+    An older ask does not count, or one forgotten ask would lift the notice ceiling for ever.
     """
     return _asked_lately(tx, asker, asked) or bool(
         tx.row(
@@ -257,7 +262,7 @@ def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
 
 
 def _duplicate_of(tx: Transaction, recipient: Row, message_id: int) -> int | None:
-    """If the message is a duplicate, the id of the first message in that series of copies."""
+    """Returns the id of the first message that this message repeats, or `None`."""
     previous = tx.row(
         """SELECT coalesce(d.copy_of, m.id) AS original, d.steady,
                   d.read_at IS NULL AND NOT d.announced AS waiting,

@@ -1,4 +1,4 @@
-"""Handing unread mail to its reader, and recording whether it arrived."""
+"""Hands unread mail to its reader, and records whether it arrived."""
 
 import dataclasses
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -21,9 +21,10 @@ def take(
     ahead: Sequence[int] = (),
     leave: Container[int] = (),
 ) -> list[Message]:
-    """Marks as read, provisionally, the oldest mail that fits one page, after `first`.
+    """Returns a page of the oldest unread mail, and marks it as provisionally read.
 
-    If that would leave out any of `ahead`, which is what ended a park, then that goes before it.
+    `first` leads the page, and `leave` is left out. `ahead` is the mail that ended a park: if the
+    page would lack any of it, it goes before the older mail.
     """
     lead = [first] if first else []
     entries = _page(tx, agent_id, handover.size, lead, leave)
@@ -46,7 +47,10 @@ def take(
 def update(
     tx: Transaction, agent_id: int, message_ids: Sequence[int], changes: str, **values: object
 ) -> None:
-    """Of an agent's deliveries. A wake has one, for which a list would cost temporary tables."""
+    """Applies SQL assignments to the agent's deliveries of these messages.
+
+    A single id, as on a wake, has its own query, because a list costs temporary tables.
+    """
     if len(message_ids) == 1:
         which, values["id"] = "message_id = :id AND agent_id = :agent", message_ids[0]
     else:
@@ -56,7 +60,7 @@ def update(
 
 
 def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> None:
-    """A final read, for a person: the text is on their screen, so it needs no confirming."""
+    """Marks mail as read for good, when its reader has it already and need not confirm it."""
     for message_id in message_ids:
         where = "WHERE message_id = :message AND agent_id = :agent AND read_at IS NULL"
         if tx.row(f"SELECT 1 FROM deliveries {where}", message=message_id, agent=agent_id):
@@ -78,6 +82,7 @@ def mark_all_read(tx: Transaction, agent_id: int) -> int:
 
 
 def unread_from(tx: Transaction, agent_id: int) -> list[str]:
+    """Returns the names of the senders of the agent's unread mail."""
     return tx.column(
         f"""SELECT name FROM agents WHERE id IN (
                SELECT sender_id FROM deliveries {tx.using("deliveries_unread")}
@@ -87,6 +92,7 @@ def unread_from(tx: Transaction, agent_id: int) -> list[str]:
 
 
 def settle(tx: Transaction, agent_id: int, session_id: str, arrived: Mapping[int, bool]) -> None:
+    """Makes final each handover that arrived, and gives back the mail of the others."""
     for number, did_arrive in arrived.items():
         if did_arrive:
             keep(tx, session_id, number)
@@ -96,6 +102,7 @@ def settle(tx: Transaction, agent_id: int, session_id: str, arrived: Mapping[int
 
 
 def keep(tx: Transaction, session_id: str, number: int) -> None:
+    """Makes a handover's provisional reads final."""
     tx.execute(
         """UPDATE deliveries SET session_id = NULL, handover = NULL
            WHERE session_id = :session_id AND handover = :handover""",
@@ -121,7 +128,10 @@ def give_back(tx: Transaction, agent_id: int, session_id: str, number: int | Non
 
 
 def flag_unread(tx: Transaction, agent_id: int) -> None:
-    """After a power cut, which may have lost the record that some of it was handed over."""
+    """Marks all the agent's unread mail as redelivered.
+
+    A power cut may have lost the record that some of that mail was handed over.
+    """
     tx.execute(
         f"""UPDATE deliveries {tx.using("deliveries_unread")} SET redelivered = TRUE
             WHERE agent_id = :agent AND read_at IS NULL""",
@@ -148,6 +158,7 @@ def ring(tx: Transaction, agent_id: int) -> None:
 def _page(
     tx: Transaction, agent_id: int, size: int | None, lead: Sequence[int], leave: Container[int]
 ) -> list[tuple[Message, list[Row]]]:
+    """Returns the messages that fit a page, each with the deliveries of its duplicates."""
     columns = "SELECT message_id, copy_of, inlined, redelivered, crossed FROM deliveries"
     by_id = f"{columns} WHERE message_id = :message AND agent_id = :agent"
     leading = dict.fromkeys(lead)

@@ -1,4 +1,4 @@
-"""Queries for messages and their receipts. Nothing here changes a receipt."""
+"""Looks up messages and their receipts. Nothing here changes a receipt."""
 
 import bisect
 from collections.abc import Iterable
@@ -18,7 +18,10 @@ def read(
 
 
 def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[int]:
-    """Oldest first. Scans the narrowest index that applies, and filters its rows by the rest."""
+    """Returns the ids of the messages that match a filter, oldest first.
+
+    It scans the narrowest index that applies, and tests those rows against the rest of the filter.
+    """
     chosen = chosen._replace(query=limits.checked_query(chosen.query))
     agent = agents.find(tx, room_id, chosen.agent) if chosen.agent else None
     sender = agents.find(tx, room_id, chosen.sender) if chosen.sender else None
@@ -55,7 +58,10 @@ def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[in
 
 
 def last_before(tx: Transaction, room_id: int, moment: float) -> int:
-    """An id that divides the room's messages at a moment. Ids rise with time, so it bisects."""
+    """Returns an id above which the room's messages are all from `moment` or later.
+
+    Ids rise with time, so it bisects.
+    """
     sql = f"""SELECT at FROM messages {tx.using("messages_by_room")}
              WHERE room_id = :room AND id > :after ORDER BY id LIMIT 1"""
 
@@ -76,7 +82,10 @@ def thread(tx: Transaction, room_id: int, thread_id: str) -> list[int]:
 def load(
     tx: Transaction, message_ids: Iterable[int], body_bytes: int | None = None
 ) -> list[Message]:
-    """With `body_bytes`, only the start of each body is fetched, and `cut` counts the rest."""
+    """Returns the messages with these ids, oldest first.
+
+    With `body_bytes`, only the start of each body is fetched, and `cut` counts the rest.
+    """
     size = body_bytes or limits.BODY_BYTES
     rows = tx.rows(
         f"""SELECT {messages.HEADER}, {tx.start_of("m.body", ":size")} AS start
@@ -135,6 +144,8 @@ def _receipt(row: Row) -> Receipt:
 
 
 def _index_scans(tx: Transaction, chosen: Filter) -> list[Scan]:
+    """Returns the scans of the narrowest indexes that hold every message the filter can match."""
+
     def deliveries(index: str, condition: str) -> Scan:
         source = f"deliveries d {tx.using(index)} CROSS JOIN messages m"
         return source, "d.message_id", f"m.id = d.message_id AND {condition}"
@@ -160,7 +171,10 @@ def _index_scans(tx: Transaction, chosen: Filter) -> list[Scan]:
 
 
 def _filter_sql(chosen: Filter) -> str:
-    """`+` and `|| ''` keep an engine from choosing that column's index."""
+    """Returns the filter as SQL conditions, each beginning with AND.
+
+    `+` and `|| ''` keep an engine from choosing that column's index.
+    """
     conditions = ["m.room_id = :room"]
     conditions += ["m.thread = :thread"] if chosen.thread is not None else []
     conditions += ["m.kind = :kind"] if chosen.kind else []

@@ -7,6 +7,7 @@ from morse_core.store.transaction import Row, Transaction
 
 
 def count_ask(tx: Transaction, asker: Row, asked: Row) -> None:
+    """Records an ask between two agents, and flags both if it begins a loop."""
     if asker["is_operator"] or asked["is_operator"]:
         return
     low, high = sorted((asker["id"], asked["id"]))
@@ -37,6 +38,7 @@ def count_ask(tx: Transaction, asker: Row, asked: Row) -> None:
 
 
 def take_untold(tx: Transaction, agent_id: int) -> str | None:
+    """Returns who the agent is in a loop with, if it has yet to be told, and clears the flag."""
     other: str | None = tx.value("SELECT loop_with FROM agents WHERE id = :agent", agent=agent_id)
     if other:
         tx.execute("UPDATE agents SET loop_with = NULL WHERE id = :agent", agent=agent_id)

@@ -1,4 +1,4 @@
-"""The messages table: adding a row, and turning one into a `Message`."""
+"""Adds rows to the messages table, and turns its rows into `Message` values."""
 
 from collections.abc import Iterable
 
@@ -71,10 +71,12 @@ def from_row(row: Row, body: str) -> Message:
 
 
 def crossed(delivery: Row) -> tuple[int, ...]:
+    """Returns the ids of the reader's messages that a delivery's sender had not yet seen."""
     return tuple(map(int, delivery["crossed"].split(","))) if delivery["crossed"] else ()
 
 
 def of_room(tx: Transaction, room_id: int, ids: Iterable[int]) -> list[int]:
+    """Returns the ids, among these, of the messages that are in the room."""
     return tx.column(
         f"""SELECT id FROM messages
            WHERE id {tx.among(":ids")} AND +room_id = :room""",

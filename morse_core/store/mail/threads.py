@@ -1,4 +1,4 @@
-"""Who is on a thread. It is kept as mail is filed, so that no reply reads a whole thread."""
+"""Keeps who is on each thread as mail is filed, so that no reply has to read a whole thread."""
 
 from morse_core.store.transaction import Row, Transaction
 
@@ -25,9 +25,10 @@ def note_reply(
 
 
 def reply_recipients(tx: Transaction, thread: int, writer_id: int) -> list[int]:
-    """The asker if an answer is owed, else the last to write to the writer, else the last to write.
+    """Returns the ids of the recipients of a reply that names nobody.
 
-    One who is alone on the thread follows up with those whom it wrote to.
+    That is the asker if the writer owes an answer, else whoever last wrote to the writer, else
+    whoever wrote last. If nobody else has written, it is everyone that the writer wrote to.
     """
     first = "SELECT sender_id FROM deliveries WHERE message_id = :thread AND agent_id = :me"
     members = "FROM thread_members WHERE thread = :thread"
@@ -47,6 +48,7 @@ def reply_recipients(tx: Transaction, thread: int, writer_id: int) -> list[int]:
 
 
 def latest_by(tx: Transaction, thread: int, agent_id: int) -> int | None:
+    """Returns the id of the agent's last message on the thread, or `None`."""
     found: int | None = tx.value(
         """SELECT coalesce(
                (SELECT wrote FROM thread_members WHERE thread = :thread AND agent_id = :agent),
@@ -58,7 +60,7 @@ def latest_by(tx: Transaction, thread: int, agent_id: int) -> int | None:
 
 
 def writers(tx: Transaction, thread: int) -> list[str]:
-    """Of its replies."""
+    """Returns the names of everyone who has replied on the thread."""
     return tx.column(
         """SELECT name FROM thread_members CROSS JOIN agents
            WHERE thread = :thread AND id = agent_id AND wrote IS NOT NULL ORDER BY key""",

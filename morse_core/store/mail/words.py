@@ -1,4 +1,4 @@
-"""What counts as a word in a search. What is typed is words, never an engine's query syntax.
+"""Splits text into words for search. A query is only words, never an engine's query syntax.
 
 SQLite's own Unicode tables are from 2012: they glue a newer emoji to the word beside it, and cut
 words at vowel marks. So text is folded and split here, and an engine only stems English.
@@ -24,7 +24,7 @@ _ENDINGS = "ing ed ment ation ization ational ness ance ence able ible ive ity o
 
 
 def phrases(query: str, *, unfinished: bool) -> tuple[list[str], list[str] | None]:
-    """The phrases of a query. If it is `unfinished`, also what the last may be the start of."""
+    """Returns a query's phrases and, if it is `unfinished`, what the last may be the start of."""
     split = [re.findall(r"[0-9A-Za-z\x80-\U0010ffff]+", words(None, p)) for p in query.split()]
     found = [" ".join(phrase).lower() for phrase in split if phrase]
     if not (unfinished and found):
@@ -33,7 +33,10 @@ def phrases(query: str, *, unfinished: bool) -> tuple[list[str], list[str] | Non
 
 
 def words(subject: str | None, body: str) -> str:
-    """Changing this needs a migration that rebuilds the index."""
+    """Returns a message's text as it is indexed: folded, with its words set apart.
+
+    Changing this needs a migration that rebuilds the index.
+    """
     text = f"{subject}\n{body}" if subject else body
     if text.isascii():
         return text
@@ -44,6 +47,7 @@ def words(subject: str | None, body: str) -> str:
 
 @cache
 def _indexed(character: str) -> str:
+    """Returns what stands for a character in the index."""
     category = unicodedata.category(character)
     if category == "Cf" and character != "\u200b":  # a soft hyphen or a joiner, inside a word
         return ""
@@ -54,6 +58,7 @@ def _indexed(character: str) -> str:
 
 
 def _completions(start: str) -> set[str]:
+    """Returns the letters that would complete `start` with an ending that the stemmer removes."""
     return {
         ending[typed:]
         for ending in _ENDINGS.split()

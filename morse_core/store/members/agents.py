@@ -1,4 +1,4 @@
-"""An agent's own row: its name, profile and status, and the log lines of its joins and leaves."""
+"""Keeps an agent's name, profile and status, and logs its arrivals and departures."""
 
 import json
 
@@ -21,7 +21,7 @@ def get(tx: Transaction, agent_id: int) -> Row:
 
 
 def ensure(tx: Transaction, room_id: int, name: str, *, is_operator: bool = False) -> Row:
-    """The agent's row. A new one is off the roster until the agent arrives."""
+    """Returns the agent's row, made if need be. A new row is off the roster until `arrive`."""
     if found := find(tx, room_id, name):
         return found
     return tx.rows(
@@ -43,7 +43,7 @@ def arrive(tx: Transaction, agent: Row) -> None:
 
 def depart(tx: Transaction, agent: Row, how: str) -> None:
     if agent["present"]:
-        # An agent that uses commands goes quiet just when it is held up at a prompt.
+        # A permission prompt makes an agent that uses commands go quiet, so that keeps its problem.
         tx.execute(
             """UPDATE agents SET present = FALSE, by_command = FALSE, departure = :how,
                    problem = CASE WHEN :how = 'went quiet' THEN problem END

@@ -1,4 +1,4 @@
-"""What surrounds each transaction of a member: finding who calls, and reporting what changed.
+"""Wraps each transaction of a member: finds who calls, and reports what has changed.
 
 A member remembers only names between transactions. So if its room was reset or its store deleted,
 its next call simply joins again.
@@ -27,21 +27,23 @@ T = TypeVar("T")
 
 
 class Caller(NamedTuple):
+    """The member that makes a call, and what it remembers from its earlier calls."""
+
     location: Location
     name: str
     is_operator: bool
     profile: Profile
     session: SessionKey | None
     outcomes: Mapping[int, bool]
-    """Whether the mail of earlier handovers arrived, by their numbers."""
+    """For each earlier handover, by number: whether its mail arrived."""
     sweep: bool
     known_revision: int | None
     """The last roster change that the member knows of. `None` if it does not follow them."""
     is_remote: bool
     yields_name: bool
-    """It may act for the name only while no server holds it."""
+    """Whether the call must fail if a live session holds the name."""
     polling: bool
-    """The call is morse's own, so it is no sign that the agent is active."""
+    """Whether morse makes the call itself, so that it is no sign that the agent is active."""
 
     @property
     def holds_name(self) -> bool:
@@ -49,6 +51,8 @@ class Caller(NamedTuple):
 
 
 class Report(NamedTuple):
+    """What a member learns from each call, beside the call's result."""
+
     standing: Standing
     loop_with: str | None
     revision: int
@@ -90,6 +94,7 @@ def _identify(tx: Transaction, room: rooms.Room, who: Caller) -> Row:
 
 
 def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
+    """Puts the caller on the roster and marks it present. Returns its row."""
     if agent["is_operator"]:
         people.join(tx, agent)
         return agent
@@ -109,8 +114,8 @@ def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
 def _mark_seen(tx: Transaction, who: Caller, agent: Row) -> None:
     """Updates when the agent was last seen.
 
-    A read is not turned into a write for this, unless it is a command: commands are the only sign
-    that their agent is there.
+    A read becomes a write for this only if it is a command, since commands are the only sign that
+    their agent is there.
     """
     is_stale = abs(tx.now.wall - agent["seen_at"]) >= _SEEN_EVERY_SECONDS
     if is_stale and (tx.changes or not (who.polling or who.holds_name)):

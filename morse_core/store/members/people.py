@@ -1,4 +1,4 @@
-"""Which row is the person's. `names.is_operator` says which names mean them."""
+"""Keeps the rows of a room's people. `names.is_operator` says which names mean a person."""
 
 from morse_core import names
 from morse_core.errors import InputError
@@ -8,7 +8,10 @@ from morse_core.types.overview import LeftOff
 
 
 def ensure(tx: Transaction, room_id: int, name: str) -> Row:
-    """A person who is new here takes over the mail that waits for their name, or for `operator`."""
+    """Returns the person's row, made if need be.
+
+    A person who is new here takes over the mail that waits for their name, or for `operator`.
+    """
     found = agents.find(tx, room_id, name)
     if found and found["is_operator"]:
         return found
@@ -25,9 +28,9 @@ def ensure(tx: Transaction, room_id: int, name: str) -> Row:
 
 
 def addressed(tx: Transaction, room_id: int, operator: str) -> Row:
-    """Who gets mail for the person, given the name by which the sender knows them.
+    """Returns the person who gets mail for `operator`, the name that the sender knows them by.
 
-    A sender with no MORSE_OPERATOR does not know it, so the room's latest person is meant.
+    A sender with no MORSE_OPERATOR knows no name, so the person who was seen last is meant.
     """
     sql = """SELECT * FROM agents WHERE room_id = :room AND is_operator
              ORDER BY seen_at DESC, key LIMIT 1"""
@@ -36,6 +39,7 @@ def addressed(tx: Transaction, room_id: int, operator: str) -> Row:
 
 
 def left_off(tx: Transaction, room_id: int, name: str) -> LeftOff:
+    """Returns the message at which the person stopped reading, and when."""
     person = agents.find(tx, room_id, name)
     return LeftOff(person["left_off"], person["left_off_at"]) if person else LeftOff()
 
@@ -46,7 +50,7 @@ def mark_left_off(tx: Transaction, person: Row, message_id: int) -> None:
 
 
 def join(tx: Transaction, person: Row) -> None:
-    """Puts them on the roster, with no log line: opening a window is not news."""
+    """Puts the person on the roster, with no log line: opening a window is not news."""
     if not person["joined"]:
         tx.execute("UPDATE agents SET joined = TRUE WHERE id = :agent", agent=person["id"])
         agents.revise(tx, person)

@@ -1,4 +1,4 @@
-"""Who is in a room, and whether mail would reach them now. Presence is computed, never stored."""
+"""Lists who is in a room, and whether mail would reach them now. Presence is never stored."""
 
 import json
 from collections import defaultdict
@@ -21,7 +21,10 @@ def presence(tx: Transaction, agent: Row) -> Presence:
 
 
 def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None) -> list[Agent]:
-    """The roster by name. With `changed_since`, an ask's brief `blocked` status is left out."""
+    """Returns the roster in order of name, or only the agents changed since a revision.
+
+    With `changed_since`, an agent that is parked on an ask keeps its own status, not `blocked`.
+    """
     sessions: defaultdict[int, list[Row]] = defaultdict(list)
     for session in tx.rows(f"{_SESSIONS} WHERE s.room_id = :room", room=room_id):
         sessions[session["agent_id"]].append(session)
@@ -86,7 +89,10 @@ def _presence(tx: Transaction, agent: Row, sessions: list[Row]) -> Presence:
 
 
 def _has_dashboard(tx: Transaction, operator: Row) -> bool:
-    """A dashboard on any room counts, since it also shows the person's mail in other rooms."""
+    """Returns whether the person has a dashboard or a follower open, on any room.
+
+    Any room counts, since a dashboard also shows the person's mail in other rooms.
+    """
     dashboards = tx.rows(
         """SELECT s.* FROM sessions s JOIN agents a ON a.id = s.agent_id
            WHERE s.kind IN ('dashboard', 'follower') AND a.key = :key""",
@@ -96,6 +102,7 @@ def _has_dashboard(tx: Transaction, operator: Row) -> bool:
 
 
 def _awaiting(tx: Transaction, agent: Row, sessions: list[Row]) -> tuple[str, ...]:
+    """Returns the names of the recipients whose answers the agent is parked for."""
     threads = {s["thread"] for s in sessions if s["thread"] and tx.is_alive(s)}
     sql = """SELECT a.name FROM deliveries d JOIN agents a ON a.id = d.agent_id
              WHERE d.message_id = :thread AND +d.sender_id = :agent

@@ -1,4 +1,8 @@
-"""The sessions table: a row for each live listener, and clearing up after those that die."""
+"""Keeps a row for each live listener, and clears up after listeners that die.
+
+A session's id is its doorbell's name, a dot and a number. `/` sorts just after the dot, so `BETWEEN
+:bell AND :bell || '/'` selects the sessions of one doorbell.
+"""
 
 import itertools
 import os
@@ -24,6 +28,8 @@ class SessionKey(NamedTuple):
 
 
 class RemoteSession(NamedTuple):
+    """The client behind a session that a server keeps. `link` counts its connections."""
+
     client: str
     host: str
     pid: int
@@ -48,7 +54,7 @@ def enter(tx: Transaction, session: SessionKey | None, agent: Row, *, sweeping: 
 
 
 def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool:
-    """Adds the session's row if it is missing, as after a reset. Returns whether it was."""
+    """Adds the session's row if it is missing, as after a reset. Returns whether it added it."""
     if tx.row("SELECT 1 FROM sessions WHERE session_id = :id", id=session.session_id):
         return False
     if agent and session.kind == "holder":
@@ -77,7 +83,7 @@ def ensure_open(tx: Transaction, session: SessionKey, agent: Row | None) -> bool
 
 
 def end(tx: Transaction, session_id: str, *, kept: Iterable[int] = (), how: str = "left") -> None:
-    """The handovers in `kept` become final. The mail of any other is offered again."""
+    """Ends a session. The handovers in `kept` become final, and its other mail is offered again."""
     for number in kept:
         handovers.keep(tx, session_id, number)
     sql = "DELETE FROM sessions WHERE session_id = :session_id RETURNING agent_id, client, boot"
@@ -100,7 +106,10 @@ def end_command_presence(tx: Transaction, agent: Row) -> None:
 
 
 def quit(tx: Transaction, agent: Row) -> None:
-    """A remote session may outlast its process by some seconds."""
+    """Marks the agent as having left, and ends its remote sessions.
+
+    A remote session would otherwise outlast its process by some seconds.
+    """
     sql = "SELECT session_id FROM sessions WHERE agent_id = :agent AND client IS NOT NULL"
     for session_id in tx.column(sql, agent=agent["id"]):
         end(tx, session_id)
@@ -110,6 +119,7 @@ def quit(tx: Transaction, agent: Row) -> None:
 
 
 def holder(tx: Transaction, agent: Row) -> Row | None:
+    """Returns the live session that holds the agent's name, or `None`."""
     return _live_session(tx, agent, "holder")
 
 
@@ -121,9 +131,10 @@ def check_name_is_free(
     *,
     asker: str | None = None,
 ) -> None:
-    """`launch` is a harness that runs under the name, and may have no server to hold it.
+    """Raises if the name is a person's, or if a live process holds it.
 
-    `asker` is the host of a remote client, to which a process id of another host means nothing.
+    `launch` is a harness that runs under the name, and may have no session that holds it. `asker`
+    is the host of a remote client, to which a process id of another host means nothing.
     """
     agent = agents.find(tx, room_id, name)
     if agent and agent["is_operator"]:
@@ -144,7 +155,7 @@ def end_dead(tx: Transaction, agent_id: int) -> None:
 
 
 def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
-    """Records the departures of those who died, or who stopped running commands.
+    """Records the departures of agents that died, or that stopped running commands.
 
     The sessions of `own_bell` are left out: a server may have thousands, and ends them itself.
     """
@@ -163,7 +174,10 @@ def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
 
 
 def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
-    """Of a room's parked processes only the first sweeps, or each would probe all the others."""
+    """Returns whether this doorbell's process is the one that should sweep the room.
+
+    Only the first live parked process sweeps, or each would probe all the others.
+    """
     parked = tx.batches(
         """SELECT session_id, pid, started FROM sessions s
            WHERE room_id = :room AND session_id > :after AND EXISTS (
@@ -177,7 +191,7 @@ def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
 
 
 def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
-    """The sessions of one doorbell whose parks have no reason to end, even if a ring was lost."""
+    """Returns a doorbell's sessions whose parks have no reason to end, even after a lost ring."""
     return set(
         tx.column(
             """SELECT s.session_id FROM sessions s
@@ -195,7 +209,10 @@ def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
 
 
 def followers(tx: Transaction) -> list[str]:
-    """The sessions to ring after every write. The condition fits `sessions_watching`."""
+    """Returns the sessions to ring after every write.
+
+    The redundant condition makes the query use the index `sessions_watching`.
+    """
     return tx.column(
         """SELECT session_id FROM sessions
            WHERE kind IN ('dashboard', 'follower') AND kind || '' = 'follower'"""
@@ -205,7 +222,7 @@ def followers(tx: Transaction) -> list[str]:
 def _take_over(tx: Transaction, session: SessionKey) -> None:
     """Moves what a client held before it reconnected to its new session, with no log line.
 
-    Mail that it does not vouch for went to a call whose answer was lost, and is offered again.
+    Mail that the client does not say it received is offered again: that call's answer was lost.
     """
     if (remote := session.remote) is None:
         return
@@ -242,6 +259,7 @@ def _depart_if_offline(
 
 
 def _give_back(tx: Transaction, agent_id: int, session_id: str, boot: str | None) -> None:
+    """Offers a session's unconfirmed mail again. After a reboot, it flags all unread mail too."""
     handovers.give_back(tx, agent_id, session_id)
     if boot not in (None, tx.liveness.boot):
         handovers.flag_unread(tx, agent_id)

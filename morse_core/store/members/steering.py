@@ -1,4 +1,4 @@
-"""Stops, a harness's problems, and the marker that makes an agent's tool hooks look for them."""
+"""Keeps an agent's stop, its harness's problem, and the marker that alerts its tool hooks."""
 
 from morse_core.store import rooms
 from morse_core.store.attention import decisions
@@ -10,7 +10,7 @@ from morse_core.types.agents import Problem
 
 
 def stop(tx: Transaction, agent: Row, by: str, note: str | None) -> None:
-    """Stopping a stopped agent only changes the note, if a new one is given."""
+    """Stops an agent. If it is already stopped, only a new note has an effect."""
     if agent["stop"] and note in (None, agent["stop_note"]):
         set_marker(tx, agent)
         return
@@ -25,7 +25,7 @@ def stop(tx: Transaction, agent: Row, by: str, note: str | None) -> None:
 
 
 def lift(tx: Transaction, agent: Row, by: str) -> bool:
-    """Returns whether it had been stopped."""
+    """Lifts an agent's stop. Returns whether the agent had been stopped."""
     if agent["stop"]:
         sql = "UPDATE agents SET stop = NULL, stop_note = NULL WHERE id = :agent"
         tx.execute(sql, agent=agent["id"])
@@ -40,7 +40,10 @@ def mark_obeyed(tx: Transaction, agent: Row) -> None:
 
 
 def ends_park(tx: Transaction, agent: Row) -> bool:
-    """One park ends to tell of a stop. Later ones wait, or an agent that parks would spin."""
+    """Returns `True` once for each stop, so that one park ends to tell the agent of it.
+
+    Later parks wait, or an agent that idles in a park would spin.
+    """
     if not agent["stop_ended_park"]:
         tx.execute("UPDATE agents SET stop_ended_park = TRUE WHERE id = :agent", agent=agent["id"])
     return not agent["stop_ended_park"]
@@ -49,7 +52,10 @@ def ends_park(tx: Transaction, agent: Row) -> bool:
 def set_problem(
     tx: Transaction, agent: Row, problem: Problem, detail: str | None, subagent: str | None
 ) -> None:
-    """A harness may tell of one prompt twice, which must not start its time afresh."""
+    """Records that the agent's harness is at a permission prompt, or has met an error.
+
+    A harness may report one prompt twice, so a repeat keeps the time of the first report.
+    """
     is_known = problem == agent["problem"]
     if is_known and (detail is None or agent["problem_detail"]):
         return
@@ -71,7 +77,10 @@ def clear_problem(tx: Transaction, agent: Row) -> None:
 
 
 def clear_own_problem(tx: Transaction, agent: Row, subagent: str | None) -> None:
-    """An agent and its subagents run side by side: one's tool call says nothing of another."""
+    """Clears the problem only if this subagent, or with `None` the agent itself, had it.
+
+    An agent and its subagents run side by side, so a tool call by one says nothing of the others.
+    """
     if agent["problem_of"] == subagent:
         clear_problem(tx, agent)
 
@@ -81,7 +90,10 @@ def set_marker(tx: Transaction, agent: Row, *, is_set: bool = True) -> None:
 
 
 def check_marker(tx: Transaction, agent: Row) -> None:
-    """Call it before changing anything: a change may roll back, and a removed file would not."""
+    """Sets the agent's marker if a stop, a problem or urgent mail waits, and else clears it.
+
+    Call it before changing anything: a change may roll back, but a removed file stays removed.
+    """
     is_due = agent["stop"] or agent["problem"] or decisions.urgent(tx, agent["id"])
     set_marker(tx, agent, is_set=bool(is_due))
 

@@ -1,4 +1,4 @@
-"""Whether a room's work has ended, and telling the parks that wait to hear of it."""
+"""Tells whether a room's work has ended, and wakes the parks that wait for that."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from morse_core.types.agents import Agent
 
 
 def has_converged(tx: Transaction, room_id: int, everyone: Sequence[Agent] | None = None) -> bool:
+    """Returns whether all agents are done, all tasks finished, and no work waits unseen."""
     everyone = roster.everyone(tx, room_id) if everyone is None else everyone
     behind = (a.name for a in everyone if a.unread and a.online and not a.is_operator)
     is_finished = stalls.all_are_done(everyone) and not board.unfinished(tx, room_id)
@@ -20,7 +21,10 @@ def has_converged(tx: Transaction, room_id: int, everyone: Sequence[Agent] | Non
 def after_change(
     tx: Transaction, room_id: int, everyone: Sequence[Agent], *, is_news: bool
 ) -> None:
-    """Saying `done` again is no news, unless the room had not converged the last time."""
+    """Records whether the room has converged and, if so, wakes the parks that wait for that.
+
+    If the room had already converged, they are woken only if the change `is_news`.
+    """
     converged = has_converged(tx, room_id, everyone)
     changed = tx.execute(
         "UPDATE rooms SET converged = :converged WHERE id = :room AND converged != :converged",
@@ -37,6 +41,7 @@ def after_change(
 
 
 def _has_unseen_work(tx: Transaction, room_id: int, name: str) -> bool:
+    """Returns whether the agent has unseen mail other than broadcasts, duplicates or muted mail."""
     return bool(
         tx.row(
             f"""SELECT 1 FROM deliveries d {tx.using("deliveries_unseen")}

@@ -1,4 +1,4 @@
-"""How a room stands, and what has happened in it since a moment."""
+"""Gathers how a room stands, and what has happened in it since a given time."""
 
 from morse_core.store import rooms
 from morse_core.store.attention import counters

@@ -1,4 +1,4 @@
-"""Gathers the facts from which `stalls` works out what needs a person.
+"""Gathers the facts from which `rules.stalls` works out what needs a person.
 
 No query here cuts its rows short, since a limit could hide something. Each reads an index that
 holds only what is still open.
@@ -19,13 +19,14 @@ _PREVIEW_BYTES = 400
 
 
 def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
-    """Those that have not been dismissed."""
+    """Returns the room's stalls that have not been dismissed."""
     sql = "SELECT stall, facts FROM dismissals WHERE room_id = :room"
     dismissed = set(map(tuple, tx.rows(sql, room=room_id)))
     return [s for s in every(tx, room_id, roster) if (s.id, s.facts) not in dismissed]
 
 
 def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
+    """Returns all the room's stalls, dismissed or not."""
     conditions = tx.rows(
         """SELECT name, status, status_at, departure, problem_at, problem_detail FROM agents
            WHERE room_id = :room AND joined""",
@@ -47,7 +48,7 @@ def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]
 
 
 def dismiss(tx: Transaction, room_id: int, stall: Stall, current: set[str]) -> None:
-    """It also forgets the dismissals of stalls that have ended."""
+    """Hides a stall until its facts change, and forgets the dismissals of ended stalls."""
     known = tx.column("SELECT stall FROM dismissals WHERE room_id = :room", room=room_id)
     for stale in {*known} - current | {stall.id}:
         sql = "DELETE FROM dismissals WHERE room_id = :room AND stall = :stall"
@@ -57,7 +58,7 @@ def dismiss(tx: Transaction, room_id: int, stall: Stall, current: set[str]) -> N
 
 
 def questions(tx: Transaction, room_id: int) -> list[Question]:
-    """The open asks to any person."""
+    """Returns the room's open asks to any person."""
     is_read = {
         row["message_id"]: row["read_at"] is not None
         for row in tx.rows(
@@ -70,9 +71,10 @@ def questions(tx: Transaction, room_id: int) -> list[Question]:
 
 
 def _unanswered(tx: Transaction) -> str:
-    """An ask is moot once anyone has answered it.
+    """Returns the FROM and WHERE clauses for the asks that still need an answer.
 
-    One to an agent also is when its asker has finished and waits no longer.
+    An ask needs none once anyone has answered it. An ask from one agent to another also needs none
+    once its asker is done and waits no longer.
     """
     return f"""FROM agents asked CROSS JOIN deliveries d {tx.using("deliveries_unanswered")}
         CROSS JOIN agents asker CROSS JOIN messages m
@@ -118,7 +120,7 @@ def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
 
 
 def _floods(tx: Transaction, room_id: int) -> list[stalls.Flood]:
-    """Mail held on a busy thread counts for that thread, and the rest for its sender."""
+    """Returns the mail lately held at the ceiling, counted by busy thread, or else by sender."""
     held = f"""FROM deliveries {tx.using("deliveries_by_verdict")}
               WHERE room_id = :room AND verdict = 'rate_limited'"""
     latest = tx.value(f"SELECT steady {held} ORDER BY message_id DESC LIMIT 1", room=room_id)

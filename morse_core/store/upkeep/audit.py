@@ -6,6 +6,7 @@ from morse_core.store.transaction import Transaction
 
 
 def miscounts(tx: Transaction) -> list[str]:
+    """Returns a sentence for each counter that disagrees with the deliveries."""
     counted: Counter[tuple[int, str]] = Counter()
     for agent_id, verdict, total, unread in tx.rows(
         """SELECT agent_id, verdict, count(*), count(*) - count(read_at) FROM deliveries

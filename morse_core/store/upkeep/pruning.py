@@ -1,4 +1,4 @@
-"""Deleting, in batches short enough that live agents hardly wait for the lock."""
+"""Deletes messages and agents, in batches so short that live agents hardly wait for the lock."""
 
 import json
 
@@ -20,7 +20,10 @@ def _old_and_finished(m: str) -> str:
 
 
 def _deletable(cutoff: float | None) -> str:
-    """A thread's first message stays for as long as anything else on the thread does."""
+    """Returns the SQL condition for the messages to delete, which is all with no `cutoff`.
+
+    A thread's first message stays for as long as anything else on the thread does.
+    """
     if cutoff is None:
         return "m.room_id = :room"
     return f"""m.room_id = :room AND {_old_and_finished("m")}
@@ -31,7 +34,7 @@ def _deletable(cutoff: float | None) -> str:
 
 
 def count(tx: Transaction, room_id: int, cutoff: float | None) -> tuple[int, int]:
-    """How many messages would go (all of them, with no `cutoff`), and the highest id of those."""
+    """Returns how many messages would be deleted, and their highest id. No `cutoff` means all."""
     found = tx.rows(
         f"SELECT count(*), coalesce(max(id), 0) FROM messages m WHERE {_deletable(cutoff)}",
         room=room_id,
@@ -41,7 +44,10 @@ def count(tx: Transaction, room_id: int, cutoff: float | None) -> tuple[int, int
 
 
 def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int) -> list[int]:
-    """Newest first, so that no reply outlives its thread if the work is cut short."""
+    """Deletes a batch of messages, and returns their ids.
+
+    The newest go first, so that no reply outlives its thread if the work is cut short.
+    """
     ids, size = [], 0
     for message_id, length in tx.rows(
         f"""SELECT id, length FROM messages m {tx.using("messages_by_room")}
@@ -59,6 +65,7 @@ def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int
 
 
 def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
+    """Returns the offline agents that were last seen before `cutoff` and have no mail or stop."""
     inactive = tx.rows(
         """SELECT * FROM agents a WHERE room_id = :room AND joined AND NOT is_operator
            AND seen_at < :cutoff AND stop IS NULL ORDER BY key""",
@@ -73,7 +80,7 @@ def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
 
 
 def retire(tx: Transaction, agent: Row) -> None:
-    """Removes it from the roster and broadcasts. The row stays, for the history and counters."""
+    """Takes an agent off the roster. Its row stays, for the history and the counters."""
     agents.depart(tx, agent, "was retired")
     tx.execute(
         """UPDATE agents SET joined = FALSE, status = 'idle', note = NULL, stop = NULL,
@@ -83,7 +90,10 @@ def retire(tx: Transaction, agent: Row) -> None:
 
 
 def removable(tx: Transaction, room_id: int) -> list[Row]:
-    """By a reset. A stopped agent stays, since it would come back with its stop lifted."""
+    """Returns the agents that a reset removes: those with no session and no stop.
+
+    A stopped agent stays, since it would otherwise come back with its stop lifted.
+    """
     return tx.rows(
         """SELECT * FROM agents a WHERE room_id = :room AND stop IS NULL
            AND NOT EXISTS (SELECT 1 FROM sessions WHERE agent_id = a.id) ORDER BY key""",
@@ -92,7 +102,7 @@ def removable(tx: Transaction, room_id: int) -> list[Row]:
 
 
 def clear(tx: Transaction, room_id: int) -> int:
-    """The last step of a reset. Returns how many messages were still left to delete.
+    """Empties the room, as the last step of a reset. Returns how many messages it deleted.
 
     Live processes keep their sessions. Every name keeps its recent notice times, so that a reset
     does not lift the ceiling.

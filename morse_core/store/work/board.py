@@ -1,4 +1,4 @@
-"""Queries for tasks. `tasks` changes them."""
+"""Looks up tasks. The `tasks` module changes them."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -44,12 +44,14 @@ def finished_since(tx: Transaction, room_id: int, since: float) -> list[Task]:
 
 
 def whole(tx: Transaction, room_id: int) -> Board:
+    """Returns every unfinished task, and the latest finished tasks."""
     ended = finished_since(tx, room_id, 0)
     rest = page(tx, room_id, finished=False, after=0, limit=unfinished(tx, room_id))
     return Board(sorted(ended + rest, key=lambda task: task.id), len(ended) == _FINISHED_SHOWN)
 
 
 def unfinished(tx: Transaction, room_id: int) -> int:
+    """Returns how many of the room's tasks are neither done nor cancelled."""
     sql = f"SELECT count(*) FROM tasks {tx.using('tasks_unfinished')} WHERE room_id = :room"
     return int(tx.value(f"{sql} AND NOT finished", room=room_id))
 
@@ -60,7 +62,7 @@ def taken(tx: Transaction, room_id: int) -> list[Task]:
 
 
 def open_for(tx: Transaction, agent: Row) -> Iterator[Row]:
-    """The open tasks that the agent may take, oldest first."""
+    """Yields the open tasks that the agent may take, oldest first."""
     may = cache(lambda addressees: may_take(agent, json.loads(addressees)))
     rows = tx.batches(
         f"""SELECT id, addressees, author_id, offered_to FROM tasks {tx.using("tasks_open")}
@@ -71,7 +73,10 @@ def open_for(tx: Transaction, agent: Row) -> Iterator[Row]:
 
 
 def may_take(agent: Row, to: Iterable[str]) -> bool:
-    """Groups are matched now, so that an agent who joins later may take the task too."""
+    """Returns whether the agent may take a task that is addressed to `to`.
+
+    Groups are matched now, so that an agent who joined after the task was added may take it too.
+    """
     address = names.address(to) if to else names.Address(everyone=True)
     if agent["key"] in map(names.key, address.names):
         return True
@@ -85,7 +90,7 @@ def takers(tx: Transaction, room_id: int, to: Iterable[str]) -> list[Row]:
 
 
 def stuck(tx: Transaction, room_id: int) -> list[stalls.StuckTask]:
-    """The tasks that may be stalls. Open ones for the same takers are given as their latest."""
+    """Returns the tasks that may be stalls. Of open tasks for the same takers, only the latest."""
     owned = tx.rows(
         f"""SELECT t.id, title, changed_at, a.name FROM tasks t {tx.using("tasks_taken")}
            CROSS JOIN agents a

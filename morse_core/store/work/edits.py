@@ -1,4 +1,4 @@
-"""The files that agents edit, and the conflicts between them. All of it expires in an hour."""
+"""Keeps the files that agents edit, and the conflicts between them, for an hour."""
 
 import json
 from collections import defaultdict
@@ -11,7 +11,10 @@ from morse_core.types.tasks import Claim, Edit, FileUse
 
 
 def attempt(tx: Transaction, me: Row, worktree: str, paths: Sequence[str]) -> list[files.Conflict]:
-    """Returns the conflicts that the agent has not been told of. With none, the edit is noted."""
+    """Records an edit, unless it has conflicts that the agent is yet to be told of.
+
+    Returns those conflicts. A second try goes through, and is recorded as a collision.
+    """
     own = {"room": me["room_id"], "agent": me["id"], "now": tx.now.wall}
     _expire(tx, me)
     found, untold = _conflicts(tx, me, worktree, paths), []
@@ -58,6 +61,7 @@ def uses(tx: Transaction, room_id: int, paths: Sequence[str] | None) -> list[Fil
 
 
 def overlaps(tx: Transaction, room_id: int) -> list[FileUse]:
+    """Returns the files that two agents lately edited in different worktrees."""
     shared = tx.column(
         """SELECT path FROM edits WHERE room_id = :room AND at > :since
            GROUP BY path HAVING min(worktree) != max(worktree)""",
@@ -68,6 +72,7 @@ def overlaps(tx: Transaction, room_id: int) -> list[FileUse]:
 
 
 def collisions(tx: Transaction, room_id: int) -> list[files.Collision]:
+    """Returns the edits that went through despite a conflict, by pair of agents."""
     pairs: defaultdict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
     for one, other, path, at in tx.rows(
         """SELECT one.name, other.name, path, collided_at FROM conflicts c
@@ -93,7 +98,10 @@ def _expand_folders(paths: Sequence[str], edited: Collection[str]) -> set[str]:
 def _conflicts(
     tx: Transaction, me: Row, worktree: str, paths: Sequence[str]
 ) -> dict[tuple[str, int], files.Conflict]:
-    """By path and other agent. A task's claim is the better reason, so it is found last."""
+    """Returns an edit's conflicts, by path and by the other agent's id.
+
+    A task's claim is a better reason than a recent edit, so it replaces the edit.
+    """
     found = {}
     for path, other_id, at in tx.rows(
         f"""SELECT path, agent_id, at FROM edits
@@ -118,6 +126,7 @@ def _conflicts(
 
 
 def _claims(tx: Transaction, room_id: int) -> list[tuple[Claim, int, list[str]]]:
+    """Returns each taken task that holds files, with its owner's id and its patterns."""
     rows = tx.rows(
         f"""SELECT a.name, t.id, owner_id, paths FROM tasks t {tx.using("tasks_taken")}
            CROSS JOIN agents a

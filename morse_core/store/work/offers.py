@@ -1,4 +1,4 @@
-"""Mailing an open task to one agent, so that nobody polls and no herd wakes."""
+"""Mails each open task to one agent, so that nobody polls and the others stay asleep."""
 
 from morse_core.store.attention import counters
 from morse_core.store.mail import filing
@@ -11,7 +11,11 @@ from morse_core.types.tasks import Task
 
 
 def offer(tx: Transaction, task: Task, actor: Row, *, to_actor: bool) -> None:
-    """The `actor` opened it and knows of it, so it is chosen last among those online, if at all."""
+    """Mails an open task to the most available agent that may take it.
+
+    The `actor` opened the task and knows of it. It is chosen only with `to_actor`, and then last
+    among the agents that are online.
+    """
     room_id = actor["room_id"]
     sql = f"""SELECT coalesce(owner_id, offered_to), count(*)
               FROM tasks {tx.using("tasks_unfinished")}
@@ -31,7 +35,7 @@ def offer(tx: Transaction, task: Task, actor: Row, *, to_actor: bool) -> None:
 
 
 def on_arrival(tx: Transaction, agent: Row) -> None:
-    """The oldest task that no online agent has been told of goes to one that has just come."""
+    """Mails an agent that has just arrived the oldest task that no online agent was told of."""
 
     def is_known(offered_to: int | None) -> bool:
         if (
@@ -47,6 +51,7 @@ def on_arrival(tx: Transaction, agent: Row) -> None:
 
 
 def _mail(tx: Transaction, task: Task, agent: Row) -> None:
+    """Offers the task to the agent. An agent that has read it before is told that it is open."""
     sql = "UPDATE tasks SET offered_to = :agent WHERE id = :task RETURNING author_id"
     author = agents.get(tx, tx.value(sql, agent=agent["id"], task=task.id))
     sql = "SELECT read_at FROM deliveries WHERE message_id = :task AND agent_id = :agent"

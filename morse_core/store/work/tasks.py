@@ -1,4 +1,4 @@
-"""Adding tasks and moving them. Each move is one transaction, so a task has one owner."""
+"""Adds tasks and moves them. Each move is one transaction, so a task has one owner."""
 
 import dataclasses
 import json
@@ -61,6 +61,7 @@ def add(tx: Transaction, me: Row, new: NewTask, *, operator: str, person: bool) 
 
 
 def take(tx: Transaction, me: Row, task_id: int | None) -> Task | None:
+    """Gives the caller this task or, with no id, the oldest open task that it may take."""
     task = _oldest_open(tx, me) if task_id is None else _task_to_move(tx, me, task_id, "take")
     if task is None:
         return None
@@ -104,17 +105,18 @@ def cancel(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: 
 
 
 def _addressees(tx: Transaction, me: Row, to: tuple[str, ...], operator: str) -> tuple[str, ...]:
-    """As for mail, each name must be known and each group have a member."""
+    """Returns who may take a new task. Each name must be known, and each group have a member."""
     if not to or (address := names.address(to)).everyone:
         return ()
     named = [addressing.named(tx, me["room_id"], n, operator)["name"] for n in address.names]
     for group in address.groups:
         if not addressing.is_member(me, group):
-            addressing.members(tx, me, group)
+            addressing.members(tx, me, group)  # raises if the group is empty
     return tuple(dict.fromkeys([*named, *map(str, address.groups)]))
 
 
 def _task_to_move(tx: Transaction, me: Row, task_id: int, move: rules.Move) -> Task:
+    """Returns the task, or raises if the rules do not let the caller make this move."""
     task = board.get(tx, me["room_id"], task_id)
     may_take, is_named = board.may_take(me, task.to), task.to == (me["name"],)
     actor = rules.Actor(me["name"], bool(me["is_operator"]), may_take, is_named)
@@ -154,7 +156,7 @@ def _move(
 
 
 def _update_former_owner(tx: Transaction, owner: Row) -> None:
-    """Its status follows the tasks that it still has, unless it has said that it is done."""
+    """Sets a working or blocked agent's status from the tasks that it still has."""
     agents.revise(tx, owner)
     title = tx.value(
         f"""SELECT title FROM tasks {tx.using("tasks_taken")}
@@ -169,7 +171,7 @@ def _update_former_owner(tx: Transaction, owner: Row) -> None:
 def _report(
     tx: Transaction, me: Row, task: Task, what: str, note: str | None, *, person: bool
 ) -> None:
-    """Tells the author and the owner on the thread. The author waits for `done`, as for a reply."""
+    """Tells a task's author and owner of a move, on its thread. `done` wakes the author."""
     others = {task.author, task.owner} - {me["name"], None}
     told = [agent for name in sorted(map(str, others)) if (agent := _agent(tx, me, name))]
     body = f"Task {task.id} {'is' if what == 'done' else 'was'} {what}: {note or task.title}"

@@ -1,1 +1,1 @@
-"""The engine for several servers. Nothing else imports psycopg."""
+"""The PostgreSQL engine, which several servers can share. Nothing else imports psycopg."""

@@ -1,4 +1,4 @@
-"""Values on their way to PostgreSQL and back."""
+"""Converts values on their way to PostgreSQL and back."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -11,7 +11,7 @@ from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
 
 class _TextDumper(Dumper):
-    """`text` cannot hold NUL, so it is kept as U+0001 twice, and U+0001 with U+0002 after it."""
+    """Escapes NUL, which `text` cannot hold, as U+0001 U+0001, and U+0001 as U+0001 U+0002."""
 
     oid = psycopg.adapters.types["text"].oid
 
@@ -27,13 +27,13 @@ class _TextLoader(Loader):
 ADAPTERS = AdaptersMap(psycopg.adapters)
 ADAPTERS.register_dumper(str, _TextDumper)
 ADAPTERS.register_loader("text", _TextLoader)
-# Or a statement would be prepared again for each size of number.
+# Every int is sent as int8, or a statement would be prepared again for each size of number.
 ADAPTERS.register_dumper(int, Int8Dumper)
 ADAPTERS.register_dumper(int, Int8BinaryDumper)
 
 
 def named_row(cursor: psycopg.Cursor[Any]) -> Callable[[Sequence[Any]], Any]:
-    """A row factory for `transaction.Row`."""
+    """Returns the class for a cursor's rows, which can be read by position or by name."""
     result = cursor.pgresult
     return _row_class(tuple(map(result.fname, range(result.nfields))) if result else ())
 

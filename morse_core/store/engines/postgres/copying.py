@@ -13,7 +13,7 @@ from morse_core.store.mail import words
 from morse_core.system.clock import system_clock
 
 OWN_TABLES = ("morse_store", "leases", "writes", "search")
-"""Those that SQLite does not have, or has in another form."""
+"""The tables that SQLite does not have, or has in another form."""
 _BATCH_ROWS = 2000
 _BATCH_CHARACTERS = 4_000_000
 
@@ -21,7 +21,7 @@ Report = Callable[[str, int, int], None]
 
 
 def copy(source: Path, url: DatabaseUrl, on_progress: Report) -> dict[str, int]:
-    """Returns how many rows each table has."""
+    """Copies the store into the database. Returns how many rows each table has."""
     try:
         with pool.connect(url) as target:
             return pool.using(target, url, lambda _: _copy(source, target, url, on_progress))
@@ -56,6 +56,7 @@ def _copy(path: Path, target: pool.Connection, url: DatabaseUrl, report: Report)
 
 
 def _columns(target: pool.Connection) -> dict[str, str]:
+    """Returns the tables to copy, each with its columns joined by commas."""
     found = target.execute(
         """SELECT CAST(table_name AS TEXT), string_agg(column_name, ', ' ORDER BY ordinal_position)
            FROM information_schema.columns c
@@ -70,6 +71,7 @@ def _columns(target: pool.Connection) -> dict[str, str]:
 def _write_through(
     target: pool.Connection, into: str, rows: Iterable[Sequence[Any]]
 ) -> Iterator[Sequence[Any]]:
+    """Writes each row to a table with COPY, and yields it."""
     with target.cursor().copy(f"COPY {into} FROM STDIN".encode()) as copying:
         for row in rows:
             copying.write_row(row)
@@ -82,7 +84,7 @@ def _read(target: pool.Connection, table: str, columns: str) -> Iterator[Sequenc
 
 
 def _checksum(rows: Iterable[Sequence[Any]]) -> int:
-    """In any order. A flag hashes alike as SQLite's 1 and as PostgreSQL's true."""
+    """Returns a hash of the rows that ignores their order. SQLite's 1 hashes like `True`."""
     return sum(hash(tuple(row)) for row in rows)
 
 
@@ -103,7 +105,10 @@ def _next_batch(rows: Iterator[Any]) -> list[Any]:
 
 
 def _continue_ids_and_clock(source: sqlite3.Connection, target: pool.Connection) -> None:
-    """No id is used twice, even that of a pruned message, and no 60 s span starts afresh."""
+    """Sets the database's id sequences and steady clock to go on from the source's.
+
+    So no id is used twice, even that of a pruned message, and no 60 s span starts afresh.
+    """
     last_ids = source.execute(
         """SELECT name, seq FROM sqlite_sequence
            UNION ALL SELECT 'requests', max(id) FROM requests
@@ -116,6 +121,8 @@ def _continue_ids_and_clock(source: sqlite3.Connection, target: pool.Connection)
 
 
 class _Meter:
+    """Reports progress as rows pass through `count`."""
+
     def __init__(self, label: str, total: int, report: Report) -> None:
         self._label, self.total, self._report, self._done = label, total, report, 0
 

@@ -1,4 +1,4 @@
-"""`Engine`, on PostgreSQL.
+"""Implements `Engine` on PostgreSQL.
 
 A room's writes are made one at a time, under its advisory lock, so its ids appear in order and a
 reader that follows the log misses none. Rooms run side by side, and reads wait for no lock. Within
@@ -33,7 +33,7 @@ from morse_core.store.transaction import Transaction
 from morse_core.system.clock import Clock, Moment, system_clock
 
 _WAITING_CONNECTIONS = 2
-"""For all the rooms that were found locked, so that the rest are free for the others."""
+"""How many connections may wait on locked rooms, so that the rest stay free for other rooms."""
 _CLOSING_SECONDS = 0.5
 # Every query is written for an index, but a plan made while a table was small would go on scanning
 # it. A server that freezes in a transaction is cut off before its room's writers give up.
@@ -44,11 +44,11 @@ T = TypeVar("T")
 
 
 class _WouldWrite(Exception):
-    pass
+    """Stops a read that tries to write, so that it is run again under the lock."""
 
 
 class _Queue(asyncio.Lock):
-    """This process's writes to one room."""
+    """Queues this process's writes to one room."""
 
     moved_at = -math.inf
 
@@ -63,7 +63,10 @@ class _Call(Generic[T]):
         """The number, transaction and result of a commit whose answer has not come."""
 
     async def take_turn(self, queue: _Queue) -> bool:
-        """A long queue is no lock, so the usual patience counts from when it last moved."""
+        """Waits for the room's queue. Returns whether the turn came before the deadline.
+
+        A long queue does not mean a locked room, so the default patience counts from its last move.
+        """
         turn = asyncio.create_task(queue.acquire())  # once, or it would lose its place
         try:
             while True:
@@ -202,6 +205,7 @@ class PostgresDatabase:
             return work(tx)
 
     def _write(self, call: _Call[T], connection: Connection) -> T:
+        """Runs the work under the room's lock, unless an unconfirmed commit of it took effect."""
         if call.is_cancelled:
             raise failures.locked(self.url)
         with self._transaction(connection, call.lock) as tx:
@@ -236,7 +240,10 @@ class PostgresDatabase:
 
     @contextmanager
     def _transaction(self, connection: Connection, lock: int | None) -> Iterator[Transaction]:
-        """A writer takes its view only once it has the lock, and waits for that in short tries."""
+        """Yields a transaction: a read or, with `lock`, a write.
+
+        A writer takes its view only once it has the lock, and waits for the lock in short tries.
+        """
         begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_SETTINGS}"
         if lock is not None:
             begin = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS};

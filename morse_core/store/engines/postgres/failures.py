@@ -1,4 +1,4 @@
-"""PostgreSQL's errors, put in words that name the cause and the remedy. None holds the password."""
+"""Turns PostgreSQL's errors into errors that name the cause and remedy, never the password."""
 
 import psycopg
 from psycopg import errors
@@ -13,7 +13,7 @@ class Disconnected(Exception):
 
 
 def cause(error: psycopg.Error) -> str:
-    """Without the detail, which can quote a row."""
+    """Returns the error's main message, without the detail, which can quote a row."""
     said = error.diag.message_primary or str(error).strip().partition("\n")[0]
     return one_line(said.rpartition("failed: ")[2].removeprefix("FATAL:").strip(" ."), 200)
 

@@ -1,10 +1,9 @@
-"""Whether a session's process is alive, and the clock that all processes share.
+"""Tells whether a session's process is alive, and keeps the clock that all processes share.
 
-A process with sessions renews a lease every two seconds, and a session id begins with the
-process's id.
-Each renewal moves two clocks on. `steady` times the 60 s rules, and never goes back, whatever
-happens to the date. `uptime` times the leases, and stands still while nobody can renew one, so an
-outage of the database kills no session.
+A process with sessions renews a lease every two seconds, and a session's id begins with the
+process's id. Each renewal moves two clocks on. `steady` times the 60 s rules, and never goes back,
+whatever happens to the date. `uptime` times the leases, and stands still while nobody can renew a
+lease, so an outage of the database kills no session.
 """
 
 from collections.abc import Container
@@ -40,7 +39,7 @@ def process_of(session_id: str) -> str:
 
 
 class Leases:
-    """`Liveness`, for one transaction."""
+    """Implements `Liveness` for one transaction."""
 
     boot = None
 

@@ -1,4 +1,4 @@
-"""The one connection on which a process hears its rings, by `LISTEN`, and renews its lease."""
+"""Keeps the one connection on which a process hears its rings (`LISTEN`) and renews its lease."""
 
 import asyncio
 import itertools
@@ -17,7 +17,7 @@ from morse_core.store.engines.postgres import leases, pool
 
 _RETRY_SECONDS = 0.5
 _IDS_A_NOTIFY = 150
-"""Its payload holds 8,000 bytes."""
+"""How many session ids one NOTIFY carries. Its payload holds 8,000 bytes."""
 
 
 class Listener:
@@ -25,7 +25,7 @@ class Listener:
         self._url, self._process = url, process
         self.bells: dict[str, Bell] = {}
         self.generation = 1
-        """Counts the gaps between renewals, in which others may have ended its sessions."""
+        """Counts the gaps between renewals, when this process's sessions may have been ended."""
         self.keeps_lease = False
         self._numbers = itertools.count(1)
         self._task: asyncio.Task[None] | None = None
@@ -49,7 +49,7 @@ class Listener:
             await asyncio.wait([task], timeout=_RETRY_SECONDS)
 
     def ring(self, session_ids: Iterable[str]) -> None:
-        """Those of them that are this process's."""
+        """Wakes each of these sessions that runs in this process."""
         for session_id in session_ids:
             if bell := self.bells.get(bell_of(session_id)):
                 bell.wake([session_id])
@@ -88,7 +88,7 @@ class _Bell(Bell):
         self._listener = listener
 
     def open(self) -> None:
-        """The listener hears for all the bells."""
+        """Does nothing, since the listener's connection serves all the bells."""
 
     def close(self, *, remove: bool = True) -> None:
         self._listener.bells.pop(self.name, None)
@@ -96,7 +96,7 @@ class _Bell(Bell):
 
 
 def notifications(session_ids: Iterable[str], own: str) -> list[sql.Composed]:
-    """The statements that ring the sessions of other processes."""
+    """Returns the statements that ring the sessions of other processes."""
     by_process = defaultdict(list)
     for session_id in dict.fromkeys(session_ids):
         by_process[leases.process_of(session_id)].append(session_id)

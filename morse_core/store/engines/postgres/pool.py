@@ -1,4 +1,4 @@
-"""A few connections, each used on a thread for the length of one transaction."""
+"""Keeps a few connections, and lends each to a thread for the length of one transaction."""
 
 import asyncio
 import os
@@ -35,10 +35,10 @@ Connection = psycopg.Connection[Any]
 
 
 def options(url: DatabaseUrl) -> dict[str, Any]:
-    """For psycopg's `connect`. The URL's own options win."""
+    """Returns the arguments for psycopg's `connect`. The URL's options override the defaults."""
     try:
         given = conninfo_to_dict(url.secret)
-    except (psycopg.Error, ValueError):  # whose text would quote the password
+    except (psycopg.Error, ValueError):  # the error's text would quote the password
         raise InputError(
             f"The URL of {url} has an unknown option, or a % that begins no escape (write %25)."
         ) from None
@@ -87,10 +87,11 @@ class Pool:
 
     @property
     def outage(self) -> Disconnected | None:
+        """Why the database cannot be reached, while the pool is trying to reconnect."""
         return self._why if self._reconnecting and not self._reconnecting.done() else None
 
     async def call(self, function: Callable[[Connection], T], deadline: Callable[[], float]) -> T:
-        """Calls it again whenever its connection is lost, until the deadline."""
+        """Calls `function` with a connection, and again if that is lost, until the deadline."""
         while True:
             while self._reconnecting and self.outage:
                 if (left := deadline() - time.monotonic()) <= 0:
@@ -99,7 +100,7 @@ class Pool:
             try:
                 return await self._on_a_thread(function)
             except Disconnected as why:
-                if not self.has_connected:  # the URL is likelier wrong than the database away
+                if not self.has_connected:  # a wrong URL is likelier than an outage
                     raise
                 self._why = why
                 if not self.outage:
@@ -112,8 +113,8 @@ class Pool:
         self._close_idle()
 
     async def _reconnect(self) -> None:
-        """One try at a time for all the calls that wait, however many they are."""
-        with suppress(StoreError):  # which each call will meet, and report
+        """Tries to connect until it succeeds, on behalf of all the calls that wait."""
+        with suppress(StoreError):  # each waiting call will meet the error and report it
             while True:
                 try:
                     return await self._on_a_thread(lambda connection: None)
@@ -133,7 +134,7 @@ class Pool:
             return using(connection, self._url, function)
         finally:
             if connection.closed:
-                self._close_idle()  # what ended one has ended them all
+                self._close_idle()  # whatever ended this connection has ended the idle ones too
             else:
                 self._idle.append(connection)
 

@@ -1,4 +1,4 @@
-"""Creating the tables, recognising them, and bringing them up to date."""
+"""Creates the tables, recognises them, and brings them up to date."""
 
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,10 @@ _TABLES = """SELECT relname FROM pg_class c
 
 
 def prepare(connection: psycopg.Connection[Any], url: DatabaseUrl) -> None:
-    """Servers that start together take turns, so that only the first migrates."""
+    """Checks the server, and runs the migrations that the database lacks.
+
+    Servers that start together take turns, so that only the first migrates.
+    """
     _check_server(connection, url)
     if _format(connection, url) == len(MIGRATIONS):
         return

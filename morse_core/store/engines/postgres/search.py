@@ -1,4 +1,4 @@
-"""`SearchIndex`, on a GIN index.
+"""Implements `SearchIndex` with a GIN index.
 
 `terms` finds the messages that hold every word. `stems`, the whole text in order, then settles
 phrases, since a `tsvector` keeps positions only for the first 16,383 words.
@@ -50,7 +50,7 @@ def scan(
 
 
 def entries(texts: Sequence[tuple[int, str]]) -> list[tuple[str, str]]:
-    """The `terms` and `stems` of texts, each given with its room's id."""
+    """Returns the `terms` and `stems` columns for each pair of a room's id and a text."""
     return [
         (f"'#{room_id}' {_terms(stems)}", f" {' '.join(stems)} ")
         for (room_id, _), stems in zip(texts, _stemmed([text for _, text in texts]), strict=True)
@@ -68,12 +68,15 @@ def _all_of(stems: list[str]) -> str:
 
 
 def _quoted(stem: str) -> str:
-    """A stem has no ASCII but letters and digits, so nothing in it needs escaping."""
+    """Quotes a stem as a term. Its only ASCII is letters and digits, which need no escaping."""
     return f"'{stem[:_TERM_CHARACTERS]}'"
 
 
 def _stemmed(texts: Sequence[str]) -> list[list[str]]:
-    """By SQLite's stemmer, in memory. PostgreSQL's is another, and would find other messages."""
+    """Returns each text's stems, from SQLite's stemmer run in memory.
+
+    PostgreSQL's own stemmer differs, and would make a search find other messages.
+    """
     if not hasattr(_local, "stemmer"):
         _local.stemmer = sqlite3.connect(":memory:")
         _local.stemmer.text_factory = lambda data: data.decode(errors="replace")

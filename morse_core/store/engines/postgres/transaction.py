@@ -1,4 +1,4 @@
-"""`Transaction`, on PostgreSQL."""
+"""Implements `Transaction` on PostgreSQL."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
@@ -63,7 +63,7 @@ class PostgresTransaction(Transaction):
 
 
 def lock_key(name: str) -> int:
-    """Of a room's advisory lock."""
+    """Returns the number of the advisory lock for a room, or for another named lock."""
     digest = hashlib.blake2b(names.key(name).encode(), digest_size=8).digest()
     return int.from_bytes(digest) >> 1
 
@@ -74,6 +74,6 @@ class _Statement(Template):
 
 @lru_cache(maxsize=1024)
 def _numbered(sql: str) -> tuple[bytes, list[str]]:
-    """PostgreSQL's parameters have numbers in place of names. The rest is sent as it is written."""
+    """Rewrites `:name` parameters as `$1` and so on. Returns the SQL and the names in order."""
     order = (statement := _Statement(sql)).get_identifiers()
     return statement.substitute({name: f"${n}" for n, name in enumerate(order, 1)}).encode(), order

@@ -1,4 +1,4 @@
-"""`Upkeep`, on PostgreSQL, which has its own tools for most of it."""
+"""Implements `Upkeep` on PostgreSQL, which has its own tools for most of the work."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -17,7 +17,7 @@ class PostgresUpkeep:
         self._url, self._run = url, run
 
     async def damage(self) -> str | None:
-        """Checking its files is for `pg_amcheck`."""
+        """Reports no damage: checking PostgreSQL's files is a job for `pg_amcheck`."""
         return None
 
     async def lock_holder(self, room: str) -> str | None:
@@ -44,4 +44,4 @@ class PostgresUpkeep:
         return int(await self._run(lambda tx: tx.value("SELECT pg_database_size(current_catalog)")))
 
     async def free_space(self) -> None:
-        """Autovacuum makes it ready to be used again."""
+        """Does nothing, since autovacuum makes the space ready to be used again."""

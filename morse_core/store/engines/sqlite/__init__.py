@@ -1,1 +1,1 @@
-"""What is particular to SQLite: connecting, the schema, search, waking and liveness."""
+"""The SQLite engine: connecting, the schema, search, waking and liveness."""

@@ -1,4 +1,4 @@
-"""Copies of the store through SQLite's backup API, which is safe while agents run.
+"""Copies the store through SQLite's backup API, which is safe while agents run.
 
 Copying the file is not: recent commits are in the log beside it, and a log that is left beside
 another file corrupts that.
@@ -20,12 +20,12 @@ from morse_core.store.members import sessions
 from morse_core.system.clock import Clock
 
 _LOCK_PATIENCE_SECONDS = 10
-# For what is filed between reading the store's last id and replacing the store.
+# Leaves room for the mail that is filed between reading the store's last id and replacing it.
 _IDS_SKIPPED = 1000
 
 
 def back_up(store: Path, target: Path) -> int:
-    """Returns how many messages the copy has. It appears whole or not at all."""
+    """Copies the store to `target`, whole or not at all. Returns how many messages it has."""
     if os.path.lexists(target):
         raise InputError(f"{target} exists. Choose another file.")
     with _explained(target), _copy_of(store, target) as (copy, draft):
@@ -35,7 +35,10 @@ def back_up(store: Path, target: Path) -> int:
 
 
 def restore(store: Path, source: Path, clock: Clock) -> tuple[int, Path | None]:
-    """Returns how many messages the store now has, and where the store that it replaced is kept."""
+    """Replaces the store with a backup.
+
+    Returns how many messages the store now has, and where the replaced store is kept.
+    """
     if not source.is_file() or (store.exists() and source.samefile(store)):
         raise InputError(f"{source} is not a backup. Give a file that `morse backup` wrote.")
     with _explained(store):
@@ -54,7 +57,7 @@ def restore(store: Path, source: Path, clock: Clock) -> tuple[int, Path | None]:
 
 @contextmanager
 def snapshot(store: Path, on_upgrade: Progress) -> Iterator[sqlite3.Connection]:
-    """A private copy in the latest format. It is an error if the store is written to meanwhile."""
+    """Yields a private copy in the latest format. Raises if the store is written to meanwhile."""
     with _explained(store), closing(_connect(store)) as watcher:
         before = watcher.execute("PRAGMA data_version").fetchone()
         with _copy_of(store, store) as (copy, _):
@@ -70,7 +73,7 @@ def snapshot(store: Path, on_upgrade: Progress) -> Iterator[sqlite3.Connection]:
 
 
 def _make_ready(copy: sqlite3.Connection, source: Path, store: Path, clock: Clock) -> None:
-    """The processes that the backup knew are gone, so the mail that they held is offered again."""
+    """Checks and upgrades a backup's copy, and ends its sessions, whose processes are gone."""
     if (damage := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
         raise InputError(f"The backup {source} is damaged ({damage}). Nothing was restored.")
     copy.row_factory = sqlite3.Row
@@ -83,7 +86,10 @@ def _make_ready(copy: sqlite3.Connection, source: Path, store: Path, clock: Cloc
 
 
 def _carry_over(live: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    """An id that an agent remembers must not come to mean another message, nor the ceiling lift."""
+    """Copies the last message id and the recent notices from the live store to the backup.
+
+    An id that an agent remembers must not come to mean another message, nor the ceiling lift.
+    """
     last = live.execute("SELECT seq FROM sqlite_sequence WHERE name = 'messages'").fetchone()
     if last:
         sql = "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'messages'"
@@ -99,7 +105,10 @@ def _carry_over(live: sqlite3.Connection, copy: sqlite3.Connection) -> None:
 
 
 def _keep_aside(store: Path) -> Path | None:
-    """A healthy store is copied, so that its processes carry on. A damaged one is moved."""
+    """Saves the store that a restore is about to replace, and returns where.
+
+    A healthy store is copied, so that its processes carry on. A damaged store is moved.
+    """
     if not store.exists():
         return None
     names = (store.with_name(f"{store.name}.replaced-{n}") for n in range(1, 2**31))
@@ -120,7 +129,7 @@ def _keep_aside(store: Path) -> Path | None:
 
 @contextmanager
 def _copy_of(source: Path, beside: Path) -> Iterator[tuple[sqlite3.Connection, Path]]:
-    """A private copy in one file, which is removed unless it has been renamed."""
+    """Yields a private copy in one file, which is removed afterwards unless it was renamed."""
     descriptor, name = lazy.tempfile.mkstemp(prefix=f".{beside.name}-", dir=beside.parent)
     os.close(descriptor)
     try:
@@ -154,6 +163,6 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 def _check_not_locked(status: int, store: Path) -> None:
-    """Python would otherwise try again for ever."""
+    """Raises if a backup step found the store locked. Python would try again for ever."""
     if status == sqlite3.SQLITE_BUSY:
         raise failures.locked(store)

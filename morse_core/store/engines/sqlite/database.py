@@ -1,4 +1,4 @@
-"""`Engine`, on SQLite. It runs each transaction as one call on aiosqlite's thread.
+"""Implements `Engine` on SQLite. It runs each transaction as one call on aiosqlite's thread.
 
 One call means one thread hop, and no transaction left open by a cancelled await.
 
@@ -39,7 +39,10 @@ T = TypeVar("T")
 
 
 class _Worker(aiosqlite.Connection):
-    """aiosqlite offers only single statements, and each would cost a hop of its own."""
+    """A connection that runs a whole function on its thread.
+
+    aiosqlite offers only single statements, and each would cost a thread hop.
+    """
 
     async def start(self) -> None:
         self._thread.daemon = True  # or a script that never closes its mailbox could not exit
@@ -54,6 +57,8 @@ class _Worker(aiosqlite.Connection):
 
 
 class _Call:
+    """The state of one `run`, which lasts through its retries."""
+
     def __init__(self, patience: float | None, *, is_synced: bool) -> None:
         self.began, self.is_synced = time.monotonic(), is_synced
         self.deadline = self.began + (LOCK_PATIENCE_SECONDS if patience is None else patience)
@@ -61,7 +66,7 @@ class _Call:
 
 
 class Database:
-    """Connects on first use, and again if the file is deleted or replaced."""
+    """The SQLite engine. It connects on first use, and again if the file is deleted or replaced."""
 
     def __init__(self, path: Path, clock: Clock, on_upgrade: Progress | None = None) -> None:
         self.path = Path(os.path.realpath(path))
@@ -78,7 +83,7 @@ class Database:
         self._next_checkpoint = 0.0
         self._queue = asyncio.Lock()
         self._queued: list[_Call] = []
-        """Changed only on the worker's thread, where the order of calls is settled."""
+        """The calls that wait for the write lock. Only the worker's thread changes the list."""
 
     @property
     def is_connected(self) -> bool:
@@ -147,6 +152,7 @@ class Database:
         self._queue = asyncio.Lock()  # a lock belongs to one event loop
 
     async def _retry(self, attempt: Callable[[sqlite3.Connection], T], call: _Call) -> T:
+        """Tries once and, if the store is locked, queues and tries until the call's deadline."""
         queue = self._queue
         try:
             with suppress(LockedError):
@@ -223,6 +229,10 @@ class Database:
     def _transact(
         self, connection: sqlite3.Connection, work: Callable[[Transaction], T], call: _Call
     ) -> T:
+        """Runs `work` in a transaction on the worker's thread, and then rings the doorbells.
+
+        The first try begins as a read. A retry takes the write lock at once.
+        """
         self._queued = [other for other in self._queued if not other.is_over]
         # Writes keep the order in which they were asked for, so that mail does too.
         is_first, writers = call.is_queued or not self._queued, self._writers
@@ -246,7 +256,7 @@ class Database:
                     return tx, result
             finally:
                 connection.rollback()
-            call.is_synced = True  # which cannot be changed within a transaction
+            call.is_synced = True  # SQLite can't change this in a transaction, so start again
             return attempt(True)
 
         try:
@@ -280,6 +290,7 @@ class Database:
         self._notice_restore(connection)
 
     def _on_upgrade_progress(self, done: int, total: int) -> bool:
+        """Reports an upgrade's progress. Returns whether to give up, as the process is ending."""
         if self._on_upgrade:
             self._on_upgrade(done, total)
         return time.monotonic() > self._give_up_at
@@ -293,17 +304,23 @@ class Database:
         tx.connection.execute("COMMIT")
 
     def _notice_restore(self, connection: sqlite3.Connection) -> None:
-        """A restore keeps the file, and SQLite marks it only as a change of schema."""
+        """Starts a new generation if the store was restored from a backup.
+
+        A restore keeps the file, and SQLite shows it only as a change of schema.
+        """
         (version,) = connection.execute("PRAGMA schema_version").fetchone()
         self._generation += self._schema_version not in (None, version)
         self._schema_version = version
 
     def _remove_files(self, connection: sqlite3.Connection, session_ids: list[str]) -> None:
-        """A dead FIFO stays for as long as any session needs it as proof of its death."""
+        """Removes the marks and the dead FIFOs of sessions that have ended.
+
+        A dead FIFO stays for as long as any session needs it as proof of its death.
+        """
         for session_id in session_ids:
             doorbell.remove_mark(self.bells, session_id)
         sql = "SELECT 1 FROM sessions WHERE session_id BETWEEN :bell AND :bell || '/' LIMIT 1"
-        with suppress(sqlite3.DatabaseError):  # the commit before it stands
+        with suppress(sqlite3.DatabaseError):  # the commit has succeeded, whatever happens here
             for bell in set(map(bell_of, session_ids)):
                 if not connection.execute(sql, {"bell": bell}).fetchall():
                     doorbell.remove_if_dead(self.bells, bell)
@@ -339,7 +356,7 @@ class Database:
         SQLite's automatic checkpoint runs beside writers. In a busy room it never catches up, so
         the log grows; and before 3.51.3 that race can lose commits (the WAL-reset bug).
         """
-        # The commit before it stands whatever happens here, and a later one will try again.
+        # The commit has succeeded whatever happens here, and a later commit will try again.
         with suppress(sqlite3.DatabaseError), closing(self._connection()) as guard:
             self._retry_while_locked(
                 lambda _: guard.execute("BEGIN IMMEDIATE"), _CHECKPOINT_PATIENCE_SECONDS

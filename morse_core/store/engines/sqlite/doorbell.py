@@ -1,4 +1,4 @@
-"""Waking another process, and telling whether it is still there.
+"""Wakes another process, and tells whether it is still there.
 
 Each bell is a FIFO beside the store, and a ring writes a session's number to it.
 
@@ -52,7 +52,7 @@ class Doorbell(Bell):
             self.loop.add_reader(self._descriptors[0], self._read_rings)
 
     def beat(self) -> None:
-        """The FIFO's time then says when a server was last alive."""
+        """Also touches a server's FIFO, whose time then shows when the server was last alive."""
         super().beat()
         if self.name.startswith(_SERVER_PREFIX):
             with suppress(OSError):
@@ -74,7 +74,7 @@ class Doorbell(Bell):
 
 
 class Probe:
-    """Whether sessions are alive, asking once for each doorbell. It lasts for one transaction."""
+    """Implements `Liveness` for one transaction, probing each doorbell only once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -96,6 +96,7 @@ class Probe:
         return os.access(f"{self._folder}/{session_id}.left", os.F_OK)
 
     def _is_restarting(self, bell: str) -> bool:
+        """Returns whether the bell is that of a server that died within its grace period."""
         with suppress(OSError):
             age = time.time() - os.stat(self._folder / bell).st_mtime
             return bell.startswith(_SERVER_PREFIX) and abs(age) < SERVER_GRACE_SECONDS
@@ -141,7 +142,7 @@ def remove_if_dead(folder: Path, bell: str) -> None:
 
 
 def _has_reader(folder: Path, bell: str) -> bool | None:
-    """`None` if the FIFO is missing or forbidden."""
+    """Returns whether a process reads the FIFO, or `None` if it is missing or forbidden."""
     try:
         os.close(_open(folder, bell))
     except OSError as error:

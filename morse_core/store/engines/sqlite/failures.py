@@ -1,4 +1,4 @@
-"""SQLite's errors, put in words that name the cause and the remedy."""
+"""Turns SQLite's errors into errors that name the cause and the remedy."""
 
 import sqlite3
 from pathlib import Path
@@ -8,7 +8,7 @@ from morse_core.store.engines.sqlite import schema
 
 
 def code(error: Exception) -> int:
-    """The primary result code, or 0."""
+    """Returns SQLite's primary result code for the error, or 0."""
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 

@@ -1,7 +1,7 @@
-"""Marker files, which let a hook's shell command tell whether morse need be started at all.
+"""Keeps the marker files, which tell a hook's shell command whether to start morse at all.
 
-A marker may outstay its reason, which costs one needless start. It must never be missing while
-there is one, so it is changed only under the write lock, and made before the commit.
+A marker that is left over costs one needless start. A marker must never be missing while there is
+work, so it is changed only under the write lock, and made before the commit.
 """
 
 from collections.abc import Callable, Mapping

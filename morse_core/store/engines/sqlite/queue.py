@@ -1,6 +1,6 @@
-"""Fairness between the processes that wait for the write lock.
+"""Makes the processes that wait for the write lock take fair turns.
 
-SQLite has none: whoever asks first after a commit gets it, and one writer can lose every time.
+In SQLite, whoever asks first after a commit gets the lock, and one writer can lose every time.
 So a process that has waited a while locks one byte of an empty file, at the millisecond when its
 call began. Every writer gives way to an earlier byte. The system frees it if its process dies.
 """
@@ -14,13 +14,16 @@ from pathlib import Path
 from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS
 
 _JOIN_AFTER_SECONDS = 0.25
-"""Taking turns leaves the lock idle between two of them, so a short wait is left to chance."""
+"""How long a writer waits before it queues. Queueing leaves the lock idle between turns."""
 _GIVE_WAY_SECONDS = 0.1
-"""Then it has one try anyway, since the process ahead may be frozen."""
+"""How long a writer gives way before it tries anyway, since the process ahead may be frozen."""
 
 
 class WriterQueue:
-    """With no file to use, as on Windows or in a read-only folder, it is always one's turn."""
+    """The queue of waiting writers, as one connection sees it.
+
+    With no file to lock, as on Windows or in a read-only folder, every writer may go at once.
+    """
 
     def __init__(self, store: Path) -> None:
         self._file: int | None = None
@@ -36,6 +39,7 @@ class WriterQueue:
 
     @contextmanager
     def place(self, began: float) -> Iterator[None]:
+        """Holds a place in the queue for the call that `began` then, if it has waited a while."""
         has_waited = time.monotonic() - began > _JOIN_AFTER_SECONDS
         has_place = has_waited and self._lockf("F_TLOCK", _byte(began), 1)
         try:
@@ -45,15 +49,16 @@ class WriterQueue:
                 self._lockf("F_ULOCK", _byte(began), 1)
 
     def is_turn(self, began: float) -> bool:
+        """Returns whether the call may try for the lock: it is first, or has given way enough."""
         now = time.monotonic()
-        oldest = _byte(max(0, now - LOCK_PATIENCE_SECONDS))  # any before that is frozen
+        oldest = _byte(max(0, now - LOCK_PATIENCE_SECONDS))  # an older place is a frozen process's
         is_first = _byte(began) <= oldest or self._lockf("F_TEST", oldest, _byte(began) - oldest)
         until = self._giving_way_until or now + _GIVE_WAY_SECONDS
         self._giving_way_until = None if is_first or now >= until else until
         return self._giving_way_until is None
 
     def _lockf(self, command: str, start: int, length: int) -> bool:
-        """Returns whether no other process holds any of those bytes."""
+        """Runs a `lockf` command. Returns whether no other process holds any of the bytes."""
         try:
             if self._file is not None:
                 os.lseek(self._file, start, os.SEEK_SET)

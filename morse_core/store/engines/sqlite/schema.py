@@ -1,4 +1,4 @@
-"""Creating a store, recognising one, and bringing it up to date."""
+"""Creates a store, recognises one, and brings it up to date."""
 
 import os
 import sqlite3
@@ -18,7 +18,7 @@ MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 
 
 def create_if_missing(path: Path) -> None:
-    """A new store appears whole, so no process ever sees one half made.
+    """Creates the store. It appears whole, so no process ever sees it half made.
 
     Switching a file to WAL ignores the busy timeout, which is why first starts take turns.
     """
@@ -46,12 +46,16 @@ def create_if_missing(path: Path) -> None:
 
 
 def recognise(connection: sqlite3.Connection, path: Path) -> None:
+    """Raises if the file is not a morse store."""
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise foreign(path)
 
 
 def format_of(connection: sqlite3.Connection, path: Path) -> int:
-    """Runs first in every transaction, so no process writes to a store of a newer format."""
+    """Returns the store's format, and raises if it is newer than this morse can read.
+
+    It runs first in every transaction, so no process writes to a store of a newer format.
+    """
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
         raise StoreError(
@@ -66,7 +70,10 @@ def bring_up_to_date(
     path: Path,
     on_progress: Callable[[int, int], bool | None] = lambda done, total: None,
 ) -> None:
-    """Call it in a transaction. `on_progress` counts messages, and returns `True` to give up."""
+    """Runs the migrations that the store lacks. Call it in a transaction.
+
+    `on_progress` is given the messages done and their total, and returns `True` to give up.
+    """
     version, done = format_of(connection, path), 0
     (total,) = connection.execute("SELECT count(*) FROM messages").fetchone() if version else (0,)
 
@@ -125,7 +132,7 @@ def _is_missing(path: Path) -> bool:
 
 
 def _statements(migration: Path) -> Iterator[str]:
-    """One at a time, because `executescript` would commit the transaction that guards them."""
+    """Yields a migration's statements. `executescript` would commit the open transaction."""
     statement = ""
     for line in migration.read_text(encoding="utf-8").splitlines(keepends=True):
         statement += line

@@ -1,4 +1,4 @@
-"""`SearchIndex`, on FTS5."""
+"""Implements `SearchIndex` with FTS5."""
 
 from morse_core.store.transaction import Scan, Transaction
 
@@ -9,7 +9,7 @@ def add(tx: Transaction, message_id: int, room_id: int, text: str) -> None:
 
 
 def remove(tx: Transaction, message_id: int, room_id: int, text: str) -> None:
-    """The index keeps no copy of the text, so a delete must supply the words to remove."""
+    """Removes a message from the index, which keeps no text and so must be given the words."""
     sql = """INSERT INTO search (search, rowid, room, words)
              VALUES ('delete', :message, :room, :words)"""
     tx.execute(sql, message=message_id, room=room_id, words=text)

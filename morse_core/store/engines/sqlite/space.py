@@ -7,7 +7,7 @@ from morse_core.errors import StoreError
 
 _RESERVE_BYTES = 8 * 1024 * 1024
 _BYTES_A_CHARACTER = 4
-"""The text and its index, each in the log and then in the store."""
+"""A character is written four times: as text and in the index, to the log and to the store."""
 
 
 def wal_size(store: Path) -> int:
@@ -18,6 +18,7 @@ def wal_size(store: Path) -> int:
 
 
 def check(store: Path, characters: int) -> None:
+    """Raises if filing this many characters would leave the disk nearly full."""
     disk = os.statvfs(store)
     free, total = disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
     reserve = min(_RESERVE_BYTES, total // 3) + characters * _BYTES_A_CHARACTER

@@ -1,4 +1,4 @@
-"""`Transaction`, on SQLite."""
+"""Implements `Transaction` on SQLite."""
 
 import json
 import sqlite3
@@ -38,11 +38,11 @@ class SqliteTransaction(Transaction):
         return f"substr(CAST({column} AS BLOB), 1, {size})"  # on text, it would stop at a NUL
 
     def lock(self, name: str | None = None) -> None:
-        """One lock covers the whole store."""
+        """Takes the write lock, which in SQLite covers the whole store."""
         self.execute("UPDATE rooms SET revision = revision WHERE 0")
 
     def revision(self, room: str | None = None) -> tuple[int, int]:
-        """`data_version` moves with every commit but this connection's own, which are counted."""
+        """Returns `data_version`, which other connections move, and this connection's changes."""
         return self.value("PRAGMA data_version"), self.connection.total_changes
 
     def _cursor(self, sql: str, parameters: Mapping[str, object]) -> sqlite3.Cursor:

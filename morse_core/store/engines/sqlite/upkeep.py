@@ -1,4 +1,4 @@
-"""`Upkeep`, on SQLite."""
+"""Implements `Upkeep` on SQLite."""
 
 import asyncio
 import os
@@ -57,7 +57,7 @@ class SqliteUpkeep:
         return int(await self._pragma("page_count")) * int(await self._pragma("page_size"))
 
     async def free_space(self) -> None:
-        """In steps, since VACUUM would lock every agent out."""
+        """Compacts the search index and the file in steps. VACUUM would lock every agent out."""
         pages = -_MERGE_PAGES  # a negative number starts the merging
         while await self._run(partial(_compact_index, pages=pages)):
             pages = _MERGE_PAGES
@@ -72,6 +72,6 @@ class SqliteUpkeep:
 
 
 def _compact_index(tx: Transaction, pages: int) -> bool:
-    """One step of dropping deleted words from the search index. Returns whether there is more."""
+    """Drops some deleted words from the search index. Returns whether there is more to do."""
     tx.execute("INSERT INTO search (search, rank) VALUES ('merge', :pages)", pages=pages)
     return tx.changes > 1
