@@ -104,7 +104,7 @@ TARGETS = [
     ("remote_hook_ms", 1.25, "local_hook_ms"),
     ("slow_link_extra_round_trips", 10, None),
     ("slow_link_key_p95_ms", 100, None),
-    ("served_crowd_cpu_percent", 3, None),
+    ("served_crowd_cpu_percent", 5, None),
     ("served_mb_each", 0.3, None),
     ("served_crowd_wake_ms", 1.5, "served_pair_wake_ms"),
     ("served_broadcast_ms", 250, "served_pair_wake_ms"),

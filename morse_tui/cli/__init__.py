@@ -5,7 +5,6 @@ Both therefore bypass Typer, and this module imports each path's code only once 
 Every other command goes through `app`.
 """
 
-import asyncio
 import gc
 import io
 import os
@@ -18,6 +17,8 @@ MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
 ERROR = 3
 """The exit code of every error, since `ask` uses 1 and 2 for its outcomes."""
 INTERRUPTED_BY_USER = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""At Python's 700, a tenth of the start-up goes on looking for garbage among the imports."""
 
 
 class CommandLine(NamedTuple):
@@ -38,9 +39,9 @@ class CommandLine(NamedTuple):
 def main() -> NoReturn:
     """Sets the process up, runs its command line, and exits."""
     _use_utf8()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     words = sys.argv[1:]
     if _split(words).is_hook and "--watch" not in words:
-        gc.disable()  # this process lives for a moment, and its imports make no garbage
         # The store is closed and nothing is buffered, so the harness need not wait for a clean-up.
         os._exit(run(words))
     code = run(words)
@@ -60,6 +61,8 @@ def run(words: list[str]) -> int:
         from morse_tui.cli.errors import reporting_errors  # noqa: PLC0415 - likewise
 
         if words == ["mcp"]:
+            import asyncio  # noqa: PLC0415 - likewise
+
             from morse_core.mcp_server.server import serve  # noqa: PLC0415 - likewise
 
             return reporting_errors(lambda: asyncio.run(serve()))
