@@ -27,18 +27,18 @@ class Stage(NamedTuple):
     """Of those during the wake. The expert's poll may come first."""
 
 
-_WORK = "store.callers:run_as"
+_WORK = "store.members.callers:run_as"
 STAGES = (
     Stage("pipe_in", "pipes", "asker", "return", "mcp_server.stdio:_read_input"),
     Stage("parsing", "tools", "asker", "return", "mcp_server.transport:Transport.receive"),
     Stage("sdk_dispatch", "sdk", "asker", "call", "mcp_server.calls:Calls.result"),
-    Stage("checks", "tools", "asker", "call", "service.local.members:DirectMember.ask"),
+    Stage("checks", "tools", "asker", "call", "service.direct.member:DirectMember.ask"),
     Stage("hop_to_thread", "store", "asker", "call", _WORK),
     Stage("filing_sql", "store", "asker", "return", _WORK),
-    Stage("filing_commit", "store", "asker", "call", "store.sqlite.doorbell:ring"),
+    Stage("filing_commit", "store", "asker", "call", "store.engines.sqlite.doorbell:ring"),
     Stage("doorbell_and_hop", "store", "expert", "call", _WORK, -1),
     Stage("handover_sql", "store", "expert", "return", _WORK, -1),
-    Stage("handover_commit_and_hop", "store", "expert", "return", "service.local.parking:park"),
+    Stage("handover_commit_and_hop", "store", "expert", "return", "service.direct.parking:park"),
     Stage("shapes", "tools", "expert", "return", "mcp_server.calls:Calls.result"),
     Stage("sdk_result", "sdk", "expert", "call", "mcp_server.transport:Transport.send"),
     Stage("encoding", "tools", "expert", "call", "mcp_server.stdio:Stdio.write"),

@@ -26,8 +26,8 @@ def _fields(kind: type) -> tuple[str, ...]:
 
 _MODULES = (agents, log, mail, overview, sessions, tasks, tokens, upkeep)
 _KNOWN = (*(kind for module in _MODULES for kind in vars(module).values()), Notice, Stop)
-_FIELDS = {kind: _fields(kind) for kind in _KNOWN if isinstance(kind, type) and _fields(kind)}
-_CLASSES = {kind.__name__: kind for kind in _FIELDS}
+FIELDS = {kind: _fields(kind) for kind in _KNOWN if isinstance(kind, type) and _fields(kind)}
+_CLASSES = {kind.__name__: kind for kind in FIELDS}
 
 
 def dumps(value: object) -> str:
@@ -59,7 +59,7 @@ def error_of(failed: dict[str, str]) -> errors.MorseError:
 def _plain(value: object) -> object:
     if value is None or isinstance(value, str | int | float):
         return value
-    if fields := _FIELDS.get(type(value)):
+    if fields := FIELDS.get(type(value)):
         return {"$": type(value).__name__} | {f: _plain(getattr(value, f)) for f in fields}
     if isinstance(value, list):
         return list(map(_plain, value))
@@ -80,4 +80,4 @@ def _value(found: dict[str, Any]) -> object:
         return (tuple if name == "tuple" else dict)(found.get("items", ()))
     kind = _CLASSES[name]
     # A later release of the same protocol may have added fields.
-    return kind(**{field: found[field] for field in _FIELDS[kind] if field in found})
+    return kind(**{field: found[field] for field in FIELDS[kind] if field in found})

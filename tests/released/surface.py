@@ -10,6 +10,8 @@ import typer
 
 import morse_core
 from morse_core.mcp_server.schemas import TOOLS
+from morse_core.service import codec
+from morse_core.service.operations import OPERATIONS
 from morse_tui import cli
 from morse_tui.cli import app
 from morse_tui.cli.commands import mail
@@ -19,7 +21,7 @@ PINNED = Path(__file__).with_name("surface.json")
 
 def surface():
     """A new required argument would break callers, so each callable's are one fact together."""
-    return sorted({*_tools(), *_commands(), *_python(), *_exit_codes()})
+    return sorted({*_tools(), *_commands(), *_python(), *_exit_codes(), *_wire()})
 
 
 def commands(command=None, path="morse"):
@@ -58,6 +60,14 @@ def _commands():
 def _exit_codes():
     codes = mail.EXIT_CODES | {"error": cli.ERROR, "SIGINT": cli.INTERRUPTED_BY_USER}
     return (f"exit {code} means {meaning}" for meaning, code in codes.items())
+
+
+def _wire():
+    """A client of an earlier release sends these operations, and reads and writes these values."""
+    for name, operation in OPERATIONS.items():
+        yield from _member(f"wire {name}", operation.method)
+    for kind, fields in codec.FIELDS.items():
+        yield from (f"wire {kind.__name__} has {field}" for field in fields)
 
 
 def _python():

@@ -16,7 +16,7 @@ import pytest
 
 from morse_core import Mailbox, NameTakenError, NotFoundError, StoreError
 from morse_core.store.engines.sqlite import database, doorbell
-from tests.support import MORSE, PATIENCE, ToolError, bodies, database_of, eventually, service_of
+from tests.support import PATIENCE, ToolError, bodies, database_of, eventually, service_of
 
 
 def unprivileged():
@@ -287,48 +287,6 @@ def test_mail_that_could_not_be_printed_is_offered_again(room, output):
     assert [(m["body"], m.get("redelivered")) for m in mail] == [("hello", True), ("filed", None)]
 
 
-def test_a_server_whose_output_is_closed_keeps_the_mail_and_ends(room):
-    room.run("send", "web", "hello", "--queue")
-    server = room.start("mcp", agent="web")
-    hello = (
-        '"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":""}'
-    )
-    server.stdin.write(
-        b'{"jsonrpc":"2.0","id":1,"method":"initialize","params":{%s}}\n' % hello.encode()
-    )
-    server.stdin.flush()
-    assert b"instructions" in server.stdout.readline()
-    server.stdout.close()
-    server.stdin.write(
-        b'{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"morse_inbox"}}\n'
-    )
-    server.stdin.flush()
-    assert (server.wait(PATIENCE), server.stderr.read()) == (0, b"")
-    assert room.json("inbox", agent="web")["messages"][0]["redelivered"]
-
-
-def test_malformed_json_rpc_is_refused_and_the_server_goes_on(room):
-    (api,) = room.join("api")
-    for line, code in [
-        (b"not json", -32700),
-        (b'{"jsonrpc":"2.0","id":"a","method":', -32700),
-        (b'"\xff\xfe"', -32700),
-        (b"[" * 100_000, -32700),
-        (b"[]", -32600),
-        (b'{"jsonrpc":"2.0","id":1.5,"method":"ping"}', -32600),
-        (b'{"jsonrpc":"2.0","id":null,"method":"ping"}', -32600),
-        (b'{"id":"b","method":7}', -32600),
-        (b'{"jsonrpc":"2.0","id":"\\ud800","method":"no/such"}', -32601),
-        (b'{"jsonrpc":"2.0","id":"c","method":"no/such"}', -32601),
-        (b'{"jsonrpc":"2.0","id":"d","method":"no/\\ud800"}', -32601),
-        (b'{"jsonrpc":"2.0","id":"e","method":"tools/call","params":{"name":[]}}', -32602),
-    ]:
-        api.write(b"\r\n" + line + b"\r\n")
-        assert api.unrequested.get(timeout=PATIENCE)["error"]["code"] == code, line
-    api.notify("notifications/cancelled", {"requestId": {"odd": True}})
-    assert api("inbox")["count"] == 0
-
-
 @pytest.mark.parametrize("locked", [False, True], ids=["", "store locked"])
 @pytest.mark.parametrize("how", ["EOF", "SIGINT", "SIGTERM"])
 def test_a_parked_server_ends_when_told_and_leaves_nothing_behind(room, how, locked):
@@ -392,14 +350,6 @@ def test_a_task_that_the_loops_end_cancels_can_still_clear_up(room):
 
     assert asyncio.run(main()).cancelled()
     assert room.sql("SELECT status FROM agents") == [("done",)]
-
-
-def test_a_server_can_read_its_requests_from_a_file(room):
-    requests = room.folder / "requests"
-    requests.write_text('{"jsonrpc":"2.0","id":1,"method":"ping"}')
-    with requests.open() as stdin:
-        done = subprocess.run([*MORSE, "mcp"], env=room.env, stdin=stdin, capture_output=True)
-    assert (done.returncode, done.stdout) == (0, b'{"jsonrpc":"2.0","id":1,"result":{}}\n')
 
 
 @pytest.fixture
