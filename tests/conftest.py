@@ -1,3 +1,4 @@
+import os
 from contextlib import AsyncExitStack
 
 import pytest
@@ -10,6 +11,11 @@ from tests.support.serving import serving
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Run the tests of PostgreSQL instead.")
+
+
+def pytest_xdist_auto_num_workers():
+    """Two workers for each core, since the tests spend a third of their time waiting."""
+    return 2 * (os.cpu_count() or 1)
 
 
 def pytest_generate_tests(metafunc):
