@@ -13,6 +13,7 @@ from morse_core.errors import (
     UnreachableError,
 )
 from morse_core.types.agents import Agent
+from morse_core.types.code import Changes, Discarded, Landing, Review
 from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Sent, Wake
 from morse_core.types.overview import Digest, Overview, Question, Stall
 from morse_core.types.tasks import FileUse, Finished, Task
@@ -22,12 +23,15 @@ __version__ = "0.2.0"
 __all__ = [
     "Agent",
     "Answer",
+    "Changes",
     "Counters",
     "Digest",
+    "Discarded",
     "FileUse",
     "Finished",
     "Handover",
     "InputError",
+    "Landing",
     "Mailbox",
     "Member",
     "Message",
@@ -39,6 +43,7 @@ __all__ = [
     "Question",
     "Receipt",
     "RefusedError",
+    "Review",
     "Sent",
     "Stall",
     "StoreError",

@@ -22,6 +22,11 @@ TASK_PATH_BYTES = 6000
 """The total size of a task's paths. It keeps a result with two tasks from being cut."""
 PATTERN_WILDCARDS = 6
 UNFINISHED_TASKS = 10_000
+NEW_FILES = 500
+NEW_FILE_BYTES = 10_000_000
+"""These two limit what finishing a task may add to the repository."""
+CHANGES_BYTES = 4 * 1024 * 1024
+"""The size of one agent's changes, as JSON."""
 HELPERS = 16
 REQUEST_BYTES = 8 * 1024 * 1024
 """Room for the largest body with every character escaped."""

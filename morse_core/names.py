@@ -11,6 +11,7 @@ from morse_core.text import one_line
 
 EVERYONE = "all"
 SYSTEM = "morse"
+BRANCH_PREFIX = "morse/"
 DEFAULT_OPERATOR = "operator"
 _EVERYONE_SPELLINGS = {"*", EVERYONE, "everyone"}
 
@@ -109,6 +110,16 @@ def with_remedy(error: NameTakenError, *, is_fixed: bool) -> NameTakenError:
 def thread_id(number: int) -> str:
     """Returns the id of the thread whose first message has this id."""
     return f"t{number}"
+
+
+def branch_of(agent: str) -> str:
+    """Returns the branch of the worktree that morse makes for an agent."""
+    return BRANCH_PREFIX + agent
+
+
+def is_commit_id(text: str) -> bool:
+    """Returns whether a text is a commit's full id, and so can mean nothing else to git."""
+    return len(text) in (40, 64) and not text.strip("0123456789abcdef")
 
 
 def thread_number(text: str) -> int:

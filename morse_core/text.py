@@ -1,6 +1,8 @@
 """Makes other people's text safe to show: characters that control a terminal are escaped."""
 
+import os
 import re
+from collections.abc import Sequence
 
 # C0 (less tab and line feed), DEL and C1; bidi controls; line separators; lone surrogates.
 _ACTIVE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
@@ -28,3 +30,25 @@ def count_of(number: int, noun: str) -> str:
 
 def _as_escape(match: re.Match[str]) -> str:
     return f"\\u{ord(match[0]):04x}"
+
+
+def some_of(items: Sequence[str], most: int = 5, total: int | None = None) -> str:
+    """Returns the first few items on one line, and how many more of the `total` there are."""
+    more = (len(items) if total is None else total) - most
+    listed = ", ".join(one_line(item, 200) for item in items[:most])
+    return f"{listed} and {more:,} more" if more > 0 else listed
+
+
+def quoted(text: str) -> str:
+    """Returns `text` with `>` before each line, so that none can pass for morse's own words."""
+    return "\n".join(f"> {line}" for line in visible(text).split("\n"))
+
+
+def plain_output(line: str) -> str:
+    """Returns a line of a program's output without its colour and cursor codes."""
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", line)
+
+
+def storable(name: str | os.PathLike[str]) -> str:
+    """Returns a file's name as UTF-8, which it need not be but which the store requires."""
+    return os.fsencode(name).decode(errors="backslashreplace")

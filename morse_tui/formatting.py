@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from morse_core import names
 from morse_core.types.agents import Agent, Presence
+from morse_core.types.code import Changes
 from morse_core.types.mail import Reason, Receipt
 from morse_core.types.overview import Overview
 
@@ -50,3 +51,8 @@ def ago(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds // size:.0f}{unit}"
     return "now"
+
+
+def changed_lines(changes: Changes | None) -> str:
+    """Returns an agent's changes in a few characters, such as `+120 −8`, or nothing for none."""
+    return f"+{changes.added:,} −{changes.removed:,}" if changes and changes.file_count else ""

@@ -12,10 +12,13 @@ from morse_core.api.member import Member
 from morse_core.service.interfaces import MemberOperations, Queries
 from morse_core.system.clock import Clock, system_clock
 from morse_core.types.agents import Agent, Profile
+from morse_core.types.code import Changes, Review
 from morse_core.types.log import Filter, latest
 from morse_core.types.mail import Counters, Message
 from morse_core.types.overview import Digest, Overview
 from morse_core.types.tasks import FileUse, Task
+from morse_core.work import findings, reviewing
+from morse_core.work.project import Project
 
 
 class Mailbox:
@@ -24,6 +27,7 @@ class Mailbox:
     Its own methods only look, and move no receipt; `join` and `acting_as` give a `Member` that can
     write. `room`, and `path` or a server's `url` and `token`, default to what the commands would
     use, as read from `environ`.
+    `folder` stands for the current folder, from which the repository and the worktree are found.
     """
 
     def __init__(
@@ -35,10 +39,13 @@ class Mailbox:
         clock: Clock = system_clock,
         url: str | None = None,
         token: str | None = None,
+        folder: str | os.PathLike[str] | None = None,
     ) -> None:
+        here = None if folder is None else Path(folder)
         self._room = service.connect(
-            room, path=path, environ=environ, clock=clock, url=url, token=token
+            room, path=path, environ=environ, clock=clock, url=url, token=token, folder=here
         )
+        self._project = Project(self._room, here)
         self._name: str | None = None
         self._unconfirmed: dict[MemberOperations, Unconfirmed] = {}
 
@@ -90,15 +97,15 @@ class Mailbox:
 
     async def roster(self) -> list[Agent]:
         """Returns everyone who has joined the room."""
-        return await (await self._queries()).roster()
+        return await (await self._fresh_queries()).roster()
 
     async def overview(self) -> Overview:
         """Returns how the room stands, and what needs a person in any room."""
-        return await (await self._queries()).overview()
+        return await (await self._fresh_queries()).overview()
 
     async def digest(self, *, within: float | None = None) -> Digest:
         """Sums up the last `within` seconds; by default, the time since the person left off."""
-        return await (await self._queries()).digest(within)
+        return await (await self._fresh_queries()).digest(within)
 
     async def history(
         self,
@@ -125,19 +132,37 @@ class Mailbox:
         self, *, finished: bool = False, after: int = 0, limit: int = 100
     ) -> list[Task]:
         """Returns the unfinished tasks whose ids follow `after`; with `finished`, all such."""
-        return await (await self._queries()).tasks(finished=finished, after=after, limit=limit)
+        return await (await self._fresh_queries()).tasks(
+            finished=finished, after=after, limit=limit
+        )
 
     async def files(self, *paths: str) -> list[FileUse]:
         """Returns who holds or has edited these paths of the repository; by default, any file."""
-        return await (await self._queries()).files(paths or None)
+        return await (await self._fresh_queries()).files(paths or None)
+
+    async def changes(self) -> list[Changes]:
+        """Returns what each agent's worktree has changed, and what would conflict. It asks git."""
+        return await findings.measure_all(self._project, record=not self._room.settings.agent)
+
+    async def diff(self, target: int | str) -> Review:
+        """Returns the patch that landing a task would bring, or all that an agent has changed."""
+        if isinstance(target, int):
+            return await reviewing.of_task(self._project, target)
+        return await reviewing.of_agent(self._project, target)
 
     async def counters(self) -> Counters:
         return await (await self._queries()).counters()
 
     def _member(self, operations: MemberOperations) -> Member:
         unconfirmed = self._unconfirmed.setdefault(operations, Unconfirmed())
-        return Member(operations, self._room.settings, unconfirmed)
+        return Member(operations, self._room.settings, unconfirmed, self._project)
 
     async def _queries(self) -> Queries:
         self._name = self._name or await self._room.name()
         return self._room.queries
+
+    async def _fresh_queries(self) -> Queries:
+        """Returns the queries, once the room knows of any merge that was made by hand."""
+        queries = await self._queries()
+        await findings.refresh(self._project)
+        return queries

@@ -11,8 +11,11 @@ from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.service.interfaces import MemberOperations
 from morse_core.types.agents import Agent, Profile
+from morse_core.types.code import Discarded, Landing, Progress
 from morse_core.types.mail import Answer, Message, Mute, Receipt, Sent, Wake, has_mail
 from morse_core.types.tasks import Finished, NewTask, Task
+from morse_core.work import carrying, discarding, landing
+from morse_core.work.project import Project
 
 To = str | Iterable[str]
 Mail = TypeVar("Mail", Answer, Wake, list[Message])
@@ -26,8 +29,10 @@ class Member:
         operations: MemberOperations,
         settings: Settings,
         unconfirmed: Unconfirmed | None = None,
+        project: Project | None = None,
     ) -> None:
-        self._operations, self._settings = operations, settings
+        """Without a `project` it runs no git, as a server must not for a client's tools."""
+        self._operations, self._settings, self._project = operations, settings, project
         self._unconfirmed = unconfirmed or Unconfirmed()
 
     @property
@@ -187,12 +192,18 @@ class Member:
         return await self._call().tasks.add(NewTask(title, body, takers, (*after,), (*patterns,)))
 
     async def take_task(self, task_id: int | None = None) -> Task | None:
-        """Takes a task. With no id, it takes the oldest that it may, or returns `None`."""
-        return await self._call().tasks.take(task_id)
+        """Takes a task. With no id, it takes the oldest that it may, or returns `None`.
+
+        In the worktree that morse made for this agent, it merges what the task builds on.
+        """
+        return await carrying.take(self._project, self._call(), task_id)
 
     async def finish_task(self, task_id: int, *, note: str | None = None) -> Finished:
-        """Marks a task as done. The note goes to the task's author."""
-        return await self._call().tasks.finish(task_id, note)
+        """Marks a task as done. The note goes to the task's author.
+
+        In the worktree that morse made for this agent, it first commits what is uncommitted.
+        """
+        return await carrying.finish(self._project, self._call(), task_id, note)
 
     async def drop_task(self, task_id: int, *, note: str | None = None) -> Task:
         """Gives a taken task up, so that it is open again."""
@@ -201,6 +212,43 @@ class Member:
     async def cancel_task(self, task_id: int, *, note: str | None = None) -> Task:
         """Ends a task without its being done."""
         return await self._call().tasks.cancel(task_id, note)
+
+    async def reopen_task(self, task_id: int, note: str) -> Task:
+        """Sends a done task back to its last owner, who is woken with the note."""
+        return await self._call().tasks.reopen(task_id, note)
+
+    async def assign_task(self, task_id: int, to: To) -> Task:
+        """Changes who may take an unfinished task. A taken one opens again, with its commits."""
+        return await carrying.assign(self._project, self._call(), task_id, names.listed(to))
+
+    async def land(
+        self,
+        targets: Iterable[int | str] | None = None,
+        *,
+        onto: str | None = None,
+        commit: str | None = None,
+        yes: bool = False,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> list[Landing]:
+        """For the operator: merges tasks, or agents' branches, into the base if the check passes.
+
+        By default it lands all finished work. `yes` approves a `setup` or `check` that has changed.
+        """
+        if isinstance(targets, str | int):
+            targets = [targets]
+        return await landing.land(
+            self._in_project(),
+            self._call(),
+            None if targets is None else list(targets),
+            onto=onto,
+            commit=commit,
+            yes=yes,
+            on_progress=on_progress or (lambda progress: None),
+        )
+
+    async def discard(self, name: str) -> Discarded:
+        """For the operator: saves an agent's work under a ref, and resets its worktree."""
+        return await discarding.discard(self._in_project(), self._call(), name)
 
     async def stop(self, to: To, *, note: str | None = None) -> list[str]:
         """For the operator: has their next tool call refused. Returns who is now stopped."""
@@ -226,6 +274,11 @@ class Member:
         """Returns the operations, having noted that the results of earlier calls arrived."""
         self._unconfirmed.confirm()
         return self._operations
+
+    def _in_project(self) -> Project:
+        if self._project is None:
+            raise InputError("This member cannot reach the repository. Get one from a Mailbox.")
+        return self._project
 
     async def _park(
         self, timeout: float | None, handover: Handover | None, *, until_converged: bool

@@ -13,12 +13,17 @@ from morse_core.config.settings import Format
 from morse_core.rules import attention, stalls
 from morse_core.rules.paging import NAMES_SHOWN
 from morse_core.system.clock import age_of
-from morse_core.text import ACTIVE_CHARACTER, visible
+from morse_core.text import ACTIVE_CHARACTER, one_line, storable, visible
 from morse_core.types.agents import Agent
+from morse_core.types.code import Changes, Landing, Review
 from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Sent, Wake
 from morse_core.types.tasks import Finished, Task
 
 Shape = dict[str, Any]
+
+_CONFLICTS_SHOWN = 50
+_NOTES_CHARS = 2500
+"""How much the notes of the tasks that a task builds on may take together."""
 
 
 def encode(shape: Shape, format: Format) -> str:
@@ -132,6 +137,61 @@ def task(one: Task) -> Shape:
         paths=list(one.paths),
         note=one.note,
         body=one.body,
+        branch=one.branch,
+        commit=one.commit,
+        landed=one.landed,
+    )
+
+
+def taken(one: Task) -> Shape:
+    """Returns the result of `take`, less its hint."""
+    note_chars = _NOTES_CHARS // max(1, len(one.builds_on))
+    before = [
+        {"id": t.id} | said(note=t.note and one_line(t.note, note_chars), commit=t.commit)
+        for t in one.builds_on
+    ]
+    conflicts = [storable(path) for path in one.conflicts[:_CONFLICTS_SHOWN]]
+    return {"task": task(one)} | said(builds_on=before, conflicts=conflicts)
+
+
+def changes(own: Changes) -> Shape:
+    return {
+        "agent": own.agent,
+        "branch": own.branch,
+        "base": own.base,
+        "commits": own.commits,
+        "uncommitted": own.uncommitted,
+        "added": own.added,
+        "removed": own.removed,
+        "files": list(own.files),
+        "conflicts": [
+            {"with": name, "files": list(files)} for name, files in own.conflicts.items()
+        ],
+    }
+
+
+def review(found: Review) -> Shape:
+    files = [
+        {"path": file.path, "status": file.status, "added": file.added, "removed": file.removed}
+        | said(old_path=file.status == "renamed" and file.old_path, binary=file.is_binary)
+        | {"patch": file.text}
+        for file in found.files
+    ]
+    return {"agent": found.agent, "base": found.base, "files": files} | said(
+        task=found.task_id,
+        commit=found.commit,
+        comes_along=[task.id for task in found.comes_along],
+        conflicts=list(found.conflicts or ()),
+    )
+
+
+def landing(result: Landing) -> Shape:
+    return said(
+        task=result.task_id,
+        agent=result.agent,
+        outcome=result.outcome,
+        commit=result.commit,
+        text=result.text,
     )
 
 

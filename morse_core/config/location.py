@@ -11,6 +11,9 @@ from typing import NamedTuple
 from morse_core import limits, names
 from morse_core.errors import InputError
 
+FLEET_FILE = ".morse/fleet.toml"
+WORKTREES = ".morse/worktrees"
+
 _SUBMODULE_PATH = r'(?im)^\s*path\s*=\s*"?(.*?)/?"?\s*$'
 
 
@@ -72,6 +75,44 @@ def checkout(folder: Path) -> Checkout | None:
 def repository_root(folder: Path) -> Path | None:
     """Returns the top of the nearest work tree that holds `folder`, even a submodule's."""
     return next(filter(_is_work_tree, (folder, *folder.parents)), None)
+
+
+def fleet_root(folder: Path) -> Path:
+    """Returns the folder whose fleet file applies here, usually the repository's root.
+
+    A linked worktree uses the main checkout's file, unless the person made the worktree and it has
+    a file of its own. An agent's worktree is known by its path, since the agent can rewrite `.git`.
+    """
+    folder = _real_path(folder)
+    for place in reversed((folder, *folder.parents)):
+        if place.match(WORKTREES) and _is_work_tree(place.parents[1]):
+            return place.parents[1]
+    tree = checkout(folder)
+    if tree is None:
+        return folder
+    has_own = (tree.top / FLEET_FILE).exists()
+    return (
+        tree.main if tree.main and (tree.main / FLEET_FILE).exists() and not has_own else tree.top
+    )
+
+
+def own_worktree(folder: Path, agent: str) -> Path | None:
+    """Returns the top of the worktree that morse makes for the agent, if `folder` is inside it."""
+    folder = _real_path(folder)
+    # The outermost counts, since an agent could build a look-alike inside its own.
+    places = (
+        place for place in reversed((folder, *folder.parents)) if place.parent.match(WORKTREES)
+    )
+    return next((place for place in places if names.key(place.name) == names.key(agent)), None)
+
+
+def git_folders(top: Path) -> tuple[Path, Path] | None:
+    """Returns a work tree's own git folder and the repository's shared one, if it is a
+    work tree.
+    """
+    return (
+        (private := _git_folder(top), _common_git_folder(private)) if _is_work_tree(top) else None
+    )
 
 
 def _work_tree_top(folder: Path) -> Path | None:

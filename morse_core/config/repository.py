@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from morse_core.config import location
 from morse_core.errors import InputError
+from morse_core.text import storable
 from morse_core.types.agents import Profile
 
 
@@ -33,19 +34,19 @@ def place_of(
         real = Path(os.path.realpath((folder or Path.cwd()) / os.path.expanduser(given)))
         found = location.checkout(real)
         if found and location.locate(None, real).origin == location.locate(None, project).origin:
-            path = _storable(real.relative_to(found.top))
-            return Place(_storable(found.top), _storable(found.branch or ""), path)
+            path = storable(real.relative_to(found.top))
+            return Place(storable(found.top), storable(found.branch or ""), path)
         if location.checkout(project) is None:
-            return Place(_storable(project), "", _storable(real.relative_to(project)))
+            return Place(storable(project), "", storable(real.relative_to(project)))
     return None
 
 
-def with_worktree(profile: Profile) -> Profile:
+def with_worktree(profile: Profile, folder: Path | None = None) -> Profile:
     """Returns the profile with the current folder's worktree and branch, if it has them."""
     with suppress(InputError, OSError):
-        if found := location.checkout(Path.cwd()):
+        if found := location.checkout(folder or Path.cwd()):
             return profile._replace(
-                worktree=_storable(found.top), branch=_storable(found.branch or "")
+                worktree=storable(found.top), branch=storable(found.branch or "")
             )
     return profile
 
@@ -54,8 +55,3 @@ def as_pattern(given: str) -> str:
     """Turns a full path into the repository into a pattern. Other text is returned as it is."""
     place = place_of(given) if given.startswith(("/", "~/")) else None
     return f"/{place.path}" if place else given
-
-
-def _storable(name: str | Path) -> str:
-    """Returns a file's name as text that can be stored, with non-UTF-8 bytes escaped."""
-    return os.fsencode(name).decode(errors="backslashreplace")

@@ -156,16 +156,6 @@ def is_url(text: str) -> bool:
     return bool(re.search(r"://|^postgres(ql)?:|(^|\s)(host|dbname|password)\s*=", text, re.I))
 
 
-def without_database_url(environ: Mapping[str, str]) -> dict[str, str]:
-    """Returns an environment for an agent's process, without PostgreSQL's URL or password.
-
-    The password would open every room.
-    """
-    has_url = is_url(environ.get("MORSE_DB", ""))
-    secrets = ("MORSE_DB", "PGPASSWORD", "PGPASSFILE") if has_url else ()
-    return {name: value for name, value in environ.items() if name not in secrets}
-
-
 def store_at(text: str) -> Path | DatabaseUrl:
     return DatabaseUrl(text) if is_url(text) else full_path(text)
 

@@ -1,4 +1,4 @@
-"""Ends agents that run in tmux windows. Their worktrees, branches and mail all stay."""
+"""Ends agents that run in tmux windows, and if asked clears their worktrees away."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ import psutil
 
 from morse_core import names
 from morse_core.errors import InputError, NameTakenError, NotFoundError
-from morse_core.fleet import file, terminals, windows
+from morse_core.fleet import file, terminals, windows, worktrees
 from morse_core.fleet.terminals import Terminal
 from morse_core.fleet.tmux import Server
 from morse_core.service.interfaces import Room
@@ -40,6 +40,17 @@ async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], Non
             windows.close(terminal)
         await _sign_off(room, running)
     return [terminal.name for terminal in running]
+
+
+async def clean(room: Room, wanted: Sequence[str]) -> worktrees.Cleaned:
+    """Removes the worktrees of the wanted agents, or of all, that have ended and hold no work."""
+    server = await Server.required(room)
+    with windows.lock(server):
+        present = terminals.listed(server)
+        running = [terminal.name for terminal in present.values() if terminal.is_running]
+        running += [agent.name for agent in await room.queries.roster() if agent.online]
+        keys = await _keys_to_end(room, wanted, present) | set(wanted) if wanted else None
+        return await worktrees.clean(room, None if keys is None else list(keys), running)
 
 
 async def _terminate(room: Room, running: list[Terminal]) -> None:

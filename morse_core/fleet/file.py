@@ -11,19 +11,19 @@ from morse_core import names
 from morse_core.config import location
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, NotFoundError
-from morse_core.fleet import worktrees
 from morse_core.harnesses import adapters, documents
 from morse_core.harnesses.roles import finder
 from morse_core.text import one_line
 from morse_core.types.agents import Profile
+from morse_core.work.commands import Commands
 
-PATH = ".morse/fleet.toml"
+PATH = location.FLEET_FILE
 MAX_AGENTS = 16
 
 _MOST_COPIES = 100
 # A prompt travels as one argument, and Linux refuses one of 128 KiB.
 _TEXT_BYTES = 100_000
-_TOP_KEYS = {"agents": dict, "max_agents": int}
+_TOP_KEYS = {"agents": dict, "max_agents": int, "setup": str, "check": str}
 _AGENT_KEYS = {
     **dict.fromkeys(("role", "harness", "prompt"), str),
     "worktree": bool,
@@ -57,6 +57,7 @@ class Fleet(NamedTuple):
     entries: list[Entry]
     max_agents: int
     digest: str
+    commands: Commands
 
     @property
     def path(self) -> Path:
@@ -79,19 +80,8 @@ class Fleet(NamedTuple):
 
 
 def find_root() -> Path:
-    """Returns the folder whose fleet file applies here, usually the repository's root.
-
-    A linked worktree uses the main checkout's file, unless the person made the worktree and it has
-    a file of its own.
-    """
-    here = finder.project_root()
-    tree = location.checkout(here)
-    if tree is None:
-        return here
-    if tree.main is None or tree.top.is_relative_to(tree.main / worktrees.FOLDER):
-        return tree.main or tree.top
-    is_only_in_main = (tree.main / PATH).exists() and not (tree.top / PATH).exists()
-    return tree.main if is_only_in_main else tree.top
+    """Returns the folder whose fleet file applies here, usually the repository's root."""
+    return location.fleet_root(finder.project_root())
 
 
 def read(root: Path, settings: Settings) -> Fleet | None:
@@ -103,6 +93,7 @@ def parse(text: str, root: Path, settings: Settings) -> Fleet:
     try:
         top = _checked(tomllib.loads(text.removeprefix("\ufeff")), _TOP_KEYS)
         entries = [*_entries(top.get("agents", {}), settings)]
+        commands = Commands.of(top)
         if top.get("max_agents", 0) < 0:
             raise InputError("max_agents must be 0 or more.")
     except tomllib.TOMLDecodeError as error:
@@ -110,7 +101,7 @@ def parse(text: str, root: Path, settings: Settings) -> Fleet:
     except InputError as error:
         raise InputError(f"Cannot use {root / PATH}. {error}") from None
     digest = hashlib.sha256(text.encode()).hexdigest()
-    return Fleet(root, entries, top.get("max_agents", MAX_AGENTS), digest)
+    return Fleet(root, entries, top.get("max_agents", MAX_AGENTS), digest, commands)
 
 
 def unknown(word: str, known: Sequence[str]) -> str:
@@ -165,6 +156,10 @@ def _checked(table: Mapping[str, Any], kinds: Mapping[str, type]) -> dict[str, A
     values = {}
     for given, value in table.items():
         key = given.lower()
+        if key in _TOP_KEYS and key not in kinds:
+            raise InputError(
+                f"{key} is for the whole fleet. Move it to the top, above the first table."
+            )
         if key not in kinds:
             raise InputError(f"There is no key {unknown(given, list(kinds))}")
         if key in values:

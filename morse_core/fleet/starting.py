@@ -9,15 +9,20 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from morse_core import names, service
-from morse_core.config.settings import Settings, full_path, without_database_url
+from morse_core.config.environment import for_morse
+from morse_core.config.settings import Settings, full_path
 from morse_core.errors import InputError, MorseError, NameTakenError
 from morse_core.fleet import file, terminals, windows, worktrees
-from morse_core.fleet.file import Entry
+from morse_core.fleet.file import Entry, Fleet
 from morse_core.fleet.terminals import Terminal
 from morse_core.fleet.tmux import Server
+from morse_core.git import checkouts
+from morse_core.git.repository import Repository
+from morse_core.git.worktrees import path_of
 from morse_core.harnesses import adapters
 from morse_core.harnesses.launching import joining
 from morse_core.service.interfaces import Room
+from morse_core.work.preparing import SetupError
 
 _PATIENCE_SECONDS = 60
 # A screen that is unchanged after this long is taken for a harness that is asking a question.
@@ -26,7 +31,7 @@ _POLL_SECONDS = 0.2
 _LAST_LINES = 12
 _BLANK = "It printed nothing."
 
-State = Literal["starting", "started", "running", "failed"]
+State = Literal["preparing", "starting", "started", "running", "failed"]
 
 
 class Start(NamedTuple):
@@ -37,17 +42,21 @@ class Start(NamedTuple):
     """The command's arguments, after `morse`."""
     root: Path
     worktree: bool = False
+    setup: str | None = None
 
     @property
     def folder(self) -> Path:
-        return worktrees.path_of(self.root, self.name) if self.worktree else self.root
+        return path_of(self.root, self.name) if self.worktree else self.root
 
     def shell_line(self, settings: Settings) -> str:
         """Returns the shell command with which a person could start this agent by hand."""
         steps = [["cd", str(self.folder)], ["morse", *self.words]]
-        if self.worktree and not self.folder.exists():
-            adding = worktrees.add_arguments(self.root, self.name, settings)
-            steps.insert(0, ["git", "-C", str(self.root), *adding])
+        repository = Repository.at(self.root, settings.environ)
+        if repository and self.worktree and not self.folder.exists():
+            steps.insert(
+                0, ["git", "-C", str(self.root), *checkouts.add_arguments(repository, self.name)]
+            )
+            steps[2:2] = [["sh", "-c", self.setup]] if self.setup else []
         return " && ".join(map(shlex.join, steps))
 
 
@@ -57,7 +66,10 @@ class Outcome(NamedTuple):
     """`running` means that the agent was running before, so nothing was started."""
     notes: tuple[str, ...] = ()
     output: str | None = None
-    """The last lines of the agent's screen, if it has failed or is slow to start."""
+    """The last lines of the agent's screen, if it has failed or is slow to start.
+
+    While it is `preparing`, this is the latest line of `setup`.
+    """
     is_resumed: bool = False
 
 
@@ -93,10 +105,10 @@ def join_words(name: str, args: Sequence[str], **options: str | bool | None) -> 
     return ["join", spelled, *flags, *(["--", *args] if args else [])]
 
 
-def plan(entry: Entry, root: Path, *, fresh: bool) -> Start:
+def plan(entry: Entry, fleet: Fleet, *, fresh: bool) -> Start:
     options = {"harness": entry.harness, "role": entry.role, "prompt": entry.prompt}
     words = join_words(entry.name, entry.args, **options, resume=not fresh)
-    return Start(entry.name, words, root, entry.worktree)
+    return Start(entry.name, words, fleet.root, entry.worktree, fleet.commands.setup)
 
 
 async def start(
@@ -114,14 +126,9 @@ async def start(
         if starter:
             starter = room.settings.resolved(starter)  # behind a server, a token names the person
             _check_count(room, [*present.values()])
-        for wanted in starts:
-            old = present.get(names.key(wanted.name))
-            try:
-                outcome = await _start_one(room, server, wanted, old, morse, starter)
-            except (MorseError, OSError) as error:
-                outcome = Outcome(wanted.name, "failed", output=str(error))
+        async for outcome in _Opener(room, server, present, morse, starter).open_all(starts):
             if outcome.state == "starting":
-                waiting[names.key(wanted.name)] = outcome
+                waiting[names.key(outcome.name)] = outcome
             yield outcome
     async for outcome in _follow(room, server, waiting):
         yield outcome
@@ -160,38 +167,74 @@ async def _online_keys(room: Room) -> set[str]:
     return {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
 
 
-async def _start_one(
-    room: Room,
-    server: Server,
-    wanted: Start,
-    old: Terminal | None,
-    morse: list[str],
-    starter: str | None,
-) -> Outcome:
-    """Opens a window for an agent that is not running yet, in place of its `old` window."""
-    if old and old.is_running:
-        return Outcome(wanted.name, "running")
-    try:
-        room_name = await room.check_name(wanted.name, None, make_room=True)
-    except NameTakenError:
-        return Outcome(wanted.name, "running", ("it has a terminal of its own",))
-    service.variables_for(room)  # refuses a PostgreSQL room, whose URL a pane does not get
-    note = worktrees.ensure(wanted.root, wanted.name, room.settings) if wanted.worktree else None
-    report = _report_path(server, names.key(wanted.name))
-    report.unlink(missing_ok=True)
-    given = {"MORSE_ROOM": room_name, "MORSE_STARTED_BY": starter or ""}
-    windows.open_window(
-        server,
-        room_name,
-        wanted.name,
-        command=[*morse, *wanted.words],
-        folder=wanted.folder,
-        environment=_environment(room.settings) | given | {joining.REPORT: str(report)},
-        starter=starter,
-    )
-    if old:  # closed after the new one opens, since tmux's server ends with its last window
-        windows.close(old)
-    return Outcome(wanted.name, "starting", (note,) if note else ())
+class _Opener:
+    """Opens a window for each agent that is not running, as soon as its worktree is ready."""
+
+    def __init__(
+        self,
+        room: Room,
+        server: Server,
+        present: dict[str, Terminal],
+        morse: list[str],
+        starter: str | None,
+    ) -> None:
+        self._room, self._server, self._present = room, server, present
+        self._morse, self._starter = morse, starter
+        self._outcomes = asyncio.Queue[Outcome]()
+
+    async def open_all(self, starts: Sequence[Start]) -> AsyncIterator[Outcome]:
+        preparer = worktrees.Preparer(self._room, starts[0].root, starts[0].setup)
+        jobs = [asyncio.create_task(self._report(wanted, preparer)) for wanted in starts]
+        try:
+            for _ in jobs:
+                while (outcome := await self._outcomes.get()).state == "preparing":
+                    yield outcome
+                yield outcome
+            await asyncio.gather(*jobs)  # raises what no job expected
+        finally:
+            for job in jobs:
+                job.cancel()
+            await asyncio.wait(jobs)
+
+    async def _report(self, wanted: Start, preparer: worktrees.Preparer) -> None:
+        outcome = Outcome(wanted.name, "failed")
+        try:
+            outcome = await self._open(wanted, preparer)
+        except SetupError as error:
+            outcome = Outcome(wanted.name, "failed", (str(error),), error.last_lines or _BLANK)
+        except (MorseError, OSError) as error:
+            outcome = Outcome(wanted.name, "failed", output=str(error))
+        finally:
+            self._outcomes.put_nowait(outcome)
+
+    async def _open(self, wanted: Start, preparer: worktrees.Preparer) -> Outcome:
+        def show(line: str) -> None:
+            self._outcomes.put_nowait(Outcome(wanted.name, "preparing", output=line))
+
+        room, old = self._room, self._present.get(names.key(wanted.name))
+        if old and old.is_running:
+            return Outcome(wanted.name, "running")
+        try:
+            room_name = await room.check_name(wanted.name, None, make_room=True)
+        except NameTakenError:
+            return Outcome(wanted.name, "running", ("it has a terminal of its own",))
+        service.variables_for(room)  # refuses a PostgreSQL room, whose URL a pane does not get
+        notes = await preparer.prepare(wanted.name, show) if wanted.worktree else []
+        report = _report_path(self._server, names.key(wanted.name))
+        report.unlink(missing_ok=True)
+        given = {"MORSE_ROOM": room_name, "MORSE_STARTED_BY": self._starter or ""}
+        windows.open_window(
+            self._server,
+            room_name,
+            wanted.name,
+            command=[*self._morse, *wanted.words],
+            folder=wanted.folder,
+            environment=_environment(room.settings) | given | {joining.REPORT: str(report)},
+            starter=self._starter,
+        )
+        if old:  # closed after the new one opens, since tmux's server ends with its last window
+            windows.close(old)
+        return Outcome(wanted.name, "starting", tuple(notes))
 
 
 def _check_count(room: Room, present: list[Terminal]) -> None:
@@ -211,7 +254,7 @@ def _environment(settings: Settings) -> dict[str, str]:
     The variables of any harness that runs this command are left out: some refuse to be nested.
     """
     marks = {v for name in adapters.NAMES for v in adapters.find(name).own_variables}
-    given = Settings(without_database_url(settings.environ))
+    given = Settings(for_morse(settings.environ))
     kept = {k: v for k, v in given.environ.items() if k not in (*marks, "MORSE_AGENT")}
     # A relative path would mean another place in a worktree.
     paths = ("MORSE_HOME", "MORSE_DB", "MORSE_TOKEN_FILE", "MORSE_CA_FILE")

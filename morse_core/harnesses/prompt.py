@@ -50,7 +50,7 @@ _TOOLS = {
     "send": "morse_send",
     "addressing": "",
     "tasks": "Split work with morse_task: add (paths claims files, after orders), take before "
-    "you start, done with a note.",
+    "you start, done with a note. In a worktree they merge and commit for you.",
     "status": "Keep morse_status true: working, blocked or done.",
     "person": "`person`",
     "wait": "morse_wait",

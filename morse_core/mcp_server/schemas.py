@@ -20,6 +20,8 @@ TASK_ARGUMENTS = {
     "done": ("id", "note?"),
     "drop": ("id", "note?"),
     "cancel": ("id", "note?"),
+    "reopen": ("id", "note"),
+    "assign": ("id", "to"),
     "list": ("all?", "id?"),
 }
 
@@ -112,7 +114,8 @@ TOOLS = {
     "morse_task": Tool(
         "Shared tasks. add: title; to may take it, once the ids in after are done; its owner holds "
         "paths (gitignore style). take before you start (no id: the oldest). done's note goes to "
-        "the author.",
+        "the author. In your worktree, take merges and done commits: use no git. reopen sends a "
+        "done task back, assign gives one to another.",
         {"action": {"type": "string", "enum": list(TASK_ARGUMENTS)}},
         {
             "id": _INTEGER,

@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from morse_core import service
-from morse_core.config import repository
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.mcp_server.transport import Transport
 from morse_core.service.interfaces import Room
+from morse_core.work.project import Project
 
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.7
 _LAST_CALLS_SECONDS = 0.8
@@ -37,7 +37,7 @@ class _Connection:
         self, room: Room, answer_requests: Callable[[Transport, Calls], Awaitable[None]]
     ) -> None:
         self._room, self._answer_requests = room, answer_requests
-        self._toolbox = Toolbox(room, repository.with_worktree)
+        self._toolbox = Toolbox(room, Project(room))
         self._calls = Calls(self._toolbox)
         self._transport = Transport(self._calls, self._finish_last_calls)
 

@@ -1,4 +1,4 @@
-"""`morse_task`: one tool for six actions, since a model pays for every tool's definition."""
+"""`morse_task`: one tool for every action, since a model pays for each tool's definition."""
 
 from typing import Any
 
@@ -28,6 +28,10 @@ async def call(me: Member, queries: Queries, hints: list[str], action: str, **gi
         return await _take(me, hints, task_id)
     if action == "add":
         return {"task": shapes.task(await me.add_task(**given))}
+    if action == "reopen":
+        return {"task": shapes.task(await me.reopen_task(task_id, **given))}
+    if action == "assign":
+        return {"task": shapes.task(await me.assign_task(task_id, **given))}
     move = me.drop_task if action == "drop" else me.cancel_task
     return {"task": shapes.task(await move(task_id, **given))}
 
@@ -45,11 +49,12 @@ async def _take(me: Member, hints: list[str], task_id: int | None) -> Shape:
     if task is None:
         hints.append("None is open to you. One that opens comes as mail, so don't poll.")
         return {"task": None}
-    shape = shapes.task(task)
+    result = shapes.taken(task)
     if len(task.body or "") > _BODY_CHARS:
-        shape["body"] = shape["body"][:_BODY_CHARS]
+        result["task"]["body"] = result["task"]["body"][:_BODY_CHARS]
         hints.append(f'The body is cut. Read it with morse_thread("{task.thread_id}").')
-    return {"task": shape}
+    hints += [task.advice] if task.advice else []
+    return result
 
 
 def _checked(action: str, given: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ from morse_core.api import shapes
 from morse_core.api.handover import Handover
 from morse_core.api.member import Member
 from morse_core.api.shapes import Shape
+from morse_core.config import repository
 from morse_core.errors import InputError, MorseError, NameTakenError, UnreachableError
 from morse_core.harnesses.clients import McpClient
 from morse_core.mcp_server import arguments, fitting, task_tool
@@ -22,6 +23,7 @@ from morse_core.service.interfaces import MemberOperations, Room
 from morse_core.types.agents import Profile
 from morse_core.types.log import Filter, latest
 from morse_core.types.mail import Message
+from morse_core.work.project import Project
 
 _RESULT_MARGIN = 500
 _MOST_NAMES = 200
@@ -42,9 +44,9 @@ class Call:
 class Toolbox:
     """Runs one agent's tools. Each tool is the method of the same name."""
 
-    def __init__(self, room: Room, complete: Callable[[Profile], Profile] = Profile._make) -> None:
-        """`complete` adds to the environment's profile what only the agent's own machine knows."""
-        self._room, self._settings, self._complete = room, room.settings, complete
+    def __init__(self, room: Room, project: Project | None = None) -> None:
+        """`project` is where the agent works. A server that runs a client's tools has none."""
+        self._room, self._settings, self._project = room, room.settings, project
         self._joined: MemberOperations | None = None
         self._has_harness = bool(room.settings.harness)
         self._joining = asyncio.Lock()
@@ -80,7 +82,7 @@ class Toolbox:
         if tool == "morse_register":
             Profile.checked(*map(values.get, ("role", "description", "skills")))
         operations = self._joined or await self._join(values.get("name"))
-        me = Member(operations, self._settings)
+        me = Member(operations, self._settings, project=self._project)
         if call.client.harness and not self._has_harness:
             await operations.register(Profile(harness=call.client.harness))
             self._has_harness = True
@@ -228,7 +230,9 @@ class Toolbox:
                 name = self._settings.agent or name
                 if name is None:
                     raise InputError('You have not joined. Call morse_register(name="…") first.')
-                profile = self._complete(self._settings.profile)
+                profile = self._settings.profile
+                if self._project:
+                    profile = repository.with_worktree(profile, self._project.folder)
                 self._joined = await self._room.join(name, profile, follow_roster=True)
                 self._news.catch_up(self._joined.roster)
             return self._joined

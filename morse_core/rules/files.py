@@ -14,6 +14,7 @@ REMEMBERED_SECONDS = 3600
 EDITS_KEPT = 500
 """How many edits, and how many conflicts, are kept for each agent."""
 _LISTED = 5
+_AGAIN = "If it must be made anyway, try it again: it will go through, and the operator will see."
 
 
 class Conflict(NamedTuple):
@@ -24,6 +25,8 @@ class Conflict(NamedTuple):
     task_id: int | None
     """The other agent's task that holds the file. `None` if that agent has only edited the file."""
     edited_ago: float = 0.0
+    own_worktree: str | None = None
+    """The agent's own worktree, if the trouble is that the file is outside it."""
 
 
 class Collision(NamedTuple):
@@ -36,6 +39,12 @@ class Collision(NamedTuple):
 
 def refusal(conflicts: Sequence[Conflict]) -> str:
     """Returns the text that refuses an edit. It names the peers, and quotes none of their words."""
+    if stray := next((conflict for conflict in conflicts if conflict.own_worktree), None):
+        return (
+            "[morse] This edit was not made: "
+            f"{one_line(stray.path, 300)} is outside your worktree. "
+            f"Edit your own copy, in {one_line(stray.own_worktree or '', 300)}. {_AGAIN}"
+        )
     reasons = [
         f"{one_line(c.path, 200)} is held by {c.other}'s task {c.task_id}"
         if c.task_id
@@ -45,8 +54,7 @@ def refusal(conflicts: Sequence[Conflict]) -> str:
     more = f", and {len(conflicts) - _LISTED} more" if len(conflicts) > _LISTED else ""
     others = " or ".join(dict.fromkeys(conflict.other for conflict in conflicts[:_LISTED]))
     return (
-        f"[morse] This edit was not made: {'; '.join(reasons)}{more}. Ask {others} first. "
-        "If it must be made anyway, try it again: it will go through, and the operator will see."
+        f"[morse] This edit was not made: {'; '.join(reasons)}{more}. Ask {others} first. {_AGAIN}"
     )
 
 

@@ -8,6 +8,7 @@ from morse_core.names import thread_id
 from morse_core.rules.files import Collision
 from morse_core.text import count_of, one_line
 from morse_core.types.agents import Agent, Status
+from morse_core.types.code import TaskCode
 from morse_core.types.overview import Stall, StallKind
 
 UNANSWERED_SECONDS = 300
@@ -77,6 +78,13 @@ class Flood(NamedTuple):
     latest: int
 
 
+class Unreviewed(NamedTuple):
+    """An agent's finished tasks whose work has not landed."""
+
+    agent: str
+    tasks: Sequence[TaskCode]
+
+
 class Facts(NamedTuple):
     roster: Sequence[Agent]
     conditions: Mapping[str, Condition]
@@ -88,6 +96,7 @@ class Facts(NamedTuple):
     tasks: Sequence[StuckTask]
     """The tasks that are taken, have long been open, or wait on a cancelled task."""
     collisions: Sequence[Collision]
+    unreviewed: Sequence[Unreviewed] = ()
 
 
 def all_are_done(roster: Sequence[Agent]) -> bool:
@@ -121,6 +130,7 @@ def find(facts: Facts, now: float) -> list[Stall]:
     found = [
         *distinct.values(),
         *filter(None, (_task_stall(agents, task, now) for task in facts.tasks)),
+        *map(_review_stall, facts.unreviewed),
         *map(_collision_stall, facts.collisions),
     ]
     return sorted(found, key=lambda stall: get_args(StallKind).index(stall.kind))
@@ -221,10 +231,19 @@ def _why_untaken(agents: Mapping[str, Agent], task: StuckTask, now: float) -> st
     return f"has been open for {_duration(now - task.changed_at)}, and {who}{more}"
 
 
+def _review_stall(work: Unreviewed) -> Stall:
+    latest = max(work.tasks, key=lambda task: task.changed_at)
+    more = f" and {len(work.tasks) - 1:,} more" if len(work.tasks) > 1 else ""
+    text = f"{work.agent}'s task {latest.id}{more} to review: {one_line(latest.title, 80)}"
+    # A dismissal holds until the agent finishes something newer.
+    return Stall("review", (work.agent,), None, text, facts=f"{latest.id} {latest.commit}")
+
+
 def _collision_stall(collision: Collision) -> Stall:
     first, *rest = collision.paths
     more = f" and {count_of(len(rest), 'other file')}" if rest else ""
-    text = f"{' and '.join(collision.agents)} collided on {one_line(first, 120)}{more}"
+    what = "collided on" if len(collision.agents) > 1 else "edited outside its worktree:"
+    text = f"{' and '.join(collision.agents)} {what} {one_line(first, 120)}{more}"
     return Stall("collision", collision.agents, None, text, facts=repr(collision.latest_at))
 
 

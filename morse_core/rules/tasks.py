@@ -1,15 +1,22 @@
 """Decides who may move a task, and from which state.
 
 waiting --what it waits on is done--> open --take--> taken --done--> done
-                                       ^---------drop----+
+                                       ^--drop, assign---+               |
+                                       ^-------------reopen--------------+
 any of the first three --cancel--> cancelled
 """
 
 from typing import Literal, NamedTuple
 
+from morse_core import limits, names
+from morse_core.errors import InputError
+from morse_core.types.code import Code
 from morse_core.types.tasks import Task
 
-Move = Literal["take", "done", "drop", "cancel"]
+Move = Literal["take", "done", "drop", "cancel", "reopen", "assign"]
+
+KEPT_NOTE_CHARS = 3000
+"""How much of a reopening's note the task keeps. The mail that tells of it has all of it."""
 
 
 class Actor(NamedTuple):
@@ -36,14 +43,37 @@ def describe_state(task: Task) -> str:
     return task.state + (owner if task.owner else "")
 
 
+def checked_note(note: str | None) -> str | None:
+    return limits.checked_text("note", note or "", limits.LINE_CHARS).strip() or None
+
+
+def checked_code(code: Code, owner: str) -> Code:
+    """Returns the code that an agent reports, if it is a commit's full id on the owner's branch."""
+    if not names.is_commit_id(code.commit) or names.key(code.branch) != names.key(
+        names.branch_of(owner)
+    ):
+        raise InputError(
+            f"A task's code must be the full id of a commit on {names.branch_of(owner)}."
+        )
+    return code
+
+
 def _why_not(move: Move, task: Task, actor: Actor) -> str | None:
+    if move == "reopen":
+        return (
+            _why_not_author("reopen", task, actor)
+            if task.state == "done"
+            else "Only a done task can be reopened."
+        )
     if task.state in ("done", "cancelled"):
-        return "A finished task does not change. Add a new one."
+        remedy = "Reopen it, or add a new one." if task.state == "done" else "Add a new one."
+        return f"A finished task does not change. {remedy}"
+    if move in ("cancel", "assign"):
+        return _why_not_author(move, task, actor)
     check = {
         "take": _why_not_take,
         "done": _why_not_finish,
         "drop": _why_not_drop,
-        "cancel": _why_not_cancel,
     }[move]
     return check(task, actor)
 
@@ -71,9 +101,9 @@ def _why_not_drop(task: Task, actor: Actor) -> str | None:
     return None if may else "Only its owner or a person can drop it."
 
 
-def _why_not_cancel(task: Task, actor: Actor) -> str | None:
+def _why_not_author(move: str, task: Task, actor: Actor) -> str | None:
     may = actor.is_person or task.author == actor.name
-    return None if may else f"Only its author, {task.author}, or a person can cancel it."
+    return None if may else f"Only its author, {task.author}, or a person can {move} it."
 
 
 def _owns(actor: Actor, task: Task) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from morse_core import errors
 from morse_core.rules.notices import Notice, Stop
-from morse_core.types import agents, log, mail, overview, sessions, tasks, tokens, upkeep
+from morse_core.types import agents, code, log, mail, overview, sessions, tasks, tokens, upkeep
 
 PROTOCOL = 1
 """Raise it whenever a client or server of the version before could misread a frame."""
@@ -24,9 +24,18 @@ def _fields(kind: type) -> tuple[str, ...]:
     return getattr(kind, "_fields", ())
 
 
-_MODULES = (agents, log, mail, overview, sessions, tasks, tokens, upkeep)
+_MODULES = (agents, code, log, mail, overview, sessions, tasks, tokens, upkeep)
 _KNOWN = (*(kind for module in _MODULES for kind in vars(module).values()), Notice, Stop)
 FIELDS = {kind: _fields(kind) for kind in _KNOWN if isinstance(kind, type) and _fields(kind)}
+# A client of 0.2 drops a field that it does not know, but fails on an unknown class under `$`.
+# It takes a class under `$$` for a plain dictionary, and so does every later client.
+_KNOWN_TO_0_2 = """
+    Agent Answer Board BusyThread Claim Counters Deleted Digest Draft Edit Entry Extent FileUse
+    Filter Finished Found HandoverKey IdRange LeftOff MemberSpec Message Mute NewTask NewToken
+    NotYet Notice Overview Plan Process Profile Pulse Question Receipt Restored Resumed RoomSummary
+    Sent Stall Standing StatusChange Stop Task Token Wake
+"""
+_TAGS = {kind: "$" if kind.__name__ in _KNOWN_TO_0_2.split() else "$$" for kind in FIELDS}
 _CLASSES = {kind.__name__: kind for kind in FIELDS}
 
 
@@ -60,20 +69,22 @@ def _plain(value: object) -> object:
     if value is None or isinstance(value, str | int | float):
         return value
     if fields := FIELDS.get(type(value)):
-        return {"$": type(value).__name__} | {f: _plain(getattr(value, f)) for f in fields}
+        return {_TAGS[type(value)]: type(value).__name__} | {
+            f: _plain(getattr(value, f)) for f in fields
+        }
     if isinstance(value, list):
         return list(map(_plain, value))
     if isinstance(value, tuple):
         return {"$": "tuple", "items": list(map(_plain, value))} if value else {"$": "tuple"}
     if isinstance(value, dict):
-        if all(isinstance(key, str) and key != "$" for key in value):
+        if all(isinstance(key, str) and key not in ("$", "$$") for key in value):
             return {key: _plain(item) for key, item in value.items()}
         return {"$": "dict", "items": [[_plain(key), _plain(item)] for key, item in value.items()]}
     raise errors.InputError(f"A {type(value).__name__} cannot be sent. Give text or a number.")
 
 
 def _value(found: dict[str, Any]) -> object:
-    name = found.pop("$", None)
+    name = found.pop("$$") if found.get("$$") in _CLASSES else found.pop("$", None)
     if name is None:
         return found
     if name in ("tuple", "dict"):

@@ -19,6 +19,7 @@ from morse_core.config.settings import Settings
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service.operations import Access, Duration, Interface, operation, stream
 from morse_core.types.agents import Agent, Problem, Profile
+from morse_core.types.code import Changes, Code, Finding, TaskCode
 from morse_core.types.log import Entry, Extent, Filter, Found, IdRange
 from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Resumed, Sent, Wake
 from morse_core.types.overview import Digest, LeftOff, Overview, RoomSummary, Stall
@@ -118,6 +119,27 @@ class Queries(Interface, wire_name="queries"):
         """Returns every unfinished task, and the latest finished tasks."""
 
     @operation(ANYONE, writes=False)
+    async def task(self, task_id: int) -> Task:
+        """Returns one task, with its body and the tasks that it builds on."""
+
+    @operation(ANYONE, writes=False)
+    async def code(
+        self, *, ids: Sequence[int] = (), landed_in: Sequence[str] = ()
+    ) -> list[TaskCode]:
+        """Returns the tasks whose code has not landed, by id.
+
+        It adds any landed task that is among `ids`, or that landed in one of those commits.
+        """
+
+    @operation(ANYONE, writes=False)
+    async def bases(self) -> list[str]:
+        """Returns the branches on which the room's work has landed."""
+
+    @operation(ANYONE, writes=False)
+    async def changes(self) -> list[Changes]:
+        """Returns what each agent's worktree had changed when git was last asked."""
+
+    @operation(ANYONE, writes=False)
     async def files(self, paths: Sequence[str] | None) -> list[FileUse]:
         """Returns who holds or has edited these files or folders, named from the repository's root.
 
@@ -155,6 +177,12 @@ class Operator(Interface, wire_name="operator"):
     @operation(PERSON, writes=True)
     async def retire(self, name: str) -> str:
         """Takes an offline agent off the roster. Returns its name as the roster spelled it."""
+
+    @operation(PERSON, writes=True)
+    async def discard(self, name: str, base: str) -> list[int]:
+        """Takes the commits from an agent's unlanded tasks, tells the agent, and
+        returns their ids.
+        """
 
     @operation(PERSON, writes=True)
     async def dismiss(self, need: str, room: str | None = None) -> None:
@@ -196,8 +224,11 @@ class Tasks(Interface, wire_name="tasks"):
         """Makes the caller a task's owner. With no id, it takes the oldest task that it may."""
 
     @operation(ANYONE, writes=True)
-    async def finish(self, task_id: int, note: str | None) -> Finished:
-        """Marks a task as done, tells its author, and opens the tasks that waited only on it."""
+    async def finish(self, task_id: int, note: str | None, work: Code | None = None) -> Finished:
+        """Marks a task as done, tells its author, and opens the tasks that waited only on it.
+
+        `work` is the commit that holds what its owner changed.
+        """
 
     @operation(ANYONE, writes=True)
     async def drop(self, task_id: int, note: str | None) -> Task:
@@ -206,6 +237,22 @@ class Tasks(Interface, wire_name="tasks"):
     @operation(ANYONE, writes=True)
     async def cancel(self, task_id: int, note: str | None) -> Task:
         """Ends a task without its being done."""
+
+    @operation(ANYONE, writes=True)
+    async def reopen(
+        self, task_id: int, note: str, *, commit: str | None = None, by_morse: bool = False
+    ) -> Task:
+        """Opens a done task again for its last owner, who is woken with the note.
+
+        With `commit`, it is refused if the task has another by now. A note `by_morse` is never
+        marked as a person's words.
+        """
+
+    @operation(ANYONE, writes=True)
+    async def assign(self, task_id: int, to: Sequence[str], work: Code | None) -> Task:
+        """Changes who may take an unfinished task. `work` is what its owner has
+        committed so far.
+        """
 
 
 class MemberOperations(Interface, wire_name="participant"):
@@ -352,6 +399,16 @@ class Turns(Interface, wire_name="turns"):
         """
 
     @operation(ANYONE, writes=True)
+    async def before_stray_edit(
+        self, own_worktree: str, worktree: str, paths: Sequence[str]
+    ) -> str | None:
+        """Does as `before_edit`, for files outside the worktree that morse made for the agent."""
+
+    @operation(ANYONE, writes=True)
+    async def record_changes(self, changes: Changes) -> None:
+        """Records what the agent's own worktree has changed."""
+
+    @operation(ANYONE, writes=True)
     async def after_tool(self) -> Notice | None:
         """Returns the mail that was sent to cut in, if there is any."""
 
@@ -399,7 +456,7 @@ class Turns(Interface, wire_name="turns"):
 
 
 class Maintenance(Interface, wire_name="maintenance"):
-    """Checks, copies and prunes the store while agents go on working."""
+    """Checks, copies and prunes the store, and keeps it true to git, while agents go on working."""
 
     @operation(Access.ALL_ROOMS, writes=False, lasts=Duration.LONG)
     async def audit(self) -> list[str]:
@@ -424,6 +481,14 @@ class Maintenance(Interface, wire_name="maintenance"):
     @stream(PERSON, writes=True)
     def carry_out(self, plan: Plan) -> AsyncGenerator[Deleted, None]:
         """Deletes in batches, and yields what each did. Each batch checks the rules afresh."""
+
+    @operation(PERSON, writes=True)
+    async def record_findings(self, findings: Sequence[Finding]) -> None:
+        """Records which tasks have landed. No agent may, or it could hide its work from review."""
+
+    @operation(PERSON, writes=True)
+    async def record_changes(self, changes: Sequence[Changes], gone: Sequence[str]) -> None:
+        """Records what agents' worktrees have changed, and whose worktrees are `gone`."""
 
 
 class Tokens(Interface, wire_name="tokens"):

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 from morse_core import limits, names
 from morse_core.text import one_line
+from morse_core.types.code import Changes
 
 Status = Literal["idle", "working", "blocked", "done"]
 Presence = Literal["parked", "busy", "offline"]
@@ -79,6 +80,8 @@ class Agent:
     worktree: str | None = None
     started_by: str | None = None
     """Who started it with `morse join --detach`."""
+    changes: Changes | None = None
+    """What its worktree has changed, as of its last turn's end."""
 
     @property
     def online(self) -> bool:

@@ -16,6 +16,7 @@ StallKind = Literal[
     "died",
     "task",
     "unanswered",
+    "review",
     "collision",
     "loop",
     "pile",

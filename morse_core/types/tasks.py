@@ -28,6 +28,17 @@ class Task:
     changed_at: float
     body: str | None = None
     """The full text, on a task that was just taken and that has more than a title."""
+    branch: str | None = None
+    commit: str | None = None
+    """The commit that holds its work, if its owner had a worktree and changed something."""
+    landed: bool = False
+    """Whether git last said that the base has that work."""
+    builds_on: tuple["Task", ...] = ()
+    """The tasks in `after`. This and the fields below are only on a task that was just taken."""
+    conflicts: tuple[str, ...] = ()
+    """The files in which a merge has left conflicts for the taker to mend."""
+    advice: str | None = None
+    """What the taker must do, if not everything could be merged."""
 
 
 @dataclass(frozen=True, kw_only=True)

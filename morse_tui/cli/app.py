@@ -30,7 +30,7 @@ _PANELS = {
         "mail": ["send", "ask", "reply", "wait", "inbox"],
         "membership": ["register", "leave", "receipts", "mute"],
     },
-    "Work": {"tasks": ["task"], "files": ["files"]},
+    "Work": {"tasks": ["task"], "review": ["diff", "land", "discard"], "files": ["files"]},
     "Steer": {"steering": ["stop", "resume", "dismiss", "retire"]},
     "Look": {
         "status": ["status"],

@@ -18,6 +18,8 @@ from morse_core.errors import StoreError
 from morse_core.harnesses.adapters import is_inside_harness
 from morse_core.service.interfaces import MemberOperations, Room
 from morse_core.types.agents import Profile
+from morse_core.work import findings
+from morse_core.work.project import Project
 from morse_tui.cli import event_loop
 from morse_tui.cli.errors import complain
 from morse_tui.cli.output.progress import Stages
@@ -84,12 +86,17 @@ class Invocation:
         except asyncio.CancelledError:
             raise typer.Exit(128 + signals[0]) from None
 
-    def look(self, work: Callable[[Room], Awaitable[T]]) -> T:
-        """Runs `work` that only reads. An agent that looks is marked as active, but not joined."""
+    def look(self, work: Callable[[Room], Awaitable[T]], *, asks_git: bool = False) -> T:
+        """Runs `work` that only reads. An agent that looks is marked as active, but not joined.
+
+        With `asks_git`, the room first learns of any merge or commit that was made by hand.
+        """
 
         async def after_refreshing(room: Room) -> T:
             if self.agent_name():
                 await room.act_as(self.speaker(room).name).refresh()
+            elif asks_git:
+                await findings.refresh(Project(room))
             return await work(room)
 
         return self.run(after_refreshing)
@@ -111,7 +118,7 @@ class Invocation:
     def speaker(self, room: Room, *, joining: bool = False) -> Member:
         """Returns the member that the command speaks as, and has `output` report its standing."""
         operations = self.operations(room)
-        me = Member(operations, room.settings)
+        me = Member(operations, room.settings, project=Project(room))
 
         def joined_as_new() -> str | None:
             """Returns the note on a new name. A deliberate name gets it only if it looks a typo."""

@@ -3,7 +3,8 @@
 import pytest
 
 from morse_core import InputError
-from morse_core.config.settings import store_at, without_database_url
+from morse_core.config.environment import for_morse
+from morse_core.config.settings import store_at
 
 
 @pytest.mark.parametrize(
@@ -44,5 +45,5 @@ def test_an_unknown_option_is_refused_and_not_quoted(room):
 
 def test_an_agents_environment_keeps_a_path_but_no_url():
     own = {"MORSE_DB": "/a.db", "PGPASSWORD": "the project's", "A": "b"}
-    assert without_database_url(own) == own
-    assert without_database_url(own | {"MORSE_DB": "postgres://me@db"}) == {"A": "b"}
+    assert for_morse(own) == own
+    assert for_morse(own | {"MORSE_DB": "postgres://me@db"}) == {"A": "b"}

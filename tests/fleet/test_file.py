@@ -6,8 +6,11 @@ import pytest
 
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError
-from morse_core.fleet import file, template, worktrees
+from morse_core.fleet import file, template
 from morse_core.fleet.file import Entry
+from morse_core.git import checkouts, worktrees
+from morse_core.git.repository import Repository
+from morse_core.work import preparing
 from tests.harnesses.workspace import save
 
 CLEAN = '[agents.api]\nharness = "codex"\nprompt = """a\nb"""\n[agents.web]\ncount = 2\n'
@@ -70,7 +73,10 @@ def test_the_first_file_uses_the_roles_and_a_harness_that_is_installed(project, 
 
 def test_a_worktree_is_never_overwritten(project, monkeypatch):
     def ensure(name="api"):
-        return worktrees.ensure(project.project, name, project.settings)
+        tree, remade = checkouts.ensure(
+            Repository.at(project.project, project.settings.environ), name
+        )
+        return remade or preparing.catch_up(tree, has_task=False)
 
     tree = worktrees.path_of(project.project, "api")
     assert ensure() is None

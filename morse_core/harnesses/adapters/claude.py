@@ -129,7 +129,7 @@ class Claude(Harness):
                 await hook.report_permission(hook.payload.get("tool_name"))
                 _set_file(hook, _ASKING_PERMISSION, exists=True)
             case "Stop":
-                notice = await hook.turns.end()
+                notice = await hook.end_turn()
                 _record_turn_state(hook, between_turns=notice is None)
                 await hook.tell(notice, hook.add_context)
             case "StopFailure":

@@ -108,7 +108,7 @@ class Codex(Harness):
                 await hook.turns.report(None)
             case "Stop":
                 hook.start_watcher()
-                await hook.tell(await hook.turns.end(quote=False), hook.continue_turn)
+                await hook.tell(await hook.end_turn(quote=False), hook.continue_turn)
             case "SessionEnd":  # its thread can no longer be woken
                 await hook.turns.set_idle(False)
 

@@ -62,7 +62,7 @@ class Copilot(Harness):
             case "PostToolUse" | "PostToolUseFailure":
                 await hook.after_tool(_add_context)
             case "Stop":
-                await hook.tell(await hook.turns.end(quote=False), hook.continue_turn)
+                await hook.tell(await hook.end_turn(quote=False), hook.continue_turn)
             case "Notification":
                 await hook.report_permission(hook.payload.get("message"))
             case "permission.completed":

@@ -32,7 +32,6 @@ _OPTIONS_WITH_VALUE = (
     *("--allowed-mcp-server-names", "-e", "--extensions", "--include-directories"),
 )
 _SETTINGS = ".gemini/settings.json"
-_SLACK_SECONDS = 0.1
 _PARKING = "parking"
 
 
@@ -101,7 +100,7 @@ class Gemini(Harness):
             case "SessionEnd":
                 await _recover_from_esc(hook)
             case "AfterAgent":  # its reason is sent as a new prompt
-                await hook.tell(await hook.turns.end(quote=False), hook.continue_turn)
+                await hook.tell(await hook.end_turn(quote=False), hook.continue_turn)
 
 
 def _server(morse: list[str]) -> Document:
@@ -150,8 +149,7 @@ async def _recover_from_esc(hook: Hook) -> None:
     """
     mark = hook.launch_folder and hook.launch_folder / _PARKING
     age = time.time() - mark.stat().st_mtime if mark and mark.exists() else None
-    # The age is taken a moment before the store uses it, so it errs towards offering mail again.
-    await hook.turns.abandon_parks(None if age is None else age + _SLACK_SECONDS)
+    await hook.turns.abandon_parks(age)
     if mark:
         mark.unlink(missing_ok=True)
 

@@ -103,7 +103,7 @@ class OpenCode(Harness):
             case "recovered":
                 await hook.turns.report(None)
             case "session.idle":
-                await hook.tell(await hook.turns.end(quote=False), write)
+                await hook.tell(await hook.end_turn(quote=False), write)
 
     async def watch(self, hook: Hook) -> int:
         await hook.tell(await hook.next_wake(quote=False), write)

@@ -78,7 +78,7 @@ class Pi(Harness):
             case "error":
                 await hook.report_error(hook.payload.get("error"))
             case "agent_settled":
-                await hook.tell(await hook.turns.end(quote=False), write)
+                await hook.tell(await hook.end_turn(quote=False), write)
 
     async def watch(self, hook: Hook) -> int:
         await hook.tell(await hook.next_wake(quote=False), write)

@@ -102,7 +102,7 @@ class Qwen(Harness):
             case "PermissionRequest":
                 await hook.report_permission(hook.payload.get("tool_name"))
             case "Stop":
-                notice = await hook.turns.end(quote=False)
+                notice = await hook.end_turn(quote=False)
                 await hook.tell(notice, hook.continue_turn)
                 if notice is None:
                     _end_turn(hook)

@@ -20,9 +20,12 @@ from morse_core.harnesses.hooks import error_log, ownership
 from morse_core.harnesses.hooks.event import Hook
 from morse_core.harnesses.info import HarnessInfo
 from morse_core.text import one_line
+from morse_core.work import findings
+from morse_core.work.project import Project
 
 _LOCK_PATIENCE_SECONDS = 1.0
 _DEADLINE_SECONDS = 3.0
+_GIT_DEADLINE_SECONDS = 5.0
 _SESSION_START_DEADLINE_SECONDS = 25.0
 
 
@@ -102,6 +105,9 @@ async def _answer_in_time(hook: Hook, harness: Harness, project: Path, argv: lis
         if await _is_from_the_agent(hook):
             await _record_conversation(hook, harness, project)
             await harness.on_event(hook)
+    if hook.has_ended_turn:  # the harness has its answer, so a slow git can cost it only time
+        with _Deadline(_GIT_DEADLINE_SECONDS, argv, "Git did not list the changes in time."):
+            await findings.record_own(Project(hook.room, project), hook.name)
 
 
 async def _is_from_the_agent(hook: Hook) -> bool:

@@ -4,13 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from morse_core.config import location, repository
 from morse_core.harnesses.info import HarnessInfo
-
-if TYPE_CHECKING:
-    from morse_core.service.interfaces import Turns
+from morse_core.service.interfaces import Turns
+from morse_core.text import storable
 
 # The lines of a file's content start with +, - or a space, so none can pass for a header.
 _PATCH_HEADER = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
@@ -28,7 +27,9 @@ def paths(harness: HarnessInfo, payload: Mapping[str, Any]) -> list[str]:
     return [path for named in re.findall(_PATCH_HEADER, text) if (path := named.strip())]
 
 
-async def refusal(turns: "Turns", given: list[str], *, project: Path, folder: Path) -> str | None:
+async def refusal(
+    turns: Turns, agent: str, given: list[str], *, project: Path, folder: Path
+) -> str | None:
     """Returns why the agent should not edit these paths, or `None`.
 
     Every worktree is asked about before the refusal, so that a second try goes through.
@@ -37,11 +38,17 @@ async def refusal(turns: "Turns", given: list[str], *, project: Path, folder: Pa
     for path in given:
         if place := repository.place_of(path, project=project, folder=folder):
             worktrees[place.worktree, place.branch].append(place.path)
-    reasons = [await turns.before_edit(*where, inside) for where, inside in worktrees.items()]
+    own = location.own_worktree(project, agent) if worktrees else None
+    reasons = [
+        await turns.before_stray_edit(storable(own), worktree, inside)
+        if own and worktree != storable(own)
+        else await turns.before_edit(worktree, branch, inside)
+        for (worktree, branch), inside in worktrees.items()
+    ]
     return "\n".join(filter(None, reasons)) or None
 
 
-async def record_worktree(turns: "Turns", *, project: Path, folder: Path) -> None:
+async def record_worktree(turns: Turns, *, project: Path, folder: Path) -> None:
     """Tells the room which worktree and branch the agent is working in."""
     place = repository.place_of(".", project=project, folder=folder)
     if place and location.checkout(folder):

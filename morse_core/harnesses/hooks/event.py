@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from morse_core import lazy
 from morse_core.errors import InputError, StoreError
@@ -17,10 +17,8 @@ from morse_core.harnesses.hooks import edits, error_log, ownership
 from morse_core.harnesses.info import HarnessInfo
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service import procedures
+from morse_core.service.interfaces import Room
 from morse_core.text import one_line
-
-if TYPE_CHECKING:
-    from morse_core.service.interfaces import Room
 
 PROMPT_FILE = "prompt.md"
 POLL_SECONDS = 2.0
@@ -48,7 +46,7 @@ class Hook:
 
     def __init__(
         self,
-        room: "Room",
+        room: Room,
         name: str,
         payload: Mapping[str, Any],
         *,
@@ -68,6 +66,7 @@ class Hook:
         self.turns = room.turns(name, str(payload.get("agent_id") or "") or None)
         self.event = payload.get("hook_event_name")
         self.is_subagent = bool(payload.get("agent_id"))
+        self.has_ended_turn = False
 
     @property
     def launch_folder(self) -> Path | None:
@@ -113,6 +112,11 @@ class Hook:
         await self.tell(await self.turns.start(quote=quote, typed=self._is_typed()), write)
         await edits.record_worktree(self.turns, project=self._project, folder=self._folder)
 
+    async def end_turn(self, *, quote: bool = True) -> Notice | None:
+        """Records that a turn has ended, and returns any notice that should continue it."""
+        self.has_ended_turn = True
+        return await self.turns.end(quote=quote)
+
     async def before_tool(self, write: Write | None) -> Refusal | None:
         """Writes any urgent mail, and returns a refusal if the tool call must not run.
 
@@ -130,7 +134,9 @@ class Hook:
             return Refusal(reason, ends_turn=not parks)
         if write:
             await self.tell(found, write)
-        held = await edits.refusal(self.turns, paths, project=self._project, folder=self._folder)
+        held = await edits.refusal(
+            self.turns, self.name, paths, project=self._project, folder=self._folder
+        )
         return Refusal(held, ends_turn=False) if held else None
 
     async def after_tool(self, write: Write) -> None:

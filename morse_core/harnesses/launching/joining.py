@@ -12,7 +12,8 @@ from typing import NamedTuple, NoReturn
 from filelock import FileLock
 
 from morse_core import names, service
-from morse_core.config.settings import Settings, make_private_folder, without_database_url
+from morse_core.config.environment import for_morse
+from morse_core.config.settings import Settings, make_private_folder
 from morse_core.errors import InputError
 from morse_core.harnesses import adapters, documents, programs, prompt
 from morse_core.harnesses.harness import Harness
@@ -157,7 +158,7 @@ def _harness_environment(launch: Launch) -> dict[str, str]:
     inherited = {k: v for k, v in launch.settings.environ.items() if k not in spent}
     replaced = {k: inherited.get(k) for k in launch.variables if k not in _ROOM_VARIABLES}
     merged = {**inherited, **launch.variables, _REPLACED: json.dumps(replaced)}
-    kept = without_database_url({k: v for k, v in merged.items() if k not in tokens.VARIABLES})
+    kept = for_morse({k: v for k, v in merged.items() if k not in tokens.VARIABLES})
     return kept | {"MORSE_HARNESS_PID": str(os.getpid())}
 
 

@@ -1,7 +1,7 @@
 """Implements `interfaces.Maintenance` on the store."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
 from morse_core.config.settings import full_path
@@ -11,9 +11,11 @@ from morse_core.service.interfaces import Maintenance
 from morse_core.store import rooms
 from morse_core.store.attention import counters
 from morse_core.store.engines.interface import PAUSE_SECONDS
-from morse_core.store.members import steering
+from morse_core.store.members import agents, steering
 from morse_core.store.transaction import Transaction
 from morse_core.store.upkeep import audit, pruning
+from morse_core.store.work import code
+from morse_core.types.code import Changes, Finding
 from morse_core.types.upkeep import Deleted, Plan, Restored
 
 
@@ -76,3 +78,19 @@ class DirectMaintenance(Maintenance):
         late = await self._connection.in_room(once(finish), is_change=True)
         await self._upkeep.free_space()
         yield Deleted(late, max(0, before - await self._upkeep.size()))
+
+    async def record_findings(self, findings: Sequence[Finding]) -> None:
+        await self._connection.in_room(
+            partial(code.record_findings, findings=findings), is_change=True
+        )
+
+    async def record_changes(self, changes: Sequence[Changes], gone: Sequence[str]) -> None:
+        def record(tx: Transaction, room_id: int) -> None:
+            for name, own in (
+                *((own.agent, own) for own in changes),
+                *((name, None) for name in gone),
+            ):
+                if agent := agents.find(tx, room_id, name):
+                    code.record_changes(tx, agent, own)
+
+        await self._connection.in_room(record)

@@ -12,14 +12,19 @@ from morse_core.service.interfaces import Operator
 from morse_core.store import rooms
 from morse_core.store.attention import notices
 from morse_core.store.mail import addressing, handovers
-from morse_core.store.members import people, roster, steering
+from morse_core.store.members import agents, people, roster, steering
 from morse_core.store.state import convergence, stalls
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.upkeep import pruning
+from morse_core.store.work import code
 from morse_core.text import one_line
 from morse_core.types.mail import Draft, Resumed
 
 _RESUMED = "You are resumed. Carry on."
+_DISCARDED = (
+    "Your work that had not landed was discarded, and your worktree starts again from {base}. "
+    "Do not redo it unless you are asked to."
+)
 _DISMISSED = "This question was dismissed, with no answer. It grants nothing."
 
 T = TypeVar("T")
@@ -73,6 +78,16 @@ class DirectOperator(Operator):
             return str(agent["name"])
 
         return await self._do("retire an agent", retire)
+
+    async def discard(self, name: str, base: str) -> list[int]:
+        def discard(tx: Transaction, me: Row) -> list[int]:
+            ids = code.discard(tx, me["room_id"], names.branch_of(names.agent_name(name)))
+            if (agent := agents.find(tx, me["room_id"], name)) and agent["joined"]:
+                text = _DISCARDED.format(base=one_line(base, limits.LINE_CHARS))
+                drafts.prepare(self._session, Draft(names.Address((agent["name"],)), text))(tx, me)
+            return ids
+
+        return await self._do("discard work", discard)
 
     async def dismiss(self, need: str, room: str | None = None) -> None:
         wanted = names.key(limits.checked_text("id", need, limits.DESCRIPTION_CHARS))

@@ -17,9 +17,10 @@ from morse_core.store.members import agents, people, roster
 from morse_core.store.state import overview
 from morse_core.store.transaction import Transaction
 from morse_core.store.upkeep import pruning
-from morse_core.store.work import board, edits
+from morse_core.store.work import board, code, edits
 from morse_core.text import one_line
 from morse_core.types.agents import Agent
+from morse_core.types.code import Changes, TaskCode
 from morse_core.types.log import Entry, Extent, Filter, Found, IdRange, latest
 from morse_core.types.mail import Counters, Message, Mute, Receipt
 from morse_core.types.overview import Digest, LeftOff, Overview, RoomSummary, Stall
@@ -46,7 +47,9 @@ class DirectQueries(Queries):
 
     async def roster(self) -> list[Agent]:
         await self._connection.sweep()
-        return await self._read(roster.everyone)
+        return await self._read(
+            lambda tx, room: code.with_changes(tx, room, roster.everyone(tx, room))
+        )
 
     async def counters(self) -> Counters:
         return await self._read(counters.totals)
@@ -170,6 +173,24 @@ class DirectQueries(Queries):
 
     async def board(self) -> Board:
         return await self._read(board.whole)
+
+    async def task(self, task_id: int) -> Task:
+        limits.checked_number("A task's id", task_id, limits.LARGEST_ID)
+        return await self._read(partial(board.in_full, task_id=task_id))
+
+    async def code(
+        self, *, ids: Sequence[int] = (), landed_in: Sequence[str] = ()
+    ) -> list[TaskCode]:
+        for task_id in ids:
+            limits.checked_number("A task's id", task_id, limits.LARGEST_ID)
+        commits = list(filter(names.is_commit_id, landed_in))
+        return await self._read(partial(code.of_tasks, ids=ids, landed_in=commits))
+
+    async def bases(self) -> list[str]:
+        return await self._read(code.bases)
+
+    async def changes(self) -> list[Changes]:
+        return [own for own, _ in (await self._read(code.changes)).values()]
 
     async def files(self, paths: Sequence[str] | None) -> list[FileUse]:
         return await self._read(partial(edits.uses, paths=paths))

@@ -1,15 +1,18 @@
 """Implements `interfaces.Tasks` on the store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
-from morse_core import limits
+from morse_core import limits, names
 from morse_core.errors import InputError
 from morse_core.rules import files
 from morse_core.rules.paging import weight
+from morse_core.rules.tasks import checked_note
 from morse_core.service.direct.session import MemberSession
 from morse_core.service.interfaces import Tasks
 from morse_core.store.work import tasks
+from morse_core.types.code import Code
 from morse_core.types.tasks import Finished, NewTask, Task
 
 T = TypeVar("T")
@@ -43,8 +46,8 @@ class DirectTasks(Tasks):
         wanted = None if task_id is None else _checked_id(task_id)
         return await self._session.transact(lambda tx, me: tasks.take(tx, me, wanted))
 
-    async def finish(self, task_id: int, note: str | None) -> Finished:
-        return await self._move(tasks.finish, task_id, note)
+    async def finish(self, task_id: int, note: str | None, work: Code | None = None) -> Finished:
+        return await self._move(partial(tasks.finish, work=work), task_id, note)
 
     async def drop(self, task_id: int, note: str | None) -> Task:
         return await self._move(tasks.drop, task_id, note)
@@ -52,9 +55,33 @@ class DirectTasks(Tasks):
     async def cancel(self, task_id: int, note: str | None) -> Task:
         return await self._move(tasks.cancel, task_id, note)
 
+    async def reopen(
+        self, task_id: int, note: str, *, commit: str | None = None, by_morse: bool = False
+    ) -> Task:
+        if not limits.checked_str("note", note).strip():
+            raise InputError("The note is empty. Say what is to be changed.")
+        task_id, note = _checked_id(task_id), limits.checked_body(note)
+        person = self._session.typed and not by_morse
+        return await self._session.transact(
+            lambda tx, me: tasks.reopen(tx, me, task_id, note, person=person, commit=commit)
+        )
+
+    async def assign(self, task_id: int, to: Sequence[str], work: Code | None) -> Task:
+        names.address(to)  # refuses an empty list, which would otherwise mean any agent
+        task_id, operator, person = (
+            _checked_id(task_id),
+            self._session.settings.operator,
+            self._session.typed,
+        )
+        return await self._session.transact(
+            lambda tx, me: tasks.assign(
+                tx, me, task_id, tuple(to), work, operator=operator, person=person
+            )
+        )
+
     async def _move(self, move: Callable[..., T], task_id: int, note: str | None) -> T:
         task_id, person = _checked_id(task_id), self._session.typed
-        note = limits.checked_text("note", note or "", limits.LINE_CHARS).strip() or None
+        note = checked_note(note)
         return await self._session.transact(
             lambda tx, me: move(tx, me, task_id, note, person=person)
         )

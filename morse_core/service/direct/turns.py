@@ -17,9 +17,10 @@ from morse_core.store.attention import notices, parks
 from morse_core.store.members import agents, sessions, steering
 from morse_core.store.members.sessions import RemoteSession
 from morse_core.store.transaction import Row, Transaction
-from morse_core.store.work import edits
+from morse_core.store.work import code, edits
 from morse_core.text import one_line
 from morse_core.types.agents import Problem, Profile
+from morse_core.types.code import Changes
 from morse_core.types.mail import HandoverKey
 from morse_core.types.sessions import NotYet
 
@@ -53,9 +54,7 @@ class DirectTurns(Turns):
         return await self._run(check)
 
     async def before_edit(self, worktree: str, branch: str, paths: Sequence[str]) -> str | None:
-        limits.checked_number("The number of files", len(paths), limits.EDITED_FILES)
-        for text in (worktree, branch, *paths):
-            limits.checked_text("path", text, limits.PATH_CHARS)
+        _check_paths(paths, worktree, branch)
 
         def attempt(tx: Transaction, me: Row) -> str | None:
             agents.set_profile(tx, me, Profile(worktree=worktree, branch=branch))
@@ -63,6 +62,18 @@ class DirectTurns(Turns):
             return files.refusal(untold) if untold else None
 
         return await self._run(attempt)
+
+    async def before_stray_edit(
+        self, own_worktree: str, worktree: str, paths: Sequence[str]
+    ) -> str | None:
+        _check_paths(paths, own_worktree, worktree)
+        untold = await self._run(
+            lambda tx, me: edits.attempt(tx, me, worktree, paths, own_worktree=own_worktree)
+        )
+        return files.refusal(untold) if untold else None
+
+    async def record_changes(self, changes: Changes) -> None:
+        await self._run(lambda tx, me: code.record_changes(tx, me, changes))
 
     async def after_tool(self) -> Notice | None:
         return await self._run(self._between_tools)
@@ -181,3 +192,9 @@ class DirectTurns(Turns):
 
         has_store = self._connection.database.exists()
         return await self._connection.in_room(as_agent) if has_store else None
+
+
+def _check_paths(paths: Sequence[str], *places: str) -> None:
+    limits.checked_number("The number of files", len(paths), limits.EDITED_FILES)
+    for text in (*places, *paths):
+        limits.checked_text("path", text, limits.PATH_CHARS)

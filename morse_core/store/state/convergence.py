@@ -6,7 +6,7 @@ from morse_core import names
 from morse_core.rules import stalls
 from morse_core.store.members import roster
 from morse_core.store.transaction import Transaction
-from morse_core.store.work import board
+from morse_core.store.work import board, code
 from morse_core.types.agents import Agent
 
 
@@ -32,9 +32,12 @@ def after_change(
         room=room_id,
     )
     if converged and (changed or is_news):
+        # An agent whose work awaits review must go on listening, since the work may come back.
         tx.rings += tx.column(
-            """UPDATE parks SET converged = TRUE WHERE until_converged
+            f"""UPDATE parks SET converged = TRUE WHERE until_converged
                AND agent_id IN (SELECT id FROM agents WHERE room_id = :room)
+               AND agent_id NOT IN (SELECT owner_id FROM tasks {tx.using("tasks_unlanded")}
+                                    WHERE room_id = :room AND {code.AWAITS_REVIEW})
                RETURNING session_id""",
             room=room_id,
         )

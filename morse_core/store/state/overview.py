@@ -6,7 +6,7 @@ from morse_core.store.mail import log, threads
 from morse_core.store.members import roster
 from morse_core.store.state import convergence, stalls
 from morse_core.store.transaction import Transaction
-from morse_core.store.work import board, edits
+from morse_core.store.work import board, code, edits
 from morse_core.types.overview import BusyThread, Digest, Overview, StatusChange
 
 _BUSY_THREADS = 5
@@ -19,7 +19,7 @@ def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> O
     return Overview(
         room=room.name,
         now=tx.now.wall,
-        agents=everyone,
+        agents=code.with_changes(tx, room.id, everyone),
         converged=convergence.has_converged(tx, room.id, everyone),
         stalls=stalls.find(tx, room.id, everyone),
         counters=counters.totals(tx, room.id),

@@ -11,7 +11,7 @@ from morse_core.rules import stalls
 from morse_core.store import rooms
 from morse_core.store.mail import log, loops
 from morse_core.store.transaction import Transaction
-from morse_core.store.work import board, edits
+from morse_core.store.work import board, code, edits
 from morse_core.types.agents import Agent
 from morse_core.types.overview import Question, Stall
 
@@ -42,6 +42,7 @@ def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]
         floods=_floods(tx, room_id),
         tasks=board.stuck(tx, room_id),
         collisions=edits.collisions(tx, room_id),
+        unreviewed=code.unreviewed(tx, room_id),
     )
     room = rooms.name(tx, room_id)
     return [stall._replace(room=room) for stall in stalls.find(facts, tx.now.wall)]

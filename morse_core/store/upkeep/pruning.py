@@ -7,6 +7,7 @@ from morse_core.store.attention import counters
 from morse_core.store.mail import handovers, words
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
+from morse_core.store.work import code
 
 _BATCH_MESSAGES = 500
 # Deleting writes about twice the text to the log, for which a nearly full disk must have room.
@@ -29,7 +30,8 @@ def _deletable(cutoff: float | None) -> str:
     return f"""m.room_id = :room AND {_old_and_finished("m")}
         AND NOT EXISTS (SELECT 1 FROM messages later WHERE later.parent = m.id
                         AND NOT ({_old_and_finished("later")}))
-        AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.thread AND NOT finished)
+        AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.thread
+                        AND (NOT finished OR {code.AWAITS_REVIEW}))
         AND m.id NOT IN (SELECT thread FROM parks WHERE thread IS NOT NULL)"""
 
 
@@ -126,7 +128,7 @@ def clear(tx: Transaction, room_id: int) -> int:
                 notices=agent["notices"],
                 blank=blank["id"],
             )
-    for table in ("pulse", "ask_rates", "dismissals", "edits", "conflicts"):
+    for table in ("pulse", "ask_rates", "dismissals", "edits", "conflicts", "changes"):
         tx.execute(f"DELETE FROM {table} WHERE room_id = :room", room=room_id)
     if not tx.row("SELECT 1 FROM agents WHERE room_id = :room LIMIT 1", room=room_id):
         tx.execute("DELETE FROM rooms WHERE id = :room", room=room_id)

@@ -1,5 +1,6 @@
 """Looks up tasks. The `tasks` module changes them."""
 
+import dataclasses
 import json
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -7,7 +8,7 @@ from functools import cache
 from morse_core import names
 from morse_core.errors import NotFoundError
 from morse_core.rules import stalls
-from morse_core.store.mail import addressing
+from morse_core.store.mail import addressing, messages
 from morse_core.store.transaction import Row, Transaction
 from morse_core.types.tasks import Board, Task
 
@@ -22,6 +23,27 @@ def get(tx: Transaction, room_id: int, task_id: int) -> Task:
     raise NotFoundError(
         f"There is no task {task_id} in this room. The list of tasks has their ids."
     )
+
+
+def in_full(tx: Transaction, room_id: int, task_id: int) -> Task:
+    """Returns a task with its body, and the tasks that it builds on."""
+    task = get(tx, room_id, task_id)
+    first, before = messages.load(tx, task_id), among(tx, room_id, task.after) if task.after else ()
+    return dataclasses.replace(
+        task, body=first.body if first.subject else None, builds_on=tuple(before)
+    )
+
+
+def untaken_followers(tx: Transaction, room_id: int, task_id: int) -> list[int]:
+    """Returns the waiting and open tasks that have this task in their `after`."""
+    rows = tx.rows(
+        f"""SELECT id, after FROM tasks {tx.using("tasks_unfinished")}
+           WHERE room_id = :room AND NOT finished AND state != 'taken' AND id > :task
+           ORDER BY id""",
+        room=room_id,
+        task=task_id,
+    )
+    return [follower for follower, after in rows if task_id in json.loads(after)]
 
 
 def among(tx: Transaction, room_id: int, ids: Iterable[int]) -> list[Task]:
@@ -142,4 +164,7 @@ def _task(tx: Transaction, row: Row) -> Task:
         note=row["note"],
         created_at=row["created_at"],
         changed_at=row["changed_at"],
+        branch=row["commit_id"] and row["branch"],
+        commit=row["commit_id"],
+        landed=row["state"] == "done" and row["landed_in"] is not None,
     )

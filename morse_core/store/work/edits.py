@@ -7,17 +7,29 @@ from collections.abc import Collection, Sequence
 from morse_core.rules import files
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
+from morse_core.store.work import code
 from morse_core.types.tasks import Claim, Edit, FileUse
 
 
-def attempt(tx: Transaction, me: Row, worktree: str, paths: Sequence[str]) -> list[files.Conflict]:
+def attempt(
+    tx: Transaction,
+    me: Row,
+    worktree: str,
+    paths: Sequence[str],
+    *,
+    own_worktree: str | None = None,
+) -> list[files.Conflict]:
     """Records an edit, unless it has conflicts that the agent is yet to be told of.
 
-    Returns those conflicts. A second try goes through, and is recorded as a collision.
+    Returns those conflicts. A second try goes through, and is recorded as a collision. With
+    `own_worktree`, the files are outside the worktree that morse made for the agent.
     """
     own = {"room": me["room_id"], "agent": me["id"], "now": tx.now.wall}
     _expire(tx, me)
     found, untold = _conflicts(tx, me, worktree, paths), []
+    for path in paths if own_worktree else ():
+        place = f"{worktree}/{path}"
+        found[place, me["id"]] = files.Conflict(place, me["name"], None, own_worktree=own_worktree)
     row = "room_id = :room AND agent_id = :agent AND path = :path AND other_id = :other"
     for (path, other), conflict in found.items():
         if not tx.row(f"SELECT 1 FROM conflicts WHERE {row}", **own, path=path, other=other):
@@ -47,7 +59,13 @@ def uses(tx: Transaction, room_id: int, paths: Sequence[str] | None) -> list[Fil
 
     With `None`, it covers every edited file and every pattern that a task holds.
     """
-    edited, claims = _edited(tx, room_id), _claims(tx, room_id)
+    return _uses(tx, room_id, paths, _edited(tx, room_id))
+
+
+def _uses(
+    tx: Transaction, room_id: int, paths: Sequence[str] | None, edited: dict[str, list[Edit]]
+) -> list[FileUse]:
+    claims = _claims(tx, room_id)
     matchers = [(claim, files.matcher(patterns)) for claim, _, patterns in claims]
 
     def use(path: str) -> FileUse:
@@ -61,14 +79,10 @@ def uses(tx: Transaction, room_id: int, paths: Sequence[str] | None) -> list[Fil
 
 
 def overlaps(tx: Transaction, room_id: int) -> list[FileUse]:
-    """Returns the files that two agents lately edited in different worktrees."""
-    shared = tx.column(
-        """SELECT path FROM edits WHERE room_id = :room AND at > :since
-           GROUP BY path HAVING min(worktree) != max(worktree)""",
-        room=room_id,
-        since=tx.now.wall - files.REMEMBERED_SECONDS,
-    )
-    return [use for use in uses(tx, room_id, shared) if use.is_overlap] if shared else []
+    """Returns the files that two agents have changed in different worktrees."""
+    edited = _edited(tx, room_id)
+    shared = [path for path, edits in edited.items() if FileUse(path, [], edits).is_overlap]
+    return _uses(tx, room_id, shared, edited) if shared else []
 
 
 def collisions(tx: Transaction, room_id: int) -> list[files.Collision]:
@@ -82,7 +96,7 @@ def collisions(tx: Transaction, room_id: int) -> list[files.Collision]:
         room=room_id,
         since=tx.now.wall - files.REMEMBERED_SECONDS,
     ):
-        pairs[tuple(sorted((one, other)))].setdefault(path, at)
+        pairs[tuple(sorted({one, other}))].setdefault(path, at)
     return [files.Collision(pair, list(at), max(at.values())) for pair, at in pairs.items()]
 
 
@@ -138,15 +152,30 @@ def _claims(tx: Transaction, room_id: int) -> list[tuple[Claim, int, list[str]]]
 
 
 def _edited(tx: Transaction, room_id: int) -> dict[str, list[Edit]]:
+    """Returns who has changed each file, the latest first: by git's word, and by later hooks."""
     found: defaultdict[str, list[Edit]] = defaultdict(list)
-    for path, *edit in tx.rows(
+    measured: dict[tuple[str, str], float] = {}
+    for agent_id, (own, at) in sorted(
+        code.changes(tx, room_id).items(), key=lambda item: item[1][1]
+    ):
+        worktree = agents.get(tx, agent_id)["worktree"] or own.agent
+        measured[own.agent, worktree] = at
+        shared = {path for overlap in own.overlaps for path in overlap.files}
+        for path in own.files:
+            if path in shared or path not in found:  # else it only merged another agent's change
+                found[path].append(Edit(own.agent, worktree, at))
+    for path, name, worktree, at in tx.rows(
         """SELECT path, a.name, e.worktree, at FROM edits e JOIN agents a ON a.id = agent_id
-           WHERE e.room_id = :room AND at > :since ORDER BY at DESC, a.id, e.worktree""",
+           WHERE e.room_id = :room AND at > :since ORDER BY a.id, e.worktree""",
         room=room_id,
         since=tx.now.wall - files.REMEMBERED_SECONDS,
     ):
-        found[path].append(Edit(*edit))
-    return dict(found)
+        if at > measured.get((name, worktree), 0):
+            others = [
+                edit for edit in found[path] if (edit.agent, edit.worktree) != (name, worktree)
+            ]
+            found[path] = [*others, Edit(name, worktree, at)]
+    return {path: sorted(edits, key=lambda edit: -edit.at) for path, edits in found.items()}
 
 
 def _expire(tx: Transaction, me: Row) -> None:

@@ -10,7 +10,8 @@ from morse_core.store.mail import addressing, filing, handovers, messages
 from morse_core.store.members import agents, roster
 from morse_core.store.state import convergence
 from morse_core.store.transaction import Row, Transaction
-from morse_core.store.work import board, offers
+from morse_core.store.work import board, code, offers
+from morse_core.types.code import Code
 from morse_core.types.mail import Draft
 from morse_core.types.tasks import Finished, NewTask, Task, TaskState
 
@@ -65,17 +66,26 @@ def take(tx: Transaction, me: Row, task_id: int | None) -> Task | None:
     task = _oldest_open(tx, me) if task_id is None else _task_to_move(tx, me, task_id, "take")
     if task is None:
         return None
-    task = _move(tx, me, task, "taken", owner=me)
+    task, note = _move(tx, me, task, "taken", owner=me), task.note
     handovers.mark_read(tx, me["id"], [task.id])
     if not me["is_operator"]:
         agents.set_status(tx, me, "working", task.title)
         agents.revise(tx, me)
-    first = messages.load(tx, task.id)
-    return dataclasses.replace(task, body=first.body if first.subject else None)
+    return dataclasses.replace(board.in_full(tx, me["room_id"], task.id), note=note)
 
 
-def finish(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: bool) -> Finished:
+def finish(
+    tx: Transaction,
+    me: Row,
+    task_id: int,
+    note: str | None,
+    *,
+    person: bool,
+    work: Code | None = None,
+) -> Finished:
     before = _task_to_move(tx, me, task_id, "done")
+    if work and not me["is_operator"]:
+        code.attach(tx, task_id, rules.checked_code(work, me["name"]))
     owner = _agent(tx, me, before.owner) or (None if me["is_operator"] else me)
     task = _move(tx, me, before, "done", owner=owner, note=note)
     _report(tx, me, before, "done", note, person=person)
@@ -102,6 +112,82 @@ def cancel(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: 
     _report(tx, me, before, "cancelled", note, person=person)
     convergence.after_change(tx, me["room_id"], roster.everyone(tx, me["room_id"]), is_news=True)
     return task
+
+
+def reopen(
+    tx: Transaction, me: Row, task_id: int, note: str, *, person: bool, commit: str | None
+) -> Task:
+    """Opens a done task again for its last owner. With `commit`, only if it still has that one."""
+    before = _task_to_move(tx, me, task_id, "reopen")
+    if commit not in (None, before.commit):
+        raise InputError(f"Task {task_id} has been finished again since. Review it again.")
+    owner = _agent(tx, me, before.owner)
+    if owner:
+        _address(tx, task_id, (owner["name"],))
+    task = _move(tx, me, before, "open", note=note[: rules.KEPT_NOTE_CHARS])
+    _hold_followers(tx, me, task_id)
+    told = [owner] if owner and owner["id"] != me["id"] else []
+    body = f"Task {task_id} is sent back, and open to you again: {task.title}\n\n{note}"
+    wakes = tuple(agent["name"] for agent in told)
+    filing.file_to(tx, me, told, Draft(None, body, thread=task_id, person=person, wakes=wakes))
+    if owner:
+        tx.execute(
+            "UPDATE tasks SET offered_to = :owner WHERE id = :task", owner=owner["id"], task=task_id
+        )
+    else:
+        offers.offer(tx, task, me, to_actor=False)
+    return task
+
+
+def assign(
+    tx: Transaction,
+    me: Row,
+    task_id: int,
+    to: tuple[str, ...],
+    work: Code | None,
+    *,
+    operator: str,
+    person: bool,
+) -> Task:
+    """Changes who may take a task. A taken one opens again, with the `work` that its owner
+    committed.
+    """
+    before = _task_to_move(tx, me, task_id, "assign")
+    addressees = _addressees(tx, me, to, operator)
+    _address(tx, task_id, addressees)
+    if before.state == "waiting" or (before.owner and addressees == (before.owner,)):
+        return board.get(tx, me["room_id"], task_id)
+    if (
+        work
+        and before.owner
+        and all(work.commit != t.commit for t in code.of_tasks(tx, me["room_id"]))
+    ):
+        code.attach(tx, task_id, rules.checked_code(work, before.owner))
+    task = _move(tx, me, before, "open", note=before.note)
+    former = _agent(tx, me, before.owner)
+    if former and former["id"] != me["id"]:
+        body = (
+            f"Task {task_id} is now for {', '.join(addressees) or 'any agent'}. Stop work on it: "
+            f"{task.title}"
+        )
+        filing.file_to(tx, me, [former], Draft(None, body, thread=task_id, person=person))
+    offers.offer(tx, task, former or me, to_actor=False)
+    return task
+
+
+def _address(tx: Transaction, task_id: int, to: tuple[str, ...]) -> None:
+    tx.execute(
+        "UPDATE tasks SET addressees = :to WHERE id = :task", to=json.dumps(to), task=task_id
+    )
+
+
+def _hold_followers(tx: Transaction, me: Row, task_id: int) -> None:
+    """Makes the untaken tasks that follow a reopened task wait for it again."""
+    for follower in board.untaken_followers(tx, me["room_id"], task_id):
+        sql = "UPDATE tasks SET state = 'waiting', offered_to = NULL WHERE id = :task"
+        tx.execute(sql, task=follower)
+        sql = "INSERT INTO task_waits (task_id, blocker_id) VALUES (:task, :blocker)"
+        tx.execute(sql, task=follower, blocker=task_id)
 
 
 def _addressees(tx: Transaction, me: Row, to: tuple[str, ...], operator: str) -> tuple[str, ...]:

@@ -25,7 +25,11 @@ def roster(context: typer.Context, as_: As = None, json: Json = False, toon: Too
         entries = [
             shapes.agent(agent)
             | {"skills": list(agent.skills), "unread": agent.unread, "harness": agent.harness}
-            | shapes.said(stop_note=agent.stop_note, problem=agent.problem)
+            | shapes.said(
+                stop_note=agent.stop_note,
+                problem=agent.problem,
+                changes=agent.changes and shapes.changes(agent.changes),
+            )
             for agent in agents
         ]
         asked = room.settings.resolved(call.agent_name())
@@ -33,7 +37,7 @@ def roster(context: typer.Context, as_: As = None, json: Json = False, toon: Too
         table = display.roster(formatting.roster_order(overview), here)
         call.output.result({"room": here, "you": you, "agents": entries}, [table])
 
-    call.look(work)
+    call.look(work, asks_git=True)
 
 
 def counters(

@@ -30,7 +30,7 @@ def digest(
     """Say what happened since you left the dashboard (else in the last day), and what needs you."""
     call = Invocation(context, as_, json, toon)
     within = seconds_since(since)
-    found = call.look(lambda room: room.queries.digest(within))
+    found = call.look(lambda room: room.queries.digest(within), asks_git=True)
     shape = {
         "room": found.overview.room,
         "since": shapes.timestamp(max(found.since, 0)),

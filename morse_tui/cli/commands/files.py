@@ -5,11 +5,15 @@ from typing import Annotated
 
 import typer
 
+from morse_core import Changes
 from morse_core.api import shapes
 from morse_core.config import repository
+from morse_core.service.interfaces import Room
 from morse_core.system.clock import age_of
 from morse_core.text import one_line
 from morse_core.types.tasks import FileUse
+from morse_core.work import findings
+from morse_core.work.project import Project
 from morse_tui import formatting
 from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.options import As, Json, Toon
@@ -27,16 +31,29 @@ def files(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Show who holds each file through a task, and who has edited it in the last hour."""
+    """Show who holds each file through a task, and who has changed it."""
     call = Invocation(context, as_, json, toon)
     places = {given: repository.place_of(given) for given in paths or ()}
     inside = [place.path for place in places.values() if place]
     outside = [one_line(given) for given, place in places.items() if not place]
-    found = call.look(lambda room: room.queries.files(inside if paths else None))
-    blocks = [*_blocks(found), *(display.note(f"Outside the repository: {p}") for p in outside)]
+
+    async def look(room: Room) -> tuple[list[FileUse], list[Changes]]:
+        if (project := Project(room)).find_repository() and not call.agent_name():
+            await findings.measure_all(project, record=True)
+        return await room.queries.files(inside if paths else None), await room.queries.changes()
+
+    found, changes = call.look(look)
+    conflicting = {
+        path for own in changes for one in own.overlaps for path in one.conflicting or ()
+    }
+    blocks = [
+        *_blocks(found, conflicting),
+        *(display.note(f"Outside the repository: {p}") for p in outside),
+    ]
     none = "No task holds a file, and no harness's hook has noted an edit in the last hour."
     call.output.result(
-        {"files": list(map(_shape, found))} | shapes.said(outside=outside),
+        {"files": [_shape(use) | shapes.said(conflict=use.path in conflicting) for use in found]}
+        | shapes.said(outside=outside),
         blocks or [display.note(none)],
     )
 
@@ -52,14 +69,21 @@ def _shape(use: FileUse) -> shapes.Shape:
     )
 
 
-def _blocks(found: Sequence[FileUse]) -> Iterator[Block]:
+def _blocks(found: Sequence[FileUse], conflicting: set[str]) -> Iterator[Block]:
     if found:
-        yield Table(("path", "who", "what"), [row for use in found for row in _rows(use)])
+        yield Table(
+            ("path", "who", "what"),
+            [
+                row
+                for use in found
+                for row in _rows(use, "would conflict" if use.path in conflicting else "overlap")
+            ],
+        )
     if any(use.is_overlap for use in found):
         yield display.note("An overlap is a file edited in two worktrees. Merging may conflict.")
 
 
-def _rows(use: FileUse) -> Iterator[list[Span]]:
+def _rows(use: FileUse, overlap: str) -> Iterator[list[Span]]:
     rows: list[list[Span]] = [
         [display.name(claim.owner), f"holds it for task {claim.task_id}"] for claim in use.claims
     ]
@@ -67,7 +91,7 @@ def _rows(use: FileUse) -> Iterator[list[Span]]:
         age = formatting.ago(age_of(edit.at))
         what = f"edited {age}{'' if age == 'now' else ' ago'} in {display.folder(edit.worktree)}"
         rows.append(
-            [display.name(edit.agent), (f"{what}: overlap", "yellow") if use.is_overlap else what]
+            [display.name(edit.agent), (f"{what}: {overlap}", "yellow") if use.is_overlap else what]
         )
     first, *rest = rows or [[("nobody", "dim"), ""]]
     yield [use.path, *first]

@@ -2,7 +2,6 @@
 
 import shlex
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Annotated
 import typer
 
 from morse_core import names
+from morse_core.api.shapes import said
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, NameTakenError, NotFoundError
 from morse_core.fleet import ending, file, starting, template, terminals, tmux, trust
@@ -22,6 +22,7 @@ from morse_core.harnesses.launching.launch import check_platform
 from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
 from morse_core.text import visible
+from morse_core.work import commands
 from morse_tui.cli import ERROR
 from morse_tui.cli.commands.dashboard import watch
 from morse_tui.cli.errors import complain
@@ -29,7 +30,7 @@ from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.options import As, Json
 from morse_tui.cli.output import display, fleet_progress
 from morse_tui.cli.output.blocks import Block, Quote
-from morse_tui.cli.output.printing import is_terminal, show, write
+from morse_tui.cli.output.printing import has_terminal, show, write
 
 Names = Annotated[
     list[str] | None, typer.Argument(metavar="[NAME...]", help="Only these. Default: everyone.")
@@ -57,21 +58,25 @@ def up(
     if not fleet.entries:
         raise InputError(f"{fleet.path} has no agents. Add one, with a line such as [agents.lead].")
     entries = fleet.select(wanted or ())
-    starts = [starting.plan(entry, root, fresh=fresh) for entry in entries]
+    starts = [starting.plan(entry, fleet, fresh=fresh) for entry in entries]
     if dry_run:
         shapes = [
             {"name": one.name, "folder": str(one.folder), "command": ["morse", *one.words]}
             for one in starts
         ]
-        call.output.result({"agents": shapes}, _plan(fleet, entries, new_text, settings))
+        call.output.result(
+            {"agents": shapes} | said(**fleet.commands._asdict()),
+            _plan(fleet, entries, new_text, settings),
+        )
         return
     if programs.which("tmux", settings) is None:
         complain(f"{tmux.MISSING} Or run each of these in a terminal of its own:")
         write(visible("\n".join(one.shell_line(settings) for one in starts)))
         raise typer.Exit(ERROR)
-    is_interactive = _has_terminal() and not json
+    is_interactive = has_terminal() and not json
     if new_text or not trust.is_granted(fleet, settings):
         _get_consent(fleet, new_text, settings, yes=yes, json=json)
+    commands.approve(root, fleet.commands, settings)
     outcomes = fleet_progress.start(call, starts)
     has_failed = any(outcome.state == "failed" for outcome in outcomes)
     if has_failed and not json:
@@ -82,8 +87,16 @@ def up(
         raise typer.Exit(ERROR)
 
 
-def down(context: typer.Context, wanted: Names = None, as_: As = None, json: Json = False) -> None:
-    """End agents that run in tmux. Their worktrees, conversations, tasks and mail stay."""
+def down(
+    context: typer.Context,
+    wanted: Names = None,
+    clean: Annotated[
+        bool, typer.Option("--clean", help="Also remove worktrees whose work has all landed.")
+    ] = False,
+    as_: As = None,
+    json: Json = False,
+) -> None:
+    """End agents that run in tmux. Their conversations, tasks, mail and unlanded work stay."""
     call = Invocation(context, as_, json)
     starting.check_is_person("end agents", call.agent_name(), call.settings)
     mid_turn: list[str] = []
@@ -94,8 +107,18 @@ def down(context: typer.Context, wanted: Names = None, as_: As = None, json: Jso
             show([["Mid-turn, and will be cut short: ", *display.names(busy), "."]])
 
     ended = call.run(lambda room: ending.end(room, wanted or (), warn), to_the_end=True)
-    said: Block = ["Ended ", *display.names(ended), "."] if ended else ["Nobody was running."]
-    call.output.result({"ended": ended, "mid_turn": mid_turn}, [said])
+    blocks: list[Block] = [
+        ["Ended ", *display.names(ended), "."] if ended else ["Nobody was running."]
+    ]
+    shape: dict[str, object] = {"ended": ended, "mid_turn": mid_turn}
+    if clean:
+        removed, kept = call.run(lambda room: ending.clean(room, wanted or ()), to_the_end=True)
+        shape |= {"removed": removed, "kept": [{"name": k, "why": why} for k, why in kept.items()]}
+        blocks += [["Removed the worktree of ", *display.names(removed), "."]] if removed else []
+        blocks += [
+            ["Kept the worktree of ", display.name(name), f": {why}."] for name, why in kept.items()
+        ]
+    call.output.result(shape, blocks)
 
 
 def attach(
@@ -113,7 +136,7 @@ def attach(
         raise NotFoundError(f"There is no window for {file.unknown(name, known)}")
 
     found = Invocation(context).run(command)
-    if not _has_terminal():
+    if not has_terminal():
         raise InputError("`morse attach` needs a terminal. Run it in one.")
     if subprocess.run(found).returncode:
         raise typer.Exit(ERROR)
@@ -139,10 +162,6 @@ def detach(
         raise typer.Exit(ERROR)
 
 
-def _has_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty()) and is_terminal()
-
-
 def _get_consent(
     fleet: Fleet, new_text: str | None, settings: Settings, *, yes: bool, json: bool
 ) -> None:
@@ -153,7 +172,7 @@ def _get_consent(
     if not json:
         show(_plan(fleet, fleet.entries, new_text, settings))
     if not yes:
-        if json or not _has_terminal():
+        if json or not has_terminal():
             why = "does not exist" if new_text else "is new or has changed"
             act = "write and run it" if new_text else "run it"
             raise InputError(f"{fleet.path} {why}. With no terminal to ask on, --yes will {act}.")
@@ -176,6 +195,13 @@ def _plan(
         blocks.append([display.name(entry.name), f": {_program(entry, settings)}{place}{role}"])
         if entry.prompt:
             blocks.append(Quote(entry.prompt))
+    if fleet.commands.setup:
+        blocks += [["setup, in each new worktree:"], Quote(fleet.commands.setup)]
+    if fleet.commands.check:
+        blocks += [
+            ["check, on the merged result before anything lands:"],
+            Quote(fleet.commands.check),
+        ]
     return blocks
 
 

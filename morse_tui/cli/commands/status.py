@@ -32,7 +32,7 @@ def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon 
         oldest = await room.queries.tasks(finished=False, after=0, limit=_TASKS_SHOWN)
         return await room.queries.overview(), oldest
 
-    overview, tasks = call.look(look)
+    overview, tasks = call.look(look, asks_git=True)
     shape = {
         "room": overview.room,
         "converged": overview.converged,
@@ -95,5 +95,5 @@ def _blocks(call: Invocation, overview: Overview, tasks: Sequence[Task]) -> Iter
         yield display.note(f"{more:,} more: {call.suggest(None, 'task list')}")
     if overview.overlaps:
         overlaps = count_of(len(overview.overlaps), "file")
-        yield display.note(f"{overlaps} edited in two worktrees: {call.suggest(None, 'files')}")
+        yield display.note(f"{overlaps} changed in two worktrees: {call.suggest(None, 'files')}")
     yield from needs.blocks(overview, for_agent=call.output.agent is not None)

@@ -14,7 +14,7 @@ from morse_core.service.interfaces import Room
 from morse_core.text import one_line
 from morse_tui.cli.errors import complain
 from morse_tui.cli.invocation import Invocation, record_worktree
-from morse_tui.cli.options import As, Json, Toon, body_of
+from morse_tui.cli.options import As, Json, To, Toon, body_of
 from morse_tui.cli.output import display
 from morse_tui.cli.output.blocks import Block, Quote
 
@@ -81,7 +81,7 @@ def take(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Become an open task's owner."""
+    """Become an open task's owner. In your worktree, this merges what it builds on."""
     wanted = None if task_id is None else _parse_id(task_id)
     call = Invocation(context, as_, json, toon)
 
@@ -91,7 +91,9 @@ def take(
         if taken is None:
             none = "No task is open to you. One that opens comes as mail, so don't poll."
             return {"task": None}, [display.note(none)]
-        return {"task": shapes.task(taken)}, list(_taken_blocks(call, taken, me))
+        return shapes.taken(taken) | shapes.said(hint=taken.advice), list(
+            _taken_blocks(call, taken, me)
+        )
 
     _change_task(call, work)
 
@@ -105,12 +107,13 @@ def done(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Finish a task. Its author gets the note, and what waited on it opens."""
+    """Finish a task, and commit your worktree. Its author gets the note."""
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
         ended = await me.finish_task(_parse_id(task_id), note=note)
-        blocks: list[Block] = [[f"Task {ended.task.id} is ", display.word("done"), "."]]
+        where = f", as {ended.task.commit[:12]} on {ended.task.branch}" if ended.task.commit else ""
+        blocks: list[Block] = [[f"Task {ended.task.id} is ", display.word("done"), f"{where}."]]
         if ended.next:
             how = call.suggest(me.name, f"task take {ended.next.id}")
             blocks += [[f"Next, you could run: {how}"], Quote(ended.next.title)]
@@ -157,6 +160,44 @@ def cancel(
     _change_task(call, work)
 
 
+@task.command()
+def reopen(
+    context: typer.Context,
+    task_id: Id,
+    note: Annotated[str, typer.Option(help="What to change, or - for standard input.")],
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Send a finished task back to its owner."""
+    call, text = Invocation(context, as_, json, toon), body_of([note])
+
+    async def work(room: Room, me: Member) -> Result:
+        reopened = await me.reopen_task(_parse_id(task_id), text)
+        return {"task": shapes.task(reopened)}, [display.task_state(reopened)]
+
+    _change_task(call, work)
+
+
+@task.command()
+def assign(
+    context: typer.Context,
+    task_id: Id,
+    to: To,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
+    """Give an unfinished task to another agent, with what its owner has committed."""
+    call = Invocation(context, as_, json, toon)
+
+    async def work(room: Room, me: Member) -> Result:
+        assigned = await me.assign_task(_parse_id(task_id), to)
+        return {"task": shapes.task(assigned)}, [display.task_state(assigned)]
+
+    _change_task(call, work)
+
+
 @task.command("list")
 def list_(
     context: typer.Context,
@@ -172,7 +213,9 @@ def list_(
     """List the unfinished tasks, oldest first."""
     call = Invocation(context, as_, json, toon)
     start = 0 if after is None else _parse_id(after)
-    found = call.look(lambda room: room.queries.tasks(finished=all_, after=start, limit=limit + 1))
+    found = call.look(
+        lambda room: room.queries.tasks(finished=all_, after=start, limit=limit + 1), asks_git=True
+    )
     page, hint = found[:limit], None
     which = ("further " if start else "") + ("" if all_ else "unfinished ")
     none = (
@@ -202,6 +245,20 @@ def _taken_blocks(call: Invocation, taken: Task, me: Member) -> Iterator[Block]:
     yield Quote(taken.title)
     if taken.body:
         yield Quote(f"\n{taken.body}")
+    if taken.note:
+        yield ["It was opened again with this note:"]
+        yield Quote(taken.note)
+    for before in taken.builds_on:
+        yield [
+            f"It builds on task {before.id}"
+            + (f", at {before.commit[:12]}." if before.commit else ".")
+        ]
+        yield from [Quote(before.note)] if before.note else []
+    if taken.conflicts:
+        yield [("These files have conflicts:", "yellow")]
+        yield Quote("\n".join(map(one_line, taken.conflicts)))
+    if taken.advice:
+        yield [(taken.advice, "yellow")]
     if taken.paths:
         yield ["You hold these paths:"]
         yield Quote("\n".join(taken.paths))

@@ -1,6 +1,5 @@
 """`morse prune` and `reset`. Each says what it would delete, and asks first."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -12,7 +11,7 @@ from morse_core.types.upkeep import Plan
 from morse_tui.cli import periods
 from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.options import Json, Toon
-from morse_tui.cli.output.printing import is_terminal, show
+from morse_tui.cli.output.printing import has_terminal, show
 from morse_tui.cli.output.progress import progress
 
 Force = Annotated[bool, typer.Option("--force", help="Do not ask. Needed without a terminal.")]
@@ -58,7 +57,7 @@ def reset(
 
 def confirm(action: str) -> None:
     """Asks the person whether to do `action`, and aborts the command unless they agree."""
-    if not (sys.stdin and sys.stdin.isatty() and is_terminal()):
+    if not has_terminal():
         raise InputError(f"This would {action}. With no terminal to ask on, add --force.")
     show([[f"This will {action}."]])
     typer.confirm("Go ahead?", abort=True)

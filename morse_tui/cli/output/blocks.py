@@ -18,6 +18,14 @@ class Quote(NamedTuple):
     text: str
 
 
+class Patch(NamedTuple):
+    """One file's diff. Git has put a sign before each of the file's lines, so it needs
+    no indent.
+    """
+
+    text: str
+
+
 class Table(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[Span]]
@@ -28,7 +36,7 @@ class Table(NamedTuple):
         return Table(headings, rows) if used else self
 
 
-Block = list[Span] | Quote | Table
+Block = list[Span] | Quote | Patch | Table
 """A list of spans is one line."""
 
 

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
-from morse_core import Agent, Message, Receipt, Sent, Task
+from morse_core import Agent, Message, Receipt, Sent, Task, limits
 from morse_core.api import shapes
 from morse_core.rules.tasks import describe_state
 from morse_core.system.clock import age_of
@@ -20,6 +20,7 @@ _STYLES = {
     "working": "cyan",
     "blocked": "yellow",
     "done": "green",
+    "landed": "green",
     "idle": "dim",
     "ask": "yellow",
     "reply": "green",
@@ -114,10 +115,10 @@ def _task_row(task: Task) -> list[Span]:
     takers = f"for {_first_few(task.to)}" if task.to and task.state != "cancelled" else ""
     return [
         str(task.id),
-        (waits, "dim") if task.waits_on else word(task.state),
+        (waits, "dim") if task.waits_on else word("landed" if task.landed else task.state),
         name(task.owner) if task.owner else (takers, "dim"),
         (formatting.ago(age_of(task.changed_at)), "dim"),
-        task.title + (f" · {task.note}" if task.note else ""),
+        task.title + (f" · {one_line(task.note, limits.LINE_CHARS)}" if task.note else ""),
     ]
 
 
@@ -136,7 +137,7 @@ def roster(agents: Sequence[Agent], room: str) -> Block:
     if not agents:
         return note(f"Nobody has joined {room}. Start an agent with `morse join NAME`.")
     return Table(
-        ("name", "presence", "status", "task", "unread", "seen", "about"),
+        ("name", "presence", "status", "task", "changes", "unread", "seen", "about"),
         list(map(_roster_row, agents)),
     )
 
@@ -156,6 +157,7 @@ def _roster_row(agent: Agent) -> list[Span]:
         (f"{mark[agent.presence]} {presence[agent.presence]}", _STYLES[agent.presence]),
         _status(agent),
         _first_few(list(map(str, agent.tasks))),
+        formatting.changed_lines(agent.changes),
         str(agent.unread or ""),
         (formatting.ago(age_of(agent.seen_at)), "dim"),
         " · ".join(filter(None, [*about, starter, " ".join(filter(None, place))])),

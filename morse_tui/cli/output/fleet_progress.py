@@ -33,11 +33,19 @@ def start(
     latest = {one.name: Outcome(one.name, "starting") for one in starts}
 
     async def follow(room: Room) -> None:
-        with _spinners([*latest], shown=output.is_for_a_person) as settle:
+        with _spinners([*latest], shown=output.is_for_a_person) as (spinners, settle):
             async for outcome in starting.start(room, starts, morse=MORSE, starter=starter):
-                latest[outcome.name] = outcome
-                if outcome.state != "starting" or outcome.output:
-                    settle(outcome.name, [] if output.is_data else _blocks(outcome))
+                name, is_preparing = outcome.name, outcome.state == "preparing"
+                if spinners:
+                    doing = f"is in setup: {outcome.output}" if is_preparing else "is starting"
+                    spinners[name].update(
+                        text=Text(f"{name} {doing}", no_wrap=True, overflow="ellipsis")
+                    )
+                elif is_preparing and latest[name].state != "preparing" and not output.is_data:
+                    show([[display.name(name), f" is in setup: {outcome.output}"]])
+                latest[name] = outcome
+                if not is_preparing and (outcome.state != "starting" or outcome.output):
+                    settle(name, [] if output.is_data else _blocks(outcome))
 
     call.run(follow)
     output.result({"agents": [*map(_shape, latest.values())]}, [])
@@ -45,10 +53,12 @@ def start(
 
 
 @contextmanager
-def _spinners(names: list[str], *, shown: bool) -> Iterator[Callable[[str, list[Block]], None]]:
-    """Yields a function that replaces an agent's spinner with its result."""
+def _spinners(
+    names: list[str], *, shown: bool
+) -> Iterator[tuple[dict[str, Spinner], Callable[[str, list[Block]], None]]]:
+    """Yields the agents' spinners, and a function that replaces a spinner with its result."""
     if not shown:
-        yield lambda _, blocks: show(blocks)
+        yield {}, lambda _, blocks: show(blocks)
         return
     spinners = {name: Spinner("dots", Text(f"{name} is starting")) for name in names}
     with Live(Group(*spinners.values()), transient=True, redirect_stdout=False) as live:
@@ -58,7 +68,7 @@ def _spinners(names: list[str], *, shown: bool) -> Iterator[Callable[[str, list[
             live.update(Group(*spinners.values()))
             live.console.print(Text.from_ansi(styled.render(blocks)))
 
-        yield settle
+        yield spinners, settle
 
 
 def _blocks(outcome: Outcome) -> list[Block]:

@@ -37,6 +37,10 @@ def blocks(overview: Overview, *, for_agent: bool) -> Iterator[Block]:
     if not for_agent:
         answer = "Answer with `morse reply ID TEXT`. " if overview.questions else ""
         yield display.note(f"{answer}Dismiss with `morse dismiss ID`.")
+        if any(stall.kind == "review" for stall in overview.stalls):
+            yield display.note(
+                "Read work with `morse diff TASK`, and take it with `morse land TASK`."
+            )
         if any(rooms):
             yield display.note("Add `--room ROOM` for a row that names a room.")
 

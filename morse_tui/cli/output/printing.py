@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterable
 
 from morse_core.errors import MorseError
 from morse_core.text import visible
-from morse_tui.cli.output.blocks import Block, Quote, Table, text_of
+from morse_tui.cli.output.blocks import Block, Patch, Quote, Table, text_of
 
 
 def is_terminal() -> bool:
     return sys.stdout is not None and sys.stdout.isatty()
+
+
+def has_terminal() -> bool:
+    """Returns whether there is a terminal on which a question can be asked and answered."""
+    return bool(sys.stdin and sys.stdin.isatty()) and is_terminal()
 
 
 def show(blocks: Iterable[Block]) -> None:
@@ -39,6 +44,9 @@ def _render_plain(blocks: Iterable[Block]) -> str:
     for block in blocks:
         if isinstance(block, Quote):
             lines += [f"  | {line}" for line in visible(block.text).removesuffix("\n").split("\n")]
+        elif isinstance(block, Patch):
+            # Its line endings stay, so that `git apply` accepts the patch of a CRLF file.
+            lines.append("\r\n".join(map(visible, block.text.split("\r\n"))).removesuffix("\n"))
         elif isinstance(block, Table):
             lines += _plain_table(block)
         else:

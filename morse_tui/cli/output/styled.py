@@ -9,7 +9,9 @@ from rich.progress import Progress
 from rich.text import Text
 
 from morse_core.text import visible
-from morse_tui.cli.output.blocks import Block, Quote, Span, Table, text_of
+from morse_tui.cli.output.blocks import Block, Patch, Quote, Span, Table, text_of
+
+_LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def render(blocks: Iterable[Block]) -> str:
@@ -20,6 +22,8 @@ def render(blocks: Iterable[Block]) -> str:
             if isinstance(block, Quote):
                 words = Text(visible(block.text).removesuffix("\n"))
                 console.print(Padding(words, (0, 0, 0, 4), expand=False))
+            elif isinstance(block, Patch):
+                console.print(_patch(block), soft_wrap=True)
             elif isinstance(block, Table):
                 console.print(_table(block))
             else:
@@ -33,6 +37,12 @@ def start_progress_bar() -> Progress:
     bar.add_task("")
     bar.start()
     return bar
+
+
+def _patch(patch: Patch) -> Text:
+    header, mark, hunks = visible(patch.text).removesuffix("\n").partition("\n@@")
+    lines = [Text(line, _LINE_STYLES.get(line[:1], "")) for line in (mark + hunks).split("\n")[1:]]
+    return Text("\n").join([Text(header, "bold"), *lines])
 
 
 def _table(table: Table) -> rich.table.Table:

@@ -13,6 +13,7 @@ from morse_core.rules.stalls import PERMISSION_SECONDS
 from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Queries, Room
 from morse_core.types.overview import Stall
+from morse_core.work.project import Project
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, version
 
 # The pause after a frame grows for as long as the writing goes on, which leaves time for keys.
@@ -46,7 +47,7 @@ class Feed:
     def __init__(self, room: Room, listener: FeedListener) -> None:
         self.room, self.queries = room, room.queries
         self._person = room.watch()
-        self.member = Member(self._person, room.settings)
+        self.member = Member(self._person, room.settings, project=Project(room))
         self.operator = self._person.operator
         self._listener = listener
         self._alerts = Alerts(self.queries, self.operator, tell_existing=False)

@@ -1,0 +1,76 @@
+"""Reads diffs between commits: as counts, and as patches."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from morse_core.git.program import Git
+from morse_core.types.code import FilePatch
+
+_DIFF = (
+    "diff-tree",
+    "-r",
+    "--find-renames",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--ignore-submodules=none",
+)
+_STATUSES: dict[str, Literal["added", "removed", "renamed"]] = {
+    "A": "added",
+    "D": "removed",
+    "R": "renamed",
+}
+
+
+class Count(NamedTuple):
+    """How many lines of one file were added and removed. A binary file has neither figure."""
+
+    path: str
+    old_path: str
+    letter: str
+    added: int | None
+    removed: int | None
+
+
+def counts(git: Git, old: str, new: str) -> list[Count]:
+    fields = git.fields(*_DIFF, "-z", "--raw", "--numstat", old, new)
+    return list(_counts(iter(fields)))
+
+
+def patches(git: Git, old: str, new: str) -> list[FilePatch]:
+    """Returns each file's patch. Run it in the main checkout, whose attributes no agent chose."""
+    listed = counts(git, old, new)
+    text = git.output(*_DIFF, "--patch", old, new).decode(errors="replace")
+    # No line of a file can begin so, since each has a sign in front of it.
+    sections = iter(re.split(r"(?m)^(?=diff --git )", text)[1:])
+    return [
+        FilePatch(
+            path=count.path,
+            status=_STATUSES.get(count.letter, "changed"),
+            old_path=count.old_path,
+            added=count.added or 0,
+            removed=count.removed or 0,
+            is_binary=count.added is None,
+            # A file that became a link, or the reverse, is shown as removed and then added.
+            text="".join(itertools.islice(sections, 2 if count.letter == "T" else 1)),
+        )
+        for count in listed
+    ]
+
+
+def _counts(fields: Iterator[str]) -> Iterator[Count]:
+    """Git lists every file's status first, and then every file's figures in the same order."""
+    listed = []
+    for field in fields:
+        if field.startswith(":"):
+            letter, old_path = field.split()[-1][0], next(fields)
+            listed.append((next(fields) if letter == "R" else old_path, old_path, letter))
+            continue
+        for (path, old_path, letter), figures in zip(
+            listed, itertools.chain([field], fields), strict=True
+        ):
+            added, removed = (None if n == "-" else int(n) for n in figures.split("\t")[:2])
+            if letter == "R":
+                next(fields), next(fields)
+            yield Count(path, old_path, letter, added, removed)

@@ -1,0 +1,40 @@
+"""In what order named work lands, and what goes into one merge.
+
+A piece of work is a task or an agent's branch. It needs every other piece whose commits it would
+bring along, and can land only with or after them.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence, Set
+from typing import TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def closures(needs: Mapping[Key, Set[Key]]) -> dict[Key, set[Key]]:
+    """Returns, for each piece, itself and all that it needs directly or through others."""
+    found = {}
+    for key in needs:
+        reached, queue = {key}, [key]
+        while queue:
+            new = set(needs.get(queue.pop(), ())) - reached
+            reached |= new
+            queue += new
+        found[key] = reached
+    return found
+
+
+def merges(oldest_first: Sequence[Key], closure: Mapping[Key, set[Key]]) -> list[list[Key]]:
+    """Returns the groups to merge, oldest first. Each is a piece that no other contains, with its
+    needs.
+
+    Within a group, a piece comes after those that it needs, which is the order in which to try
+    them singly if the whole group fails.
+    """
+    rank = {key: number for number, key in enumerate(oldest_first)}
+    groups: list[set[Key]] = []
+    for key in oldest_first:
+        is_contained = any(closure[key] < closure[other] for other in oldest_first)
+        if not is_contained and closure[key] not in groups:
+            groups.append(closure[key])
+    groups.sort(key=lambda group: sorted(map(rank.__getitem__, group)))
+    return [sorted(group, key=lambda key: (len(closure[key]), rank[key])) for group in groups]

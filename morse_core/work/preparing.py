@@ -1,0 +1,94 @@
+"""Prepares a new worktree, brings an unused one up to date, and removes a finished one."""
+
+import asyncio
+from collections.abc import Callable
+
+from morse_core.config.settings import Settings
+from morse_core.errors import InputError
+from morse_core.git import checkouts, history, merging, submodules
+from morse_core.git.repository import current_branch
+from morse_core.git.worktrees import Worktree
+from morse_core.text import count_of, some_of
+from morse_core.work import commands
+
+
+class SetupError(InputError):
+    """The fleet file's `setup` failed."""
+
+    def __init__(self, ending: commands.Ending) -> None:
+        super().__init__(f"setup failed (exit {ending.code})")
+        self.last_lines = ending.last_lines
+
+
+def is_prepared(worktree: Worktree, setup: str | None) -> bool:
+    return worktree.notes.prepared_with == (setup or "")
+
+
+async def prepare(
+    worktree: Worktree, setup: str | None, settings: Settings, on_line: Callable[[str], None]
+) -> None:
+    """Copies in the included files, checks out the submodules, and runs `setup`."""
+    await asyncio.to_thread(checkouts.copy_included, worktree)
+    await asyncio.to_thread(submodules.check_out, worktree)
+    if setup:
+        ending = await commands.run(setup, worktree.path, settings, on_line, may_linger=True)
+        if ending.code:
+            raise SetupError(ending)
+    worktree.note(prepared_with=setup or "")
+
+
+def catch_up(worktree: Worktree, *, has_task: bool) -> str | None:
+    """Moves an unused worktree to the tip of the person's branch. Else returns why it stays."""
+    if not worktree.is_on_its_branch():
+        return (
+            f"its worktree is on {current_branch(worktree.git) or 'no branch'}, and was left there"
+        )
+    base = worktree.repository.current_branch()
+    tip = base and worktree.repository.tip(base)
+    if not (base and tip):
+        return None
+    with worktree.held() as held:
+        if tip == held.head() or (
+            held.base()[0] == base and history.contains(held.git, "HEAD", tip)
+        ):
+            held.note(base=base)
+            return None
+        if why := "it has a task in hand" if has_task else unsaved(held):
+            return f"its worktree was not moved to {base}, as {why}"
+        try:
+            merging.restart(held, tip)
+        except merging.InTheWayError as error:
+            return f"its worktree was not moved to {base}, as {some_of(error.paths)} is in the way"
+        held.note(base=base, accounted=[])
+        submodules.follow(held)
+    return None
+
+
+def remove_if_finished(worktree: Worktree) -> str | None:
+    """Removes a worktree and its branch, unless work would be lost. Else returns why it stays."""
+    repository = worktree.repository
+    with worktree.held() as held:
+        if not held.is_on_its_branch():
+            return f"it is not on {held.branch}"
+        head = held.head()
+        if why := unsaved(held):
+            return why
+        if others := [*held.status().nested, *submodules.with_own_work(held)]:
+            return f"{some_of(others)} has work that is in no other repository"
+        checkouts.remove(held)
+    repository.git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", head)
+    return None
+
+
+def unsaved(worktree: Worktree) -> str | None:
+    """Returns what a worktree has that is uncommitted or unlanded, or `None` if it has nothing."""
+    if count := len(worktree.status().paths) + len(submodules.moved(worktree)):
+        return f"it has {count_of(count, 'uncommitted file')}"
+    if worktree.merging():
+        return "it is in the middle of a merge"
+    base, tip = worktree.base()
+    head = worktree.head()
+    if history.landed_in(worktree.git, head, tip) is None:
+        ahead = history.commits(worktree.git, [head], [tip], "--no-merges")
+        return f"it has {count_of(len(ahead) or 1, 'commit')} that {base} lacks"
+    return None

@@ -1,0 +1,106 @@
+"""Gets the patch that a person reviews: a task's, or everything that an agent has changed."""
+
+import asyncio
+from collections.abc import Sequence
+
+from morse_core import names
+from morse_core.errors import InputError, NotFoundError
+from morse_core.git import committing, diffs, history
+from morse_core.git.repository import Repository
+from morse_core.git.worktrees import Worktree
+from morse_core.rules.tasks import describe_state
+from morse_core.text import one_line
+from morse_core.types.code import Review, TaskCode
+from morse_core.work import findings
+from morse_core.work.project import Project, require_its_branch
+
+
+async def of_task(project: Project, task_id: int) -> Review:
+    """Returns the patch that landing a task would bring, or for a landed task, what it brought."""
+    repository = project.repository()
+    await findings.refresh(project)
+    known = await project.room.queries.code(ids=[task_id])
+    task = next((one for one in known if one.id == task_id and one.commit), None)
+    if task is None:
+        state = describe_state(await project.room.queries.task(task_id))
+        raise NotFoundError(
+            f"Task {task_id} is {state}, and has no commit. `morse diff` lists the worktrees."
+        )
+    return await asyncio.to_thread(_of_task, repository, task, known)
+
+
+async def of_agent(project: Project, name: str) -> Review:
+    """Returns all that an agent's worktree has changed, committed or not."""
+    worktree = project.worktree(name)
+    await findings.refresh(project)
+    return await asyncio.to_thread(_of_worktree, worktree, await project.room.queries.code())
+
+
+async def awaiting(project: Project, name: str) -> Review:
+    """Returns the agent's latest finished work that has not landed, or else all its changes."""
+    await findings.refresh(project)
+    known = await project.room.queries.code()
+    own = [t for t in known if t.awaits_review and names.key(t.owner or "") == names.key(name)]
+    latest = max(own, key=lambda task: task.changed_at, default=None)
+    return await (of_task(project, latest.id) if latest else of_agent(project, name))
+
+
+def brought_by(brought: set[str], known: Sequence[TaskCode]) -> list[TaskCode]:
+    """Returns the unlanded tasks that have work among these commits, oldest first."""
+    unlanded = (task for task in known if not task.landed_in)
+    return [task for task in unlanded if brought.intersection((task.commit, *task.earlier))]
+
+
+def not_here(task: TaskCode) -> str:
+    """Returns a sentence that says where to get a task's commit."""
+    branch = one_line(task.branch)
+    return (
+        f"Task {task.id}'s commit is not in this repository. Fetch {task.owner}'s branch {branch}."
+    )
+
+
+def _of_task(repository: Repository, task: TaskCode, known: Sequence[TaskCode]) -> Review:
+    git, commit, base = (
+        repository.git,
+        task.commit or "",
+        task.base or findings.base_of(repository, task),
+    )
+    if not history.has_commit(repository.git, commit):
+        raise InputError(not_here(task))
+    if task.landed_in and history.has_commit(repository.git, task.landed_in):
+        files = diffs.patches(git, f"{task.landed_in}^", task.landed_in)
+        return Review(task.owner or "", base, commit, task.id, (), (), tuple(files))
+    tip = repository.required_tip(base)
+    old, new, conflicts = findings.compare(git, tip, commit)
+    others = [
+        one
+        for one in brought_by(set(history.commits(git, [commit], [tip])), known)
+        if one.id != task.id
+    ]
+    return Review(
+        task.owner or "",
+        base,
+        commit,
+        task.id,
+        tuple(others),
+        conflicts,
+        tuple(diffs.patches(git, old, new)),
+    )
+
+
+def _of_worktree(worktree: Worktree, known: Sequence[TaskCode]) -> Review:
+    require_its_branch(worktree)
+    git, head, (base, tip) = worktree.repository.git, worktree.head(), worktree.base()
+    snapshot = committing.snapshot(worktree, worktree.status(), "Uncommitted work")
+    old, new, conflicts = findings.compare_worktree(git, tip, head, snapshot)
+    tasks = brought_by(set(history.commits(git, [head], [tip])), known)
+    commit = head if snapshot == head else None
+    return Review(
+        worktree.name,
+        base,
+        commit,
+        None,
+        tuple(tasks),
+        conflicts,
+        tuple(diffs.patches(git, old, new)),
+    )
