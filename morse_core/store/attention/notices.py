@@ -12,6 +12,8 @@ from morse_core.store.transaction import Row, Transaction
 from morse_core.types.mail import HandoverKey, Message
 from morse_core.types.sessions import NotYet
 
+_CLOCK_SLACK_SECONDS = 0.1
+
 
 def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:
     """Returns the notice that is due at a turn's start or end, if any, and records it as given."""
@@ -73,10 +75,19 @@ def retract(tx: Transaction, agent: Row, told: Notice) -> None:
 
 
 def offer_again(tx: Transaction, agent: Row, since: float) -> None:
-    """Redelivers the mail read from `since` on, which went to a call that the harness dropped."""
+    """Redelivers the mail read from `since` on, which went to a call that the harness dropped.
+
+    `since` comes from another clock, and may be a moment late. So if nothing was read after it,
+    the last handover just before it is taken for that call's.
+    """
+    latest = tx.value(
+        "SELECT max(read_at) FROM deliveries WHERE agent_id = :agent", agent=agent["id"]
+    )
+    if latest is None or latest < since - _CLOCK_SLACK_SECONDS:
+        return
     sql = """UPDATE deliveries SET session_id = 'dropped', handover = 0
              WHERE agent_id = :agent AND read_at >= :since AND replied_at IS NULL"""
-    tx.execute(sql, agent=agent["id"], since=since)
+    tx.execute(sql, agent=agent["id"], since=min(since, latest))
     handovers.give_back(tx, agent["id"], "dropped")
 
 
