@@ -7,6 +7,7 @@ from morse_core import Mailbox, Member
 from tests.store.postgres.cluster import Cluster
 from tests.support import Clock, Room, service_of
 from tests.support.serving import serving
+from tests.support.shop import opened
 
 
 def pytest_addoption(parser):
@@ -52,7 +53,8 @@ def room(tmp_path, via, request):
     database = request.getfixturevalue("database") if via == "postgres" else None
     with Room(tmp_path, database, fresh=False) as room:
         # A mailbox in this process gets a server in this process, which shares the test's clock.
-        yield room.serve() if via != "local" and "box" not in request.fixturenames else room
+        is_in_process = {"box", "shop"} & set(request.fixturenames)
+        yield room.serve() if via != "local" and not is_in_process else room
 
 
 @pytest.fixture
@@ -85,6 +87,13 @@ async def box(room, clock, via):
             server = await stack.enter_async_context(serving(room.env, clock))
             mailbox = server.mailbox(await server.token(person=True, all_rooms=True))
         yield await stack.enter_async_context(mailbox)
+
+
+@pytest.fixture
+async def shop(room, clock, via):
+    """A git repository in which agents have worktrees."""
+    async with opened(room, clock, via) as shop:
+        yield shop
 
 
 @pytest.fixture
