@@ -12,8 +12,8 @@ from morse_core.api import shapes
 from morse_core.api.handover import Handover
 from morse_core.api.member import Member
 from morse_core.api.shapes import Shape
-from morse_core.config import repository
 from morse_core.errors import InputError, MorseError, NameTakenError, UnreachableError
+from morse_core.git import locating
 from morse_core.harnesses.clients import McpClient
 from morse_core.mcp_server import arguments, fitting, task_tool
 from morse_core.mcp_server.hints import Hints
@@ -232,7 +232,7 @@ class Toolbox:
                     raise InputError('You have not joined. Call morse_register(name="…") first.')
                 profile = self._settings.profile
                 if self._project:
-                    profile = repository.with_worktree(profile, self._project.folder)
+                    profile = locating.with_worktree(profile, self._project.folder)
                 self._joined = await self._room.join(name, profile, follow_roster=True)
                 self._news.catch_up(self._joined.roster)
             return self._joined

@@ -12,9 +12,9 @@ from typing import TypeVar
 import typer
 
 from morse_core import Member, names, service
-from morse_core.config import repository
 from morse_core.config.settings import Settings
 from morse_core.errors import StoreError
+from morse_core.git import locating
 from morse_core.harnesses.adapters import is_inside_harness
 from morse_core.service.interfaces import MemberOperations, Room
 from morse_core.types.agents import Profile
@@ -151,4 +151,4 @@ async def record_worktree(room: Room, me: Member) -> None:
     """
     with suppress(StoreError):  # the command's own work is done, and must be reported
         if not (room.settings.is_operator(me.name) or await room.turns(me.name).is_held()):
-            await room.act_as(me.name).register(repository.with_worktree(Profile()))
+            await room.act_as(me.name).register(locating.with_worktree(Profile()))

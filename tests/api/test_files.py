@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from morse_core.config import repository
+from morse_core.git import locating
 from morse_core.rules import files
 from tests.support import service_of
 
@@ -93,11 +93,11 @@ def test_a_path_is_the_same_whatever_the_worktree_link_or_spelling(tmp_path, mon
     (tmp_path / "link").symlink_to(shop / "src")
     monkeypatch.chdir(shop / "src")
     for spelling in ("a.py", "./a.py", "../src/new/../a.py", f"{tmp_path}/link/a.py"):
-        assert repository.place_of(spelling) == (str(shop), "main", "src/a.py")
-    assert repository.place_of(f"{linked}/src/a.py") == (str(linked), "web", "src/a.py")
+        assert locating.place_of(spelling) == (str(shop), "main", "src/a.py")
+    assert locating.place_of(f"{linked}/src/a.py") == (str(linked), "web", "src/a.py")
     for outside in ("../../other/a.py", "/etc/hosts", "nul\0"):
-        assert repository.place_of(outside) is None
-    patterns = [repository.as_pattern(p) for p in (f"{linked}/src/**", "/src/a.py", "*.py")]
+        assert locating.place_of(outside) is None
+    patterns = [locating.as_pattern(p) for p in (f"{linked}/src/**", "/src/a.py", "*.py")]
     assert patterns == ["/src/**", "/src/a.py", "*.py"]
 
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from morse_core.config import location, repository
+from morse_core.config import location
+from morse_core.git import locating
 from morse_core.harnesses.info import HarnessInfo
 from morse_core.service.interfaces import Turns
 from morse_core.text import storable
@@ -36,7 +37,7 @@ async def refusal(
     """
     worktrees: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for path in given:
-        if place := repository.place_of(path, project=project, folder=folder):
+        if place := locating.place_of(path, project=project, folder=folder):
             worktrees[place.worktree, place.branch].append(place.path)
     own = location.own_worktree(project, agent) if worktrees else None
     reasons = [
@@ -50,6 +51,6 @@ async def refusal(
 
 async def record_worktree(turns: Turns, *, project: Path, folder: Path) -> None:
     """Tells the room which worktree and branch the agent is working in."""
-    place = repository.place_of(".", project=project, folder=folder)
+    place = locating.place_of(".", project=project, folder=folder)
     if place and location.checkout(folder):
         await turns.before_edit(place.worktree, place.branch, [])

@@ -7,7 +7,7 @@ import typer
 
 from morse_core import Changes
 from morse_core.api import shapes
-from morse_core.config import repository
+from morse_core.git import locating
 from morse_core.service.interfaces import Room
 from morse_core.system.clock import age_of
 from morse_core.text import one_line
@@ -33,7 +33,7 @@ def files(
 ) -> None:
     """Show who holds each file through a task, and who has changed it."""
     call = Invocation(context, as_, json, toon)
-    places = {given: repository.place_of(given) for given in paths or ()}
+    places = {given: locating.place_of(given) for given in paths or ()}
     inside = [place.path for place in places.values() if place]
     outside = [one_line(given) for given, place in places.items() if not place]
 
