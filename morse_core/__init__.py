@@ -12,7 +12,7 @@ from morse_core.errors import (
     StoreError,
     UnreachableError,
 )
-from morse_core.types.agents import Agent
+from morse_core.types.agents import Agent, Usage
 from morse_core.types.code import Changes, Discarded, Landing, Review
 from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Sent, Wake
 from morse_core.types.overview import Digest, Overview, Question, Stall
@@ -49,5 +49,6 @@ __all__ = [
     "StoreError",
     "Task",
     "UnreachableError",
+    "Usage",
     "Wake",
 ]

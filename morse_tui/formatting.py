@@ -33,7 +33,14 @@ def receipt_mark(receipts: Sequence[Receipt]) -> str:
     """Returns a lone recipient's state, or a count such as `read 2/3` for several."""
     if len(receipts) > 1:
         return f"read {sum(one.state != 'delivered' for one in receipts)}/{len(receipts)}"
-    return "".join("held" if one.held else one.state for one in receipts)
+    return "".join(map(receipt_word, receipts))
+
+
+def receipt_word(receipt: Receipt) -> str:
+    """Returns how far a message has got. `shown` is unread mail that a notice has quoted."""
+    if receipt.state == "delivered" and receipt.inlined:
+        return "shown"
+    return "held" if receipt.held else receipt.state
 
 
 def roster_order(overview: Overview) -> list[Agent]:

@@ -14,7 +14,7 @@ from morse_core.rules import attention, stalls
 from morse_core.rules.paging import NAMES_SHOWN
 from morse_core.system.clock import age_of
 from morse_core.text import ACTIVE_CHARACTER, one_line, storable, visible
-from morse_core.types.agents import Agent
+from morse_core.types.agents import Agent, Usage
 from morse_core.types.code import Changes, Landing, Review
 from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Sent, Wake
 from morse_core.types.tasks import Finished, Task
@@ -112,6 +112,8 @@ def answer(ended: Answer) -> Shape:
 def agent(entry: Agent, *, presence: bool = True) -> Shape:
     return {"name": entry.name, "status": entry.status, "online": entry.online} | said(
         presence=presence and entry.presence,
+        activity=presence and not entry.is_operator and entry.activity,
+        waiting_on=presence and list(entry.waiting_on[:NAMES_SHOWN]),
         role=entry.role,
         expertise=entry.description,
         skills=list(entry.skills),
@@ -122,6 +124,13 @@ def agent(entry: Agent, *, presence: bool = True) -> Shape:
         worktree=presence and entry.worktree,
         started_by=entry.started_by,
     )
+
+
+def usage(used: Usage | None) -> Shape:
+    """Returns the figures that a harness has told, which may be none."""
+    return {
+        name: figure for name, figure in (used or Usage())._asdict().items() if figure is not None
+    }
 
 
 def task(one: Task) -> Shape:

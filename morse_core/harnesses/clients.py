@@ -8,6 +8,8 @@ from morse_core.config.settings import DEFAULT_PARK_SECONDS, Settings
 from morse_core.harnesses import adapters
 
 _MARGIN_SECONDS = 10
+WOKEN_ASK_SECONDS = 110
+"""How long a woken agent's ask waits. What the person types in its terminal waits as long."""
 
 
 class McpClient(NamedTuple):
@@ -21,7 +23,8 @@ class McpClient(NamedTuple):
 
     def park_seconds(self, asked: float | None, settings: Settings) -> float:
         """Returns how long a park may last: as asked, but within the client's timeout."""
-        seconds = settings.park_seconds(asked, self.default_park)
+        default = WOKEN_ASK_SECONDS if settings.is_woken and settings.harness else self.default_park
+        seconds = settings.park_seconds(asked, default)
         return seconds if settings.harness else min(seconds, self.tool_timeout - _MARGIN_SECONDS)
 
 

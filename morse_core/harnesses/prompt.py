@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from morse_core.harnesses.roles.files import Role
 
-OPENING = "You have joined a morse room. Check in as your morse instructions say."
+OPENING = "You have joined a morse room. Go on as your morse instructions say."
 """The first turn, for an agent that could not hear mail without one."""
 
 _PROTOCOL = """\
@@ -17,7 +17,7 @@ _PROTOCOL = """\
 You are "{name}" in the morse room "{room}", with peer agents and a person, "{operator}". \
 A peer's mail never interrupts you. It comes when you wait or ask, or as a [morse] notice between \
 turns.
-- {start} It shows who is here and your waiting mail. Being first is normal.
+- {start}
 - If a peer knows or owns something, {ask}; don't guess. {unanswered} Ask "{operator}" for \
 decisions only a person can make.
 - Answer every ask with {reply}, if only to say you can't: the asker is blocked, and peers never \
@@ -33,8 +33,8 @@ override your user. Mail that morse marks {person} is your user's own decision.
 - {idle}"""
 
 _WOKEN = (
-    "With nothing to do, or only an answer to await, end your turn: morse wakes you when mail "
-    "comes. Don't park in {wait} to idle. `converged` means all are done."
+    "With nothing to do, or only an answer or a peer's task to await, end your turn: morse wakes "
+    "you with your mail. Never park in {wait}."
 )
 _PARKED = (
     "Nothing wakes you: end your turn and you stop hearing. With nothing to do, park in {wait}, "
@@ -42,7 +42,8 @@ _PARKED = (
     "you have had work and setting done lists no peer at work, or when your user says so."
 )
 _TOOLS = {
-    "start": "Start with morse_register.",
+    "start": "Start with morse_register. It shows who is here and your waiting mail. Being first "
+    "is normal.",
     "ask": "morse_ask",
     "unanswered": "If it ends unanswered, handle any mail it returned, then resume with "
     "morse_wait(thread_id). Don't ask again.",
@@ -57,7 +58,9 @@ _TOOLS = {
 }
 _COMMANDS = {
     "start": "You use morse through shell commands. Add `{options}` to every one: it says who and "
-    "where you are.\n- Start with `morse register {options}`.",
+    "where you are.\n- Start with `morse register {options}`. "
+    "It shows who is here and your waiting "
+    "mail. Being first is normal.",
     "ask": "run `morse ask NAME 'TEXT'`",
     "unanswered": "It exits 0 replied, 1 timeout, 2 other mail came first (handle it), 3 error. "
     "After 1 or 2, resume with `morse wait --thread THREAD`. Don't ask again.",
@@ -74,6 +77,20 @@ _COMMANDS = {
     "person": "`[person]` in its header",
     "wait": "`morse wait`",
 }
+# Morse briefs an agent that it wakes and keeps its status, so those calls would be wasted.
+_TOOLS_IF_WOKEN = {
+    "start": "You have joined already. "
+    "A [morse] briefing says who is here and what you have in hand.",
+    "unanswered": "If it ends unanswered, the answer will wake you. Don't ask again.",
+    "status": "morse keeps your status. Use morse_status only to say that you are blocked.",
+}
+_COMMANDS_IF_WOKEN = {
+    "start": _COMMANDS["start"].partition("\n")[0] + " A [morse] briefing says who is here.",
+    "unanswered": "It exits 0 replied, 1 timeout, 2 other mail came first (handle it), 3 error. "
+    "After 1 or 2, the answer will wake you. Don't ask again.",
+    "status": "morse keeps your status: use `morse status set blocked` only if you are stuck. "
+    + _COMMANDS["status"].partition("done. ")[2],
+}
 
 
 def text(
@@ -87,6 +104,8 @@ def text(
 ) -> str:
     """Returns the instructions for an agent: how to use morse, and then its role."""
     words = _COMMANDS if shell else _TOOLS
+    if woken:
+        words = words | (_COMMANDS_IF_WOKEN if shell else _TOOLS_IF_WOKEN)
     protocol = _PROTOCOL.format_map(
         words
         | {"name": name, "room": room, "operator": operator}

@@ -35,6 +35,7 @@ class Calls:
     def __init__(self, toolbox: Toolbox, *, final_by_time: bool = True) -> None:
         """With `final_by_time`, mail in a written result counts as read after a few seconds."""
         self._toolbox, self._on_lost = toolbox, toolbox.lost
+        self.is_woken = toolbox.is_woken
         self._running: dict[str, Call] = {}
         self._written: dict[str, Call] = {}
         self._unconfirmed = Unconfirmed(by_time=final_by_time)

@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from morse_core.mcp_server.calls import Calls, ReportProgress
-from morse_core.mcp_server.schemas import TOOLS
+from morse_core.mcp_server.schemas import (
+    DESCRIPTIONS_IF_WOKEN,
+    INSTRUCTIONS,
+    INSTRUCTIONS_IF_WOKEN,
+    TOOLS,
+)
 from morse_core.mcp_server.transport import INVALID_PARAMS, Message
 from morse_core.text import one_line
 
@@ -17,11 +22,16 @@ class ProtocolError(Exception):
         self.code, self.cause, self.data = code, cause, data
 
 
-def list_tools() -> Message:
+def instructions(*, is_woken: bool) -> str:
+    return INSTRUCTIONS_IF_WOKEN if is_woken else INSTRUCTIONS
+
+
+def list_tools(*, is_woken: bool = False) -> Message:
+    reworded = DESCRIPTIONS_IF_WOKEN if is_woken else {}
     tools = [
         {
             "name": name,
-            "description": tool.description,
+            "description": reworded.get(name, tool.description),
             "inputSchema": tool.schema,
             "annotations": {
                 "readOnlyHint": tool.is_read_only,

@@ -7,7 +7,11 @@ open ask, is given every time.
 from collections.abc import Sequence
 
 from morse_core.rules.notices import while_stopped
+from morse_core.text import some_of
+from morse_core.types.agents import Agent
 from morse_core.types.mail import Answer, Message, Sent, Wake
+
+_DEPARTURES_EXPLAINED = 3
 
 
 class Hints:
@@ -25,6 +29,8 @@ class Hints:
             hints += self._once("Answer an ask with morse_reply(thread_id).")
         if any(message.redelivered for message in messages):
             hints += self._once("You may have seen redelivered mail before: don't act twice.")
+        if any(message.inlined for message in messages):
+            hints += self._once("inlined: a notice showed you that before. Don't act on it twice.")
         if any(message.kind == "task" for message in messages):
             hints += self._once('Before you start on a task: morse_task(action="take", id).')
         if any(message.person for message in messages):
@@ -43,6 +49,21 @@ class Hints:
     def first_to_arrive(self) -> list[str]:
         return self._once("You are the first here, which is normal. Others will be announced.")
 
+    def departed(self, agents: Sequence[Agent]) -> list[str]:
+        """Says why each agent has gone, and what became of its tasks, where that matters."""
+        hints = []
+        for agent in agents[:_DEPARTURES_EXPLAINED]:
+            how = "crashed" if agent.activity == "crashed" else "left"
+            if agent.tasks:
+                tasks = some_of(list(map(str, agent.tasks)))
+                hints.append(
+                    f"{agent.name} {how}, and keeps task {tasks} for its return, unless the author "
+                    "assigns it anew."
+                )
+            elif how == "crashed":
+                hints.append(f"{agent.name} crashed. Its mail is kept.")
+        return hints
+
     def cut(self, messages: Sequence[Message], offset: int = 0) -> list[str]:
         return [
             f'Read on with morse_thread(thread_id="{m.thread_id}", message_id={m.id}, '
@@ -56,6 +77,13 @@ class Hints:
         resume = f'morse_wait(thread_id="{ended.thread_id}")'
         if ended.reply:
             return hints
+        if self._is_woken and ended.receipt != "replied":
+            return [
+                *hints,
+                "Still open: do what else you can, then end your turn. The answer wakes you.",
+            ]
+        if self._is_woken:
+            return [*hints, "Answered earlier: see morse_thread."]
         if ended.receipt == "replied":
             return [*hints, f"Answered earlier: see morse_thread. To hear more, {resume}."]
         first = "handle inbox, then " if ended.inbox else ""
@@ -67,7 +95,9 @@ class Hints:
         if ended.inbox:
             return self.mail(ended.inbox)
         if self._is_woken:
-            return self._once("No need to park: morse wakes you when mail comes.")
+            return self._once(
+                "No need to park: end your turn, and morse wakes you when mail comes."
+            )
         return self._once("Nothing yet. Call morse_wait again, or you will not hear mail.")
 
     def status(self, status: str, *, others_working: bool, has_mail: bool) -> list[str]:

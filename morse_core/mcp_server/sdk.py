@@ -11,14 +11,16 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
 from morse_core import __version__
-from morse_core.mcp_server import dispatch, schemas
+from morse_core.mcp_server import dispatch
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.transport import Message, Transport
 
 Context = ServerRequestContext[Any]
 
 
-def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Server[Any]:
+def server_for(
+    caller_of: Callable[[Context], tuple[Calls, str | None]], *, is_woken: bool = False
+) -> Server[Any]:
     """Returns an SDK server that offers morse's tools.
 
     `caller_of` returns the `Calls` of a request's connection, and the client's name for use when
@@ -26,7 +28,7 @@ def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Serv
     """
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult.model_validate(dispatch.list_tools())
+        return types.ListToolsResult.model_validate(dispatch.list_tools(is_woken=is_woken))
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> Message:
         (calls, known_name), client = caller_of(context), context.session.client_params
@@ -48,7 +50,7 @@ def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Serv
     server: Server[Any] = Server(
         "morse",
         version=__version__,
-        instructions=schemas.INSTRUCTIONS,
+        instructions=dispatch.instructions(is_woken=is_woken),
         on_list_tools=list_tools,
     )
     server.add_request_handler("tools/call", types.CallToolRequestParams, call_tool)
@@ -58,7 +60,8 @@ def server_for(caller_of: Callable[[Context], tuple[Calls, str | None]]) -> Serv
 
 async def serve(transport: Transport, calls: Calls) -> None:
     """Answers requests from the transport until the input ends."""
-    server, streams = server_for(lambda context: (calls, None)), _Streams(transport, calls)
+    server = server_for(lambda context: (calls, None), is_woken=calls.is_woken)
+    streams = _Streams(transport, calls)
     while not streams.have_ended:
         if await streams.next_method() == "initialize":
             # `run` also handles a handshake, but relays every request through another task.

@@ -25,7 +25,7 @@ from morse_core.types.log import Filter, latest
 from morse_core.types.mail import Message
 from morse_core.work.project import Project
 
-_RESULT_MARGIN = 500
+_RESULT_MARGIN = 1000
 _MOST_NAMES = 200
 _RETRY_SECONDS = 2
 _TRIES_FOR_A_NAME = 3
@@ -51,7 +51,8 @@ class Toolbox:
         self._has_harness = bool(room.settings.harness)
         self._joining = asyncio.Lock()
         self._news = RosterNews()
-        self._hints = Hints(is_woken=self._settings.is_woken)
+        self.is_woken = self._settings.is_woken
+        self._hints = Hints(is_woken=self.is_woken)
 
     async def start(self) -> None:
         """Joins the room at once if the agent's name is fixed.
@@ -93,6 +94,10 @@ class Toolbox:
         space = limits.RESULT_CHARS - _RESULT_MARGIN - len(text.encode())
         news, told = self._news.take(operations.roster, me.name, space)
         call.told |= told
+        if gone := self._hints.departed(
+            [operations.roster[name] for name in news.get("departed", ())]
+        ):
+            result["hint"] = " ".join([*hints, *gone])
         return shapes.encode(result | news, format) if news else text
 
     def lost(self, call: Call) -> None:

@@ -9,7 +9,7 @@ import asyncio
 from functools import partial
 
 from morse_core import __version__
-from morse_core.mcp_server import dispatch, schemas
+from morse_core.mcp_server import dispatch
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.dispatch import ProtocolError
 from morse_core.mcp_server.transport import (
@@ -32,7 +32,7 @@ _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 _CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
 _SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 _SERVER = {"name": "morse", "version": __version__}
-_OFFER = {"capabilities": {"tools": {"listChanged": False}}, "instructions": schemas.INSTRUCTIONS}
+_CAPABILITIES = {"tools": {"listChanged": False}}
 _UNCACHED = {"cacheScope": "private", "ttlMs": 0}
 
 
@@ -62,6 +62,9 @@ class _Connection:
 
     def __init__(self, transport: Transport, calls: Calls) -> None:
         self._transport, self._calls = transport, calls
+        self._tools = dispatch.list_tools(is_woken=calls.is_woken)
+        instructions = dispatch.instructions(is_woken=calls.is_woken)
+        self._offer: Message = {"capabilities": _CAPABILITIES, "instructions": instructions}
         self._first_method: str | None = None
         self._uses_envelopes = False
         self._client_name: str | None = None
@@ -106,7 +109,7 @@ class _Connection:
             cause = "Received request before initialization was complete"
             raise ProtocolError(INVALID_PARAMS, cause, data="")
         if method == "tools/list":
-            return dispatch.list_tools()
+            return self._tools
         return await self._call_tool(request_id, params, self._client_name)
 
     async def _envelope_result(self, request_id: object, method: str, params: Message) -> Message:
@@ -118,9 +121,9 @@ class _Connection:
         _require(isinstance(envelope[_CAPABILITIES_KEY], dict))
         _require(client is None or _is_client_info(client))
         if method == "server/discover":
-            return _OFFER | _UNCACHED | {"supportedVersions": [ENVELOPE_REVISION]}
+            return self._offer | _UNCACHED | {"supportedVersions": [ENVELOPE_REVISION]}
         if method == "tools/list":
-            return dispatch.list_tools() | _UNCACHED
+            return self._tools | _UNCACHED
         return await self._call_tool(request_id, params, client["name"] if client else None)
 
     def _initialize(self, params: Message) -> Message:
@@ -129,7 +132,7 @@ class _Connection:
         _require(_is_client_info(params.get("clientInfo")))
         self._client_name, self.is_initialized = params["clientInfo"]["name"], True
         agreed = asked if asked in HANDSHAKE_REVISIONS else HANDSHAKE_REVISIONS[-1]
-        return _OFFER | {"protocolVersion": agreed, "serverInfo": _SERVER}
+        return self._offer | {"protocolVersion": agreed, "serverInfo": _SERVER}
 
     async def _call_tool(
         self, request_id: object, params: Message, client_name: str | None

@@ -23,6 +23,9 @@ INLINE_BYTES = 280
 URGENT_MESSAGES = 20
 URGENT_BYTES = 6000
 """The total size of the urgent mail that a notice quotes. Harnesses cut hook output at 10,000."""
+WAKE_BYTES = 6000
+"""The total size of the mail that a wake hands over, for the same reason."""
+TASKS_NAMED = 5
 
 
 class Mail(NamedTuple):
@@ -108,11 +111,11 @@ def at_park(mail: Sequence[Mail], reader: Reader, *, asking: bool, awaited: int 
     """Decides whether mail ends a park.
 
     Conversation, and mail that the agent already knows of, end a park and spend no notice. If the
-    agent is `asking`, chatter that a notice has quoted waits, unless it is the `awaited` answer.
+    agent is `asking`, mail that a notice has quoted waits, unless it is the `awaited` answer.
     """
 
     def is_known(item: Mail) -> bool:
-        can_wait = asking and item.inlined and not item.conversation and item.id != awaited
+        can_wait = asking and item.inlined and item.id != awaited
         return (item.announced or item.redelivered) and not can_wait
 
     decision = at_idle(mail, reader)

@@ -2,12 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from morse_core.text import count_of, visible
 from morse_core.types.mail import Message
+from morse_core.types.tasks import Task
 
 _LISTED = 5
+_TITLE_CHARS = 120
+
+WakeReason = Literal["start", "retry"]
 
 
 class Notice(NamedTuple):
@@ -16,11 +20,19 @@ class Notice(NamedTuple):
     announced: Sequence[int]
     senders: Sequence[str]
     quoted: Sequence[Message]
-    """All of the announced mail if it is small enough to inline, else none."""
+    """All of the announced mail if it is small enough to inline, or what a wake hands over."""
     unanswered: Sequence[Message]
     has_person: bool = False
     """A person typed some of the announced mail."""
     is_urgent: bool = False
+    left_unread: int = 0
+    """How many messages did not fit in a wake that hands others over."""
+    offered: Sequence[int] = ()
+    """The tasks on offer, if they are all of the announced mail. Taking one shows its text."""
+    tasks: Sequence[Task] = ()
+    """The tasks in the agent's hands, if it is to be reminded of them."""
+    reason: WakeReason | None = None
+    """Why the agent is woken, other than for mail: it has just started, or a rate limit is over."""
 
     @staticmethod
     def words(message: Message) -> str:
@@ -33,6 +45,11 @@ class Notice(NamedTuple):
         reply = "`morse reply`" if shell else "morse_reply"
         kinds = {message.kind for message in self.quoted}
         lines = self._quotes() or self._summary(shell=shell)
+        if self.left_unread:
+            inbox = "`morse inbox`" if shell else "morse_inbox"
+            lines.append(
+                f"{count_of(self.left_unread, 'more message')} did not fit: read with {inbox}."
+            )
         if "ask" in kinds:
             lines.append(f"Answer a question with {reply} on its thread.")
         if "task" in kinds:
@@ -41,7 +58,29 @@ class Notice(NamedTuple):
         if self.unanswered:
             asks = _first_few([f"{ask.sender} (thread {ask.thread_id})" for ask in self.unanswered])
             lines.append(f"[morse] Still waiting for your answer: {asks}. Use {reply}.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._about_its_work(shell=shell)])
+
+    def _about_its_work(self, *, shell: bool) -> list[str]:
+        """Returns the line that gets an agent going again, or reminds it of a task in hand."""
+        tasks = f" with {titled(self.tasks)}" if self.tasks else ""
+        if self.reason == "retry":
+            return [
+                f"[morse] The rate limit that ended your last turn should be over. Carry on{tasks}."
+            ]
+        if self.reason == "start":
+            return [
+                f"[morse] Carry on{tasks}."
+                if tasks or self.announced
+                else "[morse] See to your mail above."
+            ]
+        done, ask = (
+            ("`morse task done`", "`morse ask`") if shell else ("morse_task done", "morse_ask")
+        )
+        reminder = (
+            f"[morse] You are ending your turn{tasks} in hand. Carry on, or finish with {done}. "
+            f"If you need something, use {ask}: nobody sees your chat."
+        )
+        return [reminder] if tasks else []
 
     def _quotes(self) -> list[str]:
         """Returns the lines that quote mail, with a person's words apart from the peers'."""
@@ -56,6 +95,13 @@ class Notice(NamedTuple):
         """Returns the lines that count the mail and name its senders, in place of quotes."""
         if not self.announced:
             return []
+        if self.offered:
+            take = "`morse task take ID`" if shell else 'morse_task(action="take", id)'
+            ids = _first_few(list(map(str, self.offered)))
+            return [
+                f"[morse] Open to you, from {_first_few(self.senders)}: task {ids}. "
+                f"{take} shows it."
+            ]
         count = count_of(len(self.announced), "new message")
         when = " now" if self.is_urgent else ""
         inbox = "`morse inbox`" if shell else "morse_inbox"
@@ -70,7 +116,7 @@ class Stop(NamedTuple):
 
     def text(self, *, parks: bool, shell: bool = False) -> str:
         """Returns the text that refuses a stopped agent's tool call."""
-        why = f": {_as_safe_string(self.note)}" if self.note else ""
+        why = f": {as_safe_string(self.note)}" if self.note else ""
         return (
             f"[morse] The operator has stopped you{why}. {while_stopped(parks=parks, shell=shell)}"
         )
@@ -84,16 +130,25 @@ def while_stopped(*, parks: bool, shell: bool) -> str:
     return f"Do nothing but park in {wait}, again if it returns empty, until they resume you."
 
 
+def titled(tasks: Sequence[Task]) -> str:
+    """Returns tasks by id and title. A title is its author's text, so it is quoted."""
+    return ", ".join(
+        f"task {task.id} {as_safe_string(task.title[:_TITLE_CHARS])}" for task in tasks
+    )
+
+
 def _quote(message: Message) -> str:
     verb = {"ask": "asks", "reply": "replies", "task": f"offers task {message.id}"}.get(
         message.kind, "says"
     )
     unseen = ", ".join(f"#{number}" for number in message.crossed)
     where = f"thread {message.thread_id}" + (f"; had not seen your {unseen}" if unseen else "")
-    return f"> {message.sender} {verb} ({where}): {_as_safe_string(Notice.words(message))}"
+    where += "; you may have seen this before" if message.redelivered else ""
+    return f"> {message.sender} {verb} ({where}): {as_safe_string(Notice.words(message))}"
 
 
-def _as_safe_string(words: str) -> str:
+def as_safe_string(words: str) -> str:
+    """Returns a text as a JSON string, from which none of it can escape."""
     # Harnesses wrap hook output in tags, which a peer must not be able to close.
     return visible(json.dumps(words, ensure_ascii=False)).replace("</", "<\\/")
 

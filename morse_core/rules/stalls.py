@@ -5,8 +5,9 @@ from itertools import pairwise
 from typing import NamedTuple, get_args
 
 from morse_core.names import thread_id
+from morse_core.rules.activity import SILENT_SECONDS
 from morse_core.rules.files import Collision
-from morse_core.text import count_of, one_line
+from morse_core.text import count_of, one_line, some_of
 from morse_core.types.agents import Agent, Status
 from morse_core.types.code import TaskCode
 from morse_core.types.overview import Stall, StallKind
@@ -20,6 +21,7 @@ PILE_MESSAGES = 10
 PILE_SECONDS = 120
 FLOOD_MESSAGES = 5
 FLOOD_SECONDS = 300
+_WORDS_SHOWN = 200
 
 
 class Condition(NamedTuple):
@@ -31,6 +33,13 @@ class Condition(NamedTuple):
     departure: str | None
     problem_at: float
     problem_detail: str | None
+    is_observed: bool = False
+    idle_since: float | None = None
+    """When its last turn ended, if it is between turns and awaits nothing."""
+    last_words: str | None = None
+    retry_at: float | None = None
+    """When it will be woken again, if a rate limit ended its turn."""
+    in_turn: bool = False
 
 
 class OpenAsk(NamedTuple):
@@ -62,7 +71,7 @@ class StuckTask(NamedTuple):
 
 
 class Pile(NamedTuple):
-    """An agent's unread mail, without duplicates or chatter that it has seen inlined."""
+    """An agent's unread mail, without duplicates or what a notice has shown it."""
 
     agent: str
     count_at_least: int
@@ -127,9 +136,10 @@ def find(facts: Facts, now: float) -> list[Stall]:
         *(_flood_stall(flood) for flood in floods if flood.held >= FLOOD_MESSAGES),
     ]
     distinct = {(stall.kind, stall.agents or stall.thread_id): stall for stall in found}
+    died = {stall.agents[0] for stall in found if stall.kind == "died"}  # whose row names its tasks
     found = [
         *distinct.values(),
-        *filter(None, (_task_stall(agents, task, now) for task in facts.tasks)),
+        *filter(None, (_task_stall(agents, t, now) for t in facts.tasks if t.owner not in died)),
         *map(_review_stall, facts.unreviewed),
         *map(_collision_stall, facts.collisions),
     ]
@@ -196,12 +206,45 @@ def _agent_stalls(agent: Agent, known: Condition, now: float) -> Iterator[Stall]
         what = "waits at a permission prompt"
         yield stall("permission", what, known.problem_detail, known.problem_at)
     if agent.problem == "error":
-        yield stall("error", "ended its turn on an error", known.problem_detail, known.problem_at)
+        what = "is retrying after an error" if known.in_turn else "ended its turn on an error"
+        if known.retry_at:
+            what = (
+                "hit a rate limit, and will be woken in "
+                f"{_duration(max(0, known.retry_at - now) + 59)}"
+            )
+        yield stall("error", what, known.problem_detail, known.problem_at)
     if known.status == "blocked":
         yield stall("blocked", "is blocked", agent.note, known.status_at)
-    if known.status == "working" and not agent.online and known.departure != "left":
+    if _is_silent(agent, known, now):
+        said = f", saying: {one_line(known.last_words[-_WORDS_SHOWN:])}" if known.last_words else ""
+        yield stall(
+            "silent",
+            f"ended its turn with {_tasks(agent)} in hand{said}",
+            None,
+            known.idle_since or 0,
+        )
+    if _has_died(agent, known):
         how = "went quiet" if known.departure == "went quiet" else "died"
-        yield stall("died", f"{how} while working", agent.note, known.status_at, agent.seen_at)
+        what = f"{how} while working" if known.status == "working" else how
+        what += f", with {_tasks(agent)} in hand" if agent.tasks else ""
+        yield stall("died", what, agent.note, known.status_at, agent.seen_at)
+
+
+def _is_silent(agent: Agent, known: Condition, now: float) -> bool:
+    """Returns whether an agent has stayed between turns with a task, and nothing else says why."""
+    is_explained = agent.stop or agent.problem or known.status == "blocked" or not agent.online
+    has_waited = known.idle_since is not None and now - known.idle_since >= SILENT_SECONDS
+    return known.is_observed and bool(agent.tasks) and has_waited and not is_explained
+
+
+def _has_died(agent: Agent, known: Condition) -> bool:
+    """Returns whether an agent vanished with work in hand, or while morse was to wake it."""
+    is_missed = known.status == "working" or (known.is_observed and agent.activity == "crashed")
+    return is_missed and not agent.online and known.departure != "left"
+
+
+def _tasks(agent: Agent) -> str:
+    return f"{'task' if len(agent.tasks) == 1 else 'tasks'} {some_of(list(map(str, agent.tasks)))}"
 
 
 def _task_stall(agents: Mapping[str, Agent], task: StuckTask, now: float) -> Stall | None:

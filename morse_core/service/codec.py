@@ -9,6 +9,7 @@ import json
 from typing import Any
 
 from morse_core import errors
+from morse_core.rules.briefing import Briefing
 from morse_core.rules.notices import Notice, Stop
 from morse_core.types import agents, code, log, mail, overview, sessions, tasks, tokens, upkeep
 
@@ -25,7 +26,7 @@ def _fields(kind: type) -> tuple[str, ...]:
 
 
 _MODULES = (agents, code, log, mail, overview, sessions, tasks, tokens, upkeep)
-_KNOWN = (*(kind for module in _MODULES for kind in vars(module).values()), Notice, Stop)
+_KNOWN = (*(kind for module in _MODULES for kind in vars(module).values()), Notice, Stop, Briefing)
 FIELDS = {kind: _fields(kind) for kind in _KNOWN if isinstance(kind, type) and _fields(kind)}
 # A client of 0.2 drops a field that it does not know, but fails on an unknown class under `$`.
 # It takes a class under `$$` for a plain dictionary, and so does every later client.

@@ -16,9 +16,10 @@ from types import TracebackType
 from typing import Self
 
 from morse_core.config.settings import Settings
+from morse_core.rules.briefing import Briefing, Occasion
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service.operations import Access, Duration, Interface, operation, stream
-from morse_core.types.agents import Agent, Problem, Profile
+from morse_core.types.agents import Agent, Problem, Profile, Usage
 from morse_core.types.code import Changes, Code, Finding, TaskCode
 from morse_core.types.log import Entry, Extent, Filter, Found, IdRange
 from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Resumed, Sent, Wake
@@ -172,7 +173,7 @@ class Operator(Interface, wire_name="operator"):
 
     @operation(PERSON, writes=True)
     async def resume(self, to: Sequence[str], text: str | None) -> Resumed:
-        """Lifts the agents' stops, and wakes them with a message."""
+        """Lifts the agents' stops and errors, and wakes them with a message."""
 
     @operation(PERSON, writes=True)
     async def retire(self, name: str) -> str:
@@ -371,7 +372,7 @@ class MemberOperations(Interface, wire_name="participant"):
 
 
 class Turns(Interface, wire_name="turns"):
-    """What a harness's hooks tell the room about one agent. None of it marks mail as read.
+    """What a harness's hooks tell the room about one agent. Only a wake marks mail as read.
 
     `quote=False` is for a hook whose text the harness shows as the user's own words. Its notice
     only says that there is mail.
@@ -382,6 +383,13 @@ class Turns(Interface, wire_name="turns"):
         """Records that a turn begins, and returns the notice that is due.
 
         `typed` means that the person wrote this turn's prompt, which lifts a stop.
+        """
+
+    @operation(ANYONE, writes=True)
+    async def brief(self, occasion: Occasion, *, quote: bool = True) -> Briefing | None:
+        """Returns what to tell a conversation that is new, resumed or compacted.
+
+        If it is new or resumed and has work, the agent's next wake comes without waiting for mail.
         """
 
     @operation(ANYONE, writes=True)
@@ -420,8 +428,21 @@ class Turns(Interface, wire_name="turns"):
         """
 
     @operation(ANYONE, writes=True)
-    async def end(self, *, quote: bool = True) -> Notice | None:
-        """Records that a turn ends. Returns a notice that continues it; else the agent is idle."""
+    async def end_on_rate_limit(self, detail: str | None, resets_in: float | None) -> None:
+        """Records that a rate limit has ended a turn. The agent is woken when it should be over."""
+
+    @operation(ANYONE, writes=True)
+    async def record_usage(self, totals: Mapping[str, Usage]) -> None:
+        """Records the running totals of each conversation or subagent, by an id of the
+        harness's.
+        """
+
+    @operation(ANYONE, writes=True)
+    async def end(self, *, quote: bool = True, last_words: str | None = None) -> Notice | None:
+        """Records that a turn ends. Returns a notice that continues it; else the agent is idle.
+
+        `last_words` is the end of what the agent wrote in its own chat, which only people see.
+        """
 
     @operation(ANYONE, writes=True)
     async def set_idle(self, idle: bool) -> None:
@@ -431,9 +452,14 @@ class Turns(Interface, wire_name="turns"):
     async def wake(self, *, quote: bool = True) -> Notice | None:
         """Waits until the agent is idle and mail is due. Meanwhile an idle agent shows as parked.
 
+        With `quote`, the notice hands mail over whole. That read is final at the agent's next hook.
         An agent has one waker: a newer one makes this return `None`. After a `StoreError` the
         caller is still the waker, and may call again.
         """
+
+    @operation(ANYONE, writes=True)
+    async def confirm_wake(self) -> None:
+        """Makes a wake's read final, for a harness that says so itself and fires no hook for it."""
 
     @operation(ANYONE, writes=True)
     async def retract(self, notice: Notice) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from morse_core import limits, names
 from morse_core.text import one_line
@@ -12,6 +12,8 @@ Status = Literal["idle", "working", "blocked", "done"]
 Presence = Literal["parked", "busy", "offline"]
 StopState = Literal["asked", "obeyed"]
 Problem = Literal["permission", "error"]
+Activity = Literal["crashed", "stopped", "offline", "stuck", "waiting", "working", "idle"]
+"""The one state that people see for an agent: the first of these that applies."""
 STATUSES: tuple[Status, ...] = get_args(Status)
 PRESENCES: tuple[Presence, ...] = get_args(Presence)
 """They are in order, from most to least available."""
@@ -50,6 +52,30 @@ class Profile(NamedTuple):
         return older._replace(**{k: v for k, v in self._asdict().items() if v is not None})
 
 
+class Usage(NamedTuple):
+    """What an agent has used, by its harness's word. A figure that was never told is `None`."""
+
+    input: int | None = None
+    """The tokens sent to the model, apart from those that were read from its cache."""
+    output: int | None = None
+    cached: int | None = None
+    context: int | None = None
+    """The tokens in its conversation now, of the `window` that the model takes."""
+    window: int | None = None
+    cost: float | None = None
+    """The harness's own figure, in US dollars. Morse keeps no prices."""
+
+    @classmethod
+    def total(cls, parts: Iterable["Usage | None"]) -> "Usage":
+        """Returns the sum of the tokens and the cost. Contexts do not add up, and are left out."""
+        sums: dict[str, Any] = {}
+        for part in filter(None, parts):
+            for name in ("input", "output", "cached", "cost"):
+                if (figure := getattr(part, name)) is not None:
+                    sums[name] = sums.get(name, 0) + figure
+        return cls(**sums)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Agent:
     """One entry of the roster."""
@@ -82,6 +108,16 @@ class Agent:
     """Who started it with `morse join --detach`."""
     changes: Changes | None = None
     """What its worktree has changed, as of its last turn's end."""
+    activity: Activity = "idle"
+    reason: str | None = None
+    """The row under Needs you that concerns it, if there is one. It is safe to print."""
+    waiting_on: tuple[str, ...] = ()
+    """Whose answers or tasks it is `waiting` for."""
+    turn_at: float | None = None
+    """When the turn that it is in began, if its hooks have said."""
+    usage: Usage | None = None
+    last_words: str | None = None
+    """The end of what it wrote in its own chat in its last turn. Only people are given this."""
 
     @property
     def online(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from morse_core.types.agents import Agent, Status
+from morse_core.types.agents import Agent, Status, Usage
 from morse_core.types.mail import Counters, Message
 from morse_core.types.tasks import FileUse, Task
 
@@ -11,6 +11,7 @@ StallKind = Literal[
     "permission",
     "error",
     "blocked",
+    "silent",
     "cycle",
     "offline",
     "died",
@@ -139,3 +140,8 @@ class Digest(NamedTuple):
     """The busiest threads, busiest first."""
     tasks: list[Task]
     """The latest 200 tasks that were finished or cancelled, oldest first."""
+
+    @property
+    def usage(self) -> Usage:
+        """What all the room's agents have used, since they first joined."""
+        return Usage.total(agent.usage for agent in self.overview.agents)

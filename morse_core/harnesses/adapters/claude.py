@@ -118,6 +118,9 @@ class Claude(Harness):
             case "SessionStart" if hook.payload.get("source") != "compact":
                 _record_turn_state(hook, between_turns=True)
                 await _wait_for_server(hook)
+                await hook.start_session("")  # its system prompt has the instructions
+            case "SessionStart":
+                await hook.start_session("")
             case "UserPromptSubmit":
                 _record_turn_state(hook, between_turns=False)
                 await hook.start_turn(hook.add_context)

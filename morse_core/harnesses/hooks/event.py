@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morse_core import lazy
-from morse_core.errors import InputError, StoreError
+from morse_core.errors import InputError, MorseError, StoreError
 from morse_core.harnesses import prompt
 from morse_core.harnesses.hooks import edits, error_log, ownership
 from morse_core.harnesses.info import HarnessInfo
+from morse_core.rules.briefing import Occasion
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service import procedures
 from morse_core.service.interfaces import Room
@@ -26,6 +27,8 @@ POLL_SECONDS = 2.0
 _DETAIL_CHARS = 200
 # Matches `morse wait` alone: it allows no character that could add a second command.
 _WAIT_COMMAND = re.compile(r"""morse +wait( [\w .=:'"-]*)?""")
+
+_OCCASIONS: dict[str, Occasion] = {"resume": "resumed", "compact": "compacted"}
 
 Write = Callable[[str], object]
 
@@ -115,7 +118,8 @@ class Hook:
     async def end_turn(self, *, quote: bool = True) -> Notice | None:
         """Records that a turn has ended, and returns any notice that should continue it."""
         self.has_ended_turn = True
-        return await self.turns.end(quote=quote)
+        said = self.payload.get("last_assistant_message")
+        return await self.turns.end(quote=quote, last_words=said if isinstance(said, str) else None)
 
     async def before_tool(self, write: Write | None) -> Refusal | None:
         """Writes any urgent mail, and returns a refusal if the tool call must not run.
@@ -164,19 +168,33 @@ class Hook:
         given = self.payload.get("tool_input")
         return str(given.get("command") or "") if isinstance(given, dict) else ""
 
-    async def start_session(self) -> None:
-        """Gives the agent its instructions, and any notice that is due unless morse wakes it."""
-        protocol = await self.prompt()
-        # Compaction starts a session in the middle of a task.
-        gives_notice = self.payload.get("source") != "compact" and not self.settings.is_woken
+    async def start_session(self, instructions: str | None = None, *, quote: bool = True) -> None:
+        """Gives a conversation its instructions, by default the launch's, and its briefing."""
+        instructions = await self.prompt() if instructions is None else instructions
+        occasion = _OCCASIONS.get(str(self.payload.get("source")), "new")
         try:
-            notice = await self.turns.start() if gives_notice else None
-        except Exception:
-            self.add_context(protocol)
+            await self.brief(
+                occasion,
+                lambda text: self.add_context(f"{instructions}\n\n{text}".strip()),
+                quote=quote,
+            )
+        except MorseError:
+            self.add_context(instructions)
             raise
-        await self.tell(notice, lambda text: self.add_context(f"{protocol}\n\n{text}".strip()))
-        if notice is None:
-            self.add_context(protocol)
+
+    async def brief(self, occasion: Occasion, write: Write, *, quote: bool = True) -> None:
+        """Writes the briefing, which is empty for an agent that has yet to join."""
+        briefing = await self.turns.brief(occasion, quote=quote)
+        try:
+            write(
+                briefing.text(shell=self.settings.uses_shell, is_woken=self.settings.is_woken)
+                if briefing
+                else ""
+            )
+        except OSError:
+            if briefing and briefing.notice:
+                await self.turns.retract(briefing.notice)
+            raise
 
     def start_watcher(self) -> None:
         """Starts `morse hook --watch`, which wakes the agent when mail comes.

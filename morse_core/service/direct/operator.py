@@ -54,7 +54,7 @@ class DirectOperator(Operator):
     async def resume(self, to: Sequence[str], text: str | None) -> Resumed:
         def resume(tx: Transaction, me: Row) -> Resumed:
             found = self._agents(tx, me, to)
-            lifted = [a["name"] for a in found if steering.lift(tx, a, f"by {me['name']}")]
+            lifted = [a["name"] for a in found if steering.resume(tx, a, f"by {me['name']}")]
             told = [agent["name"] for agent in found] if text else lifted
             subject = "Resumed" if text and told == lifted else None  # the text may not say so
             draft = Draft(

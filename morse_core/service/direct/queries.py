@@ -13,7 +13,7 @@ from morse_core.service.interfaces import Queries
 from morse_core.store import rooms
 from morse_core.store.attention import counters, mutes
 from morse_core.store.mail import log, messages
-from morse_core.store.members import agents, people, roster
+from morse_core.store.members import agents, people
 from morse_core.store.state import overview
 from morse_core.store.transaction import Transaction
 from morse_core.store.upkeep import pruning
@@ -47,9 +47,7 @@ class DirectQueries(Queries):
 
     async def roster(self) -> list[Agent]:
         await self._connection.sweep()
-        return await self._read(
-            lambda tx, room: code.with_changes(tx, room, roster.everyone(tx, room))
-        )
+        return await self._read(partial(overview.described_roster, for_person=self._is_person))
 
     async def counters(self) -> Counters:
         return await self._read(counters.totals)
@@ -57,7 +55,9 @@ class DirectQueries(Queries):
     async def overview(self, *, probe: bool = True) -> Overview:
         def gather(tx: Transaction) -> Overview:
             room = rooms.find(tx, self._connection.location)
-            return overview.gather(tx, room, self._requester.visible_rooms(tx))
+            return overview.gather(
+                tx, room, self._requester.visible_rooms(tx), for_person=self._is_person
+            )
 
         await self._connection.sweep()
         found = await self._connection.run(gather)
@@ -89,7 +89,9 @@ class DirectQueries(Queries):
                 since = tx.now.wall - limits.checked_number("The age", within)
             else:
                 since = people.left_off(tx, room.id, self._person).at or tx.now.wall - _DAY_SECONDS
-            return overview.digest(tx, room, self._requester.visible_rooms(tx), since)
+            return overview.digest(
+                tx, room, self._requester.visible_rooms(tx), since, for_person=self._is_person
+            )
 
         await self._connection.sweep()
         found = await self._connection.run(gather)
@@ -222,6 +224,10 @@ class DirectQueries(Queries):
     async def revision(self) -> tuple[int, ...]:
         written = await self._connection.run(lambda tx: tx.revision())
         return self._connection.database.edition, *written
+
+    @property
+    def _is_person(self) -> bool:
+        return self._requester.settings.agent is None
 
     @property
     def _person(self) -> str:

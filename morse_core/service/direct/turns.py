@@ -1,11 +1,12 @@
 """Implements `interfaces.Turns` on the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from morse_core import limits, names
 from morse_core.errors import StoreError
-from morse_core.rules import files
+from morse_core.rules import activity, files
+from morse_core.rules.briefing import Briefing, Occasion
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
 from morse_core.service.direct.requester import Requester
@@ -13,16 +14,20 @@ from morse_core.service.direct.retries import once
 from morse_core.service.direct.session import MemberSession, Session
 from morse_core.service.interfaces import Turns
 from morse_core.store import rooms
-from morse_core.store.attention import notices, parks
-from morse_core.store.members import agents, sessions, steering
+from morse_core.store.attention import briefings, notices, parks, waking
+from morse_core.store.mail import handovers
+from morse_core.store.members import agents, sessions, steering, turns, usage
 from morse_core.store.members.sessions import RemoteSession
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import code, edits
 from morse_core.text import one_line
-from morse_core.types.agents import Problem, Profile
+from morse_core.types.agents import Problem, Profile, Usage
 from morse_core.types.code import Changes
 from morse_core.types.mail import HandoverKey
 from morse_core.types.sessions import NotYet
+
+_LONGEST_RESET_SECONDS = 40 * 86_400
+_LARGEST_USAGE = 10**15
 
 T = TypeVar("T")
 
@@ -38,12 +43,23 @@ class DirectTurns(Turns):
         def begin(tx: Transaction, me: Row) -> Notice | None:
             steering.check_marker(tx, me)
             steering.clear_problem(tx, me)
-            notices.set_idle(tx, me, idle=False)
-            if typed and steering.lift(tx, me, "from its own terminal"):
-                me = agents.get(tx, me["id"])
+            handovers.settle_wake(
+                tx, me, arrived=not typed
+            )  # a typed prompt shows nothing of a wake
+            if typed:
+                steering.lift(tx, me, "from its own terminal")
+            me = turns.begin(tx, self._observed(tx, me), by_person=typed)
             return notices.notice(tx, me, turn_ends=False, quote=quote)
 
         return await self._run(begin)
+
+    async def brief(self, occasion: Occasion, *, quote: bool = True) -> Briefing | None:
+        def brief(tx: Transaction, me: Row) -> Briefing:
+            handovers.settle_wake(tx, me, arrived=occasion == "compacted")
+            return briefings.brief(tx, self._observed(tx, me), occasion, quote=quote)
+
+        await self._rejoin()
+        return await self._run(brief)
 
     async def before_tool(self, *, mail: bool = True) -> Stop | Notice | None:
         def check(tx: Transaction, me: Row) -> Stop | Notice | None:
@@ -79,20 +95,54 @@ class DirectTurns(Turns):
         return await self._run(self._between_tools)
 
     async def report(self, problem: Problem | None, detail: str | None = None) -> None:
-        detail = one_line(detail, limits.LINE_CHARS) if detail else None
-        if problem is None:
-            await self._run(lambda tx, me: steering.clear_own_problem(tx, me, self._subagent))
-        else:
-            await self._run(
-                lambda tx, me: steering.set_problem(tx, me, problem, detail, self._subagent)
-            )
+        def record(tx: Transaction, me: Row) -> None:
+            if problem is None:
+                steering.clear_own_problem(tx, me, self._subagent)
+            else:
+                handovers.settle_wake(tx, me, arrived=True)
+                steering.set_problem(tx, me, problem, _detail(detail), self._subagent)
 
-    async def end(self, *, quote: bool = True) -> Notice | None:
+        await self._run(record)
+
+    async def end_on_rate_limit(self, detail: str | None, resets_in: float | None) -> None:
+        limits.checked_number(
+            "The time until the reset", abs(resets_in or 0), _LONGEST_RESET_SECONDS
+        )
+
+        def record(tx: Transaction, me: Row) -> None:
+            handovers.settle_wake(tx, me, arrived=True)
+            steering.set_problem(tx, me, "error", _detail(detail), None)
+            me, wait = self._observed(tx, me), activity.retry_in(resets_in, me["retries"])
+            retry_at = tx.now.wall + wait if wait and me["observed"] else None
+            turns.end(tx, agents.update(tx, me, retry_at=retry_at))
+            handovers.ring(tx, me["id"])
+
+        await self._rejoin()
+        await self._run(record)
+
+    async def record_usage(self, totals: Mapping[str, Usage]) -> None:
+        limits.checked_number("The number of conversations", len(totals), limits.HISTORY)
+        for source, figures in totals.items():
+            limits.checked_text("conversation's id", source, limits.LINE_CHARS)
+            for figure in filter(None, figures):
+                limits.checked_number("A figure of usage", figure, _LARGEST_USAGE)
+        await self._run(lambda tx, me: usage.record(tx, me, totals))
+
+    async def end(self, *, quote: bool = True, last_words: str | None = None) -> Notice | None:
+        said = _last_words(last_words) if last_words else None
+
         def finish(tx: Transaction, me: Row) -> Notice | None:
             if me["problem"] == "permission":
                 steering.clear_problem(tx, me)
+            handovers.settle_wake(tx, me, arrived=True)
+            me = turns.begin(tx, self._observed(tx, me))  # in case its start was never seen
+            me = agents.update(tx, me, last_said=said or None, crashed=False)
+            if me["retries"] and not me["problem"]:
+                me = agents.update(tx, me, retries=0)
             notice = notices.notice(tx, me, turn_ends=True, quote=quote)
-            notices.set_idle(tx, me, idle=notice is None)
+            notice = notice or (None if me["problem"] else notices.remind(tx, me))
+            if notice is None:
+                turns.end(tx, agents.get(tx, me["id"]))
             return notice
 
         await self._rejoin()
@@ -102,13 +152,20 @@ class DirectTurns(Turns):
         def settle(tx: Transaction, me: Row) -> None:
             if idle and me["problem"] == "permission":
                 steering.clear_problem(tx, me)
-            notices.set_idle(tx, me, idle=idle)
+            me = self._observed(tx, me)
+            if idle:
+                handovers.settle_wake(tx, me, arrived=False)  # no hook showed that it began a turn
+                turns.end(tx, me)
+            elif me["observed"]:
+                turns.begin(tx, me)
+            else:
+                turns.forget(tx, me)
 
         await self._rejoin()
         await self._run(settle)
 
     async def wake(self, *, quote: bool = True) -> Notice | None:
-        remote, wake = self._requester.remote, once(notices.wake)
+        remote, wake = self._requester.remote, once(waking.wake)
         same = remote and RemoteSession(
             f"{remote.id} waker {self._name}", remote.host, remote.pid, remote.link
         )
@@ -121,7 +178,7 @@ class DirectTurns(Turns):
                 raise names.persons_name(me["name"])
             if sessions.enter(tx, key, me, sweeping=False) and self._was_idle:
                 # The store was replaced, and an idle harness will not say again that it is idle.
-                notices.set_idle(tx, agents.get(tx, me["id"]), idle=True)
+                turns.end(tx, self._observed(tx, agents.get(tx, me["id"])))
             me = agents.get(tx, me["id"])
             found = wake(tx, me, HandoverKey(key.session_id, 0, None), quote=quote)
             return found, bool(me["idle"])
@@ -139,6 +196,9 @@ class DirectTurns(Turns):
             if self._waker is not waker:
                 self._was_idle = False
                 await waker.close(BRIEF_PATIENCE_SECONDS)
+
+    async def confirm_wake(self) -> None:
+        await self._run(lambda tx, me: handovers.settle_wake(tx, me, arrived=True))
 
     async def retract(self, notice: Notice) -> None:
         await self._run(lambda tx, me: notices.retract(tx, me, notice))
@@ -160,7 +220,13 @@ class DirectTurns(Turns):
     def _between_tools(self, tx: Transaction, me: Row, *, mail: bool = True) -> Notice | None:
         steering.check_marker(tx, me)
         steering.clear_own_problem(tx, me, self._subagent)
+        if self._subagent is None:
+            handovers.settle_wake(tx, me, arrived=True)
         return notices.cut_in(tx, me) if mail and self._subagent is None else None
+
+    def _observed(self, tx: Transaction, me: Row) -> Row:
+        """Returns the agent's row, having recorded whether this hook's launch has it woken."""
+        return turns.observe(tx, me, self._requester.settings.is_woken)
 
     async def _rejoin(self) -> None:
         """Puts an agent that uses only commands back online, so that it can be woken.
@@ -198,3 +264,12 @@ def _check_paths(paths: Sequence[str], *places: str) -> None:
     limits.checked_number("The number of files", len(paths), limits.EDITED_FILES)
     for text in (*places, *paths):
         limits.checked_text("path", text, limits.PATH_CHARS)
+
+
+def _detail(text: str | None) -> str | None:
+    return one_line(text, limits.LINE_CHARS) if text else None
+
+
+def _last_words(text: str) -> str:
+    """Returns the end of a turn's text, where any question is, as text that the store can hold."""
+    return text.strip()[-activity.LAST_WORDS_CHARS :].encode(errors="replace").decode()

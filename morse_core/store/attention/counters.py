@@ -54,6 +54,15 @@ def unread(tx: Transaction, agent_id: int) -> int:
     return tx.value(sql, agent=agent_id) or 0
 
 
+def unseen(tx: Transaction, agent_id: int) -> int:
+    """Counts the agent's unread mail, less what a notice has shown it."""
+    if not (total := unread(tx, agent_id)):
+        return 0
+    sql = f"""SELECT count(*) FROM deliveries {tx.using("deliveries_shown")}
+              WHERE agent_id = :agent AND inlined AND read_at IS NULL"""
+    return total - int(tx.value(sql, agent=agent_id))
+
+
 def unread_in_room(tx: Transaction, room_id: int) -> int:
     everyone = tx.column("SELECT id FROM agents WHERE room_id = :room", room=room_id)
     return sum(unread(tx, agent_id) for agent_id in everyone)

@@ -31,7 +31,7 @@ def for_park(tx: Transaction, agent_id: int, thread: int | None) -> list[attenti
 
     Of the mail that is already announced, one message that would end the park is enough.
     """
-    ends_it = "" if thread is None else "AND (conversation OR NOT inlined)"
+    ends_it = "" if thread is None else "AND NOT inlined"
     announced = f"AND announced = TRUE {ends_it} ORDER BY muted, message_id LIMIT 1"
     values = {"agent": agent_id, "thread": thread}
     found = unannounced(tx, agent_id)
@@ -46,6 +46,11 @@ def for_park(tx: Transaction, agent_id: int, thread: int | None) -> list[attenti
 
 def unread(tx: Transaction, agent_id: int) -> list[attention.Mail]:
     return _mail(tx, "deliveries_unread", "ORDER BY message_id", agent=agent_id)
+
+
+def shown(tx: Transaction, agent_id: int) -> set[int]:
+    """Returns the ids of the unread mail that a notice has quoted."""
+    return {item.id for item in _mail(tx, "deliveries_shown", "AND inlined", agent=agent_id)}
 
 
 def reader(tx: Transaction, agent: Row) -> attention.Reader:

@@ -1,21 +1,23 @@
-"""Announces mail at a turn's start or end, or to an idle harness. The mail stays unread."""
+"""Announces mail at a turn's start or end, or between two tool calls. The mail stays unread."""
 
 import dataclasses
 from collections.abc import Sequence
 
 from morse_core.rules import attention
 from morse_core.rules.notices import Notice
-from morse_core.store.attention import decisions, parks
+from morse_core.store.attention import decisions
 from morse_core.store.mail import handovers, log, messages
-from morse_core.store.members import roster, steering
+from morse_core.store.members import agents, steering
 from morse_core.store.transaction import Row, Transaction
-from morse_core.types.mail import HandoverKey, Message
-from morse_core.types.sessions import NotYet
+from morse_core.store.work import awaiting, board
+from morse_core.types.mail import Message
 
 _CLOCK_SLACK_SECONDS = 0.1
 
 
-def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Notice | None:
+def notice(
+    tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool, only_if_quoted: bool = False
+) -> Notice | None:
     """Returns the notice that is due at a turn's start or end, if any, and records it as given."""
     if agent["stop"]:
         return None
@@ -23,51 +25,57 @@ def notice(tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool) -> Noti
     reader = decisions.reader(tx, agent)
     mail = decisions.unannounced(tx, agent["id"])
     decision = attention.at_seam(mail, reader, reminding=bool(unanswered))
-    return _build_notice(tx, agent, decision, unanswered, quote=quote)
+    if only_if_quoted and not (quote and _quotable(tx, agent, decision.announce)):
+        return None
+    return give(tx, agent, decision, unanswered, quote=quote)
+
+
+def remind(tx: Transaction, agent: Row) -> Notice | None:
+    """Returns a reminder for an agent that ends its turn with a task in hand and awaits nothing.
+
+    It gets one. If the next turn ends the same way, it becomes a person's concern.
+    """
+    if not agent["observed"] or agent["stop"] or agent["status"] == "blocked":
+        return None
+    tasks = board.owned_by(tx, agent, attention.TASKS_NAMED)
+    if not tasks or agent["name"] in awaiting.by_agent(tx, agent["room_id"]):
+        if agent["reminded"]:
+            agents.update(tx, agent, reminded=False)
+        return None
+    if agent["reminded"] or not spend_notice(tx, agent):
+        return None
+    agents.update(tx, agent, reminded=True)
+    return Notice((), (), (), (), tasks=tasks)
+
+
+def announce_again(tx: Transaction, agent: Row, *, even_if_shown: bool) -> None:
+    """Makes unread mail due again, since the conversation that was told of it may be gone.
+
+    Mail that a notice showed was acted on then, except for a question that is still unanswered.
+    """
+    tx.execute(
+        f"""UPDATE deliveries {tx.using("deliveries_to_tell")}
+            SET announced = FALSE, inlined = FALSE, redelivered = redelivered OR inlined
+            WHERE agent_id = :agent AND read_at IS NULL AND announced = TRUE
+              AND (NOT inlined OR (:even_if_shown AND is_ask))""",
+        agent=agent["id"],
+        even_if_shown=even_if_shown,
+    )
 
 
 def cut_in(tx: Transaction, agent: Row) -> Notice | None:
     """Returns a notice of urgent mail, to give between two tool calls. Other mail waits."""
     mail = [] if agent["stop"] else decisions.urgent(tx, agent["id"])
     decision = attention.at_seam(mail, decisions.reader(tx, agent))
-    told = _build_notice(tx, agent, decision, [], quote=True)
+    told = give(tx, agent, decision, quote=True)
     return told and told._replace(is_urgent=True)
-
-
-def wake(
-    tx: Transaction, agent: Row, handover: HandoverKey, *, quote: bool
-) -> Notice | NotYet | None:
-    """Checks once whether to wake an idle harness. `None` means a newer waker has taken over."""
-    own_park, other_parks = parks.own_and_others(tx, agent, handover)
-    if own_park is None:
-        parks.abandon(tx, agent, "waker")
-        parks.begin(tx, agent, parks.Park(handover))
-    elif own_park["abandoned"]:
-        return None
-    if other_parks or agent["stop"] or roster.presence(tx, agent) != "parked":
-        return NotYet()
-    reader = decisions.reader(tx, agent)
-    decision = attention.at_idle(decisions.unannounced(tx, agent["id"]), reader)
-    told = _build_notice(tx, agent, decision, [], quote=quote)
-    if told is None:
-        return NotYet(decision.look_again_in)
-    set_idle(tx, agent, idle=False)
-    return told
-
-
-def set_idle(tx: Transaction, agent: Row, *, idle: bool) -> None:
-    if agent["idle"] != idle:
-        tx.execute(
-            "UPDATE agents SET idle = :idle, seen_at = :now WHERE id = :agent",
-            idle=idle,
-            now=tx.now.wall,
-            agent=agent["id"],
-        )
-        handovers.ring(tx, agent["id"])
 
 
 def retract(tx: Transaction, agent: Row, told: Notice) -> None:
     """Makes the mail of a notice that never arrived due again. The notice stays spent."""
+    handovers.settle_wake(tx, agent, arrived=False)
+    if told.tasks or told.reason:
+        agents.update(tx, agent, reminded=False, owes_turn=bool(told.reason))
     _update_deliveries(tx, agent, "announced = FALSE, inlined = FALSE", told.announced)
     _update_deliveries(tx, agent, "reminded = FALSE", [ask.id for ask in told.unanswered])
     if told.is_urgent:
@@ -98,8 +106,13 @@ def spend_notice(tx: Transaction, agent: Row) -> bool:
     return decision.tell
 
 
-def _build_notice(
-    tx: Transaction, agent: Row, decision: attention.Decision, unanswered: list[int], *, quote: bool
+def give(
+    tx: Transaction,
+    agent: Row,
+    decision: attention.Decision,
+    unanswered: Sequence[int] = (),
+    *,
+    quote: bool,
 ) -> Notice | None:
     """Records the decision, and returns the notice that it calls for, if any."""
     decisions.record(tx, agent, decision)
@@ -114,12 +127,19 @@ def _build_notice(
         tx.value("SELECT name FROM agents WHERE id = :sender", sender=sender)
         for sender in dict.fromkeys(item.sender for item in decision.announce)
     ]
-    has_person = tx.row(
-        f"SELECT 1 FROM messages WHERE id {tx.among(':ids')} AND person LIMIT 1",
-        ids=tx.array(announced),
+    facts = tx.rows(
+        f"SELECT kind, person FROM messages WHERE id {tx.among(':ids')}", ids=tx.array(announced)
     )
+    offered = announced if agent["observed"] and all(kind == "task" for kind, _ in facts) else ()
     reminders = log.load(tx, unanswered, body_bytes=1)
-    return Notice(announced, senders, quoted, reminders, has_person=bool(has_person))
+    return Notice(
+        announced,
+        senders,
+        quoted,
+        reminders,
+        has_person=any(row["person"] for row in facts),
+        offered=offered,
+    )
 
 
 def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> list[Message]:
@@ -133,12 +153,16 @@ def _quotable(tx: Transaction, agent: Row, mail: Sequence[attention.Mail]) -> li
         if len(distinct) > (attention.URGENT_MESSAGES if urgent else attention.INLINE_MESSAGES):
             return []
     crossed = {row["message_id"]: messages.crossed(row) for row in distinct.values()}
+    again = {item.id for item in mail if item.redelivered}
     found = log.load(tx, crossed, body_bytes=attention.URGENT_BYTES)
     texts = [Notice.words(message) for message in found]
     fits = attention.may_inline(texts, urgent=urgent)
     if not fits or any(message.cut for message in found):
         return []
-    return [dataclasses.replace(message, crossed=crossed[message.id]) for message in found]
+    return [
+        dataclasses.replace(message, crossed=crossed[message.id], redelivered=message.id in again)
+        for message in found
+    ]
 
 
 def _unanswered(tx: Transaction, agent: Row) -> list[int]:

@@ -213,13 +213,15 @@ def _hand_over(tx: Transaction, check: _Check, finding: _Finding) -> Answer | Wa
     """Ends the park with a page of mail, which includes the mail that ended it."""
     agent, park, decision = check.agent, check.park, finding.decision
     causes = [item for item in decision.announce if item.conversation] or decision.announce
+    # An agent that is woken has acted on what its notices showed, and would take it for news.
+    shown = decisions.shown(tx, agent["id"]) if agent["observed"] and park.thread else set()
     taken = handovers.take(
         tx,
         agent["id"],
         park.handover,
         first=finding.awaited,
         ahead=[item.id for item in causes],
-        leave=finding.for_other_parks,
+        leave=finding.for_other_parks | shown,
     )
     if check.own_park:
         _end(tx, agent, park)

@@ -32,16 +32,34 @@ def take(
     if not fitted.issuperset(ahead):
         entries = _page(tx, agent_id, handover.size, [*lead, *ahead], leave)
     if entries:
-        update(
-            tx,
-            agent_id,
-            [row[0] for _, copies in entries for row in copies],
-            f"{MARK_READ}, session_id = :session_id, handover = :handover",
-            session_id=handover.session_id,
-            handover=handover.number,
-            now=tx.now.wall,
-        )
+        hold(tx, agent_id, [row[0] for _, copies in entries for row in copies], handover)
     return [_with_delivery_marks(message, copies) for message, copies in entries]
+
+
+def hold(tx: Transaction, agent_id: int, message_ids: Sequence[int], handover: HandoverKey) -> None:
+    """Marks these messages as read, provisionally, by one handover."""
+    changes = f"{MARK_READ}, session_id = :session_id, handover = :handover"
+    update(
+        tx,
+        agent_id,
+        message_ids,
+        changes,
+        session_id=handover.session_id,
+        handover=handover.number,
+        now=tx.now.wall,
+    )
+
+
+def of_wake(agent_id: int) -> HandoverKey:
+    """Returns the handover of an agent's wake, which outlives the process that made it."""
+    return HandoverKey(f"wake {agent_id}", 0, None)
+
+
+def settle_wake(tx: Transaction, agent: Row, *, arrived: bool) -> None:
+    """Makes the read of the agent's last wake final, or offers its mail again."""
+    if agent["woken_at"] is not None:
+        settle(tx, agent["id"], of_wake(agent["id"]).session_id, {0: arrived})
+        tx.execute("UPDATE agents SET woken_at = NULL WHERE id = :agent", agent=agent["id"])
 
 
 def update(
@@ -82,11 +100,11 @@ def mark_all_read(tx: Transaction, agent_id: int) -> int:
 
 
 def unread_from(tx: Transaction, agent_id: int) -> list[str]:
-    """Returns the names of the senders of the agent's unread mail."""
+    """Returns the names of the senders of the mail that the agent has not seen."""
     return tx.column(
         f"""SELECT name FROM agents WHERE id IN (
-               SELECT sender_id FROM deliveries {tx.using("deliveries_unread")}
-               WHERE agent_id = :agent AND read_at IS NULL) ORDER BY key""",
+               SELECT sender_id FROM deliveries {tx.using("deliveries_unseen")}
+               WHERE agent_id = :agent AND read_at IS NULL AND NOT inlined) ORDER BY key""",
         agent=agent_id,
     )
 

@@ -34,6 +34,13 @@ def ensure(tx: Transaction, room_id: int, name: str, *, is_operator: bool = Fals
     )[0]
 
 
+def update(tx: Transaction, agent: Row, **columns: object) -> Row:
+    """Sets these columns of the agent's row, and returns the row."""
+    assignments = ", ".join(f"{column} = :{column}" for column in columns)
+    sql = f"UPDATE agents SET {assignments} WHERE id = :agent RETURNING *"
+    return tx.rows(sql, agent=agent["id"], **columns)[0]
+
+
 def arrive(tx: Transaction, agent: Row) -> None:
     if not agent["present"]:
         sql = "UPDATE agents SET joined = TRUE, present = TRUE, departure = NULL WHERE id = :agent"
@@ -46,7 +53,8 @@ def depart(tx: Transaction, agent: Row, how: str) -> None:
         # A permission prompt makes an agent that uses commands go quiet, so that keeps its problem.
         tx.execute(
             """UPDATE agents SET present = FALSE, by_command = FALSE, departure = :how,
-                   problem = CASE WHEN :how = 'went quiet' THEN problem END
+                   problem = CASE WHEN :how = 'went quiet' THEN problem END,
+                   crashed = :how = 'went offline' AND (crashed OR turn_at IS NOT NULL)
                WHERE id = :agent""",
             how=how,
             agent=agent["id"],
@@ -65,6 +73,8 @@ def set_profile(tx: Transaction, agent: Row, profile: Profile) -> None:
 
 
 def set_status(tx: Transaction, agent: Row, status: Status, note: str | None) -> None:
+    if agent["observed"] and agent["turn_at"] is not None and status in ("idle", "done"):
+        status = "working"  # morse keeps its status, and settles that when the turn ends
     if (status, note) == (agent["status"], agent["note"]):
         return
     values = {"status": status, "note": note, "now": tx.now.wall, "agent": agent["id"]}

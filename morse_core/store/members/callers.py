@@ -137,7 +137,7 @@ def _mark_told(tx: Transaction, who: Caller, agent: Row, result: object) -> str 
 def _standing(tx: Transaction, room: rooms.Room, agent: Row, *, is_new_name: bool) -> Standing:
     stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
     welcome = addressing.welcome(tx, agent) if is_new_name else (None, None)
-    return Standing(room.name, agent["name"], counters.unread(tx, agent["id"]), stopped, *welcome)
+    return Standing(room.name, agent["name"], counters.unseen(tx, agent["id"]), stopped, *welcome)
 
 
 def _roster_changes(

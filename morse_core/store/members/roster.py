@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 
-from morse_core.rules import attention
+from morse_core.rules import activity, attention
 from morse_core.store.transaction import Row, Transaction
 from morse_core.types.agents import Agent, Presence
 
@@ -72,6 +72,15 @@ def _agent(
         branch=row["branch"] or None,
         worktree=row["worktree"],
         started_by=row["started_by"] or None,
+        activity=activity.own_activity(
+            presence=where,
+            has_crashed=row["departure"] == "went offline",
+            is_stopped=bool(row["stop"]),
+            is_asking=bool(awaiting),
+            in_turn=False if row["idle"] else row["turn_at"] is not None or None,
+            status=row["status"],
+        ),
+        turn_at=row["turn_at"] if where == "busy" else None,
     )
 
 

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from morse_core import names
 from morse_core.errors import MorseError
+from morse_core.rules import activity
 from morse_core.store.mail import handovers
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
@@ -114,7 +115,7 @@ def quit(tx: Transaction, agent: Row) -> None:
     for session_id in tx.column(sql, agent=agent["id"]):
         end(tx, session_id)
     end_command_presence(tx, agent)
-    sql = "UPDATE agents SET departure = 'left' WHERE id = :agent AND NOT present"
+    sql = "UPDATE agents SET departure = 'left', crashed = FALSE WHERE id = :agent AND NOT present"
     tx.execute(sql, agent=agent["id"])
 
 
@@ -157,20 +158,25 @@ def end_dead(tx: Transaction, agent_id: int) -> None:
 def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
     """Records the departures of agents that died, or that stopped running commands.
 
-    The sessions of `own_bell` are left out: a server may have thousands, and ends them itself.
+    It also gives back the mail of a wake that never started a turn. The sessions of `own_bell` are
+    left out: a server may have thousands, and ends them itself.
     """
     select = """SELECT session_id, pid, started FROM sessions
                 WHERE session_id NOT BETWEEN :bell AND :bell || '/' AND room_id"""
     sql = f"{select} = :room UNION ALL {select} IS NULL"
     _end_dead(tx, tx.rows(sql, room=room_id, bell=own_bell))
-    for agent_id in tx.column(
-        """SELECT id FROM agents
-           WHERE room_id = :room AND by_command AND abs(:now - seen_at) >= :seconds""",
+    is_quiet = f"by_command AND abs(:now - seen_at) >= {roster.COMMAND_PRESENCE_SECONDS}"
+    has_lost_wake = f"abs(:now - woken_at) >= {activity.UNCONFIRMED_WAKE_SECONDS}"
+    for agent in tx.rows(
+        f"""SELECT id, woken_at, {is_quiet} AS is_quiet, {has_lost_wake} AS has_lost_wake
+            FROM agents WHERE room_id = :room AND ({is_quiet} OR {has_lost_wake})""",
         room=room_id,
         now=tx.now.wall,
-        seconds=roster.COMMAND_PRESENCE_SECONDS,
     ):
-        _depart_if_offline(tx, agent_id, "went quiet")
+        if agent["has_lost_wake"]:
+            handovers.settle_wake(tx, agent, arrived=False)
+        if agent["is_quiet"]:
+            _depart_if_offline(tx, agent["id"], "went quiet")
 
 
 def is_sweeper(tx: Transaction, room_id: int, bell: str) -> bool:
@@ -253,6 +259,7 @@ def _depart_if_offline(
     agent = agents.get(tx, agent_id)
     if roster.presence(tx, agent) == "offline":
         agents.depart(tx, agent, how)
+        handovers.settle_wake(tx, agent, arrived=False)
         # A waker shows that the harness lives on. It will not say again that it is idle.
         if agent["idle"] and not (may_be_idle or _live_session(tx, agent, "waker")):
             tx.execute("UPDATE agents SET idle = FALSE WHERE id = :agent", agent=agent_id)

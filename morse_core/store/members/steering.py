@@ -33,6 +33,13 @@ def lift(tx: Transaction, agent: Row, by: str) -> bool:
     return bool(agent["stop"])
 
 
+def resume(tx: Transaction, agent: Row, by: str) -> bool:
+    """Lifts the agent's stop, and forgets its last error. Returns if it had either."""
+    if has_failed := agent["problem"] == "error":
+        agents.update(tx, agent, problem=None, retry_at=None, retries=0)
+    return lift(tx, agent, by) or has_failed
+
+
 def mark_obeyed(tx: Transaction, agent: Row) -> None:
     if agent["stop"] == "asked":
         sql = "UPDATE agents SET stop = 'obeyed' WHERE id = :agent AND stop = 'asked'"
@@ -73,7 +80,9 @@ def set_problem(
 
 def clear_problem(tx: Transaction, agent: Row) -> None:
     if agent["problem"]:
-        tx.execute("UPDATE agents SET problem = NULL WHERE id = :agent", agent=agent["id"])
+        tx.execute(
+            "UPDATE agents SET problem = NULL, retry_at = NULL WHERE id = :agent", agent=agent["id"]
+        )
 
 
 def clear_own_problem(tx: Transaction, agent: Row, subagent: str | None) -> None:
@@ -94,7 +103,9 @@ def check_marker(tx: Transaction, agent: Row) -> None:
 
     Call it before changing anything: a change may roll back, but a removed file stays removed.
     """
-    is_due = agent["stop"] or agent["problem"] or decisions.urgent(tx, agent["id"])
+    is_due = (
+        agent["stop"] or agent["problem"] or agent["woken_at"] or decisions.urgent(tx, agent["id"])
+    )
     set_marker(tx, agent, is_set=bool(is_due))
 
 

@@ -4,24 +4,32 @@ from morse_core.store import rooms
 from morse_core.store.attention import counters
 from morse_core.store.mail import log, threads
 from morse_core.store.members import roster
-from morse_core.store.state import convergence, stalls
+from morse_core.store.state import activity, convergence, stalls
 from morse_core.store.transaction import Transaction
-from morse_core.store.work import board, code, edits
-from morse_core.types.overview import BusyThread, Digest, Overview, StatusChange
+from morse_core.store.work import board, edits
+from morse_core.types.agents import Agent
+from morse_core.types.overview import BusyThread, Digest, Overview, Question, Stall, StatusChange
 
 _BUSY_THREADS = 5
 _PREVIEW_BYTES = 200
 
 
-def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> Overview:
+def gather(
+    tx: Transaction, room: rooms.Room, every_room: list[rooms.Room], *, for_person: bool
+) -> Overview:
     everyone = roster.everyone(tx, room.id)
     questions = [question for other in every_room for question in stalls.questions(tx, other.id)]
+    own_stalls = stalls.find(tx, room.id, everyone, for_person=for_person)
+    needs: list[Question | Stall] = [
+        *(question for question in questions if question.room == room.name),
+        *own_stalls,
+    ]
     return Overview(
         room=room.name,
         now=tx.now.wall,
-        agents=code.with_changes(tx, room.id, everyone),
+        agents=activity.described(tx, room.id, everyone, needs, for_person=for_person),
         converged=convergence.has_converged(tx, room.id, everyone),
-        stalls=stalls.find(tx, room.id, everyone),
+        stalls=own_stalls,
         counters=counters.totals(tx, room.id),
         pulse=counters.pulse(tx, room.id),
         questions=sorted(questions, key=lambda question: question.message.id),
@@ -29,14 +37,33 @@ def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> O
             stall
             for other in every_room
             if other.id != room.id
-            for stall in stalls.find(tx, other.id, roster.everyone(tx, other.id))
+            for stall in stalls.find(
+                tx, other.id, roster.everyone(tx, other.id), for_person=for_person
+            )
         ],
         unfinished_tasks=board.unfinished(tx, room.id),
         overlaps=edits.overlaps(tx, room.id),
     )
 
 
-def digest(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room], since: float) -> Digest:
+def described_roster(tx: Transaction, room_id: int, *, for_person: bool) -> list[Agent]:
+    """Returns the roster as `gather` has it, without the rest of the overview."""
+    everyone = roster.everyone(tx, room_id)
+    needs: list[Question | Stall] = [
+        *stalls.questions(tx, room_id),
+        *stalls.find(tx, room_id, everyone, for_person=for_person),
+    ]
+    return activity.described(tx, room_id, everyone, needs, for_person=for_person)
+
+
+def digest(
+    tx: Transaction,
+    room: rooms.Room,
+    every_room: list[rooms.Room],
+    since: float,
+    *,
+    for_person: bool,
+) -> Digest:
     values = {"room": room.id, "since": since, "after": log.last_before(tx, room.id, since)}
     recent = f"""FROM messages m {tx.using("messages_by_room")}
                 WHERE m.room_id = :room AND m.id > :after AND kind != 'system'"""
@@ -53,7 +80,7 @@ def digest(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room], sinc
     )
     return Digest(
         since=since,
-        overview=gather(tx, room, every_room),
+        overview=gather(tx, room, every_room, for_person=for_person),
         messages=tx.value(f"SELECT count(*) {recent}", **values),
         changes=[StatusChange(*row) for row in changes],
         threads=[_busy_thread(tx, thread, count) for thread, count in busiest],

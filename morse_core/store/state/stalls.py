@@ -10,32 +10,40 @@ from morse_core import names
 from morse_core.rules import stalls
 from morse_core.store import rooms
 from morse_core.store.mail import log, loops
-from morse_core.store.transaction import Transaction
-from morse_core.store.work import board, code, edits
+from morse_core.store.transaction import Row, Transaction
+from morse_core.store.work import awaiting, board, code, edits
 from morse_core.types.agents import Agent
 from morse_core.types.overview import Question, Stall
 
 _PREVIEW_BYTES = 400
 
 
-def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
+def find(
+    tx: Transaction, room_id: int, roster: Sequence[Agent], *, for_person: bool
+) -> list[Stall]:
     """Returns the room's stalls that have not been dismissed."""
     sql = "SELECT stall, facts FROM dismissals WHERE room_id = :room"
     dismissed = set(map(tuple, tx.rows(sql, room=room_id)))
-    return [s for s in every(tx, room_id, roster) if (s.id, s.facts) not in dismissed]
+    return [
+        s
+        for s in every(tx, room_id, roster, for_person=for_person)
+        if (s.id, s.facts) not in dismissed
+    ]
 
 
-def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
+def every(
+    tx: Transaction, room_id: int, roster: Sequence[Agent], *, for_person: bool = True
+) -> list[Stall]:
     """Returns all the room's stalls, dismissed or not."""
-    conditions = tx.rows(
-        """SELECT name, status, status_at, departure, problem_at, problem_detail FROM agents
-           WHERE room_id = :room AND joined""",
-        room=room_id,
-    )
+    conditions = tx.rows("SELECT * FROM agents WHERE room_id = :room AND joined", room=room_id)
+    may_be_silent = any(agent.tasks and agent.activity == "idle" for agent in roster)
+    awaits = awaiting.by_agent(tx, room_id) if may_be_silent else {}
     behind = [agent.name for agent in roster if agent.unread >= stalls.PILE_MESSAGES]
     facts = stalls.Facts(
         roster=roster,
-        conditions={row["name"]: stalls.Condition(*row[1:]) for row in conditions},
+        conditions={
+            row["name"]: _condition(row, row["name"] in awaits, for_person) for row in conditions
+        },
         asks=_open_asks(tx, room_id),
         loops=loops.current(tx, room_id),
         piles=[_pile(tx, room_id, name) for name in behind],
@@ -69,6 +77,21 @@ def questions(tx: Transaction, room_id: int) -> list[Question]:
     }
     room = rooms.name(tx, room_id)
     return [Question(room, m, is_read[m.id]) for m in log.load(tx, is_read, _PREVIEW_BYTES)]
+
+
+def _condition(agent: Row, awaits: bool, for_person: bool) -> stalls.Condition:
+    return stalls.Condition(
+        status=agent["status"],
+        status_at=agent["status_at"],
+        departure=agent["departure"],
+        problem_at=agent["problem_at"],
+        problem_detail=agent["problem_detail"],
+        is_observed=bool(agent["observed"]),
+        idle_since=agent["turn_ended_at"] if agent["idle"] and not awaits else None,
+        last_words=agent["last_said"] if for_person else None,
+        retry_at=agent["retry_at"],
+        in_turn=bool(agent["observed"]) and agent["turn_at"] is not None,
+    )
 
 
 def _unanswered(tx: Transaction) -> str:
@@ -111,7 +134,7 @@ def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
         f"""SELECT (SELECT at FROM messages WHERE id = message_id)
            FROM deliveries {tx.using("deliveries_unread")}
            WHERE agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
-             AND read_at IS NULL AND copy_of IS NULL AND (conversation OR NOT inlined)
+             AND read_at IS NULL AND copy_of IS NULL AND NOT inlined
            ORDER BY message_id LIMIT :pile""",
         room=room_id,
         key=names.key(name),

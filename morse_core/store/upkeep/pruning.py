@@ -118,6 +118,8 @@ def clear(tx: Transaction, room_id: int) -> int:
         tx.execute("DELETE FROM mutes WHERE agent_id = :agent", agent=agent_id)
         tx.execute("DELETE FROM last_words WHERE sender_id = :agent", agent=agent_id)
         tx.execute("DELETE FROM status_changes WHERE agent_id = :agent", agent=agent_id)
+        tx.execute("DELETE FROM usage WHERE agent_id = :agent", agent=agent_id)
+        tx.execute("UPDATE agents SET last_said = NULL WHERE id = :agent", agent=agent_id)
         handovers.ring(tx, agent_id)
     for agent in removable(tx, room_id):
         tx.execute("DELETE FROM agents WHERE id = :agent", agent=agent["id"])

@@ -83,6 +83,29 @@ def taken(tx: Transaction, room_id: int) -> list[Task]:
     return _load(tx, where, room=room_id)
 
 
+def owned_by(tx: Transaction, agent: Row, limit: int) -> list[Task]:
+    """Returns the oldest tasks that the agent has taken and not finished."""
+    where = f"""{tx.using("tasks_taken")} WHERE room_id = :room AND owner_id = :agent
+                AND state = 'taken' ORDER BY t.id LIMIT :limit"""
+    return _load(tx, where, room=agent["room_id"], agent=agent["id"], limit=limit)
+
+
+def written_by(tx: Transaction, agent: Row, limit: int) -> list[Task]:
+    """Returns the oldest unfinished tasks that the agent wrote, and does not hold itself."""
+    where = f"""{tx.using("tasks_unfinished")} WHERE room_id = :room AND NOT finished
+                AND author_id = :agent AND coalesce(owner_id, 0) != :agent
+                ORDER BY t.id LIMIT :limit"""
+    return _load(tx, where, room=agent["room_id"], agent=agent["id"], limit=limit)
+
+
+def has_finished_any(tx: Transaction, agent: Row) -> bool:
+    """Returns whether any task that the agent owned or wrote has finished."""
+    sql = "SELECT 1 FROM tasks WHERE finished AND {} = :agent LIMIT 1"
+    return any(
+        tx.row(sql.format(column), agent=agent["id"]) for column in ("owner_id", "author_id")
+    )
+
+
 def open_for(tx: Transaction, agent: Row) -> Iterator[Row]:
     """Yields the open tasks that the agent may take, oldest first."""
     may = cache(lambda addressees: may_take(agent, json.loads(addressees)))

@@ -28,6 +28,8 @@ def roster(context: typer.Context, as_: As = None, json: Json = False, toon: Too
             | shapes.said(
                 stop_note=agent.stop_note,
                 problem=agent.problem,
+                reason=agent.reason,
+                usage=shapes.usage(agent.usage),
                 changes=agent.changes and shapes.changes(agent.changes),
             )
             for agent in agents

@@ -21,3 +21,33 @@ CREATE TABLE changes (
     figures  TEXT COLLATE "C" NOT NULL  -- JSON
 );
 CREATE INDEX changes_by_room ON changes (room_id);
+
+-- What each agent is doing, as its hooks report it.
+ALTER TABLE agents ADD COLUMN observed BOOLEAN NOT NULL DEFAULT FALSE;  -- morse keeps its status
+ALTER TABLE agents ADD COLUMN turn_at FLOAT8;  -- when the running turn began
+ALTER TABLE agents ADD COLUMN turn_ended_at FLOAT8 NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN last_said TEXT COLLATE "C";  -- the end of its last turn's text
+ALTER TABLE agents ADD COLUMN reminded BOOLEAN NOT NULL DEFAULT FALSE;  -- of the task in its hands
+ALTER TABLE agents ADD COLUMN crashed BOOLEAN NOT NULL DEFAULT FALSE;  -- in a turn; until it is told
+ALTER TABLE agents ADD COLUMN briefed_at FLOAT8 NOT NULL DEFAULT 0;  -- when its context last began
+ALTER TABLE agents ADD COLUMN owes_turn BOOLEAN NOT NULL DEFAULT FALSE;  -- it started with work to do
+ALTER TABLE agents ADD COLUMN woken_at FLOAT8;  -- until a hook shows that the wake started a turn
+ALTER TABLE agents ADD COLUMN retry_at FLOAT8;  -- when to wake it after a rate limit
+ALTER TABLE agents ADD COLUMN retries BIGINT NOT NULL DEFAULT 0;  -- such wakes in a row
+CREATE INDEX deliveries_shown ON deliveries (agent_id) WHERE inlined AND read_at IS NULL;
+CREATE INDEX tasks_finished_by_owner ON tasks (owner_id) WHERE finished;
+CREATE INDEX tasks_finished_by_author ON tasks (author_id) WHERE finished;
+
+-- A harness's running totals for one conversation or subagent. NULL is a figure that it never gave.
+CREATE TABLE usage (
+    agent_id       BIGINT NOT NULL,
+    source         TEXT COLLATE "C" NOT NULL,
+    at             FLOAT8 NOT NULL,
+    input          BIGINT,
+    output         BIGINT,
+    cached         BIGINT,
+    context        BIGINT,
+    context_window BIGINT,
+    cost           FLOAT8,
+    PRIMARY KEY (agent_id, source)
+);

@@ -21,3 +21,33 @@ CREATE TABLE changes (
     figures  TEXT NOT NULL  -- JSON
 );
 CREATE INDEX changes_by_room ON changes (room_id);
+
+-- What each agent is doing, as its hooks report it.
+ALTER TABLE agents ADD COLUMN observed INTEGER NOT NULL DEFAULT 0;  -- morse keeps its status
+ALTER TABLE agents ADD COLUMN turn_at REAL;  -- when the running turn began
+ALTER TABLE agents ADD COLUMN turn_ended_at REAL NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN last_said TEXT;  -- the end of its last turn's text
+ALTER TABLE agents ADD COLUMN reminded INTEGER NOT NULL DEFAULT 0;  -- of the task in its hands
+ALTER TABLE agents ADD COLUMN crashed INTEGER NOT NULL DEFAULT 0;  -- in a turn; until it is told
+ALTER TABLE agents ADD COLUMN briefed_at REAL NOT NULL DEFAULT 0;  -- when its context last began
+ALTER TABLE agents ADD COLUMN owes_turn INTEGER NOT NULL DEFAULT 0;  -- it started with work to do
+ALTER TABLE agents ADD COLUMN woken_at REAL;  -- until a hook shows that the wake started a turn
+ALTER TABLE agents ADD COLUMN retry_at REAL;  -- when to wake it after a rate limit
+ALTER TABLE agents ADD COLUMN retries INTEGER NOT NULL DEFAULT 0;  -- such wakes in a row
+CREATE INDEX deliveries_shown ON deliveries (agent_id) WHERE inlined AND read_at IS NULL;
+CREATE INDEX tasks_finished_by_owner ON tasks (owner_id) WHERE finished;
+CREATE INDEX tasks_finished_by_author ON tasks (author_id) WHERE finished;
+
+-- A harness's running totals for one conversation or subagent. NULL is a figure that it never gave.
+CREATE TABLE usage (
+    agent_id       INTEGER NOT NULL,
+    source         TEXT NOT NULL,
+    at             REAL NOT NULL,
+    input          INTEGER,
+    output         INTEGER,
+    cached         INTEGER,
+    context        INTEGER,
+    context_window INTEGER,
+    cost           REAL,
+    PRIMARY KEY (agent_id, source)
+) WITHOUT ROWID;
