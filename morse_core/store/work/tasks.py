@@ -67,11 +67,30 @@ def take(tx: Transaction, me: Row, task_id: int | None) -> Task | None:
     if task is None:
         return None
     task, note = _move(tx, me, task, "taken", owner=me), task.note
+    has_body, has_note = _already_has(tx, me, task.id)
     handovers.mark_read(tx, me["id"], [task.id])
     if not me["is_operator"]:
-        agents.set_status(tx, me, "working", task.title)
+        agents.set_status(tx, agents.update(tx, me, reminded=False), "working", task.title)
         agents.revise(tx, me)
-    return dataclasses.replace(board.in_full(tx, me["room_id"], task.id), note=note)
+    task = board.in_full(tx, me["room_id"], task.id)
+    return dataclasses.replace(
+        task, body=None if has_body else task.body, note=None if has_note else note
+    )
+
+
+def _already_has(tx: Transaction, me: Row, task_id: int) -> tuple[bool, bool]:
+    """Returns whether a woken agent's conversation has the task's text, and its latest note."""
+    if not me["observed"]:
+        return False, False
+    latest = tx.value("SELECT max(id) FROM messages WHERE parent = :task", task=task_id)
+    sql = """SELECT 1 FROM deliveries WHERE message_id = :message AND agent_id = :agent
+             AND (read_at >= :since
+                  OR (inlined AND :since <= (SELECT at FROM messages WHERE id = :message)))"""
+    body, note = (
+        tx.row(sql, message=number, agent=me["id"], since=me["briefed_at"])
+        for number in (task_id, latest or 0)
+    )
+    return bool(body), bool(note)
 
 
 def finish(
