@@ -24,11 +24,10 @@ def closures(needs: Mapping[Key, Set[Key]]) -> dict[Key, set[Key]]:
 
 
 def merges(oldest_first: Sequence[Key], closure: Mapping[Key, set[Key]]) -> list[list[Key]]:
-    """Returns the groups to merge, oldest first. Each is a piece that no other contains, with its
-    needs.
+    """Returns the groups to merge, oldest first.
 
-    Within a group, a piece comes after those that it needs, which is the order in which to try
-    them singly if the whole group fails.
+    A group is a piece that no other needs, with all that it needs. Each piece in it comes after
+    the pieces that it needs.
     """
     rank = {key: number for number, key in enumerate(oldest_first)}
     groups: list[set[Key]] = []
@@ -38,3 +37,8 @@ def merges(oldest_first: Sequence[Key], closure: Mapping[Key, set[Key]]) -> list
             groups.append(closure[key])
     groups.sort(key=lambda group: sorted(map(rank.__getitem__, group)))
     return [sorted(group, key=lambda key: (len(closure[key]), rank[key])) for group in groups]
+
+
+def beneath(group: Sequence[Key], closure: Mapping[Key, set[Key]]) -> list[Key]:
+    """Returns the pieces of a group that could land without the rest of it."""
+    return [key for key in group if len(closure[key]) < len(group)]

@@ -23,11 +23,15 @@ from morse_core.text import one_line, plain_output
 
 _LAST_LINES = 25
 _LINE_CHARS = 300
-_READ_BYTES = 65_536
+_READ_BYTES = 4096
+"""A read is small, so that a flood of output cannot hold up the event loop."""
+_PIPE_BYTES = 1 << 20
 # The subshell ends the command's process group when its input closes with no line, as it does if
 # morse is killed. So no command runs on in a folder that the next morse is about to reuse.
+# It ignores SIGTERM, which many scripts send to their whole group as they exit.
 _SUPERVISED = (
-    'exec 3<&0 </dev/null; (read _ <&3 || kill -KILL 0) >/dev/null 2>&1 & exec /bin/sh -c "$1" 3<&-'
+    "exec 3<&0 </dev/null; trap '' TERM; (read _ <&3 || kill -KILL 0) >/dev/null 2>&1 & "
+    'trap - TERM; exec /bin/sh -c "$1" 3<&-'
 )
 
 
@@ -71,6 +75,7 @@ class Ending(NamedTuple):
     """How a command ended."""
 
     code: int
+    """Its exit code, or as in a shell, 128 plus the signal that ended it."""
     last_lines: str
     """The end of its output, which is safe to print."""
 
@@ -132,7 +137,7 @@ async def run(
         if may_linger:
             with suppress(BrokenPipeError):
                 supervisor.write(b"\n")
-    return Ending(code, "\n".join(lines.last))
+    return Ending(code if code >= 0 else 128 - code, "\n".join(lines.last))
 
 
 class _Lines:
@@ -147,14 +152,15 @@ class _Lines:
         asyncio.get_running_loop().add_reader(self._descriptor, self._read)
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, error_type: object, *error: object) -> None:
         asyncio.get_running_loop().remove_reader(self._descriptor)
-        self._read()  # a pipe holds no more than one read takes
-        self._pass_on([self._rest])
+        if error_type is None:
+            self._read(_PIPE_BYTES)  # only once, since a lingering child may write for ever
+            self._pass_on([self._rest])
 
-    def _read(self) -> None:
+    def _read(self, most: int = _READ_BYTES) -> None:
         with suppress(BlockingIOError):
-            if not (data := os.read(self._descriptor, _READ_BYTES)):
+            if not (data := os.read(self._descriptor, most)):
                 asyncio.get_running_loop().remove_reader(self._descriptor)
             *whole, rest = (self._rest + data).replace(b"\r", b"\n").split(b"\n")
             self._rest = rest[:_READ_BYTES]

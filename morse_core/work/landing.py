@@ -3,32 +3,27 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
-from typing import NamedTuple
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.git import checkouts, fast_forward, merging
+from morse_core.git import fast_forward, history
 from morse_core.git.repository import Repository, locked
-from morse_core.git.worktrees import Worktree
 from morse_core.rules import landing as rules
 from morse_core.service.interfaces import MemberOperations
-from morse_core.text import one_line, quoted, some_of
+from morse_core.text import one_line, some_of
 from morse_core.types.code import Finding, Landing, Progress
-from morse_core.work import commands, findings, preparing, selecting
+from morse_core.work import commands, findings, selecting
 from morse_core.work.project import Project
-from morse_core.work.selecting import Piece, Selection, Target
+from morse_core.work.scratch import Rejection, Scratch
+from morse_core.work.selecting import Piece, Request, Selection, Target
+from morse_core.work.threads import to_the_end
 
 _LOCK_POLL_SECONDS = 0.1
-_CONFLICTS_LISTED = 30
-_NOTE_CHARS = 2400
+_SHORTEST_COMMIT_ID = 4
 
 
-class _Rejected(NamedTuple):
-    """Why a merge may not land, where the fault is the work's own."""
-
-    summary: str
-    note: str
-    """What the task's owner is told."""
+class _BaseMovedError(Exception):
+    """Someone else moved the base, so what was selected, merged and checked no longer holds."""
 
 
 async def land(
@@ -41,30 +36,28 @@ async def land(
     yes: bool = False,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> list[Landing]:
-    """Lands tasks and agents' branches, or with `None` all finished work. Returns each one's
-    result.
+    """Lands tasks and agents' branches, or with `None` all finished work, and returns the results.
 
     `onto` names another base, and `commit` refuses any other commit. Raises `UnapprovedError` if
     the person has not agreed to the present `setup` and `check`, as `yes` does. Cancelling is safe.
     """
     settings = project.room.settings
     names.check_is_person("land work", me.standing.name, settings.operator)
-    repository = project.repository()
+    if onto is not None and not onto.strip():
+        raise InputError("--onto needs the name of a branch.")
+    if commit is not None and len(commit := commit.strip().lower()) < _SHORTEST_COMMIT_ID:
+        raise InputError("--commit needs at least four characters of a commit's id.")
+    root = project.repository().root
     if yes:
-        commands.approve(repository.root, commands.read(repository.root), settings)
-    approved = commands.read_approved(repository.root, settings)
-    async with _turn(repository, on_progress) as repository:
-        if move := await asyncio.to_thread(fast_forward.finish_interrupted, repository):
+        commands.approve(root, commands.read(root), settings)
+    async with _turn(project.repository(), on_progress) as repository:
+        if move := await to_the_end(fast_forward.finish_interrupted, repository):
             on_progress(Progress("step", f"Completed an earlier landing on {one_line(move.base)}."))
-        await findings.record_landings(project, repository)
-        selection = await selecting.select(project, targets, onto)
-        groups = rules.merges(selection.pieces, selection.needs)
-        run = _Run(project, me, repository, approved, selection, on_progress)
-        if commit is not None:
-            _check_is_only(commit, [run.tops(group) for group in groups])
-        for group in groups:
-            await run.land_group(group, is_exact=commit is not None)
-    return [*selection.results, *run.results.values()]
+        # The fleet file is read only now, since the landing before this one may have changed it.
+        scratch = Scratch(repository, commands.read_approved(root, settings), settings, on_progress)
+        await findings.record_landings(project, project.repository())
+        request = await selecting.resolve(project, targets, onto)
+        return await _Run(project, me, repository, scratch, commit, on_progress).land(request)
 
 
 class _Run:
@@ -75,179 +68,158 @@ class _Run:
         project: Project,
         me: MemberOperations,
         repository: Repository,
-        approved: commands.Commands,
-        selection: Selection,
+        scratch: Scratch,
+        only_commit: str | None,
         on_progress: Callable[[Progress], None],
     ) -> None:
-        self._room, self._me, self._repository = project.room, me, repository
-        self._commands, self._selection, self._on_progress = approved, selection, on_progress
-        self._passes_alone: dict[str, bool] = {}
-        self._rejections: dict[tuple[object, ...], _Rejected] = {}
-        self.results: dict[Piece, Landing] = {}
+        self._project, self._me, self._repository = project, me, repository
+        self._scratch, self._only_commit, self._on_progress = scratch, only_commit, on_progress
+        self._selection: Selection
+        self._results: dict[Piece, Landing] = {}
 
-    def tops(self, group: Sequence[Piece]) -> list[Piece]:
-        """Returns the pieces whose commits no other piece of the group contains."""
-        brings = self._selection.brings
-        return [
-            p
-            for p in group
-            if not any(p.commit in brings[o] and p.commit != o.commit for o in group)
-        ]
-
-    async def land_group(self, group: list[Piece], *, is_exact: bool) -> None:
-        """Lands a group in one merge. If that fails, it tries the pieces in turn to
-        find the fault.
-        """
-        is_whole = all(self.results[piece].has_landed for piece in group if piece in self.results)
-        if is_whole and await self._try(
-            [p for p in group if p not in self.results], sends_back=is_exact
-        ):
-            return
-        for piece in group:
-            part = [other for other in group if other in self._selection.needs[piece]]
-            failed = next(
-                (p for p in part if p in self.results and not self.results[p].has_landed), None
-            )
-            if failed and piece not in self.results:
-                self.results[piece] = piece.result(
-                    "refused", f"builds on {failed.label}, which did not land."
-                )
-            elif piece not in self.results:
-                await self._try(
-                    [other for other in part if other not in self.results], sends_back=True
-                )
-
-    async def _try(self, pieces: list[Piece], *, sends_back: bool) -> bool:
-        """Tries to land pieces together. Returns whether each now has its result."""
-        try:
-            outcome = await self._merge_and_advance(pieces)
-        except InputError as error:
-            why = (
-                f"{error}.\n{quoted(error.last_lines)}"
-                if isinstance(error, preparing.SetupError)
-                else str(error)
-            )
-            self.results |= {
-                piece: piece.result("refused", f"did not land: {why}") for piece in pieces
-            }
-            return True
-        if isinstance(outcome, str):
-            await self._record(pieces, outcome)
-        elif sends_back:
-            await self._send_back(pieces, outcome)
-        return isinstance(outcome, str) or sends_back
-
-    async def _merge_and_advance(self, pieces: list[Piece]) -> str | _Rejected:
-        """Returns the base's new commit. If the base moves meanwhile, it merges and
-        checks again.
-        """
-        repository, base = self._repository, pieces[0].base
+    async def land(self, request: Request) -> list[Landing]:
+        """Returns each piece's result. If a base moves meanwhile, it selects and merges again."""
         while True:
-            tip = await asyncio.to_thread(repository.required_tip, base)
-            attempt = (tip, *pieces)
-            merged = self._rejections.get(attempt) or await self._merge_and_check(pieces, tip)
-            if isinstance(merged, _Rejected):
-                if await asyncio.to_thread(repository.tip, base) == tip:
-                    return self._rejections.setdefault(attempt, merged)
+            failed = {one.task_id for one in self._results.values() if not one.has_landed}
+            left = Request(self._without_result(request.pieces), request.task_ids - failed)
+            self._selection = await selecting.select(self._project, left)
+            self._results |= self._selection.results
+            try:
+                await self._land_selection()
+            except _BaseMovedError as moved:
+                self._step(f"{one_line(str(moved))} has moved, so the merge is made again.")
+                await findings.record_landings(self._project, self._project.repository())
             else:
-                await self._check_still_finished(pieces)
-                if await asyncio.to_thread(fast_forward.advance, repository, base, tip, merged):
-                    self._passes_alone[merged] = True
-                    return merged
-            self._step(f"{one_line(base)} has moved, so the merge is made again.")
+                return [self._results[piece] for piece in request.pieces]
 
-    async def _merge_and_check(self, pieces: list[Piece], tip: str) -> str | _Rejected:
-        repository, base = self._repository, pieces[0].base
+    async def _land_selection(self) -> None:
+        """Lands each group in one merge. If that fails, what its top builds on is tried first."""
+        pieces, needs = self._selection.pieces, self._selection.needs
+        if self._only_commit:
+            if blocker := self._first_failed(list(self._results)):
+                self._refuse(pieces, f"was to land with {blocker.label}, which cannot land.")
+                return
+            _check_is_only(self._only_commit, self._selection.tops(pieces))
+        queue = rules.merges(pieces, needs)
+        while queue:
+            group = queue.pop(0)
+            left, beneath = self._without_result(group), rules.beneath(group, needs)
+            if blocker := self._first_failed(group):
+                tops = [piece for piece in left if piece not in beneath]
+                self._refuse(tops, f"builds on {blocker.label}, which did not land.")
+                queue[:0] = rules.merges(beneath, needs) if tops else []
+            elif left and (rejection := await self._try(left)):
+                if self._without_result(beneath) and not self._only_commit:
+                    self._step(f"That {rejection.summary}. Trying it in parts.")
+                    queue[:0] = [*rules.merges(beneath, needs), group]
+                else:
+                    await self._send_back(left, rejection)
+
+    async def _try(self, pieces: list[Piece]) -> Rejection | None:
+        """Lands or refuses pieces together. If they are at fault, it returns why instead."""
+        base = pieces[0].base
+        try:
+            outcome = await self._merge_and_check(pieces)
+            if isinstance(outcome, Rejection):
+                await self._require_unmoved(base)
+                return outcome
+            await self._require_still_offered(pieces)
+            tip = self._selection.tips[base]
+            if not await to_the_end(fast_forward.advance, self._repository, base, tip, outcome):
+                raise _BaseMovedError(base)
+        except InputError as error:
+            await self._require_unmoved(base)
+            self._refuse(pieces, f"did not land: {error}")
+        else:
+            await self._record(pieces, outcome)
+        return None
+
+    async def _merge_and_check(self, pieces: list[Piece]) -> str | Rejection:
+        """Returns the commit that holds the base and the pieces, if it passes the check."""
+        base, brings = pieces[0].base, self._selection.brings
+        tip = self._selection.tips[base]
         self._step(f"Merging {some_of([piece.label for piece in pieces])} into {one_line(base)}.")
-        scratch = await asyncio.to_thread(checkouts.ensure_scratch, repository, tip)
-        for top in self.tops(pieces):
-            message = _message(top, [p for p in pieces if p.commit in self._selection.brings[top]])
-            if conflicts := await asyncio.to_thread(
-                merging.merge, scratch, top.commit, message, "--no-ff"
-            ):
-                return _conflict(base, conflicts)
-        merged = await asyncio.to_thread(scratch.head)
-        if self._commands.check:  # it may take long, and would be wasted
-            await asyncio.to_thread(self._check_can_advance, base, tip, merged)
-        ending = await self._check(scratch)
-        if not ending.code:
+        merges = [
+            (top.commit, _message(top, [one for one in pieces if one.commit in brings[top]]))
+            for top in self._selection.tops(pieces)
+        ]
+        merged = await self._scratch.merge(base, tip, merges)
+        if isinstance(merged, Rejection) or not self._scratch.has_commands:
             return merged
-        if tip not in self._passes_alone:
-            self._step(f"The check failed. Trying it on {one_line(base)} alone.")
-            scratch = await asyncio.to_thread(checkouts.ensure_scratch, repository, tip)
-            self._passes_alone[tip] = not (await self._check(scratch)).code
-        if not self._passes_alone[tip]:
-            raise InputError(
-                f"{one_line(base)} alone fails the check, so nothing was sent back. "
-                "Mend that first."
-            )
-        return _failed_check(base, self._commands.check or "", ending)
+        # The check may take long, so whatever would waste it is looked for first.
+        await self._require_unmoved(base)
+        await to_the_end(fast_forward.check_can_advance, self._repository, base, tip, merged)
+        return await self._scratch.check(base, tip, merged) or merged
 
-    def _check_can_advance(self, base: str, tip: str, merged: str) -> None:
-        if self._repository.tip(base) == tip:
-            fast_forward.check_can_advance(self._repository, base, tip, merged)
+    async def _require_unmoved(self, base: str) -> None:
+        if await to_the_end(self._repository.tip, base) != self._selection.tips[base]:
+            raise _BaseMovedError(base)
 
-    async def _check(self, scratch: Worktree) -> commands.Ending:
-        setup, check, settings = self._commands.setup, self._commands.check, self._room.settings
-        if setup:
-            self._step(f"Running setup: {one_line(setup)}")
-        if setup or check:
-            await preparing.prepare(scratch, setup, settings, self._output)
-        if not check:
-            return commands.Ending(0, "")
-        self._step(f"Running check: {one_line(check)}")
-        return await commands.run(check, scratch.path, settings, self._output)
+    async def _require_still_offered(self, pieces: list[Piece]) -> None:
+        """Raises if any of the work was sent back or discarded while it was being checked."""
+        known = await self._project.room.queries.code(ids=[p.task.id for p in pieces if p.task])
+        finished = {(task.id, task.commit) for task in known if task.state == "done"}
+        for piece in pieces:
+            if piece.task and (piece.task.id, piece.commit) not in finished:
+                raise InputError(f"{piece.label} was sent back or discarded meanwhile.")
+            if not piece.task and not await to_the_end(self._is_on_its_branch, piece):
+                raise InputError(f"{piece.label} was discarded or rewritten meanwhile.")
 
-    async def _check_still_finished(self, pieces: list[Piece]) -> None:
-        tasks = [piece.task for piece in pieces if piece.task]
-        now = {
-            t.id: (t.state, t.commit)
-            for t in await self._room.queries.code(ids=[t.id for t in tasks])
-        }
-        if moved := [task for task in tasks if now.get(task.id) != ("done", task.commit)]:
-            raise InputError(f"task {moved[0].id} was sent back or discarded meanwhile.")
+    def _is_on_its_branch(self, piece: Piece) -> bool:
+        tip = self._repository.tip(names.branch_of(piece.agent or ""))
+        return tip is not None and history.contains(self._repository.git, tip, piece.commit)
 
     async def _record(self, pieces: list[Piece], merged: str) -> None:
-        found = [Finding(p.task.id, p.commit, p.base, merged, merged) for p in pieces if p.task]
-        await self._room.maintenance.record_findings(found)
+        base = pieces[0].base
+        self._selection.tips[base] = merged
+        self._step(f"Moved {one_line(base)} to {merged[:8]}.")
+        found = [Finding(p.task.id, p.commit, base, merged, merged) for p in pieces if p.task]
+        await self._project.room.maintenance.record_findings(found)
         for piece in pieces:
-            text = f"landed on {one_line(piece.base)} as {merged[:8]}."
-            self.results[piece] = piece.result("landed", text, merged)
+            text = f"landed on {one_line(base)} as {merged[:8]}."
+            self._results[piece] = piece.result("landed", text, merged)
 
-    async def _send_back(self, pieces: list[Piece], rejected: _Rejected) -> None:
-        tops = self.tops(pieces)
+    async def _send_back(self, pieces: list[Piece], rejection: Rejection) -> None:
+        """Reopens the tasks that were merged. What they only brought along stays finished."""
+        tops = self._selection.tops(pieces)
         for piece in pieces:
-            if piece.task and piece in tops:
-                try:
-                    await self._me.tasks.reopen(
-                        piece.task.id, rejected.note, commit=piece.commit, by_morse=True
-                    )
-                except InputError as error:
-                    self.results[piece] = piece.result("refused", f"{rejected.summary}. {error}")
-                else:
-                    self.results[piece] = piece.result(
-                        "sent back", f"{rejected.summary}, and went back to {piece.agent}."
-                    )
+            if piece not in tops:
+                self._refuse([piece], f"did not land, since {tops[0].label} {rejection.summary}.")
+            elif piece.task:
+                self._results[piece] = await self._reopen(piece, piece.task.id, rejection)
             else:
-                why = (
-                    rejected.summary
-                    if piece in tops
-                    else f"did not land, since {tops[0].label} {rejected.summary}"
-                )
-                self.results[piece] = piece.result("refused", f"{why}.")
+                self._refuse([piece], f"{rejection.summary}. Ask {piece.agent} to mend that.")
+
+    async def _reopen(self, piece: Piece, task_id: int, rejection: Rejection) -> Landing:
+        note = _note(piece, rejection)
+        try:
+            await self._me.tasks.reopen(task_id, note, commit=piece.commit, by_morse=True)
+        except InputError as error:
+            return piece.result("refused", f"{rejection.summary}. {error}")
+        return piece.result("sent back", f"{rejection.summary}, and went back to {piece.agent}.")
+
+    def _refuse(self, pieces: Sequence[Piece], text: str) -> None:
+        self._results |= {piece: piece.result("refused", text) for piece in pieces}
+
+    def _without_result(self, pieces: Sequence[Piece]) -> list[Piece]:
+        return [piece for piece in pieces if piece not in self._results]
+
+    def _first_failed(self, pieces: Sequence[Piece]) -> Piece | None:
+        tried = (piece for piece in pieces if piece in self._results)
+        return next((piece for piece in tried if not self._results[piece].has_landed), None)
 
     def _step(self, text: str) -> None:
         self._on_progress(Progress("step", text))
-
-    def _output(self, line: str) -> None:
-        self._on_progress(Progress("output", line))
 
 
 @asynccontextmanager
 async def _turn(
     repository: Repository, on_progress: Callable[[Progress], None]
 ) -> AsyncIterator[Repository]:
-    """Waits until no other `land` runs, nor any git that one left behind."""
+    """Waits until no other `land` runs, nor any git that one left behind.
+
+    It yields the repository with a git that inherits the lock. Call that git through `to_the_end`.
+    """
     repository.own_folder.mkdir(exist_ok=True)
     with ExitStack() as stack:
         has_waited = False
@@ -263,38 +235,27 @@ async def _turn(
         yield repository._replace(git=repository.git._replace(lock=lock))
 
 
-def _check_is_only(wanted: str, tops: list[list[Piece]]) -> None:
-    wanted = wanted.strip().lower()
-    if len(wanted) < 4:
-        raise InputError("--commit needs at least four characters of a commit's id.")
-    for piece in (piece for group in tops for piece in group):
-        if not piece.commit.startswith(wanted):
+def _check_is_only(commit: str, tops: list[Piece]) -> None:
+    for piece in tops:
+        if not piece.commit.startswith(commit):
             raise InputError(
                 f"Nothing landed: {piece.label} is at {piece.commit[:12]}, not "
-                f"{one_line(wanted, 12)}. Review it again."
+                f"{one_line(commit[:12])}. Review it again."
             )
 
 
 def _message(top: Piece, contained: list[Piece]) -> str:
+    """Returns the message of the commit that merges `top`."""
     subject = f"Land {top.label}" + (f": {one_line(top.task.title)}" if top.task else "")
-    others = [f"{p.label}: {one_line(p.task.title)}" for p in contained if p.task and p != top]
-    return "\n\nWith ".join([subject, "\nWith ".join(others)]) if others else subject
+    others = [f"With {p.label}: {one_line(p.task.title)}" for p in contained if p.task and p != top]
+    return "\n".join([subject, "", *others]).strip()
 
 
-def _conflict(base: str, files: list[str]) -> _Rejected:
-    listed = "\n".join(one_line(path, 200) for path in files[:_CONFLICTS_LISTED])[:_NOTE_CHARS]
-    return _Rejected(
-        f"conflicts with {one_line(base)} in {some_of(files)}",
-        f"morse could not land it. It conflicts with {one_line(base)} in:\n{quoted(listed)}\n"
-        "Take it again: the conflicts will be left in your files, for you to edit.",
-    )
-
-
-def _failed_check(base: str, check: str, ending: commands.Ending) -> _Rejected:
-    return _Rejected(
-        f"failed the check (exit {ending.code})",
-        "morse could not land it. "
-        f"Merged with {one_line(base)}, it fails `{one_line(check, 200)}`, "
-        f"whose output ends:\n{quoted(ending.last_lines[-_NOTE_CHARS:])}\n"
-        f"Take it again, which merges {one_line(base)} for you, and mend it.",
-    )
+def _note(piece: Piece, rejection: Rejection) -> str:
+    """Returns the note with which a task goes back to its owner."""
+    base = one_line(piece.base)
+    if piece.base == piece.own_base:
+        remedy = f"Take it again, which merges {base} into your files, and mend it."
+    else:
+        remedy = f"Take it again, merge {base} with git, and mend it."
+    return f"morse could not land it. {rejection.details}\n{remedy}"

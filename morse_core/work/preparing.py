@@ -1,6 +1,5 @@
 """Prepares a new worktree, brings an unused one up to date, and removes a finished one."""
 
-import asyncio
 from collections.abc import Callable
 
 from morse_core.config.settings import Settings
@@ -10,6 +9,7 @@ from morse_core.git.repository import current_branch
 from morse_core.git.worktrees import Worktree
 from morse_core.text import count_of, some_of
 from morse_core.work import commands
+from morse_core.work.threads import to_the_end
 
 
 class SetupError(InputError):
@@ -28,8 +28,8 @@ async def prepare(
     worktree: Worktree, setup: str | None, settings: Settings, on_line: Callable[[str], None]
 ) -> None:
     """Copies in the included files, checks out the submodules, and runs `setup`."""
-    await asyncio.to_thread(checkouts.copy_included, worktree)
-    await asyncio.to_thread(submodules.check_out, worktree)
+    await to_the_end(checkouts.copy_included, worktree)
+    await to_the_end(submodules.check_out, worktree)
     if setup:
         ending = await commands.run(setup, worktree.path, settings, on_line, may_linger=True)
         if ending.code:

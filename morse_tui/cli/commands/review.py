@@ -3,13 +3,14 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from morse_core import Changes, Landing, Review
 from morse_core.api import shapes
-from morse_core.errors import InputError
+from morse_core.errors import InputError, MorseError
 from morse_core.git import history
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of, some_of
@@ -87,18 +88,18 @@ def land(
     """Merge finished work into your branch, if the result passes your check."""
     if bool(targets) == all_:
         raise InputError(
-            "Name the tasks or agents to land, or give --all. `morse diff` lists the work."
+            "Either name the tasks or agents to land, or give --all. `morse diff` lists the work."
         )
-    call, wanted = (
-        Invocation(context, as_, json),
-        None if all_ else list(map(_target, targets or ())),
-    )
+    call = Invocation(context, as_, json)
+    wanted = list(map(_target, targets)) if targets else None
 
     def report(progress: Progress) -> None:
-        if json:
-            print(progress.text, file=sys.stderr)
-        else:
-            show([display.note(progress.text) if progress.kind == "step" else Quote(progress.text)])
+        kind, text = progress
+        with suppress(MorseError, OSError):  # a reader that has gone is no reason to stop half way
+            if json:
+                print(text, file=sys.stderr)
+            else:
+                show([display.note(text) if kind == "step" else Quote(text)])
 
     async def work(room: Room) -> list[Landing]:
         return await call.speaker(room).land(
@@ -177,10 +178,8 @@ def _patch(review: Review) -> Iterator[Block]:
         f"Task {review.task_id}, by {review.agent}," if review.task_id else f"{review.agent}'s work"
     )
     at = f"at {review.commit[:12]}" if review.commit else "with uncommitted changes"
-    added, removed = (
-        sum(side)
-        for side in zip((0, 0), *((f.added, f.removed) for f in review.files), strict=True)
-    )
+    added = sum(file.added for file in review.files)
+    removed = sum(file.removed for file in review.files)
     yield [
         (
             f"# {what} {at}, for {review.base}: "
