@@ -1,4 +1,4 @@
-"""`make soak`: processes trade mail, race for tasks and use a server, and are killed.
+"""`make soak`: processes trade mail, race for tasks, use a server and land work, and are killed.
 
 Exits 1 on a fault.
 """
@@ -7,7 +7,7 @@ import argparse
 import sys
 import tempfile
 
-from tests.soak import network, postgres, race, storm
+from tests.soak import landing, network, postgres, race, storm
 from tests.support import Room
 
 SIZES = {
@@ -18,6 +18,8 @@ SIZES = {
     "stops": (200, "stops, each with its resume"),
     "tasks": (1000, "tasks in the race"),
     "task-kills": (100, "SIGKILLs in the race"),
+    "landed-tasks": (200, "tasks to land"),
+    "land-kills": (50, "SIGKILLs of `morse land`"),
     "host-kills": (20, "SIGKILLs of `morse serve`"),
     "crashes": (5, "crashes of PostgreSQL, before its one failover"),
     "seed": (1, "of the random choices"),
@@ -25,13 +27,13 @@ SIZES = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "--only",
-    choices=["mail", "tasks", "server", "postgres"],
+    choices=["mail", "tasks", "server", "landing", "postgres"],
     help="run one part; `postgres` needs nginx and PostgreSQL, and runs only if it is named",
 )
 for option, (default, meaning) in SIZES.items():
     parser.add_argument(f"--{option}", type=int, default=default, help=f"{meaning} ({default})")
 parser.add_argument(
-    "--pause-file", metavar="PATH", help="while it exists, all parts but `tasks` stand still"
+    "--pause-file", metavar="PATH", help="while it exists, the parts that trade mail stand still"
 )
 given = parser.parse_args()
 
@@ -41,9 +43,9 @@ MAIL = {
 }
 
 
-def in_a_room(run):
+def in_a_room(run, **options):
     def run_in(folder, **sizes):
-        with Room(folder) as room:
+        with Room(folder, **options) as room:
             return run(room, **sizes)
 
     return run_in
@@ -58,10 +60,15 @@ PARTS = {
         {"racers": given.servers, "tasks": given.tasks, "kills": given.task_kills},
     ),
     "server": (in_a_room(network.soak), network.failures, HOSTED),
+    "landing": (
+        in_a_room(landing.soak, fresh=False),
+        landing.failures,
+        {"tasks": given.landed_tasks, "kills": given.land_kills},
+    ),
     "postgres": (postgres.soak, postgres.failures, HOSTED | {"crashes": given.crashes}),
 }
 wrong = {}
-for part in [given.only] if given.only else ["mail", "tasks", "server"]:
+for part in [given.only] if given.only else ["mail", "tasks", "server", "landing"]:
     run, failures, sizes = PARTS[part]
     with tempfile.TemporaryDirectory() as folder:
         figures = run(folder, **sizes, seed=given.seed)
