@@ -34,6 +34,7 @@ class Checkout(NamedTuple):
     """The top of the work tree. A submodule counts as part of its superproject's."""
     branch: str | None
     """`None` if HEAD is detached, or is kept in a reftable."""
+    has_reftable: bool
     main: Path | None
     """The repository's main checkout. A bare one has none, and a separate git folder hides it."""
 
@@ -69,7 +70,8 @@ def checkout(folder: Path) -> Checkout | None:
         main = origin if _is_work_tree(origin) else top if private == origin else None
     except OSError as error:
         raise InputError(f"Cannot read {error.filename} ({error.strerror}).") from error
-    return Checkout(top, None if branch in (head, ".invalid") else branch, main)
+    has_reftable = branch == ".invalid"
+    return Checkout(top, None if has_reftable or branch == head else branch, has_reftable, main)
 
 
 def repository_root(folder: Path) -> Path | None:
@@ -107,12 +109,11 @@ def own_worktree(folder: Path, agent: str) -> Path | None:
 
 
 def git_folders(top: Path) -> tuple[Path, Path] | None:
-    """Returns a work tree's own git folder and the repository's shared one, if it is a
-    work tree.
-    """
-    return (
-        (private := _git_folder(top), _common_git_folder(private)) if _is_work_tree(top) else None
-    )
+    """Returns a work tree's own git folder and the repository's shared one, or `None`."""
+    if not _is_work_tree(top):
+        return None
+    private = _git_folder(top)
+    return private, _common_git_folder(private)
 
 
 def _work_tree_top(folder: Path) -> Path | None:

@@ -15,6 +15,7 @@ from morse_core.fleet import file, terminals, windows, worktrees
 from morse_core.fleet.terminals import Terminal
 from morse_core.fleet.tmux import Server
 from morse_core.service.interfaces import Room
+from morse_core.work.project import Project
 
 _PATIENCE_SECONDS = 10
 _POLL_SECONDS = 0.1
@@ -49,8 +50,12 @@ async def clean(room: Room, wanted: Sequence[str]) -> worktrees.Cleaned:
         present = terminals.listed(server)
         running = [terminal.name for terminal in present.values() if terminal.is_running]
         running += [agent.name for agent in await room.queries.roster() if agent.online]
-        keys = await _keys_to_end(room, wanted, present) | set(wanted) if wanted else None
-        return await worktrees.clean(room, None if keys is None else list(keys), running)
+        chosen = [*await _keys_to_end(room, wanted, present), *wanted] if wanted else None
+
+        def is_running(name: str) -> bool:
+            return names.key(name) in map(names.key, running) or windows.is_starting(server, name)
+
+        return await worktrees.clean(Project(room), chosen, is_running)
 
 
 async def _terminate(room: Room, running: list[Terminal]) -> None:

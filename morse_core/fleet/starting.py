@@ -1,12 +1,14 @@
 """Starts agents in tmux windows, each with its own `morse join`, and reports how each fares."""
 
 import asyncio
-import hashlib
 import shlex
 import time
 from collections.abc import AsyncIterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from filelock import BaseFileLock
 
 from morse_core import names, service
 from morse_core.config.environment import for_morse
@@ -120,13 +122,12 @@ async def start(
     agents that have a starter count against `max_agents`.
     """
     server = await Server.required(room)
-    waiting = {}
-    with windows.lock(server):
-        present = terminals.listed(server)
+    waiting, lock = {}, windows.lock(server)
+    with lock if starter else nullcontext():  # so that the count holds until the window is open
         if starter:
             starter = room.settings.resolved(starter)  # behind a server, a token names the person
-            _check_count(room, [*present.values()])
-        async for outcome in _Opener(room, server, present, morse, starter).open_all(starts):
+            _check_count(room, [*terminals.listed(server).values()])
+        async for outcome in _Opener(room, server, lock, morse, starter).open_all(starts):
             if outcome.state == "starting":
                 waiting[names.key(outcome.name)] = outcome
             yield outcome
@@ -174,11 +175,11 @@ class _Opener:
         self,
         room: Room,
         server: Server,
-        present: dict[str, Terminal],
+        lock: BaseFileLock,
         morse: list[str],
         starter: str | None,
     ) -> None:
-        self._room, self._server, self._present = room, server, present
+        self._room, self._server, self._lock = room, server, lock
         self._morse, self._starter = morse, starter
         self._outcomes = asyncio.Queue[Outcome]()
 
@@ -197,30 +198,45 @@ class _Opener:
             await asyncio.wait(jobs)
 
     async def _report(self, wanted: Start, preparer: worktrees.Preparer) -> None:
-        outcome = Outcome(wanted.name, "failed")
+        name = wanted.name
+        outcome = Outcome(name, "failed")
+        notes: list[str] = []
         try:
-            outcome = await self._open(wanted, preparer)
+            async with windows.start_lock(self._server, name) if wanted.worktree else nullcontext():
+                outcome = await self._start(wanted, preparer, notes)
         except SetupError as error:
-            outcome = Outcome(wanted.name, "failed", (str(error),), error.last_lines or _BLANK)
+            outcome = Outcome(name, "failed", (str(error),), error.last_lines or _BLANK)
         except (MorseError, OSError) as error:
-            outcome = Outcome(wanted.name, "failed", output=str(error))
+            outcome = Outcome(name, "failed", output=str(error))
         finally:
-            self._outcomes.put_nowait(outcome)
+            self._outcomes.put_nowait(outcome._replace(notes=(*outcome.notes, *notes)))
 
-    async def _open(self, wanted: Start, preparer: worktrees.Preparer) -> Outcome:
+    async def _start(
+        self, wanted: Start, preparer: worktrees.Preparer, notes: list[str]
+    ) -> Outcome:
         def show(line: str) -> None:
             self._outcomes.put_nowait(Outcome(wanted.name, "preparing", output=line))
 
-        room, old = self._room, self._present.get(names.key(wanted.name))
-        if old and old.is_running:
+        if (old := self._terminal(wanted.name)) and old.is_running:
             return Outcome(wanted.name, "running")
         try:
-            room_name = await room.check_name(wanted.name, None, make_room=True)
+            room_name = await self._room.check_name(wanted.name, None, make_room=True)
         except NameTakenError:
             return Outcome(wanted.name, "running", ("it has a terminal of its own",))
-        service.variables_for(room)  # refuses a PostgreSQL room, whose URL a pane does not get
-        notes = await preparer.prepare(wanted.name, show) if wanted.worktree else []
-        report = _report_path(self._server, names.key(wanted.name))
+        # This refuses a PostgreSQL room, whose URL a pane does not get.
+        service.variables_for(self._room)
+        if not self._starter:
+            await preparer.survey(notes)
+        folder = (
+            await preparer.prepare(wanted.name, notes, show) if wanted.worktree else wanted.root
+        )
+        with self._lock:
+            return Outcome(wanted.name, self._open(wanted, room_name, folder))
+
+    def _open(self, wanted: Start, room_name: str, folder: Path) -> State:
+        if (old := self._terminal(wanted.name)) and old.is_running:  # another `up` was quicker
+            return "running"
+        report = _report_path(self._server, wanted.name)
         report.unlink(missing_ok=True)
         given = {"MORSE_ROOM": room_name, "MORSE_STARTED_BY": self._starter or ""}
         windows.open_window(
@@ -228,13 +244,17 @@ class _Opener:
             room_name,
             wanted.name,
             command=[*self._morse, *wanted.words],
-            folder=wanted.folder,
-            environment=_environment(room.settings) | given | {joining.REPORT: str(report)},
+            folder=folder,
+            environment=_environment(self._room.settings) | given | {joining.REPORT: str(report)},
             starter=self._starter,
         )
         if old:  # closed after the new one opens, since tmux's server ends with its last window
             windows.close(old)
-        return Outcome(wanted.name, "starting", tuple(notes))
+        return "starting"
+
+    def _terminal(self, name: str) -> Terminal | None:
+        with self._lock:
+            return terminals.listed(self._server).get(names.key(name))
 
 
 def _check_count(room: Room, present: list[Terminal]) -> None:
@@ -261,9 +281,9 @@ def _environment(settings: Settings) -> dict[str, str]:
     return kept | {name: str(full_path(path)) for name in paths if (path := given.get(name))}
 
 
-def _report_path(server: Server, key: str) -> Path:
+def _report_path(server: Server, name: str) -> Path:
     """Returns the file in which the agent's `morse join` says how the launch began."""
-    return server.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.report"
+    return windows.agent_file(server, name, "report")
 
 
 def _with_report(outcome: Outcome, report: joining.Report) -> Outcome:

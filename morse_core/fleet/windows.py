@@ -1,5 +1,6 @@
 """Opens and closes agents' tmux windows."""
 
+import hashlib
 import json
 import os
 import sys
@@ -8,8 +9,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import AsyncFileLock, FileLock, Timeout
 
+from morse_core import names
 from morse_core.config.settings import make_private_folder
 from morse_core.fleet import pane
 from morse_core.fleet.terminals import LEAVE_KEY, Terminal
@@ -35,6 +37,28 @@ def lock(server: Server) -> FileLock:
     """Returns the lock to hold from listing windows to changing them, so no agent starts twice."""
     make_private_folder(server.folder)
     return FileLock(server.folder / "lock", mode=0o600)
+
+
+def start_lock(server: Server, name: str) -> AsyncFileLock:
+    """Returns the lock to hold while an agent's worktree is prepared. Take it before `lock`.
+
+    `setup` may run for minutes, during which `lock` would keep every other command waiting.
+    """
+    make_private_folder(server.folder)
+    return AsyncFileLock(agent_file(server, name, "lock"), mode=0o600, run_in_executor=False)
+
+
+def is_starting(server: Server, name: str) -> bool:
+    """Returns whether some `up` holds the agent's `start_lock`."""
+    try:
+        with FileLock(agent_file(server, name, "lock"), mode=0o600, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def agent_file(server: Server, name: str, kind: str) -> Path:
+    return server.folder / f"{hashlib.sha256(names.key(name).encode()).hexdigest()[:16]}.{kind}"
 
 
 def open_window(

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from morse_core.config import location
 from morse_core.errors import InputError
+from morse_core.git.program import Git
+from morse_core.git.repository import current_branch
 from morse_core.text import storable
 from morse_core.types.agents import Profile
 
@@ -35,7 +37,7 @@ def place_of(
         found = location.checkout(real)
         if found and location.locate(None, real).origin == location.locate(None, project).origin:
             path = storable(real.relative_to(found.top))
-            return Place(storable(found.top), storable(found.branch or ""), path)
+            return Place(storable(found.top), _branch(found), path)
         if location.checkout(project) is None:
             return Place(storable(project), "", storable(real.relative_to(project)))
     return None
@@ -45,9 +47,7 @@ def with_worktree(profile: Profile, folder: Path | None = None) -> Profile:
     """Returns the profile with the current folder's worktree and branch, if it has them."""
     with suppress(InputError, OSError):
         if found := location.checkout(folder or Path.cwd()):
-            return profile._replace(
-                worktree=storable(found.top), branch=storable(found.branch or "")
-            )
+            return profile._replace(worktree=storable(found.top), branch=_branch(found))
     return profile
 
 
@@ -55,3 +55,12 @@ def as_pattern(given: str) -> str:
     """Turns a full path into the repository into a pattern. Other text is returned as it is."""
     place = place_of(given) if given.startswith(("/", "~/")) else None
     return f"/{place.path}" if place else given
+
+
+def _branch(found: location.Checkout) -> str:
+    """Returns a work tree's branch, or an empty string. It starts git only for a reftable."""
+    branch = found.branch
+    if found.has_reftable:
+        with suppress(InputError):
+            branch = current_branch(Git(found.top, os.environ))
+    return storable(branch or "")

@@ -24,13 +24,19 @@ def is_prepared(worktree: Worktree, setup: str | None) -> bool:
     return worktree.notes.prepared_with == (setup or "")
 
 
+def furnish(worktree: Worktree) -> None:
+    """Copies in the included files that a worktree lacks, and checks out its submodules."""
+    checkouts.copy_included(worktree)
+    submodules.check_out(worktree)
+
+
 async def prepare(
     worktree: Worktree, setup: str | None, settings: Settings, on_line: Callable[[str], None]
 ) -> None:
-    """Copies in the included files, checks out the submodules, and runs `setup`."""
-    await to_the_end(checkouts.copy_included, worktree)
-    await to_the_end(submodules.check_out, worktree)
+    """Furnishes a worktree, and runs `setup` in it."""
+    await to_the_end(furnish, worktree)
     if setup:
+        worktree.note(prepared_with=None)  # a failure may undo what an earlier setup did
         ending = await commands.run(setup, worktree.path, settings, on_line, may_linger=True)
         if ending.code:
             raise SetupError(ending)
@@ -48,10 +54,7 @@ def catch_up(worktree: Worktree, *, has_task: bool) -> str | None:
     if not (base and tip):
         return None
     with worktree.held() as held:
-        if tip == held.head() or (
-            held.base()[0] == base and history.contains(held.git, "HEAD", tip)
-        ):
-            held.note(base=base)
+        if held.base()[0] == base and history.contains(held.git, "HEAD", tip):
             return None
         if why := "it has a task in hand" if has_task else unsaved(held):
             return f"its worktree was not moved to {base}, as {why}"
@@ -60,7 +63,6 @@ def catch_up(worktree: Worktree, *, has_task: bool) -> str | None:
         except merging.InTheWayError as error:
             return f"its worktree was not moved to {base}, as {some_of(error.paths)} is in the way"
         held.note(base=base, accounted=[])
-        submodules.follow(held)
     return None
 
 
@@ -70,10 +72,12 @@ def remove_if_finished(worktree: Worktree) -> str | None:
     with worktree.held() as held:
         if not held.is_on_its_branch():
             return f"it is not on {held.branch}"
+        if checkouts.is_locked(held):
+            return "it is locked (`git worktree unlock` undoes that)"
         head = held.head()
         if why := unsaved(held):
             return why
-        if others := [*held.status().nested, *submodules.with_own_work(held)]:
+        if others := [*held.status().nested, *submodules.with_own_commits(held)]:
             return f"{some_of(others)} has work that is in no other repository"
         checkouts.remove(held)
     repository.git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", head)
@@ -84,6 +88,8 @@ def unsaved(worktree: Worktree) -> str | None:
     """Returns what a worktree has that is uncommitted or unlanded, or `None` if it has nothing."""
     if count := len(worktree.status().paths) + len(submodules.moved(worktree)):
         return f"it has {count_of(count, 'uncommitted file')}"
+    if changed := submodules.with_changes(worktree):
+        return f"it has uncommitted files in {some_of(changed)}"
     if worktree.merging():
         return "it is in the middle of a merge"
     base, tip = worktree.base()

@@ -10,7 +10,7 @@ from morse_core.fleet import file, template
 from morse_core.fleet.file import Entry
 from morse_core.git import checkouts, worktrees
 from morse_core.git.repository import Repository
-from morse_core.work import preparing
+from morse_core.work import commands, preparing
 from tests.harnesses.workspace import save
 
 CLEAN = '[agents.api]\nharness = "codex"\nprompt = """a\nb"""\n[agents.web]\ncount = 2\n'
@@ -53,6 +53,8 @@ def test_a_file_reads_the_same_however_it_was_saved(text):
         ("[agents.'../a']", "not a valid name"),
         ("[agents.operator]", "the person's name"),
         ("[agents.a]\nprompt = hello", "line 2"),
+        ("[agents.a]\nsetup = 'make'", "Move it to the top"),
+        ("check = ['make']", "check must be text in quotes"),
     ],
 )
 def test_a_mistake_is_named(text, said):
@@ -69,6 +71,23 @@ def test_the_first_file_uses_the_roles_and_a_harness_that_is_installed(project, 
     assert [(entry.name, entry.harness) for entry in entries] == [
         *(("lead", "codex"), ("backend", None), ("builder", "codex"))
     ]
+
+
+def test_the_first_file_gives_each_peer_a_worktree_if_there_is_a_commit(project, monkeypatch):
+    monkeypatch.chdir(project.project)
+    monkeypatch.setenv("HOME", str(project.home))
+    assert [one.worktree for one in parse(template.text(project.settings)).entries] == [0, 1, 1]
+    project.git("switch", "--quiet", "--orphan", "empty")
+    assert [one.worktree for one in parse(template.text(project.settings)).entries] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("start", ["setup", "\ufeffSetup"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_up_and_land_read_the_same_commands_however_they_were_saved(tmp_path, start, newline):
+    text = f'{start} = """\nnpm ci\nmake\n"""\ncheck = " "\n'.replace("\n", newline)
+    save(tmp_path / file.PATH, text)
+    assert file.read(tmp_path, Settings({})).commands == ("npm ci\nmake", None)
+    assert commands.read(tmp_path) == ("npm ci\nmake", None)
 
 
 def test_a_worktree_is_never_overwritten(project, monkeypatch):

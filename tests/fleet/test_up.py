@@ -1,6 +1,8 @@
 """`up`, `down`, `attach` and `join --detach`, with a stand-in harness in real tmux."""
 
+import hashlib
 import json
+import os
 import shlex
 import subprocess
 
@@ -8,6 +10,7 @@ import psutil
 import pytest
 
 from morse_core.harnesses.prompt import OPENING
+from tests.harnesses.workspace import save
 from tests.support import eventually
 
 pytestmark = pytest.mark.timeout(600)  # each starts dozens of processes
@@ -171,3 +174,46 @@ def test_through_a_server_the_starter_is_the_person_that_the_token_names(fleet, 
     fleet.env |= {"MORSE_TOKEN": room.issue("teammate", "--person", "--all-rooms")}
     fleet.out("join", "aide", "--detach")
     assert fleet.roster()["aide"]["started_by"] == "teammate"
+
+
+def test_setup_holds_up_only_its_own_agent_and_clean_follows_down(fleet):
+    setup = "echo in ${PWD##*/}; case $PWD in */bad) exit 9;; esac; read go < ../../../gate"
+    fleet.write(
+        f"setup = {json.dumps(setup)}\ncheck = 'make test'\n"
+        "[agents.api]\nworktree = true\n[agents.bad]\nworktree = true\n"
+    )
+    os.mkfifo(gate := fleet.project / "gate")
+    save(fleet.project / ".env", "")
+    starting = fleet.start("up", "--yes", GIT_DIR=str(fleet.project / ".git"))
+    with gate.open("w") as opened:  # this returns once api's setup is reading
+        assert fleet.json("down", "--clean", "api")["kept"] == [
+            {"name": "api", "why": "it is running"}
+        ]
+        opened.write("go\n")
+    printed = starting.communicate()[0]
+    assert starting.returncode == 3
+    for words in ("  | make test", "api is in setup", "api started", "  | in bad", ".env was not"):
+        assert printed.count(words) == 1, printed
+    assert "bad did not start; setup failed (exit 9)" in printed
+    assert not (fleet.home / "bad.runs").exists()
+    assert "GIT_DIR" not in fleet.runs("api")[0]["env"]
+    save(fleet.project / ".morse/worktrees/api/draft.py", "")
+    assert fleet.out("down", "--clean").splitlines()[-3:] == [
+        "Ended api.",
+        "Removed the worktree of bad.",
+        "Kept the worktree of api: it has 1 uncommitted file.",
+    ]
+
+
+def test_join_passes_on_no_git_location(project):
+    given = {"GIT_DIR": str(project.project / ".git"), "GIT_INDEX_FILE": "x", "GIT_EDITOR": "ed"}
+    save(project.bin / "claude", '#!/bin/sh\n[ "$1" = --version ] && echo 99.0.0 || env\n')
+    printed = project.run("join", "api", **given).stdout
+    assert [name for name in given if f"{name}=" in printed] == ["GIT_EDITOR"]
+
+
+def test_a_file_that_0_2_approved_needs_no_new_consent(fleet):
+    fleet.write(text := "[agents.api]\nargs = ['--crash']")
+    name = hashlib.sha256(bytes(fleet.project / ".morse/fleet.toml")).hexdigest()
+    save(fleet.home / ".morse/fleets/trusted" / name, hashlib.sha256(text.encode()).hexdigest())
+    assert "the licence has expired" in fleet.run("up").stdout
