@@ -16,15 +16,17 @@ from morse_core.git.worktrees import Status, Worktree
 from morse_core.text import count_of, some_of
 
 _MERGE_FILES = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "AUTO_MERGE")
+_BYTES_THAT_TELL_BINARY = 8000  # as in git
 
 
 def commit_all(worktree: Worktree, message: str) -> bool:
     """Commits whatever is uncommitted, and ends a merge. Returns whether there was anything."""
     status, moved, merged = worktree.status(), submodules.moved(worktree), worktree.merging()
-    if not (status.paths or moved or merged):
-        return False
     _check_conflicts_are_mended(worktree, status)
-    _check_size(worktree, status.new)
+    if not (status.paths or moved or merged):
+        worktree.forget_conflicts()
+        return False
+    _check_size(worktree, _added(worktree, status))
     head, git = worktree.head(), merging.with_identity(worktree.git, worktree.name)
     tree = _stage(worktree, git, status, moved)
     # A run that was killed may have made the merge's commit already.
@@ -34,7 +36,7 @@ def commit_all(worktree: Worktree, message: str) -> bool:
         git.run("update-ref", "-m", "morse: commit", f"refs/heads/{worktree.branch}", commit, head)
     for name in _MERGE_FILES:
         (worktree.private / name).unlink(missing_ok=True)
-    worktree.note(conflicts=[], unmarked=[])
+    worktree.forget_conflicts()
     submodules.remember(worktree)
     return is_new
 
@@ -47,16 +49,17 @@ def snapshot(worktree: Worktree, status: Status, message: str, *, whole: bool = 
     head, moved = worktree.head(), submodules.moved(worktree)
     if not (status.paths or moved):
         return head
-    if not whole:
+    if whole:  # a file that the agent took out of the index is saved too
+        status = status._replace(staged={})
+    else:
         small = [path for path in status.new if not _is_large(worktree.path / path)]
         status = status._replace(new=small[: limits.NEW_FILES])
     git = merging.with_identity(worktree.git, worktree.name)
     parents = [head, *worktree.merging()]
     if whole and not status.unmerged:  # what was staged may differ from both HEAD and the files
         staged = git.run("write-tree")
-        parents += (
-            [_commit(git, staged, [head], "Staged")] if staged != history.tree_of(git, head) else []
-        )
+        if staged != history.tree_of(git, head):
+            parents.append(_commit(git, staged, [head], "Staged"))
     with lazy.tempfile.TemporaryDirectory() as folder:
         # The copy keeps its time, by which git knows which of the files to read again.
         index = shutil.copy2(worktree.private / "index", folder)
@@ -74,7 +77,10 @@ def _stage(worktree: Worktree, git: Git, status: Status, moved: dict[str, str]) 
         copied -= set(git.fields("ls-tree", "-z", "--name-only", "HEAD", "--", *copied))
     if left_out := replaced | copied:
         git.run("update-index", "--force-remove", "-z", "--stdin", given=with_nuls(left_out))
-    files = [path for path in status.paths if path not in folders and path not in copied]
+    # After `git rm --cached`, a file that is now ignored is still there, and must stay out.
+    removed = {path for path, letter in status.staged.items() if letter == "D"} - set(status.new)
+    skipped = folders | copied | removed
+    files = [path for path in status.paths if path not in skipped]
     git.run(
         "update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=with_nuls(files)
     )
@@ -104,9 +110,10 @@ def _check_conflicts_are_mended(worktree: Worktree, status: Status) -> None:
         )
     # A merge that the agent began by hand has no notes, so git's letters tell.
     by_hand = [
-        p
-        for p, letters in status.unmerged.items()
-        if p not in notes.conflicts and letters not in ("UU", "AA")
+        path
+        for path, letters in status.unmerged.items()
+        if path not in notes.conflicts
+        and (letters not in ("UU", "AA") or _is_binary(worktree.path / path))
     ]
     if unmarked := [path for path in (*notes.unmarked, *by_hand) if path in status.unmerged]:
         worktree.note(conflicts=[*suspects], unmarked=[])
@@ -116,8 +123,17 @@ def _check_conflicts_are_mended(worktree: Worktree, status: Status) -> None:
         )
 
 
+def _added(worktree: Worktree, status: Status) -> list[str]:
+    """Returns the files that the agent is adding, staged or not, less those of a merge."""
+    staged = {path for path, letter in status.staged.items() if letter == "A"}
+    for commit in worktree.merging() if staged else ():
+        staged -= set(worktree.git.fields("ls-tree", "-r", "-z", "--name-only", commit))
+    staged -= set(worktree.notes.copied)
+    return [*status.new, *sorted(p for p in staged if os.path.lexists(worktree.path / p))]
+
+
 def _check_size(worktree: Worktree, new: Sequence[str]) -> None:
-    remedy = "Delete what should not be committed, or list it in .gitignore, and try again."
+    remedy = "Delete what should not be committed, or leave it unstaged and list it in .gitignore."
     if len(new) > limits.NEW_FILES:
         tops = sorted({"".join(path.partition("/")[:2]) for path in new})
         raise InputError(
@@ -132,6 +148,13 @@ def _check_size(worktree: Worktree, new: Sequence[str]) -> None:
 
 def _is_large(file: Path) -> bool:
     return os.path.lexists(file) and file.lstat().st_size > limits.NEW_FILE_BYTES
+
+
+def _is_binary(file: Path) -> bool:
+    if file.is_symlink() or not file.is_file():
+        return True
+    with file.open("rb") as opened:
+        return b"\0" in opened.read(_BYTES_THAT_TELL_BINARY)
 
 
 def _is_folder(path: Path) -> bool:

@@ -6,16 +6,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from morse_core.git.program import Git
+from morse_core.text import storable
 from morse_core.types.code import FilePatch
 
-_DIFF = (
-    "diff-tree",
-    "-r",
-    "--find-renames",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--ignore-submodules=none",
-)
+_DIFF = ("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 _STATUSES: dict[str, Literal["added", "removed", "renamed"]] = {
     "A": "added",
     "D": "removed",
@@ -41,14 +35,19 @@ def counts(git: Git, old: str, new: str) -> list[Count]:
 def patches(git: Git, old: str, new: str) -> list[FilePatch]:
     """Returns each file's patch. Run it in the main checkout, whose attributes no agent chose."""
     listed = counts(git, old, new)
-    text = git.output(*_DIFF, "--patch", old, new).decode(errors="replace")
+    # `git apply` needs a name that cannot be shown in git's own escapes, and finds the content of
+    # a binary file by its full id.
+    is_showable = all((count.path + count.old_path).isprintable() for count in listed)
+    quoting = () if is_showable else ("-c", "core.quotePath=true")
+    ids = ("--full-index",) if any(count.added is None for count in listed) else ()
+    text = git.output(*quoting, *_DIFF, *ids, "--patch", old, new).decode(errors="backslashreplace")
     # No line of a file can begin so, since each has a sign in front of it.
     sections = iter(re.split(r"(?m)^(?=diff --git )", text)[1:])
     return [
         FilePatch(
-            path=count.path,
+            path=storable(count.path),
             status=_STATUSES.get(count.letter, "changed"),
-            old_path=count.old_path,
+            old_path=storable(count.old_path),
             added=count.added or 0,
             removed=count.removed or 0,
             is_binary=count.added is None,

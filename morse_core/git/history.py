@@ -67,6 +67,14 @@ def try_merge(git: Git, ours: str, theirs: str) -> Trial | None:
     return Trial(tree, tuple(conflicts))
 
 
+def settles_conflict(git: Git, merge: str) -> bool:
+    """Returns whether somebody had to mend a conflict to make a merge commit."""
+    trial = try_merge(git, f"{merge}^1", f"{merge}^2")
+    if trial is None:  # an older git can only tell which files are like neither parent's
+        return bool(git.run("diff-tree", "-r", "-c", "--name-only", "--no-commit-id", merge))
+    return bool(trial.conflicts)
+
+
 def landed_in(git: Git, commit: str, base_tip: str, compared_with: str | None = None) -> str | None:
     """Returns the base's commit at which the work of `commit` was first there, if it ever was.
 
@@ -86,15 +94,8 @@ def landed_in(git: Git, commit: str, base_tip: str, compared_with: str | None = 
         return base_tip
     # Only a commit that touched one of the same files can be the squash.
     bounds = [base_tip, f"^{fork}", *([f"^{compared_with}"] if compared_with else [])]
-    words = (
-        "rev-list",
-        "--ignore-missing",
-        "--first-parent",
-        *bounds,
-        "--",
-        *paths[:_PATHS_FOLLOWED],
-    )
-    candidates = git.run(*words).split()[::-1]
+    words = ("rev-list", "--ignore-missing", "--first-parent", "--reverse", *bounds)
+    candidates = git.run(*words, "--", *paths[:_PATHS_FOLLOWED]).split()
     if len(candidates) > _SQUASHES_TRIED or len(paths) > _PATHS_FOLLOWED:
         candidates = [*candidates[:_SQUASHES_TRIED], base_tip]
     return next((one for one in candidates if _adds_nothing(git, commit, paths, one)), None)
@@ -102,14 +103,8 @@ def landed_in(git: Git, commit: str, base_tip: str, compared_with: str | None = 
 
 def former_tips(git: Git, branch: str) -> list[str]:
     """Returns the commits that a branch has been at, as far as its reflog tells."""
-    words = (
-        "rev-list",
-        "--walk-reflogs",
-        f"--max-count={_FORMER_TIPS}",
-        f"refs/heads/{branch}",
-        "--",
-    )
-    return list(dict.fromkeys(git.attempt(*words).stdout.decode().split()))
+    words = ("rev-list", "--walk-reflogs", f"--max-count={_FORMER_TIPS}", f"refs/heads/{branch}")
+    return list(dict.fromkeys(git.attempt(*words, "--").stdout.decode().split()))
 
 
 def dropped(git: Git, branch: str, tip: str) -> list[str]:

@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from morse_core.errors import InputError
 from morse_core.git import history
-from morse_core.git.program import Git, failure
+from morse_core.git.program import Git, failure, with_nuls
 from morse_core.git.worktrees import Worktree
 from morse_core.text import some_of
 
+_SUBMODULE_ENTRY = re.compile(r"160000 \w+ 0")  # the 0 says that it is not in conflict
 _MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: .*?)?\r?$", re.MULTILINE)
 
 
@@ -42,17 +44,11 @@ def with_identity(git: Git, name: str) -> Git:
 def merge(worktree: Worktree, commit: str, message: str, *options: str) -> list[str]:
     """Merges a commit into a clean worktree. Returns the files in conflict, which are left so."""
     git = with_identity(worktree.git, worktree.name)
-    words = (
-        "merge",
-        "--quiet",
-        "--no-stat",
-        "--no-log",
-        "--no-edit",
-        "--no-squash",
-        "--commit",
-        "--ff",
-    )
-    done = git.attempt(*words, *options, "-m", message, commit)
+    words = ("merge", "--quiet", "--no-stat", "--no-log", "--no-edit")
+    # These outrank the person's `merge.ff` and `branch.NAME.mergeOptions`.
+    settled = ("--no-squash", "--commit", "--ff", "--no-gpg-sign")
+    with _submodules_hidden(git):
+        done = git.attempt(*words, *settled, *options, "-m", message, commit)
     if not done.returncode:
         return []
     entries = git.fields("ls-files", "--unmerged", "-z")
@@ -110,11 +106,36 @@ def has_markers(worktree: Worktree, path: str) -> bool:
     if file.is_symlink() or not file.is_file():
         return False
     markers = set(_MARKER.findall(file.read_bytes()))
-    for side in ("HEAD", *worktree.merging()) if markers else ():
-        markers -= set(
-            _MARKER.findall(worktree.git.attempt("cat-file", "--filters", f"{side}:{path}").stdout)
-        )
+    notes = worktree.notes
+    # HEAD is no longer a side once the agent has committed the conflict as it stood.
+    sides = (path in notes.conflicts and notes.sides) or ["HEAD", *worktree.merging()]
+    for side in sides if markers else ():
+        content = worktree.git.attempt("cat-file", "--filters", f"{side}:{path}").stdout
+        markers -= set(_MARKER.findall(content))
     return bool(markers)
+
+
+@contextmanager
+def _submodules_hidden(git: Git) -> Iterator[None]:
+    """Keeps git from looking for changes inside any submodule.
+
+    `git merge` would run git in each, and so obey a `.git` file that the agent has rewritten. No
+    setting prevents that, since the agent's `.gitmodules` outranks `diff.ignoreSubmodules`.
+    """
+
+    def mark(option: str) -> bool:
+        entries = (entry.partition("\t") for entry in git.fields("ls-files", "--stage", "-z"))
+        paths = [path for details, _, path in entries if _SUBMODULE_ENTRY.fullmatch(details)]
+        if paths:
+            git.run("update-index", option, "-z", "--stdin", given=with_nuls(paths))
+        return bool(paths)
+
+    has_any = mark("--assume-unchanged")
+    try:
+        yield
+    finally:
+        if has_any:
+            mark("--no-assume-unchanged")
 
 
 def _is_same(git: Git, path: str, other: str | None) -> bool:

@@ -12,9 +12,15 @@ from morse_core.config import environment
 from morse_core.errors import InputError
 from morse_core.text import one_line
 
+_HOOK_EVENTS = (
+    *("pre-merge-commit", "prepare-commit-msg", "commit-msg", "pre-commit", "post-commit"),
+    *("post-merge", "post-checkout", "post-index-change", "reference-transaction"),
+)
 # Hook folders such as .husky are tracked, so whoever edits a worktree would choose what runs.
 _SETTINGS = (
     *(f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "commit.gpgSign=false"),
+    # A newer git also runs hooks that its configuration names, whatever `core.hooksPath` says.
+    *(f"hook.{event}.enabled=false" for event in _HOOK_EVENTS),
     *("merge.verifySignatures=false", "log.showSignature=false"),
     # These would stash, enter submodules, or touch more than the worktree and its branch.
     *("merge.autoStash=false", "submodule.recurse=false", "rerere.enabled=false"),
@@ -27,7 +33,9 @@ _VARIABLES = {
     "GIT_NO_REPLACE_OBJECTS": "1",  # a replacement could show one commit and land another
     "GIT_OPTIONAL_LOCKS": "0",  # so that looking never gets in the way of the agent's own git
 }
-_FORBIDDEN = re.compile("Read-only file system|Permission denied|Operation not permitted")
+_FORBIDDEN = re.compile(
+    "Read-only file system|Permission denied|Operation not permitted|insufficient permission"
+)
 
 
 class GitError(InputError):

@@ -18,9 +18,7 @@ from morse_core.git.program import Git
 from morse_core.git.repository import Repository, current_branch, locked
 
 SCRATCH = ".landing"
-"""The worktree in which `land` merges and checks. No branch, and so no agent's, can
-have this name.
-"""
+"""The worktree in which `land` merges and checks. Git lets no agent's branch have this name."""
 
 
 class Notes(NamedTuple):
@@ -34,6 +32,8 @@ class Notes(NamedTuple):
     accounted: list[str] = []  # noqa: RUF012
     """Commits that belong to other tasks than the one in hand."""
     conflicts: list[str] = []  # noqa: RUF012
+    sides: list[str] = []  # noqa: RUF012
+    """The two commits whose merge left those conflicts."""
     unmarked: list[str] = []  # noqa: RUF012
     """The conflicts that have no markers, until the agent has been reminded of them."""
     submodules: dict[str, str] = {}  # noqa: RUF012
@@ -41,7 +41,7 @@ class Notes(NamedTuple):
 
 
 class Status(NamedTuple):
-    """What differs from HEAD, apart from submodules and the files that morse copied in."""
+    """What differs from HEAD, apart from what is inside submodules and what morse copied in."""
 
     changed: list[str]
     new: list[str]
@@ -49,6 +49,8 @@ class Status(NamedTuple):
     """Git's two letters for each file that is in conflict."""
     nested: list[str]
     """The folders that are repositories of their own."""
+    staged: dict[str, str]
+    """Git's letter for each changed file that the index has a change for, such as `A` or `D`."""
 
     @property
     def paths(self) -> list[str]:
@@ -86,6 +88,10 @@ class Worktree(NamedTuple):
             draft.write_text(json.dumps(self.notes._replace(**changes)._asdict()))
             draft.replace(self.private / "morse.json")
 
+    def forget_conflicts(self) -> None:
+        if self.notes.conflicts:
+            self.note(conflicts=[], sides=[], unmarked=[])
+
     def is_on_its_branch(self) -> bool:
         return current_branch(self.git) == self.branch
 
@@ -113,7 +119,7 @@ class Worktree(NamedTuple):
 
     def status(self) -> Status:
         words = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
-        found, copied = Status([], [], {}, []), set(self.notes.copied)
+        found, copied = Status([], [], {}, [], {}), set(self.notes.copied)
         # To look inside a submodule, git would follow a `.git` file that the agent can rewrite.
         for entry in self.git.fields(*words, "--ignore-submodules=all"):
             letters, path = entry[:2], entry[3:]
@@ -123,8 +129,14 @@ class Worktree(NamedTuple):
                 found.nested.append(path)
             elif letters != "??":
                 found.changed.append(path)
+                if letter := "A" if "A" in letters else letters[0].strip():
+                    found.staged[path] = letter
             elif path not in copied:
                 found.new.append(path)
+        if (self.path / ".gitmodules").is_file():  # that option also hid any staged pointer
+            words = ("diff-index", "--cached", "-z", "--name-only", "--ignore-submodules=none")
+            listed = set(found.paths)
+            found.changed.extend(p for p in self.git.fields(*words, "HEAD") if p not in listed)
         return found
 
     @contextmanager

@@ -8,12 +8,15 @@ from morse_core.api.shapes import Shape
 from morse_core.errors import InputError
 from morse_core.mcp_server import fitting
 from morse_core.mcp_server.schemas import TASK_ARGUMENTS
-from morse_core.rules.paging import RESULT_PAGE
+from morse_core.rules.paging import RESULT_PAGE, weight
+from morse_core.rules.tasks import start_of
 from morse_core.service.interfaces import Queries
 from morse_core.text import one_line
 
 PAGE = 50
 _BODY_CHARS = 3000
+_CONFLICTS_SPACE = 4000
+_BUILDS_ON_SPACE = 8000
 
 
 async def call(me: Member, queries: Queries, hints: list[str], action: str, **given: Any) -> Shape:
@@ -50,10 +53,19 @@ async def _take(me: Member, hints: list[str], task_id: int | None) -> Shape:
         hints.append("None is open to you. One that opens comes as mail, so don't poll.")
         return {"task": None}
     result = shapes.taken(task)
-    if len(task.body or "") > _BODY_CHARS:
-        result["task"]["body"] = result["task"]["body"][:_BODY_CHARS]
-        hints.append(f'The body is cut. Read it with morse_thread("{task.thread_id}").')
     hints += [task.advice] if task.advice else []
+    if task.conflicts:
+        result["conflicts"] = fitting.first_that_fit(result["conflicts"], _CONFLICTS_SPACE)
+        if more := len(task.conflicts) - len(result["conflicts"]):
+            hints.append(f"{more:,} more files conflict. done names any that still have markers.")
+    if fitting.size(result.get("builds_on")) > _BUILDS_ON_SPACE:
+        for before in result["builds_on"]:
+            before.pop("note", None)
+    if body := result["task"].pop("body", None):
+        space = RESULT_PAGE - fitting.size(result) - weight(" ".join(hints))
+        result["task"]["body"] = start_of(body[:_BODY_CHARS], space)
+        if result["task"]["body"] != body:
+            hints.append(f'The body is cut. Read it with morse_thread("{task.thread_id}").')
     return result
 
 

@@ -10,13 +10,15 @@ from typing import Literal, NamedTuple
 
 from morse_core import limits, names
 from morse_core.errors import InputError
+from morse_core.rules.paging import weight
 from morse_core.types.code import Code
 from morse_core.types.tasks import Task
 
 Move = Literal["take", "done", "drop", "cancel", "reopen", "assign"]
 
-KEPT_NOTE_CHARS = 3000
-"""How much of a reopening's note the task keeps. The mail that tells of it has all of it."""
+_KEPT_NOTE_WEIGHT = 3000
+"""No more than the heaviest one-line note, so that a result with two tasks is never cut."""
+_REST_OF_NOTE = "… (the task's thread has the rest)"
 
 
 class Actor(NamedTuple):
@@ -34,6 +36,11 @@ def refusal(move: Move, task: Task, actor: Actor) -> str | None:
     return why and f"Task {task.id} is {describe_state(task)}. {why}"
 
 
+def is_in_hand(task: Task, name: str) -> bool:
+    """Returns whether the agent has taken the task, and has yet to finish it."""
+    return task.state == "taken" and names.key(task.owner or "") == names.key(name)
+
+
 def describe_state(task: Task) -> str:
     if task.state == "waiting":
         return f"waiting on {', '.join(map(str, task.waits_on))}"
@@ -47,11 +54,25 @@ def checked_note(note: str | None) -> str | None:
     return limits.checked_text("note", note or "", limits.LINE_CHARS).strip() or None
 
 
+def kept_note(note: str) -> str:
+    """Returns as much of a reopening's note as the task keeps. The mail has all of it."""
+    if weight(note) <= _KEPT_NOTE_WEIGHT:
+        return note
+    return start_of(note, _KEPT_NOTE_WEIGHT - weight(_REST_OF_NOTE)) + _REST_OF_NOTE
+
+
+def start_of(text: str, most: int) -> str:
+    """Returns the start of a text that takes at most so many bytes of a result."""
+    text = text[: max(0, most)]
+    while text and (cost := weight(text)) > most:
+        text = text[: len(text) * most // cost]
+    return text
+
+
 def checked_code(code: Code, owner: str) -> Code:
     """Returns the code that an agent reports, if it is a commit's full id on the owner's branch."""
-    if not names.is_commit_id(code.commit) or names.key(code.branch) != names.key(
-        names.branch_of(owner)
-    ):
+    is_own_branch = names.key(code.branch) == names.key(names.branch_of(owner))
+    if not (names.is_commit_id(code.commit) and is_own_branch):
         raise InputError(
             f"A task's code must be the full id of a commit on {names.branch_of(owner)}."
         )
@@ -60,10 +81,9 @@ def checked_code(code: Code, owner: str) -> Code:
 
 def _why_not(move: Move, task: Task, actor: Actor) -> str | None:
     if move == "reopen":
+        is_done = task.state == "done"
         return (
-            _why_not_author("reopen", task, actor)
-            if task.state == "done"
-            else "Only a done task can be reopened."
+            _why_not_author(move, task, actor) if is_done else "Only a done task can be reopened."
         )
     if task.state in ("done", "cancelled"):
         remedy = "Reopen it, or add a new one." if task.state == "done" else "Add a new one."
@@ -107,4 +127,4 @@ def _why_not_author(move: str, task: Task, actor: Actor) -> str | None:
 
 
 def _owns(actor: Actor, task: Task) -> bool:
-    return task.state == "taken" and task.owner == actor.name
+    return is_in_hand(task, actor.name)

@@ -9,6 +9,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from morse_core import names
 from morse_core.errors import InputError
 from morse_core.git import committing, history, merging, submodules, worktrees
 from morse_core.git.program import GitError
@@ -20,9 +21,7 @@ from morse_core.types.code import Code
 from morse_core.types.tasks import Finished, Task
 from morse_core.work.project import Project
 
-_NOT_MERGED_HERE = (
-    "The commits in builds_on are not merged here. Merge them if you need their code."
-)
+_NOT_MERGED_HERE = "{} not merged here. Merge with git if you need that code."
 
 
 class _Source(NamedTuple):
@@ -45,34 +44,35 @@ async def take(project: Project | None, me: MemberOperations, task_id: int | Non
     worktree = await _own_worktree(project, me)
     if project and worktree and task_id is not None:
         found = await project.room.queries.task(task_id)
-        is_own = found.state == "taken" and found.owner == me.standing.name
+        is_own = rules.is_in_hand(found, me.standing.name)
         if is_own and await asyncio.to_thread(_commit_if_behind, worktree, found):
             return await _with_code(worktree, found)
     task = await me.tasks.take(task_id)
-    if task and worktree:
+    if task is None:
+        return None
+    if worktree:
         return await _with_code(worktree, task)
-    if task and task.commit:
-        return dataclasses.replace(
-            task, advice="Its commit has the earlier work, which is not merged here."
-        )
-    if task and any(before.commit for before in task.builds_on):
-        return dataclasses.replace(task, advice=_NOT_MERGED_HERE)
+    if any(before.commit for before in task.builds_on):
+        what = "Its commit and those in builds_on" if task.commit else "The commits in builds_on"
+        return dataclasses.replace(task, advice=_NOT_MERGED_HERE.format(f"{what} are"))
+    if task.commit:
+        return dataclasses.replace(task, advice=_NOT_MERGED_HERE.format("Its earlier commit is"))
     return task
 
 
 async def finish(
     project: Project | None, me: MemberOperations, task_id: int, note: str | None
 ) -> Finished:
-    """Commits the agent's worktree under the task's title, and finishes the task with
-    that commit.
-    """
+    """Commits the agent's worktree under the task's title, and finishes the task with that."""
     worktree = await _own_worktree(project, me)
     if not (project and worktree):
         return await me.tasks.finish(task_id, note)
     task, name = await project.room.queries.task(task_id), me.standing.name
     rules.checked_note(note)
     # The room asks this too, but by then the files would be committed under the task's title.
-    if refusal := rules.refusal("done", task, rules.Actor(name, False, False, task.to == (name,))):
+    is_named = list(map(names.key, task.to)) == [names.key(name)]
+    actor = rules.Actor(name, is_person=False, may_take=False, is_only_addressee=is_named)
+    if refusal := rules.refusal("done", task, actor):
         raise InputError(refusal)
     code = await asyncio.to_thread(_commit, worktree, task)
     finished = await me.tasks.finish(task_id, note, code)
@@ -86,12 +86,13 @@ async def assign(
 ) -> Task:
     """Gives a task to others, with what its owner has committed up to now."""
     work = None
-    if project and (owner := (await project.room.queries.task(task_id)).owner):
+    task = project and await project.room.queries.task(task_id)
+    if project and task and task.owner and task.state == "taken":
         repository = project.find_repository()
-        if worktree := repository and worktrees.find(repository, owner):
-            work = await asyncio.to_thread(_own_work, worktree)
+        if worktree := repository and worktrees.find(repository, task.owner):
+            work = await asyncio.to_thread(_own_work, worktree, task)
         else:  # its worktree is on another machine, which last told the room of it
-            known = (one for one in await project.room.queries.changes() if one.agent == owner)
+            known = (one for one in await project.room.queries.changes() if one.agent == task.owner)
             work = next((Code(one.branch, one.head) for one in known if one.commits), None)
     return await me.tasks.assign(task_id, to, work)
 
@@ -105,20 +106,15 @@ async def _own_worktree(project: Project | None, me: MemberOperations) -> Worktr
 
 
 async def _with_code(worktree: Worktree, task: Task) -> Task:
-    again = f"take task {task.id} again"
     try:
         merged = await asyncio.to_thread(_merge, worktree, task)
     except (InputError, OSError) as error:
-        is_forbidden = isinstance(error, GitError) and error.is_forbidden
-        wanted = (
-            " ".join(source.commit for source in _sources(worktree, task)) if is_forbidden else ""
-        )
-        remedy = (
-            f"Merge with git yourself: {wanted}." if is_forbidden else f"Mend that, and {again}."
-        )
-        merged = _Merged(
-            advice=[f"The task is yours, but its code is not all merged. {error} {remedy}"]
-        )
+        remedy = f"Mend that, and {_again(task)}."
+        if isinstance(error, GitError) and error.is_forbidden:
+            sources = await asyncio.to_thread(_sources, worktree, task)
+            remedy = f"Merge with git yourself: {' '.join(one.commit for one in sources)}."
+        said = f"The task is yours, but its code is not all merged. {error} {remedy}"
+        merged = _Merged(advice=[said])
     return dataclasses.replace(
         task, conflicts=tuple(merged.conflicts), advice=" ".join(merged.advice) or None
     )
@@ -135,24 +131,16 @@ def _sources(worktree: Worktree, task: Task) -> list[_Source]:
 
 
 def _lacking(worktree: Worktree, task: Task) -> tuple[list[_Source], list[_Source]]:
-    """Returns the sources that are still to be merged, and those that are not in this
-    repository.
-    """
+    """Returns the sources that are still to be merged, and those that this repository lacks."""
     git, (base, *others) = worktree.git, _sources(worktree, task)
-    absent = [
-        source
-        for source in others
-        if not history.has_commit(worktree.repository.git, source.commit)
-    ]
-    wanted = [
-        s
-        for s in (base, *others)
-        if s not in absent and not history.contains(git, "HEAD", s.commit)
-    ]
-    # What has landed comes with the base. If it was squashed, its own commit would conflict.
-    return [
-        s for s in wanted if s is base or not history.landed_in(git, s.commit, base.commit)
-    ], absent
+    wanted, absent = [] if history.contains(git, "HEAD", base.commit) else [base], []
+    for source in others:
+        if not history.has_commit(git, source.commit):
+            absent.append(source)
+        elif not history.contains(git, "HEAD", source.commit):
+            # What has landed comes with the base. If it was squashed, its commit would conflict.
+            wanted += [] if history.landed_in(git, source.commit, base.commit) else [source]
+    return wanted, absent
 
 
 def _commit_if_behind(worktree: Worktree, task: Task) -> bool:
@@ -164,34 +152,34 @@ def _commit_if_behind(worktree: Worktree, task: Task) -> bool:
 
 def _merge(worktree: Worktree, task: Task) -> _Merged:
     with worktree.held() as held:
-        status, again = held.status(), f"take task {task.id} again"
+        status, again, advice = held.status(), _again(task), []
         is_clean = not (status.paths or held.merging() or submodules.moved(held))
         if is_clean:
             _restart_if_landed(held)
         wanted, absent = _lacking(held, task)
-        advice = [
-            f"The code of {s.label} is not in this repository: fetch its branch, then {again}."
-            for s in absent
-        ]
-        if wanted and not is_clean:
-            what = some_of([source.label for source in wanted])
-            why = f"Your worktree has uncommitted changes, so {what} was not merged."
-            return _Merged(
-                list(status.unmerged), [*advice, f"{why} To commit them and merge, {again}."]
-            )
+        if absent:
+            why = f"The code of {_labels(absent)} is not in this repository."
+            advice.append(f"{why} Fetch its owner's branch, then {again}.")
+        if not is_clean:
+            if wanted:
+                why = f"Your worktree has uncommitted changes, so {_labels(wanted)} was not merged."
+                advice.append(f"{why} To commit them and merge, {again}.")
+            return _Merged(list(status.unmerged), advice)
         conflicts, left = _merge_each(held, task, wanted)
         if conflicts:
-            then = (
-                f"{again}, to merge {some_of([s.label for s in left])}"
-                if left
-                else "carry on: done commits it"
-            )
-            advice.append(
-                f"Mend the files in conflicts by editing them, then {then}. You need no git."
-            )
-        elif is_clean and (behind := submodules.follow(held)):
+            then = f"{again}, to merge {_labels(left)}" if left else "carry on: done commits it"
+            advice.append(f"Edit the files in conflicts, then {then}. You need no git.")
+        elif behind := submodules.follow(held):
             advice.append(f"To update {some_of(behind)}, run: git submodule update --init")
         return _Merged(conflicts, advice)
+
+
+def _again(task: Task) -> str:
+    return f"take task {task.id} again"
+
+
+def _labels(sources: Sequence[_Source]) -> str:
+    return some_of([source.label for source in sources])
 
 
 def _restart_if_landed(worktree: Worktree) -> None:
@@ -211,11 +199,8 @@ def _merge_each(
     queue, put_off = list(wanted), set[_Source]()
     while queue:
         source = queue.pop(0)
-        merging.check_way_is_clear(
-            worktree.git,
-            history.fork_point(worktree.git, "HEAD", source.commit) or "HEAD",
-            source.commit,
-        )
+        fork = history.fork_point(worktree.git, "HEAD", source.commit)
+        merging.check_way_is_clear(worktree.git, fork or "HEAD", source.commit)
         conflicts = merging.merge(worktree, source.commit, f"Merge {source.label}")
         if conflicts and not put_off.issuperset(queue):
             merging.abort(worktree)
@@ -225,8 +210,8 @@ def _merge_each(
         if any(before.commit == source.commit for before in task.builds_on):
             worktree.note(accounted=[*worktree.notes.accounted, source.commit])
         if conflicts:
-            unmarked = [path for path in conflicts if not merging.has_markers(worktree, path)]
-            worktree.note(conflicts=conflicts, unmarked=unmarked)
+            worktree.note(conflicts=conflicts, sides=[worktree.head(), source.commit])
+            worktree.note(unmarked=[p for p in conflicts if not merging.has_markers(worktree, p)])
             return conflicts, queue
     return [], []
 
@@ -243,15 +228,21 @@ def _commit(worktree: Worktree, task: Task) -> Code | None:
                 "A sandbox keeps morse from git here, so the task is not finished. Commit your "
                 f"changes yourself (git add -A && git commit), and finish task {task.id} again."
             ) from None
-        return Code(held.branch, held.head()) if is_new or task.commit else _own_work(held)
+        head = held.head()
+        # A task that was sent back needs the merges that brought it up to date, too.
+        if is_new or (task.commit and not history.contains(held.git, held.base()[1], head)):
+            return Code(held.branch, head)
+        return _own_work(held, task)
 
 
-def _own_work(worktree: Worktree) -> Code | None:
-    """Returns the branch's tip, if it has commits that are neither the base's nor
-    another task's.
-    """
-    head, others = worktree.repository.required_tip(worktree.branch), worktree.notes.accounted
-    own = history.commits(
-        worktree.repository.git, [head], [worktree.base()[1], *others], "--no-merges"
+def _own_work(worktree: Worktree, task: Task) -> Code | None:
+    """Returns the branch's tip, if it has work that is neither the base's nor another task's."""
+    git, head = worktree.repository.git, worktree.repository.tip(worktree.branch)
+    if head is None:
+        return None
+    before = (one.commit for one in task.builds_on if one.commit)
+    others = [worktree.base()[1], *worktree.notes.accounted, *before]
+    has_work = history.commits(git, [head], others, "--no-merges") or any(
+        history.settles_conflict(git, merge) for merge in history.commits(git, [head], others)
     )
-    return Code(worktree.branch, head) if own else None
+    return Code(worktree.branch, head) if has_work else None

@@ -16,9 +16,7 @@ SAVED_UNDER = "refs/morse/discarded"
 
 
 async def discard(project: Project, me: MemberOperations, name: str) -> Discarded:
-    """Saves the agent's branch and uncommitted work, and starts its worktree again from
-    the base.
-    """
+    """Saves an agent's branch and uncommitted work, and restarts its worktree from the base."""
     names.check_is_person("discard work", me.standing.name, project.room.settings.operator)
     worktree = project.worktree(name)
     # This also shows that the room can be reached, before anything is changed.
@@ -45,7 +43,8 @@ def _save_and_restart(worktree: Worktree) -> tuple[str, str]:
                 submodule.git.attempt("update-ref", saved_as, "HEAD")
         git.run("read-tree", "--reset", saved)  # so that the reset removes the new files too
         git.run("reset", "--quiet", "--hard", tip)
-        held.note(accounted=[], conflicts=[], unmarked=[])
+        held.note(accounted=[])
+        held.forget_conflicts()
         submodules.follow(held)
     return saved_as, base
 

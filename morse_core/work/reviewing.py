@@ -9,9 +9,9 @@ from morse_core.git import committing, diffs, history
 from morse_core.git.repository import Repository
 from morse_core.git.worktrees import Worktree
 from morse_core.rules.tasks import describe_state
-from morse_core.text import one_line
+from morse_core.text import one_line, storable
 from morse_core.types.code import Review, TaskCode
-from morse_core.work import findings
+from morse_core.work import findings, measuring
 from morse_core.work.project import Project, require_its_branch
 
 
@@ -60,47 +60,30 @@ def not_here(task: TaskCode) -> str:
 
 
 def _of_task(repository: Repository, task: TaskCode, known: Sequence[TaskCode]) -> Review:
-    git, commit, base = (
-        repository.git,
-        task.commit or "",
-        task.base or findings.base_of(repository, task),
-    )
-    if not history.has_commit(repository.git, commit):
+    git, commit, owner = repository.git, task.commit or "", task.owner or ""
+    base = task.base or findings.base_of(repository, task)
+    if not history.has_commit(git, commit):
         raise InputError(not_here(task))
-    if task.landed_in and history.has_commit(repository.git, task.landed_in):
+    if task.landed_in and history.has_commit(git, task.landed_in):
         files = diffs.patches(git, f"{task.landed_in}^", task.landed_in)
-        return Review(task.owner or "", base, commit, task.id, (), (), tuple(files))
+        return Review(owner, base, commit, task.id, (), (), tuple(files))
     tip = repository.required_tip(base)
-    old, new, conflicts = findings.compare(git, tip, commit)
-    others = [
-        one
-        for one in brought_by(set(history.commits(git, [commit], [tip])), known)
-        if one.id != task.id
-    ]
-    return Review(
-        task.owner or "",
-        base,
-        commit,
-        task.id,
-        tuple(others),
-        conflicts,
-        tuple(diffs.patches(git, old, new)),
-    )
+    old, new, conflicts = measuring.compare(git, tip, commit)
+    brought = brought_by(set(history.commits(git, [commit], [tip])), known)
+    others = tuple(one for one in brought if one.id != task.id)
+    files = diffs.patches(git, old, new)
+    return Review(owner, base, commit, task.id, others, _storable(conflicts), tuple(files))
 
 
 def _of_worktree(worktree: Worktree, known: Sequence[TaskCode]) -> Review:
     require_its_branch(worktree)
     git, head, (base, tip) = worktree.repository.git, worktree.head(), worktree.base()
     snapshot = committing.snapshot(worktree, worktree.status(), "Uncommitted work")
-    old, new, conflicts = findings.compare_worktree(git, tip, head, snapshot)
-    tasks = brought_by(set(history.commits(git, [head], [tip])), known)
-    commit = head if snapshot == head else None
-    return Review(
-        worktree.name,
-        base,
-        commit,
-        None,
-        tuple(tasks),
-        conflicts,
-        tuple(diffs.patches(git, old, new)),
-    )
+    old, new, conflicts = measuring.compare_worktree(git, tip, head, snapshot)
+    tasks = tuple(brought_by(set(history.commits(git, [head], [tip])), known))
+    commit, files = head if snapshot == head else None, diffs.patches(git, old, new)
+    return Review(worktree.name, base, commit, None, tasks, _storable(conflicts), tuple(files))
+
+
+def _storable(paths: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return paths and tuple(map(storable, paths))

@@ -231,3 +231,43 @@ async def test_an_arrival_is_told_of_a_task_that_stands_behind_its_own(box, api,
     await api.leave()
     back = await box.join("api")
     assert [message.thread_id for message in await back.inbox()] == [theirs.thread_id]
+
+
+async def test_reopen_wakes_the_last_owner_with_the_whole_note(box, lead, api, web):
+    task = await lead.add_task("store")
+    await api.take_task(task.id), await api.finish_task(task.id), await api.inbox()
+    for member in (api, web):
+        with pytest.raises(InputError, match="Only its author, lead, or a person"):
+            await member.reopen_task(task.id, "no")
+    with pytest.raises(InputError, match="note is empty"):
+        await lead.reopen_task(task.id, " ")
+    park, note = await parked(box, "api", api.wait(timeout=60)), "use a decimal\n" * 1000
+    reopened = await lead.reopen_task(task.id, note)
+    assert (reopened.state, reopened.to, await web.take_task()) == ("open", ("api",), None)
+    assert note in (await park)[0].body
+    assert (await api.take_task()).note.endswith("(the task's thread has the rest)")
+
+
+async def test_what_follows_a_reopened_task_waits_again_and_keeps_its_note(box, lead, api, web):
+    first = await lead.add_task("store", to="api")
+    second, third = [await lead.add_task(title, to="web", after=[first.id]) for title in "ab"]
+    await api.finish_task(first.id), await web.finish_task(second.id), await web.take_task(third.id)
+    await lead.reopen_task(second.id, "use a decimal"), await lead.reopen_task(first.id, "no")
+    assert [task.state for task in await box.tasks()] == ["open", "waiting", "taken"]
+    await api.finish_task(first.id)
+    assert (await web.take_task(second.id)).note == "use a decimal"
+
+
+async def test_assign_tells_the_owner_and_offers_the_task(box, lead, api, web):
+    task = await lead.add_task("store", to="api")
+    await api.take_task(task.id)
+    with pytest.raises(InputError, match="Only its author, lead, or a person"):
+        await web.assign_task(task.id, "web")
+    for nobody in ("wbe", []):
+        with pytest.raises(InputError):
+            await lead.assign_task(task.id, nobody)
+    assert (await lead.assign_task(task.id, "API")).owner == "api"
+    assert (await lead.assign_task(task.id, "web")).state == "open"
+    assert bodies(await api.inbox()) == [f"Task {task.id} is now for web. Stop work on it: store"]
+    assert (bodies(await web.inbox()), await shown(box, "api")) == (["store"], ("idle", None, ()))
+    assert (await api.take_task(), (await web.take_task()).id) == (None, task.id)

@@ -120,3 +120,11 @@ def test_the_prompt_teaches_tasks_within_its_budget(woken):
     assert "morse_task" in tools
     assert all(f"`morse task {action}" in shell for action in ("add", "take", "done"))
     assert len(f"{tools}\n{INSTRUCTIONS}".encode()) <= 2100
+
+
+async def test_a_task_is_sent_back_and_given_to_another(room, script, api, web):
+    task = await script.add_task("Write the cart", to="api")
+    await api.finish_task(task.id)
+    room.json("task", "reopen", f"#{task.id}", "--note", "-", stdin="two\nlines\n")
+    assert room.json("task", "assign", str(task.id), "web")["task"]["to"] == ["web"]
+    assert "  | two\n  | lines" in room.run("task", "take", agent="web").stdout

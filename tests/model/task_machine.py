@@ -25,11 +25,11 @@ class Job:
     after: list
     owner: str | None = None
     ended: str | None = None
+    waits_on: frozenset = frozenset()
 
     @property
     def state(self):
-        is_ready = all(job.ended == "done" for job in self.after)
-        return self.ended or ("taken" if self.owner else "open" if is_ready else "waiting")
+        return self.ended or ("taken" if self.owner else "waiting" if self.waits_on else "open")
 
     def is_open_to(self, name):
         return self.state == "open" and name in (self.to or NAMES)
@@ -61,15 +61,16 @@ class TaskMachine(RuleBasedStateMachine):
 
     def check_offers(self, opened=(), *, but=None):
         """Since the last step, each task that opened was mailed to one taker, and no other was."""
+        mail = [(n, one) for n in NAMES for one in self.runner.run(self.members[n].inbox())]
         mailed = [
             (int(message.thread_id[1:]), name)
-            for name in NAMES
-            for message in self.runner.run(self.members[name].inbox())
+            for name, message in mail
             if message.kind == "task" or re.match(r"Task \d+ is open again", message.body)
         ]
         due = {j.id: j for j in opened if any(j.is_open_to(n) for n in NAMES if n != but)}
         assert sorted(number for number, _ in mailed) == sorted(due), "one agent is mailed"
         assert all(due[number].is_open_to(name) for number, name in mailed), "a taker is mailed"
+        return mail
 
     @rule(
         name=anyone,
@@ -82,7 +83,8 @@ class TaskMachine(RuleBasedStateMachine):
             f"job {len(self.jobs)}", to=to or None, after=[job.id for job in after]
         )
         if added := self.attempt(call, allowed=all(job.ended != "cancelled" for job in after)):
-            self.jobs.append(Job(added.id, name, to, after))
+            waits_on = frozenset(job.id for job in after if job.ended != "done")
+            self.jobs.append(Job(added.id, name, to, after, waits_on=waits_on))
         self.check_offers(self.jobs[-1:] if added else (), but=name)
 
     @rule(name=anyone, finished=st.integers(0, 2))
@@ -116,6 +118,9 @@ class TaskMachine(RuleBasedStateMachine):
         may = name in (PERSON, job.owner) or (job.state == "open" and job.to == [name])
         if self.attempt(self.members[name].finish_task(job.id), allowed=may and not job.ended):
             job.ended, job.owner = "done", job.owner or (None if name == PERSON else name)
+            job.waits_on = frozenset()
+            for follower in self.jobs:
+                follower.waits_on -= {job.id}
         self.check_offers(waiting)
 
     @with_tasks
@@ -135,6 +140,32 @@ class TaskMachine(RuleBasedStateMachine):
         if self.attempt(self.members[name].cancel_task(job.id), allowed=allowed):
             job.ended = "cancelled"
         self.check_offers()
+
+    @with_tasks
+    @rule(name=anyone, back=recent)
+    def reopen(self, name, back):
+        job = self.pick(back)
+        owner, allowed = job.owner, job.ended == "done" and name in (PERSON, job.author)
+        if self.attempt(self.members[name].reopen_task(job.id, "again"), allowed=allowed):
+            job.to, job.owner, job.ended = [owner] if owner else job.to, None, None
+            for follower in self.jobs:
+                if job in follower.after and follower.state in ("open", "waiting"):
+                    follower.waits_on |= {job.id}
+        mail = self.check_offers([job] if allowed and not owner else (), but=name)
+        told = [to for to, message in mail if "is sent back" in message.body]
+        assert told == ([owner] if allowed and owner not in (None, name) else []), "owner is told"
+
+    @with_tasks
+    @rule(name=anyone, back=recent, to=st.lists(agents, min_size=1, max_size=2, unique=True))
+    def assign(self, name, back, to):
+        job = self.pick(back)
+        owner, allowed = job.owner, not job.ended and name in (PERSON, job.author)
+        moves = allowed and job.state != "waiting" and to != [owner]
+        if self.attempt(self.members[name].assign_task(job.id, to), allowed=allowed):
+            job.to, job.owner = to, None if moves else owner
+        mail = self.check_offers([job] if moves else (), but=owner or name)
+        told = [to for to, message in mail if "Stop work" in message.body]
+        assert told == ([owner] if moves and owner not in (None, name) else []), "owner is told"
 
     @rule(name=agents)
     def restart(self, name):

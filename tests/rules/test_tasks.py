@@ -20,6 +20,10 @@ ALLOWED = {
     ("taken", "done"): "owner person",
     ("taken", "drop"): "owner person",
     ("taken", "cancel"): "author person",
+    ("waiting", "assign"): "author person",
+    ("open", "assign"): "author person",
+    ("taken", "assign"): "author person",
+    ("done", "reopen"): "author person",
 }
 
 
@@ -41,7 +45,7 @@ def task(state):
     )
 
 
-@pytest.mark.parametrize("move", ["take", "done", "drop", "cancel"])
+@pytest.mark.parametrize("move", ["take", "done", "drop", "cancel", "reopen", "assign"])
 @pytest.mark.parametrize("state", ["waiting", "open", "taken", "done", "cancelled"])
 def test_who_may_make_each_move(state, move):
     allowed = [name for name, who in ACTORS.items() if not tasks.refusal(move, task(state), who)]

@@ -14,7 +14,7 @@ from morse_core.store.engines.interface import PAUSE_SECONDS
 from morse_core.store.members import agents, steering
 from morse_core.store.transaction import Transaction
 from morse_core.store.upkeep import audit, pruning
-from morse_core.store.work import code
+from morse_core.store.work import code, reviews
 from morse_core.types.code import Changes, Finding
 from morse_core.types.upkeep import Deleted, Plan, Restored
 
@@ -81,7 +81,7 @@ class DirectMaintenance(Maintenance):
 
     async def record_findings(self, findings: Sequence[Finding]) -> None:
         await self._connection.in_room(
-            partial(code.record_findings, findings=findings), is_change=True
+            partial(reviews.record_findings, findings=findings), is_change=True
         )
 
     async def record_changes(self, changes: Sequence[Changes], gone: Sequence[str]) -> None:

@@ -16,7 +16,7 @@ from morse_core.store.members import agents, people, roster, steering
 from morse_core.store.state import convergence, stalls
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.upkeep import pruning
-from morse_core.store.work import code
+from morse_core.store.work import reviews
 from morse_core.text import one_line
 from morse_core.types.mail import Draft, Resumed
 
@@ -81,7 +81,7 @@ class DirectOperator(Operator):
 
     async def discard(self, name: str, base: str) -> list[int]:
         def discard(tx: Transaction, me: Row) -> list[int]:
-            ids = code.discard(tx, me["room_id"], names.branch_of(names.agent_name(name)))
+            ids = reviews.discard(tx, me["room_id"], names.branch_of(names.agent_name(name)))
             if (agent := agents.find(tx, me["room_id"], name)) and agent["joined"]:
                 text = _DISCARDED.format(base=one_line(base, limits.LINE_CHARS))
                 drafts.prepare(self._session, Draft(names.Address((agent["name"],)), text))(tx, me)

@@ -11,7 +11,7 @@ from morse_core.rules import stalls
 from morse_core.store.members import agents
 from morse_core.store.transaction import Row, Transaction
 from morse_core.types.agents import Agent
-from morse_core.types.code import Changes, Code, Finding, Overlap, TaskCode
+from morse_core.types.code import Changes, Code, Overlap, TaskCode
 
 _EARLIER_KEPT = 20
 _COLUMNS = """SELECT t.id, title, state, (SELECT name FROM agents WHERE id = owner_id), branch,
@@ -24,9 +24,7 @@ AWAITS_REVIEW = f"{_UNLANDED} AND state = 'done' AND commit_id IS NOT NULL AND o
 def of_tasks(
     tx: Transaction, room_id: int, ids: Sequence[int] = (), landed_in: Sequence[str] = ()
 ) -> list[TaskCode]:
-    """Returns the code that has not landed, that of `ids`, and that which landed in
-    those commits.
-    """
+    """Returns the unlanded code, and any that is of `ids` or that landed in those commits."""
     rows = tx.rows(
         f"{_COLUMNS} {tx.using('tasks_unlanded')} WHERE room_id = :room AND {_UNLANDED}",
         room=room_id,
@@ -66,23 +64,9 @@ def attach(tx: Transaction, task_id: int, code: Code) -> None:
     )
 
 
-def discard(tx: Transaction, room_id: int, branch: str) -> list[int]:
-    """Takes the commits from a branch's unlanded tasks, and returns those tasks."""
-    ids = [task.id for task in of_tasks(tx, room_id) if task.branch == branch and task.commit]
-    for task_id in ids:
-        _set_commit(tx, task_id, None)
-    return ids
-
-
-def record_findings(tx: Transaction, room_id: int, findings: Sequence[Finding]) -> None:
-    """Records what has landed. A finding about a commit that the task no longer has is ignored."""
-    for finding in findings:
-        tx.execute(
-            """UPDATE tasks SET base = :base, landed_in = :landed_in, compared_with = :compared_with
-               WHERE id = :task_id AND +room_id = :room AND commit_id = :commit""",
-            room=room_id,
-            **finding._asdict(),
-        )
+def detach(tx: Transaction, task_id: int) -> None:
+    """Takes a task's commit from it."""
+    _set_commit(tx, task_id, None)
 
 
 def changes(tx: Transaction, room_id: int) -> dict[int, tuple[Changes, float]]:
@@ -105,9 +89,7 @@ def with_changes(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list
 
 
 def record_changes(tx: Transaction, agent: Row, own: Changes | None) -> None:
-    """Records an agent's changes, or that it has no worktree, and the other side of
-    each overlap.
-    """
+    """Records an agent's changes, or that it has no worktree. Overlaps are noted on both sides."""
     name, theirs = agent["name"], {names.key(o.other): o for o in own.overlaps} if own else {}
     for other_id, (other, at) in changes(tx, agent["room_id"]).items():
         if other_id != agent["id"]:

@@ -112,7 +112,7 @@ def finish(
         tx.column("DELETE FROM task_waits WHERE blocker_id = :task RETURNING task_id", task=task_id)
     ):
         if not (freed := board.get(tx, me["room_id"], waiting)).waits_on:
-            offers.offer(tx, _move(tx, me, freed, "open"), me, to_actor=True)
+            offers.offer(tx, _move(tx, me, freed, "open", note=freed.note), me, to_actor=True)
     convergence.after_change(tx, me["room_id"], roster.everyone(tx, me["room_id"]), is_news=True)
     return Finished(task=task, next=_oldest_open(tx, me))
 
@@ -143,7 +143,7 @@ def reopen(
     owner = _agent(tx, me, before.owner)
     if owner:
         _address(tx, task_id, (owner["name"],))
-    task = _move(tx, me, before, "open", note=note[: rules.KEPT_NOTE_CHARS])
+    task = _move(tx, me, before, "open", note=rules.kept_note(note))
     _hold_followers(tx, me, task_id)
     told = [owner] if owner and owner["id"] != me["id"] else []
     body = f"Task {task_id} is sent back, and open to you again: {task.title}\n\n{note}"
@@ -168,27 +168,21 @@ def assign(
     operator: str,
     person: bool,
 ) -> Task:
-    """Changes who may take a task. A taken one opens again, with the `work` that its owner
-    committed.
-    """
+    """Changes who may take a task. A taken task opens again, with its owner's committed `work`."""
     before = _task_to_move(tx, me, task_id, "assign")
     addressees = _addressees(tx, me, to, operator)
     _address(tx, task_id, addressees)
     if before.state == "waiting" or (before.owner and addressees == (before.owner,)):
         return board.get(tx, me["room_id"], task_id)
-    if (
-        work
-        and before.owner
-        and all(work.commit != t.commit for t in code.of_tasks(tx, me["room_id"]))
-    ):
+    # A branch that is still at another task's commit holds no work on this task.
+    others = {other.commit for other in code.of_tasks(tx, me["room_id"])} if work else ()
+    if work and before.owner and work.commit not in others:
         code.attach(tx, task_id, rules.checked_code(work, before.owner))
     task = _move(tx, me, before, "open", note=before.note)
     former = _agent(tx, me, before.owner)
     if former and former["id"] != me["id"]:
-        body = (
-            f"Task {task_id} is now for {', '.join(addressees) or 'any agent'}. Stop work on it: "
-            f"{task.title}"
-        )
+        takers = ", ".join(addressees) or "any agent"
+        body = f"Task {task_id} is now for {takers}. Stop work on it: {task.title}"
         filing.file_to(tx, me, [former], Draft(None, body, thread=task_id, person=person))
     offers.offer(tx, task, former or me, to_actor=False)
     return task
@@ -210,7 +204,7 @@ def _hold_followers(tx: Transaction, me: Row, task_id: int) -> None:
 
 
 def _addressees(tx: Transaction, me: Row, to: tuple[str, ...], operator: str) -> tuple[str, ...]:
-    """Returns who may take a new task. Each name must be known, and each group have a member."""
+    """Returns who may take a task. Each name must be known, and each group have a member."""
     if not to or (address := names.address(to)).everyone:
         return ()
     named = [addressing.named(tx, me["room_id"], n, operator)["name"] for n in address.names]

@@ -1,12 +1,14 @@
 """`morse files`, which shows who holds or has edited each file."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from morse_core import Changes
 from morse_core.api import shapes
+from morse_core.errors import InputError
 from morse_core.git import locating
 from morse_core.service.interfaces import Room
 from morse_core.system.clock import age_of
@@ -39,7 +41,8 @@ def files(
 
     async def look(room: Room) -> tuple[list[FileUse], list[Changes]]:
         if (project := Project(room)).find_repository() and not call.agent_name():
-            await findings.measure_all(project, record=True)
+            with suppress(InputError):  # without git, the hooks' edits are still worth showing
+                await findings.measure_all(project, record=True)
         return await room.queries.files(inside if paths else None), await room.queries.changes()
 
     found, changes = call.look(look)

@@ -55,10 +55,8 @@ def add(
             f"'{one_line(title[-1], 80)}' could belong to the title or to an option. "
             "Quote the title and each pattern, and put commas between ids or patterns."
         )
-    blockers, details = (
-        [_parse_id(one) for one in _split_at_commas(after)],
-        body and body_of([body]),
-    )
+    blockers = [_parse_id(one) for one in _split_at_commas(after)]
+    details = body and body_of([body])
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
@@ -91,9 +89,8 @@ def take(
         if taken is None:
             none = "No task is open to you. One that opens comes as mail, so don't poll."
             return {"task": None}, [display.note(none)]
-        return shapes.taken(taken) | shapes.said(hint=taken.advice), list(
-            _taken_blocks(call, taken, me)
-        )
+        shape = shapes.taken(taken) | shapes.said(hint=taken.advice)
+        return shape, list(_taken_blocks(call, taken, me))
 
     _change_task(call, work)
 
@@ -249,10 +246,8 @@ def _taken_blocks(call: Invocation, taken: Task, me: Member) -> Iterator[Block]:
         yield ["It was opened again with this note:"]
         yield Quote(taken.note)
     for before in taken.builds_on:
-        yield [
-            f"It builds on task {before.id}"
-            + (f", at {before.commit[:12]}." if before.commit else ".")
-        ]
+        at = f", at {before.commit[:12]}" if before.commit else ""
+        yield [f"It builds on task {before.id}{at}."]
         yield from [Quote(before.note)] if before.note else []
     if taken.conflicts:
         yield [("These files have conflicts:", "yellow")]
