@@ -1,12 +1,14 @@
 """The interface that each module in `adapters` implements."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 from morse_core.errors import InputError
 from morse_core.harnesses.hooks.event import Hook
 from morse_core.harnesses.info import HarnessInfo
 from morse_core.harnesses.init.project_file import ProjectFile
 from morse_core.harnesses.launching.launch import Launch
+from morse_core.types.agents import Usage
 
 
 class Harness(HarnessInfo, ABC):
@@ -45,6 +47,13 @@ class Harness(HarnessInfo, ABC):
     @abstractmethod
     async def on_event(self, hook: Hook) -> None:
         """Answers one hook event, promptly."""
+
+    async def usage(self, hook: Hook) -> Mapping[str, Usage]:
+        """Returns the running totals of each conversation and subagent, by an id of the harness's.
+
+        It is asked after a hook has ended a turn. Only a conversation has a `context`.
+        """
+        return {}
 
     async def watch(self, hook: Hook) -> int:
         """Waits for mail and wakes the idle harness. Returns the hook's exit status."""

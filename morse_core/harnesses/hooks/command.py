@@ -105,9 +105,18 @@ async def _answer_in_time(hook: Hook, harness: Harness, project: Path, argv: lis
         if await _is_from_the_agent(hook):
             await _record_conversation(hook, harness, project)
             await harness.on_event(hook)
-    if hook.has_ended_turn:  # the harness has its answer, so a slow git can cost it only time
+    if hook.has_ended_turn:  # the harness has its answer, so what follows can cost it only time
+        with _Deadline(_DEADLINE_SECONDS, argv, "Its usage was not recorded in time."):
+            await _record_usage(hook, harness, argv)
         with _Deadline(_GIT_DEADLINE_SECONDS, argv, "Git did not list the changes in time."):
             await findings.record_own(Project(hook.room, project), hook.name)
+
+
+async def _record_usage(hook: Hook, harness: Harness, argv: list[str]) -> None:
+    try:
+        await hook.record_usage(await harness.usage(hook))
+    except (MorseError, OSError) as error:  # the worktree's changes are still worth recording
+        _log_error(argv, f"Cannot record its usage: {error}")
 
 
 async def _is_from_the_agent(hook: Hook) -> bool:
@@ -171,5 +180,4 @@ class _Deadline:
 
 
 def _log_error(argv: list[str], cause: str) -> None:
-
     error_log.record(Settings(), one_line(" ".join(["morse hook", *argv]), 100), cause)

@@ -10,16 +10,18 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from morse_core import lazy
-from morse_core.errors import InputError, MorseError, StoreError
+from morse_core import lazy, limits
+from morse_core.errors import InputError, StoreError
 from morse_core.harnesses import prompt
 from morse_core.harnesses.hooks import edits, error_log, ownership
+from morse_core.harnesses.hooks.transcripts import Transcripts
 from morse_core.harnesses.info import HarnessInfo
 from morse_core.rules.briefing import Occasion
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service import procedures
 from morse_core.service.interfaces import Room
 from morse_core.text import one_line
+from morse_core.types.agents import Usage
 
 PROMPT_FILE = "prompt.md"
 POLL_SECONDS = 2.0
@@ -84,6 +86,11 @@ class Hook:
         room = await self.room.name()
         return ownership.agent_folder(self.settings, self.room.path, room, self.name)
 
+    async def transcripts(self) -> Transcripts:
+        """Returns a reader of the harness's transcripts, with a second to spend on them."""
+        room = await self.room.name()
+        return Transcripts(ownership.agent_folder(self.settings, self.room.path, room, self.name))
+
     async def prompt(self) -> str:
         """Returns the agent's instructions, for a harness that takes them from a hook."""
         if self.launch_folder:
@@ -120,6 +127,16 @@ class Hook:
         self.has_ended_turn = True
         said = self.payload.get("last_assistant_message")
         return await self.turns.end(quote=quote, last_words=said if isinstance(said, str) else None)
+
+    async def end_on_rate_limit(self, *causes: object, resets_in: float | None = None) -> None:
+        """Records that a rate limit has ended a turn, so that the agent is woken after it."""
+        self.has_ended_turn = True
+        await self.turns.end_on_rate_limit(_detail(*causes), resets_in)
+
+    async def record_usage(self, totals: Mapping[str, Usage]) -> None:
+        told = [(source, usage) for source, usage in totals.items() if usage != Usage()]
+        for first in range(0, len(told), limits.HISTORY):
+            await self.turns.record_usage(dict(told[first : first + limits.HISTORY]))
 
     async def before_tool(self, write: Write | None) -> Refusal | None:
         """Writes any urgent mail, and returns a refusal if the tool call must not run.
@@ -169,18 +186,24 @@ class Hook:
         return str(given.get("command") or "") if isinstance(given, dict) else ""
 
     async def start_session(self, instructions: str | None = None, *, quote: bool = True) -> None:
-        """Gives a conversation its instructions, by default the launch's, and its briefing."""
+        """Gives a conversation its instructions, by default the launch's, and its briefing.
+
+        It answers once. If the briefing cannot be had, the instructions go alone.
+        """
         instructions = await self.prompt() if instructions is None else instructions
         occasion = _OCCASIONS.get(str(self.payload.get("source")), "new")
+        has_answered = False
+
+        def answer(briefing: str) -> None:
+            nonlocal has_answered
+            has_answered = True
+            self.add_context(f"{instructions}\n\n{briefing}".strip())
+
         try:
-            await self.brief(
-                occasion,
-                lambda text: self.add_context(f"{instructions}\n\n{text}".strip()),
-                quote=quote,
-            )
-        except MorseError:
-            self.add_context(instructions)
-            raise
+            await self.brief(occasion, answer, quote=quote)
+        finally:
+            if not has_answered:
+                answer("")
 
     async def brief(self, occasion: Occasion, write: Write, *, quote: bool = True) -> None:
         """Writes the briefing, which is empty for an agent that has yet to join."""
@@ -231,7 +254,6 @@ class Hook:
         return (waking if waking in done else orphaned).result()
 
     async def _wake(self, quote: bool) -> Notice | None:
-
         record = cache(partial(error_log.record, self.settings, "morse hook --watch"))
         while True:
             try:
@@ -241,7 +263,6 @@ class Hook:
                 await asyncio.sleep(POLL_SECONDS)
 
     async def _harness_gone(self) -> None:
-
         pid = self.settings.get("MORSE_HARNESS_PID") or ""
         if not pid.isdecimal():
             raise InputError("--watch is for a harness that `morse join` started.")

@@ -5,14 +5,13 @@ A conversation's id cannot tell the two apart, since `/clear` changes it. The pr
 """
 
 import hashlib
-import json
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from morse_core import lazy, names
-from morse_core.config.settings import Settings, make_private_folder
+from morse_core.config.settings import Settings
+from morse_core.harnesses.hooks import records
 
 _OWNER_FILE = "owner.json"
 _CONVERSATION_FILE = "conversation.json"
@@ -43,15 +42,12 @@ def agent_folder(settings: Settings, store: Path, room: str, name: str) -> Path:
 
 
 def last_conversation(folder: Path) -> Conversation | None:
-    try:
-        return Conversation(**json.loads((folder / _CONVERSATION_FILE).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
+    return records.load(folder / _CONVERSATION_FILE, Conversation)
 
 
 def record_conversation(folder: Path, conversation: Conversation) -> None:
     if conversation != last_conversation(folder):
-        _save(folder / _CONVERSATION_FILE, conversation)
+        records.save(folder / _CONVERSATION_FILE, conversation)
 
 
 def claim(folder: Path, settings: Settings, conversation_id: object) -> bool:
@@ -59,7 +55,7 @@ def claim(folder: Path, settings: Settings, conversation_id: object) -> bool:
 
     The first harness to run a hook is the agent until it ends.
     """
-    owner = _owner(folder)
+    owner = records.load(folder / _OWNER_FILE, _Owner)
     if owner and owner.pid == os.getppid():  # the usual case, which is spared importing psutil
         return True
 
@@ -78,15 +74,8 @@ def claim(folder: Path, settings: Settings, conversation_id: object) -> bool:
         if not (has_moved or is_later_launch):
             return False
     if mine != owner:
-        _save(folder / _OWNER_FILE, mine)
+        records.save(folder / _OWNER_FILE, mine)
     return True
-
-
-def _owner(folder: Path) -> _Owner | None:
-    try:
-        return _Owner(**json.loads((folder / _OWNER_FILE).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
 
 
 def _is_running(owner: _Owner) -> bool:
@@ -98,16 +87,3 @@ def _is_running(owner: _Owner) -> bool:
         return is_same and process.status() != lazy.psutil.STATUS_ZOMBIE
     except lazy.psutil.Error:
         return False
-
-
-def _save(path: Path, record: Conversation | _Owner) -> None:
-    """Writes a record atomically. A failure is ignored, so a full disk costs no notice."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}")
-    with suppress(OSError):
-        make_private_folder(path.parent)
-        try:
-            draft.touch(mode=0o600)
-            draft.write_text(json.dumps(record._asdict()), encoding="utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
