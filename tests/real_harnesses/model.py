@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
 from tests.real_harnesses import dialects
-from tests.real_harnesses.dialects import Reply
+from tests.real_harnesses.dialects import RateLimit, Reply, Tokens
 
 PATIENCE_SECONDS = 240  # on a busy machine, Kilo takes two minutes to start
 
@@ -17,6 +17,8 @@ PATIENCE_SECONDS = 240  # on a busy machine, Kilo takes two minutes to start
 class Request(NamedTuple):
     at: float
     body: dict[str, Any]
+    tokens: Tokens
+    """What its reply reported."""
 
     @property
     def text(self) -> str:
@@ -35,6 +37,11 @@ class Model:
         """Everything, including side requests such as those for a title."""
         self.is_failing = False
         """Answers every request with an API error."""
+        self.rate_limit: RateLimit | None = None
+        """Answers every request with a 429. Such a request is counted only in `refusals`."""
+        self.refusals = 0
+        self.tokens = Tokens()
+        """What each reply reports from now on."""
         self._script: deque[tuple[Reply, threading.Event | None]] = deque()
         self._changed = threading.Condition()
         self._gates: list[threading.Event] = []
@@ -50,6 +57,9 @@ class Model:
 
     def will_call(self, tool: str, **arguments: object) -> None:
         self._script.append((Reply(tool, arguments), None))
+
+    def will_say(self, text: str) -> None:
+        self._script.append((Reply(text=text), None))
 
     def will_hold(self, then: str | None = None, **arguments: object) -> threading.Event:
         """Keeps a turn running until the event is set."""
@@ -72,12 +82,13 @@ class Model:
         self._server.server_close()
 
     def answer(self, body: dict[str, Any]) -> Reply:
-        request = Request(time.monotonic(), body)
+        request = Request(time.monotonic(), body, self.tokens)
         with self._changed:
             is_scripted = len(request.tools) > 1 and self._script
             reply, gate = self._script.popleft() if is_scripted else (Reply(), None)
             self.requests.append(request)
             self._changed.notify_all()
+        reply = reply._replace(tokens=request.tokens)
         if gate:
             gate.wait()
         # The shortest name first, so that `write` is not taken for `todowrite`.
@@ -103,6 +114,11 @@ class _Handler(BaseHTTPRequestHandler):
             error = {"type": "invalid_request_error", "code": 400, "message": "scripted failure"}
             self._send("application/json", json.dumps({"type": "error", "error": error}), 400)
             return
+        if limit := self.server.model.rate_limit:
+            self.server.model.refusals += 1
+            refusal, headers = dialects.refusal(self.path, limit)
+            self._send("application/json", json.dumps(refusal), 429, **headers)
+            return
         events = dialects.stream(self.path, self.server.model.answer(body))
         if ":generateContent" in self.path:
             self._send("application/json", json.dumps(events[0]))
@@ -114,9 +130,11 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_: object) -> None:
         pass
 
-    def _send(self, kind: str, text: str, status: int = 200) -> None:
+    def _send(self, kind: str, text: str, status: int = 200, **headers: str) -> None:
         with suppress(ConnectionError):  # Esc hangs up
             self.send_response(status)
             self.send_header("Content-Type", kind)
+            for name, value in headers.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(text.encode())

@@ -84,6 +84,18 @@ class Agent:
     def becomes(self, presence: str) -> None:
         until(lambda: self.presence() == presence, f"{self.name} to be {presence}")
 
+    def reads(self, activity: str) -> None:
+        """Waits until people see the agent in this state."""
+        until(
+            lambda: self.presence() and self.state().activity == activity,
+            f"{self.name} to read {activity}",
+        )
+
+    def kill(self) -> None:
+        """Kills the process that `morse join` became, and none of its children."""
+        pid = self.testbed.tmux("display-message", "-p", "-t", self.name, "#{pane_pid}")
+        psutil.Process(int(pid)).kill()
+
     def watchers(self) -> list[psutil.Process]:
         return [p for p in self.testbed.processes() if "--watch" in p.info["cmdline"]]
 
