@@ -48,14 +48,18 @@ async def clean(room: Room, wanted: Sequence[str]) -> worktrees.Cleaned:
     server = await Server.required(room)
     with windows.lock(server):
         present = terminals.listed(server)
-        running = [terminal.name for terminal in present.values() if terminal.is_running]
-        running += [agent.name for agent in await room.queries.roster() if agent.online]
+        online = {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
         chosen = [*await _keys_to_end(room, wanted, present), *wanted] if wanted else None
 
-        def is_running(name: str) -> bool:
-            return names.key(name) in map(names.key, running) or windows.is_starting(server, name)
+        def why_in_use(name: str) -> str | None:
+            key = names.key(name)
+            if windows.is_starting(server, name):
+                return "it is starting"
+            if key in present and present[key].is_running:
+                return "it is running"
+            return "it is online, from outside tmux" if key in online else None
 
-        return await worktrees.clean(Project(room), chosen, is_running)
+        return await worktrees.clean(Project(room), chosen, why_in_use)
 
 
 async def _terminate(room: Room, running: list[Terminal]) -> None:

@@ -77,7 +77,7 @@ class Preparer:
 
 
 async def clean(
-    project: Project, wanted: Sequence[str] | None, is_running: Callable[[str], bool]
+    project: Project, wanted: Sequence[str] | None, why_in_use: Callable[[str], str | None]
 ) -> Cleaned:
     """Removes the worktrees and branches of the `wanted` agents, or of all, that hold no work."""
     cleaned = Cleaned([], {})
@@ -88,10 +88,8 @@ async def clean(
         if wanted is not None and names.key(worktree.name) not in map(names.key, wanted):
             continue
         try:
-            why = (
-                "it is running"
-                if is_running(worktree.name)
-                else await to_the_end(preparing.remove_if_finished, worktree)
+            why = why_in_use(worktree.name) or await to_the_end(
+                preparing.remove_if_finished, worktree
             )
         except (MorseError, OSError) as error:
             why = str(error).rstrip(".")

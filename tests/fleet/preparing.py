@@ -17,4 +17,4 @@ async def up(shop, *names, setup=None, on_line=print):
 
 async def clean(shop, running=()):
     project = Project(service_of(shop.box), shop.root)
-    return await worktrees.clean(project, None, lambda name: name in running)
+    return await worktrees.clean(project, None, dict.fromkeys(running, "it is running").get)

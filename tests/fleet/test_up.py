@@ -187,7 +187,7 @@ def test_setup_holds_up_only_its_own_agent_and_clean_follows_down(fleet):
     starting = fleet.start("up", "--yes", GIT_DIR=str(fleet.project / ".git"))
     with gate.open("w") as opened:  # this returns once api's setup is reading
         assert fleet.json("down", "--clean", "api")["kept"] == [
-            {"name": "api", "why": "it is running"}
+            {"name": "api", "why": "it is starting"}
         ]
         opened.write("go\n")
     printed = starting.communicate()[0]

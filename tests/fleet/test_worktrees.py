@@ -355,7 +355,7 @@ async def test_clean_removes_only_what_holds_no_work(shop):
     shop.git("init", "--quiet", "clone", by="nested")
     checkouts.ensure_scratch(shop.repository, "HEAD")
     project = Project(service_of(shop.box), shop.root)
-    assert await worktrees.clean(project, ["IDLE"], lambda name: False) == (["idle"], {})
+    assert await worktrees.clean(project, ["IDLE"], lambda name: None) == (["idle"], {})
     assert await clean(shop, running=["live"]) == (["landed"], kept)
     assert {*os.listdir(shop.root / ".morse/worktrees")} == {".gitignore", *kept}
     branches = shop.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/morse")

@@ -1,5 +1,6 @@
 """Starts agents and prints a line on how each start went. A terminal shows spinners meanwhile."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -38,9 +39,10 @@ def start(
                 name, is_preparing = outcome.name, outcome.state == "preparing"
                 if spinners:
                     doing = f"is in setup: {outcome.output}" if is_preparing else "is starting"
-                    spinners[name].update(
-                        text=Text(f"{name} {doing}", no_wrap=True, overflow="ellipsis")
-                    )
+                    line = Text(f"{name} {doing}")
+                    # A spinner would wrap a long line, whatever the text's own settings say.
+                    line.truncate(shutil.get_terminal_size().columns - 2, overflow="ellipsis")
+                    spinners[name].update(text=line)
                 elif is_preparing and latest[name].state != "preparing" and not output.is_data:
                     show([[display.name(name), f" is in setup: {outcome.output}"]])
                 latest[name] = outcome
