@@ -43,12 +43,19 @@ async def refresh(project: Project) -> bool:
     return True
 
 
-async def record_landings(project: Project, repository: Repository) -> None:
-    """Finds which tasks have landed, or have been dropped again, and tells the room."""
+async def record_landings(
+    project: Project, repository: Repository, among: set[str] | None = None
+) -> None:
+    """Finds which tasks have landed, or have been dropped again, and tells the room.
+
+    With `among`, it asks git only about the tasks that have work among those commits.
+    """
     queries = project.room.queries
     bases = await queries.bases()
     dropped = await asyncio.to_thread(_dropped, repository, bases)
     known = await queries.code(landed_in=dropped)
+    if among is not None:
+        known = [task for task in known if among.intersection((task.commit, *task.earlier))]
     findings = await asyncio.to_thread(_findings, repository, known)
     if findings:
         await project.room.maintenance.record_findings(findings)

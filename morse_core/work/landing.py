@@ -12,7 +12,7 @@ from morse_core.rules import landing as rules
 from morse_core.service.interfaces import MemberOperations
 from morse_core.text import one_line, some_of
 from morse_core.types.code import Finding, Landing, Progress
-from morse_core.work import commands, findings, selecting
+from morse_core.work import commands, selecting
 from morse_core.work.project import Project
 from morse_core.work.scratch import Rejection, Scratch
 from morse_core.work.selecting import Piece, Request, Selection, Target
@@ -55,7 +55,6 @@ async def land(
             on_progress(Progress("step", f"Completed an earlier landing on {one_line(move.base)}."))
         # The fleet file is read only now, since the landing before this one may have changed it.
         scratch = Scratch(repository, commands.read_approved(root, settings), settings, on_progress)
-        await findings.record_landings(project, project.repository())
         request = await selecting.resolve(project, targets, onto)
         return await _Run(project, me, repository, scratch, commit, on_progress).land(request)
 
@@ -88,7 +87,6 @@ class _Run:
                 await self._land_selection()
             except _BaseMovedError as moved:
                 self._step(f"{one_line(str(moved))} has moved, so the merge is made again.")
-                await findings.record_landings(self._project, self._project.repository())
             else:
                 return [self._results[piece] for piece in request.pieces]
 

@@ -72,6 +72,8 @@ class Selection(NamedTuple):
 
 async def resolve(project: Project, targets: Sequence[Target] | None, onto: str | None) -> Request:
     """Returns the work that the targets name. `None` names all the finished work."""
+    if targets is None:
+        await findings.record_landings(project, project.repository())
     ids = [one for one in targets or () if isinstance(one, int)]
     agents = [one for one in targets or () if isinstance(one, str)]
     known = await project.room.queries.code(ids=ids)
@@ -90,6 +92,8 @@ async def resolve(project: Project, targets: Sequence[Target] | None, onto: str 
 async def select(project: Project, request: Request) -> Selection:
     """Returns which of the requested pieces may land, with the bases as they are now."""
     repository = project.repository()
+    commits = await asyncio.to_thread(_commits_of, repository, request.pieces)
+    await findings.record_landings(project, repository, among=commits)
     elsewhere = await asyncio.to_thread(_only_on_own_bases, repository, request.pieces)
     known = await project.room.queries.code(landed_in=elsewhere)
     return await asyncio.to_thread(_select, repository, request, known)
@@ -145,8 +149,11 @@ def _branch(project: Project, name: str, onto: str | None) -> Piece:
 
 def _commits_of(repository: Repository, pieces: Sequence[Piece]) -> set[str]:
     """Returns the commits that the pieces have and their bases lack."""
-    bases = {f"refs/heads/{piece.base}" for piece in pieces}
-    return set(history.commits(repository.git, [piece.commit for piece in pieces], bases))
+    found: set[str] = set()
+    for base in {piece.base for piece in pieces}:
+        heads = [piece.commit for piece in pieces if piece.base == base]
+        found.update(history.commits(repository.git, heads, [f"refs/heads/{base}"]))
+    return found
 
 
 def _only_on_own_bases(repository: Repository, pieces: Sequence[Piece]) -> list[str]:

@@ -248,6 +248,20 @@ async def test_a_squash_by_hand_counts(shop, api):
     assert outcomes(await land(shop, first, second)) == ["already landed", "landed"]
 
 
+async def test_a_task_that_was_squashed_unseen_need_not_be_named(shop, api):
+    first, second = await shop.finish(api, {"a": "1"}), await shop.finish(api, {"b": "1"})
+    shop.squash(first.commit)
+    assert outcomes(await land(shop, second)) == ["landed"]
+
+
+async def test_a_task_whose_landing_was_undone_unseen_must_be_named_again(shop, api):
+    first, second = await shop.finish(api, {"a": "1"}), await shop.finish(api, {"b": "1"})
+    await land(shop, first)
+    shop.git("reset", "--hard", "HEAD^")
+    (result,) = await land(shop, second)
+    assert f"would also bring task {first.id}" in result.text
+
+
 @pytest.mark.parametrize("rewrite", ["reset", "amend", "squash"])
 async def test_commits_that_the_base_dropped_do_not_come_back(shop, api, rewrite):
     start = tip(shop)
