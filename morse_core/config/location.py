@@ -34,7 +34,6 @@ class Checkout(NamedTuple):
     """The top of the work tree. A submodule counts as part of its superproject's."""
     branch: str | None
     """`None` if HEAD is detached, or is kept in a reftable."""
-    has_reftable: bool
     main: Path | None
     """The repository's main checkout. A bare one has none, and a separate git folder hides it."""
 
@@ -70,8 +69,12 @@ def checkout(folder: Path) -> Checkout | None:
         main = origin if _is_work_tree(origin) else top if private == origin else None
     except OSError as error:
         raise InputError(f"Cannot read {error.filename} ({error.strerror}).") from error
-    has_reftable = branch == ".invalid"
-    return Checkout(top, None if has_reftable or branch == head else branch, has_reftable, main)
+    return Checkout(top, None if branch in (head, ".invalid") else branch, main)
+
+
+def has_reftable(top: Path) -> bool:
+    """Returns whether a work tree's repository keeps its refs where only git can read them."""
+    return os.path.isdir(_common_git_folder(_git_folder(top)) / "reftable")
 
 
 def repository_root(folder: Path) -> Path | None:

@@ -60,7 +60,7 @@ def as_pattern(given: str) -> str:
 def _branch(found: location.Checkout) -> str:
     """Returns a work tree's branch, or an empty string. It starts git only for a reftable."""
     branch = found.branch
-    if found.has_reftable:
+    if branch is None and location.has_reftable(found.top):
         with suppress(InputError):
             branch = current_branch(Git(found.top, os.environ))
     return storable(branch or "")

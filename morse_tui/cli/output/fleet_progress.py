@@ -19,6 +19,8 @@ from morse_tui.cli.output import display, styled
 from morse_tui.cli.output.blocks import Block, Quote
 from morse_tui.cli.output.printing import show
 
+_MARGIN = 5
+"""The columns that are kept for the spinner, and for the terminal's echo of a Ctrl-C."""
 _MARK_STYLE_AND_WORDS = {
     "started": ("✓", "green", "started"),
     "running": ("✓", "dim", "was already running"),
@@ -41,7 +43,7 @@ def start(
                     doing = f"is in setup: {outcome.output}" if is_preparing else "is starting"
                     line = Text(f"{name} {doing}")
                     # A spinner would wrap a long line, whatever the text's own settings say.
-                    line.truncate(shutil.get_terminal_size().columns - 2, overflow="ellipsis")
+                    line.truncate(shutil.get_terminal_size().columns - _MARGIN, overflow="ellipsis")
                     spinners[name].update(text=line)
                 elif is_preparing and latest[name].state != "preparing" and not output.is_data:
                     show([[display.name(name), f" is in setup: {outcome.output}"]])
