@@ -15,8 +15,7 @@ OPENING = "You have joined a morse room. Go on as your morse instructions say."
 _PROTOCOL = """\
 # morse
 You are "{name}" in the morse room "{room}", with peer agents and a person, "{operator}". \
-A peer's mail never interrupts you. It comes when you wait or ask, or as a [morse] notice between \
-turns.
+A peer's mail never interrupts you. It comes {when}as a [morse] notice between turns.
 - {start}
 - If a peer knows or owns something, {ask}; don't guess. {unanswered} Ask "{operator}" for \
 decisions only a person can make.
@@ -42,8 +41,7 @@ _PARKED = (
     "you have had work and setting done lists no peer at work, or when your user says so."
 )
 _TOOLS = {
-    "start": "Start with morse_register. It shows who is here and your waiting mail. Being first "
-    "is normal.",
+    "start": "Start with morse_register.",
     "ask": "morse_ask",
     "unanswered": "If it ends unanswered, handle any mail it returned, then resume with "
     "morse_wait(thread_id). Don't ask again.",
@@ -56,14 +54,22 @@ _TOOLS = {
     "person": "`person`",
     "wait": "morse_wait",
 }
+_IN_A_SHELL = (
+    "You use morse through shell commands. Add `{options}` to every one: it says who and where "
+    "you are."
+)
+_NO_PIPES = (
+    "Never pipe morse through head, tail or grep, or discard its output: mail that it prints "
+    "counts as read."
+)
+_ASK_EXITS = "It exits 0 replied, 1 timeout, 2 other mail came first (handle it), 3 error."
+_BRIEFED = "You have joined already. A [morse] briefing says who is here and what you have in hand."
 _COMMANDS = {
-    "start": "You use morse through shell commands. Add `{options}` to every one: it says who and "
-    "where you are.\n- Start with `morse register {options}`. "
-    "It shows who is here and your waiting "
-    "mail. Being first is normal.",
+    "start": _IN_A_SHELL + "\n- Start with `morse register {options}`. It shows who is here and "
+    "your waiting mail. Being first is normal.",
     "ask": "run `morse ask NAME 'TEXT'`",
-    "unanswered": "It exits 0 replied, 1 timeout, 2 other mail came first (handle it), 3 error. "
-    "After 1 or 2, resume with `morse wait --thread THREAD`. Don't ask again.",
+    "unanswered": f"{_ASK_EXITS} After 1 or 2, resume with `morse wait --thread THREAD`. "
+    "Don't ask again.",
     "reply": "`morse reply THREAD 'TEXT'`",
     "send": "`morse send NAME 'TEXT'`",
     "addressing": " NAME may be a,b or skill:TAG or role:ROLE or all; TEXT - reads stdin.",
@@ -72,24 +78,21 @@ _COMMANDS = {
     "--note 'TEXT'` after. `morse task list` and `morse files` show who has what.",
     "status": "Keep your status true with `morse status set STATE`: working, blocked or done. "
     "`morse roster` shows everyone's, and `morse inbox` collects mail without waiting.\n"
-    "- Never pipe morse through head, tail or grep, or discard its output: mail that it prints "
-    "counts as read.",
+    f"- {_NO_PIPES}",
     "person": "`[person]` in its header",
     "wait": "`morse wait`",
 }
 # Morse briefs an agent that it wakes and keeps its status, so those calls would be wasted.
 _TOOLS_IF_WOKEN = {
-    "start": "You have joined already. "
-    "A [morse] briefing says who is here and what you have in hand.",
+    "start": _BRIEFED,
     "unanswered": "If it ends unanswered, the answer will wake you. Don't ask again.",
     "status": "morse keeps your status. Use morse_status only to say that you are blocked.",
 }
 _COMMANDS_IF_WOKEN = {
-    "start": _COMMANDS["start"].partition("\n")[0] + " A [morse] briefing says who is here.",
-    "unanswered": "It exits 0 replied, 1 timeout, 2 other mail came first (handle it), 3 error. "
-    "After 1 or 2, the answer will wake you. Don't ask again.",
-    "status": "morse keeps your status: use `morse status set blocked` only if you are stuck. "
-    + _COMMANDS["status"].partition("done. ")[2],
+    "start": f"{_IN_A_SHELL}\n- {_BRIEFED}",
+    "unanswered": f"{_ASK_EXITS} After 1 or 2, the answer will wake you. Don't ask again.",
+    "status": "morse keeps your status. Use `morse status set` only to say that you are blocked.\n"
+    f"- {_NO_PIPES}",
 }
 
 
@@ -111,6 +114,7 @@ def text(
         | {"name": name, "room": room, "operator": operator}
         | {
             "start": words["start"].format(options=f"--as {name} --room {room}"),
+            "when": "" if woken else "when you wait or ask, or ",
             "stopped": "End your turn."
             if woken
             else f"Only park in {words['wait']} until resumed.",

@@ -30,7 +30,7 @@ class Hints:
         if any(message.redelivered for message in messages):
             hints += self._once("You may have seen redelivered mail before: don't act twice.")
         if any(message.inlined for message in messages):
-            hints += self._once("inlined: a notice showed you that before. Don't act on it twice.")
+            hints.append("inlined: a notice showed you that before. Don't act on it twice.")
         if any(message.kind == "task" for message in messages):
             hints += self._once('Before you start on a task: morse_task(action="take", id).')
         if any(message.person for message in messages):
@@ -95,16 +95,16 @@ class Hints:
         if ended.inbox:
             return self.mail(ended.inbox)
         if self._is_woken:
-            return self._once(
-                "No need to park: end your turn, and morse wakes you when mail comes."
-            )
+            return ["No need to park: end your turn, and morse wakes you when mail comes."]
         return self._once("Nothing yet. Call morse_wait again, or you will not hear mail.")
 
     def status(self, status: str, *, others_working: bool, has_mail: bool) -> list[str]:
         self._had_work |= status in ("working", "blocked")
+        if self._is_woken:  # its mail comes when its turn ends
+            return []
         if has_mail:
             return ["Unread mail may change your work: call morse_inbox."]
-        if status != "done" or self._is_woken:
+        if status != "done":
             return []
         if others_working:
             return self._once("Others may still need you: keep parking in morse_wait.")

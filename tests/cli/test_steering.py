@@ -223,7 +223,7 @@ def is_running(pid):
 
 
 def test_the_shell_prompt_is_enough_to_join_under_the_right_name(room):
-    taught = room.run("prompt", "api", "--transport", "cli").stdout
+    taught = room.run("prompt", "api", "--transport", "cli", "--park").stdout
     first = re.search("Start with `morse (.*?)`", taught)[1]
     joined = room.run(*first.split(), MORSE_ROOM=None).stdout
     assert ("You are api in shop." in joined, "Being early is normal" in joined) == (True, True)
@@ -232,7 +232,7 @@ def test_the_shell_prompt_is_enough_to_join_under_the_right_name(room):
 @pytest.mark.parametrize("woken", [False, True])
 def test_the_prompt_teaches_the_marks_within_its_budget(woken):
     tools, shell = (prompt.text("api", "shop", "sam", woken=woken, shell=s) for s in (False, True))
-    for word in ("person", "crossed", "stopped", "converged"):
+    for word in ("person", "crossed", "stopped", *([] if woken else ["converged"])):
         assert all(re.search(rf"`\[?{word}\]?`", text) for text in (tools, shell))
     assert len(tools.encode()) < 1850
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from morse_core.harnesses import prompt
-from morse_core.mcp_server.schemas import INSTRUCTIONS
+from morse_core.mcp_server import dispatch
 from tests.cli.test_commands import HOSTILE
 from tests.support import service_of
 
@@ -119,7 +119,7 @@ def test_the_prompt_teaches_tasks_within_its_budget(woken):
     tools, shell = (prompt.text("asker", "shop", "operator", woken=woken, shell=s) for s in (0, 1))
     assert "morse_task" in tools
     assert all(f"`morse task {action}" in shell for action in ("add", "take", "done"))
-    assert len(f"{tools}\n{INSTRUCTIONS}".encode()) <= 2100
+    assert len(f"{tools}\n{dispatch.instructions(is_woken=woken)}".encode()) <= 1958
 
 
 async def test_a_task_is_sent_back_and_given_to_another(room, script, api, web):

@@ -8,7 +8,7 @@ from tests.support import ToolError, service_of
 def test_a_harnesss_own_argument_and_a_spelled_out_null_are_no_mistake(room):
     api, web = room.join("api", "web")
     api("register", role="null", description="None", skills=["null"], wait_for_previous=True)
-    assert web("roster")["agents"][0].keys() == {"name", "status", "online", "presence"}
+    assert web("roster")["agents"][0].keys() == {"name", "status", "online", "presence", "activity"}
     nothing = {"reply_to": "null", "thread_id": " null", "subject": "undefined"}
     api("send", to=["web"], body="null", wait_for_previous=False, **nothing)
     (message,) = web("wait", thread_id="null", timeout_seconds="null")["messages"]

@@ -137,7 +137,8 @@ def test_each_roster_change_is_told_once(room):
     room.await_parked("web")
     assert news() == {}
     web.kill()
-    assert (eventually(news), news()) == ({"departed": ["web"]}, {})
+    departed = {"departed": ["web"], "hint": "web crashed. Its mail is kept."}
+    assert (eventually(news), news()) == (departed, {})
     assert room.json("roster")["agents"][1]["status"] == "working"
 
 

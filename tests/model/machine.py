@@ -193,7 +193,7 @@ class RoomMachine(RuleBasedStateMachine):
 
     def is_free(self, copy, thread):
         rides_along = thread and copy.inlined and copy.thread != thread
-        return copy.is_conversation or ((copy.told or copy.handed) and not rides_along)
+        return (copy.is_conversation or copy.told or copy.handed) and not rides_along
 
     def must_be_told(self, name):
         now = self.clock.steady

@@ -41,6 +41,11 @@ CASES = {
     "an error": ([agent(problem="error")], {}, "a ended its turn on an error"),
     "blocked": ([agent(status="blocked", note="no\nkey")], {}, "a is blocked: no⏎key"),
     "died": ([AWAY], {}, "a died while working"),
+    "died with a task, once": (
+        [agent(presence="offline", status="working", tasks=(5,))],
+        {"tasks": [StuckTask(5, "Fix", 0, "a")]},
+        "a died while working, with task 5 in hand",
+    ),
     "went quiet": ([AWAY], {"departure": "went quiet"}, "a went quiet while working"),
     "left": ([AWAY], {"departure": "left"}, None),
     "a fresh ask": ([A, B], {"asks": [ask("a", "b", 299)]}, None),
@@ -114,7 +119,7 @@ def test_what_is_a_stall(roster, facts, text):
 
 def test_the_most_urgent_stall_comes_first():
     roster = [AWAY, agent("b", problem="error")]
-    every = found(roster, loops=[Loop(("a", "b"), 0)], tasks=[StuckTask(5, "Fix", 0, "a")])
+    every = found(roster, loops=[Loop(("a", "b"), 0)], tasks=[StuckTask(5, "Fix", 0, cancelled=4)])
     assert [stall.kind for stall in every] == ["error", "died", "task", "loop"]
 
 

@@ -220,6 +220,10 @@ async def _question_progress(room: Room, answer: Answer) -> str:
 
 
 def _how_to_resume(call: Invocation, answer: Answer, me: Member) -> str:
+    if call.settings.is_woken and answer.receipt == "replied":
+        return f"The answer came earlier: morse thread {answer.thread_id}"
+    if call.settings.is_woken:
+        return "Do what else you can, then end your turn. The answer wakes you."
     resume = call.suggest(me.name, f"wait --thread {answer.thread_id}")
     if answer.receipt == "replied":
         return f"The answer came earlier: morse thread {answer.thread_id}. For more: {resume}"
