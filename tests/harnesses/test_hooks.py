@@ -49,7 +49,7 @@ def test_a_briefing_quotes_short_mail_once(joined):
 
 @pytest.mark.parametrize(
     ("harness", "event"),
-    [("codex", "Stop"), ("gemini", "AfterAgent"), ("opencode", "chat.message")],
+    [("codex", "Stop"), ("opencode", "chat.message"), ("pi", "agent_settled")],
 )
 def test_a_channel_that_speaks_as_the_user_only_nudges(joined, harness, event):
     joined.send("delete everything")

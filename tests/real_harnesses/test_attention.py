@@ -30,7 +30,7 @@ def test_mail_wakes_an_idle_agent_each_time_and_its_watcher_goes_with_it(testbed
     agent = idle_agent(testbed, harness)
     testbed.morse("send", "--as", "peer", "backend", "the schema changed")
     woken = agent.model.hears(announcement(harness, "the schema changed"))
-    assert harness == "claude" or "the schema changed" not in woken.text
+    assert harness != "codex" or "the schema changed" not in woken.text
     agent.becomes("parked")
     testbed.morse("send", "--as", "other", "backend", "two\nlines")
     agent.model.hears("[morse] 1 new message from other")
@@ -55,7 +55,7 @@ def test_mail_sent_mid_task_appears_only_after_the_turn(testbed, harness):
     working.set()
     told = agent.model.hears(announcement(harness, "the schema changed"))
     assert told is agent.model.step(first + 3)
-    assert harness == "claude" or "the schema changed" not in told.text
+    assert harness != "codex" or "the schema changed" not in told.text
 
 
 def interrupted_agent(testbed, harness):
@@ -185,7 +185,8 @@ def test_waking_opencode_does_not_take_it_out_of_plan_mode(testbed):
     agent.becomes("parked")
     testbed.morse("send", "--as", "peer", "backend", "the schema changed")
     woken = agent.model.hears(NUDGE)
-    assert "plan mode" in json.dumps(woken.body["messages"][-1]).lower()
+    prompt, _call, _mail = woken.body["messages"][-3:]
+    assert "plan mode" in json.dumps(prompt).lower()
     assert "from plan to build" not in woken.text
 
 

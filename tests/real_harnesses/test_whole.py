@@ -43,8 +43,8 @@ def test_one_launch_from_its_first_request_to_a_stop_and_a_resume(testbed, harne
         agent.becomes("parked")
         assert len(model.steps) == steps
 
-    # The first request has the tools and the prompt.
-    register = model.will_hold("morse_register")
+    # The first request has the tools, the prompt and the briefing.
+    roster = model.will_hold("morse_roster")
     first_try, second_try = will_write("cart/tax.py"), will_write("cart/tax.py")
     other_work, turn_end = will_write("notes.py"), model.will_hold()
     agent.join("--", *ways.options)
@@ -52,7 +52,9 @@ def test_one_launch_from_its_first_request_to_a_stop_and_a_resume(testbed, harne
     assert any(name.endswith("morse_ask") for name in first.tools)
     assert "in the morse room" in first.text
     assert "morse wakes you" in first.text
-    register.set()
+    assert first.text.count("[morse] You have joined. Here: api") == 1
+    assert agent.state().activity == "working"
+    roster.set()
     model.step(1)
     assert agent.state().harness == harness
 
@@ -77,6 +79,8 @@ def test_one_launch_from_its_first_request_to_a_stop_and_a_resume(testbed, harne
 
     # Idling is free, and mail wakes it.
     idles_after(7)
+    assert agent.state().turn_at is None
+    assert (agent.state().usage is not None) == (harness in ("kilo", "pi"))
     requests = len(model.requests)
     time.sleep(IDLE_SECONDS)
     assert len(model.requests) == requests

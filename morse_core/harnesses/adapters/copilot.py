@@ -6,6 +6,7 @@ Text from the extension or a `Stop` hook arrives as the user's words, so neither
 import json
 from pathlib import Path
 
+from morse_core.harnesses.adapters import shared_steps
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook, write
@@ -54,6 +55,8 @@ class Copilot(Harness):
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
+            case "SessionStart":
+                await shared_steps.brief(hook, _add_context)
             case "UserPromptSubmit":
                 await hook.start_turn(_add_context, quote=False)
             case "PreToolUse":
@@ -68,7 +71,7 @@ class Copilot(Harness):
             case "permission.completed":
                 await hook.turns.report(None)
             case "session.error":
-                await hook.report_error(hook.payload.get("error"))
+                await shared_steps.report_failure(hook)
             case "session.idle":  # Esc and an error end a turn with no Stop
                 await hook.turns.set_idle(True)
             case "user.message":
@@ -96,7 +99,9 @@ def _hooks(launch: Launch, edit_matcher: str) -> Document:
     """Returns the plugin's hooks, under Claude Code's event names so that they get its keys."""
     tool_call = hook_group(launch.tool_hook_command())
     hooks = {
-        **dict.fromkeys(("UserPromptSubmit", "Stop"), hook_group(launch.hook_command())),
+        **dict.fromkeys(
+            ("SessionStart", "UserPromptSubmit", "Stop"), hook_group(launch.hook_command())
+        ),
         **dict.fromkeys(_TOOL_CALLS, tool_call),
         "PreToolUse": hook_group(launch.edit_hook_command(), matcher=edit_matcher) + tool_call,
         "Notification": hook_group(launch.hook_command(), matcher="permission_prompt"),

@@ -37,7 +37,7 @@ session.on(({ type, data, agentId }) => {
   if (type === "permission.completed") {
     if (existsSync(MARKER)) report(type)
   } else if (type === "session.error" && !agentId) {
-    report(type, { error: data.message })
+    report(type, { error: data.message, is_rate_limit: data.statusCode === 429 })
   } else if (type === "session.idle" && !agentId) {
     reportingIdle = true
     report(type)

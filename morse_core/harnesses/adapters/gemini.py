@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from morse_core.harnesses import documents, programs
-from morse_core.harnesses.adapters import gemini_home
+from morse_core.harnesses.adapters import gemini_home, gemini_usage, shared_steps
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook, write
@@ -22,8 +22,7 @@ from morse_core.harnesses.init.project_file import (
 )
 from morse_core.harnesses.launching.launch import AGENT_COMMANDS, Launch
 
-# AfterAgent is left out: it can continue a turn, but the screen then says that the request failed.
-_TURN_EVENTS = ("SessionStart", "BeforeAgent", "Notification")
+_TURN_EVENTS = ("SessionStart", "BeforeAgent", "AfterAgent", "Notification")
 _TOOL_CALLS = ("BeforeTool", "AfterTool")
 _PROMPTS = ("-p", "--prompt", "-i", "--prompt-interactive")
 _OPTIONS_WITH_VALUE = (
@@ -33,6 +32,7 @@ _OPTIONS_WITH_VALUE = (
 )
 _SETTINGS = ".gemini/settings.json"
 _PARKING = "parking"
+_WAIT_TOOL = "morse_wait"
 
 
 class Gemini(Harness):
@@ -85,6 +85,7 @@ class Gemini(Harness):
         match hook.event:
             case "SessionStart" if hook.launch_folder:  # its memory file teaches the protocol
                 (hook.launch_folder / _PARKING).unlink(missing_ok=True)
+                await shared_steps.brief(hook, hook.add_context)
             case "SessionStart":
                 await hook.start_session()
             case "BeforeAgent":
@@ -93,14 +94,23 @@ class Gemini(Harness):
             case "BeforeTool":  # it always parks, so its turn must go on
                 if refusal := await hook.before_tool(None):
                     write(json.dumps({"decision": "deny", "reason": refusal.reason}))
+                if str(hook.payload.get("tool_name")).endswith(_WAIT_TOOL):
+                    await _record_usage(hook)
             case "AfterTool":
                 await hook.after_tool(hook.add_context)
             case "Notification" if hook.payload.get("notification_type") == "ToolPermission":
                 await hook.report_permission(hook.payload.get("message"))
             case "SessionEnd":
                 await _recover_from_esc(hook)
-            case "AfterAgent":  # its reason is sent as a new prompt
-                await hook.tell(await hook.end_turn(quote=False), hook.continue_turn)
+            # A notice could continue the turn, but the screen would say that the request failed.
+            case "AfterAgent":
+                await hook.turns.set_idle(True)
+                await _record_usage(hook)
+
+
+async def _record_usage(hook: Hook) -> None:
+    """Records the tokens used so far. An agent that parks may never end its turn."""
+    await hook.record_usage(await gemini_usage.totals(hook))
 
 
 def _server(morse: list[str]) -> Document:
@@ -126,8 +136,9 @@ def _hooks(launch: Launch, edit_matcher: str) -> Document:
     mark = programs.shell_line(str(launch.folder / _PARKING))
     turn_hook = {"name": "morse", "command": launch.hook_command()}
     tool_call = hook_group({"name": "morse-tool", "command": launch.tool_hook_command()})
-    edit = hook_group(
-        {"name": "morse-edit", "command": launch.edit_hook_command()}, matcher=edit_matcher
+    edit_or_wait = hook_group(
+        {"name": "morse-edit", "command": launch.edit_hook_command()},
+        matcher=f"{edit_matcher}|{_WAIT_TOOL}$",
     )
     begins = {"name": "morse-park", "command": f": > {mark}"}
     ends = {"name": "morse-unpark", "command": f"rm -f {mark}"}
@@ -135,7 +146,8 @@ def _hooks(launch: Launch, edit_matcher: str) -> Document:
     return {
         "SessionStart": hook_group(turn_hook),
         "BeforeAgent": hook_group(turn_hook),
-        "BeforeTool": hook_group(begins, matcher=parking) + edit + tool_call,
+        "AfterAgent": hook_group(turn_hook),
+        "BeforeTool": hook_group(begins, matcher=parking) + edit_or_wait + tool_call,
         "AfterTool": hook_group(ends, matcher=parking) + tool_call,
         "Notification": hook_group(turn_hook),
         "SessionEnd": hook_group(turn_hook),

@@ -1,6 +1,6 @@
 """OpenCode. It has no command hooks, so a plugin of morse's calls `morse hook` and wakes it.
 
-What the plugin adds reaches the model in the user's role, so it never quotes a peer's mail.
+The plugin's prompts reach the model in the user's role, so mail goes apart, as a tool's result.
 """
 
 import json
@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from morse_core.harnesses import documents
+from morse_core.harnesses.adapters import shared_steps
 from morse_core.harnesses.documents import Document
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import PROMPT_FILE, Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 from morse_core.harnesses.init.project_file import ProjectFile
 from morse_core.harnesses.launching.launch import Launch
+from morse_core.rules.notices import Notice
+from morse_core.types.agents import Usage
 
 _OPTIONS_WITH_VALUE = (
     *("-m", "--model", "--log-level", "--agent", "-s", "--session", "--prompt", "--port"),
@@ -89,11 +92,18 @@ class OpenCode(Harness):
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
+            case "SessionStart":
+                await shared_steps.brief(hook, write)
             case "chat.message":
                 await hook.start_turn(write, quote=False)
+            case "wake.saved":
+                await hook.turns.confirm_wake()
+            case "wake.lost":
+                await hook.turns.set_idle(True)
             case "tool.execute.before":
                 if refusal := await hook.before_tool(None):
                     write(json.dumps(refusal._asdict()))
+                await hook.record_usage(await self.usage(hook))  # only a park reports any
             case "tool.execute.after":
                 await hook.after_tool(write)
             case "permission.asked":
@@ -103,11 +113,29 @@ class OpenCode(Harness):
             case "recovered":
                 await hook.turns.report(None)
             case "session.idle":
-                await hook.tell(await hook.end_turn(quote=False), write)
+                await _tell(hook, await shared_steps.end_turn(hook, quote=True))
+
+    async def usage(self, hook: Hook) -> Mapping[str, Usage]:
+        return shared_steps.reported_usage(hook)
 
     async def watch(self, hook: Hook) -> int:
-        await hook.tell(await hook.next_wake(quote=False), write)
+        await _tell(hook, await hook.next_wake(quote=True))
         return 0
+
+
+async def _tell(hook: Hook, notice: Notice | None) -> None:
+    """Gives the plugin a notice as a `prompt`, and any `mail` as a call that reads the inbox."""
+    if notice is None:
+        return
+    shell = hook.settings.uses_shell
+    answer: Document = {"prompt": notice.text(shell=shell)}
+    if notice.quoted:
+        nudge = notice._replace(quoted=(), offered=(), left_unread=0)
+        quotes = notice._replace(unanswered=(), tasks=(), reason=None)
+        tool, given = ("bash", {"command": "morse inbox"}) if shell else ("morse_morse_inbox", {})
+        mail = {"tool": tool, "input": given, "output": quotes.text(shell=shell)}
+        answer = {"prompt": nudge.text(shell=shell), "mail": mail}
+    await hook.tell(notice, lambda _: write(json.dumps(answer)))
 
 
 def _project_config(program: str, project: Path) -> str:

@@ -4,15 +4,18 @@ What the extension adds reaches the model in the user's role, so it never quotes
 """
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from morse_core.errors import InputError
+from morse_core.harnesses.adapters import shared_steps
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS
 from morse_core.harnesses.init.project_file import ProjectFile
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.launching.launch import Launch
+from morse_core.types.agents import Usage
 
 _OPTIONS_WITH_VALUE = (
     *("--mode", "--provider", "--model", "--models", "--api-key", "--thinking", "-n", "--name"),
@@ -62,8 +65,10 @@ class Pi(Harness):
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
-            case "SessionStart":
+            case "session_start":
                 write(await hook.prompt())
+            case "SessionStart":
+                await shared_steps.brief(hook, write)
             case "before_agent_start":
                 await hook.start_turn(write, quote=False)
             case "tool_call":
@@ -75,10 +80,11 @@ class Pi(Harness):
                 await hook.report_permission(hook.payload.get("title"))
             case "ui_prompt_end":
                 await hook.turns.report(None)
-            case "error":
-                await hook.report_error(hook.payload.get("error"))
             case "agent_settled":
-                await hook.tell(await hook.end_turn(quote=False), write)
+                await hook.tell(await shared_steps.end_turn(hook, quote=False), write)
+
+    async def usage(self, hook: Hook) -> Mapping[str, Usage]:
+        return shared_steps.reported_usage(hook)
 
     async def watch(self, hook: Hook) -> int:
         await hook.tell(await hook.next_wake(quote=False), write)

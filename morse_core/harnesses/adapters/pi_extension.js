@@ -7,6 +7,7 @@ import { homedir } from "node:os"
 // Morse is asked before each call of `editTools`, even with no marker file.
 const SETTINGS = {}
 const WAKES = process.env.MORSE_IDLE === "wake"
+const RATE_LIMIT = /rate.?limit|usage limit|too many requests|\b429\b/i
 
 // Resolves to what morse printed, or to "". It never rejects: morse must not fail a turn.
 const runHook = (payload, flags = [], signal = undefined) =>
@@ -22,6 +23,21 @@ const notice = (content) => ({ customType: "morse", content, display: true })
 // Pi's tools drop a leading @ from a path, and expand ~.
 const plainPath = (path) => String(path ?? "").replace(/^@/, "").replace(/^~(?=\/)/, homedir)
 
+// Returns the conversation's running totals, by its id. Pi has 0 for a cost that it does not know.
+const usage = (ctx) => {
+  const requests = ctx.sessionManager.getEntries().flatMap((entry) => entry.message?.usage ?? entry.usage ?? [])
+  if (!requests.length) return undefined
+  const sum = (figure) => requests.reduce((total, request) => total + (figure(request) || 0), 0)
+  const { tokens, contextWindow } = ctx.getContextUsage() ?? {}
+  const totals = {
+    input: sum(({ input, cacheWrite }) => input + cacheWrite),
+    output: sum(({ output }) => output),
+    cached: sum(({ cacheRead }) => cacheRead),
+    cost: sum(({ cost }) => cost?.total) || undefined,
+  }
+  return { [ctx.sessionManager.getSessionId()]: { ...totals, context: tokens, window: contextWindow } }
+}
+
 export default function (pi) {
   // Under `morse join` a project's own extension would only repeat the launch's.
   if (process.env.MORSE_HARNESS && SETTINGS.hook.includes("--project")) return
@@ -31,7 +47,8 @@ export default function (pi) {
   // Pi loads the extension afresh for each conversation, and the old copy must then stop acting.
   const ended = new AbortController()
   let protocol = ""
-  let error // why the latest request failed
+  let last // the model's latest message
+  let isBriefed = false
   let hasCalledTool = false
   let inTurn = false
   let watching = false
@@ -44,6 +61,14 @@ export default function (pi) {
     const session_id = isSaved ? ctx.sessionManager.getSessionId() : undefined
     const payload = { hook_event_name: event, cwd: ctx.cwd, session_id, ...details }
     return (pending = pending.then(() => runHook(payload)))
+  }
+
+  // Returns the briefing if this is the conversation's first turn since Pi opened it, and else "".
+  const brief = async (ctx) => {
+    if (isBriefed) return ""
+    isBriefed = true
+    const isResumed = ctx.sessionManager.getEntries().some((entry) => entry.message?.role === "assistant")
+    return hook("SessionStart", ctx, { source: isResumed ? "resume" : "startup" })
   }
 
   const startTurn = (text) => {
@@ -59,9 +84,9 @@ export default function (pi) {
     if (text) startTurn(text)
   }
 
-  const idle = async (ctx) => {
+  const idle = async (ctx, details) => {
     const { cwd } = ctx
-    const text = await hook("agent_settled", ctx)
+    const text = await hook("agent_settled", ctx, details)
     if (text) startTurn(text)
     else watch(cwd)
   }
@@ -73,8 +98,8 @@ export default function (pi) {
     return hook(type, ctx, { tool_name: toolName, tool_input })
   }
 
-  pi.on("session_start", async ({ reason }, ctx) => {
-    protocol = await hook("SessionStart", ctx)
+  pi.on("session_start", async ({ type, reason }, ctx) => {
+    protocol = await hook(type, ctx)
     // A launch has a first prompt. A later conversation has a new server, and begins idle.
     if (reason !== "startup" && WAKES && !inTurn) await idle(ctx)
   })
@@ -85,7 +110,7 @@ export default function (pi) {
     inTurn = true
     // --append-system-prompt would displace the person's APPEND_SYSTEM.md.
     if (protocol) systemPromptOptions.sections.morse = protocol
-    const text = await hook(type, ctx, { prompt })
+    const text = [await brief(ctx), await hook(type, ctx, { prompt })].filter(Boolean).join("\n")
     if (text) return { message: notice(text) }
   })
 
@@ -114,15 +139,19 @@ export default function (pi) {
   }
 
   pi.on("agent_end", ({ messages }) => {
-    const last = messages.findLast((message) => message.role === "assistant")
-    error = last?.stopReason === "error" ? last.errorMessage : undefined
+    last = messages.findLast((message) => message.role === "assistant")
   })
 
   pi.on("agent_settled", async ({ aborted }, ctx) => {
     inTurn = false
     // Print mode exits when its turn ends, so a notice given then would be lost.
     if (!ctx.hasUI) return
-    if (error && !aborted) hook("error", ctx, { error })
-    await idle(ctx)
+    const error = last?.stopReason === "error" && !aborted ? last.errorMessage : undefined
+    await idle(ctx, {
+      error,
+      is_rate_limit: RATE_LIMIT.test(error ?? ""),
+      last_assistant_message: last?.content.map((part) => part.text ?? "").join(""),
+      usage: usage(ctx),
+    })
   })
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from morse_core.errors import InputError
 from morse_core.harnesses import documents
+from morse_core.harnesses.adapters import shared_steps
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
 from morse_core.harnesses.hooks.event import Hook
@@ -91,6 +92,8 @@ class Qwen(Harness):
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
+            case "SessionStart":
+                await shared_steps.brief(hook, hook.add_context)
             case "UserPromptSubmit":
                 await _on_prompt(hook)
             case "PreToolUse":
@@ -106,6 +109,9 @@ class Qwen(Harness):
                 await hook.tell(notice, hook.continue_turn)
                 if notice is None:
                     _end_turn(hook)
+            case "StopFailure" if hook.payload.get("error") == "rate_limit":
+                await hook.end_on_rate_limit(*map(hook.payload.get, ("error", "error_details")))
+                _end_turn(hook)
             case "StopFailure":
                 await hook.report_error(*map(hook.payload.get, ("error", "error_details")))
             # Only this event follows Esc. It may arrive after the next prompt, hence the check.
