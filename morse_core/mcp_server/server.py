@@ -2,12 +2,12 @@
 
 import asyncio
 import gc
-import os
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from morse_core import service
+from morse_core.mcp_server.ancestors import Ancestors
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.mcp_server.transport import Transport
@@ -20,33 +20,36 @@ _LAST_CALLS_SECONDS = 0.8
 
 async def serve(room_name: str | None = None) -> None:
     """Serves until EOF, SIGINT, SIGTERM, SIGHUP or a broken output."""
-    harness = os.getppid()
     async with service.connect(room_name) as room:
+        ancestors = Ancestors(room.settings)
         # Only one of the two servers is imported, because the SDK is slow to import.
         if room.url:
             from morse_core.mcp_server.without_sdk import serve as answer  # noqa: PLC0415
         else:
             from morse_core.mcp_server.sdk import serve as answer  # noqa: PLC0415
-        was_signalled = await _Connection(room, answer).run()
-        # A harness that quits ends its server first. One that was killed leaves it an orphan.
-        await room.close(vanished=not was_signalled and os.getppid() != harness)
+        await room.close(vanished=await _Connection(room, answer, ancestors).run())
 
 
 class _Connection:
     def __init__(
-        self, room: Room, answer_requests: Callable[[Transport, Calls], Awaitable[None]]
+        self,
+        room: Room,
+        answer_requests: Callable[[Transport, Calls], Awaitable[None]],
+        ancestors: Ancestors,
     ) -> None:
         self._room, self._answer_requests = room, answer_requests
+        self._ancestors = ancestors
+        self._was_signalled = False
+        self._was_killed: bool | None = None
         self._toolbox = Toolbox(room, Project(room))
         self._calls = Calls(self._toolbox)
         self._transport = Transport(self._calls, self._finish_last_calls)
 
     async def run(self) -> bool:
-        """Serves until the connection ends. Returns whether SIGINT or SIGTERM ended it."""
-        signals: list[str] = []
+        """Serves until the connection ends. Returns whether the harness was killed."""
 
         def stop(name: str) -> None:
-            signals.append(name)
+            self._was_signalled |= name != "SIGHUP"
             self._transport.broken.set()
 
         serving = asyncio.create_task(self._serve())
@@ -56,13 +59,20 @@ class _Connection:
             with suppress(NotImplementedError, AttributeError):  # on Windows
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop, name)
         await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
+        was_killed = self._was_harness_killed()
         self._room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         for task in (serving, stopping):
             task.cancel()
             with suppress(asyncio.CancelledError):
                 await task
         self._calls.keep_written()
-        return bool({"SIGINT", "SIGTERM"} & {*signals})
+        return was_killed
+
+    def _was_harness_killed(self) -> bool:
+        """Decides at the first sign of the end, since a harness that quits is soon gone too."""
+        if self._was_killed is None:
+            self._was_killed = self._ancestors.were_killed(was_signalled=self._was_signalled)
+        return self._was_killed
 
     async def _serve(self) -> None:
         starting = asyncio.create_task(self._toolbox.start())
@@ -77,6 +87,7 @@ class _Connection:
 
     async def _finish_last_calls(self) -> None:
         """Gives quick calls a moment to end, since a script may write its requests and hang up."""
+        self._was_harness_killed()
         self._room.prepare_to_exit(_LOCK_PATIENCE_AT_EXIT_SECONDS)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._calls.only_parks_left(), _LAST_CALLS_SECONDS)

@@ -15,7 +15,7 @@ from morse_core.harnesses.hooks import records
 
 _OWNER_FILE = "owner.json"
 _CONVERSATION_FILE = "conversation.json"
-_SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "busybox")
+SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "busybox")
 
 
 class Conversation(NamedTuple):
@@ -61,7 +61,7 @@ def claim(folder: Path, settings: Settings, conversation_id: object) -> bool:
 
     try:
         ancestors = lazy.psutil.Process().parents()
-        harness = next((p for p in ancestors if p.name() not in _SHELLS), lazy.psutil.Process())
+        harness = next((p for p in ancestors if p.name() not in SHELLS), lazy.psutil.Process())
         mine = _Owner(harness.pid, harness.create_time(), settings.get("MORSE_HARNESS_PID"))
     except lazy.psutil.Error:  # a hidden process table must not leave the agent deaf
         return True
