@@ -26,7 +26,7 @@ class Harness(HarnessInfo, ABC):
         """Decides how the agent idles, and fills in the launch's arguments, variables and files.
 
         An adapter that gives a first prompt gives `launch.opening`. It must give that prompt if
-        `launch.needs_opening`.
+        `launch.needs_opening`, unless the launch only resumes and a wake can start its first turn.
         """
 
     def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:

@@ -47,7 +47,7 @@ def test_down_and_up_give_back_the_folder_conversation_task_mail_and_stop(fleet)
         "web": {"name": "web", "state": "running"},
     }
     second, api = fleet.runs("api")[1], fleet.roster()["api"]
-    assert (second["conversation"], second["prompt"]) == (first["conversation"], OPENING)
+    assert (second["conversation"], second["prompt"]) == (first["conversation"], None)
     assert (second["env"].get("API_KEY"), second["env"]["OTHER"]) == (None, "second")
     assert (api["tasks"], api["stop"], api["branch"]) == ([task], "asked", "morse/api")
     assert api["unread"] >= 1

@@ -1,11 +1,14 @@
 import json
 import os
 import sqlite3
+import sys
 from contextlib import closing
+
+import pytest
 
 from morse_core.harnesses.hooks import error_log
 from tests.harnesses.workspace import save
-from tests.support import eventually
+from tests.support import PATIENCE, eventually
 
 
 def watcher(workspace, harness="claude", harness_pid=None, **variables):
@@ -131,7 +134,7 @@ def test_an_agent_with_no_server_that_went_quiet_in_a_long_turn_can_be_woken(joi
     joined.out("leave", "--as", "backend")
     joined.hook("claude", "Stop", MORSE_TRANSPORT="cli", MORSE_IDLE="wake")
     process = watcher(joined, MORSE_TRANSPORT="cli")
-    joined.send("two\nlines")
+    joined.send("too long to hand over " * 300)
     assert process.wait() == 2
     assert "`morse inbox`" in process.stderr.read()
 
@@ -143,3 +146,69 @@ def test_esc_is_read_from_claude_codes_status_file(joined):
     assert process.poll() is None
     save(status, '{"status": "idle"}')
     assert process.wait() == 2
+
+
+@pytest.mark.parametrize("source", ["startup", "resume", "clear", "compact"])
+def test_each_kind_of_conversation_is_briefed_in_one_answer(joined, source):
+    task_id = str(
+        json.loads(joined.out("task", "add", "--json", "--as", "peer", "Export orders"))["task"][
+            "id"
+        ]
+    )
+    joined.out("task", "take", "--as", "backend", task_id)
+    variables = {"MORSE_LAUNCH": str(joined.home), "MORSE_TRANSPORT": "cli", "MORSE_IDLE": "wake"}
+    answer = joined.hook("claude", "SessionStart", payload={"source": source}, **variables)
+    assert '"Export orders"' in json.loads(answer)["hookSpecificOutput"]["additionalContext"]
+
+
+def test_a_session_gets_its_instructions_once_if_the_briefing_fails(joined):
+    with closing(sqlite3.connect(joined.settings.store)) as store:
+        store.execute("BEGIN IMMEDIATE")
+        answer = joined.hook("claude", "SessionStart", "--project")
+    told = json.loads(answer)["hookSpecificOutput"]["additionalContext"]
+    assert ("in the morse room" in told, "You have joined. Here" in told) == (True, False)
+    assert len(error_log.recent(joined.settings)) == 1
+
+
+def test_a_rate_limit_that_ends_a_turn_sets_the_time_of_a_wake(joined):
+    joined.hook("claude", "StopFailure", payload={"error": "rate_limit"}, MORSE_IDLE="wake")
+    assert "hit a rate limit, and will be woken in 5" in joined.out("status")
+
+
+# A harness in small. It starts the command, and once it reads a line, ends that and quits.
+HARNESS = """
+import signal, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE)
+if sys.stdin.readline() == "signal\\n":
+    child.send_signal(signal.SIGINT)
+else:
+    child.stdin.close()
+child.wait()
+"""
+LAUNCHER = ["/bin/sh", "-c", '"$@"; exit', "sh"]
+JOIN = ["/bin/sh", "-c", 'export MORSE_HARNESS_PID=$$; exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize(
+    ("chain", "ending", "activity"),
+    [
+        ("direct", "kill", "crashed"),
+        ("direct", "signal", "offline"),
+        ("launcher", "kill", "crashed"),
+        ("launcher", "hang up", "offline"),
+        ("wrapper", "kill", "crashed"),
+    ],
+)
+def test_a_killed_harness_has_crashed_and_one_that_quits_has_left(joined, chain, ending, activity):
+    harness = [sys.executable, "-I", "-c", HARNESS]
+    chains = {"direct": harness, "launcher": harness + LAUNCHER, "wrapper": harness + harness}
+    joined.out("leave", "--as", "backend")
+    joined.command, morse = [*JOIN, *chains[chain], *joined.command], joined.command
+    process = joined.start("mcp", MORSE_AGENT="backend")
+    joined.command = morse
+    eventually(lambda: joined.presence() == "busy")
+    if ending == "kill":
+        process.kill()
+    process.communicate(f"{ending}\n", PATIENCE)  # the server holds the output until it ends
+    (agent,) = (a for a in joined.json("roster")["agents"] if a["name"] == "backend")
+    assert agent["activity"] == activity

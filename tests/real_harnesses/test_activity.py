@@ -100,6 +100,7 @@ def check_a_crash_shows_and_the_resumed_agent_carries_on(agent):
     agent.model.will_hold()
     send(agent, "Start something long")
     agent.model.step(first)
+    time.sleep(2)  # a harness saves its conversation a moment after it sends the request
     agent.kill()
     agent.becomes("offline")
     assert agent.state().activity == "crashed"
@@ -135,3 +136,52 @@ def check_usage_is_what_the_model_reported(agent, requests=None):
     )
     print(f"{agent.harness}: expecting {expected}, and has {agent.state().usage}")
     until(lambda: Usage.total([agent.state().usage])._replace(cost=None) == expected, expected)
+
+
+def test_claude_code_spends_few_calls_and_its_usage_adds_up(testbed):
+    agent = idle_agent(testbed, "claude")
+    for _ in range(3):
+        check_a_wake_carries_its_mail(agent)
+    assert "You have joined. Here:" in agent.model.step(0).text
+    check_a_task_costs_take_and_done(agent)
+    check_a_late_answer_needs_no_wait(agent)
+
+    first = len(agent.model.steps)
+    agent.model.will_call("Agent", description="Look", prompt="Look around")
+    send(agent, "Delegate it")
+    agent.model.step(first + 3)  # the subagent runs in the background, and its result is a turn
+    agent.becomes("parked")
+    check_usage_is_what_the_model_reported(agent)
+    usage = agent.state().usage
+    assert (usage.context, usage.window, usage.cost) == (3150, 1_000_000, None)
+
+    agent.type("/exit")
+    agent.becomes("offline")
+    assert agent.state().activity == "offline"
+    print("after the exit:", agent.state().usage)
+
+
+def test_claude_code_through_a_rate_limit_a_silence_a_compaction_and_a_crash(testbed):
+    agent = idle_agent(testbed, "claude")
+    agent.model.rate_limit = RateLimit(seconds=2, is_final=False)
+    send(agent, "Try again and again")
+    agent.reads("stuck")
+    assert "is retrying" in agent.state().reason
+    agent.model.rate_limit = None
+    agent.becomes("parked")
+    assert agent.state().activity == "idle"
+    check_a_rate_limit_shows_and_a_resume_wakes(agent)
+    check_a_silent_agent_is_reminded_once_and_then_needs_a_person(agent)
+
+    first = len(agent.model.steps)
+    agent.type("/compact")
+    summary = agent.model.step(first)  # Claude Code's transcript leaves out this request
+    until(lambda: "Compacted" in agent.screen(), "the compaction")
+    send(agent, "After the compaction")
+    assert "You have taken: task" in agent.model.hears("After the compaction").text
+    agent.becomes("parked")
+
+    check_a_crash_shows_and_the_resumed_agent_carries_on(agent)
+    unanswered = agent.model.hears("Start something long")
+    answered = [step for step in agent.model.steps if step not in (summary, unanswered)]
+    check_usage_is_what_the_model_reported(agent, answered)

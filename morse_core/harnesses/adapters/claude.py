@@ -6,17 +6,18 @@ That text lands mid-task if a turn is running, so the hooks keep close track of 
 import asyncio
 import json
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from morse_core import lazy
 from morse_core.config.settings import Settings
 from morse_core.errors import MorseError
 from morse_core.harnesses import documents
-from morse_core.harnesses.adapters import claude_settings
+from morse_core.harnesses.adapters import claude_settings, claude_transcript, claude_turns
+from morse_core.harnesses.adapters.claude_turns import ASKING_PERMISSION, BETWEEN_TURNS
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
-from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook, write
+from morse_core.harnesses.hooks.event import Hook, write
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, SERVER_VARIABLES
 from morse_core.harnesses.init.project_file import (
     ProjectFile,
@@ -24,6 +25,7 @@ from morse_core.harnesses.init.project_file import (
     project_tool_hook,
 )
 from morse_core.harnesses.launching.launch import AGENT_COMMANDS, Launch
+from morse_core.types.agents import Usage
 
 _WAKE_STATUS = 2
 _TURN_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -36,8 +38,6 @@ _WATCH_SECONDS = 23 * 24 * 3600
 _SERVER_PATIENCE_SECONDS = 15
 _HANDSHAKE_SECONDS = 0.5
 _FIRST_PROMPT_SECONDS = 3
-_BETWEEN_TURNS = "between-turns"
-_ASKING_PERMISSION = "asking-permission"
 _LAUNCH_VARIABLES = (
     "MORSE_STARTED_BY",
     "MORSE_HARNESS",
@@ -73,7 +73,6 @@ class Claude(Harness):
     tool_timeout = 1800
 
     def prepare(self, launch: Launch) -> None:
-
         arguments = launch.arguments
         given = arguments.take("--settings")[-1:]
         theirs = _settings(given[0]) if given else {}
@@ -82,7 +81,8 @@ class Claude(Harness):
             appended.append(documents.read_text(Path(path)).removeprefix("\ufeff"))
         is_one_shot = arguments.has("-p", "--print") or not launch.on_terminal
         _choose_idling(launch, theirs, is_one_shot=is_one_shot)
-        opens = launch.first_prompt if is_one_shot else launch.needs_opening or not launch.is_woken
+        # A woken agent that is resumed needs no prompt: if it has work, a wake starts its turn.
+        opens = launch.first_prompt or not (is_one_shot or launch.is_woken)
         if opens and not arguments.positions(_OPTIONS_WITH_VALUE, _OPTIONS_WITH_VALUES):
             arguments.add_prompt(launch.opening)
         ours: Document = {"hooks": _hooks(launch, self.edit_matcher)}
@@ -101,7 +101,6 @@ class Claude(Harness):
         return ["--resume", conversation] if any(saved) else None
 
     def project_files(self, morse: list[str]) -> list[ProjectFile]:
-
         turn_hook, tool_call = project_hook(morse, self.name), project_tool_hook(morse, self.name)
         settings = {
             "enabledMcpjsonServers": ["morse"],
@@ -113,16 +112,10 @@ class Claude(Harness):
 
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
-            case "SessionStart" if not hook.launch_folder:
-                await hook.start_session()
-            case "SessionStart" if hook.payload.get("source") != "compact":
-                _record_turn_state(hook, between_turns=True)
-                await _wait_for_server(hook)
-                await hook.start_session("")  # its system prompt has the instructions
             case "SessionStart":
-                await hook.start_session("")
+                await _start_session(hook)
             case "UserPromptSubmit":
-                _record_turn_state(hook, between_turns=False)
+                claude_turns.record(hook, between_turns=False)
                 await hook.start_turn(hook.add_context)
             case "PreToolUse":
                 await _before_tool(hook)
@@ -130,25 +123,32 @@ class Claude(Harness):
                 await hook.after_tool(hook.add_context)
             case "PermissionRequest":
                 await hook.report_permission(hook.payload.get("tool_name"))
-                _set_file(hook, _ASKING_PERMISSION, exists=True)
+                claude_turns.set_file(hook, ASKING_PERMISSION, exists=True)
             case "Stop":
+                await claude_turns.end_retries(hook)
                 notice = await hook.end_turn()
-                _record_turn_state(hook, between_turns=notice is None)
+                claude_turns.record(hook, between_turns=notice is None)
                 await hook.tell(notice, hook.add_context)
             case "StopFailure":
-                _record_turn_state(hook, between_turns=True)
-                # First, since mail may start the next turn as soon as the agent is idle.
-                await hook.report_error(*map(hook.payload.get, ("error", "last_assistant_message")))
-                await hook.turns.set_idle(True)
+                await _end_on_error(hook)
+            case "SessionEnd":
+                await hook.record_usage(await self.usage(hook))
             case "Notification" if hook.payload.get("notification_type") == "idle_prompt":
-                await _become_idle(hook)
+                await claude_turns.become_idle(hook)
+
+    async def usage(self, hook: Hook) -> Mapping[str, Usage]:
+        return (await claude_transcript.read(hook)).usage
 
     async def watch(self, hook: Hook) -> int:
         if hook.event == "SessionStart" and hook.payload.get("source") != "compact":
             await _idle_unless_prompted(hook)
-        following = asyncio.create_task(_follow_status(hook))
+        following = [
+            asyncio.create_task(claude_turns.follow_status(hook, _home(hook.settings))),
+            asyncio.create_task(claude_turns.follow_transcript(hook)),
+        ]
         notice = await hook.next_wake(quote=True)
-        following.cancel()
+        for task in following:
+            task.cancel()
         await hook.tell(notice, lambda text: write(text, descriptor=2))
         return _WAKE_STATUS if notice else 0
 
@@ -194,6 +194,7 @@ def _server(morse: list[str], *variables: str) -> Document:
 def _foreground_hooks(turn_hook: str, tool_call: str) -> Document:
     return {
         **{event: hook_group(turn_hook) for event in (*_TURN_EVENTS, *_PROBLEM_EVENTS)},
+        "SessionEnd": hook_group(turn_hook),  # only then does the transcript have the cost
         **{event: hook_group(tool_call) for event in _TOOL_CALLS},
         # A minute into idleness, this corrects the state if another event was missed.
         "Notification": hook_group(turn_hook, matcher="idle_prompt"),
@@ -203,7 +204,7 @@ def _foreground_hooks(turn_hook: str, tool_call: str) -> Document:
 def _hooks(launch: Launch, edit_matcher: str) -> Document:
     turn_hook = launch.hook_command()
     hooks = _foreground_hooks(turn_hook, launch.tool_hook_command())
-    markers = [launch.folder / _BETWEEN_TURNS] if launch.is_woken else []
+    markers = [launch.folder / BETWEEN_TURNS] if launch.is_woken else []
     edit = hook_group(launch.edit_hook_command(*markers), matcher=edit_matcher)
     hooks["PreToolUse"] = edit + hook_group(launch.tool_hook_command(*markers))
     if not launch.is_woken:
@@ -235,39 +236,41 @@ def _home(settings: Settings) -> Path:
     return Path(settings.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
+async def _start_session(hook: Hook) -> None:
+    if not hook.launch_folder:
+        await hook.start_session()
+        return
+    try:
+        if hook.payload.get("source") != "compact":
+            claude_turns.record(hook, between_turns=True)
+            await _wait_for_server(hook)
+    finally:
+        await hook.start_session("")  # its system prompt has the instructions
+
+
+async def _end_on_error(hook: Hook) -> None:
+    claude_turns.record(hook, between_turns=True)
+    await claude_turns.end_retries(hook)
+    error, message = hook.payload.get("error"), hook.payload.get("last_assistant_message")
+    if error == "rate_limit":
+        await hook.end_on_rate_limit(message or error)
+        return
+    # The error goes first, since mail may start the next turn as soon as the agent is idle.
+    await hook.report_error(error, message)
+    await hook.turns.set_idle(True)
+
+
 async def _before_tool(hook: Hook) -> None:
-    if _has_file(hook, _BETWEEN_TURNS) and not hook.is_subagent:
-        _record_turn_state(hook, between_turns=False)  # another Stop hook has kept the turn going
+    if claude_turns.has_file(hook, BETWEEN_TURNS) and not hook.is_subagent:
+        claude_turns.record(hook, between_turns=False)  # another Stop hook has kept the turn going
         await hook.turns.set_idle(False)
     refusal = await hook.before_tool(hook.add_context)
     if refusal and refusal.ends_turn:
         hook.deny_tool(refusal, **{"continue": False, "stopReason": refusal.reason})
         if not hook.is_subagent:  # no Stop event follows
-            await _become_idle(hook)
+            await claude_turns.become_idle(hook)
     elif refusal:
         hook.deny_tool(refusal)
-
-
-async def _become_idle(hook: Hook) -> None:
-    _record_turn_state(hook, between_turns=True)
-    await hook.turns.set_idle(True)
-
-
-def _record_turn_state(hook: Hook, *, between_turns: bool) -> None:
-    """Records in the launch's folder whether a turn is running, and that no prompt is open."""
-    _set_file(hook, _BETWEEN_TURNS, exists=between_turns)
-    _set_file(hook, _ASKING_PERMISSION, exists=False)
-
-
-def _set_file(hook: Hook, name: str, *, exists: bool) -> None:
-    if hook.launch_folder and exists:
-        (hook.launch_folder / name).touch(mode=0o600)
-    elif hook.launch_folder:
-        (hook.launch_folder / name).unlink(missing_ok=True)
-
-
-def _has_file(hook: Hook, name: str) -> bool:
-    return hook.launch_folder is not None and (hook.launch_folder / name).exists()
 
 
 async def _wait_for_server(hook: Hook) -> None:
@@ -293,35 +296,8 @@ async def _idle_unless_prompted(hook: Hook) -> None:
     with suppress(MorseError):  # the foreground SessionStart hook reports it
         await _wait_for_server(hook)
     await asyncio.sleep(_FIRST_PROMPT_SECONDS)
-    if _has_file(hook, _BETWEEN_TURNS):
+    if claude_turns.has_file(hook, BETWEEN_TURNS):
         await hook.turns.set_idle(True)
-
-
-async def _follow_status(hook: Hook) -> None:
-    """Polls Claude Code's status file, to notice Esc and the answer to a permission prompt.
-
-    Neither fires a hook. A status counts once it is seen twice, since a hook runs a moment before
-    the file changes.
-    """
-
-    folder = _home(hook.settings) / "sessions"
-    files = (folder / f"{parent.pid}.json" for parent in lazy.psutil.Process().parents())
-    status_file, idle_polls, answered_polls = next(filter(Path.exists, files), None), 0, 0
-    while status_file:
-        await asyncio.sleep(POLL_SECONDS)
-        with suppress(MorseError):  # caught half written, or a locked store: look again
-            status = documents.read(status_file).get("status")
-            is_answered = status != "waiting" and _has_file(hook, _ASKING_PERMISSION)
-            answered_polls = answered_polls + 1 if is_answered else 0
-            if answered_polls > 1:
-                await hook.turns.report(None)
-                _set_file(hook, _ASKING_PERMISSION, exists=False)
-            # The status is `shell` when it is idle with a command running in the background.
-            is_idle = status in ("idle", "shell") and not _has_file(hook, _BETWEEN_TURNS)
-            idle_polls = idle_polls + 1 if is_idle else 0
-            if idle_polls > 1:
-                await hook.turns.set_idle(True)
-                _record_turn_state(hook, between_turns=True)
 
 
 HARNESS = Claude()
