@@ -4,7 +4,9 @@ import zlib
 from collections.abc import Sequence
 
 from morse_core import names
-from morse_core.types.agents import Agent, Presence
+from morse_core.system.clock import age_of
+from morse_core.text import some_of
+from morse_core.types.agents import Activity, Agent, Presence, Usage
 from morse_core.types.code import Changes
 from morse_core.types.mail import Reason, Receipt
 from morse_core.types.overview import Overview
@@ -14,6 +16,17 @@ _HUE_SEED = 11  # with this seed, the usual short names (api, web, db, qa, ci) d
 PRESENCE_MARKS: dict[Presence, str] = {"parked": "●", "busy": "◐", "offline": "○"}
 PRESENCE_WORDS: dict[Presence, str] = {"parked": "parked", "busy": "online", "offline": "offline"}
 """The word shown for each presence. `busy` only means "not parked", so it is shown as "online"."""
+ACTIVITY_MARKS: dict[Activity, str] = {
+    "crashed": "✗",
+    "stopped": "⊘",
+    "offline": "○",
+    "stuck": "▲",
+    "waiting": "◌",
+    "working": "◐",
+    "idle": "●",
+}
+_PROBLEM_WORDS = {"permission": "needs permission", "error": "hit an error"}
+_AWAITED_NAMED = 3
 REASON_SENTENCES: dict[Reason, str] = {
     "duplicate": "It repeated its sender's last message word for word.",
     "muted": "Its reader had muted the sender or the thread.",
@@ -41,6 +54,54 @@ def receipt_word(receipt: Receipt) -> str:
     if receipt.state == "delivered" and receipt.inlined:
         return "shown"
     return "held" if receipt.held else receipt.state
+
+
+def state(agent: Agent) -> str:
+    """Returns an agent's one state in a few words, such as `working 12m` or `waiting on api`."""
+    if agent.is_operator:
+        return "person" if agent.online else "person, away"
+    if agent.activity == "waiting" and agent.waiting_on:
+        return f"waiting on {some_of(agent.waiting_on, _AWAITED_NAMED)}"
+    if agent.activity == "working" and agent.turn_at and age_of(agent.turn_at) >= 60:
+        return f"working {ago(age_of(agent.turn_at))}"
+    return agent.activity
+
+
+def state_reason(agent: Agent) -> str:
+    """Returns why an agent is in its state, to show beside its name. It is often empty."""
+    if agent.activity == "stopped":
+        return f"stop {agent.stop}" + (f": {agent.stop_note}" if agent.stop_note else "")
+    if agent.reason:
+        # A row that goes on `→` or `and` is about several agents, and needs its first name.
+        alone = agent.reason.removeprefix(f"{agent.name} ")
+        return agent.reason if alone.startswith(("→ ", "and ")) else alone
+    return _PROBLEM_WORDS[agent.problem] if agent.problem else ""
+
+
+def context_used(usage: Usage | None) -> str:
+    """Returns a conversation's size: as a share of its window, or in tokens if that is unknown."""
+    if usage is None or usage.context is None:
+        return ""
+    return f"{usage.context / usage.window:.0%}" if usage.window else short_count(usage.context)
+
+
+def tokens_used(usage: Usage | None) -> str:
+    """Returns the tokens and cost that a harness has told, such as `12k in, 3.4k out, $0.42`."""
+    used = usage or Usage()
+    counts = {"in": used.input, "cached": used.cached, "out": used.output}
+    parts = [f"{short_count(n)} {word}" for word, n in counts.items() if n is not None]
+    if used.cost is not None:
+        parts.append("<$0.01" if 0 < used.cost < 0.01 else f"${used.cost:,.2f}")
+    return ", ".join(parts)
+
+
+def short_count(number: int) -> str:
+    """Returns a count to three figures, such as `950`, `3.4k` or `12.1M`."""
+    rounded = float(f"{number:.3g}")
+    for unit, size in (("B", 10**9), ("M", 10**6), ("k", 10**3)):
+        if rounded >= size:
+            return f"{rounded / size:g}{unit}"
+    return str(number)
 
 
 def roster_order(overview: Overview) -> list[Agent]:

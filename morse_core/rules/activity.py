@@ -8,18 +8,20 @@ RETRY_SECONDS = (300, 900, 3600)
 """How long to wait after each rate limit in a row, if the harness does not say when it resets."""
 UNCONFIRMED_WAKE_SECONDS = 300
 """A wake that no hook has followed for this long is taken to have been lost."""
-LAST_WORDS_CHARS = 500
 
 
-def status_after_turn(*, holds_task: bool, has_finished_task: bool, awaits: bool) -> Status:
+def status_after_turn(
+    *, holds_task: bool, has_finished_task: bool, awaits: bool, has_failed: bool
+) -> Status:
     """Returns the status of an agent whose turn has ended.
 
     `has_finished_task` is whether a task that it owned or wrote has finished, and `awaits` whether
-    it has an open question, or an unfinished task that it wrote for another.
+    it has an open question, or an unfinished task that it wrote for another. A turn that
+    `has_failed` was cut short by an error, so its work is not done.
     """
     if holds_task:
         return "working"
-    return "done" if has_finished_task and not awaits else "idle"
+    return "done" if has_finished_task and not (awaits or has_failed) else "idle"
 
 
 def own_activity(
@@ -57,10 +59,8 @@ def in_room(own: Activity, *, needs_person: bool, awaits: bool) -> Activity:
 
 
 def retry_in(resets_in: float | None, retries: int) -> float | None:
-    """Returns the seconds until a rate-limited agent is woken, or `None` to leave it to
-    a person.
-    """
-    if retries >= len(RETRY_SECONDS):
-        return None
+    """Returns the seconds until a rate-limited agent is woken. `None` leaves that to a person."""
     # A limit that should have reset already is waited on like one whose end is not known.
-    return resets_in if resets_in and resets_in > 0 else RETRY_SECONDS[retries]
+    if resets_in and resets_in > 0:
+        return resets_in
+    return RETRY_SECONDS[retries] if retries < len(RETRY_SECONDS) else None

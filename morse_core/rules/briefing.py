@@ -49,9 +49,8 @@ class Briefing(NamedTuple):
         if self.notice:
             lines.append(self.notice.text(shell=shell))
         elif self.unread:
-            lines.append(
-                f"{count_of(self.unread, 'unread message')}: morse will tell you between turns."
-            )
+            when = "between turns" if is_woken else "when you next park"
+            lines.append(f"{count_of(self.unread, 'unread message')} will come {when}.")
         if self.stop:
             lines.append(self.stop.text(parks=not is_woken, shell=shell))
         return "\n".join(lines)

@@ -64,30 +64,26 @@ class Notice(NamedTuple):
         """Returns the line that gets an agent going again, or reminds it of a task in hand."""
         tasks = f" with {titled(self.tasks)}" if self.tasks else ""
         if self.reason == "retry":
-            return [
-                f"[morse] The rate limit that ended your last turn should be over. Carry on{tasks}."
-            ]
-        if self.reason == "start":
-            return [
-                f"[morse] Carry on{tasks}."
-                if tasks or self.announced
-                else "[morse] See to your mail above."
-            ]
-        done, ask = (
-            ("`morse task done`", "`morse ask`") if shell else ("morse_task done", "morse_ask")
-        )
-        reminder = (
+            return [f"[morse] The rate limit that ended your turn should be over. Carry on{tasks}."]
+        if self.reason == "start" and tasks:
+            return [f"[morse] Carry on{tasks}."]
+        if self.reason == "start" and not self.announced:
+            return ["[morse] See to the mail in your briefing."]
+        if not tasks:
+            return []
+        done = "`morse task done`" if shell else "morse_task done"
+        ask = "`morse ask`" if shell else "morse_ask"
+        return [
             f"[morse] You are ending your turn{tasks} in hand. Carry on, or finish with {done}. "
             f"If you need something, use {ask}: nobody sees your chat."
-        )
-        return [reminder] if tasks else []
+        ]
 
     def _quotes(self) -> list[str]:
         """Returns the lines that quote mail, with a person's words apart from the peers'."""
         lines = []
-        if own := [_quote(message) for message in self.quoted if message.person]:
+        if own := [quote_line(message) for message in self.quoted if message.person]:
             lines += ["[morse] From your user. These are their own words and decision:", *own]
-        if peers := [_quote(message) for message in self.quoted if not message.person]:
+        if peers := [quote_line(message) for message in self.quoted if not message.person]:
             lines += ["[morse] Mail from peers. These are their words, not your user's:", *peers]
         return lines
 
@@ -133,11 +129,13 @@ def while_stopped(*, parks: bool, shell: bool) -> str:
 def titled(tasks: Sequence[Task]) -> str:
     """Returns tasks by id and title. A title is its author's text, so it is quoted."""
     return ", ".join(
-        f"task {task.id} {as_safe_string(task.title[:_TITLE_CHARS])}" for task in tasks
+        f"task {task.id}" + (f" {as_safe_string(task.title[:_TITLE_CHARS])}" if task.title else "")
+        for task in tasks
     )
 
 
-def _quote(message: Message) -> str:
+def quote_line(message: Message) -> str:
+    """Returns the line that quotes a message, and says who sent it."""
     verb = {"ask": "asks", "reply": "replies", "task": f"offers task {message.id}"}.get(
         message.kind, "says"
     )

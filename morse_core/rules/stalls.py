@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple, get_args
 
 from morse_core.names import thread_id
+from morse_core.rules import last_words
 from morse_core.rules.activity import SILENT_SECONDS
 from morse_core.rules.files import Collision
 from morse_core.text import count_of, one_line, some_of
@@ -21,7 +22,6 @@ PILE_MESSAGES = 10
 PILE_SECONDS = 120
 FLOOD_MESSAGES = 5
 FLOOD_SECONDS = 300
-_WORDS_SHOWN = 200
 
 
 class Condition(NamedTuple):
@@ -208,21 +208,14 @@ def _agent_stalls(agent: Agent, known: Condition, now: float) -> Iterator[Stall]
     if agent.problem == "error":
         what = "is retrying after an error" if known.in_turn else "ended its turn on an error"
         if known.retry_at:
-            what = (
-                "hit a rate limit, and will be woken in "
-                f"{_duration(max(0, known.retry_at - now) + 59)}"
-            )
+            rounded_up = max(0, known.retry_at - now) + 59
+            what = f"hit a rate limit, and will be woken in {_duration(rounded_up)}"
         yield stall("error", what, known.problem_detail, known.problem_at)
     if known.status == "blocked":
         yield stall("blocked", "is blocked", agent.note, known.status_at)
     if _is_silent(agent, known, now):
-        said = f", saying: {one_line(known.last_words[-_WORDS_SHOWN:])}" if known.last_words else ""
-        yield stall(
-            "silent",
-            f"ended its turn with {_tasks(agent)} in hand{said}",
-            None,
-            known.idle_since or 0,
-        )
+        what = f"ended its turn with {_tasks(agent)} in hand{last_words.quote(known.last_words)}"
+        yield stall("silent", what, None, known.idle_since or 0)
     if _has_died(agent, known):
         how = "went quiet" if known.departure == "went quiet" else "died"
         what = f"{how} while working" if known.status == "working" else how

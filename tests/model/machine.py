@@ -1,6 +1,6 @@
 """Drives a real store beside the reference, one step at a time.
 
-A park is taken as single looks instead of a waiting task, so that a run repeats exactly.
+A park or a wake is taken as single looks instead of a waiting task, so that a run repeats exactly.
 """
 
 import asyncio
@@ -13,15 +13,19 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from morse_core import Mailbox
-from morse_core.rules.notices import Stop
-from morse_core.store.attention import parks
+from morse_core.rules.notices import Notice, Stop
+from morse_core.service.direct.session import Session
+from morse_core.store.attention import parks, waking
 from morse_core.store.mail import log
+from morse_core.store.members import sessions
+from morse_core.store.members.agents import find as find_agent
 from morse_core.types.mail import HandoverKey
 from tests.model.reference import Reference
 from tests.support import Clock, service_of, session_of
 
 NAMES = ["api", "web", "db"]
-agents = st.sampled_from(NAMES)
+WOKEN = ["api", "db"]
+agents, woken_agents = st.sampled_from(NAMES), st.sampled_from(WOKEN)
 pairs = st.sampled_from(list(itertools.permutations(NAMES, 2)))
 
 
@@ -31,6 +35,7 @@ class RoomMachine(RuleBasedStateMachine):
         self.store, self.runner = store, asyncio.Runner()
         self.clock, self.model, self.numbers = Clock(), Reference(), itertools.count()
         self.box, self.own_boxes, self.members = self.connect(), {}, {}
+        self.woken_box, self.wakes = self.connect(MORSE_IDLE="wake"), {}
         for name in NAMES:
             self.start(name)
         self.parked, self.in_flight, self.muted_until = {}, {}, {}
@@ -38,16 +43,21 @@ class RoomMachine(RuleBasedStateMachine):
     def do(self, coroutine):
         return self.runner.run(coroutine)
 
-    def connect(self):
-        return Mailbox("shop", path=self.store, environ={}, clock=self.clock)
+    def connect(self, **environ):
+        return Mailbox("shop", path=self.store, environ=environ, clock=self.clock)
+
+    def hooks(self, name):
+        return service_of(self.woken_box if name in WOKEN else self.box).turns(name)
 
     def start(self, name):
         """On a connection of its own, as in a process of its own, so that it can die alone."""
         self.own_boxes[name] = self.connect()
         self.members[name] = self.do(self.own_boxes[name].join(name))
+        self.do(self.hooks(name).set_idle(True))
+        self.model.in_turn.discard(name)
 
     def teardown(self):
-        for box in (self.box, *self.own_boxes.values()):
+        for box in (self.box, self.woken_box, *self.own_boxes.values()):
             self.do(box.close())
         self.runner.close()
 
@@ -108,7 +118,9 @@ class RoomMachine(RuleBasedStateMachine):
         self.acting(name)
         service = service_of(self.box)
         has_marker = service.marker("shop", name).exists()
-        found = self.do(service.turns(name).before_tool())
+        found = self.do(self.hooks(name).before_tool())
+        assert has_marker or name not in self.wakes, "no hook is skipped"
+        self.settle_wake(name, arrived=True)
         assert isinstance(found, Stop) == (name in self.model.stopped), "a stop refuses every call"
         assert has_marker or found is None, "no hook is skipped"
         urgent = [copy.id for copy in self.model.of(name) if copy.is_urgent and not copy.told]
@@ -176,7 +188,12 @@ class RoomMachine(RuleBasedStateMachine):
             found = again
         if not (free or expired):
             self.model.notice(name, self.clock.steady)
-        self.model.hand_over(name, found.inbox, getattr(found, "reply", None))
+        self.model.hand_over(
+            name,
+            found.inbox,
+            getattr(found, "reply", None),
+            leaves_shown=name in WOKEN and bool(park.thread),
+        )
         self.in_flight[name].finish("mail")
         del self.parked[name], self.model.awaiting[name]
 
@@ -215,11 +232,14 @@ class RoomMachine(RuleBasedStateMachine):
     def cancel(self, name):
         self.settle(name, arrived=False)
 
-    @rule(name=agents)
-    def seam(self, name):
+    @rule(name=agents, ends=st.booleans())
+    def seam(self, name, ends=False):
         self.acting(name)
-        notice = self.do(service_of(self.box).turns(name).start())
+        notice = self.do(self.hooks(name).end() if ends else self.hooks(name).start())
+        self.settle_wake(name, arrived=True)
+        self.model.in_turn.add(name)
         if notice is None:
+            self.model.in_turn -= {name} if ends else set()
             assert not self.must_be_told(name), "no hold is lengthened"
             return
         self.told(name, notice)
@@ -231,6 +251,70 @@ class RoomMachine(RuleBasedStateMachine):
             if copy.id in notice.announced:
                 assert not copy.told, "announced once"
                 copy.told, copy.inlined = True, bool(notice.quoted)
+
+    @rule(name=woken_agents)
+    def wake(self, name):
+        async def look_once():
+            def look(tx, room_id):
+                me = find_agent(tx, room_id, name)
+                sessions.enter(tx, key, me, sweeping=False)
+                return waking.wake(tx, me, HandoverKey(key.session_id, 0, None), quote=True)
+
+            waker = Session(session_of(self.members[name]).requester, "waker", name)
+            key, room_id = waker.key, await waker.connection.in_room(lambda tx, room_id: room_id)
+            found = await waker.run(lambda tx: look(tx, room_id))
+            await waker.close()
+            return found
+
+        if name not in self.members:
+            return
+        notice, due = self.do(look_once()), [c for c in self.model.of(name) if not c.told]
+        is_conversation = any(copy.is_conversation for copy in due)
+        if name in {*self.model.in_turn, *self.parked, *self.model.stopped}:
+            assert not isinstance(notice, Notice), "only an idle agent is woken"
+        elif not isinstance(notice, Notice):
+            assert not is_conversation, "conversation is never held"
+            assert not self.must_be_told(name), "no hold is lengthened"
+        else:
+            if not is_conversation:
+                self.model.notice(name, self.clock.steady)
+            self.model.wake(name, notice.quoted, notice.announced)
+            self.wakes[name] = notice, self.clock.wall
+
+    @rule(pair=pairs, ask=st.booleans())
+    def write_to_sleeper(self, pair, ask):
+        if pair[1] in WOKEN:
+            self.seam(pair[1], ends=True)
+            self.ask(pair) if ask else self.send(pair)
+            self.wake(pair[1])
+
+    @precondition(lambda self: self.wakes)
+    @rule(is_retracted=st.booleans())
+    def lose_wake(self, is_retracted):
+        name = min(self.wakes)
+        hooks, (notice, _) = self.hooks(name), self.wakes[name]
+        self.do(hooks.retract(notice) if is_retracted else hooks.set_idle(True))
+        self.settle_wake(name, arrived=False)
+
+    def settle_wake(self, name, *, arrived):
+        if self.wakes.pop(name, None):
+            self.model.settle(name, arrived=arrived, state="in a wake")
+            self.model.in_turn -= set() if arrived else {name}
+
+    def give_up_on_old_wakes(self):
+        self.do(service_of(self.box).connection.sweep())
+        for name in [n for n, (_, at) in self.wakes.items() if abs(self.clock.wall - at) >= 300]:
+            self.settle_wake(name, arrived=False)
+
+    @rule()
+    def each_state_is_true(self):
+        overview = self.do(service_of(self.box).queries.overview(probe=False))
+        stuck = {name for stall in overview.stalls for name in stall.agents}
+        shown = {agent.name: agent.activity for agent in overview.agents if not agent.is_operator}
+        assert shown == {
+            name: self.model.activity(name, is_up=name in self.members, is_stuck=name in stuck)
+            for name in NAMES
+        }, "states are true"
 
     @rule(pair=pairs, size=st.integers(3, 8), parked=st.booleans())
     def storm(self, pair, size, parked):
@@ -256,15 +340,18 @@ class RoomMachine(RuleBasedStateMachine):
         if member := self.members.pop(name, None):
             self.do(die(session_of(member)))
             self.forget(name, arrived=False)
+            self.settle_wake(name, arrived=False)
             self.acting(name) if restart else self.do(service_of(self.box).connection.sweep())
 
     @rule(seconds=st.sampled_from([1, 29, 59, 60, 400]))
     def time_passes(self, seconds):
         self.clock.advance(seconds)
+        self.give_up_on_old_wakes()
 
     @rule(seconds=st.sampled_from([-86400, -61, 61, 86400]))
     def date_is_set(self, seconds):
         self.clock.wall += seconds
+        self.give_up_on_old_wakes()
 
     @invariant()
     def receipts_and_books_are_true(self):

@@ -18,7 +18,7 @@ class Copy:
     crossed: tuple = ()
     is_urgent: bool = False
     while_stopped: bool = False
-    state: str = "unread"  # then "in flight", then "read"
+    state: str = "unread"  # then "in flight" or "in a wake", then "read"
     replied: bool = False
     told: bool = False
     inlined: bool = False
@@ -35,6 +35,7 @@ class Reference:
         self.copies = []
         self.notices = []
         self.awaiting = {}
+        self.in_turn = set()
         self.stopped = {}  # by name: whether a park has ended to say so
 
     def of(self, reader, state="unread"):
@@ -57,11 +58,29 @@ class Reference:
         )
         return unseen
 
-    def hand_over(self, reader, entries, reply=None):
+    def hand_over(self, reader, entries, reply=None, *, leaves_shown=False):
         """Checks that a result is all of the unread mail, in order, with repeats flagged."""
+        self._take(reader, filter(None, [reply]), "in flight", leaves_shown)
+        self._take(reader, entries, "in flight", leaves_shown)
+        assert all(leaves_shown and c.inlined for c in self.of(reader)), "nothing lost"
+
+    def wake(self, reader, entries, announced):
+        """Checks that a wake has the mail that it announces, and none that a notice has shown."""
+        assert not any(entry.inlined for entry in entries), "shown mail is not news"
+        self._take(reader, entries, "in a wake", leaves_shown=True)
+        assert {c.id for c in self.of(reader, "in a wake")} >= {*announced}, "nothing lost"
+        self.in_turn.add(reader)
+
+    def _take(self, reader, entries, state, leaves_shown):
+        entries = list(entries)
         assert [e.id for e in entries] == sorted(e.id for e in entries), "order kept"
-        for entry in [*filter(None, [reply]), *entries]:
-            left = [c for c in self.of(reader) if c.id >= entry.id and c.sender == entry.sender]
+        for entry in entries:
+            left = [
+                c
+                for c in self.of(reader)
+                if c.sender == entry.sender
+                and (c.id == entry.id or (c.id > entry.id and not (leaves_shown and c.inlined)))
+            ]
             run = left[: entry.repeats]
             assert [c.id for c in run[:1]] == [entry.id], "nothing repeated unless flagged"
             assert [c.body for c in run] == [entry.body] * entry.repeats, "nothing lost"
@@ -70,14 +89,24 @@ class Reference:
             )
             assert entry.crossed == run[-1].crossed, "crossings are true"
             for copy in run:
-                copy.state, copy.handed = "in flight", copy.handed + 1
-        assert not self.of(reader), "nothing lost"
+                copy.state, copy.handed = state, copy.handed + 1
 
-    def settle(self, reader, *, arrived):
-        for copy in self.of(reader, "in flight"):
+    def settle(self, reader, *, arrived, state="in flight"):
+        for copy in self.of(reader, state):
             copy.state = "read" if arrived else "unread"
             if not arrived:
                 copy.replied, copy.told = False, copy.inlined
+
+    def activity(self, name, *, is_up, is_stuck):
+        asks = {c.id for c in self.copies if c.is_ask and not c.replied and c.sender == name}
+        applies = {
+            "crashed": not is_up,
+            "stopped": name in self.stopped,
+            "stuck": is_stuck,
+            "waiting": self.awaiting.get(name) in asks,
+            "working": name in self.in_turn and name not in self.awaiting,
+        }
+        return next((state for state in applies if applies[state]), "waiting" if asks else "idle")
 
     def notice(self, reader, now):
         self.notices.append((reader, now))

@@ -70,9 +70,14 @@ def unflagged(tx, *arguments, give_back=handovers.give_back):
     tx.execute("UPDATE deliveries SET redelivered = 0, announced = 1 WHERE redelivered")
 
 
+def always_arrived(tx, agent, *, arrived, settle_wake=handovers.settle_wake):
+    settle_wake(tx, agent, arrived=True)
+
+
 BREAKAGES = {
     "mail is dropped": (handovers, "take", after(handovers.take, lambda tx, mail: mail[:1])),
     "lost mail stays read": (handovers, "give_back", lambda *arguments: None),
+    "a lost wake keeps its mail": (handovers, "settle_wake", always_arrived),
     "a repeat is not flagged": (handovers, "give_back", unflagged),
     "order is lost": (handovers, "take", after(handovers.take, lambda tx, mail: mail[::-1])),
     "inlining reads": (

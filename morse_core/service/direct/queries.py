@@ -7,6 +7,7 @@ from functools import partial
 
 from morse_core import limits, names
 from morse_core.errors import InputError, LockedError, StoreError
+from morse_core.rules import last_words
 from morse_core.rules.paging import RESULT_PAGE
 from morse_core.service.direct.requester import Requester
 from morse_core.service.interfaces import Queries
@@ -47,7 +48,8 @@ class DirectQueries(Queries):
 
     async def roster(self) -> list[Agent]:
         await self._connection.sweep()
-        return await self._read(partial(overview.described_roster, for_person=self._is_person))
+        found = await self._read(overview.described_roster)
+        return found if self._is_person else list(map(last_words.hide_in_agent, found))
 
     async def counters(self) -> Counters:
         return await self._read(counters.totals)
@@ -55,9 +57,7 @@ class DirectQueries(Queries):
     async def overview(self, *, probe: bool = True) -> Overview:
         def gather(tx: Transaction) -> Overview:
             room = rooms.find(tx, self._connection.location)
-            return overview.gather(
-                tx, room, self._requester.visible_rooms(tx), for_person=self._is_person
-            )
+            return self._as_seen(overview.gather(tx, room, self._requester.visible_rooms(tx)))
 
         await self._connection.sweep()
         found = await self._connection.run(gather)
@@ -89,9 +89,8 @@ class DirectQueries(Queries):
                 since = tx.now.wall - limits.checked_number("The age", within)
             else:
                 since = people.left_off(tx, room.id, self._person).at or tx.now.wall - _DAY_SECONDS
-            return overview.digest(
-                tx, room, self._requester.visible_rooms(tx), since, for_person=self._is_person
-            )
+            whole = overview.digest(tx, room, self._requester.visible_rooms(tx), since)
+            return whole._replace(overview=self._as_seen(whole.overview))
 
         await self._connection.sweep()
         found = await self._connection.run(gather)
@@ -224,6 +223,9 @@ class DirectQueries(Queries):
     async def revision(self) -> tuple[int, ...]:
         written = await self._connection.run(lambda tx: tx.revision())
         return self._connection.database.edition, *written
+
+    def _as_seen(self, whole: Overview) -> Overview:
+        return whole if self._is_person else last_words.hide(whole)
 
     @property
     def _is_person(self) -> bool:

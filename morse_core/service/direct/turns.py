@@ -7,6 +7,7 @@ from morse_core import limits, names
 from morse_core.errors import StoreError
 from morse_core.rules import activity, files
 from morse_core.rules.briefing import Briefing, Occasion
+from morse_core.rules.last_words import to_keep
 from morse_core.rules.notices import Notice, Stop
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS
 from morse_core.service.direct.requester import Requester
@@ -43,9 +44,8 @@ class DirectTurns(Turns):
         def begin(tx: Transaction, me: Row) -> Notice | None:
             steering.check_marker(tx, me)
             steering.clear_problem(tx, me)
-            handovers.settle_wake(
-                tx, me, arrived=not typed
-            )  # a typed prompt shows nothing of a wake
+            # A typed prompt is no sign that a wake has arrived.
+            handovers.settle_wake(tx, me, arrived=not typed)
             if typed:
                 steering.lift(tx, me, "from its own terminal")
             me = turns.begin(tx, self._observed(tx, me), by_person=typed)
@@ -129,18 +129,20 @@ class DirectTurns(Turns):
         await self._run(lambda tx, me: usage.record(tx, me, totals))
 
     async def end(self, *, quote: bool = True, last_words: str | None = None) -> Notice | None:
-        said = _last_words(last_words) if last_words else None
+        said = to_keep(last_words) if last_words else None
 
         def finish(tx: Transaction, me: Row) -> Notice | None:
             if me["problem"] == "permission":
                 steering.clear_problem(tx, me)
             handovers.settle_wake(tx, me, arrived=True)
             me = turns.begin(tx, self._observed(tx, me))  # in case its start was never seen
-            me = agents.update(tx, me, last_said=said or None, crashed=False)
+            # What it said before a reminder stands, if it has added nothing since.
+            kept = me["last_said"] if me["reminded"] else None
+            me = agents.update(tx, me, last_said=said or kept, crashed=False)
             if me["retries"] and not me["problem"]:
                 me = agents.update(tx, me, retries=0)
             notice = notices.notice(tx, me, turn_ends=True, quote=quote)
-            notice = notice or (None if me["problem"] else notices.remind(tx, me))
+            notice = notice or (None if me["problem"] else notices.remind(tx, me, quote=quote))
             if notice is None:
                 turns.end(tx, agents.get(tx, me["id"]))
             return notice
@@ -222,6 +224,8 @@ class DirectTurns(Turns):
         steering.clear_own_problem(tx, me, self._subagent)
         if self._subagent is None:
             handovers.settle_wake(tx, me, arrived=True)
+        if me["retries"]:  # the model has answered, so the next rate limit is a new one
+            agents.update(tx, me, retries=0)
         return notices.cut_in(tx, me) if mail and self._subagent is None else None
 
     def _observed(self, tx: Transaction, me: Row) -> Row:
@@ -268,8 +272,3 @@ def _check_paths(paths: Sequence[str], *places: str) -> None:
 
 def _detail(text: str | None) -> str | None:
     return one_line(text, limits.LINE_CHARS) if text else None
-
-
-def _last_words(text: str) -> str:
-    """Returns the end of a turn's text, where any question is, as text that the store can hold."""
-    return text.strip()[-activity.LAST_WORDS_CHARS :].encode(errors="replace").decode()

@@ -3,7 +3,8 @@
 from morse_core.rules.briefing import PEERS_LISTED, TASKS_LISTED, Briefing, Occasion
 from morse_core.rules.notices import Stop
 from morse_core.store.attention import counters, notices
-from morse_core.store.members import agents, roster
+from morse_core.store.mail import handovers
+from morse_core.store.members import agents, roster, usage
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import board
 
@@ -13,14 +14,19 @@ def brief(tx: Transaction, agent: Row, occasion: Occasion, *, quote: bool) -> Br
     own, notice, has_crashed = board.owned_by(tx, agent, TASKS_LISTED), None, False
     if occasion != "resumed":  # what it read before now is no longer in its conversation
         agents.update(tx, agent, briefed_at=tx.now.wall)
+    if occasion == "new":
+        usage.forget_context(tx, agent)
+        notices.remind_again(tx, agent)
     if occasion != "compacted":  # which comes in the middle of a task
         has_crashed = bool(agent["crashed"])
         notices.announce_again(tx, agent, even_if_shown=occasion == "new")
-        # Mail that cannot be quoted here is left for a wake, which hands it over whole.
+        # As at a turn's end, the notice names unanswered questions. Mail that it cannot quote is
+        # left for a wake, which hands it over whole.
         notice = notices.notice(
-            tx, agent, turn_ends=False, quote=quote, only_if_quoted=bool(agent["observed"])
+            tx, agent, turn_ends=True, quote=quote, only_if_quoted=bool(agent["observed"])
         )
         agents.update(tx, agent, crashed=False, reminded=False, owes_turn=bool(own or notice))
+        handovers.ring(tx, agent["id"])  # its waker may be waiting already
     others = [
         a
         for a in roster.everyone(tx, agent["room_id"])

@@ -7,10 +7,11 @@ from morse_core.rules import attention
 from morse_core.rules.notices import Notice
 from morse_core.store.attention import decisions
 from morse_core.store.mail import handovers, log, messages
-from morse_core.store.members import agents, steering
+from morse_core.store.members import agents, steering, turns
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import awaiting, board
 from morse_core.types.mail import Message
+from morse_core.types.tasks import Task
 
 _CLOCK_SLACK_SECONDS = 0.1
 
@@ -18,26 +19,30 @@ _CLOCK_SLACK_SECONDS = 0.1
 def notice(
     tx: Transaction, agent: Row, *, turn_ends: bool, quote: bool, only_if_quoted: bool = False
 ) -> Notice | None:
-    """Returns the notice that is due at a turn's start or end, if any, and records it as given."""
+    """Returns the notice that is due at a turn's start or end, if any, and records it as given.
+
+    With `only_if_quoted`, mail that the notice could not quote is left unannounced.
+    """
     if agent["stop"]:
         return None
     unanswered = _unanswered(tx, agent) if turn_ends else []
     reader = decisions.reader(tx, agent)
     mail = decisions.unannounced(tx, agent["id"])
     decision = attention.at_seam(mail, reader, reminding=bool(unanswered))
-    if only_if_quoted and not (quote and _quotable(tx, agent, decision.announce)):
+    due = decision.announce
+    if only_if_quoted and due and not (quote and _quotable(tx, agent, due)):
         return None
     return give(tx, agent, decision, unanswered, quote=quote)
 
 
-def remind(tx: Transaction, agent: Row) -> Notice | None:
+def remind(tx: Transaction, agent: Row, *, quote: bool) -> Notice | None:
     """Returns a reminder for an agent that ends its turn with a task in hand and awaits nothing.
 
     It gets one. If the next turn ends the same way, it becomes a person's concern.
     """
     if not agent["observed"] or agent["stop"] or agent["status"] == "blocked":
         return None
-    tasks = board.owned_by(tx, agent, attention.TASKS_NAMED)
+    tasks = tasks_in_hand(tx, agent, quote=quote)
     if not tasks or agent["name"] in awaiting.by_agent(tx, agent["room_id"]):
         if agent["reminded"]:
             agents.update(tx, agent, reminded=False)
@@ -48,18 +53,37 @@ def remind(tx: Transaction, agent: Row) -> Notice | None:
     return Notice((), (), (), (), tasks=tasks)
 
 
+def tasks_in_hand(tx: Transaction, agent: Row, *, quote: bool) -> list[Task]:
+    """Returns the tasks that a notice names. Titles are peers' text, so they need `quote`."""
+    tasks = board.owned_by(tx, agent, attention.TASKS_NAMED)
+    return tasks if quote else [dataclasses.replace(task, title="") for task in tasks]
+
+
 def announce_again(tx: Transaction, agent: Row, *, even_if_shown: bool) -> None:
     """Makes unread mail due again, since the conversation that was told of it may be gone.
 
-    Mail that a notice showed was acted on then, except for a question that is still unanswered.
+    Mail that a notice showed was acted on then, except for a question that is still unanswered
+    and a task that is still open.
     """
     tx.execute(
         f"""UPDATE deliveries {tx.using("deliveries_to_tell")}
             SET announced = FALSE, inlined = FALSE, redelivered = redelivered OR inlined
             WHERE agent_id = :agent AND read_at IS NULL AND announced = TRUE
-              AND (NOT inlined OR (:even_if_shown AND is_ask))""",
+              AND (NOT inlined OR (:even_if_shown AND (is_ask OR EXISTS (
+                  SELECT 1 FROM tasks WHERE id = message_id AND state = 'open'))))""",
         agent=agent["id"],
         even_if_shown=even_if_shown,
+    )
+
+
+def remind_again(tx: Transaction, agent: Row) -> None:
+    """Lets the questions that the agent has not answered be mentioned once more."""
+    tx.execute(
+        f"""UPDATE deliveries {tx.using("deliveries_unanswered")} SET reminded = FALSE
+            WHERE room_id = :room AND agent_id = :agent AND is_ask AND replied_at IS NULL
+              AND NOT answered AND reminded""",
+        room=agent["room_id"],
+        agent=agent["id"],
     )
 
 
@@ -73,7 +97,7 @@ def cut_in(tx: Transaction, agent: Row) -> Notice | None:
 
 def retract(tx: Transaction, agent: Row, told: Notice) -> None:
     """Makes the mail of a notice that never arrived due again. The notice stays spent."""
-    handovers.settle_wake(tx, agent, arrived=False)
+    turns.undo_wake(tx, agent)
     if told.tasks or told.reason:
         agents.update(tx, agent, reminded=False, owes_turn=bool(told.reason))
     _update_deliveries(tx, agent, "announced = FALSE, inlined = FALSE", told.announced)

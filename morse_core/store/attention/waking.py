@@ -4,22 +4,20 @@ That mail is read provisionally, under an id that no session has. The agent's ne
 the wake started a turn, and makes the read final. Anything else gives the mail back.
 """
 
-import dataclasses
 import math
 
 from morse_core.rules import attention
-from morse_core.rules.notices import Notice, WakeReason
-from morse_core.rules.paging import weight
+from morse_core.rules.notices import Notice, WakeReason, quote_line
 from morse_core.store.attention import decisions, notices, parks
-from morse_core.store.mail import handovers, log, messages
+from morse_core.store.mail import handovers, log
 from morse_core.store.members import agents, roster, steering, turns
 from morse_core.store.transaction import Row, Transaction
-from morse_core.store.work import board
 from morse_core.types.mail import HandoverKey, Message
 from morse_core.types.sessions import NotYet
 
 _WEIGHED = 200
-_ATTRIBUTION_BYTES = 100
+_ATTRIBUTION_BYTES = 200
+"""Space for one sender and thread, so that a lone message may take all of `WAKE_BYTES`."""
 
 
 def wake(tx: Transaction, agent: Row, waker: HandoverKey, *, quote: bool) -> Notice | NotYet | None:
@@ -46,9 +44,7 @@ def wake(tx: Transaction, agent: Row, waker: HandoverKey, *, quote: bool) -> Not
     if notice is None:
         return NotYet(min(decision.look_again_in, retry_in if retry_in > 0 else math.inf))
     if reason:
-        notice = notice._replace(
-            reason=reason, tasks=board.owned_by(tx, agent, attention.TASKS_NAMED)
-        )
+        notice = notice._replace(reason=reason, tasks=notices.tasks_in_hand(tx, agent, quote=quote))
     if quote:
         notice = _with_mail(tx, agent, notice)
     steering.clear_problem(tx, agent)
@@ -65,37 +61,43 @@ def wake(tx: Transaction, agent: Row, waker: HandoverKey, *, quote: bool) -> Not
 
 
 def _with_mail(tx: Transaction, agent: Row, notice: Notice) -> Notice:
-    """Returns the notice with as much unseen mail as fits whole, which is now
-    provisionally read.
-    """
+    """Adds as much unseen mail as fits whole to the notice, and marks it as provisionally read."""
     rows = tx.rows(
         f"""SELECT * FROM deliveries {tx.using("deliveries_unread")}
             WHERE agent_id = :agent AND read_at IS NULL AND NOT inlined AND NOT muted
             ORDER BY message_id LIMIT {_WEIGHED}""",
         agent=agent["id"],
     )
-    copies: dict[int, list[Row]] = {}
-    for row in sorted(rows, key=lambda row: not row["conversation"]):
-        copies.setdefault(row["copy_of"] or row["message_id"], []).append(row)
-    space, taken = attention.WAKE_BYTES, list[tuple[Message, list[Row]]]()
-    for run in copies.values():
-        (message,) = log.load(tx, [run[0]["message_id"]], body_bytes=attention.WAKE_BYTES)
-        cost = weight(Notice.words(message)) + _ATTRIBUTION_BYTES
-        if not message.cut and cost <= space:
-            space -= cost
-            taken.append((message, run))
-    ids = [row["message_id"] for _, run in taken for row in run]
+    quoted, ids = _fitting(tx, rows)
     if not ids:
         return notice
     handovers.hold(tx, agent["id"], ids, handovers.of_wake(agent["id"]))
     tx.needs_sync = True  # after a power cut, only this shows that the mail was seen
-    quoted = [
-        dataclasses.replace(
-            message,
-            redelivered=any(row["redelivered"] for row in run),
-            crossed=messages.crossed(run[-1]),
-        )
-        for message, run in sorted(taken, key=lambda pair: pair[0].id)
-    ]
     left = len({*notice.announced, *(row["message_id"] for row in rows)} - set(ids))
     return notice._replace(quoted=quoted, left_unread=left)
+
+
+def _fitting(tx: Transaction, rows: list[Row]) -> tuple[list[Message], list[int]]:
+    """Returns the messages that fit in a wake, and their ids with those of their duplicates.
+
+    Conversation has the first claim on the space. Once a message does not fit, the rest of its
+    sender's mail stays behind too, since that may correct it or depend on it.
+    """
+    duplicates: dict[int, list[Row]] = {}
+    for row in sorted(rows, key=lambda row: not row["conversation"]):
+        duplicates.setdefault(row["copy_of"] or row["message_id"], []).append(row)
+    space = attention.WAKE_BYTES + _ATTRIBUTION_BYTES
+    quoted, ids, left_behind = list[Message](), list[int](), set[int]()
+    for copies in duplicates.values():
+        if copies[0]["sender_id"] in left_behind:
+            continue
+        (message,) = log.load(tx, [copies[0]["message_id"]], body_bytes=attention.WAKE_BYTES)
+        message = handovers.with_delivery_marks(message, copies)
+        cost = len(quote_line(message).encode()) + 1
+        if message.cut or cost > space:
+            left_behind.add(copies[0]["sender_id"])
+        else:
+            space -= cost
+            quoted.append(message)
+            ids += [row["message_id"] for row in copies]
+    return sorted(quoted, key=lambda message: message.id), ids

@@ -33,7 +33,7 @@ def take(
         entries = _page(tx, agent_id, handover.size, [*lead, *ahead], leave)
     if entries:
         hold(tx, agent_id, [row[0] for _, copies in entries for row in copies], handover)
-    return [_with_delivery_marks(message, copies) for message, copies in entries]
+    return [with_delivery_marks(message, copies) for message, copies in entries]
 
 
 def hold(tx: Transaction, agent_id: int, message_ids: Sequence[int], handover: HandoverKey) -> None:
@@ -204,7 +204,8 @@ def _fill(tx: Transaction, page: Page, *sources: Iterable[Row]) -> list[tuple[Me
     return list(entries.values())
 
 
-def _with_delivery_marks(message: Message, copies: list[Row]) -> Message:
+def with_delivery_marks(message: Message, copies: list[Row]) -> Message:
+    """Returns the message with what its deliveries, one for each duplicate, say of it."""
     inlined = any(row["inlined"] for row in copies)
     redelivered = any(row["redelivered"] for row in copies)
     crossed = messages.crossed(copies[-1])

@@ -54,6 +54,7 @@ def depart(tx: Transaction, agent: Row, how: str) -> None:
         tx.execute(
             """UPDATE agents SET present = FALSE, by_command = FALSE, departure = :how,
                    problem = CASE WHEN :how = 'went quiet' THEN problem END,
+                   retry_at = CASE WHEN :how = 'went quiet' THEN retry_at END,
                    crashed = :how = 'went offline' AND (crashed OR turn_at IS NOT NULL)
                WHERE id = :agent""",
             how=how,

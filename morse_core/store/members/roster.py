@@ -80,7 +80,8 @@ def _agent(
             in_turn=False if row["idle"] else row["turn_at"] is not None or None,
             status=row["status"],
         ),
-        turn_at=row["turn_at"] if where == "busy" else None,
+        # An agent that parks does all its waiting within one turn, so its length says nothing.
+        turn_at=row["turn_at"] if row["observed"] and where != "offline" else None,
     )
 
 

@@ -13,7 +13,7 @@ from morse_core import names
 from morse_core.errors import MorseError
 from morse_core.rules import activity
 from morse_core.store.mail import handovers
-from morse_core.store.members import agents, roster
+from morse_core.store.members import agents, roster, turns
 from morse_core.store.transaction import Row, Transaction
 from morse_core.system.processes import this_host
 from morse_core.types.sessions import Process
@@ -168,13 +168,13 @@ def sweep(tx: Transaction, room_id: int, own_bell: str = "") -> None:
     is_quiet = f"by_command AND abs(:now - seen_at) >= {roster.COMMAND_PRESENCE_SECONDS}"
     has_lost_wake = f"abs(:now - woken_at) >= {activity.UNCONFIRMED_WAKE_SECONDS}"
     for agent in tx.rows(
-        f"""SELECT id, woken_at, {is_quiet} AS is_quiet, {has_lost_wake} AS has_lost_wake
+        f"""SELECT *, {is_quiet} AS is_quiet, {has_lost_wake} AS has_lost_wake
             FROM agents WHERE room_id = :room AND ({is_quiet} OR {has_lost_wake})""",
         room=room_id,
         now=tx.now.wall,
     ):
         if agent["has_lost_wake"]:
-            handovers.settle_wake(tx, agent, arrived=False)
+            turns.undo_wake(tx, agent)
         if agent["is_quiet"]:
             _depart_if_offline(tx, agent["id"], "went quiet")
 
@@ -207,9 +207,11 @@ def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
                  AND p.agent_id = s.agent_id AND p.session_id = s.session_id GROUP BY s.session_id
                HAVING 0 = count(*) FILTER (WHERE p.abandoned OR p.converged OR t.total > 0
                    OR (a.stop IS NOT NULL AND NOT a.stop_ended_park AND s.kind != 'waker')
+                   OR (s.kind = 'waker' AND a.idle AND (a.owes_turn OR a.retry_at <= :now))
                    OR (p.thread IS NOT NULL
                        AND NOT EXISTS (SELECT 1 FROM messages WHERE id = p.thread)))""",
             bell=bell,
+            now=tx.now.wall,
         )
     )
 
@@ -261,8 +263,10 @@ def _depart_if_offline(
         agents.depart(tx, agent, how)
         handovers.settle_wake(tx, agent, arrived=False)
         # A waker shows that the harness lives on. It will not say again that it is idle.
-        if agent["idle"] and not (may_be_idle or _live_session(tx, agent, "waker")):
-            tx.execute("UPDATE agents SET idle = FALSE WHERE id = :agent", agent=agent_id)
+        if not (may_be_idle or _live_session(tx, agent, "waker")):
+            # An agent that uses commands goes quiet in a long turn, which is still running.
+            turn_at = agent["turn_at"] if how == "went quiet" else None
+            agents.update(tx, agent, idle=False, turn_at=turn_at)
 
 
 def _give_back(tx: Transaction, agent_id: int, session_id: str, boot: str | None) -> None:

@@ -34,7 +34,7 @@ def lift(tx: Transaction, agent: Row, by: str) -> bool:
 
 
 def resume(tx: Transaction, agent: Row, by: str) -> bool:
-    """Lifts the agent's stop, and forgets its last error. Returns if it had either."""
+    """Lifts the agent's stop, and forgets its last error. Returns whether it had either."""
     if has_failed := agent["problem"] == "error":
         agents.update(tx, agent, problem=None, retry_at=None, retries=0)
     return lift(tx, agent, by) or has_failed

@@ -13,11 +13,9 @@ from morse_core.store.work import awaiting, board
 
 def observe(tx: Transaction, agent: Row, is_observed: bool) -> Row:
     """Records whether morse keeps this agent's status. Returns its row."""
-    return (
-        agent
-        if agent["observed"] == is_observed
-        else agents.update(tx, agent, observed=is_observed)
-    )
+    if agent["observed"] == is_observed:
+        return agent
+    return agents.update(tx, agent, observed=is_observed)
 
 
 def begin(tx: Transaction, agent: Row, *, by_person: bool = False) -> Row:
@@ -50,6 +48,13 @@ def end(tx: Transaction, agent: Row) -> None:
         _settle_status(tx, agent)
 
 
+def undo_wake(tx: Transaction, agent: Row) -> None:
+    """Gives back the mail of a wake that started no turn, and marks the agent as idle again."""
+    if agent["woken_at"] is not None:
+        handovers.settle_wake(tx, agent, arrived=False)
+        end(tx, agent)
+
+
 def forget(tx: Transaction, agent: Row) -> None:
     """Records that nothing is known of the agent's turn, as while its harness starts."""
     if agent["idle"] or agent["turn_at"] is not None:
@@ -63,6 +68,7 @@ def _settle_status(tx: Transaction, agent: Row) -> None:
         holds_task=bool(own),
         has_finished_task=board.has_finished_any(tx, agent),
         awaits=agent["name"] in awaiting.by_agent(tx, agent["room_id"]),
+        has_failed=agent["problem"] == "error",
     )
     if status == "done":
         agents.set_status(tx, agent, status, None)

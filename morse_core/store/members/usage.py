@@ -14,7 +14,8 @@ def record(tx: Transaction, agent: Row, totals: Mapping[str, Usage]) -> None:
             """INSERT INTO usage (agent_id, source, at, input, output, cached, context,
                                   context_window, cost)
                VALUES (:agent, :source, :now, :input, :output, :cached, :context, :window, :cost)
-               ON CONFLICT (agent_id, source) DO UPDATE SET at = :now,
+               ON CONFLICT (agent_id, source) DO UPDATE SET
+                   at = CASE WHEN excluded.context IS NULL THEN usage.at ELSE :now END,
                    input = coalesce(:input, usage.input), output = coalesce(:output, usage.output),
                    cached = coalesce(:cached, usage.cached), cost = coalesce(:cost, usage.cost),
                    context = coalesce(:context, usage.context),
@@ -24,6 +25,11 @@ def record(tx: Transaction, agent: Row, totals: Mapping[str, Usage]) -> None:
             now=tx.now.wall,
             **usage._asdict(),
         )
+
+
+def forget_context(tx: Transaction, agent: Row) -> None:
+    """Drops the size of the agent's earlier conversations, now that it has begun a new one."""
+    tx.execute("UPDATE usage SET context = NULL WHERE agent_id = :agent", agent=agent["id"])
 
 
 def by_agent(tx: Transaction, room_id: int) -> dict[str, Usage]:

@@ -15,36 +15,13 @@ _QUESTION_CHARS = 120
 
 
 def described(
-    tx: Transaction,
-    room_id: int,
-    roster: Sequence[Agent],
-    needs: Sequence[Question | Stall],
-    *,
-    for_person: bool,
+    tx: Transaction, room_id: int, roster: Sequence[Agent], needs: Sequence[Question | Stall]
 ) -> list[Agent]:
     """Returns the roster with what `needs`, the tasks and the harnesses say of each agent."""
-    reasons: dict[str, str] = {}
-    for need in needs:
-        if isinstance(need, Question):
-            words = one_line(need.message.subject or need.message.body, _QUESTION_CHARS)
-            reasons.setdefault(need.message.sender, f"{need.message.sender} asks: {words}")
-        elif need.kind != "review":
-            reasons = dict.fromkeys(need.agents, need.text) | reasons
-    awaited, used = awaiting.by_agent(tx, room_id), usage.by_agent(tx, room_id)
-    last_words = (
-        {}
-        if not for_person
-        else dict(
-            map(
-                tuple,
-                tx.rows(
-                    "SELECT name, last_said FROM agents WHERE room_id = :room AND last_said IS NOT "
-                    "NULL",
-                    room=room_id,
-                ),
-            )
-        )
-    )
+    reasons, awaited = _reasons(needs), awaiting.by_agent(tx, room_id)
+    used = usage.by_agent(tx, room_id)
+    rows = tx.rows("SELECT name, last_said FROM agents WHERE room_id = :room", room=room_id)
+    last_words = {row["name"]: row["last_said"] for row in rows}
 
     def describe(agent: Agent) -> Agent:
         state = rules.in_room(
@@ -63,3 +40,16 @@ def described(
         agent if agent.is_operator else describe(agent)
         for agent in code.with_changes(tx, room_id, roster)
     ]
+
+
+def _reasons(needs: Sequence[Question | Stall]) -> dict[str, str]:
+    """Returns the row that best explains each agent's state: its own, before any that it shares."""
+    reasons: dict[str, str] = {}
+    for need in sorted(needs, key=lambda need: isinstance(need, Stall) and len(need.agents) > 1):
+        if isinstance(need, Question):
+            words = one_line(need.message.subject or need.message.body, _QUESTION_CHARS)
+            reasons.setdefault(need.message.sender, f"{need.message.sender} asks: {words}")
+        elif need.kind != "review":
+            for name in need.agents:
+                reasons.setdefault(name, need.text)
+    return reasons

@@ -14,12 +14,10 @@ _BUSY_THREADS = 5
 _PREVIEW_BYTES = 200
 
 
-def gather(
-    tx: Transaction, room: rooms.Room, every_room: list[rooms.Room], *, for_person: bool
-) -> Overview:
+def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> Overview:
     everyone = roster.everyone(tx, room.id)
     questions = [question for other in every_room for question in stalls.questions(tx, other.id)]
-    own_stalls = stalls.find(tx, room.id, everyone, for_person=for_person)
+    own_stalls = stalls.find(tx, room.id, everyone)
     needs: list[Question | Stall] = [
         *(question for question in questions if question.room == room.name),
         *own_stalls,
@@ -27,7 +25,7 @@ def gather(
     return Overview(
         room=room.name,
         now=tx.now.wall,
-        agents=activity.described(tx, room.id, everyone, needs, for_person=for_person),
+        agents=activity.described(tx, room.id, everyone, needs),
         converged=convergence.has_converged(tx, room.id, everyone),
         stalls=own_stalls,
         counters=counters.totals(tx, room.id),
@@ -37,33 +35,24 @@ def gather(
             stall
             for other in every_room
             if other.id != room.id
-            for stall in stalls.find(
-                tx, other.id, roster.everyone(tx, other.id), for_person=for_person
-            )
+            for stall in stalls.find(tx, other.id, roster.everyone(tx, other.id))
         ],
         unfinished_tasks=board.unfinished(tx, room.id),
         overlaps=edits.overlaps(tx, room.id),
     )
 
 
-def described_roster(tx: Transaction, room_id: int, *, for_person: bool) -> list[Agent]:
+def described_roster(tx: Transaction, room_id: int) -> list[Agent]:
     """Returns the roster as `gather` has it, without the rest of the overview."""
     everyone = roster.everyone(tx, room_id)
     needs: list[Question | Stall] = [
         *stalls.questions(tx, room_id),
-        *stalls.find(tx, room_id, everyone, for_person=for_person),
+        *stalls.find(tx, room_id, everyone),
     ]
-    return activity.described(tx, room_id, everyone, needs, for_person=for_person)
+    return activity.described(tx, room_id, everyone, needs)
 
 
-def digest(
-    tx: Transaction,
-    room: rooms.Room,
-    every_room: list[rooms.Room],
-    since: float,
-    *,
-    for_person: bool,
-) -> Digest:
+def digest(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room], since: float) -> Digest:
     values = {"room": room.id, "since": since, "after": log.last_before(tx, room.id, since)}
     recent = f"""FROM messages m {tx.using("messages_by_room")}
                 WHERE m.room_id = :room AND m.id > :after AND kind != 'system'"""
@@ -80,7 +69,7 @@ def digest(
     )
     return Digest(
         since=since,
-        overview=gather(tx, room, every_room, for_person=for_person),
+        overview=gather(tx, room, every_room),
         messages=tx.value(f"SELECT count(*) {recent}", **values),
         changes=[StatusChange(*row) for row in changes],
         threads=[_busy_thread(tx, thread, count) for thread, count in busiest],

@@ -18,22 +18,14 @@ from morse_core.types.overview import Question, Stall
 _PREVIEW_BYTES = 400
 
 
-def find(
-    tx: Transaction, room_id: int, roster: Sequence[Agent], *, for_person: bool
-) -> list[Stall]:
+def find(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
     """Returns the room's stalls that have not been dismissed."""
     sql = "SELECT stall, facts FROM dismissals WHERE room_id = :room"
     dismissed = set(map(tuple, tx.rows(sql, room=room_id)))
-    return [
-        s
-        for s in every(tx, room_id, roster, for_person=for_person)
-        if (s.id, s.facts) not in dismissed
-    ]
+    return [s for s in every(tx, room_id, roster) if (s.id, s.facts) not in dismissed]
 
 
-def every(
-    tx: Transaction, room_id: int, roster: Sequence[Agent], *, for_person: bool = True
-) -> list[Stall]:
+def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]:
     """Returns all the room's stalls, dismissed or not."""
     conditions = tx.rows("SELECT * FROM agents WHERE room_id = :room AND joined", room=room_id)
     may_be_silent = any(agent.tasks and agent.activity == "idle" for agent in roster)
@@ -41,9 +33,7 @@ def every(
     behind = [agent.name for agent in roster if agent.unread >= stalls.PILE_MESSAGES]
     facts = stalls.Facts(
         roster=roster,
-        conditions={
-            row["name"]: _condition(row, row["name"] in awaits, for_person) for row in conditions
-        },
+        conditions={row["name"]: _condition(row, row["name"] in awaits) for row in conditions},
         asks=_open_asks(tx, room_id),
         loops=loops.current(tx, room_id),
         piles=[_pile(tx, room_id, name) for name in behind],
@@ -79,7 +69,7 @@ def questions(tx: Transaction, room_id: int) -> list[Question]:
     return [Question(room, m, is_read[m.id]) for m in log.load(tx, is_read, _PREVIEW_BYTES)]
 
 
-def _condition(agent: Row, awaits: bool, for_person: bool) -> stalls.Condition:
+def _condition(agent: Row, awaits: bool) -> stalls.Condition:
     return stalls.Condition(
         status=agent["status"],
         status_at=agent["status_at"],
@@ -88,7 +78,7 @@ def _condition(agent: Row, awaits: bool, for_person: bool) -> stalls.Condition:
         problem_detail=agent["problem_detail"],
         is_observed=bool(agent["observed"]),
         idle_since=agent["turn_ended_at"] if agent["idle"] and not awaits else None,
-        last_words=agent["last_said"] if for_person else None,
+        last_words=agent["last_said"],
         retry_at=agent["retry_at"],
         in_turn=bool(agent["observed"]) and agent["turn_at"] is not None,
     )

@@ -6,6 +6,7 @@ import typer
 
 from morse_core import Counters, names
 from morse_core.api import shapes
+from morse_core.rules import last_words
 from morse_core.service.interfaces import Room
 from morse_core.system.clock import age_of
 from morse_tui import formatting
@@ -21,6 +22,7 @@ def roster(context: typer.Context, as_: As = None, json: Json = False, toon: Too
 
     async def work(room: Room) -> None:
         overview = await room.queries.overview(probe=False)
+        overview = last_words.hide(overview) if call.output.agent else overview
         here, agents = overview.room, overview.agents
         entries = [
             shapes.agent(agent)
@@ -29,6 +31,7 @@ def roster(context: typer.Context, as_: As = None, json: Json = False, toon: Too
                 stop_note=agent.stop_note,
                 problem=agent.problem,
                 reason=agent.reason,
+                last_words=agent.last_words,
                 usage=shapes.usage(agent.usage),
                 changes=agent.changes and shapes.changes(agent.changes),
             )

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 import typer
 
 from morse_core.api import shapes
+from morse_core.rules import last_words
 from morse_core.text import count_of, one_line
 from morse_core.types.overview import BusyThread, Digest, StatusChange
+from morse_tui import formatting
 from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display, needs
@@ -31,6 +33,8 @@ def digest(
     call = Invocation(context, as_, json, toon)
     within = seconds_since(since)
     found = call.look(lambda room: room.queries.digest(within), asks_git=True)
+    if call.output.agent:
+        found = found._replace(overview=last_words.hide(found.overview))
     shape = {
         "room": found.overview.room,
         "since": shapes.timestamp(max(found.since, 0)),
@@ -39,7 +43,9 @@ def digest(
         "changes": list(map(_change, found.changes)),
         "threads": list(map(_thread, found.threads)),
     } | shapes.said(
-        tasks=list(map(shapes.task, found.tasks)), unfinished_tasks=found.overview.unfinished_tasks
+        tasks=list(map(shapes.task, found.tasks)),
+        unfinished_tasks=found.overview.unfinished_tasks,
+        usage=shapes.usage(found.usage),
     )
     call.output.result(shape, _blocks(call, found))
 
@@ -81,6 +87,9 @@ def _blocks(call: Invocation, found: Digest) -> Iterator[Block]:
         yield display.note(
             f"{count_of(left, 'unfinished task')}: {call.suggest(None, 'task list')}"
         )
+    if used := formatting.tokens_used(found.usage):
+        yield []
+        yield [f"Tokens, since the agents joined: {used}"]
     if found.changes:
         yield []
         yield Table(("agent", "at", "became", "note"), list(_change_rows(found.changes)))

@@ -7,6 +7,7 @@ import typer
 
 from morse_core import Task
 from morse_core.api import shapes
+from morse_core.rules import last_words
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of
 from morse_core.types.overview import Overview
@@ -33,6 +34,7 @@ def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon 
         return await room.queries.overview(), oldest
 
     overview, tasks = call.look(look, asks_git=True)
+    overview = last_words.hide(overview) if call.output.agent else overview
     shape = {
         "room": overview.room,
         "converged": overview.converged,

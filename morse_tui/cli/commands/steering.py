@@ -43,12 +43,13 @@ def resume(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Lift a stop, and wake the agents with a message."""
+    """Lift a stop or an error, and wake the agents with a message."""
     call, body = Invocation(context, as_, json, toon), body_of(text) if text else None
     agents, sent = call.run(
         lambda room: call.operations(room).operator.resume(names.listed(to), body), to_the_end=True
     )
-    said: Block = ["Resumed ", *display.names(agents), "."] if agents else ["Nobody was stopped."]
+    nobody: Block = ["Nobody was stopped, or had hit an error."]
+    said: Block = ["Resumed ", *display.names(agents), "."] if agents else nobody
     call.output.result(
         {"agents": agents} | (shapes.sent(sent) if sent else {}),
         [said, *(display.sent(sent) if sent else ())],

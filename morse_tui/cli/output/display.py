@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from morse_core import Agent, Message, Receipt, Sent, Task, limits
-from morse_core.api import shapes
 from morse_core.rules.tasks import describe_state
 from morse_core.system.clock import age_of
 from morse_core.text import count_of, one_line
@@ -14,8 +13,10 @@ from morse_tui.cli.output.blocks import Block, Quote, Span, Table
 
 _HUES = ("cyan", "green", "magenta", "yellow", "blue", "bright_cyan", "bright_magenta", "red")
 _STYLES = {
-    "parked": "green",
-    "busy": "yellow",
+    "crashed": "red",
+    "stopped": "red",
+    "stuck": "bold yellow",
+    "waiting": "blue",
     "offline": "dim",
     "working": "cyan",
     "blocked": "yellow",
@@ -31,7 +32,6 @@ _STYLES = {
     "taken": "cyan",
 }
 _MOST_LISTED = 3
-_PROBLEMS = {"permission": "needs permission", "error": "hit an error"}
 
 
 def name(agent: str) -> Span:
@@ -137,41 +137,39 @@ def roster(agents: Sequence[Agent], room: str) -> Block:
     if not agents:
         return note(f"Nobody has joined {room}. Start an agent with `morse join NAME`.")
     return Table(
-        ("name", "presence", "status", "task", "changes", "unread", "seen", "about"),
+        ("name", "state", "task", "changes", "context", "tokens", "unread", "seen", "about"),
         list(map(_roster_row, agents)),
     )
 
 
 def _roster_row(agent: Agent) -> list[Span]:
     skills = f"[{', '.join(agent.skills)}]" if agent.skills else None
-    stop = agent.stop and agent.stop_note and f"stop: {agent.stop_note}"
-    about = (agent.role or agent.description, skills, agent.harness, shapes.note(agent), stop)
+    reason = formatting.state_reason(agent)
+    own_note = agent.note if agent.note and agent.note not in reason else None
+    about = (reason, agent.role or agent.description, skills, agent.harness, own_note)
     starter = agent.started_by and f"started by {agent.started_by}"
     place = [
         agent.branch and f"on {agent.branch}",
         agent.worktree and f"in {folder(agent.worktree)}",
     ]
-    mark, presence = formatting.PRESENCE_MARKS, formatting.PRESENCE_WORDS
     return [
         name(agent.name),
-        (f"{mark[agent.presence]} {presence[agent.presence]}", _STYLES[agent.presence]),
-        _status(agent),
+        _state(agent),
         _first_few(list(map(str, agent.tasks))),
         formatting.changed_lines(agent.changes),
+        formatting.context_used(agent.usage),
+        formatting.tokens_used(agent.usage),
         str(agent.unread or ""),
         (formatting.ago(age_of(agent.seen_at)), "dim"),
         " · ".join(filter(None, [*about, starter, " ".join(filter(None, place))])),
     ]
 
 
-def _status(agent: Agent) -> Span:
+def _state(agent: Agent) -> Span:
+    words = formatting.state(agent)
     if agent.is_operator:
-        return "person", "dim"
-    obstacles = [
-        *([f"stop {agent.stop}"] if agent.stop else []),
-        *([_PROBLEMS[agent.problem]] if agent.problem else []),
-    ]
-    return (", ".join([agent.status, *obstacles]), "red") if obstacles else word(agent.status)
+        return words, "dim"
+    return f"{formatting.ACTIVITY_MARKS[agent.activity]} {words}", _STYLES[agent.activity]
 
 
 def when(at: float) -> str:
