@@ -21,7 +21,13 @@ _PATIENCE_SECONDS = 10
 _POLL_SECONDS = 0.1
 
 
-async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], None]) -> list[str]:
+async def end(
+    room: Room,
+    wanted: Sequence[str],
+    warn: Callable[[list[str]], None],
+    *,
+    keep_windows: bool = False,
+) -> list[str]:
     """Ends the wanted agents, or all if none is named, and returns the names of those ended.
 
     `warn` is first given the names of the agents that are in the middle of a turn.
@@ -37,7 +43,7 @@ async def end(room: Room, wanted: Sequence[str], warn: Callable[[list[str]], Non
         busy = {names.key(a.name) for a in roster if a.presence == "busy" and a.problem != "error"}
         warn([terminal.name for terminal in running if names.key(terminal.name) in busy])
         await _terminate(room, running)
-        for terminal in present.values():
+        for terminal in () if keep_windows else present.values():
             windows.close(terminal)
         await _sign_off(room, running)
     return [terminal.name for terminal in running]

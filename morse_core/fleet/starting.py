@@ -1,6 +1,7 @@
 """Starts agents in tmux windows, each with its own `morse join`, and reports how each fares."""
 
 import asyncio
+import json
 import shlex
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -32,6 +33,7 @@ _BETWEEN_LOOKS_SECONDS = 10
 _POLL_SECONDS = 0.2
 _LAST_LINES = 12
 _BLANK = "It printed nothing."
+_NOT_FRESH = "it keeps its conversation, unless you add --restart to --fresh"
 
 State = Literal["preparing", "starting", "started", "running", "failed"]
 
@@ -45,6 +47,8 @@ class Start(NamedTuple):
     root: Path
     worktree: bool = False
     setup: str | None = None
+    is_fresh: bool = False
+    """Whether the person asked for a new conversation."""
 
     @property
     def folder(self) -> Path:
@@ -60,6 +64,21 @@ class Start(NamedTuple):
             )
             steps[2:2] = [["sh", "-c", self.setup]] if self.setup else []
         return " && ".join(map(shlex.join, steps))
+
+
+class Detached(NamedTuple):
+    """How `join --detach` started an agent. It is kept so that the agent can be restarted."""
+
+    name: str
+    words: list[str]
+    folder: str
+    starter: str
+
+    def again(self, *, fresh: bool) -> Start:
+        end = self.words.index("--") if "--" in self.words else len(self.words)
+        own = [word for word in self.words[:end] if word != "--resume"]
+        words = [*own, *([] if fresh else ["--resume"]), *self.words[end:]]
+        return Start(self.name, words, Path(self.folder), is_fresh=fresh)
 
 
 class Outcome(NamedTuple):
@@ -110,7 +129,15 @@ def join_words(name: str, args: Sequence[str], **options: str | bool | None) -> 
 def plan(entry: Entry, fleet: Fleet, *, fresh: bool) -> Start:
     options = {"harness": entry.harness, "role": entry.role, "prompt": entry.prompt}
     words = join_words(entry.name, entry.args, **options, resume=not fresh)
-    return Start(entry.name, words, fleet.root, entry.worktree, fleet.commands.setup)
+    return Start(entry.name, words, fleet.root, entry.worktree, fleet.commands.setup, fresh)
+
+
+def last_detached(server: Server, name: str) -> Detached | None:
+    """Returns how the agent was last started, if that was by `join --detach`."""
+    try:
+        return Detached(*json.loads(windows.agent_file(server, name, "detached").read_bytes()))
+    except (OSError, ValueError):
+        return None
 
 
 async def start(
@@ -218,7 +245,7 @@ class _Opener:
             self._outcomes.put_nowait(Outcome(wanted.name, "preparing", output=line))
 
         if (old := self._terminal(wanted.name)) and old.is_running:
-            return Outcome(wanted.name, "running")
+            return Outcome(wanted.name, "running", (_NOT_FRESH,) if wanted.is_fresh else ())
         try:
             room_name = await self._room.check_name(wanted.name, None, make_room=True)
         except NameTakenError:
@@ -248,9 +275,18 @@ class _Opener:
             environment=_environment(self._room.settings) | given | {joining.REPORT: str(report)},
             starter=self._starter,
         )
+        self._record(wanted)
         if old:  # closed after the new one opens, since tmux's server ends with its last window
             windows.close(old)
         return "starting"
+
+    def _record(self, wanted: Start) -> None:
+        record = windows.agent_file(self._server, wanted.name, "detached")
+        record.unlink(missing_ok=True)
+        if self._starter:
+            detached = Detached(wanted.name, wanted.words, str(wanted.root), self._starter)
+            record.touch(mode=0o600)
+            record.write_text(json.dumps(detached))
 
     def _terminal(self, name: str) -> Terminal | None:
         with self._lock:

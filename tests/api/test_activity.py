@@ -186,7 +186,7 @@ async def test_the_commands_show_one_state_and_last_words_to_people(box, api, we
     assert "Euros" not in room.run("status", agent="web").stdout
 
 
-async def test_a_crash_is_one_row_and_the_next_conversation_is_told(box, web):
+async def test_a_crash_is_one_row_and_the_next_conversation_is_told(box, web, via):
     task = await web.add_task("Write the cart")
     async with until_killed(box, "db") as turns:
         await turns.start()
@@ -194,7 +194,8 @@ async def test_a_crash_is_one_row_and_the_next_conversation_is_told(box, web):
     assert await rows(box) == [f"db died while working, with task {task.id} in hand: {task.title}"]
     assert (await entry(box, "db")).activity == "crashed"
     await box.join("db")
-    assert (await entry(box, "db")).turn_at is None
+    if via == "local":  # a server cannot tell a crash from a lost link, after which a turn goes on
+        assert (await entry(box, "db")).turn_at is None
     assert "last call may not have run" in (await turns.brief("resumed")).text()
     assert "last call" not in (await turns.brief("resumed")).text()
 

@@ -7,7 +7,7 @@ the wake started a turn, and makes the read final. Anything else gives the mail 
 import math
 
 from morse_core.rules import attention
-from morse_core.rules.notices import Notice, WakeReason, quote_line
+from morse_core.rules.notices import Notice, WakeReason, as_safe_string, quote_line
 from morse_core.store.attention import decisions, notices, parks
 from morse_core.store.mail import handovers, log
 from morse_core.store.members import agents, roster, steering, turns
@@ -16,8 +16,6 @@ from morse_core.types.mail import HandoverKey, Message
 from morse_core.types.sessions import NotYet
 
 _WEIGHED = 200
-_ATTRIBUTION_BYTES = 200
-"""Space for one sender and thread, so that a lone message may take all of `WAKE_BYTES`."""
 
 
 def wake(tx: Transaction, agent: Row, waker: HandoverKey, *, quote: bool) -> Notice | NotYet | None:
@@ -86,14 +84,16 @@ def _fitting(tx: Transaction, rows: list[Row]) -> tuple[list[Message], list[int]
     duplicates: dict[int, list[Row]] = {}
     for row in sorted(rows, key=lambda row: not row["conversation"]):
         duplicates.setdefault(row["copy_of"] or row["message_id"], []).append(row)
-    space = attention.WAKE_BYTES + _ATTRIBUTION_BYTES
+    space = attention.WAKE_BYTES
     quoted, ids, left_behind = list[Message](), list[int](), set[int]()
     for copies in duplicates.values():
         if copies[0]["sender_id"] in left_behind:
             continue
         (message,) = log.load(tx, [copies[0]["message_id"]], body_bytes=attention.WAKE_BYTES)
         message = handovers.with_delivery_marks(message, copies)
-        cost = len(quote_line(message).encode()) + 1
+        # The first message's attribution is free, so that its words may take all of the space.
+        line = quote_line(message) if quoted else as_safe_string(Notice.words(message))[1:-1]
+        cost = len(line.encode())
         if message.cut or cost > space:
             left_behind.add(copies[0]["sender_id"])
         else:

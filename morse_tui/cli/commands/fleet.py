@@ -13,7 +13,7 @@ from morse_core import names
 from morse_core.api.shapes import said
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, NameTakenError, NotFoundError
-from morse_core.fleet import ending, file, starting, template, terminals, tmux, trust
+from morse_core.fleet import ending, file, restarting, starting, template, terminals, tmux, trust
 from morse_core.fleet.file import Entry, Fleet
 from morse_core.fleet.starting import Outcome, Start
 from morse_core.harnesses import programs
@@ -23,7 +23,7 @@ from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
 from morse_core.text import visible
 from morse_core.work import commands
-from morse_tui.cli import ERROR
+from morse_tui.cli import ERROR, MORSE
 from morse_tui.cli.commands.dashboard import watch
 from morse_tui.cli.errors import complain
 from morse_tui.cli.invocation import Invocation
@@ -41,6 +41,7 @@ def up(
     context: typer.Context,
     wanted: Names = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Begin new conversations.")] = False,
+    restart: Annotated[bool, typer.Option("--restart", help="End those that run first.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Run the file without asking.")] = False,
     no_watch: Annotated[bool, typer.Option("--no-watch", help="Open no dashboard.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
@@ -50,34 +51,10 @@ def up(
     """Start the agents of .morse/fleet.toml that are not running, then open the dashboard."""
     check_platform()
     call = Invocation(context, as_, json)
-    settings, root = call.settings, file.find_root()
-    starting.check_is_person("start the fleet", call.agent_name(), settings)
-    saved = file.read(root, settings)
-    new_text = None if saved else template.text(settings)
-    fleet = saved or file.parse(new_text or "", root, settings)
-    if not fleet.entries:
-        raise InputError(f"{fleet.path} has no agents. Add one, with a line such as [agents.lead].")
-    entries = fleet.select(wanted or ())
-    starts = [starting.plan(entry, fleet, fresh=fresh) for entry in entries]
-    if dry_run:
-        shapes = [
-            {"name": one.name, "folder": str(one.folder), "command": ["morse", *one.words]}
-            for one in starts
-        ]
-        call.output.result(
-            {"agents": shapes} | said(**fleet.commands._asdict()),
-            _plan(fleet, entries, new_text, settings),
-        )
-        return
-    if programs.which("tmux", settings) is None:
-        complain(f"{tmux.MISSING} Or run each of these in a terminal of its own:")
-        write(visible("\n".join(one.shell_line(settings) for one in starts)))
-        raise typer.Exit(ERROR)
+    starting.check_is_person("start the fleet", call.agent_name(), call.settings)
+    begin = _restart if restart else _start
+    outcomes = begin(call, wanted or (), fresh=fresh, yes=yes, dry_run=dry_run, json=json)
     is_interactive = has_terminal() and not json
-    if new_text or not trust.is_granted(fleet, settings):
-        _get_consent(fleet, new_text, settings, yes=yes, json=json)
-    commands.approve(root, fleet.commands, settings)
-    outcomes = fleet_progress.start(call, starts)
     has_failed = any(outcome.state == "failed" for outcome in outcomes)
     if has_failed and not json:
         show([display.note("`morse up` tries again, and leaves those that run alone.")])
@@ -160,6 +137,59 @@ def detach(
         raise NameTakenError(f"The name {name} is taken. Use another.")
     if outcome.state == "failed":
         raise typer.Exit(ERROR)
+
+
+def _start(
+    call: Invocation, wanted: Sequence[str], *, fresh: bool, yes: bool, dry_run: bool, json: bool
+) -> list[Outcome]:
+    settings, root = call.settings, file.find_root()
+    saved = file.read(root, settings)
+    new_text = None if saved else template.text(settings)
+    fleet = saved or file.parse(new_text or "", root, settings)
+    if not fleet.entries:
+        raise InputError(f"{fleet.path} has no agents. Add one, with a line such as [agents.lead].")
+    entries = fleet.select(wanted)
+    starts = [starting.plan(entry, fleet, fresh=fresh) for entry in entries]
+    if dry_run:
+        call.output.result(_shape(starts, fleet), _plan(fleet, entries, new_text, settings))
+        return []
+    if programs.which("tmux", settings) is None:
+        complain(f"{tmux.MISSING} Or run each of these in a terminal of its own:")
+        write(visible("\n".join(one.shell_line(settings) for one in starts)))
+        raise typer.Exit(ERROR)
+    _approve(fleet, new_text, settings, yes=yes, json=json)
+    return fleet_progress.start(call, starts)
+
+
+def _restart(
+    call: Invocation, wanted: Sequence[str], *, fresh: bool, yes: bool, dry_run: bool, json: bool
+) -> list[Outcome]:
+    plan = call.run(lambda room: restarting.plan(room, wanted, fresh=fresh))
+    if dry_run:
+        lines: list[Block] = [[one.shell_line(call.settings)] for one in plan.starts]
+        call.output.result(_shape(plan.starts, plan.fleet), lines)
+        return []
+    if plan.fleet:
+        _approve(plan.fleet, None, call.settings, yes=yes, json=json)
+    return fleet_progress.follow(
+        call, plan.starts, lambda room: restarting.restart(room, wanted, fresh=fresh, morse=MORSE)
+    )
+
+
+def _shape(starts: Sequence[Start], fleet: Fleet | None) -> dict[str, object]:
+    agents = [
+        {"name": one.name, "folder": str(one.folder), "command": ["morse", *one.words]}
+        for one in starts
+    ]
+    return {"agents": agents} | (said(**fleet.commands._asdict()) if fleet else {})
+
+
+def _approve(
+    fleet: Fleet, new_text: str | None, settings: Settings, *, yes: bool, json: bool
+) -> None:
+    if new_text or not trust.is_granted(fleet, settings):
+        _get_consent(fleet, new_text, settings, yes=yes, json=json)
+    commands.approve(fleet.root, fleet.commands, settings)
 
 
 def _get_consent(

@@ -1,7 +1,7 @@
 """Starts agents and prints a line on how each start went. A terminal shows spinners meanwhile."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Group
@@ -32,12 +32,21 @@ _MARK_STYLE_AND_WORDS = {
 def start(
     call: Invocation, starts: Sequence[Start], *, starter: str | None = None
 ) -> list[Outcome]:
+    return follow(
+        call, starts, lambda room: starting.start(room, starts, morse=MORSE, starter=starter)
+    )
+
+
+def follow(
+    call: Invocation, starts: Sequence[Start], run: Callable[[Room], AsyncIterator[Outcome]]
+) -> list[Outcome]:
+    """Shows the outcomes that `run` yields for these starts, and returns the last of each."""
     output = call.output
     latest = {one.name: Outcome(one.name, "starting") for one in starts}
 
-    async def follow(room: Room) -> None:
+    async def show_each(room: Room) -> None:
         with _spinners([*latest], shown=output.is_for_a_person) as (spinners, settle):
-            async for outcome in starting.start(room, starts, morse=MORSE, starter=starter):
+            async for outcome in run(room):
                 name, is_preparing = outcome.name, outcome.state == "preparing"
                 if spinners:
                     doing = f"is in setup: {outcome.output}" if is_preparing else "is starting"
@@ -51,7 +60,7 @@ def start(
                 if not is_preparing and (outcome.state != "starting" or outcome.output):
                     settle(name, [] if output.is_data else _blocks(outcome))
 
-    call.run(follow)
+    call.run(show_each)
     output.result({"agents": [*map(_shape, latest.values())]}, [])
     return [*latest.values()]
 
