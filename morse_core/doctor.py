@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from morse_core import service
+from morse_core.config import environment
 from morse_core.config.settings import DatabaseUrl, Settings
 from morse_core.errors import MorseError, RefusedError
 from morse_core.harnesses import adapters, programs
@@ -122,7 +123,6 @@ async def _check_round_trip(morse: list[str]) -> Finding:
 async def _wake_a_server(folder: Path, morse: list[str]) -> float:
     """Parks a real MCP server on a scratch store, and times how long a send takes to wake it."""
     scratch = {"MORSE_HOME": str(folder), "MORSE_ROOM": "doctor"}
-    outer = {name: value for name, value in os.environ.items() if not name.startswith("MORSE_")}
     client = {"name": "morse-doctor", "version": "1"}
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
     requests: list[dict[str, object]] = [
@@ -134,7 +134,7 @@ async def _wake_a_server(folder: Path, morse: list[str]) -> float:
     server = await asyncio.create_subprocess_exec(
         *morse,
         "mcp",
-        env=outer | scratch | {"MORSE_AGENT": "patient"},
+        env=environment.for_scratch_store(os.environ) | scratch | {"MORSE_AGENT": "patient"},
         stdin=pipe,
         stdout=pipe,
     )

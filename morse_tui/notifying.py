@@ -8,6 +8,7 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
 from morse_core.api import shapes
+from morse_core.config import environment
 from morse_core.config.settings import Settings
 from morse_core.service.alerts import Alert
 from morse_core.text import one_line
@@ -63,7 +64,7 @@ async def run_command(settings: Settings, alert: Alert) -> str | None:
             stdin=PIPE,
             stdout=DEVNULL,
             stderr=DEVNULL,
-            env=settings.environ,
+            env=environment.for_notify_command(settings.environ),
             start_new_session=True,
         )
     except OSError as error:

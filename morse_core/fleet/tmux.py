@@ -6,6 +6,7 @@ import subprocess
 from typing import Self
 
 from morse_core import names
+from morse_core.config import environment
 from morse_core.config.settings import Settings
 from morse_core.errors import MorseError
 from morse_core.harnesses import programs
@@ -19,11 +20,6 @@ MISSING = (
 )
 
 _PATIENCE_SECONDS = 20
-# A server keeps the environment that started it, and shows it to every pane.
-_HARMLESS_VARIABLES = (
-    *("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH"),
-    *("TERM", "TERMINFO", "TERMINFO_DIRS", "TMUX_TMPDIR"),
-)
 
 
 class TmuxError(MorseError):
@@ -64,11 +60,10 @@ class Server:
 
     def run(self, *commands: list[str]) -> str:
         """Runs tmux commands in one go, so that no pane ends in between. Returns their output."""
-        environ = self._settings.environ
         try:
             done = subprocess.run(
                 [*self.command, "-u", *chained(*commands)],
-                env={name: environ[name] for name in _HARMLESS_VARIABLES if name in environ},
+                env=environment.for_tmux_server(self._settings.environ),
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

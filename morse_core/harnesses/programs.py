@@ -6,6 +6,7 @@ import shlex
 import subprocess
 
 from morse_core import lazy
+from morse_core.config import environment
 from morse_core.config.settings import Settings
 from morse_core.harnesses.info import Version
 
@@ -21,7 +22,7 @@ def version(program: str, settings: Settings) -> Version | None:
     try:
         printed = subprocess.run(
             [program, "--version"],
-            env=settings.environ,
+            env=environment.for_program(settings.environ),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_VERSION_PATIENCE_SECONDS,

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from morse_core import __version__, service
+from morse_core.config import environment
 from morse_core.errors import MorseError
 from morse_core.harnesses.clients import McpClient
 from morse_core.mcp_server.toolbox import Call, Toolbox
@@ -17,8 +18,6 @@ from morse_core.system.clock import Clock
 
 Result = dict[str, Any]
 
-# The server inherits only the variables that Python itself may need to start.
-_INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "SYSTEMROOT")
 _LONGEST_LINE = 1024 * 1024
 
 
@@ -59,7 +58,7 @@ class SubprocessClient:
     """Calls a real `morse mcp` process, which the demo can kill and then start again."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = {k: os.environ[k] for k in _INHERITED if k in os.environ} | dict(environ)
+        self._environ = dict(environ)
         self._process: asyncio.subprocess.Process | None = None
         self._reading: asyncio.Task[None] | None = None
         self._numbers = itertools.count(1)
@@ -71,7 +70,7 @@ class SubprocessClient:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
-            env=self._environ,
+            env=environment.for_demo(os.environ) | self._environ,
             cwd=self._environ["MORSE_HOME"],
             limit=_LONGEST_LINE,
         )

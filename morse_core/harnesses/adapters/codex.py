@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
+from morse_core.config import environment
 from morse_core.errors import MorseError
 from morse_core.harnesses.adapters import codex_config
 from morse_core.harnesses.documents import Document, hook_group
@@ -210,6 +211,7 @@ def _queue(hook: Hook, nudge: str) -> None:
     program = hook.settings.get("MORSE_PROGRAM") or "codex"
     queued = subprocess.run(
         [program, "queue", "--thread", hook.payload["session_id"], "--message", nudge],
+        env=environment.for_program(hook.settings.environ),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

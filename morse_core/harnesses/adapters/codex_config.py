@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from morse_core import __version__, lazy
+from morse_core.config import environment
 from morse_core.errors import InputError
 from morse_core.harnesses import documents
 from morse_core.harnesses.documents import Document
@@ -116,7 +117,7 @@ def _last_response(command: list[str], requests: list[Document], launch: Launch)
     """Sends JSON-RPC requests to a new process, and returns its response to the last one."""
     with subprocess.Popen(
         command,
-        env=launch.settings.environ,
+        env=environment.for_program(launch.settings.environ),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

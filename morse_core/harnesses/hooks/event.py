@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morse_core import lazy, limits
+from morse_core.config import environment
 from morse_core.errors import InputError, StoreError
 from morse_core.harnesses import prompt
 from morse_core.harnesses.hooks import edits, error_log, ownership
@@ -234,6 +235,7 @@ class Hook:
             given.seek(0)
             subprocess.Popen(
                 [*self.morse, "hook", self._harness.name, "--watch"],
+                env=environment.for_morse(self.settings.environ),
                 stdin=given,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -1,5 +1,6 @@
 """Running a fleet: `up`, `down`, `attach` and `join --detach`."""
 
+import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ import typer
 
 from morse_core import names
 from morse_core.api.shapes import said
+from morse_core.config import environment
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, NameTakenError, NotFoundError
 from morse_core.fleet import ending, file, restarting, starting, template, terminals, tmux, trust
@@ -115,7 +117,7 @@ def attach(
     found = Invocation(context).run(command)
     if not has_terminal():
         raise InputError("`morse attach` needs a terminal. Run it in one.")
-    if subprocess.run(found).returncode:
+    if subprocess.run(found, env=environment.for_program(os.environ)).returncode:
         raise typer.Exit(ERROR)
 
 

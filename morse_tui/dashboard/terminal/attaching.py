@@ -6,6 +6,7 @@ from typing import NamedTuple
 from textual.app import SuspendNotSupported
 from textual.screen import Screen
 
+from morse_core.config import environment
 from morse_core.errors import MorseError
 from morse_core.fleet import terminals
 from morse_core.service.interfaces import Room
@@ -58,7 +59,9 @@ class AgentTerminal(NamedTuple):
         """
         try:
             client = await asyncio.create_subprocess_exec(
-                *command, env=self.room.settings.environ, stderr=asyncio.subprocess.PIPE
+                *command,
+                env=environment.for_program(self.room.settings.environ),
+                stderr=asyncio.subprocess.PIPE,
             )
         except OSError as error:
             return f"tmux could not be run: {error}"
