@@ -19,6 +19,7 @@ from morse_core.harnesses.hooks import error_log
 from morse_core.harnesses.info import dotted
 from morse_core.harnesses.init import installer
 from morse_core.harnesses.roles import finder
+from morse_core.rules.tokens import has_lost_its_issuer
 from morse_core.service.interfaces import Room
 from morse_core.system import disks
 from morse_core.text import count_of
@@ -40,6 +41,7 @@ async def examine(room: Room, *, morse: list[str]) -> list[Finding]:
     settings = room.settings
     findings = [
         *await (_check_server if room.url else _check_store)(room),
+        *await _check_tokens(room),
         await _check_round_trip(morse),
     ]
     for found in await asyncio.gather(
@@ -105,6 +107,27 @@ async def _check_database(room: Room, url: DatabaseUrl) -> list[Finding]:
     problems += [locked.text] if locked else []
     sound = Finding("store", "ok", f"{url} can be written, and its counters balance.")
     return [Finding("store", "problem", problem) for problem in problems] or [sound]
+
+
+async def _check_tokens(room: Room) -> list[Finding]:
+    """Lists the tokens from 0.2 that no revocation of an issuer would reach."""
+    store = None if room.url else room.settings.store
+    if isinstance(store, Path) and not store.exists():  # asking is no reason to create a store
+        return []
+    try:
+        live = await room.tokens.listed()
+    except MorseError:  # the store's own finding says why, or this is an agent
+        return []
+    return [
+        Finding(
+            "tokens",
+            "warning",
+            f"The token of {token.name} ({token.room or 'all rooms'}) was issued by "
+            f"{token.issued_by}, whose own has ended. If it should end too: "
+            f"`morse token revoke {token.name}`, in that room.",
+        )
+        for token in filter(has_lost_its_issuer, live)
+    ]
 
 
 async def _check_round_trip(morse: list[str]) -> Finding:

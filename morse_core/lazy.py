@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     import tomlkit as tomlkit
     import toon_format as toon_format
     import yaml as yaml
+    from confusable_homoglyphs import confusables as confusables
 else:
+    _SUBMODULES = {"confusables": "confusable_homoglyphs.confusables"}
 
     def __getattr__(name: str) -> ModuleType:
         if name.startswith("_"):  # Python and its tools probe a module for such names
             raise AttributeError(name)
-        return importlib.import_module(name)
+        return importlib.import_module(_SUBMODULES.get(name, name))

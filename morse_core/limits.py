@@ -28,6 +28,9 @@ NEW_FILE_BYTES = 10_000_000
 CHANGES_BYTES = 4 * 1024 * 1024
 """The size of one agent's changes, as JSON."""
 HELPERS = 16
+"""The live tokens that agents have got for helpers, in one room."""
+HELPER_NAMES = 500
+"""The names that one agent may give. Each is remembered for good."""
 REQUEST_BYTES = 8 * 1024 * 1024
 """Room for the largest body with every character escaped."""
 MUTE_MINUTES = 365 * 24 * 60

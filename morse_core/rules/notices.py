@@ -33,6 +33,8 @@ class Notice(NamedTuple):
     """The tasks in the agent's hands, if it is to be reminded of them."""
     reason: WakeReason | None = None
     """Why the agent is woken, other than for mail: it has just started, or a rate limit is over."""
+    still_stopped: str | None = None
+    """The agent's name, if a prompt was typed to it that could not lift its stop."""
 
     @staticmethod
     def words(message: Message) -> str:
@@ -42,6 +44,11 @@ class Notice(NamedTuple):
 
     def text(self, *, shell: bool = False) -> str:
         """Returns the notice's text. It names the MCP tools or, with `shell`, the commands."""
+        if self.still_stopped:
+            return (
+                "[morse] You are stopped, and through a server a prompt does not lift that. Tell "
+                f"your user to run `morse resume {self.still_stopped}` in a terminal of their own."
+            )
         reply = "`morse reply`" if shell else "morse_reply"
         kinds = {message.kind for message in self.quoted}
         lines = self._quotes() or self._summary(shell=shell)

@@ -20,6 +20,8 @@ from morse_core import limits, names
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, MorseError
 from morse_core.server import permissions
+from morse_core.server.bugs import keep_text_out_of_logs
+from morse_core.server.deadlines import HttpWithDeadline
 from morse_core.server.sockets import Sockets
 from morse_core.server.state import ServerState, refusal
 from morse_core.server.streamable import Streamable
@@ -57,6 +59,7 @@ class Server(uvicorn.Server):
         ]
         config = uvicorn.Config(
             Starlette(routes=routes, lifespan=self._lifespan),
+            http=HttpWithDeadline,
             ws="websockets-sansio",
             ws_max_size=limits.REQUEST_BYTES,
             ws_ping_interval=_PING_SECONDS,
@@ -76,6 +79,7 @@ class Server(uvicorn.Server):
                 f"Cannot use the certificate and key ({error.strerror or error}). Give PEM files."
             ) from None
         super().__init__(config)
+        keep_text_out_of_logs()
 
     async def run_on(self, listener: socket.socket, on_ready: Callable[[], object]) -> None:
         try:
@@ -123,7 +127,8 @@ class Server(uvicorn.Server):
                 rooms[name] = await queries.counters(), await queries.roster()
         except MorseError as error:
             return refusal(error)
-        return Response(self._state.metrics.text(rooms), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        text = self._state.metrics.text(token.room, rooms)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def listen(host: str, port: int, *, is_protected: bool) -> socket.socket:

@@ -14,6 +14,7 @@ from morse_core.service.direct.room import DirectRoom
 from morse_core.service.interfaces import MemberOperations, Operator, Tasks, Turns
 from morse_core.service.operations import OPERATIONS, Duration, Interface, Operation
 from morse_core.text import one_line
+from morse_core.types.agents import Profile
 from morse_core.types.sessions import MemberSpec
 from morse_core.types.tokens import Token
 
@@ -58,6 +59,7 @@ class Dispatcher:
         if operation.streams:
             raise InputError(f"{name} is not a call.")
         given = arguments.checked(operation, frame.get("args", []), frame.get("kwargs", {}))
+        given |= {k: self._truthful(v) for k, v in given.items() if isinstance(v, Profile)}
         parks_for = given["seconds"] if operation.lasts is Duration.PARK else 0
         self._begin_request(str(frame["id"]), parks_for)
         if operation.interface in _OF_A_MEMBER:
@@ -86,6 +88,10 @@ class Dispatcher:
         await self._room.close(vanished=vanished)
 
     @property
+    def room_name(self) -> str:
+        return self._room.given_name
+
+    @property
     def has_sessions(self) -> bool:
         return any(session.is_recorded for session in self._room.requester.sessions)
 
@@ -108,7 +114,8 @@ class Dispatcher:
     def _begin_request(self, label: str, parks_for: float = 0) -> None:
         """Names the work that follows, so that it takes effect once however often it is sent."""
         extra = parks_for if 0 <= parks_for < _LONGEST_PARK_SECONDS else 0
-        current_request.set(Request(f"{self._client_id} {label}", _REMEMBERED_SECONDS + extra))
+        key = f"{self._client_id} {label}"
+        current_request.set(Request(key, self._room.given_name, _REMEMBERED_SECONDS + extra))
 
     async def _as_member(
         self, operation: Operation, spec: MemberSpec, given: dict[str, Any], answer: Frame
@@ -148,9 +155,16 @@ class Dispatcher:
             if spec.kind == "dashboard" and not self._token.is_person:
                 raise RefusedError("The dashboard needs a person's token. Log in with yours.")
             name = spec.name if self._token.is_person else self._token.name
-            spec = spec._replace(name=name, profile=arguments.checked_profile(spec.profile))
+            profile = self._truthful(arguments.checked_profile(spec.profile))
+            spec = spec._replace(name=name, profile=profile)
             self._members[spec.number] = self._room.member(spec)
         return self._members[spec.number]
+
+    def _truthful(self, profile: Profile) -> Profile:
+        """Returns the profile with an agent's `started_by` taken from its token, not its word."""
+        if self._token.is_person or not (profile.started_by or self._token.helper_of):
+            return profile
+        return profile._replace(started_by=self._token.helper_of or "")
 
     async def _next_item(self, number: int, name: str, args: list[Any]) -> list[object]:
         """Returns a stream's next item, in a list that is empty at the stream's end."""

@@ -1,7 +1,6 @@
 """Serves `/ws`, where each client has one WebSocket. `docs/server.md` has the protocol."""
 
 import asyncio
-import logging
 import time
 from contextlib import suppress
 from functools import partial
@@ -11,7 +10,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from morse_core import __version__, limits
 from morse_core.errors import InputError, MorseError, RefusedError
-from morse_core.server import admission, arguments
+from morse_core.server import admission, arguments, deadlines
+from morse_core.server.bugs import log_bug
 from morse_core.server.dispatch import Dispatcher, Frame, Name
 from morse_core.server.state import ServerState, refusal
 from morse_core.service import codec
@@ -22,9 +22,6 @@ from morse_core.types.tokens import Token
 
 GRACE_SECONDS = 3
 """How long a client whose link dropped stays online, so that it can come back unnoticed."""
-_HELLO_SECONDS = 10
-
-log = logging.getLogger("morse")
 
 
 class _Hello(NamedTuple):
@@ -58,7 +55,8 @@ class Sockets:
 
     async def _converse(self, socket: WebSocket, token: Token) -> None:
         try:
-            hello = _hello(await asyncio.wait_for(_receive(socket), _HELLO_SECONDS))
+            hello = _hello(await asyncio.wait_for(_receive(socket), deadlines.SILENCE_SECONDS))
+            await self._state.check_still_valid(token)
             remote = RemoteClient(
                 token, f"{token.id} {hello.client}", hello.host, hello.pid, hello.link
             )
@@ -80,7 +78,7 @@ class Sockets:
         try:
             welcome = {"name": token.name, "is_person": token.is_person, "version": __version__}
             await socket.send_text(codec.dumps(welcome | {"now": time.time()}))
-            with self._state.metrics.connections.labels("client").track_inprogress():
+            with self._state.metrics.connection(room.given_name, "client"):
                 await conversation.run()
         finally:
             if self._conversations.get(remote.id) is conversation:
@@ -169,11 +167,11 @@ class _Conversation:
         except MorseError as error:
             answer["error"] = codec.failure(error)
         except Exception as error:  # noqa: BLE001 - its text might hold a body
-            log.error("%s failed with %s", one_line(operation, 40), type(error).__name__)
-            cause = f"The server could not do that ({type(error).__name__}). Check the arguments."
-            answer["error"] = codec.failure(InputError(cause))
+            what = operation if operation in OPERATIONS else "An operation"
+            answer["error"] = codec.failure(log_bug(what, error))
         if operation in OPERATIONS and not OPERATIONS[operation].waits:
-            self._state.metrics.seconds.labels(operation).observe(time.perf_counter() - began)
+            seconds = time.perf_counter() - began
+            self._state.metrics.observe(self.dispatcher.room_name, operation, seconds)
         await self._send(codec.dumps(answer))
 
     async def _send(self, text: str) -> None:

@@ -12,6 +12,7 @@ from starlette.responses import PlainTextResponse
 
 from morse_core.errors import MorseError, RefusedError, StoreError
 from morse_core.server.admission import Admission, TooManyError
+from morse_core.server.bugs import log_bug
 from morse_core.server.metrics import Metrics
 from morse_core.service import credentials
 from morse_core.service.direct.shared_store import SharedStore
@@ -58,6 +59,12 @@ class ServerState:
             self._used.add(token.id)
         return token
 
+    async def check_still_valid(self, token: Token) -> None:
+        """Raises if the token has ended since its sign-in, as it may while a client is slow."""
+        with self.logging_store_errors():
+            if not await self.store.still_valid([token.id]):
+                raise UnknownTokenError("The token has expired or been revoked.")
+
     @contextmanager
     def while_valid(self, token: Token, on_revoked: Callable[[], object]) -> Iterator[None]:
         """Calls `on_revoked` if the token ends while the block runs."""
@@ -85,8 +92,13 @@ class ServerState:
         """Starts work that outlives a request, and ends with the server."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._on_done)
         return task
+
+    def _on_done(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log_bug("Work in the background", error)
 
     async def watch_tokens(self) -> None:
         """Checks the tokens in use every few seconds, since another process may revoke one."""

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types.version import SUPPORTED_PROTOCOL_VERSIONS
 from sse_starlette import EventSourceResponse
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
@@ -23,12 +24,15 @@ from morse_core.errors import MorseError, RefusedError
 from morse_core.mcp_server import sdk, transport
 from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.toolbox import Toolbox
+from morse_core.server import deadlines
 from morse_core.server.state import ServerState, refusal
 from morse_core.service.direct.requester import RemoteClient
 from morse_core.system.processes import this_host
+from morse_core.text import one_line
 from morse_core.types.tokens import Token
 
 _REFRESH_SECONDS = 240
+_VERSIONS = (None, *SUPPORTED_PROTOCOL_VERSIONS)
 
 
 class _Caller:
@@ -63,13 +67,20 @@ class Streamable:
                 token = await self._state.sign_in(request)
                 self._state.admission.operations.count(token.id)
                 held.enter_context(self._state.admission.connection(token.id))
+                body = await self._body(request, token) if request.method == "POST" else b""
                 caller = self._caller(token, scope.get("server"))
+            except (deadlines.TooLargeError, TimeoutError) as error:
+                await _unread(error)(scope, receive, send)
+                return
             except MorseError as error:
                 await refusal(error)(scope, receive, send)
                 return
-            held.enter_context(self._state.metrics.connections.labels("mcp").track_inprogress())
+            held.enter_context(self._state.metrics.connection(caller.room.given_name, "mcp"))
             if request.method == "POST":
-                await self._post(caller, request, send)
+                await self._post(caller, request, body, send)
+            elif (version := request.headers.get("mcp-protocol-version")) not in _VERSIONS:
+                cause = f"Unsupported protocol version: {one_line(str(version), 40)}."
+                await PlainTextResponse(cause, 400)(scope, receive, send)
             elif request.method == "GET":
                 stream = EventSourceResponse(self._stay(caller))
                 await _Exchange(caller, object(), send).run(stream, scope, receive)
@@ -81,6 +92,11 @@ class Streamable:
         for caller in self._callers.values():
             for session in caller.room.requester.sessions:
                 session.expire()
+
+    async def _body(self, request: Request, token: Token) -> bytes:
+        body = await deadlines.read_body(request)
+        await self._state.check_still_valid(token)
+        return body
 
     def _caller(self, token: Token, address: object) -> _Caller:
         if token.room is None:
@@ -109,14 +125,7 @@ class Streamable:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._state.stopping.wait(), _REFRESH_SECONDS)
 
-    async def _post(self, caller: _Caller, request: Request, send: Send) -> None:
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limits.REQUEST_BYTES:
-                cause = f"The limit is {limits.REQUEST_BYTES >> 20} MiB. A body's is 1 MiB."
-                await PlainTextResponse(cause, 413)(request.scope, request.receive, send)
-                return
+    async def _post(self, caller: _Caller, request: Request, body: bytes, send: Send) -> None:
         message = _decoded(body)
         params, key = message.get("params") or {}, str(message.get("id", os.urandom(8)))
         if message.get("method") == "notifications/cancelled":
@@ -133,7 +142,7 @@ class Streamable:
             exchange.headers.append((b"mcp-session-id", os.urandom(16).hex().encode()))
         if "id" in message:
             caller.calls.requested(key, params.get("name"))
-        first = [{"type": "http.request", "body": bytes(body)}]
+        first = [{"type": "http.request", "body": body}]
 
         async def receive() -> Message:
             return first.pop() if first else await request.receive()
@@ -180,7 +189,17 @@ class _Exchange:
         await self._send(event)
 
 
-def _decoded(body: bytearray) -> transport.Message:
+def _unread(error: Exception) -> Response:
+    """Returns the response to a request whose body was too slow or too large."""
+    if isinstance(error, TimeoutError):
+        return PlainTextResponse(
+            "The request's body came too slowly.", 408, {"Connection": "close"}
+        )
+    cause = f"The limit is {limits.REQUEST_BYTES >> 20} MiB. A body's is 1 MiB."
+    return PlainTextResponse(cause, 413)
+
+
+def _decoded(body: bytes) -> transport.Message:
     """Returns a request's message, or an empty one if it is malformed, which the SDK refuses."""
     try:
         return transport.well_formed(json.loads(body)) or {}

@@ -530,7 +530,7 @@ class Tokens(Interface, wire_name="tokens"):
 
     @operation(PERSON, writes=True)
     async def revoke(self, name: str) -> list[Token]:
-        """Revokes and returns every token of that name in this room, and its helpers' tokens."""
+        """Revokes and returns the name's tokens in this room, and all that descend from them."""
 
 
 class Room(Interface, wire_name="room"):

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
 
 from morse_core import names
-from morse_core.errors import NotFoundError, StoreError
+from morse_core.errors import NotFoundError, RefusedError, StoreError
 from morse_core.rules.notices import Notice
 from morse_core.service import credentials
 from morse_core.service.interfaces import Room, Turns
@@ -96,6 +96,14 @@ async def issue_token(
     secret = credentials.new_token()
     new = NewToken(name, credentials.digest(secret), person, all_rooms, seconds, purpose)
     return secret, await room.tokens.add(new)
+
+
+async def visible_tokens(room: Room) -> list[Token]:
+    """Returns the tokens that the caller may list, which for an agent's token is none."""
+    try:
+        return await room.tokens.listed()
+    except RefusedError:
+        return []
 
 
 def still_running(launch: Process | None) -> Process | None:

@@ -13,7 +13,7 @@ class NewToken(NamedTuple):
     all_rooms: bool = False
     seconds: float | None = None
     purpose: str | None = None
-    """It replaces an earlier token with the same name, room and purpose."""
+    """What an agent's token is for. It replaces the giver's earlier token for the same."""
 
 
 class Token(NamedTuple):
@@ -25,8 +25,12 @@ class Token(NamedTuple):
     room: str | None
     """`None` for all rooms."""
     helper_of: str | None
+    """The agent that asked for it."""
     created_at: float
     expires_at: float | None
     used_at: float | None
     issued_by: str | None
     """The person who issued it through a server. To its agent, `operator` means them."""
+    parent_id: int | None = None
+    """The token that issued it, and that it ends with."""
+    purpose: str | None = None

@@ -121,6 +121,23 @@ async def test_metrics_are_for_a_person_and_their_rooms(served, bare, web):
     assert [word for word in ("private", 'other"') if word in text] == []
 
 
+async def test_a_rooms_metrics_count_no_other_rooms_work(served):
+    async with served.mailbox(await served.token("far", room="other")) as theirs:
+        await theirs.roster()
+        seen = {}
+        for name, all_rooms in [("sam", False), ("kim", True)]:
+            secret = await served.token(name, person=True, all_rooms=all_rooms)
+            async with signed(served, secret) as http:
+                text = (await http.get("/metrics")).text
+            seen[name] = "queries.roster" in text, 'morse_connections{kind="client"}' in text
+    assert seen == {"sam": (False, False), "kim": (True, True)}
+
+
+async def test_a_stream_for_an_unknown_protocol_version_is_refused(bare):
+    response = await bare.http.get("/mcp", headers={"MCP-Protocol-Version": "1999-01-01"})
+    assert (response.status_code, "1999-01-01" in response.text) == (400, True)
+
+
 async def test_health_follows_the_store(served, room, monkeypatch):
     monkeypatch.setattr("morse_core.server.app._HEALTH_SECONDS", 0)
     async with httpx2.AsyncClient(base_url=served.url, trust_env=False) as http:

@@ -8,7 +8,7 @@ from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
-from morse_core.server import app, sockets
+from morse_core.server import app, deadlines
 from tests.support import PATIENCE
 from tests.support.serving import serving
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.anyio
 @pytest.fixture(autouse=True)
 def frequent_pings(monkeypatch):
     monkeypatch.setattr(app, "_PING_SECONDS", 1)
-    monkeypatch.setattr(sockets, "_HELLO_SECONDS", PATIENCE)
+    monkeypatch.setattr(deadlines, "SILENCE_SECONDS", PATIENCE)
 
 
 async def frames(served, *, answers):

@@ -9,6 +9,7 @@ from morse_core.service.direct.connection import Connection
 from morse_core.service.direct.retries import once
 from morse_core.service.interfaces import Maintenance
 from morse_core.store import rooms
+from morse_core.store.access import grants, requests, tokens
 from morse_core.store.attention import counters
 from morse_core.store.engines.interface import PAUSE_SECONDS
 from morse_core.store.members import agents, steering
@@ -62,7 +63,10 @@ class DirectMaintenance(Maintenance):
 
     async def carry_out(self, plan: Plan) -> AsyncGenerator[Deleted, None]:
         def finish(tx: Transaction, room_id: int) -> int:
+            tokens.forget_expired(tx)
+            requests.erase(tx, rooms.find(tx, self._connection.location).name)
             if plan.cutoff is None:
+                grants.remember_people(tx)
                 return pruning.clear(tx, room_id)
             for agent in pruning.retirable(tx, room_id, plan.cutoff):
                 if agent["name"] in plan.agents:

@@ -39,6 +39,10 @@ class Requester:
     def sees_all_rooms(self) -> bool:
         return self.remote is None or self.remote.token.room is None
 
+    @property
+    def is_agents_token(self) -> bool:
+        return self.remote is not None and not self.remote.token.is_person
+
     def visible_rooms(self, tx: Transaction) -> list[rooms.Room]:
         """Returns the rooms that the requester may see."""
         return (

@@ -17,6 +17,7 @@ class Request(NamedTuple):
     """A remote client's call, which keeps its key when it is sent again."""
 
     key: str
+    room: str
     retried_for: float
     """How many seconds its client may go on sending it."""
 
@@ -42,7 +43,10 @@ def once(
         changes = tx.changes
         result = work(tx, *args, **kwargs)
         if tx.changes != changes and not isinstance(result, NotYet):
-            requests.remember(tx, request.key, codec.dumps(result), for_seconds=request.retried_for)
+            encoded = codec.dumps(result)
+            requests.remember(
+                tx, request.key, encoded, room=request.room, for_seconds=request.retried_for
+            )
         return result
 
     return run

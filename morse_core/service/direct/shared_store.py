@@ -33,7 +33,11 @@ class SharedStore:
         """
         token = remote.token
         given = {name: environ[name] for name in SHARED_WITH_A_SERVER if name in environ}
-        given["MORSE_OPERATOR"] = token.issued_by or ""
+        if not token.is_person:
+            given["MORSE_STARTED_BY"] = token.helper_of or ""
+        # An agent whose name is the operator's would count as a person.
+        is_namesake = names.key(token.issued_by or "") == names.key(token.name)
+        given["MORSE_OPERATOR"] = "" if is_namesake else token.issued_by or ""
         given["MORSE_OPERATOR" if token.is_person else "MORSE_AGENT"] = token.name
         given |= {"MORSE_FORMAT": environ.get("MORSE_FORMAT", "")}
         return DirectRoom(

@@ -46,9 +46,12 @@ class DirectTurns(Turns):
             steering.clear_problem(tx, me)
             # A typed prompt is no sign that a wake has arrived.
             handovers.settle_wake(tx, me, arrived=not typed)
-            if typed:
+            # An agent can tell its own hook anything, so a server does not take its word.
+            if typed and not self._requester.is_agents_token:
                 steering.lift(tx, me, "from its own terminal")
             me = turns.begin(tx, self._observed(tx, me), by_person=typed)
+            if typed and me["stop"]:
+                return Notice((), (), (), (), still_stopped=me["name"])
             return notices.notice(tx, me, turn_ends=False, quote=quote)
 
         return await self._run(begin)

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from morse_core import names
 from morse_core.config.location import Location
 from morse_core.store import rooms
-from morse_core.store.access import tokens
+from morse_core.store.access import grants
 from morse_core.store.attention import counters
 from morse_core.store.mail import addressing, handovers, loops
 from morse_core.store.members import agents, people, roster, sessions, steering
@@ -85,9 +85,10 @@ def _identify(tx: Transaction, room: rooms.Room, who: Caller) -> Row:
     """Returns the caller's row, made if need be. Raises if the caller may not use the name."""
     agent = (people.ensure if who.is_operator else agents.ensure)(tx, room.id, who.name)
     if who.is_remote and not who.is_operator:
-        is_reserved = not agent["joined"] and tokens.is_persons(tx, room.name, who.name)
-        if is_reserved or agent["is_operator"]:
+        if agent["is_operator"]:
             raise names.persons_name(agent["name"])
+        if not agent["joined"]:
+            grants.check_is_no_persons(tx, room.name, who.name)
     if who.yields_name:
         sessions.check_name_is_free(tx, room.id, who.name, asker="unknown")
     return agent

@@ -38,6 +38,7 @@ def restore(
         confirm(f"replace every room in {call.settings.store} with those in {file}")
     count, replaced = call.run(lambda room: room.maintenance.restore(file), to_the_end=True)
     blocks: list[Block] = [[f"Restored {count_of(count, 'message')} from {file}."]]
+    blocks.append(["Tokens, revocations and stops stay as they were before the restore."])
     if replaced:
         blocks.append([f"The store that it replaced is kept as {replaced}."])
     call.output.result({"messages": count, "replaced": replaced}, blocks)

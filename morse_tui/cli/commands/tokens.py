@@ -7,7 +7,9 @@ import typer
 
 from morse_core import names
 from morse_core.api import shapes
+from morse_core.rules import tokens as rules
 from morse_core.service import procedures
+from morse_core.service.interfaces import Room
 from morse_core.text import count_of
 from morse_core.types.tokens import Token
 from morse_tui.cli import periods
@@ -33,12 +35,19 @@ def add(
     call = Invocation(context, as_)
     _check_is_person(call)
     seconds = None if expires is None else periods.age(expires)
-    secret, made = call.run(
-        lambda room: procedures.issue_token(
+
+    async def issue(room: Room) -> tuple[str, Token, list[Token]]:
+        before = await procedures.visible_tokens(room)
+        secret, made = await procedures.issue_token(
             room, name, person=person, all_rooms=all_rooms, seconds=seconds
         )
-    )
+        after = {one.id for one in await procedures.visible_tokens(room)}
+        return secret, made, [one for one in before if one.id not in after]
+
+    secret, made, ended = call.run(issue)
     write(secret)
+    if ended:
+        print(f"morse: Someone else had given that name. {_revoked(ended)}", file=sys.stderr)
     if sys.stderr and sys.stderr.isatty():
         whose = f"the {_kind(made)} {made.name}, in {made.room or 'all rooms'}"
         print(f"morse: That is for {whose}. It is not shown again.", file=sys.stderr)
@@ -48,7 +57,7 @@ def add(
 def list_tokens(
     context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False
 ) -> None:
-    """Show whose tokens there are, for which rooms, and when each was last used."""
+    """Show whose tokens there are, for which rooms, who issued each, and its last use."""
     call = Invocation(context, as_, json, toon)
     _check_is_person(call)
     found = list(map(_shape, call.run(lambda room: room.tokens.listed())))
@@ -58,9 +67,9 @@ def list_tokens(
         "room": "",
         "used_at": "never",
         "expires_at": "",
-        "helper_of": "",
+        "issuer": "",
     }
-    headings = ["name", "kind", "room", "last used", "expires", "helper of"]
+    headings = ["name", "kind", "room", "last used", "expires", "issuer"]
     table = Table(headings, [[one.get(key, blank) for key, blank in keys.items()] for one in found])
     call.output.result({"tokens": found}, [table if found else ["There are no tokens."]])
 
@@ -69,15 +78,31 @@ def list_tokens(
 def revoke(
     context: typer.Context, name: Name, as_: As = None, json: Json = False, toon: Toon = False
 ) -> None:
-    """End a name's tokens for this room and those of its helpers, and cut their connections."""
+    """End a name's tokens for this room, and all that were issued through them."""
     call = Invocation(context, as_, json, toon)
     _check_is_person(call)
-    ended = call.run(lambda room: room.tokens.revoke(name))
+
+    async def revoke_and_look(room: Room) -> tuple[list[Token], list[Token]]:
+        live = await room.tokens.listed()
+        theirs = rules.named(live, name, await room.name())
+        ended = await room.tokens.revoke(name)
+        return ended, [one for one in theirs if one.id not in {gone.id for gone in ended}]
+
+    ended, left = call.run(revoke_and_look)
+    lines = [_revoked(ended)]
+    lines += [
+        f"{one.name} still has a token from {_issuer(one)}, who can revoke it." for one in left
+    ]
+    call.output.result({"revoked": list(map(_shape, ended))}, [[line] for line in lines])
+
+
+def _revoked(ended: list[Token]) -> str:
     whose = ", ".join(dict.fromkeys(one.name for one in ended))
-    call.output.result(
-        {"revoked": list(map(_shape, ended))},
-        [[f"Revoked {count_of(len(ended), 'token')}: {whose}."]],
-    )
+    return f"Revoked {count_of(len(ended), 'token')}: {whose}."
+
+
+def _issuer(one: Token) -> str:
+    return one.helper_of or one.issued_by or "(host)"
 
 
 def _check_is_person(call: Invocation) -> None:
@@ -94,4 +119,5 @@ def _shape(one: Token) -> shapes.Shape:
         used_at=one.used_at and shapes.timestamp(one.used_at),
         expires_at=one.expires_at and shapes.timestamp(one.expires_at),
         helper_of=one.helper_of,
+        issuer=_issuer(one),
     )

@@ -14,14 +14,12 @@ from morse_core import lazy
 from morse_core.config.settings import make_private_folder
 from morse_core.errors import InputError, StoreError
 from morse_core.store.engines.interface import Progress
-from morse_core.store.engines.sqlite import doorbell, failures, schema
+from morse_core.store.engines.sqlite import carrying, doorbell, failures, schema
 from morse_core.store.engines.sqlite.transaction import SqliteTransaction
 from morse_core.store.members import sessions
 from morse_core.system.clock import Clock
 
 _LOCK_PATIENCE_SECONDS = 10
-# Leaves room for the mail that is filed between reading the store's last id and replacing it.
-_IDS_SKIPPED = 1000
 
 
 def back_up(store: Path, target: Path) -> int:
@@ -48,7 +46,7 @@ def restore(store: Path, source: Path, clock: Clock) -> tuple[int, Path | None]:
             kept = _keep_aside(store)
             schema.create_if_missing(store)
             with closing(_connect(store)) as live:
-                _carry_over(live, copy)
+                _carry_over(live, copy, store, clock)
                 copy.backup(live, progress=lambda status, *_: _check_not_locked(status, store))
             (count,) = copy.execute("SELECT count(*) FROM messages").fetchone()
     doorbell.ring_all(doorbell.folder_for(store))
@@ -76,32 +74,29 @@ def _make_ready(copy: sqlite3.Connection, source: Path, store: Path, clock: Cloc
     """Checks and upgrades a backup's copy, and ends its sessions, whose processes are gone."""
     if (damage := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
         raise InputError(f"The backup {source} is damaged ({damage}). Nothing was restored.")
-    copy.row_factory = sqlite3.Row
     copy.execute("BEGIN")
     schema.bring_up_to_date(copy, source)
-    tx = SqliteTransaction(copy, clock(), doorbell.Probe(doorbell.folder_for(store)))
+    tx = _transaction(copy, store, clock)
     for session_id in tx.column("SELECT session_id FROM sessions"):
         sessions.end(tx, session_id)
     copy.execute("COMMIT")
 
 
-def _carry_over(live: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    """Copies the last message id and the recent notices from the live store to the backup.
+def _carry_over(
+    live: sqlite3.Connection, copy: sqlite3.Connection, store: Path, clock: Clock
+) -> None:
+    """Copies into the backup what a restore must not undo."""
+    live.execute("BEGIN IMMEDIATE")
+    schema.bring_up_to_date(live, store)
+    copy.execute("BEGIN")
+    carrying.carry_over(_transaction(live, store, clock), _transaction(copy, store, clock))
+    copy.execute("COMMIT")
+    live.execute("COMMIT")
 
-    An id that an agent remembers must not come to mean another message, nor the ceiling lift.
-    """
-    last = live.execute("SELECT seq FROM sqlite_sequence WHERE name = 'messages'").fetchone()
-    if last:
-        sql = "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'messages'"
-        copy.execute(sql, (last[0] + _IDS_SKIPPED,))
-    copy.executemany(
-        """UPDATE agents SET notices = ?
-           WHERE key = ? AND room_id = (SELECT id FROM rooms WHERE key = ?)""",
-        live.execute(
-            """SELECT notices, a.key, r.key FROM agents a JOIN rooms r ON r.id = room_id
-               WHERE notices != '[]'"""
-        ),
-    )
+
+def _transaction(connection: sqlite3.Connection, store: Path, clock: Clock) -> SqliteTransaction:
+    connection.row_factory = sqlite3.Row
+    return SqliteTransaction(connection, clock(), doorbell.Probe(doorbell.folder_for(store)))
 
 
 def _keep_aside(store: Path) -> Path | None:

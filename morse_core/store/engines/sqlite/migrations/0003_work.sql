@@ -51,3 +51,29 @@ CREATE TABLE usage (
     cost           REAL,
     PRIMARY KEY (agent_id, source)
 ) WITHOUT ROWID;
+
+-- Who gave each name that a token has had. A row outlasts the tokens, and a reset.
+CREATE TABLE grants (
+    id        INTEGER PRIMARY KEY,
+    key       TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    room      TEXT,  -- NULL for all rooms
+    is_person INTEGER NOT NULL,
+    issued_by TEXT,  -- a person; NULL for the host
+    helper_of TEXT  -- the agent that asked
+);
+CREATE INDEX grants_by_key ON grants (key);
+CREATE INDEX agents_people ON agents (key) WHERE is_operator;
+INSERT INTO grants (key, name, room, is_person, issued_by, helper_of)
+SELECT key, name, room, is_person, issued_by, (SELECT name FROM tokens p WHERE p.id = t.parent_id)
+FROM tokens t WHERE id IN (SELECT min(id) FROM tokens GROUP BY key, room) ORDER BY id;
+
+-- A token now ends with its issuer's, even a person's, of whom only the name was recorded.
+UPDATE tokens SET parent_id = (
+    SELECT min(p.id) FROM tokens p
+    WHERE p.is_person AND p.name = tokens.issued_by AND p.id < tokens.id
+      AND (p.room IS NULL OR p.room = tokens.room)
+      AND (p.expires_at IS NULL OR p.expires_at >= tokens.expires_at))
+WHERE parent_id IS NULL AND issued_by IS NOT NULL;
+
+ALTER TABLE requests ADD COLUMN room TEXT;  -- its key, so that a reset can erase the text
