@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     import filelock as filelock
     import json5 as json5
-    import pathspec as pathspec
     import psutil as psutil
     import tomlkit as tomlkit
     import toon_format as toon_format

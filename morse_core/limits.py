@@ -21,6 +21,8 @@ TASK_PATHS = 100
 TASK_PATH_BYTES = 6000
 """The total size of a task's paths. It keeps a result with two tasks from being cut."""
 PATTERN_WILDCARDS = 6
+MATCHING_STEPS = 500_000
+"""How many comparisons of names one agent's claims may cost in one request."""
 UNFINISHED_TASKS = 10_000
 NEW_FILES = 500
 NEW_FILE_BYTES = 10_000_000

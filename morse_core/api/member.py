@@ -9,6 +9,7 @@ from morse_core.api.handover import Handover, TrackedHandover, Unconfirmed
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.git import locating
+from morse_core.rules import files
 from morse_core.service.interfaces import MemberOperations
 from morse_core.types.agents import Agent, Profile
 from morse_core.types.code import Discarded, Landing, Progress
@@ -183,7 +184,12 @@ class Member:
         paths: str | Iterable[str] = (),
     ) -> Task:
         """Adds a task. `to` says who may take it, and its owner holds the `paths` patterns."""
-        patterns = [locating.as_pattern(limits.checked_str("path", p)) for p in names.listed(paths)]
+        patterns = [
+            locating.as_pattern(limits.checked_str("path", p)) for p in files.listed_patterns(paths)
+        ]
+        if self._project and len(patterns) < limits.TASK_PATHS:
+            targets = locating.link_targets(patterns, self._project.folder)
+            patterns = [*patterns, *targets][: limits.TASK_PATHS]
         if isinstance(after, str) or not isinstance(after, Iterable):
             raise InputError("after must be a list of task ids.")
         takers = () if to is None else tuple(names.listed(to))

@@ -1,6 +1,8 @@
 """Turns paths into the form that the repository uses, whatever the worktree, link or spelling."""
 
 import os
+import posixpath
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +43,34 @@ def place_of(
         if location.checkout(project) is None:
             return Place(storable(project), "", storable(real.relative_to(project)))
     return None
+
+
+def places_of(given: str, *, project: Path, folder: Path) -> list[Place]:
+    """Returns where a path leads, and then its own place through each link that it passes.
+
+    A task may hold the link, and not the file that the link leads to.
+    """
+    real = place_of(given, project=project, folder=folder)
+    found, spelled = [real] if real else [], folder / os.path.expanduser(given)
+    for link in filter(os.path.islink, (spelled, *spelled.parents)):
+        rest = spelled.relative_to(link.parent)
+        parent = place_of(str(link.parent), project=project)
+        if parent and ".." not in rest.parts and parent.worktree == (real or parent).worktree:
+            found.append(parent._replace(path=storable(parent.path / rest)))
+    return list(dict.fromkeys(found))
+
+
+def link_targets(patterns: Sequence[str], folder: Path | None) -> list[str]:
+    """Returns a pattern for the other end of each pattern that starts with a link's path."""
+    found = []
+    if patterns and (here := place_of(".", project=folder, folder=folder)):
+        for pattern in patterns:
+            sign, slash = "!" * pattern.startswith("!"), "/" * pattern.endswith("/")
+            path = posixpath.normpath(pattern.removeprefix("!").lstrip("/"))
+            real = place_of(f"{here.worktree}/{path}", project=folder)
+            if real and real.worktree == here.worktree and real.path not in (path, "."):
+                found.append(f"{sign}/{real.path}{slash}")
+    return [pattern for pattern in dict.fromkeys(found) if pattern not in patterns]
 
 
 def with_worktree(profile: Profile, folder: Path | None = None) -> Profile:

@@ -7,6 +7,7 @@ from typing import Any
 from morse_core import names
 from morse_core.errors import InputError
 from morse_core.mcp_server.schemas import TOOLS, Schema
+from morse_core.rules import files
 from morse_core.text import one_line
 
 _TYPE_NAMES = {
@@ -50,7 +51,8 @@ def _means_nothing(name: str, value: object) -> bool:
 def _converted(name: str, schema: Schema, value: object) -> object:
     """Returns a value in its schema's type. A single value is accepted for a list."""
     if schema["type"] == "array" or name == "to":
-        entries = names.listed(value) if isinstance(value, str | list) else [value]
+        listed = files.listed_patterns if name == "paths" else names.listed
+        entries = listed(value) if isinstance(value, str | list) else [value]
         item = schema.get("items", schema)
         if item["type"] == "integer":
             entries = [part for entry in entries for part in str(entry).split(",")]

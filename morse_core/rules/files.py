@@ -1,11 +1,10 @@
-"""Matches paths against a task's patterns, and words the refusal of a conflicting edit."""
+"""Checks a task's patterns, and words the refusal of a conflicting edit."""
 
 import posixpath
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from morse_core import lazy, limits
+from morse_core import limits, names
 from morse_core.errors import InputError
 from morse_core.text import one_line
 
@@ -58,6 +57,13 @@ def refusal(conflicts: Sequence[Conflict]) -> str:
     )
 
 
+def listed_patterns(paths: str | Iterable[str]) -> list[str]:
+    """Returns the patterns as a list. A text such as `[sku]/page.tsx` is a pattern, not JSON."""
+    if isinstance(paths, str) and not paths.lstrip("[ \n").startswith(('"', "'", "]")):
+        return [paths]
+    return names.listed(paths)
+
+
 def checked_pattern(text: str) -> str:
     """Returns the text as a gitignore pattern, with `./` and `..` resolved, or raises."""
     pattern = limits.checked_text("path", text, limits.LINE_CHARS).strip()
@@ -67,25 +73,8 @@ def checked_pattern(text: str) -> str:
         if inside.split("/")[0] == "..":
             raise InputError(f"'{one_line(text, 80)}' is outside the repository. Leave it out.")
         path = "**" if inside == "." else f"/{inside}{'/' if path.endswith('/') else ''}"
-    # Matching takes time exponential in the wildcards, and runs before every other agent's edit.
     if path.replace("**", "*").count("*") > limits.PATTERN_WILDCARDS:
         raise InputError(f"The limit is {limits.PATTERN_WILDCARDS} wildcards in a path.")
-    try:
-        matcher([sign + path])
-    except ValueError:
-        raise InputError(f"'{one_line(text, 80)}' is not a gitignore pattern.") from None
+    if path.replace("\\\\", "").endswith("\\") or (sign and not path):
+        raise InputError(f"'{one_line(text, 80)}' is not a gitignore pattern.")
     return sign + path
-
-
-def may_match(patterns: Sequence[str], path: str) -> bool:
-    """Returns `False` if no pattern can match the path, and `True` if one might.
-
-    This quick test spares most edits the slow import that `matcher` needs.
-    """
-    plain_starts = (re.split(r"[\[\\]", pattern)[0] for pattern in patterns if pattern[:1] != "!")
-    return any(all(part in path for part in re.split(r"[*?/\s]", start)) for start in plain_starts)
-
-
-def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """Returns a function that tells whether a path matches these gitignore patterns."""
-    return lazy.pathspec.GitIgnoreSpec.from_lines(patterns).match_file

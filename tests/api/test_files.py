@@ -1,11 +1,12 @@
 """Files that two agents want, and paths as the repository sees them."""
 
-import random
 import subprocess
 
 import pytest
 
+from morse_core import NotFoundError
 from morse_core.git import locating
+from morse_core.harnesses.hooks import edits
 from morse_core.rules import files
 from tests.support import service_of
 
@@ -101,14 +102,41 @@ def test_a_path_is_the_same_whatever_the_worktree_link_or_spelling(tmp_path, mon
     assert patterns == ["/src/**", "/src/a.py", "*.py"]
 
 
-def test_the_quick_check_of_a_pattern_misses_no_match():
-    chance, matches = random.Random(1), 0
-    pieces = ["a", "b", ".", " ", "/", "*", "**", "?", "[ab]", "[!a]", "\\a"]
-    for _ in range(2000):
-        pattern = "".join(chance.choices(pieces, k=chance.randint(1, 4)))
-        path = "/".join(chance.choices(["a", "b", "ab", "a.b", "a b"], k=chance.randint(1, 3)))
-        if files.matcher([pattern])(path):
-            matches += 1
-            assert files.may_match([pattern], path), (pattern, path)
-    assert matches > 100
-    assert not files.may_match(["src/cart/**", "*.sql", "!src/page.py"], "src/page.py")
+@pytest.mark.parametrize(
+    ("claim", "path"),
+    [
+        ("app/[sku]/page.tsx", "app/[sku]/page.tsx"),
+        ("app/[[...help-desk]]/page.tsx", "app/[[...help-desk]]/page.tsx"),
+        ("[sku]/page.tsx", "[sku]/page.tsx"),
+        ("Caf\u00e9/Api.py", "cafe\u0301/api.py"),
+    ],
+)
+async def test_a_claim_that_is_a_files_own_path_holds_it(box, api, edit, claim, path):
+    task = await api.take_task((await api.add_task("job", paths=claim)).id)
+    assert f"is held by api's task {task.id}" in await edit("web", path)
+    assert await box.files(path) == [(path, [("api", task.id)], [])]
+
+
+async def test_a_recent_edit_counts_in_any_spelling(edit):
+    await edit("api", "Caf\u00e9.py")
+    assert "api edited cafe\u0301.py here" in await edit("web", "cafe\u0301.py")
+
+
+async def test_a_claim_on_a_link_holds_the_link_and_its_target(shop):
+    api, _ = [await shop.agent(name, worktree=False) for name in ("api", "web")]
+    shop.write({"AGENTS.md": "", "lib/a.py": "", "../outside.txt": ""})
+    for link, target in {"NOTES.md": "AGENTS.md", "src": "lib", "out": "../outside.txt"}.items():
+        (shop.root / link).symlink_to(target)
+    task = await api.add_task("job", paths=["NOTES.md", "src/*.py", "out"])
+    assert task.paths == ("NOTES.md", "src/*.py", "out", "/AGENTS.md", "/lib/*.py")
+    await api.take_task(task.id)
+    turns = service_of(shop.boxes["web"]).turns("web")
+    for path in ("AGENTS.md", "NOTES.md", "lib/b.py", "src/a.py", "out"):
+        refusal = await edits.refusal(turns, "web", [path], project=shop.root, folder=shop.root)
+        assert f"{path} is held by api's task" in refusal
+
+
+async def test_a_recipients_pattern_does_not_backtrack(box, api):
+    await box.join("a" * 64)
+    with pytest.raises(NotFoundError, match="has a name like"):
+        await api.send("*a" * 31 + "*b", "hello")

@@ -1,4 +1,4 @@
-"""Which paths a task's patterns hold, and what a refused edit is told."""
+"""Which patterns a task may have, and what a refused edit is told."""
 
 import pytest
 
@@ -34,21 +34,9 @@ def test_a_bad_pattern_is_refused(given, why):
         files.checked_pattern(given)
 
 
-@pytest.mark.parametrize(
-    ("patterns", "path", "may", "does"),
-    [
-        (["src/"], "src/deep/a.py", True, True),
-        (["*.py"], "src/a.py", True, True),
-        (["[ab].py"], "b.py", True, True),
-        (["src/**/a?.py"], "src/x/y/a1.py", True, True),
-        (["/a.py"], "src/a.py", True, False),
-        (["src/*", "!src/a.py"], "src/a.py", True, False),
-        (["docs/"], "src/a.py", False, False),
-        (["!src/"], "src/a.py", False, False),
-    ],
-)
-def test_the_quick_test_never_hides_a_match(patterns, path, may, does):
-    assert (files.may_match(patterns, path), files.matcher(patterns)(path)) == (may, does)
+def test_a_text_is_a_list_only_if_it_is_one_in_json():
+    given = ["[sku]/page.tsx", "[[...all]]", '["a", "b"]', "[]"]
+    assert list(map(files.listed_patterns, given)) == [given[:1], given[1:2], ["a", "b"], []]
 
 
 @pytest.mark.parametrize(

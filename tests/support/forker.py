@@ -22,7 +22,7 @@ import anyio
 
 _PACKAGES = ("morse_core", "morse_tui.cli")
 _IMPORTED_ON_FIRST_USE = (
-    *("filelock", "json5", "pathspec", "psutil", "tomlkit", "toon_format", "yaml"),
+    *("filelock", "json5", "psutil", "tomlkit", "toon_format", "yaml"),
     *("concurrent.futures.thread", "uvicorn.lifespan.on", "uvicorn.protocols.http.auto"),
     *("uvicorn.protocols.websockets.auto", "rich.markdown", "rich.table"),
 )

@@ -37,7 +37,7 @@ async def refusal(
     """
     worktrees: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for path in given:
-        if place := locating.place_of(path, project=project, folder=folder):
+        for place in locating.places_of(path, project=project, folder=folder):
             worktrees[place.worktree, place.branch].append(place.path)
     own = location.own_worktree(project, agent) if worktrees else None
     reasons = [

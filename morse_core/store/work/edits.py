@@ -1,10 +1,11 @@
 """Keeps the files that agents edit, and the conflicts between them, for an hour."""
 
+import bisect
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from morse_core.rules import files
+from morse_core.rules import files, patterns
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import code
@@ -66,16 +67,16 @@ def _uses(
     tx: Transaction, room_id: int, paths: Sequence[str] | None, edited: dict[str, list[Edit]]
 ) -> list[FileUse]:
     claims = _claims(tx, room_id)
-    matchers = [(claim, files.matcher(patterns)) for claim, _, patterns in claims]
-
-    def use(path: str) -> FileUse:
-        holders = [claim for claim, holds in matchers if holds(path)]
-        return FileUse(path, holders, edited.get(path, []))
-
+    wanted = sorted(edited if paths is None else _expand_folders(paths, edited))
+    found = {path: FileUse(path, [], edited.get(path, [])) for path in wanted}
+    matcher = patterns.Matcher(wanted)
+    for claim, _, own in claims:
+        for path in matcher.held(own, claim.owner):
+            found[path].claims.append(claim)
     if paths is not None:
-        return [use(path) for path in sorted(_expand_folders(paths, edited))]
+        return list(found.values())
     held = [FileUse(pattern, [claim], []) for claim, _, own in claims for pattern in own]
-    return [*map(use, sorted(edited)), *(entry for entry in held if entry.path not in edited)]
+    return [*found.values(), *(entry for entry in held if entry.path not in edited)]
 
 
 def overlaps(tx: Transaction, room_id: int) -> list[FileUse]:
@@ -103,9 +104,11 @@ def collisions(tx: Transaction, room_id: int) -> list[files.Collision]:
 def _expand_folders(paths: Sequence[str], edited: Collection[str]) -> set[str]:
     """Returns the paths, with each folder replaced by the edited files under it, if it has any."""
     found: set[str] = set()
+    in_order = sorted(edited)
     for path in paths:
-        under = [file for file in edited if file.startswith(f"{path}/") or path == "."]
-        found.update(under or [path])
+        # What is under a folder sorts between these two, since "0" comes right after "/".
+        first, last = (bisect.bisect_left(in_order, path + end) for end in "/0")
+        found.update((in_order if path == "." else in_order[first:last]) or [path])
     return found
 
 
@@ -116,25 +119,25 @@ def _conflicts(
 
     A task's claim is a better reason than a recent edit, so it replaces the edit.
     """
-    found = {}
-    for path, other_id, at in tx.rows(
-        f"""SELECT path, agent_id, at FROM edits
-           WHERE room_id = :room AND path {tx.among(":paths")}
-             AND agent_id != :agent AND worktree = :worktree AND at > :since
+    found, spelled = {}, {patterns.folded(path): path for path in paths}
+    for edited, other_id, at in tx.rows(
+        """SELECT path, agent_id, at FROM edits
+           WHERE room_id = :room AND agent_id != :agent AND worktree = :worktree AND at > :since
            ORDER BY path, agent_id""",
         room=me["room_id"],
-        paths=tx.array(paths),
         agent=me["id"],
         worktree=worktree,
         since=tx.now.wall - files.CONFLICT_SECONDS,
     ):
+        if (path := spelled.get(patterns.folded(edited))) is None:
+            continue
         other = agents.get(tx, other_id)
         if other["status"] != "done" and roster.presence(tx, other) != "offline":
             ago = max(0, tx.now.wall - at)
             found[path, other_id] = files.Conflict(path, other["name"], None, ago)
-    for claim, owner_id, patterns in _claims(tx, me["room_id"]):
-        likely = [p for p in paths if owner_id != me["id"] and files.may_match(patterns, p)]
-        for path in filter(files.matcher(patterns), likely) if likely else ():
+    matcher = patterns.Matcher(paths)
+    for claim, owner_id, own in _claims(tx, me["room_id"]):
+        for path in matcher.held(own, claim.owner) if owner_id != me["id"] else ():
             found[path, owner_id] = files.Conflict(path, claim.owner, claim.task_id)
     return found
 
