@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import psutil as psutil
     import tomlkit as tomlkit
     import toon_format as toon_format
+    import websockets as websockets
     import yaml as yaml
     from confusable_homoglyphs import confusables as confusables
 else:

@@ -1,23 +1,27 @@
-"""Codex. `codex queue` wakes it.
+"""Codex. Its app server wakes it with its mail, or failing that `codex queue` with a nudge.
 
-Text from `queue` or a `Stop` hook arrives as the user's words, so neither quotes a peer's mail.
-Esc pauses the queue until the person's next turn, so after it the agent rightly stays `busy`.
+A hook's text arrives in the developer's role or the user's, so no hook quotes a peer's mail.
+Esc pauses the queue until the person's next turn, so without a server the agent then stays `busy`.
 """
 
-import asyncio
 import json
 import os
-import subprocess
+import sys
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import ClassVar
 
-from morse_core.config import environment
-from morse_core.errors import MorseError
-from morse_core.harnesses.adapters import codex_config
+from morse_core.harnesses.adapters import (
+    codex_client,
+    codex_commands,
+    codex_config,
+    codex_transcript,
+)
+from morse_core.harnesses.adapters.codex_client import SOCKET_VARIABLE, AppServerError
+from morse_core.harnesses.adapters.codex_watcher import Watcher
 from morse_core.harnesses.documents import Document, hook_group
 from morse_core.harnesses.harness import Harness
-from morse_core.harnesses.hooks.event import POLL_SECONDS, Hook
+from morse_core.harnesses.hooks.event import Hook
 from morse_core.harnesses.info import LIFTED_TIMEOUT_SECONDS, SERVER_VARIABLES
 from morse_core.harnesses.init.project_file import (
     ProjectFile,
@@ -25,11 +29,11 @@ from morse_core.harnesses.init.project_file import (
     project_tool_hook,
 )
 from morse_core.harnesses.launching.launch import Launch
+from morse_core.types.agents import Usage
 
-_TURN_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
+_TURN_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop")
 _TOOL_CALLS = ("PreToolUse", "PostToolUse")
-_QUEUE_PATIENCE_SECONDS = 60
-_TRANSCRIPT_TAIL_BYTES = 64 * 1024
+_SUPERVISOR = f"{__package__}.codex_supervisor"
 _OPTIONS_WITH_VALUE = (
     *("--enable", "--disable", "--remote", "--remote-auth-token-env", "--env", "-m", "--model"),
     *("--local-provider", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "--add-dir"),
@@ -45,13 +49,12 @@ class Codex(Harness):
     verified = (0, 177, 3)
     after_init = "Trust the folder and morse's hooks when Codex asks."
     own_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI")
-    tool_events = (*_TOOL_CALLS, "PermissionRequest")
+    tool_events = (*_TOOL_CALLS, "PermissionRequest", "SubagentStop")
     patch_tools: ClassVar = {"apply_patch": "command"}
     client_name = "codex-mcp-client"
     tool_timeout = 300
 
     def prepare(self, launch: Launch) -> None:
-
         overrides = codex_config.Overrides(launch.arguments.take("-c", "--config"))
         positions = launch.arguments.positions(_OPTIONS_WITH_VALUE, _OPTIONS_WITH_VALUES)
         subcommand = launch.arguments.words[positions[0]] if positions else None
@@ -66,20 +69,20 @@ class Codex(Harness):
         if not has_hooks:
             overrides.add_instructions(launch)
         launch.options += overrides.options()
-        # Under a shared background server, the hooks would not inherit this launch's variables.
-        if not (is_one_shot or launch.outdated or launch.arguments.has("--no-daemon", "--remote")):
-            launch.options.append("--no-daemon")
         # Until its first turn, Codex runs no hook and has no thread to wake.
         if not is_one_shot and _lacks_prompt(launch, subcommand, len(positions)):
             launch.arguments.add_prompt(launch.opening)
+        launch.variables[SOCKET_VARIABLE] = ""  # an agent that started this one may have a server
+        if launch.is_woken:
+            _use_app_server(launch, [launch.arguments.words[index] for index in positions])
+        # Under a shared background server, the hooks would not inherit this launch's variables.
+        if not (is_one_shot or launch.outdated or launch.arguments.has("--no-daemon", "--remote")):
+            launch.options.append("--no-daemon")
 
     def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:
-        home = Path(launch.settings.get("CODEX_HOME") or Path.home() / ".codex")
-        saved = home.glob(f"sessions/**/*{conversation}*")
-        return ["resume", conversation] if any(saved) else None
+        return ["resume", conversation] if codex_config.transcript(launch, conversation) else None
 
     def project_files(self, morse: list[str]) -> list[ProjectFile]:
-
         server = _server(morse) | {"env_vars": list(SERVER_VARIABLES)}
         hooks = _hooks(project_hook(morse, self.name), project_tool_hook(morse, self.name))
         # Without the grace, a first prompt is sent before the tools load. Making the server
@@ -93,32 +96,69 @@ class Codex(Harness):
     async def on_event(self, hook: Hook) -> None:
         match hook.event:
             case "SessionStart":
-                await hook.start_session()
+                await hook.start_session(quote=False)
             case "UserPromptSubmit":
-                await hook.start_turn(hook.add_context)
+                await hook.start_turn(hook.add_context, quote=False)
                 hook.start_watcher()  # in case the turn fails, and no Stop event comes
             case "PreToolUse":
                 # No hook can end the turn, and asking to would void the refusal.
                 if refusal := await hook.before_tool(hook.add_context):
                     hook.deny_tool(refusal)
+                    if refusal.ends_turn and not hook.is_subagent:
+                        await _interrupt(hook)
             case "PostToolUse":
                 await hook.after_tool(hook.add_context)
             case "PermissionRequest":
                 await hook.report_permission(hook.payload.get("tool_name"))
             case "Interrupt":  # also how a permission prompt is declined
+                await hook.turns.confirm_wake()
                 await hook.turns.report(None)
+                if hook.settings.get(SOCKET_VARIABLE):
+                    await hook.turns.set_idle(True)
+                await hook.record_usage(await self.usage(hook))
+            case "SubagentStop":
+                used = (await codex_transcript.read(hook, "agent_transcript_path")).usage
+                own = used._replace(context=None, window=None)
+                await hook.record_usage({hook.payload["agent_id"]: own})
             case "Stop":
+                await hook.turns.report(None)  # a rate limit that Codex retried is over
                 hook.start_watcher()
                 await hook.tell(await hook.end_turn(quote=False), hook.continue_turn)
             case "SessionEnd":  # its thread can no longer be woken
                 await hook.turns.set_idle(False)
 
+    async def usage(self, hook: Hook) -> Mapping[str, Usage]:
+        return {str(hook.payload.get("session_id")): (await codex_transcript.read(hook)).usage}
+
     async def watch(self, hook: Hook) -> int:
-        following = asyncio.create_task(_idle_after_error(hook))
-        notice = await hook.next_wake(quote=False)
-        following.cancel()
-        await hook.tell(notice, lambda text: _queue(hook, text))
+        await Watcher(hook).run()
         return 0
+
+
+def _use_app_server(launch: Launch, positional: list[str]) -> None:
+    """Has the launch run an app server beside the interface, or else says why it cannot."""
+    subcommand, conversation, *_ = [*positional, None, None]
+    try:
+        commands = codex_commands.divide(
+            launch,
+            None if launch.arguments.has("--last") else conversation,
+            reopens=subcommand in ("resume", "fork"),
+        )
+    except AppServerError as error:
+        launch.notes.append(codex_client.fallback_note(error))
+    else:
+        path = launch.folder / "app-server.json"
+        launch.files[path] = json.dumps(commands)
+        launch.wrapper = [sys.executable, "-P", "-m", _SUPERVISOR, str(path)]
+
+
+async def _interrupt(hook: Hook) -> None:
+    """Ends the turn through the app server. Without one, the refusal tells the model to end it."""
+    if socket := hook.settings.get(SOCKET_VARIABLE):
+        turn = {"threadId": hook.payload["session_id"], "turnId": hook.payload["turn_id"]}
+        with suppress(AppServerError):
+            async with codex_client.connect(socket) as client:
+                await client.call("turn/interrupt", turn)
 
 
 def _add_hooks(launch: Launch, overrides: codex_config.Overrides, edit_matcher: str) -> bool:
@@ -127,9 +167,10 @@ def _add_hooks(launch: Launch, overrides: codex_config.Overrides, edit_matcher: 
     tool_call, edit = launch.tool_hook_command(), launch.edit_hook_command()
     hooks = _hooks(command, tool_call)
     hooks["PreToolUse"] = hook_group(edit, matcher=edit_matcher) + hooks["PreToolUse"]
-    hooks["SessionEnd"] = hook_group({"command": command, "timeout": _LAST_HOOK_SECONDS})
+    for event in ("SessionEnd", "Interrupt"):
+        hooks[event] = hook_group({"command": command, "timeout": _LAST_HOOK_SECONDS})
     if launch.outdated:  # an event that it does not know would cost it all of the hooks
-        del hooks["Interrupt"]
+        del hooks["Interrupt"], hooks["SubagentStop"]
     # Past a default of 2,500 tokens, a role's guidance would be cut.
     hooks["SessionStart"] = hook_group({"command": command, "additionalContextLimit": 0})
     return overrides.add_trusted_hooks(launch, hooks, (command, tool_call, edit))
@@ -183,45 +224,6 @@ def _lacks_prompt(launch: Launch, subcommand: str | None, words: int) -> bool:
     if subcommand not in ("resume", "fork"):
         return words == 0
     return words == (1 if launch.arguments.has("--last") else 2)
-
-
-async def _idle_after_error(hook: Hook) -> None:
-    """Marks the agent idle if an API error ends its turn, which only the transcript shows."""
-    while transcript := hook.payload.get("transcript_path"):
-        await asyncio.sleep(POLL_SECONDS)
-        # Not yet written, caught half written, or a locked store: look again.
-        with suppress(OSError, ValueError, MorseError):
-            last = _last_turn_event(transcript)
-            if last.get("type") == "task_complete" and last["turn_id"] == hook.payload["turn_id"]:
-                if error := last.get("error"):
-                    await hook.report_error(error.get("message"))
-                    await hook.turns.set_idle(True)
-                return
-
-
-def _last_turn_event(transcript: str) -> Document:
-    with open(transcript, "rb") as file:
-        file.seek(max(0, os.path.getsize(transcript) - _TRANSCRIPT_TAIL_BYTES))
-        lines = [line for line in file if b'"payload":{"type":"task_' in line]
-    return json.loads(lines[-1])["payload"] if lines else {}
-
-
-def _queue(hook: Hook, nudge: str) -> None:
-    """Wakes Codex by queueing a message on its thread."""
-    program = hook.settings.get("MORSE_PROGRAM") or "codex"
-    queued = subprocess.run(
-        [program, "queue", "--thread", hook.payload["session_id"], "--message", nudge],
-        env=environment.for_program(hook.settings.environ),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        timeout=_QUEUE_PATIENCE_SECONDS,
-    )
-    if queued.returncode:
-        raise MorseError(
-            f"Codex could not be woken, so join with --park. It said: {queued.stderr[-300:]}"
-        )
 
 
 HARNESS = Codex()

@@ -3,6 +3,7 @@
 Codex's own flag for trusting hooks would trust every hook, a cloned repository's too.
 """
 
+import glob
 import json
 import subprocess
 import threading
@@ -11,10 +12,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from morse_core import __version__, lazy
+from morse_core import lazy
 from morse_core.config import environment
 from morse_core.errors import InputError
 from morse_core.harnesses import documents
+from morse_core.harnesses.adapters.codex_client import HELLO
 from morse_core.harnesses.documents import Document
 from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.launching.launch import Launch
@@ -43,9 +45,7 @@ class Overrides:
 
     def options(self) -> list[str]:
         """Returns the `-c` options. The person's come last, so they can adjust morse's server."""
-        ours = [
-            f"{key}={_inline_toml(value)}" for key, value in (self._ours | self._merged).items()
-        ]
+        ours = [f"{key}={inline_toml(value)}" for key, value in (self._ours | self._merged).items()]
         return [word for override in (*ours, *self._theirs) for word in ("-c", override)]
 
     def add_trusted_hooks(self, launch: Launch, hooks: Document, commands: tuple[str, ...]) -> bool:
@@ -68,12 +68,21 @@ class Overrides:
 
         The setting would replace the person's own instructions, so those are copied in first.
         """
-        config = Path(launch.settings.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml"
+        config = _home(launch) / "config.toml"
         theirs = self._merged.get(_INSTRUCTIONS)
         if theirs is None:
             with suppress(InputError, lazy.tomllib.TOMLDecodeError):  # Codex will say so itself
                 theirs = lazy.tomllib.loads(documents.read_text(config)).get(_INSTRUCTIONS)
         self._merged[_INSTRUCTIONS] = f"{theirs or ''}\n\n{launch.prompt}".strip()
+
+
+def transcript(launch: Launch, conversation: str) -> Path | None:
+    """Returns the file in which Codex has saved a conversation, if it has."""
+    return next(_home(launch).glob(f"sessions/**/*{glob.escape(conversation)}*"), None)
+
+
+def _home(launch: Launch) -> Path:
+    return Path(launch.settings.get("CODEX_HOME") or Path.home() / ".codex")
 
 
 def _parse(value: str) -> Any:
@@ -84,14 +93,14 @@ def _parse(value: str) -> Any:
         return value
 
 
-def _inline_toml(value: object) -> str:
+def inline_toml(value: object) -> str:
     if isinstance(value, dict):
         entries = (
-            f"{lazy.tomlkit.key(key).as_string()}={_inline_toml(v)}" for key, v in value.items()
+            f"{lazy.tomlkit.key(key).as_string()}={inline_toml(v)}" for key, v in value.items()
         )
         return f"{{{','.join(entries)}}}"
     if isinstance(value, list):
-        return f"[{','.join(map(_inline_toml, value))}]"
+        return f"[{','.join(map(inline_toml, value))}]"
     return str(lazy.tomlkit.item(value).as_string())
 
 
@@ -99,18 +108,25 @@ def _listed_hooks(launch: Launch, options: list[str]) -> list[Document]:
     """Asks Codex for its hooks, each with the key and hash under which it looks up trust."""
     for switch in ("--enable", "--disable"):
         options += [f"{switch}={name}" for name in Arguments(launch.arguments.words).take(switch)]
-    client = {"name": "morse", "version": __version__}
-    hello = {"clientInfo": client, "capabilities": {"experimentalApi": True}}
+    answer = ask(launch, options, "hooks/list", {"cwds": [str(Path.cwd())]})
+    try:
+        return [hook for folder in answer["data"] for hook in folder["hooks"]]
+    except (KeyError, TypeError):
+        return []
+
+
+def ask(launch: Launch, options: list[str], method: str, params: Document) -> Document:
+    """Returns a short-lived app server's result for one request, which is empty on any failure."""
     requests: list[Document] = [
-        {"id": 1, "method": "initialize", "params": hello},
+        {"id": 1, "method": "initialize", "params": HELLO},
         {"method": "initialized"},
-        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(Path.cwd())]}},
+        {"id": 2, "method": method, "params": params},
     ]
     try:
         answer = _last_response([launch.program, *options, "app-server"], requests, launch)
-        return [hook for folder in answer["result"]["data"] for hook in folder["hooks"]]
+        return dict(answer["result"])
     except (OSError, ValueError, KeyError, TypeError):
-        return []
+        return {}
 
 
 def _last_response(command: list[str], requests: list[Document], launch: Launch) -> Any:

@@ -143,7 +143,7 @@ def start(launch: Launch) -> NoReturn:
         sys.stdout.flush()
         if hasattr(signal, "SIGPIPE"):  # Python ignores it, and the harness would inherit that
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        os.execve(launch.program, launch.command, environment)
+        os.execve(launch.command[0], launch.command, environment)
     except OSError as error:
         raise InputError(
             f"Cannot start {launch.harness.title}: {error.filename or launch.program}: "

@@ -67,6 +67,10 @@ class Launch:
         self.arguments = arguments
         """The person's arguments, except those that were merged into `options`."""
         self.options: list[str] = []
+        self.wrapper: list[str] = []
+        """A command that runs in the harness's place, and is given the harness's own command."""
+        self.notes: list[str] = []
+        """What else to tell the person about this launch."""
         self.variables: dict[str, str] = {}
         self.files: dict[Path, str] = {}
         self.links: dict[Path, Path] = {}
@@ -115,7 +119,7 @@ class Launch:
 
     @property
     def command(self) -> list[str]:
-        return [self.program, *self.options, *self.arguments.words]
+        return [*self.wrapper, self.program, *self.options, *self.arguments.words]
 
     @property
     def prompt(self) -> str:

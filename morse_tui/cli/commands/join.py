@@ -194,7 +194,7 @@ def _summary(launch: Launch) -> list[str]:
     if launch.role and launch.role.ignored:
         keys = ", ".join(launch.role.ignored)
         lines.append(f"Ignored in the role file: {keys}. A harness's own options go after --.")
-    lines += filter(None, [disks.warning(launch.store)])
+    lines += filter(None, [*launch.notes, disks.warning(launch.store)])
     return [one_line(line) for line in lines]
 
 
