@@ -12,6 +12,7 @@ if arguments == ["--version"]:
 elif arguments[-1:] == ["app-server"]:
     given = [word for word in arguments if word.startswith("hooks=")]
     events = tomllib.loads(given[0])["hooks"] if "--disable=hooks" not in arguments else {}
+    events.pop("state", None)
     hooks = [
         {"key": f"{event}:{n}", "currentHash": f"sha256:{n}", "source": "sessionFlags", **hook}
         for event, groups in events.items()
@@ -20,7 +21,8 @@ elif arguments[-1:] == ["app-server"]:
     ]
     for request in map(json.loads, sys.stdin):
         if "id" in request:
-            result = {"data": [{"hooks": hooks}]}
+            config = {"sandbox_workspace_write": {"writable_roots": ["/configured"]}}
+            result = {"data": [{"hooks": hooks}], "config": config}
             print(json.dumps({"id": request["id"], "result": result}), flush=True)
 elif arguments[:1] == ["queue"]:
     if "STAND_IN_REFUSES" in os.environ:

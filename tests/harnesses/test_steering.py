@@ -166,7 +166,7 @@ def test_an_api_error_is_reported_and_leaves_the_agent_wakeable(joined):
 
 def test_codexs_api_error_is_read_from_its_transcript_and_it_is_still_woken(joined):
     failed = {"type": "task_complete", "turn_id": "u1", "error": {"message": "rate limit"}}
-    line = json.dumps({"type": "event_msg", "payload": failed}, separators=(",", ":"))
+    line = json.dumps({"type": "event_msg", "payload": failed}, separators=(",", ":")) + "\n"
     turn = {"turn_id": "u1", "transcript_path": str(save(joined.home / "transcript", line))}
     harness = joined.start("wait", "--as", "stand-in", "--timeout", "600")
     woken = {"MORSE_IDLE": "wake", "MORSE_HARNESS_PID": str(harness.pid)}

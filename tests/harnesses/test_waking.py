@@ -114,7 +114,7 @@ def test_a_wake_that_codex_refuses_is_recorded_and_the_notice_is_due_again(joine
     joined.send("hello")
     assert process.wait() == 0
     assert "no such thread" in error_log.recent(joined.settings)[0].cause
-    assert "hello" in joined.hook("codex", "UserPromptSubmit")
+    assert "1 new message from peer" in joined.hook("codex", "UserPromptSubmit")
 
 
 def test_an_idle_agent_is_still_woken_after_the_store_was_damaged_and_replaced(joined):

@@ -13,16 +13,16 @@ WOKEN = ("claude", "codex", "opencode")
 NUDGE = "[morse] 1 new message from peer"
 
 
-def idle_agent(testbed, harness):
+def idle_agent(testbed, harness, *words):
     agent = testbed.agent("backend", harness)
-    agent.join()
+    agent.join(*words)
     agent.becomes("parked")
     return agent
 
 
 def announcement(harness, words):
-    """Only Claude Code has a channel for a peer's words that is not the user's voice."""
-    return words if harness == "claude" else NUDGE
+    """OpenCode's wake is a nudge, which its mail follows."""
+    return NUDGE if harness == "opencode" else words
 
 
 @pytest.mark.parametrize("harness", WOKEN)
@@ -30,10 +30,10 @@ def test_mail_wakes_an_idle_agent_each_time_and_its_watcher_goes_with_it(testbed
     agent = idle_agent(testbed, harness)
     testbed.morse("send", "--as", "peer", "backend", "the schema changed")
     woken = agent.model.hears(announcement(harness, "the schema changed"))
-    assert harness != "codex" or "the schema changed" not in woken.text
+    assert "the schema changed" in woken.text
     agent.becomes("parked")
     testbed.morse("send", "--as", "other", "backend", "two\nlines")
-    agent.model.hears("[morse] 1 new message from other")
+    agent.model.hears("other says")
     agent.becomes("parked")
     until(lambda: len(agent.watchers()) == 1, "one watcher")
     agent.end()
@@ -53,14 +53,14 @@ def test_mail_sent_mid_task_appears_only_after_the_turn(testbed, harness):
     testbed.morse("send", "--as", "peer", "backend", "the schema changed")
     time.sleep(8)  # time for a watcher to misbehave
     working.set()
-    told = agent.model.hears(announcement(harness, "the schema changed"))
+    told = agent.model.hears("the schema changed" if harness == "claude" else NUDGE)
     assert told is agent.model.step(first + 3)
     assert harness != "codex" or "the schema changed" not in told.text
 
 
-def interrupted_agent(testbed, harness):
+def interrupted_agent(testbed, harness, *words):
     """In a turn that a wake started, which used up the watcher."""
-    agent = idle_agent(testbed, harness)
+    agent = idle_agent(testbed, harness, *words)
     first = len(agent.model.steps)
     agent.model.will_hold()
     testbed.morse("send", "--as", "first", "backend", "start something long")
@@ -91,13 +91,13 @@ def test_claude_code_is_woken_after_esc_while_a_background_command_runs(testbed)
     agent.model.hears("the schema changed")
 
 
-def test_after_esc_codex_is_busy_until_the_persons_next_turn_and_is_then_woken_again(testbed):
-    agent = interrupted_agent(testbed, "codex")
+def test_after_esc_a_codex_with_no_app_server_is_busy_until_the_persons_next_turn(testbed):
+    agent = interrupted_agent(testbed, "codex", "--", "--no-daemon")
     until(lambda: "interrupted" in agent.screen(), "the interruption")
     testbed.morse("send", "--as", "other", "backend", "the schema changed")
     assert agent.presence() == "busy"
     agent.type("Carry on")
-    assert "the schema changed" in agent.model.hears("Carry on").text
+    assert "new message from other" in agent.model.hears("Carry on").text
     agent.becomes("parked")
     testbed.morse("send", "--as", "peer", "backend", "again")
     agent.model.hears(NUDGE)
@@ -107,9 +107,6 @@ def test_after_esc_codex_is_busy_until_the_persons_next_turn_and_is_then_woken_a
 def test_a_new_conversation_keeps_the_name_the_protocol_and_the_wake(testbed, harness):
     agent = idle_agent(testbed, harness)
     agent.type("/clear" if harness == "claude" else "/new")
-    if harness == "codex":
-        until(lambda: "Use current Git worktree" in agent.screen(), "Codex's question")
-        agent.press("Enter")
     time.sleep(5)  # none of them shows when the new one is ready
     first = len(agent.model.steps)
     agent.model.will_call("morse_send", to=["operator"], body="still here")
@@ -197,7 +194,7 @@ def test_a_resumed_codex_is_woken(testbed):
     agent.join("--", "resume", "--last")
     agent.becomes("parked")
     testbed.morse("send", "--as", "peer", "backend", "the schema changed")
-    assert agent.model.hears(NUDGE).text.count(OPENING) == 2
+    assert agent.model.hears("the schema changed").text.count(OPENING) == 2
 
 
 def test_a_storm_brings_at_most_six_notices_a_minute(testbed):

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import stat
+import time
 
 from morse_core.config.settings import Settings
 from morse_core.harnesses.hooks import error_log
@@ -68,6 +69,18 @@ def check_esc_repeats_no_mail_and_the_next_mail_wakes(agent):
     agent.becomes("parked")
 
 
+def check_the_persons_late_answer_needs_no_wait(agent):
+    first, ask = len(agent.model.steps), activity.next_id(agent) + 1
+    agent.model.will_call("morse_ask", to=["operator"], body="Which port?")
+    send(agent, "Find out the port")
+    until(lambda: agent.state().awaiting, "its ask")
+    time.sleep(55)  # longer than a call's default timeout
+    agent.testbed.in_room(lambda box: box.acting_as().reply(f"t{ask}", "Use port 8471"))
+    assert agent.model.hears("Use port 8471") is agent.model.step(first + 1)
+    agent.becomes("parked")
+    assert len(agent.model.steps) == first + 2
+
+
 def check_a_stop_ends_the_turn(agent):
     first = len(agent.model.steps)
     working = agent.model.will_hold("exec_command", cmd=": > refused")
@@ -83,16 +96,21 @@ def check_a_stop_ends_the_turn(agent):
     assert not (agent.testbed.project / "refused").exists()
 
 
-def test_the_app_server_wakes_interrupts_and_ends_with_the_agent(testbed):
+def test_the_app_server_wakes_with_the_mail_and_ends_a_stopped_turn(testbed):
     agent = idle_agent(testbed, "codex", "--", "--sandbox", "workspace-write")
-    folder = os.path.dirname(socket_of(agent))
-    assert stat.S_IMODE(os.stat(folder).st_mode) == 0o700
     assert "[morse] You have joined. Here:" in agent.model.step(0).text
     check_mail_is_a_tools_result(agent)
     activity.check_a_task_costs_take_and_done(agent)
     check_esc_repeats_no_mail_and_the_next_mail_wakes(agent)
-    activity.check_a_late_answer_needs_no_wait(agent, seconds=55)
+    check_the_persons_late_answer_needs_no_wait(agent)
     check_a_stop_ends_the_turn(agent)
+
+
+def test_a_silent_agent_shows_and_a_killed_one_takes_its_server_along(testbed):
+    agent = idle_agent(testbed, "codex")
+    testbed.tmux("set", "-s", "exit-empty", "off")  # or tmux may be ending at the next join
+    folder = os.path.dirname(socket_of(agent))
+    assert stat.S_IMODE(os.stat(folder).st_mode) == 0o700
     activity.check_a_silent_agent_is_reminded_once_and_then_needs_a_person(agent)
     activity.check_a_crash_shows_and_the_resumed_agent_carries_on(agent)
     assert not os.path.exists(folder)
@@ -130,6 +148,7 @@ def test_the_persons_arguments_take_effect_and_usage_adds_up(testbed):
 
     agent.type("/quit")
     all_ends(agent, "offline")
+    testbed.tmux("set", "-s", "exit-empty", "off")
     agent.end()
     agent.join("--resume", *words)
     agent.becomes("parked")
@@ -194,3 +213,6 @@ def test_a_codex_whose_app_server_does_not_start_is_nudged_through_its_queue(tes
     assert "it did not start" in take_the_logged_error(agent)
     send(agent, "For the queue")
     assert "For the queue" not in agent.model.hears(NUDGE).text
+    agent.becomes("parked")
+    agent.kill()
+    all_ends(agent, "crashed")

@@ -29,7 +29,7 @@ def test_the_person_answers_from_the_dashboard_then_finds_and_exports_it(testbed
     person.press("c")
     sees("new line")
     person.type("@reviewer please review it")
-    reviewer.model.hears("1 new message from operator")
+    reviewer.model.hears("please review it")
 
     found = testbed.morse("search", "allowed", "guests")
     assert "Yes, allow guest checkout" in found

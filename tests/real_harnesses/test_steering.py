@@ -74,13 +74,12 @@ def test_only_now_cuts_in_and_a_stop_refuses_the_next_call_until_the_resume(
     agent.stop("wrong branch")
     assert agent.state().stop == "asked"
     second.release()
-    has_turn = parks or harness == "codex"
-    last = 2 + has_turn + parks
+    last = 2 + 2 * parks
     agent.model.step(last)
     agent.becomes("parked")
     assert (second.has("finished"), agent.state().stop) == (True, "obeyed")
     assert len(agent.model.steps) == last + 1
-    assert not has_turn or "wrong branch" in agent.model.step(3).text
+    assert not parks or "wrong branch" in agent.model.step(3).text
     for step in agent.model.steps:
         assert "the schema changed" not in step.text
         assert "new message" not in step.text
@@ -159,5 +158,5 @@ def test_an_api_error_shows_and_the_agent_is_still_woken(testbed, harness):
     assert [stall["kind"] for stall in testbed.status()["stalls"]] == ["error"]
     agent.model.is_failing = False
     testbed.morse("send", "--as", "peer", "backend", "two\nlines")
-    agent.model.hears("1 new message from peer")
+    agent.model.hears("peer says")
     assert agent.state().problem is None

@@ -209,7 +209,9 @@ def _server(morse: list[str]) -> Document:
 def _launched_server(launch: Launch) -> Document:
     passed = (name for name in SERVER_VARIABLES if "TOKEN" not in name)  # this is a command line
     inherited = {name: value for name in passed if (value := launch.settings.get(name))}
-    server = _server(launch.morse) | {
+    script = os.path.join(os.path.dirname(__file__), "codex_mcp.py")
+    wrapper = [sys.executable, "-I", "-S", script] if sys.platform == "linux" else []
+    server = _server([*wrapper, *launch.morse]) | {
         "env": inherited | launch.variables | launch.idling,
         "required": True,
         "tool_timeout_sec": LIFTED_TIMEOUT_SECONDS,

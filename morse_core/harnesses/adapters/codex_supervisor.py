@@ -13,9 +13,11 @@ import os
 import signal
 import sys
 import tempfile
+import termios
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -57,7 +59,8 @@ class _Supervisor:
             try:
                 await self._until_listening(server, socket)
                 if not self._is_ending:
-                    status = await self._run_interface(server, socket)
+                    with _restoring_terminal():
+                        status = await self._run_interface(server, socket)
             finally:
                 if status in (0, 128 + signal.SIGTERM, 128 + signal.SIGINT) or self._is_ending:
                     await asyncio.to_thread(_ask_to_end, server.pid)
@@ -122,6 +125,18 @@ class _Supervisor:
         return status if status >= 0 else 128 - status
 
 
+@contextmanager
+def _restoring_terminal() -> Iterator[None]:
+    """Puts back the terminal's modes, which an interface that is killed leaves raw."""
+    modes = termios.tcgetattr(0) if os.isatty(0) else None
+    try:
+        yield
+    finally:
+        if modes:
+            with suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSANOW, modes)
+
+
 async def _has_no_thread(socket: str) -> bool:
     with suppress(AppServerError):
         async with codex_client.connect(socket) as client:
@@ -153,9 +168,9 @@ def _is_running(process: psutil.Process) -> bool:
 
 def main(commands_file: str, *plain: str) -> NoReturn:
     path = Path(commands_file)
-    supervisor = _Supervisor(Commands(*json.loads(path.read_bytes())), path.with_suffix(".log"))
     try:
-        sys.exit(asyncio.run(supervisor.run()))
+        commands = Commands(*json.loads(path.read_bytes()))
+        sys.exit(asyncio.run(_Supervisor(commands, path.with_suffix(".log")).run()))
     except (AppServerError, OSError) as error:
         cause = codex_client.fallback_note(error)
     print(f"morse: {cause}", file=sys.stderr, flush=True)
