@@ -19,6 +19,7 @@ STARTS_A_PROCESS = re.compile(
 EXEMPT = {
     "morse_tui/cli/__init__.py": "It runs the same command again, in UTF-8.",
     "morse_core/fleet/pane.py": "It is given an environment that `for_morse` built.",
+    "morse_core/harnesses/adapters/codex_mcp.py": "It becomes the MCP server that Codex started.",
 }
 SECRETS = {
     "MORSE_TOKEN": "secret",

@@ -23,6 +23,7 @@ from typing import NoReturn
 
 import psutil
 
+from morse_core.config import environment
 from morse_core.config.settings import Settings
 from morse_core.harnesses.adapters import codex_client
 from morse_core.harnesses.adapters.codex_client import AppServerError
@@ -86,7 +87,7 @@ class _Supervisor:
         with self._log.open("wb") as log:
             return await asyncio.create_subprocess_exec(
                 *("/bin/sh", "-c", _GUARDED, os.path.dirname(socket), *command),
-                env={**os.environ, codex_client.SOCKET_VARIABLE: socket},
+                env=environment.for_morse(os.environ) | {codex_client.SOCKET_VARIABLE: socket},
                 stdin=PIPE,
                 stdout=DEVNULL,
                 stderr=log,
@@ -106,7 +107,7 @@ class _Supervisor:
     async def _run_interface(self, server: Process, socket: str) -> int:
         program, *words = self._commands.interface
         interface = self._interface = await asyncio.create_subprocess_exec(
-            program, "--remote", f"unix://{socket}", *words
+            program, "--remote", f"unix://{socket}", *words, env=environment.for_morse(os.environ)
         )
         assert server.stdin is not None
         server.stdin.write(f"{interface.pid}\n".encode())
@@ -176,7 +177,7 @@ def main(commands_file: str, *plain: str) -> NoReturn:
     print(f"morse: {cause}", file=sys.stderr, flush=True)
     error_log.record(Settings(), "morse join", cause)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and Codex would inherit that
-    os.execv(plain[0], plain)
+    os.execve(plain[0], plain, environment.for_morse(os.environ))
 
 
 if __name__ == "__main__":
