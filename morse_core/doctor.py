@@ -89,6 +89,7 @@ async def _check_store(room: Room) -> list[Finding]:
     elif nearest == path:
         try:
             problems += await room.maintenance.audit()
+            problems += [locked.text] if (locked := await room.queries.locked()) else []
         except MorseError as error:
             problems.append(str(error))
     state = "is sound, and its counters balance" if nearest == path else "will be made on first use"

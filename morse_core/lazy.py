@@ -9,7 +9,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import ctypes as ctypes
     import difflib as difflib
+    import fcntl as fcntl  # not slow, but Windows has none
     import hashlib as hashlib
     import plistlib as plistlib
     import secrets as secrets

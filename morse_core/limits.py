@@ -33,6 +33,8 @@ HELPERS = 16
 """The live tokens that agents have got for helpers, in one room."""
 HELPER_NAMES = 500
 """The names that one agent may give. Each is remembered for good."""
+READ_CHARS = 512 * 1024 * 1024
+"""The bodies in one answer from a server, which holds them all in its memory."""
 REQUEST_BYTES = 8 * 1024 * 1024
 """Room for the largest body with every character escaped."""
 MUTE_MINUTES = 365 * 24 * 60

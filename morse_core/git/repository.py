@@ -1,12 +1,12 @@
 """The repository that a fleet works in: its main checkout, its branches and morse's files there."""
 
-import fcntl
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from morse_core import lazy
 from morse_core.config import location
 from morse_core.errors import InputError
 from morse_core.git.program import Git
@@ -97,8 +97,8 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[int]:
     """
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        lazy.fcntl.flock(descriptor, lazy.fcntl.LOCK_EX | (0 if wait else lazy.fcntl.LOCK_NB))
         yield descriptor
     finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a filter's daemon may still have a copy
+        lazy.fcntl.flock(descriptor, lazy.fcntl.LOCK_UN)  # a filter's daemon may still have a copy
         os.close(descriptor)

@@ -21,7 +21,7 @@ from morse_core.config.settings import Settings
 from morse_core.errors import InputError, MorseError
 from morse_core.server import permissions
 from morse_core.server.bugs import keep_text_out_of_logs
-from morse_core.server.deadlines import HttpWithDeadline
+from morse_core.server.deadlines import HttpWithDeadline, WebSocketWithDeadline
 from morse_core.server.sockets import Sockets
 from morse_core.server.state import ServerState, refusal
 from morse_core.server.streamable import Streamable
@@ -29,8 +29,7 @@ from morse_core.service.direct.shared_store import SharedStore
 from morse_core.service.operations import Access
 from morse_core.system.clock import Clock, system_clock
 
-# With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s.
-_PING_SECONDS, _PONG_SECONDS = 10, 6
+_PING_SECONDS = 10
 _SHUTDOWN_SECONDS = 3
 _HEALTH_ROOM = "morse-health-check"
 """The room whose lock `/healthz` tries. Nobody writes there, so a busy room cannot fail it."""
@@ -60,10 +59,10 @@ class Server(uvicorn.Server):
         config = uvicorn.Config(
             Starlette(routes=routes, lifespan=self._lifespan),
             http=HttpWithDeadline,
-            ws="websockets-sansio",
+            ws=WebSocketWithDeadline,
             ws_max_size=limits.REQUEST_BYTES,
             ws_ping_interval=_PING_SECONDS,
-            ws_ping_timeout=_PONG_SECONDS,
+            ws_ping_timeout=None,
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
             ssl_certfile=tls and tls[0],

@@ -1,11 +1,13 @@
-"""Limits how long the server waits for a client to finish sending a request."""
+"""Limits how long the server waits for a client to send something."""
 
 import asyncio
 
 from starlette.requests import Request
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from morse_core import limits
+from morse_core.system.silence import DropsWhenSilent
 
 SILENCE_SECONDS = 10
 """The longest wait for a request's headers, for a hello, or for the next piece of a body."""
@@ -53,3 +55,9 @@ class HttpWithDeadline(H11Protocol):
         is_websocket = self.transport.get_protocol() is not self
         if self.cycle is last_request and not is_websocket:
             self.transport.close()
+
+
+class WebSocketWithDeadline(DropsWhenSilent, WebSocketsSansIOProtocol):
+    """With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s."""
+
+    silence_seconds = 16

@@ -10,7 +10,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from morse_core import __version__, limits
 from morse_core.errors import InputError, MorseError, RefusedError
-from morse_core.server import admission, arguments, deadlines
+from morse_core.server import admission, answers, arguments, deadlines
 from morse_core.server.bugs import log_bug
 from morse_core.server.dispatch import Dispatcher, Frame, Name
 from morse_core.server.state import ServerState, refusal
@@ -33,6 +33,7 @@ class _Hello(NamedTuple):
     link: int
     room: str
     environ: dict[str, str]
+    pages: bool | None
 
 
 class Sockets:
@@ -71,6 +72,7 @@ class Sockets:
             socket,
             remote,
             Dispatcher(room, remote.id, token, partial(self._free, remote)),
+            takes_pages=bool(hello.pages),
         )
         if earlier := self._conversations.get(remote.id):  # whose link may only look alive
             earlier.hang_up()
@@ -105,8 +107,15 @@ class _Conversation:
     """One signed-in WebSocket: it reads the client's frames, and answers each call."""
 
     def __init__(
-        self, state: ServerState, socket: WebSocket, remote: RemoteClient, dispatcher: Dispatcher
+        self,
+        state: ServerState,
+        socket: WebSocket,
+        remote: RemoteClient,
+        dispatcher: Dispatcher,
+        *,
+        takes_pages: bool,
     ) -> None:
+        self._takes_pages = takes_pages
         self._state, self._socket, self.remote, self.dispatcher = state, socket, remote, dispatcher
         self._calls: dict[int, asyncio.Task[None]] = {}
         self._reading: asyncio.Task[None] | None = None
@@ -172,7 +181,8 @@ class _Conversation:
         if operation in OPERATIONS and not OPERATIONS[operation].waits:
             seconds = time.perf_counter() - began
             self._state.metrics.observe(self.dispatcher.room_name, operation, seconds)
-        await self._send(codec.dumps(answer))
+        async for text in answers.frames(answer, in_pages=self._takes_pages):
+            await self._send(text)
 
     async def _send(self, text: str) -> None:
         if self._unsent > admission.UNREAD_ANSWER_BYTES:

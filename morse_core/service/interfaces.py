@@ -56,9 +56,9 @@ class Queries(Interface, wire_name="queries"):
 
     @operation(ANYONE, writes=False)
     async def locked(self) -> Stall | None:
-        """Tries the write lock for half a second, and returns a stall if it cannot be had.
+        """Tries the write lock for half a second, and returns a stall if no mail could be filed.
 
-        Other queries work on a locked store, so they would never show the trouble.
+        Other queries work on a locked store or a full disk, so they would never show the trouble.
         """
 
     @operation(ANYONE, writes=False)

@@ -1,6 +1,7 @@
 """Identifies this machine and its boot, and tells whether a process still runs."""
 
 import os
+import sys
 from functools import cache
 
 from morse_core import lazy
@@ -32,8 +33,18 @@ def is_running(pid: int, started: float) -> bool:
 @cache
 def this_boot() -> str:
     """Returns an id that differs each time the machine is started."""
+    if sys.platform == "darwin":  # where the time of the boot moves when the clock is corrected
+        return _sysctl(b"kern.bootsessionuuid")
     try:
         with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
             return file.read().strip()
     except OSError:
         return str(lazy.psutil.boot_time())
+
+
+def _sysctl(name: bytes) -> str:
+    ctypes = lazy.ctypes
+    value = ctypes.create_string_buffer(64)
+    size = ctypes.c_size_t(len(value))
+    ctypes.CDLL(None).sysctlbyname(name, value, ctypes.byref(size), None, ctypes.c_size_t(0))
+    return value.value.decode()

@@ -1,6 +1,7 @@
 """Each limit, just below and far above, in a process with little memory and time to spend."""
 
 import resource
+import sys
 
 import pytest
 
@@ -10,7 +11,8 @@ MIB = 1024 * 1024
 
 
 def capped():
-    resource.setrlimit(resource.RLIMIT_DATA, (256 * MIB, 256 * MIB))
+    if sys.platform == "linux":  # macOS refuses a limit below what it has mapped already
+        resource.setrlimit(resource.RLIMIT_DATA, (256 * MIB, 256 * MIB))
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
 

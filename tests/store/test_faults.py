@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import json
 import os
 import resource
 import shutil
@@ -54,6 +55,10 @@ async def test_a_full_disk_as_sqlite_reports_it(box, api, web):
     assert (bodies(await web.inbox()), await service_of(box).maintenance.audit()) == (["small"], [])
 
 
+LINUX_ONLY = pytest.mark.skipif(sys.platform != "linux", reason="it needs prlimit or /dev/full")
+
+
+@LINUX_ONLY
 def test_a_disk_that_refuses_the_write_under_a_running_server(room):
     (api,) = room.join("api")
     process, unlimited = psutil.Process(api.process.pid), psutil.RLIM_INFINITY
@@ -63,6 +68,17 @@ def test_a_disk_that_refuses_the_write_under_a_running_server(room):
     process.rlimit(resource.RLIMIT_FSIZE, (unlimited, unlimited))
     api("send", to="operator", body="after")
     assert (said(room), room.sql("PRAGMA integrity_check")) == (["after"], [("ok",)])
+
+
+def test_a_nearly_full_disk_is_not_well(room):
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    room.json("register", agent="api")
+    full = {"popen": {"preexec_fn": little_room}}
+    status = json.loads(room.run("status", "--json", **full).stdout)
+    assert ["is full" in stall["text"] for stall in status["stalls"]] == [True]
+    assert "is full (File too large)" in room.run("doctor", **full).stdout
 
 
 @pytest.mark.parametrize("has_store", [False, True])
@@ -270,7 +286,7 @@ def test_an_ascii_locale(room):
     assert room.json("roster")["agents"][1]["role"] == "设计"
 
 
-@pytest.mark.parametrize("output", ["full", "closed pipe"])
+@pytest.mark.parametrize("output", [pytest.param("full", marks=LINUX_ONLY), "closed pipe"])
 def test_mail_that_could_not_be_printed_is_offered_again(room, output):
     room.run("send", "web", "hello", "--queue")
     if output == "full":

@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 
 
 class Proxy:
-    def __init__(self, port, *, delay=0.0):
+    def __init__(self, port, *, delay=0.0, bytes_a_second=None):
+        self._bytes_a_second = bytes_a_second
         self._delay, self.port = delay, port
         """Set it to 0 to have no server to reach."""
         self.links, self._tasks = [], set()
@@ -47,6 +48,8 @@ class Proxy:
         with suppress(OSError, RuntimeError):  # the latter, after a half-close
             while data := await reader.read(65536):
                 await link.flowing.wait()
+                if self._bytes_a_second:
+                    await asyncio.sleep(len(data) / self._bytes_a_second)
                 sought = writer is link.to_client and self.lose_answer_with
                 if sought and sought in data:
                     self.lose_answer_with, self.lost = None, self.lost + 1

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import TypeVar
 
 from morse_core import limits, names
-from morse_core.errors import InputError, LockedError, StoreError
+from morse_core.errors import InputError, LockedError, RefusedError, StoreError
 from morse_core.rules import last_words
 from morse_core.rules.paging import RESULT_PAGE
 from morse_core.service.direct.requester import Requester
@@ -30,6 +31,8 @@ from morse_core.types.tasks import Board, FileUse, Task
 _BATCH = 200
 _DAY_SECONDS = 86_400
 _LOCK_PROBE_SECONDS = 0.5
+
+T = TypeVar("T")
 
 
 class DirectQueries(Queries):
@@ -70,6 +73,7 @@ class DirectQueries(Queries):
         before = await self._connection.run(revision)
         try:
             await self._connection.run(lambda tx: tx.lock(), _LOCK_PROBE_SECONDS)
+            await self._connection.database.upkeep.check_space()
         except LockedError:
             if before != await self._connection.run(revision):  # others write, so it is only busy
                 return None
@@ -100,32 +104,32 @@ class DirectQueries(Queries):
         return await self._read(lambda tx, room_id: people.left_off(tx, room_id, self._person))
 
     async def everywhere(self, chosen: Filter, limit: int) -> list[Found]:
-        def gather(tx: Transaction) -> list[Found]:
-            span = latest(limit)
-            room_of = {
-                n: r.name
-                for r in self._requester.visible_rooms(tx)
-                for n in log.ids(tx, r.id, chosen, span)
-            }
-            newest = sorted(room_of, reverse=True)[:limit]
-            return [Found(room_of[message.id], message) for message in log.load(tx, newest)]
+        room_of: dict[int, str] = {}
 
-        return await self._connection.run(gather)
+        def newest(tx: Transaction, _: int) -> list[int]:
+            for room in self._requester.visible_rooms(tx):
+                room_of.update(
+                    dict.fromkeys(log.ids(tx, room.id, chosen, latest(limit)), room.name)
+                )
+            return sorted(sorted(room_of, reverse=True)[:limit])
+
+        found = await self._in_pages(newest, _messages)
+        return [Found(room_of[message.id], message) for message in found]
 
     async def entries(
         self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
     ) -> list[Entry]:
         await self._connection.sweep()
-        return await self._read(
-            lambda tx, room_id: _entries(
-                tx, room_id, log.ids(tx, room_id, chosen, span), body_bytes
-            )
+        return await self._in_pages(
+            partial(log.ids, chosen=chosen, span=span), _entries, body_bytes
         )
 
     async def messages(
         self, chosen: Filter, span: IdRange, *, body_bytes: int | None = None
     ) -> list[Message]:
-        return await self._read(lambda tx, room_id: log.read(tx, room_id, chosen, span, body_bytes))
+        return await self._in_pages(
+            partial(log.ids, chosen=chosen, span=span), _messages, body_bytes
+        )
 
     async def ids(self, chosen: Filter, span: IdRange) -> list[int]:
         return await self._read(lambda tx, room_id: log.ids(tx, room_id, chosen, span))
@@ -147,7 +151,7 @@ class DirectQueries(Queries):
         return dataclasses.replace(message, body=message.body[offset:])
 
     async def thread(self, thread_id: str) -> list[Message]:
-        return await self._read(lambda tx, room: log.load(tx, log.thread(tx, room, thread_id)))
+        return await self._in_pages(partial(log.thread, thread_id=thread_id), _messages)
 
     async def thread_page(self, thread_id: str, skip: int) -> tuple[list[Message], int]:
         def gather(tx: Transaction, room_id: int) -> tuple[list[Message], int]:
@@ -204,12 +208,9 @@ class DirectQueries(Queries):
         return await self._read(gather)
 
     async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
-        unread = Filter(agent=self._person, unread=True)
-
-        def gather(tx: Transaction, room_id: int) -> list[Entry]:
-            return _entries(tx, room_id, log.ids(tx, room_id, unread, IdRange(_BATCH)), body_bytes)
-
-        return await self._read(gather)
+        chosen = Filter(agent=self._person, unread=True)
+        unread = partial(log.ids, chosen=chosen, span=IdRange(_BATCH))
+        return await self._in_pages(unread, _entries, body_bytes)
 
     async def extent(self) -> Extent:
         def gather(tx: Transaction, room_id: int) -> Extent:
@@ -223,6 +224,31 @@ class DirectQueries(Queries):
     async def revision(self) -> tuple[int, ...]:
         written = await self._connection.run(lambda tx: tx.revision())
         return self._connection.database.edition, *written
+
+    async def _in_pages(
+        self,
+        choose: Callable[[Transaction, int], list[int]],
+        load: Callable[[Transaction, int, Sequence[int], int | None], list[T]],
+        body_bytes: int | None = None,
+    ) -> list[T]:
+        """Loads the chosen messages a page to a transaction, so that others' work goes between."""
+
+        def begin(tx: Transaction, room_id: int) -> tuple[int, list[T], list[log.Page]]:
+            first, *rest = pages = log.pages(tx, choose(tx, room_id), body_bytes)
+            if self._requester.remote and sum(page.size for page in pages) > limits.READ_CHARS:
+                raise RefusedError(
+                    f"The limit for one read through a server is {limits.READ_CHARS >> 20} MiB. "
+                    "Ask for fewer messages, or use `morse export`."
+                )
+            return room_id, load(tx, room_id, first.ids, body_bytes), rest
+
+        def load_page(tx: Transaction, page: log.Page) -> list[T]:
+            return load(tx, room_id, page.ids, body_bytes)
+
+        room_id, found, rest = await self._read(begin)
+        for page in rest:
+            found += await self._connection.run(partial(load_page, page=page))
+        return found
 
     def _as_seen(self, whole: Overview) -> Overview:
         return whole if self._is_person else last_words.hide(whole)
@@ -238,6 +264,12 @@ class DirectQueries(Queries):
     async def _with_locked(self, found: Overview) -> Overview:
         locked = await self.locked()
         return found._replace(stalls=[locked, *found.stalls]) if locked else found
+
+
+def _messages(
+    tx: Transaction, room_id: int, ids: Sequence[int], body_bytes: int | None
+) -> list[Message]:
+    return log.load(tx, ids, body_bytes)
 
 
 def _entries(

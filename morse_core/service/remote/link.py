@@ -8,18 +8,18 @@ import itertools
 import math
 import os
 import random
-import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import InvalidStatus, WebSocketException
 
-from morse_core import __version__, limits
+from morse_core import limits
 from morse_core.errors import InputError, MorseError, RefusedError, UnreachableError
 from morse_core.service import codec
+from morse_core.service.remote import dialing
 from morse_core.system.processes import this_host
 from morse_core.text import one_line
 
@@ -27,6 +27,7 @@ PATIENCE_SECONDS = 30.0
 _CONNECT_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 1.0
 _ROUND_TRIP_SECONDS = 0.5
+_SLOWEST_BYTES_A_SECOND = 40_000
 
 Frame = dict[str, Any]
 
@@ -48,14 +49,9 @@ class _Down(Exception):
     """There is no link just now, and the text says why."""
 
 
-class _Connect(connect):
-    def process_redirect(self, exc: Exception) -> Exception | str:
-        return exc  # following one would send the token to another host
-
-
 class Link:
     def __init__(self, url: str, owner: Owner, ca_file: str | None) -> None:
-        self.url, self._owner, self._ca_file = url, owner, ca_file
+        self.url, self._owner, self._dialer = url, owner, dialing.Dialer(url, ca_file)
         self.loop: asyncio.AbstractEventLoop | None = None
         self.is_closed = self._has_been_up = False
         self._client_id, self._ids = os.urandom(12).hex(), itertools.count(1)
@@ -96,6 +92,8 @@ class Link:
                             if frame is None:
                                 return {}
                             text, down_at = _checked(frame() | {"id": number}), math.inf
+                            if not was_sent:
+                                self._allow_for_sending(limit, len(text))
                             was_sent = True
                             return await self._exchange(outbox, number, text)
                         except _Down as down:
@@ -130,6 +128,11 @@ class Link:
             await asyncio.wait([running])
         self.is_closed = self._has_been_up = False
 
+    def _allow_for_sending(self, limit: asyncio.Timeout, size: int) -> None:
+        """Adds to a call's time what a slow link takes to carry its request."""
+        if (end := limit.when()) and self._hurry == math.inf and not limit.expired():
+            limit.reschedule(end + size // _SLOWEST_BYTES_A_SECOND)
+
     async def _exchange(self, outbox: asyncio.Queue[str], number: int, text: str) -> Frame:
         if outbox is not self._outbox:
             raise _Down("the link dropped")
@@ -163,14 +166,11 @@ class Link:
             self._outbox, self._has_been_up = asyncio.Queue(), True
             writing = asyncio.create_task(_write(socket, self._outbox))
             up.set_result(self._outbox)
-            async for text in socket:
-                frame = codec.loads(text)
-                if (answer := self._answers.get(frame["id"])) and not answer.done():
-                    answer.set_result(frame)
+            await self._read(socket)
         except MorseError as error:
             failure = error
         except (OSError, WebSocketException, ValueError, KeyError, TypeError) as error:
-            failure = _Down(_cause(error))
+            failure = _Down(dialing.cause(error) if socket else self._dialer.why_not(error))
         finally:
             was_up, self._outbox, self._up = self.is_up, None, None
             if writing:
@@ -184,26 +184,23 @@ class Link:
         if was_up:
             self._owner.dropped()
 
+    async def _read(self, socket: ClientConnection) -> None:
+        """Gives each answer to its call. The start of a long list comes ahead, under `more`."""
+        ahead: dict[int, list[object]] = {}
+        async for text in socket:
+            frame = codec.loads(text)
+            items, answer = ahead.pop(frame["id"], []), self._answers.get(frame["id"])
+            if answer is None or answer.done():
+                continue
+            if "more" in frame:
+                ahead[frame["id"]] = items + frame["more"]
+            else:
+                answer.set_result(frame | {"result": items + frame["result"]} if items else frame)
+
     async def _open(self, *, was_refused: bool = False) -> ClientConnection:
         token = await self._owner.token(renew=False)
-        options: dict[str, Any] = {}
-        if self._ca_file and self.url.startswith("https"):
-            options["ssl"] = ssl.create_default_context(cafile=self._ca_file)
         try:
-            return await _Connect(
-                f"ws{self.url.removeprefix('http')}/ws",
-                additional_headers={"Authorization": f"Bearer {token}"},
-                user_agent_header=f"morse/{__version__}",
-                compression=None,
-                max_size=None,
-                open_timeout=None,
-                ping_interval=15,
-                ping_timeout=7,  # so that a silent link is given up in time to try another
-                close_timeout=0,
-                # A proxy could read a token that is sent in the clear, and looking for one is slow.
-                proxy=True if self.url.startswith("https") else None,
-                **options,
-            )
+            return await self._dialer.dial(token)
         except InvalidStatus as error:
             status = error.response.status_code
             # One that is revoked while in use stays so.
@@ -224,6 +221,7 @@ class Link:
             "host": this_host(),
             "pid": os.getpid(),
             "link": next(self._links),
+            "pages": True,
         }
         await socket.send(codec.dumps(hello | self._owner.hello()))
         welcome = codec.loads(await socket.recv())
@@ -245,13 +243,3 @@ def _checked(frame: Frame) -> str:
             "A body's limit is 1 MiB."
         )
     return text
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, TimeoutError):
-        return "it did not answer in time"
-    if isinstance(error, ConnectionError) and error.errno:
-        return os.strerror(error.errno).lower()
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return f"{getattr(error, 'verify_message', error)}; MORSE_CA_FILE names one to trust"
-    return one_line(str(error) or type(error).__name__, 160)

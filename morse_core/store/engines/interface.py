@@ -24,6 +24,9 @@ class Upkeep(Protocol):
 
     async def lock_holder(self, room: str) -> str | None: ...
 
+    async def check_space(self) -> None:
+        """Raises if the disk is too full for the store to take a message."""
+
     async def back_up(self, target: Path) -> int:
         """Copies the store to a new file. Returns how many messages the copy has."""
 

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from morse_core import limits, names
 from morse_core.store.mail import messages, words
@@ -10,11 +11,13 @@ from morse_core.store.transaction import Row, Scan, Transaction
 from morse_core.types.log import Filter, IdRange
 from morse_core.types.mail import REASONS, Message, Receipt, State
 
+_PAGE_CHARACTERS = 2_000_000
 
-def read(
-    tx: Transaction, room_id: int, chosen: Filter, span: IdRange, body_bytes: int | None = None
-) -> list[Message]:
-    return load(tx, ids(tx, room_id, chosen, span), body_bytes)
+
+class Page(NamedTuple):
+    ids: list[int]
+    size: int
+    """The characters in its bodies, or 0 if that is too few to be worth counting."""
 
 
 def ids(tx: Transaction, room_id: int, chosen: Filter, span: IdRange) -> list[int]:
@@ -94,6 +97,21 @@ def load(
         ids=tx.array(message_ids),
     )
     return [messages.from_row(row, _cut(row["start"], size)) for row in rows]
+
+
+def pages(tx: Transaction, message_ids: list[int], body_bytes: int | None) -> list[Page]:
+    """Splits the ids, in order, into at least one page. A page is quick to load."""
+    most = body_bytes or limits.BODY_BYTES
+    if len(message_ids) * most <= _PAGE_CHARACTERS:
+        return [Page(message_ids, 0)]
+    sql = f"SELECT id, length FROM messages WHERE id {tx.among(':ids')} ORDER BY id"
+    found = [Page([], 0)]
+    for message_id, length in tx.rows(sql, ids=tx.array(message_ids)):
+        if found[-1].size > _PAGE_CHARACTERS:
+            found.append(Page([], 0))
+        found[-1].ids.append(message_id)
+        found[-1] = Page(found[-1].ids, found[-1].size + min(length, most))
+    return found
 
 
 def receipts(tx: Transaction, message_ids: Iterable[int]) -> list[Receipt]:

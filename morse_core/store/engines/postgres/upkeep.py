@@ -28,6 +28,9 @@ class PostgresUpkeep:
         holder: str | None = await self._run(lambda tx: tx.value(sql, key=lock_key(room)))
         return holder and holder.strip()
 
+    async def check_space(self) -> None:
+        """Does nothing: PostgreSQL's disk is on its own machine, for its own monitoring."""
+
     async def back_up(self, target: Path) -> int:
         raise InputError(
             f"{self._url} is in PostgreSQL. Back it up with: "

@@ -1,6 +1,7 @@
 """Implements `Upkeep` on SQLite."""
 
 import asyncio
+import errno
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -9,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from morse_core import lazy
-from morse_core.errors import InputError
+from morse_core.errors import InputError, StoreError
 from morse_core.store.engines.interface import PAUSE_SECONDS
 from morse_core.store.engines.sqlite import backups, schema
 from morse_core.store.transaction import Transaction
 from morse_core.system.clock import Clock
 
+_ROOM_FOR_A_SEND = 256 * 1024  # a short message adds about 100 KB to the log
 _MERGE_PAGES = 200
 _VACUUM_PAGES = 1000
 _WRITE_LOCK_BYTE = 120  # of the -shm file, in SQLite's WAL format
@@ -44,6 +46,23 @@ class SqliteUpkeep:
                 if is_ours and int(first) <= _WRITE_LOCK_BYTE <= int(last):
                     return f"{lazy.psutil.Process(int(pid)).name()} (pid {pid})"
         return None
+
+    async def check_space(self) -> None:
+        await asyncio.to_thread(self._check_space)
+
+    def _check_space(self) -> None:
+        """Writes to a scratch file where the log would next grow. That also meets any quota."""
+        log = Path(f"{self._path}-wal")
+        try:
+            with lazy.tempfile.TemporaryFile(dir=self._path.parent) as scratch:
+                scratch.seek(log.stat().st_size if log.exists() else 0)
+                scratch.write(bytes(_ROOM_FOR_A_SEND))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise StoreError(
+                    f"The disk of the store {self._path} is full ({error.strerror}), so mail will "
+                    "be refused. Free some space."
+                ) from None
 
     async def back_up(self, target: Path) -> int:
         if not self._path.exists():
