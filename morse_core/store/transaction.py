@@ -21,13 +21,6 @@ class Row(Protocol):
     def __iter__(self) -> Iterator[Any]: ...
 
 
-class Cursor(Protocol):
-    @property
-    def rowcount(self) -> int: ...
-
-    def fetchall(self) -> list[Any]: ...
-
-
 class Liveness(Protocol):
     """Tells whether sessions are alive, which their table alone cannot show."""
 
@@ -116,25 +109,52 @@ class Transaction(ABC):
         """Returns a value that changes with any write to the room or, with no room, the store."""
 
     @abstractmethod
-    def _cursor(self, sql: str, parameters: Mapping[str, object]) -> Cursor: ...
+    def _execute(self, sql: str, parameters: Mapping[str, object]) -> None: ...
 
-    def execute(self, sql: str, /, **parameters: object) -> int:
+    @abstractmethod
+    def _rowcount(self, sql: str, parameters: Mapping[str, object]) -> int: ...
+
+    @abstractmethod
+    def _rows(self, sql: str, parameters: Mapping[str, object]) -> list[Row]: ...
+
+    def has_changed(self, since: int = 0) -> bool:
+        """Returns whether `changes` is above `since`, which an engine may know without waiting."""
+        return self.changes > since
+
+    def prefetch(self, sql: str, /, **parameters: object) -> None:  # noqa: B027 - only a hint
+        """Says that a query is about to be run, so that it can share the next round trip.
+
+        It never changes a result: after a write, the query is run afresh.
+        """
+
+    def ring_selected(self, sql: str, /, **parameters: object) -> None:
+        """Adds the session ids that a query selects to `rings`, by the time of the commit."""
+        self.rings += self.column(sql, **parameters)
+
+    def execute(self, sql: str, /, **parameters: object) -> None:
+        """Runs a statement without waiting for it, so its error may be raised by a later one."""
+        self._announce(sql)
+        self._execute(sql, parameters)
+
+    def rowcount(self, sql: str, /, **parameters: object) -> int:
         """Runs a statement, and returns how many rows it changed."""
-        return self._run(sql, parameters).rowcount
+        self._announce(sql)
+        return self._rowcount(sql, parameters)
 
     def rows(self, sql: str, /, **parameters: object) -> list[Row]:
-        return self._run(sql, parameters).fetchall()
+        self._announce(sql)
+        return self._rows(sql, parameters)
 
     def row(self, sql: str, /, **parameters: object) -> Row | None:
-        found = self._run(sql, parameters).fetchall()
+        found = self.rows(sql, **parameters)
         return found[0] if found else None
 
     def value(self, sql: str, /, **parameters: object) -> Any:
-        found = self._run(sql, parameters).fetchall()
+        found = self.rows(sql, **parameters)
         return found[0][0] if found else None
 
     def column(self, sql: str, /, **parameters: object) -> list[Any]:
-        return [row[0] for row in self._run(sql, parameters).fetchall()]
+        return [row[0] for row in self.rows(sql, **parameters)]
 
     def batches(self, sql: str, /, after: int | str = 0, **parameters: object) -> Iterator[Row]:
         """Yields a query's rows, fetched in growing batches, for a caller that may stop early.
@@ -151,8 +171,8 @@ class Transaction(ABC):
     def is_alive(self, session: Row) -> bool:
         return self.liveness.is_alive(session["session_id"], session["pid"], session["started"])
 
-    def _run(self, sql: str, parameters: Mapping[str, object]) -> Cursor:
+    def _announce(self, sql: str) -> None:
+        """Calls `before_writing` ahead of the first statement that writes."""
         if self._before_writing and not sql.startswith(_READS):
             self._before_writing()
             self._before_writing = None
-        return self._cursor(sql, parameters)

@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import Protocol, TypeVar
 
 from morse_core.config.location import Location
-from morse_core.errors import LockedError, MorseError, NameTakenError, StoreError
+from morse_core.errors import LockedError, NameTakenError, StoreError
 from morse_core.store import rooms
 from morse_core.store.engines.bell import POLL_SECONDS, Bell
+from morse_core.store.engines.chores import Chore
 from morse_core.store.engines.interface import Engine
 from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
@@ -47,6 +48,7 @@ class Connection:
         self.is_exiting = False
         self._bell: Bell | None = None
         self._unended: dict[str, list[int]] = {}
+        self._ending = Chore(f"record who has left {location.name}")
         self._next_sweep = 0.0
         self._polling: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
@@ -65,11 +67,14 @@ class Connection:
         patience: float | None = None,
         *,
         is_change: bool = False,
+        likely_writes: bool = False,
     ) -> T:
         """Runs `work` in a transaction. `Engine.run` explains the arguments."""
         self.close_with_the_loop()
         room = self.location.name
-        return await self.database.run(work, room=room, patience=patience, is_change=is_change)
+        return await self.database.run(
+            work, room=room, patience=patience, is_change=is_change, likely_writes=likely_writes
+        )
 
     async def in_room(
         self,
@@ -113,7 +118,7 @@ class Connection:
                 sessions.end(tx, session_id, kept=kept, how=how)
 
         try:
-            with suppress(MorseError):
+            with self._ending.attempt():
                 if unended and self.database.is_connected:
                     await self.database.run(end_all, room=self.location.name, patience=patience)
                 self._unended = {t: kept for t, kept in self._unended.items() if t not in unended}
@@ -165,18 +170,19 @@ class Connection:
 
     async def _keep_polling(self, bell: Bell) -> None:
         """Wakes the sessions whose ring was lost, and restores any that the store has lost."""
-        restored = 0
+        restored, room = 0, self.location.name
+        polling, restoring = Chore(f"poll {room}"), Chore(f"put the agents of {room} back")
         await asyncio.sleep(0.25)  # by when it is known whether there is a FIFO
         while True:
-            bell.beat()
             idle: set[str] = set()
-            with suppress(MorseError):  # each waiting call will meet the error, and report it
+            with polling.attempt():
+                bell.beat()
                 if self._unended:
                     await self.end((), BRIEF_PATIENCE_SECONDS)
                 if bell.waiting or bell.was_restored:
                     idle, bell.was_restored = await self._poll(bell), False
             bell.wake(bell.waiting - idle)
-            with suppress(MorseError):
+            with restoring.attempt():
                 if restored != self.database.generation or not restored:
                     for session in list(self.sessions):
                         with suppress(NameTakenError):  # which its next call is told

@@ -49,7 +49,13 @@ async def park(
 
     async def look_within_the_timeout(expired: bool) -> Answer | Wake | parks.Held:
         """Looks once. A locked store delays it past the timeout only for mail to file or take."""
-        attempt = partial(session.transact, partial(look, expired=expired), polling=True)
+        attempt = partial(
+            session.transact,
+            partial(look, expired=expired),
+            polling=True,
+            # Each poll looks again at mail that is held back, and mostly finds nothing to do.
+            likely_writes=not (state.checked_up_to or session.standing.stopped),
+        )
         left = max(0.0, deadline - time.monotonic())
         if question and state.thread is None:
             return await attempt(sweep=is_first, is_change=True)

@@ -83,7 +83,8 @@ class DirectQueries(Queries):
         except StoreError as error:
             text = str(error)
         else:
-            return None
+            if not (text := self._connection.database.fault or ""):
+                return None
         return Stall("locked", (), None, one_line(text), await self._connection.room_name())
 
     async def digest(self, within: float | None) -> Digest:

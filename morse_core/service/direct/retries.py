@@ -42,7 +42,7 @@ def once(
             return cast(T, codec.loads(earlier))
         changes = tx.changes
         result = work(tx, *args, **kwargs)
-        if tx.changes != changes and not isinstance(result, NotYet):
+        if tx.has_changed(since=changes) and not isinstance(result, NotYet):
             encoded = codec.dumps(result)
             requests.remember(
                 tx, request.key, encoded, room=request.room, for_seconds=request.retried_for

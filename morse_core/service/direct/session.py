@@ -7,10 +7,11 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from morse_core import names
-from morse_core.errors import MorseError, NameTakenError, OutageError
+from morse_core.errors import NameTakenError, OutageError
 from morse_core.service.direct.requester import Requester
 from morse_core.service.direct.retries import once
 from morse_core.store.engines.bell import POLL_SECONDS, Bell
+from morse_core.store.engines.chores import Chore
 from morse_core.store.members import callers
 from morse_core.store.members.sessions import RemoteSession, SessionKey, SessionKind
 from morse_core.store.transaction import Row, Transaction
@@ -64,6 +65,7 @@ class Session:
         patience: float | None = None,
         *,
         is_change: bool = False,
+        likely_writes: bool = False,
     ) -> T:
         """Runs `work` in a transaction, unless the session has been closed."""
         self._check_is_open()
@@ -77,7 +79,9 @@ class Session:
             self._check_is_open()  # nobody would end a row that was added after the close
             return work(tx)
 
-        return await self.connection.run(if_still_open, patience, is_change=is_change)
+        return await self.connection.run(
+            if_still_open, patience, is_change=is_change, likely_writes=likely_writes
+        )
 
     async def until(
         self, check: Callable[[bool], Awaitable[T | NotYet]], seconds: float = math.inf
@@ -166,6 +170,7 @@ class MemberSession(Session):
         polling: bool = False,
         repeatable: bool = False,
         is_change: bool | None = None,
+        likely_writes: bool = False,
         sweep: bool = True,
         patience: float | None = None,
     ) -> T:
@@ -194,7 +199,10 @@ class MemberSession(Session):
         )
         try:
             result, report = await self.run(
-                lambda tx: callers.run_as(tx, caller, work), patience, is_change=is_change
+                lambda tx: callers.run_as(tx, caller, work),
+                patience,
+                is_change=is_change,
+                likely_writes=likely_writes or bool(caller.outcomes),
             )
         except NameTakenError as error:
             is_fixed = names.key(self.settings.agent or "") == names.key(caller.name)
@@ -251,9 +259,10 @@ class MemberSession(Session):
     async def _write_outcomes(self, delay: float) -> None:
         """Writes the handovers' outcomes after `delay`, unless a call has carried them by then."""
         await asyncio.sleep(delay)
+        writing = Chore(f"record which mail reached {self.standing.name}")
         while self._outcomes:
-            try:
+            with writing.attempt():
                 await self.open()
-            except MorseError:
-                await asyncio.sleep(POLL_SECONDS)
+                continue
+            await asyncio.sleep(POLL_SECONDS)
         self._settle_at = math.inf

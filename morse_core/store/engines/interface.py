@@ -63,6 +63,10 @@ class Engine(Protocol):
     def edition(self) -> int:
         """A number that changes when the store may have been replaced, so that ids start again."""
 
+    @property
+    def fault(self) -> str | None:
+        """What is wrong with the engine's background work, though transactions may succeed."""
+
     def exists(self) -> bool: ...
 
     def another(self) -> "Engine":
@@ -86,12 +90,14 @@ class Engine(Protocol):
         room: str = "",
         patience: float | None = None,
         is_change: bool = False,
+        likely_writes: bool = False,
     ) -> T:
         """Runs `work` in a transaction. If it is cancelled, it is done whole or not at all.
 
         A change is something that the caller will report as done: it is synced, and keeps its
         order among this process's changes to the `room`. Other work is looking or bookkeeping,
         which takes the lock only if it writes, and need only survive the death of a process.
+        With `likely_writes`, an engine may take the lock at once, to save running the work twice.
         """
 
     def hurry(self, seconds: float) -> None:

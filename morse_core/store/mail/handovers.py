@@ -91,7 +91,7 @@ def mark_read(tx: Transaction, agent_id: int, message_ids: Iterable[int]) -> Non
 
 
 def mark_all_read(tx: Transaction, agent_id: int) -> int:
-    return tx.execute(
+    return tx.rowcount(
         f"""UPDATE deliveries {tx.using("deliveries_unread")} SET {MARK_READ}
             WHERE agent_id = :agent AND read_at IS NULL""",
         now=tx.now.wall,
@@ -134,7 +134,7 @@ def give_back(tx: Transaction, agent_id: int, session_id: str, number: int | Non
 
     The mail also counts as unannounced again, unless a notice quoted it.
     """
-    returned = tx.execute(
+    returned = tx.rowcount(
         """UPDATE deliveries SET read_at = NULL, replied_at = NULL, redelivered = TRUE,
                announced = inlined, muted = FALSE, session_id = NULL, handover = NULL
            WHERE session_id = :session_id AND handover = coalesce(:handover, handover)""",
@@ -170,7 +170,7 @@ def end_park(tx: Transaction, agent_id: int, session_id: str, number: int) -> No
 
 def ring(tx: Transaction, agent_id: int) -> None:
     """Wakes each of the agent's parks after the commit, so that it checks for mail again."""
-    tx.rings += tx.column("SELECT session_id FROM parks WHERE agent_id = :agent", agent=agent_id)
+    tx.ring_selected("SELECT session_id FROM parks WHERE agent_id = :agent", agent=agent_id)
 
 
 def _page(

@@ -20,6 +20,13 @@ from morse_core.types.sessions import Process
 
 SessionKind = Literal["holder", "command", "waker", "dashboard", "follower"]
 
+FOLLOWERS = """SELECT session_id FROM sessions
+               WHERE kind IN ('dashboard', 'follower') AND kind || '' = 'follower'"""
+"""Selects the sessions to ring after every write.
+
+The redundant condition makes the query use the index `sessions_watching`.
+"""
+
 
 class SessionKey(NamedTuple):
     kind: SessionKind
@@ -213,17 +220,6 @@ def with_nothing_to_do(tx: Transaction, bell: str) -> set[str]:
             bell=bell,
             now=tx.now.wall,
         )
-    )
-
-
-def followers(tx: Transaction) -> list[str]:
-    """Returns the sessions to ring after every write.
-
-    The redundant condition makes the query use the index `sessions_watching`.
-    """
-    return tx.column(
-        """SELECT session_id FROM sessions
-           WHERE kind IN ('dashboard', 'follower') AND kind || '' = 'follower'"""
     )
 
 

@@ -26,7 +26,7 @@ def after_change(
     If the room had already converged, they are woken only if the change `is_news`.
     """
     converged = has_converged(tx, room_id, everyone)
-    changed = tx.execute(
+    changed = tx.rowcount(
         "UPDATE rooms SET converged = :converged WHERE id = :room AND converged != :converged",
         converged=converged,
         room=room_id,

@@ -48,7 +48,7 @@ def attempt(
         edit = own | {"path": path, "worktree": worktree}
         sql = """UPDATE edits SET at = :now WHERE room_id = :room AND path = :path
                  AND agent_id = :agent AND worktree = :worktree"""
-        if not tx.execute(sql, **edit):
+        if not tx.rowcount(sql, **edit):
             sql = """INSERT INTO edits (room_id, path, agent_id, worktree, at)
                      VALUES (:room, :path, :agent, :worktree, :now)"""
             tx.execute(sql, **edit)

@@ -69,6 +69,6 @@ def test_a_store_that_is_written_to_meanwhile_is_not_copied(local, room):
 
     local.run("send", "operator", "hello")
     with pytest.raises(StoreError, match="written to meanwhile"):
-        copying.migrate(local.store, room.database, write)
+        copying.copy_to_postgres(local.store, room.database, write)
     assert room.sql("SELECT count(*) FROM messages") == [(0,)]
     assert local.json("migrate", "--to", room.database)["messages"] == 1

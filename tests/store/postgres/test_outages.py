@@ -11,7 +11,8 @@ from morse_core.store.engines.postgres import database as engine
 from tests.support import PATIENCE, bodies, database_of, eventually, parked
 from tests.support.proxy import Proxy
 
-_ANSWER_TO_A_WRITE = b"INSERT 0 1\0C\0\0\0\x0bCOMMIT"
+_ANSWER_TO_A_WRITE = b"INSERT 0 1\x002\0\0\0\x04n\0\0\0\x04C\0\0\0\x0bCOMMIT"
+"""An INSERT's end, two acknowledgements of the next statement, and that COMMIT's end."""
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ async def test_work_whose_connection_ends_before_its_commit_is_done_again(room, 
     runs = []
 
     def work(tx):
-        runs.append(tx.execute("UPDATE rooms SET deleted = deleted + 1"))
+        runs.append(tx.rowcount("UPDATE rooms SET deleted = deleted + 1"))
         if len(runs) == 1:
             tx.value("SELECT pg_terminate_backend(pg_backend_pid())")
 

@@ -1,12 +1,12 @@
 """Converts values on their way to PostgreSQL and back."""
 
-from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Dumper, Loader
+from psycopg.pq.abc import PGresult
 from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
 
@@ -32,10 +32,9 @@ ADAPTERS.register_dumper(int, Int8Dumper)
 ADAPTERS.register_dumper(int, Int8BinaryDumper)
 
 
-def named_row(cursor: psycopg.Cursor[Any]) -> Callable[[Sequence[Any]], Any]:
-    """Returns the class for a cursor's rows, which can be read by position or by name."""
-    result = cursor.pgresult
-    return _row_class(tuple(map(result.fname, range(result.nfields))) if result else ())
+def row_class(result: PGresult) -> type[tuple[Any, ...]]:
+    """Returns the class for a result's rows, which can be read by position or by name."""
+    return _row_class(tuple(map(result.fname, range(result.nfields))))
 
 
 @lru_cache(maxsize=512)

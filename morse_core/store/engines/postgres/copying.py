@@ -7,7 +7,7 @@ from typing import Any
 
 from morse_core.config.settings import DatabaseUrl
 from morse_core.errors import InputError, StoreError
-from morse_core.store.engines.postgres import failures, pool, search
+from morse_core.store.engines.postgres import failures, pool, search, settings
 from morse_core.store.engines.sqlite import backups
 from morse_core.store.mail import words
 from morse_core.system.clock import system_clock
@@ -32,6 +32,7 @@ def copy(source: Path, url: DatabaseUrl, on_progress: Report) -> dict[str, int]:
 def _copy(path: Path, target: pool.Connection, url: DatabaseUrl, report: Report) -> dict[str, int]:
     tables = _columns(target)
     with target.transaction():
+        target.execute(f"SELECT {settings.EXACT_FLOATS}, {settings.SYNCED_COMMIT}")
         target.execute("LOCK TABLE morse_store")  # a server that was started early waits
         if any(target.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchall() for table in tables):
             raise InputError(f"The database {url} is not empty. Create a new one for the copy.")

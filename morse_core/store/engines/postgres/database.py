@@ -14,16 +14,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from psycopg import sql
+import psycopg
+from psycopg.pq import TransactionStatus
 
 from morse_core.config.settings import DatabaseUrl
 from morse_core.errors import LockedError, StoreError
 from morse_core.store.engines.bell import Bell
 from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS, Upkeep
-from morse_core.store.engines.postgres import failures, leases, listener, schema
+from morse_core.store.engines.postgres import failures, leases, listener, schema, settings
 from morse_core.store.engines.postgres.failures import Disconnected
 from morse_core.store.engines.postgres.pool import Connection, Pool
 from morse_core.store.engines.postgres.transaction import PostgresTransaction, lock_key
@@ -35,10 +36,11 @@ from morse_core.system.clock import Clock, Moment, system_clock
 _WAITING_CONNECTIONS = 2
 """How many connections may wait on locked rooms, so that the rest stay free for other rooms."""
 _CLOSING_SECONDS = 0.5
-# Every query is written for an index, but a plan made while a table was small would go on scanning
-# it. A server that freezes in a transaction is cut off before its room's writers give up.
-_SETTINGS = """SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-               SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = '8s'"""
+_SET_UP = f"SELECT {settings.INDEXED_PLANS}, {settings.EXACT_FLOATS}, {settings.CUT_OFF_IF_FROZEN}"
+_SET_UP_AND_LOCK = f"""{_SET_UP}, {settings.SYNCED_COMMIT}, {settings.BRIEF_LOCK_WAITS},
+                       pg_advisory_xact_lock($1)"""
+_NOTE_WRITE = b"""INSERT INTO writes VALUES ($1, $2, $3, now()) ON CONFLICT (lock, process)
+                  DO UPDATE SET number = excluded.number, at = excluded.at"""
 
 T = TypeVar("T")
 
@@ -101,6 +103,10 @@ class PostgresDatabase:
     def generation(self) -> int:
         return self._listener.generation
 
+    @property
+    def fault(self) -> str | None:
+        return listener.DEAF if self._listener.is_deaf else None
+
     def exists(self) -> bool:
         return True
 
@@ -117,13 +123,10 @@ class PostgresDatabase:
         return Path(os.devnull)
 
     async def connect(self) -> None:
-        def take_lease(connection: Connection) -> None:
-            connection.execute(leases.RENEW, [self._process])
-            connection.execute(leases.FORGET_THE_DEAD, prepare=False)
-
         async with self._connecting:
             if not self._listener.has_started:
-                await self._call(take_lease, time.monotonic() + LOCK_PATIENCE_SECONDS)
+                await self._renew_lease()
+                await self._run_script(leases.FORGET_THE_DEAD)
                 self._listener.start()
 
     async def run(
@@ -133,19 +136,22 @@ class PostgresDatabase:
         room: str = "",
         patience: float | None = None,
         is_change: bool = False,
+        likely_writes: bool = False,
     ) -> T:
         call = _Call(work, room, patience)
-        if not is_change:
+        read = partial(self._call, partial(self._read, work), call.deadline)
+        if is_change:
+            return await self._write_unless_cancelled(call)
+        if not likely_writes:
             with suppress(_WouldWrite):
-                return await self._call(partial(self._read, work), call.deadline)
-        # In a task of its own, which keeps the room's turn until a cancelled write has ended.
-        writing = asyncio.create_task(self._write_in_turn(call))
-        writing.add_done_callback(lambda done: done.cancelled() or done.exception())
+                return await read()
         try:
-            await asyncio.wait([writing])
-        finally:
-            call.is_cancelled, call.deadline = True, 0
-        return writing.result()
+            return await self._write_unless_cancelled(call)
+        except LockedError:
+            if likely_writes:  # a wrong guess must not fail work that only reads
+                with suppress(_WouldWrite):
+                    return await read()
+            raise
 
     def hurry(self, seconds: float) -> None:
         self._give_up_at = min(self._give_up_at, time.monotonic() + seconds)
@@ -163,7 +169,8 @@ class PostgresDatabase:
 
     def _start_afresh(self) -> None:
         self._process = os.urandom(8).hex()
-        self._pool, self._listener = Pool(self.url), listener.Listener(self.url, self._process)
+        self._pool = Pool(self.url)
+        self._listener = listener.Listener(self.url, self._process, self._renew_lease)
         self._queues: WeakValueDictionary[int, _Queue] = WeakValueDictionary()
         self._connecting, self._waiting = asyncio.Lock(), asyncio.Semaphore(_WAITING_CONNECTIONS)
 
@@ -172,6 +179,28 @@ class PostgresDatabase:
             return await self._pool.call(function, lambda: min(deadline, self._give_up_at))
         except Disconnected as why:
             raise failures.outage(self.url, why) from None
+
+    async def _renew_lease(self) -> None:
+        await self._run_script(leases.renewal(self._process))
+
+    async def _run_script(self, script: psycopg.sql.Composed | str) -> None:
+        def run(connection: Connection) -> None:
+            try:
+                connection.execute(script)
+            finally:
+                _roll_back(connection)
+
+        await self._call(run, time.monotonic() + LOCK_PATIENCE_SECONDS)
+
+    async def _write_unless_cancelled(self, call: _Call[T]) -> T:
+        # In a task of its own, which keeps the room's turn until a cancelled write has ended.
+        writing = asyncio.create_task(self._write_in_turn(call))
+        writing.add_done_callback(lambda done: done.cancelled() or done.exception())
+        try:
+            await asyncio.wait([writing])
+        finally:
+            call.is_cancelled, call.deadline = True, 0
+        return writing.result()
 
     async def _write_in_turn(self, call: _Call[T]) -> T:
         queue = self._queues.setdefault(call.lock, _Queue())
@@ -217,8 +246,7 @@ class PostgresDatabase:
                 return lost[2]
             call.unconfirmed = None
             result = call.work(tx)
-            if tx.changes:
-                tx.rings += sessions.followers(tx)
+            tx.finish()
             if tx.changes or tx.rings:
                 self._commit(call, connection, next(self._numbers), tx, result)
             return result
@@ -226,43 +254,63 @@ class PostgresDatabase:
     def _commit(
         self, call: _Call[T], connection: Connection, number: int, tx: Transaction, result: T
     ) -> None:
-        commit = sql.SQL(
-            """INSERT INTO writes VALUES ({}, {}, {}, now()) ON CONFLICT (lock, process)
-               DO UPDATE SET number = excluded.number, at = excluded.at; COMMIT"""
-        ).format(call.lock, self._process, number)
+        statements = connection.statements
+        followers = statements.send(sessions.FOLLOWERS.encode()) if tx.changes else None
+        statements.send(_NOTE_WRITE, [call.lock, self._process, number])
+        statements.send(b"COMMIT")
         # After the commit: within it, NOTIFY would make every room's commits wait for each other.
-        rings = listener.notifications(tx.rings, self._process)
+        listener.notify(statements, tx.rings, self._process)
         call.unconfirmed = number, tx, result
-        connection.execute(sql.SQL("; ").join([commit, *rings]), prepare=False)
+        statements.wait()
+        following = [row[0] for row in followers.rows] if followers else []
+        listener.notify(statements, following, self._process)
+        statements.wait()
         self._left.difference_update(tx.ended)
-        if tx.rings:
-            call.loop.call_soon_threadsafe(self._listener.ring, tx.rings)
+        if rings := tx.rings + following:
+            call.loop.call_soon_threadsafe(self._listener.ring, rings)
 
     @contextmanager
-    def _transaction(self, connection: Connection, lock: int | None) -> Iterator[Transaction]:
+    def _transaction(
+        self, connection: Connection, lock: int | None
+    ) -> Iterator[PostgresTransaction]:
         """Yields a transaction: a read or, with `lock`, a write.
 
         A writer takes its view only once it has the lock, and waits for the lock in short tries.
         """
-        begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_SETTINGS}"
-        if lock is not None:
-            begin = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS};
-                        SET LOCAL lock_timeout = '100ms'; SELECT pg_advisory_xact_lock({lock})"""
-        tx = None
+        statements = connection.statements
         try:
-            found: Any = connection.execute(f"{begin}; {leases.CLOCK}", prepare=False)
-            version, wall, steady = found.set_result(-1).fetchone()
+            if lock is None:
+                statements.send(b"BEGIN ISOLATION LEVEL REPEATABLE READ")
+                statements.send(_SET_UP.encode())
+            else:
+                statements.send(b"BEGIN ISOLATION LEVEL READ COMMITTED")
+                statements.send(_SET_UP_AND_LOCK.encode(), [lock])
+            clock = statements.send(leases.CLOCK.encode())
+            statements.wait()
+            version, wall, steady, live = clock.rows[0]
             schema.check_format(version, self.url)
             now = Moment(wall, steady) if self._clock is system_clock else self._clock()
-            liveness = leases.Leases(connection, self._process, self._left)
-            tx = PostgresTransaction(
-                connection, now, liveness, _refuse_write if lock is None else None
+            alive = leases.Leases(self._process, self._left, live, lambda: tx.column(leases.LIVE))
+            tx: PostgresTransaction = PostgresTransaction(
+                statements, now, alive, _refuse_write if lock is None else None
             )
             yield tx
+            if connection.info.transaction_status != TransactionStatus.IDLE:
+                statements.send(b"COMMIT")  # it changed nothing
+                statements.wait()
         finally:
-            # psycopg forgets its prepared statements at a rollback, so one is made only if needed.
-            if not connection.closed:
-                connection.rollback() if tx is None or tx.changes else connection.commit()
+            _roll_back(connection)
+
+
+def _roll_back(connection: Connection) -> None:
+    """Ends a transaction that an error left open. If that fails, it ends the connection."""
+    try:
+        connection.statements.wait()
+        if connection.info.transaction_status != TransactionStatus.IDLE:
+            connection.statements.send(b"ROLLBACK")
+            connection.statements.wait()
+    except psycopg.Error:
+        connection.close()
 
 
 def _refuse_write() -> None:

@@ -6,32 +6,41 @@ whatever happens to the date. `uptime` times the leases, and stands still while 
 lease, so an outage of the database kills no session.
 """
 
-from collections.abc import Container
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Container
+from functools import cache
 
-import psycopg
+from psycopg import sql
 
 from morse_core.store.engines.bell import SERVER_GRACE_SECONDS
 
 RENEW_SECONDS = 2
 _NOW = "date_part('epoch', clock_timestamp())"
-CLOCK = f"""SELECT format, now, steady + greatest(0, now - wall)
+_IS_LIVE = f"leases.uptime > (SELECT uptime FROM morse_store) - {SERVER_GRACE_SECONDS}"
+LIVE = f"SELECT process FROM leases WHERE {_IS_LIVE}"
+CLOCK = f"""SELECT format, now, steady + greatest(0, now - wall), ARRAY({LIVE})
             FROM morse_store, (SELECT {_NOW} AS now) clock"""
 # If the date was set back, the time since the last renewal is unknown, and taken to be the most.
-RENEW = f"""
+_RENEW = f"""
     WITH moved AS (
         UPDATE morse_store SET (wall, steady, uptime) = (
             SELECT now, steady + CASE WHEN now < wall THEN {2 * RENEW_SECONDS} ELSE now - wall END,
                    uptime + least(abs(now - wall), {2 * RENEW_SECONDS})
             FROM (SELECT {_NOW} AS now) clock)
         RETURNING uptime)
-    INSERT INTO leases SELECT $1, uptime FROM moved
+    INSERT INTO leases SELECT {{}}, uptime FROM moved
     ON CONFLICT (process) DO UPDATE SET uptime = excluded.uptime"""
 END = "DELETE FROM leases WHERE process = $1"
-_IS_LIVE = f"uptime > (SELECT uptime FROM morse_store) - {SERVER_GRACE_SECONDS}"
 FORGET_THE_DEAD = f"""DELETE FROM leases WHERE NOT {_IS_LIVE};
                       DELETE FROM writes WHERE at < now() - INTERVAL '1 hour'"""
+
+
+def renewal(process: str) -> sql.Composed:
+    """Returns the transaction that takes or renews a lease.
+
+    A lease that a crash loses is renewed at once, so it waits for no disk or standby.
+    """
+    begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off"
+    return sql.SQL(f"{begin}; {_RENEW}; COMMIT").format(process)
 
 
 def process_of(session_id: str) -> str:
@@ -43,17 +52,17 @@ class Leases:
 
     boot = None
 
-    def __init__(self, connection: psycopg.Connection[Any], own: str, left: Container[str]) -> None:
-        self._connection, self._own, self._left = connection, own, left
+    def __init__(
+        self, own: str, left: Container[str], live: list[str], read_live: Callable[[], list[str]]
+    ) -> None:
+        """`live` lists the processes that had a lease when the transaction began."""
+        self._own, self._left, self._live, self._read_live = own, left, live, cache(read_live)
 
     def is_alive(self, session_id: str, pid: int, started: float) -> bool:
         process = process_of(session_id)
-        return not self.has_left(session_id) if process == self._own else process in self._live
+        if process == self._own:
+            return not self.has_left(session_id)
+        return process in self._live or process in self._read_live()  # it may have started since
 
     def has_left(self, session_id: str) -> bool:
         return session_id in self._left
-
-    @cached_property
-    def _live(self) -> set[str]:
-        found = self._connection.execute(f"SELECT process FROM leases WHERE {_IS_LIVE}")
-        return {row[0] for row in found}

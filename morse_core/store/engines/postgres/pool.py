@@ -6,19 +6,20 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from morse_core.config.settings import DatabaseUrl
-from morse_core.errors import InputError, StoreError
-from morse_core.store.engines.postgres import adapters, failures, schema
+from morse_core.errors import InputError
+from morse_core.store.engines.postgres import adapters, failures, poolers, schema
 from morse_core.store.engines.postgres.failures import Disconnected
+from morse_core.store.engines.postgres.pipeline import Pipeline
 
 CONNECTIONS = 8
 _RETRY_SECONDS = 0.25
-_PREPARED_STATEMENTS = 400
 _DEFAULTS = {
     # Of several hosts, the one that is the primary now.
     "target_session_attrs": "read-write",
@@ -31,7 +32,12 @@ _DEFAULTS = {
 }
 
 T = TypeVar("T")
-Connection = psycopg.Connection[Any]
+
+
+class Connection(psycopg.Connection[Any]):
+    @cached_property
+    def statements(self) -> Pipeline:
+        return Pipeline(self)
 
 
 def options(url: DatabaseUrl) -> dict[str, Any]:
@@ -44,24 +50,32 @@ def options(url: DatabaseUrl) -> dict[str, Any]:
         ) from None
     name = {"application_name": f"morse on {os.uname().nodename}, pid {os.getpid()}"}
     fixed = {"client_encoding": "UTF8", "autocommit": True, "context": adapters.ADAPTERS}
-    return {**_DEFAULTS, **name, **given, **fixed}
+    return {**_DEFAULTS, **name, **given, **fixed, "prepare_threshold": None}
 
 
-def connect(url: DatabaseUrl) -> Connection:
+def connect(url: DatabaseUrl, *, is_first: bool = True) -> Connection:
+    """Returns a connection to a database that is up to date. The first also checks for a pooler."""
+
+    def prepare(connection: Connection) -> None:
+        if is_first:
+            poolers.check(connection, lambda: _open(url), url)
+        schema.prepare(connection, url)
+
+    connection = _open(url)
     try:
-        connection: Connection = psycopg.connect(
-            **options(url), cursor_factory=psycopg.RawCursor, prepare_threshold=1
-        )
-    except (psycopg.Error, UnicodeError) as error:
-        why = failures.cause(error) if isinstance(error, psycopg.Error) else "no such host"
-        raise Disconnected(why) from None
-    connection.prepared_max = _PREPARED_STATEMENTS
-    try:
-        using(connection, url, lambda opened: schema.prepare(opened, url))
+        using(connection, url, prepare)
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def _open(url: DatabaseUrl) -> Connection:
+    try:
+        return Connection.connect(**options(url), cursor_factory=psycopg.RawCursor)
+    except (psycopg.Error, UnicodeError) as error:
+        why = failures.cause(error) if isinstance(error, psycopg.Error) else "no such host"
+        raise Disconnected(why) from None
 
 
 def using(connection: Connection, url: DatabaseUrl, function: Callable[[Connection], T]) -> T:
@@ -114,7 +128,7 @@ class Pool:
 
     async def _reconnect(self) -> None:
         """Tries to connect until it succeeds, on behalf of all the calls that wait."""
-        with suppress(StoreError):  # each waiting call will meet the error and report it
+        with suppress(Exception):  # each waiting call will meet the same error, and report it
             while True:
                 try:
                     return await self._on_a_thread(lambda connection: None)
@@ -129,7 +143,8 @@ class Pool:
         try:
             connection = self._idle.pop()  # the latest, whose statements are prepared
         except IndexError:
-            connection, self.has_connected = connect(self._url), True
+            connection = connect(self._url, is_first=not self.has_connected)
+            self.has_connected = True
         try:
             return using(connection, self._url, function)
         finally:

@@ -13,7 +13,8 @@ _OLDEST_SERVER = 14_0000
 _LOCK = 0x4D525345  # "MRSE"
 # An extension's tables, such as those of a managed database's monitoring, make it no less empty.
 _TABLES = """SELECT relname FROM pg_class c
-             WHERE relnamespace = to_regnamespace(current_schema) AND relkind IN ('r', 'p')
+             WHERE relnamespace = to_regnamespace(quote_ident(current_schema))
+               AND relkind IN ('r', 'p')
                AND NOT EXISTS (SELECT 1 FROM pg_depend WHERE objid = c.oid AND deptype = 'e')"""
 
 
@@ -30,6 +31,8 @@ def prepare(connection: psycopg.Connection[Any], url: DatabaseUrl) -> None:
         connection.execute(f"SELECT pg_advisory_xact_lock({_LOCK})")
         if known := _format(connection, url):
             connection.execute("LOCK TABLE morse_store")  # every transaction reads it first
+        else:
+            _check_may_create(connection, url)
         for migration in MIGRATIONS[known:]:
             connection.execute(migration.read_bytes())
         connection.execute(f"UPDATE morse_store SET format = {len(MIGRATIONS)}")
@@ -55,6 +58,23 @@ def _format(connection: psycopg.Connection[Any], url: DatabaseUrl) -> int:
     found: int = connection.execute("SELECT format FROM morse_store").fetchall()[0][0]
     check_format(found, url)
     return found
+
+
+def _check_may_create(connection: psycopg.Connection[Any], url: DatabaseUrl) -> None:
+    user, schema, may_create = connection.execute(
+        """SELECT quote_ident(current_user), quote_ident(current_schema),
+                  has_schema_privilege(current_schema, 'CREATE')"""
+    ).fetchall()[0]
+    if schema is None:
+        raise StoreError(
+            f"In {url}, the search_path has no schema that {user} may use. Have the database's "
+            f"owner run CREATE SCHEMA AUTHORIZATION {user}, or correct the search_path."
+        )
+    if not may_create:
+        raise StoreError(
+            f"In {url}, {user} may not create tables in the schema {schema}. Have that schema's "
+            f"owner run: GRANT CREATE ON SCHEMA {schema} TO {user}"
+        )
 
 
 def _check_server(connection: psycopg.Connection[Any], url: DatabaseUrl) -> None:

@@ -55,10 +55,14 @@ def restore(store: Path, source: Path, clock: Clock) -> tuple[int, Path | None]:
 
 @contextmanager
 def snapshot(store: Path, on_upgrade: Progress) -> Iterator[sqlite3.Connection]:
-    """Yields a private copy in the latest format. Raises if the store is written to meanwhile."""
+    """Yields a private copy in the latest format. Raises if the store is written to meanwhile.
+
+    The copy is a temporary database of SQLite's. Its file has no name, so a kill leaves nothing.
+    """
     with _explained(store), closing(_connect(store)) as watcher:
         before = watcher.execute("PRAGMA data_version").fetchone()
-        with _copy_of(store, store) as (copy, _):
+        with closing(sqlite3.connect("", isolation_level=None)) as copy:
+            _fill(copy, store)
             copy.execute("BEGIN")
             schema.bring_up_to_date(copy, store, on_upgrade)
             copy.execute("COMMIT")
@@ -124,23 +128,30 @@ def _keep_aside(store: Path) -> Path | None:
 
 @contextmanager
 def _copy_of(source: Path, beside: Path) -> Iterator[tuple[sqlite3.Connection, Path]]:
-    """Yields a private copy in one file, which is removed afterwards unless it was renamed."""
-    descriptor, name = lazy.tempfile.mkstemp(prefix=f".{beside.name}-", dir=beside.parent)
+    """Yields a private copy in one file, which is removed afterwards unless it was renamed.
+
+    A kill leaves the file, so it is not hidden, and its name says what it is.
+    """
+    descriptor, name = lazy.tempfile.mkstemp(prefix=f"{beside.name}.partial-", dir=beside.parent)
     os.close(descriptor)
     try:
         with closing(_connect(Path(name))) as copy:
-            try:
-                with closing(_connect(source)) as original:
-                    schema.recognise(original, source)
-                    original.backup(copy)
-            except (StoreError, sqlite3.DatabaseError) as error:
-                if isinstance(error, sqlite3.OperationalError):
-                    raise
-                raise InputError(f"{source} is not a morse store, or is damaged.") from None
+            _fill(copy, source)
             copy.execute("PRAGMA journal_mode = DELETE")
             yield copy, Path(name)
     finally:
         Path(name).unlink(missing_ok=True)
+
+
+def _fill(copy: sqlite3.Connection, source: Path) -> None:
+    try:
+        with closing(_connect(source)) as original:
+            schema.recognise(original, source)
+            original.backup(copy)
+    except (StoreError, sqlite3.DatabaseError) as error:
+        if isinstance(error, sqlite3.OperationalError):
+            raise
+        raise InputError(f"{source} is not a morse store, or is damaged.") from None
 
 
 @contextmanager

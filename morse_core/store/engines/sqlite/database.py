@@ -20,6 +20,7 @@ import aiosqlite
 
 from morse_core.errors import LockedError
 from morse_core.store.engines.bell import bell_of
+from morse_core.store.engines.chores import Chore
 from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS, Progress, Upkeep
 from morse_core.store.engines.sqlite import doorbell, failures, markers, schema, space
 from morse_core.store.engines.sqlite.queue import WriterQueue
@@ -68,6 +69,8 @@ class _Call:
 class Database:
     """The SQLite engine. It connects on first use, and again if the file is deleted or replaced."""
 
+    fault = None
+
     def __init__(self, path: Path, clock: Clock, on_upgrade: Progress | None = None) -> None:
         self.path = Path(os.path.realpath(path))
         self.bells = doorbell.folder_for(self.path)
@@ -81,6 +84,7 @@ class Database:
         self._inode: int | None = None
         self._give_up_at = math.inf
         self._next_checkpoint = 0.0
+        self._checkpointing = Chore("copy the store's log into its file")
         self._queue = asyncio.Lock()
         self._queued: list[_Call] = []
         """The calls that wait for the write lock. Only the worker's thread changes the list."""
@@ -128,6 +132,7 @@ class Database:
         room: str = "",
         patience: float | None = None,
         is_change: bool = False,
+        likely_writes: bool = False,
     ) -> T:
         call = _Call(patience, is_synced=is_change)
         return await self._retry(lambda connection: self._transact(connection, work, call), call)
@@ -300,7 +305,7 @@ class Database:
             space.check(self.path, tx.filed)
         markers.update(self.path, tx.markers, tx.lock)
         if tx.changes:
-            tx.rings += sessions.followers(tx)
+            tx.ring_selected(sessions.FOLLOWERS)
         tx.connection.execute("COMMIT")
 
     def _notice_restore(self, connection: sqlite3.Connection) -> None:
@@ -357,11 +362,15 @@ class Database:
         the log grows; and before 3.51.3 that race can lose commits (the WAL-reset bug).
         """
         # The commit has succeeded whatever happens here, and a later commit will try again.
-        with suppress(sqlite3.DatabaseError), closing(self._connection()) as guard:
-            self._retry_while_locked(
-                lambda _: guard.execute("BEGIN IMMEDIATE"), _CHECKPOINT_PATIENCE_SECONDS
-            )
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        with self._checkpointing.attempt():
+            try:
+                with closing(self._connection()) as guard:
+                    self._retry_while_locked(
+                        lambda _: guard.execute("BEGIN IMMEDIATE"), _CHECKPOINT_PATIENCE_SECONDS
+                    )
+                    connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            except sqlite3.DatabaseError as error:
+                raise failures.explain(error, self.path) from error
 
     def _connection(self) -> sqlite3.Connection:
         return sqlite3.connect(

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Mapping
 
 from morse_core.store.engines.sqlite import search
-from morse_core.store.transaction import Liveness, Transaction
+from morse_core.store.transaction import Liveness, Row, Transaction
 from morse_core.system.clock import Moment
 
 
@@ -45,5 +45,11 @@ class SqliteTransaction(Transaction):
         """Returns `data_version`, which other connections move, and this connection's changes."""
         return self.value("PRAGMA data_version"), self.connection.total_changes
 
-    def _cursor(self, sql: str, parameters: Mapping[str, object]) -> sqlite3.Cursor:
-        return self.connection.execute(sql, parameters)
+    def _execute(self, sql: str, parameters: Mapping[str, object]) -> None:
+        self.connection.execute(sql, parameters)
+
+    def _rowcount(self, sql: str, parameters: Mapping[str, object]) -> int:
+        return self.connection.execute(sql, parameters).rowcount
+
+    def _rows(self, sql: str, parameters: Mapping[str, object]) -> list[Row]:
+        return self.connection.execute(sql, parameters).fetchall()
