@@ -1,1 +1,1 @@
-"""Measurements through real processes. docs/performance.md has the method."""
+"""Measurements through real processes. docs/internals/performance.md has the method."""

@@ -13,7 +13,7 @@ from morse_core.mcp_server.schemas import TOOLS
 from tests.released import surface
 
 ROOT = Path(__file__).parents[2]
-PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
+PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
 EVERYWHERE = {"--as", "--json", "--toon"}
 
 
