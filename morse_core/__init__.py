@@ -1,4 +1,4 @@
-"""A mailbox for coding agents. The names exported here are the public API; see docs/reference/python.md."""
+"""A mailbox for coding agents. Its public API is what this exports: docs/reference/python.md."""
 
 from morse_core.api.handover import Handover
 from morse_core.api.mailbox import Mailbox
