@@ -61,6 +61,7 @@ SECTIONS = {
     "server-crowd": server.crowd,
     "dashboard": dashboard.measure,
     "postgres": postgres.measure,
+    "postgres-crowd": postgres.crowd,
     "postgres-growth": postgres.growing,
 }
 
@@ -121,7 +122,10 @@ TARGETS = [
     ("memory_after_90s_of_load_mb", 120, None),
     ("key_under_load_p95_ms", 100, None),
     ("idle_cpu_percent", 0.5, None),
-    ("pg_two_server_wake_ms", 3, "pg_local_wake_ms"),
+    ("pg_wake_round_trips", 20, None),
+    ("pg_two_server_wake_ms", 2.5, "pg_local_wake_ms"),
+    ("pg_crowd_broadcast_ms", 3, "pg_sqlite_broadcast_ms"),
+    ("pg_sqlite_messages_a_second", 2, "pg_messages_a_second_in_one_room"),
     ("pg_send_beside_a_lock_ms", 1.5, "pg_send_ms"),
     ("pg_crowd_parks_failed", 0, None),
     ("pg_crowd_connections", 20, None),

@@ -21,12 +21,14 @@ from benchmarks.speed import cpu_seconds
 from benchmarks.timing import QUESTION, Figures, NotMeasuredError, long_command, medians, wake_ms
 from morse_core import Mailbox, Member, StoreError
 from tests.store.postgres.cluster import Cluster
+from tests.store.postgres.traffic import Traffic
 from tests.support import Room
 
 _PREFIX = "pg_"
 _PARKED = 1000
 _MESSAGES = 600
 _PAIRS = 8
+_ROUNDS = 5
 _HELD_SENDERS = 25
 """More than a server has connections."""
 
@@ -36,13 +38,19 @@ def measure(local: Room) -> Figures:
         figures = _waking(local, cluster)
         with _served(local.folder / "lock", cluster.new_database()) as room:
             figures |= asyncio.run(_beside_a_lock(room))
-        with _served(local.folder / "cost", cluster.new_database()) as room:
-            figures |= asyncio.run(_cost(room, cluster))
-    # A cluster of its own, because logging would weigh on the times above.
-    with _cluster(log_statement="all", log_line_prefix="%d ") as cluster:
-        with _served(local.folder / "count", cluster.new_database()) as room:
-            figures |= asyncio.run(_statements_of_a_message(room, cluster))
-        figures |= asyncio.run(_parked(local.folder, cluster))
+        with (
+            _served(local.folder / "cost", cluster.new_database()) as room,
+            _served(local.folder / "cost-on-sqlite", None) as on_sqlite,
+        ):
+            figures |= asyncio.run(_cost(room, on_sqlite, cluster))
+        figures |= asyncio.run(_counts(local.folder, cluster))
+    return {_PREFIX + name: value for name, value in figures.items()}
+
+
+def crowd(local: Room) -> Figures:
+    # Logging counts the statements of idle servers. It is turned off before anything is timed.
+    with _cluster(log_line_prefix="%d ") as cluster:
+        figures = asyncio.run(_parked(local.folder, cluster))
     return {_PREFIX + name: value for name, value in figures.items()}
 
 
@@ -111,24 +119,20 @@ async def _beside_a_lock(room: Room) -> Figures:
     }
 
 
-async def _cost(room: Room, cluster: Cluster) -> Figures:
+async def _cost(room: Room, on_sqlite: Room, cluster: Cluster) -> Figures:
     """Of a direct message, from its send to its reading, with several pairs of agents at work."""
-    each = scaled(_MESSAGES // _PAIRS)
+    each = scaled(_MESSAGES // _PAIRS // _ROUNDS)
 
-    async def per_second(rooms: list[str]) -> float:
-        talks = [
-            _talk(
-                await _join(stack, room, f"sender{n}", name),
-                await _join(stack, room, f"reader{n}", name),
-                each,
-            )
+    async def pairs(server: Room, rooms: list[str]) -> list[list[Member]]:
+        return [
+            [await _join(stack, server, f"{part}{n}", name) for part in ("sender", "reader")]
             for n, name in enumerate(rooms)
         ]
-        before, began = totals(), time.perf_counter()
-        await asyncio.gather(*talks)
-        elapsed = time.perf_counter() - began
-        spent.append({name: total - before[name] for name, total in totals().items()})
-        return each * _PAIRS / elapsed
+
+    async def per_second(talkers: list[list[Member]]) -> float:
+        began = time.perf_counter()
+        await asyncio.gather(*(_talk(*pair, each) for pair in talkers))
+        return each * _PAIRS / (time.perf_counter() - began)
 
     def totals() -> Figures:
         return {
@@ -138,22 +142,39 @@ async def _cost(room: Room, cluster: Cluster) -> Figures:
             "stored_bytes": _stored_bytes(room),
         }
 
-    spent: list[Figures] = []
     async with AsyncExitStack() as stack:
-        figures = {
-            "messages_a_second_in_one_room": await per_second(["shop"] * _PAIRS),
-            "messages_a_second_across_rooms": await per_second([f"r{n}" for n in range(_PAIRS)]),
+        trials = {
+            "messages_a_second_in_one_room": await pairs(room, ["shop"] * _PAIRS),
+            "messages_a_second_across_rooms": await pairs(room, [f"r{n}" for n in range(_PAIRS)]),
+            "sqlite_messages_a_second": await pairs(on_sqlite, ["shop"] * _PAIRS),
         }
-    count = len(spent) * each * _PAIRS
-    return figures | {f"message_{n}": sum(run[n] for run in spent) / count for n in spent[0]}
+        before = totals()
+        rates = [[await per_second(trial) for trial in trials.values()] for _ in range(_ROUNDS)]
+        count = 2 * _ROUNDS * each * _PAIRS
+        spent = {f"message_{name}": (n - before[name]) / count for name, n in totals().items()}
+    medians_of_rates = map(statistics.median, zip(*rates, strict=True))
+    return dict(zip(trials, medians_of_rates, strict=True)) | spent
 
 
-async def _statements_of_a_message(room: Room, cluster: Cluster) -> Figures:
-    async with AsyncExitStack() as stack:
-        pair = await _join(stack, room, "sender"), await _join(stack, room, "reader")
-        start, count = cluster.log.stat().st_size, scaled(50)
-        await _talk(*pair, count)
-        return {"message_statements": _statements(cluster, room, start) / count}
+async def _counts(folder: Path, cluster: Cluster) -> Figures:
+    """The round trips and statements of a wake across two servers, and of a message."""
+    async with Traffic(cluster) as traffic, AsyncExitStack() as stack:
+        url = traffic.url_for(cluster.new_database())
+        one, two = [  # on a thread, since the proxy runs on this loop
+            await asyncio.to_thread(stack.enter_context, _served(folder / name, url))
+            for name in ("counted-one", "counted-two")
+        ]
+        pair = await _join(stack, one, "asker"), await _join(stack, two, "expert")
+        rest = partial(asyncio.sleep, 0.1)
+        samples = {
+            "wake": [await traffic.of_a_wake(*pair, rest) for _ in range(scaled(11))],
+            "message": [await traffic.of(_talk(*pair, 1)) for _ in range(scaled(11))],
+        }
+    return {
+        f"{of}_{what}": statistics.median(sample[what] for sample in samples[of])
+        for of in samples
+        for what in ("round_trips", "statements")
+    }
 
 
 async def _talk(sender: Member, reader: Member, count: int) -> None:
@@ -163,7 +184,10 @@ async def _talk(sender: Member, reader: Member, count: int) -> None:
 
 
 async def _parked(folder: Path, cluster: Cluster) -> Figures:
-    """Two servers, each with a database of its own: one with two parked agents, one with many."""
+    """Two servers, each with a database of its own: one with two parked agents, one with many.
+
+    A third has as many on SQLite, for the broadcast to be judged against.
+    """
     failures = []
 
     async def park(member: Member) -> None:
@@ -175,31 +199,36 @@ async def _parked(folder: Path, cluster: Cluster) -> Figures:
                 failures.append(error)
 
     async with AsyncExitStack() as stack:
-        rooms, parks = {}, {}
-        for size, count in (("pair", 2), ("crowd", scaled(_PARKED))):
-            room = rooms[size] = stack.enter_context(_served(folder / size, cluster.new_database()))
-            sender = await _join(stack, room, "sender")
+        rooms, parks, senders = {}, {}, {}
+        for size, count in (("pair", 2), ("sqlite", scaled(_PARKED)), ("crowd", scaled(_PARKED))):
+            url = None if size == "sqlite" else cluster.new_database()
+            room = rooms[size] = stack.enter_context(_served(folder / size, url))
+            senders[size] = await _join(stack, room, "sender")
             parks[size] = [
                 asyncio.create_task(park(await _join(stack, room, f"agent{number}")))
                 for number in range(count)
             ]
             while room.sql("SELECT count(*) FROM parks")[0][0] < count:
                 await asyncio.sleep(0.5)
+        _log_statements(cluster, "all")
         await asyncio.sleep(3)  # for the bookkeeping that follows a sign-in
         start, seconds = cluster.log.stat().st_size, scaled(10)
         used = cpu_seconds(rooms["crowd"].host.pid)
         await asyncio.sleep(seconds)
         used = cpu_seconds(rooms["crowd"].host.pid) - used
         figures = {
-            f"{size}_statements_a_second": _statements(cluster, room, start) / seconds
-            for size, room in rooms.items()
+            f"{size}_statements_a_second": _statements(cluster, rooms[size], start) / seconds
+            for size in ("pair", "crowd")
         }
+        _log_statements(cluster, "none")
         figures["crowd_server_cpu_percent"] = used / seconds * 100
         figures["crowd_connections"] = _connections(cluster, rooms["crowd"])
-        began = time.perf_counter()
-        await sender.send("*", "news")
-        await asyncio.gather(*parks["crowd"])
-        figures["crowd_broadcast_ms"] = (time.perf_counter() - began) * 1000
+        for size in ("sqlite", "crowd"):
+            await asyncio.sleep(3)  # for the receipts of the broadcast before
+            began = time.perf_counter()
+            await senders[size].send("*", "news")
+            await asyncio.gather(*parks[size])
+            figures[f"{size}_broadcast_ms"] = (time.perf_counter() - began) * 1000
         figures["connections_after_a_broadcast"] = _connections(cluster, rooms["crowd"])
         for task in parks["pair"]:
             task.cancel()
@@ -218,7 +247,7 @@ def _cluster(**settings: str) -> Iterator[Cluster]:
 
 
 @contextmanager
-def _served(folder: Path, url: str) -> Iterator[Room]:
+def _served(folder: Path, url: str | None) -> Iterator[Room]:
     folder.mkdir()
     with Room(folder, database=url) as room:
         yield room.serve()
@@ -242,6 +271,11 @@ def _export_digests(*rooms: Room) -> list[bytes]:
 
 def _database_name(room: Room) -> str:
     return room.database.rpartition("/")[2]
+
+
+def _log_statements(cluster: Cluster, which: str) -> None:
+    cluster.sql(f"ALTER SYSTEM SET log_statement = '{which}'")
+    cluster.sql("SELECT pg_reload_conf()")
 
 
 def _statements(cluster: Cluster, room: Room, start: int) -> int:

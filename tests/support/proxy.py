@@ -14,6 +14,7 @@ class Proxy:
         self.lose_answer_with = None
         """Every link is cut in place of passing on the next answer that holds these bytes."""
         self.lost = 0
+        self.on_answer = lambda data: None
 
     async def __aenter__(self):
         self.loop = asyncio.get_running_loop()
@@ -50,6 +51,8 @@ class Proxy:
                 await link.flowing.wait()
                 if self._bytes_a_second:
                     await asyncio.sleep(len(data) / self._bytes_a_second)
+                if writer is link.to_client:
+                    self.on_answer(data)
                 sought = writer is link.to_client and self.lose_answer_with
                 if sought and sought in data:
                     self.lose_answer_with, self.lost = None, self.lost + 1

@@ -56,11 +56,14 @@ def unread(tx: Transaction, agent_id: int) -> int:
 
 def unseen(tx: Transaction, agent_id: int) -> int:
     """Counts the agent's unread mail, less what a notice has shown it."""
-    if not (total := unread(tx, agent_id)):
-        return 0
-    sql = f"""SELECT count(*) FROM deliveries {tx.using("deliveries_shown")}
-              WHERE agent_id = :agent AND inlined AND read_at IS NULL"""
-    return total - int(tx.value(sql, agent=agent_id))
+    return int(tx.value(f"SELECT {unseen_sql(tx)}", agent=agent_id))
+
+
+def unseen_sql(tx: Transaction) -> str:
+    """Returns `unseen` as an SQL expression, for the agent whose id is `:agent`."""
+    return f"""coalesce((SELECT total FROM tallies WHERE agent_id = :agent AND name = 'unread'), 0)
+               - (SELECT count(*) FROM deliveries {tx.using("deliveries_shown")}
+                  WHERE agent_id = :agent AND inlined AND read_at IS NULL)"""
 
 
 def unread_in_room(tx: Transaction, room_id: int) -> int:

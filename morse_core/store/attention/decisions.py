@@ -9,6 +9,7 @@ from morse_core.store.mail import handovers
 from morse_core.store.transaction import Row, Transaction
 
 _REPLIES_WEIGHED = 200
+_UNANNOUNCED = "AND announced = FALSE AND muted = FALSE"
 
 
 def urgent(tx: Transaction, agent_id: int) -> list[attention.Mail]:
@@ -22,7 +23,7 @@ def unannounced(tx: Transaction, agent_id: int, *, after: int = 0) -> list[atten
 
     Call `reader` first: it frees the mail of mutes that have ended.
     """
-    where = "AND announced = FALSE AND muted = FALSE AND message_id > :after ORDER BY message_id"
+    where = f"{_UNANNOUNCED} AND message_id > :after ORDER BY message_id"
     return _mail(tx, "deliveries_to_tell", where, agent=agent_id, after=after)
 
 
@@ -31,17 +32,12 @@ def for_park(tx: Transaction, agent_id: int, thread: int | None) -> list[attenti
 
     Of the mail that is already announced, one message that would end the park is enough.
     """
-    ends_it = "" if thread is None else "AND NOT inlined"
-    announced = f"AND announced = TRUE {ends_it} ORDER BY muted, message_id LIMIT 1"
-    values = {"agent": agent_id, "thread": thread}
-    found = unannounced(tx, agent_id)
-    found += _mail(tx, "deliveries_to_tell", announced, **values)
-    if thread is not None:
-        replies = f"""AND thread != message_id AND thread = :thread
-                      ORDER BY message_id LIMIT {_REPLIES_WEIGHED}"""
-        found += _mail(tx, None, "AND message_id = :thread", **values)
-        found += _mail(tx, "deliveries_unread_replies", replies, **values)
-    return sorted(set(found))
+    rows = tx.rows(_for_park(tx, thread), agent=agent_id, thread=thread)
+    return sorted(set(map(attention.Mail._make, rows)))
+
+
+def prefetch_for_park(tx: Transaction, agent_id: int, thread: int | None) -> None:
+    tx.prefetch(_for_park(tx, thread), agent=agent_id, thread=thread)
 
 
 def unread(tx: Transaction, agent_id: int) -> list[attention.Mail]:
@@ -86,11 +82,24 @@ def record(tx: Transaction, agent: Row, decision: attention.Decision) -> None:
         counters.beat(tx, agent["room_id"], notices=1)
 
 
-def _mail(tx: Transaction, index: str | None, rest: str, **values: object) -> list[attention.Mail]:
-    rows = tx.rows(
-        f"""SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
-                   redelivered, steady, urgent FROM deliveries {tx.using(index) if index else ""}
-            WHERE agent_id = :agent AND read_at IS NULL {rest}""",
-        **values,
-    )
-    return list(map(attention.Mail._make, rows))
+def _for_park(tx: Transaction, thread: int | None) -> str:
+    ends_it = "" if thread is None else "AND NOT inlined"
+    announced = f"AND announced = TRUE {ends_it} ORDER BY muted, message_id LIMIT 1"
+    parts = [_select(tx, "deliveries_to_tell", rest) for rest in (_UNANNOUNCED, announced)]
+    if thread is not None:
+        replies = f"""AND thread != message_id AND thread = :thread
+                      ORDER BY message_id LIMIT {_REPLIES_WEIGHED}"""
+        parts.append(_select(tx, None, "AND message_id = :thread"))
+        parts.append(_select(tx, "deliveries_unread_replies", replies))
+    return " UNION ALL ".join(f"SELECT * FROM ({part}) AS part" for part in parts)
+
+
+def _mail(tx: Transaction, index: str, rest: str, **values: object) -> list[attention.Mail]:
+    return list(map(attention.Mail._make, tx.rows(_select(tx, index, rest), **values)))
+
+
+def _select(tx: Transaction, index: str | None, rest: str) -> str:
+    """Returns the query for the unread mail of `:agent`, with `rest` to narrow and order it."""
+    return f"""SELECT message_id, sender_id, thread, conversation, verdict, announced, inlined,
+                      redelivered, steady, urgent FROM deliveries {tx.using(index) if index else ""}
+               WHERE agent_id = :agent AND read_at IS NULL {rest}"""

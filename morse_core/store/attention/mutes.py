@@ -7,6 +7,12 @@ from morse_core.store.members import agents
 from morse_core.store.transaction import Transaction
 from morse_core.types.mail import Mute
 
+_ALL = "SELECT sender_id, thread, until_at, steady FROM mutes WHERE agent_id = :agent"
+
+
+def prefetch(tx: Transaction, agent_id: int) -> None:
+    tx.prefetch(_ALL, agent=agent_id)
+
 
 def active(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
     return [mute for mute in _all(tx, agent_id) if mute.seconds_left > 0]
@@ -58,10 +64,9 @@ def put(
 
 
 def _all(tx: Transaction, agent_id: int) -> list[attention.ActiveMute]:
-    sql = "SELECT sender_id, thread, until_at, steady FROM mutes WHERE agent_id = :agent"
     return [
         attention.ActiveMute(sender, thread, min(until_at - tx.now.wall, steady - tx.now.steady))
-        for sender, thread, until_at, steady in tx.rows(sql, agent=agent_id)
+        for sender, thread, until_at, steady in tx.rows(_ALL, agent=agent_id)
     ]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from morse_core import names
 from morse_core.rules import attention
-from morse_core.store.attention import counters, decisions
+from morse_core.store.attention import counters, decisions, mutes
 from morse_core.store.mail import handovers, log, messages, threads
 from morse_core.store.members import agents, roster, steering
 from morse_core.store.state import convergence
@@ -61,6 +61,7 @@ def look(tx: Transaction, agent: Row, park: Park, *, expired: bool) -> Answer | 
 
     A park on a thread ends in an `Answer`, and any other park in a `Wake`.
     """
+    _prefetch(tx, agent, park)
     own_park, other_parks = own_and_others(tx, agent, park.handover)
     if park.thread is not None:
         messages.check_thread(tx, agent["room_id"], park.thread)
@@ -130,6 +131,15 @@ def abandon(
             session_id=session_id,
         )
         tx.rings.append(session_id)
+
+
+def _prefetch(tx: Transaction, agent: Row, park: Park) -> None:
+    """Lets the queries that nearly every `look` runs share one round trip."""
+    mutes.prefetch(tx, agent["id"])
+    if park.thread is not None:
+        messages.prefetch_thread(tx, agent["room_id"], park.thread)
+    if not (park.checked_up_to or agent["stop"]):
+        decisions.prefetch_for_park(tx, agent["id"], park.thread)
 
 
 def _end(tx: Transaction, agent: Row, park: Park) -> None:

@@ -6,6 +6,7 @@ from morse_core.rules import attention
 from morse_core.store import rooms
 from morse_core.store.attention import counters, mutes
 from morse_core.store.mail import addressing, handovers, loops, messages, threads
+from morse_core.store.mail.recipients import Recipient, describe, is_recent, open_asks
 from morse_core.store.members import roster, steering
 from morse_core.store.transaction import Row, Transaction
 from morse_core.types.mail import Draft, Kind, Sent, Verdict
@@ -42,16 +43,18 @@ def file_to(tx: Transaction, sender: Row, recipients: list[Row], draft: Draft) -
         reply_to=draft.reply_to,
         person=draft.person,
     )
-    offline: list[str] = []
+    answered = {a["id"] for a in recipients if parent and _mark_replied(tx, sender, a, parent)}
+    described = describe(tx, sender, recipients, message_id)
     crossed: list[int] = []
-    for recipient in recipients:
-        online = roster.presence(tx, recipient) != "offline"
-        crossed += _deliver(tx, sender, recipient, draft, message_id, online=online)
-        offline += [] if online else [recipient["name"]]
+    for recipient in described:
+        is_answered = recipient.agent["id"] in answered
+        crossed += _deliver(tx, sender, recipient, draft, message_id, first_answer=is_answered)
+    _note_last_words_and_ring(tx, message_id)
     if parent:
         threads.note_reply(tx, parent, message_id, sender, recipients)
     counters.beat(tx, sender["room_id"], mail=len(recipients))
     thread_id = names.thread_id(parent or message_id)
+    offline = [recipient.agent["name"] for recipient in described if not recipient.is_online]
     warning = _warning(tx, sender, recipients, offline)
     latest = tuple(sorted(crossed)[-_CROSSED_SHOWN:])
     return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning, crossed=latest)
@@ -67,6 +70,7 @@ def deliver_task(tx: Transaction, author: Row, recipient: Row, task_id: int) -> 
         online=roster.presence(tx, recipient) != "offline",
     )
     _insert(tx, author, recipient, task_id, task_id, verdict)
+    handovers.ring(tx, recipient["id"])
     counters.beat(tx, author["room_id"], mail=1)
 
 
@@ -88,34 +92,35 @@ def _parent(tx: Transaction, sender: Row, draft: Draft) -> int | None:
 def _deliver(
     tx: Transaction,
     sender: Row,
-    recipient: Row,
+    facts: Recipient,
     draft: Draft,
     message_id: int,
     *,
-    online: bool,
+    first_answer: bool,
 ) -> list[int]:
     """Delivers the message to one recipient.
 
     Returns the ids of the recipient's messages that it crosses: those that the sender has not seen.
     """
-    thread = draft.thread or message_id
-    asked_lately = draft.ask and _asked_lately(tx, sender, recipient)
+    recipient, thread = facts.agent, draft.thread or message_id
+    asked_lately = draft.ask and facts.was_asked_lately
     conversation = attention.is_conversation(
         typed=draft.conversation or recipient["name"] in draft.wakes,
-        first_answer=bool(draft.thread) and _mark_replied(tx, sender, recipient, thread),
+        first_answer=first_answer,
         ask=draft.ask,
         asked_lately=asked_lately,
         asked_back=asked_lately and _is_asking(tx, recipient, sender),
     )
-    original = None if draft.ask else _duplicate_of(tx, recipient, message_id)
+    original = None if draft.ask else facts.duplicate_of
+    its_mutes = mutes.active(tx, recipient["id"]) if facts.has_mutes else []
     verdict = attention.at_filing(
         stopped=bool(recipient["stop"]),
         pressing=conversation or draft.urgent,
         duplicate=original is not None,
-        muted=attention.mute_left(mutes.active(tx, recipient["id"]), sender["id"], thread) > 0,
-        online=online,
+        muted=attention.mute_left(its_mutes, sender["id"], thread) > 0,
+        online=facts.is_online,
     )
-    crossed = _unseen(tx, sender, recipient)
+    crossed = _unseen(tx, sender, recipient) if facts.has_written_unseen else []
     _insert(
         tx,
         sender,
@@ -128,14 +133,6 @@ def _deliver(
         copy_of=original if verdict == "duplicate" else None,
         urgent=draft.urgent,
         crossed=",".join(map(str, crossed)) or None,
-    )
-    tx.execute(
-        """INSERT INTO last_words (sender_id, agent_id, message_id)
-           VALUES (:sender, :recipient, :message)
-           ON CONFLICT (sender_id, agent_id) DO UPDATE SET message_id = :message""",
-        sender=sender["id"],
-        recipient=recipient["id"],
-        message=message_id,
     )
     if draft.ask:
         loops.count_ask(tx, sender, recipient)
@@ -169,7 +166,21 @@ def _insert(
         muted=verdict == "muted",
         **{**plain, "copy_of": None, "crossed": None, **marks},
     )
-    handovers.ring(tx, recipient["id"])
+
+
+def _note_last_words_and_ring(tx: Transaction, message_id: int) -> None:
+    """Records the message as its sender's latest to each recipient, and wakes their parks."""
+    tx.execute(
+        """INSERT INTO last_words (sender_id, agent_id, message_id)
+           SELECT sender_id, agent_id, message_id FROM deliveries WHERE message_id = :message
+           ON CONFLICT (sender_id, agent_id) DO UPDATE SET message_id = :message""",
+        message=message_id,
+    )
+    tx.ring_selected(
+        """SELECT p.session_id FROM deliveries d CROSS JOIN parks p
+           WHERE d.message_id = :message AND p.agent_id = d.agent_id""",
+        message=message_id,
+    )
 
 
 def _unseen(tx: Transaction, writer: Row, recipient: Row) -> list[int]:
@@ -228,62 +239,21 @@ def _mark_replied(tx: Transaction, writer: Row, recipient: Row, thread: int) -> 
     return any(marked)
 
 
-def _open_asks(tx: Transaction) -> str:
-    return f"""FROM deliveries {tx.using("deliveries_open_asks")}
-               WHERE room_id = :room AND agent_id = :asked AND sender_id = :asker
-                 AND is_ask AND replied_at IS NULL"""
-
-
-def _asked_lately(tx: Transaction, asker: Row, asked: Row) -> bool:
-    """Returns whether the asker has an open ask to this recipient from the last minute."""
-    latest = tx.value(
-        f"SELECT steady {_open_asks(tx)} ORDER BY message_id DESC LIMIT 1",
-        room=asker["room_id"],
-        asked=asked["id"],
-        asker=asker["id"],
-    )
-    return latest is not None and tx.now.since(latest) < attention.WINDOW
-
-
 def _is_asking(tx: Transaction, asker: Row, asked: Row) -> bool:
     """Returns whether the asker has an open ask that is recent, or that it is still parked on.
 
     An older ask does not count, or one forgotten ask would lift the notice ceiling for ever.
     """
-    return _asked_lately(tx, asker, asked) or bool(
-        tx.row(
-            f"""SELECT 1 {_open_asks(tx)}
-                AND message_id IN (SELECT thread FROM parks WHERE agent_id = :asker)""",
-            room=asker["room_id"],
-            asked=asked["id"],
-            asker=asker["id"],
-        )
-    )
-
-
-def _duplicate_of(tx: Transaction, recipient: Row, message_id: int) -> int | None:
-    """Returns the id of the first message that this message repeats, or `None`."""
-    previous = tx.row(
-        """SELECT coalesce(d.copy_of, m.id) AS original, d.steady,
-                  d.read_at IS NULL AND NOT d.announced AS waiting,
-                  NOT d.is_ask AND coalesce(copy.parent, 0) IN (coalesce(m.parent, 0), m.id)
-                      AND coalesce(m.subject, '') = coalesce(copy.subject, '')
-                      AND m.person = copy.person AND m.length = copy.length
-                      AND m.body = copy.body AS same_words
-           FROM messages copy JOIN last_words w ON w.sender_id = copy.sender_id
-           JOIN messages m ON m.id = w.message_id
-           JOIN deliveries d ON d.message_id = w.message_id AND d.agent_id = w.agent_id
-           WHERE copy.id = :message AND w.agent_id = :recipient""",
-        message=message_id,
-        recipient=recipient["id"],
-    )
-    if previous and attention.is_duplicate(
-        same_words=previous["same_words"],
-        previous_age=tx.now.since(previous["steady"]),
-        previous_waiting=previous["waiting"],
-    ):
-        return int(previous["original"])
-    return None
+    asks = open_asks(tx, ":asker", ":asked")
+    latest, is_parked_on = tx.rows(
+        f"""SELECT (SELECT steady {asks} ORDER BY message_id DESC LIMIT 1),
+                   EXISTS (SELECT 1 {asks}
+                       AND message_id IN (SELECT thread FROM parks WHERE agent_id = :asker))""",
+        room=asker["room_id"],
+        asked=asked["id"],
+        asker=asker["id"],
+    )[0]
+    return is_recent(tx, latest) or bool(is_parked_on)
 
 
 def _warning(tx: Transaction, sender: Row, recipients: list[Row], offline: list[str]) -> str | None:

@@ -37,12 +37,9 @@ def count_ask(tx: Transaction, asker: Row, asked: Row) -> None:
     )
 
 
-def take_untold(tx: Transaction, agent_id: int) -> str | None:
-    """Returns who the agent is in a loop with, if it has yet to be told, and clears the flag."""
-    other: str | None = tx.value("SELECT loop_with FROM agents WHERE id = :agent", agent=agent_id)
-    if other:
-        tx.execute("UPDATE agents SET loop_with = NULL WHERE id = :agent", agent=agent_id)
-    return other
+def mark_told(tx: Transaction, agent_id: int) -> None:
+    """Clears the flag that says the agent has yet to be told of its loop."""
+    tx.execute("UPDATE agents SET loop_with = NULL WHERE id = :agent", agent=agent_id)
 
 
 def current(tx: Transaction, room_id: int) -> list[stalls.Loop]:

@@ -10,6 +10,7 @@ from morse_core.types.mail import Kind, Message
 
 HEADER = """m.id, m.thread, m.kind, m.at, m.reply_to, m.length, m.recipients, m.subject,
             m.person, (SELECT name FROM agents WHERE id = m.sender_id) AS sender"""
+_THREAD = "SELECT 1 FROM messages WHERE id = :thread AND room_id = :room AND parent IS NULL"
 
 
 def insert(
@@ -85,12 +86,12 @@ def of_room(tx: Transaction, room_id: int, ids: Iterable[int]) -> list[int]:
     )
 
 
+def prefetch_thread(tx: Transaction, room_id: int, thread: int) -> None:
+    tx.prefetch(_THREAD, thread=thread, room=room_id)
+
+
 def check_thread(tx: Transaction, room_id: int, thread: int) -> None:
-    if not tx.row(
-        "SELECT 1 FROM messages WHERE id = :thread AND room_id = :room AND parent IS NULL",
-        thread=thread,
-        room=room_id,
-    ):
+    if not tx.row(_THREAD, thread=thread, room=room_id):
         raise names.unknown_thread(names.thread_id(thread))
 
 

@@ -61,9 +61,9 @@ class Report(NamedTuple):
 
 def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) -> tuple[T, Report]:
     """Runs `work` as the caller, who joins first if need be. Returns its result and a report."""
-    room = rooms.enter(tx, who.location)
-    agent = _identify(tx, room, who)
-    is_new_session = sessions.enter(tx, who.session, agent, sweeping=who.sweep)
+    room, agent, own_sessions = _by_session(tx, who) or _by_name(tx, who)
+    _check_name(tx, room, agent, who)
+    is_new_session = sessions.enter(tx, who.session, agent, own_sessions, sweeping=who.sweep)
     if tx.changes:  # ending a dead session may have changed the row
         agent = agents.get(tx, agent["id"])
     is_new_name = not (agent["joined"] or agent["is_operator"] or who.holds_name)
@@ -75,15 +75,42 @@ def run_as(tx: Transaction, who: Caller, work: Callable[[Transaction, Row], T]) 
     result = work(tx, agent)
 
     _mark_seen(tx, who, agent)
-    loop_with = _mark_told(tx, who, agent, result)
-    standing = _standing(tx, room, agent, is_new_name=is_new_name)
-    revision, changed = _roster_changes(tx, room, who, is_new_session=is_new_session)
+    unseen, loop_with, revision = _after_work(tx, room, agent)
+    loop_with = _mark_told(tx, who, agent, result, loop_with)
+    standing = _standing(tx, room, agent, unseen, is_new_name=is_new_name)
+    changed = _roster_changes(tx, room, who, revision, is_new_session=is_new_session)
     return result, Report(standing, loop_with, revision, changed)
 
 
-def _identify(tx: Transaction, room: rooms.Room, who: Caller) -> Row:
-    """Returns the caller's row, made if need be. Raises if the caller may not use the name."""
+def _by_name(tx: Transaction, who: Caller) -> tuple[rooms.Room, Row, list[Row]]:
+    """Returns the caller's room and row, which are made if need be, and no sessions."""
+    room = rooms.enter(tx, who.location)
     agent = (people.ensure if who.is_operator else agents.ensure)(tx, room.id, who.name)
+    return room, agent, []
+
+
+def _by_session(tx: Transaction, who: Caller) -> tuple[rooms.Room, Row, list[Row]] | None:
+    """Returns the caller's room, row and sessions from one query, if its session is stored."""
+    found = who.session and tx.rows(
+        """SELECT a.*, r.name AS room_name, r.revision AS room_revision, r.origin,
+                  s.session_id, s.pid, s.started
+           FROM sessions own CROSS JOIN agents a CROSS JOIN rooms r CROSS JOIN sessions s
+           WHERE own.session_id = :session_id AND a.id = own.agent_id AND a.key = :key
+             AND r.id = a.room_id AND s.agent_id = a.id""",
+        session_id=who.session.session_id,
+        key=names.key(who.name),
+    )
+    if not found:
+        return None
+    agent = found[0]
+    room = rooms.Room(*(agent[c] for c in ("room_id", "room_name", "room_revision", "origin")))
+    has_moved = who.location.origin not in (None, room.origin)
+    is_new_person = who.is_operator and not agent["is_operator"]
+    return None if has_moved or is_new_person else (room, agent, found)
+
+
+def _check_name(tx: Transaction, room: rooms.Room, agent: Row, who: Caller) -> None:
+    """Raises if the caller may not use the name."""
     if who.is_remote and not who.is_operator:
         if agent["is_operator"]:
             raise names.persons_name(agent["name"])
@@ -91,7 +118,6 @@ def _identify(tx: Transaction, room: rooms.Room, who: Caller) -> Row:
             grants.check_is_no_persons(tx, room.name, who.name)
     if who.yields_name:
         sessions.check_name_is_free(tx, room.id, who.name, asker="unknown")
-    return agent
 
 
 def _join(tx: Transaction, who: Caller, agent: Row) -> Row:
@@ -119,12 +145,24 @@ def _mark_seen(tx: Transaction, who: Caller, agent: Row) -> None:
     their agent is there.
     """
     is_stale = abs(tx.now.wall - agent["seen_at"]) >= _SEEN_EVERY_SECONDS
-    if is_stale and (tx.changes or not (who.polling or who.holds_name)):
+    if is_stale and (tx.has_changed() or not (who.polling or who.holds_name)):
         sql = "UPDATE agents SET seen_at = :now WHERE id = :agent"
         tx.execute(sql, now=tx.now.wall, agent=agent["id"])
 
 
-def _mark_told(tx: Transaction, who: Caller, agent: Row, result: object) -> str | None:
+def _after_work(tx: Transaction, room: rooms.Room, agent: Row) -> Row:
+    """Returns the agent's unseen mail, whom it is in a loop with, and the roster's revision."""
+    return tx.rows(
+        f"""SELECT {counters.unseen_sql(tx)}, (SELECT loop_with FROM agents WHERE id = :agent),
+                   coalesce((SELECT revision FROM rooms WHERE id = :room), 0)""",
+        agent=agent["id"],
+        room=room.id,
+    )[0]
+
+
+def _mark_told(
+    tx: Transaction, who: Caller, agent: Row, result: object, loop_with: str | None
+) -> str | None:
     """Records that the result tells the agent of its stop and of any loop of questions.
 
     Returns the name of the other agent in that loop.
@@ -132,23 +170,25 @@ def _mark_told(tx: Transaction, who: Caller, agent: Row, result: object) -> str 
     if who.polling and not isinstance(result, Answer | Wake):  # the agent won't see this result
         return None
     steering.mark_obeyed(tx, agent)
-    return loops.take_untold(tx, agent["id"]) if agent["loop_with"] or tx.filed else None
+    if loop_with:
+        loops.mark_told(tx, agent["id"])
+    return loop_with
 
 
-def _standing(tx: Transaction, room: rooms.Room, agent: Row, *, is_new_name: bool) -> Standing:
+def _standing(
+    tx: Transaction, room: rooms.Room, agent: Row, unseen: int, *, is_new_name: bool
+) -> Standing:
     stopped = bool(agent["stop"]) and (agent["stop_note"] or True)
     welcome = addressing.welcome(tx, agent) if is_new_name else (None, None)
-    return Standing(room.name, agent["name"], counters.unseen(tx, agent["id"]), stopped, *welcome)
+    return Standing(room.name, agent["name"], unseen, stopped, *welcome)
 
 
 def _roster_changes(
-    tx: Transaction, room: rooms.Room, who: Caller, *, is_new_session: bool
-) -> tuple[int, list[Agent]]:
-    """Returns the roster's revision, and the agents that changed since the caller last heard."""
+    tx: Transaction, room: rooms.Room, who: Caller, revision: int, *, is_new_session: bool
+) -> list[Agent]:
+    """Returns the agents that changed since the caller last heard."""
     if who.known_revision is None:
-        return 0, []
+        return []
     # A session that had to be opened again may be in a new store, whose revisions start afresh.
     known = 0 if is_new_session else who.known_revision
-    sql = "SELECT revision FROM rooms WHERE id = :room"
-    revision = tx.value(sql, room=room.id) if tx.changes else room.revision
-    return revision, [] if revision == known else roster.everyone(tx, room.id, changed_since=known)
+    return [] if revision == known else roster.everyone(tx, room.id, changed_since=known)

@@ -20,6 +20,15 @@ def presence(tx: Transaction, agent: Row) -> Presence:
     )
 
 
+def presences(tx: Transaction, agents: list[Row]) -> list[Presence]:
+    """Returns the presence of each of these agents, from one query."""
+    sessions: defaultdict[int, list[Row]] = defaultdict(list)
+    sql = f"{_SESSIONS} WHERE s.agent_id {tx.among(':agents')}"
+    for session in tx.rows(sql, agents=tx.array(agent["id"] for agent in agents)):
+        sessions[session["agent_id"]].append(session)
+    return [_presence(tx, agent, sessions[agent["id"]]) for agent in agents]
+
+
 def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None) -> list[Agent]:
     """Returns the roster in order of name, or only the agents changed since a revision.
 

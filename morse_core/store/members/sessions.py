@@ -6,7 +6,7 @@ A session's id is its doorbell's name, a dot and a number. `/` sorts just after 
 
 import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from morse_core import names
@@ -46,10 +46,20 @@ class RemoteSession(NamedTuple):
     undecided: tuple[int, ...] = ()
 
 
-def enter(tx: Transaction, session: SessionKey | None, agent: Row, *, sweeping: bool) -> bool:
-    """Ends the agent's dead sessions, and opens this one if need be. Returns whether it is new."""
+def enter(
+    tx: Transaction,
+    session: SessionKey | None,
+    agent: Row,
+    found: Sequence[Row] = (),
+    *,
+    sweeping: bool,
+) -> bool:
+    """Ends the agent's dead sessions, and opens this one if need be. Returns whether it is new.
+
+    `found` is the agent's sessions, if the caller has read them already.
+    """
     session_id = session and session.session_id
-    found = _of_agent(tx, agent["id"])
+    found = found or _of_agent(tx, agent["id"])
     is_open = any(row["session_id"] == session_id for row in found)
     if session and not is_open:
         _take_over(tx, session)

@@ -38,7 +38,7 @@ _WAITING_CONNECTIONS = 2
 _CLOSING_SECONDS = 0.5
 _SET_UP = f"SELECT {settings.INDEXED_PLANS}, {settings.EXACT_FLOATS}, {settings.CUT_OFF_IF_FROZEN}"
 _SET_UP_AND_LOCK = f"""{_SET_UP}, {settings.SYNCED_COMMIT}, {settings.BRIEF_LOCK_WAITS},
-                       pg_advisory_xact_lock($1)"""
+                       {settings.PLANNED_ONCE}, pg_advisory_xact_lock($1)"""
 _NOTE_WRITE = b"""INSERT INTO writes VALUES ($1, $2, $3, now()) ON CONFLICT (lock, process)
                   DO UPDATE SET number = excluded.number, at = excluded.at"""
 

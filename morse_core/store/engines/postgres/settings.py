@@ -17,6 +17,9 @@ INDEXED_PLANS = _local(enable_seqscan="off", enable_bitmapscan="off", jit="off")
 CUT_OFF_IF_FROZEN = _local(idle_in_transaction_session_timeout="8s")
 """A server that freezes in a transaction is cut off before its room's writers give up."""
 
+PLANNED_ONCE = _local(plan_cache_mode="force_generic_plan")
+"""Else a query that takes a list is planned at each run, which takes longer than running it."""
+
 BRIEF_LOCK_WAITS = _local(lock_timeout="100ms")
 
 SYNCED_COMMIT = """CASE current_setting('synchronous_commit')
