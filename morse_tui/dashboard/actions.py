@@ -34,13 +34,25 @@ class Target(NamedTuple):
     task_id: int | None = None
     moves: tuple[tasks.Move, ...] = ()
     """The moves that the person may make with the chosen task."""
+    coder: str | None = None
+    """The owner of the chosen task, if that task has a commit to review."""
+    has_landing: bool = False
 
     def on_task(self, task: Task | None) -> "Target":
         """Returns this target with the task, and the moves that the person may make with it."""
         if task is None:
             return self
         moves = tuple(move for move in _MOVES if not tasks.refusal(move, task, _PERSON))
-        return self._replace(task_id=task.id, moves=moves)
+        return self._replace(task_id=task.id, moves=moves, coder=task.commit and task.owner)
+
+    @property
+    def to_review(self) -> list[str]:
+        """Returns the name of the agent whose work the row leads to, as a list of at most one."""
+        if self.coder:
+            return [self.coder]
+        if isinstance(self.need, Stall) and self.need.kind == "review":
+            return list(self.need.agents)
+        return [agent.name for agent in self.agents if agent.changes][:1]
 
     @property
     def first_agent(self) -> list[str]:
@@ -98,6 +110,11 @@ def _has_message(target: Target) -> bool:
 
 
 ACTIONS = (
+    Action(
+        "Steer", "V", "review", "Review", "Read its diff, then land it or send it back",
+        whom=lambda target: target.to_review, footer="review",
+        otherwise="Choose an agent that has a worktree, a review row, or a task that has code.",
+    ),
     Action(
         "Steer", "x", "stop", "Stop", "Refuse its next tool call",
         whom=lambda target: target.running, footer="stop",
@@ -185,6 +202,11 @@ ACTIONS = (
         footer="agents", moves_focus=True,
     ),
     Action("Go to", "l", "focus_pane('LogPane')", "Log", "Every message", moves_focus=True),
+    Action(
+        "Go to", "O", "landing_output", "Landing output", "The latest landing's steps and check",
+        applies=lambda target: target.has_landing,
+        otherwise="Nothing has been landed from this dashboard yet.",
+    ),
     Action("Go to", "s", "counters", "Counters", "What was kept quiet, and why", footer="counters"),
     Action("Go to", "g", "rooms", "Rooms", "Go to another room"),
     Action("Go to", "d", "app.toggle_dark", "Theme", "Switch between dark and light"),
@@ -194,15 +216,35 @@ ACTIONS = (
 )  # fmt: skip
 BY_COMMAND = {action.command: action for action in ACTIONS}
 BOARD_ACTIONS = (
+    BY_COMMAND["review"],
     *(BY_COMMAND[f"move_task({move!r})"] for move in _MOVES),
     BY_COMMAND["add_task"]._replace(footer="add"),
     Action("Go to", "enter", "open_thread", "Thread", "Open the task's thread", footer="thread"),
     Action("Go to", "→", "column(1)", "Column", "Go to the next column", footer="column"),
     BY_COMMAND["compose"],
+    BY_COMMAND["landing_output"]._replace(applies=lambda _: True),
     BY_COMMAND["help"],
     Action("Go to", "esc", "dismiss", "Close", "Go back to the log", footer="back"),
 )
 """The actions of `BoardScreen`. Its widgets bind the keys that are not also in `ACTIONS`."""
+REVIEW_ACTIONS = (
+    Action("Steer", "L", "land", "Land what is shown", "", footer="land"),
+    Action("Write", "c", "comment", "Comment on the line", "", footer="comment", moves_focus=True),
+    Action("Steer", "S", "send_back", "Send it back", "", footer="send back", moves_focus=True),
+    Action("Go to", "n", "file(1)", "Next file", "", footer="next file"),
+    Action("Go to", "p", "file(-1)", "Previous file", ""),
+    Action("Go to", "]", "hunk(1)", "Next hunk", "", footer="next hunk"),
+    Action("Go to", "[", "hunk(-1)", "Previous hunk", ""),
+    Action("Go to", "X", "discard", "Discard the agent's work", "", footer="discard"),
+    Action("Go to", "a", "everything", "All its changes, or back", "", footer="all changes"),
+    Action("Go to", "t", "thread", "The task's thread", "", footer="thread"),
+    Action("Go to", "r", "reload", "Ask git again", ""),
+    BY_COMMAND["landing_output"],
+    BY_COMMAND["app.toggle_dark"],
+    BY_COMMAND["help"],
+    Action("Go to", "esc", "dismiss", "Close", "", footer="back"),
+)
+"""The actions of `ReviewScreen`. The diff binds the keys that move its cursor."""
 VIEW_ACTIONS = (
     BY_COMMAND["attach"]._replace(whom=None, footer=f"attach ({LEAVE_KEY} returns)"),
     Action("Go to", "↑ ↓", "page_up", "Scroll", "See the rest of the screen", footer="scroll"),

@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 from textual import events
 from textual.app import App
 from textual.driver import Driver
 
 from morse_core.service.interfaces import Room
+from morse_core.work.project import Project
 from morse_tui.dashboard.composer.pane import ComposerInput
 from morse_tui.dashboard.events import TerminalCodes, Upgrading
 from morse_tui.dashboard.screens.main.screen import MainScreen
@@ -41,11 +43,12 @@ class Dashboard(App[None]):
 
     main_screen: MainScreen
 
-    def __init__(self, room: Room, greeting: str = "") -> None:
+    def __init__(self, room: Room, greeting: str = "", folder: Path | None = None) -> None:
+        """`folder` is in the room's repository. By default it is the current folder."""
         super().__init__()
         self._greeting, self._quit_warned_at = greeting, -math.inf
         self._typeahead = Typeahead(self, self._deliver)
-        self._first_room, self._home = room, room.settings.home
+        self._project, self._home = Project(room, folder), room.settings.home
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
         self.animation_level = "none"
@@ -59,7 +62,7 @@ class Dashboard(App[None]):
         return TerminalDriver
 
     def get_default_screen(self) -> MainScreen:
-        self.main_screen = MainScreen(self._first_room)
+        self.main_screen = MainScreen(self._project)
         return self.main_screen
 
     async def on_event(self, event: events.Event) -> None:
@@ -117,12 +120,24 @@ class Dashboard(App[None]):
             self.notify(self._greeting, timeout=8, markup=False)
 
     async def action_quit(self) -> None:
-        if self.main_screen.unsent and time.monotonic() - self._quit_warned_at > _WARNING_SECONDS:
+        losses = self._lost_by_quitting()
+        if losses and time.monotonic() - self._quit_warned_at > _WARNING_SECONDS:
             self._quit_warned_at = time.monotonic()
-            title = "Your draft is not sent"
-            self.notify("Quit again to throw it away.", title=title, timeout=_WARNING_SECONDS)
+            for title, text in losses.items():
+                self.notify(text, title=title, timeout=_WARNING_SECONDS)
         else:
             self.exit()
+
+    def _lost_by_quitting(self) -> dict[str, str]:
+        """Returns a warning, by its title, for each thing that quitting would end."""
+        main, losses = self.main_screen, {}
+        if main.unsent:
+            losses["Your draft is not sent"] = "Quit again to throw it away."
+        if main.has_unsent_comments:
+            losses["Your comments are not sent"] = "Quit again to throw them away."
+        if main.landings.running:
+            losses["A landing is running"] = "Quit again to stop it. No work is lost."
+        return losses
 
     def action_toggle_dark(self) -> None:
         dark = not self.current_theme.dark

@@ -17,12 +17,14 @@ class CursorMoved(Message):
 
 
 class Destination(NamedTuple):
-    """Where a row leads: to a thread if `thread_id` is set, and otherwise to a filtered log."""
+    """Where a row leads: to a review, to a thread, or otherwise to a filtered log."""
 
     room: str | None = None
     thread_id: str | None = None
     message_id: int | None = None
     chosen: Filter | None = None
+    review_of: str | None = None
+    """The agent whose finished work to review, in place of a thread or the log."""
 
 
 @dataclass

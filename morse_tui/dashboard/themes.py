@@ -11,6 +11,14 @@ from morse_core import names
 from morse_tui.formatting import agent_hue
 
 _THEME_FILE = "theme"
+_TOKENS = {
+    "keyword": "Keyword Operator.Word Comment.Preproc",
+    "string": "Literal.String",
+    "number": "Literal.Number Keyword.Constant Name.Constant Name.Decorator",
+    "accent": "Name.Function Name.Tag Name.Attribute Generic.Heading Generic.Subheading",
+    "code": "Name.Class Name.Builtin Name.Exception Name.Variable Keyword.Type",
+    "soft": "Comment",
+}
 
 
 class ColorScheme:
@@ -28,6 +36,15 @@ class ColorScheme:
         # Reversed, so that both still show with NO_COLOR.
         self.found = Style(color=c["warn"], bgcolor=c["base"], reverse=True)
         self.selected = Style(color=c["accent"], bgcolor=c["base"], reverse=True)
+        self.added, self.removed = Style(bgcolor=c["added"]), Style(bgcolor=c["removed"])
+        self.added_words = Style(bgcolor=c["added_words"])
+        self.removed_words = Style(bgcolor=c["removed_words"])
+        self.tokens: dict[tuple[str, ...], Style] = {
+            tuple(token.split(".")): Style(color=c[color])
+            for color, tokens in _TOKENS.items()
+            for token in tokens.split()
+        }
+        """The style of each kind of token in a diff. None has a background, so tints show."""
         self._hues = [Style(color=hue, bold=True) for hue in hues.split()]
         self.theme = Theme(
             name=name,
@@ -78,6 +95,13 @@ DARK = ColorScheme(
     good="#8fcf7a",
     warn="#e9b45f",
     bad="#f7768e",
+    keyword="#bb9af7",
+    string="#b5dd8b",
+    number="#ff9e64",
+    added="#172a24",
+    added_words="#234a34",
+    removed="#301c28",
+    removed_words="#5a2837",
 )
 LIGHT = ColorScheme(
     "morse-light",
@@ -96,6 +120,13 @@ LIGHT = ColorScheme(
     good="#2f7a2a",
     warn="#a35d00",
     bad="#c2283f",
+    keyword="#7b3fc9",
+    string="#2c6a12",
+    number="#a8480a",
+    added="#e4f4df",
+    added_words="#bfe6b6",
+    removed="#fce8e6",
+    removed_words="#f6c3c1",
 )
 
 

@@ -11,7 +11,7 @@ from textual.events import Key, Paste
 from textual.geometry import Region
 
 from morse_tui.dashboard.app import Dashboard
-from morse_tui.dashboard.state.feed import Feed
+from morse_tui.dashboard.state.feed import NO_REPOSITORY, Feed
 from tests.support import PATIENCE
 
 SIZE = (140, 40)
@@ -125,7 +125,7 @@ class DashboardDriver:
 
 
 @asynccontextmanager
-async def watching(room, size=SIZE):
+async def watching(room, size=SIZE, folder=NO_REPOSITORY):
     updating, check_store = set(), Feed._check_store
 
     async def noting_updates(feed, *, requested):
@@ -137,7 +137,7 @@ async def watching(room, size=SIZE):
             updating.discard(feed)
 
     with patch.object(Feed, "_check_store", noting_updates):
-        async with Dashboard(room).run_test(size=size, notifications=True) as pilot:
+        async with Dashboard(room, folder=folder).run_test(size=size, notifications=True) as pilot:
             driver = DashboardDriver(pilot, updating)
             # The last step of opening: by then it has drawn the room, and tried to join it.
             await driver.until(lambda: pilot.app.main_screen.feed._alerts_checked_for)

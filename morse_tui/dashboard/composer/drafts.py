@@ -10,7 +10,7 @@ from morse_core.text import one_line
 from morse_core.types.agents import Agent
 from morse_core.types.mail import Message
 from morse_tui.dashboard.composer import task_drafts
-from morse_tui.dashboard.composer.task_drafts import AddTaskCommand, MoveTaskCommand
+from morse_tui.dashboard.composer.task_drafts import TaskCommand
 
 MUTE_MINUTES = 30
 USAGE = {
@@ -39,6 +39,7 @@ _THREAD = re.compile(r"t[0-9]+")
 _BEFORE_A_NAME = re.compile(
     r"(?:/(?:ask|reply|now|stop|resume) +\S+ +)?(?:@\S+ +)*@"
     r"|/(?:ask|now|stop|resume|retire) +@?|/(?:un)?mute +(?:\S+ +for +)?|/task +add .* --to +@?"
+    r"|/task +assign +\S+ +@?"
 )
 _LONGEST_ADDRESS = 2000
 
@@ -73,15 +74,7 @@ class MuteCommand(NamedTuple):
     minutes: int
 
 
-Command = (
-    SendCommand
-    | StopCommand
-    | ResumeCommand
-    | RetireCommand
-    | MuteCommand
-    | AddTaskCommand
-    | MoveTaskCommand
-)
+Command = SendCommand | StopCommand | ResumeCommand | RetireCommand | MuteCommand | TaskCommand
 
 
 class Completion(NamedTuple):

@@ -243,12 +243,14 @@ async def _send(command: drafts.SendCommand, member: Member) -> Sent:
     return await member.send(command.to, command.body, now=command.now)
 
 
-async def _change_task(
-    command: task_drafts.AddTaskCommand | task_drafts.MoveTaskCommand, member: Member
-) -> Task:
+async def _change_task(command: task_drafts.TaskCommand, member: Member) -> Task:
     if isinstance(command, task_drafts.AddTaskCommand):
         title, body, to, after, paths = command
         return await member.add_task(title, body=body, to=to or None, after=after, paths=paths)
+    if isinstance(command, task_drafts.AssignTaskCommand):
+        return await member.assign_task(command.task_id, command.to)
+    if command.move == "reopen":
+        return await member.reopen_task(command.task_id, command.note or "")
     if command.move == "done":
         return (await member.finish_task(command.task_id, note=command.note)).task
     change = member.drop_task if command.move == "drop" else member.cancel_task

@@ -7,13 +7,17 @@ from typing import NamedTuple
 from morse_core.errors import InputError
 from morse_core.text import one_line
 
-VERBS = ("add", "done", "drop", "cancel")
+VERBS = ("add", "done", "drop", "cancel", "reopen", "assign")
 ADD_USAGE = "/task add TITLE [--to NAME] [--after ID…] [--paths PATTERN…]"
 MOVE_USAGE = "/task done|drop|cancel ID [NOTE]"
+REOPEN_USAGE = "/task reopen ID NOTE"
+ASSIGN_USAGE = "/task assign ID NAME…"
+OTHER_USAGES = (MOVE_USAGE, REOPEN_USAGE, ASSIGN_USAGE)
+_NEEDS_WORDS = {"reopen": REOPEN_USAGE, "assign": ASSIGN_USAGE}
 _OPTIONS = ("to", "after", "paths")
 _ID = r"[#t]?([0-9]{1,15})"
 _ADD = re.compile(r"/task +add(?: +|$)(?P<words>.*)", re.DOTALL)
-_MOVE = re.compile(rf"/task +(done|drop|cancel) +{_ID}(?:\s+|$)(?P<words>.*)", re.DOTALL)
+_MOVE = re.compile(rf"/task +({'|'.join(VERBS[1:])}) +{_ID}(?:\s+|$)(?P<words>.*)", re.DOTALL)
 _OPTION = re.compile(rf"(?:^|\s)--({'|'.join(_OPTIONS)})(?:=|(?=\s|$))")
 _VALUE = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s,]+)""")
 
@@ -32,8 +36,22 @@ class MoveTaskCommand(NamedTuple):
     note: str | None
 
 
-def parse(text: str) -> AddTaskCommand | MoveTaskCommand:
-    if found := _MOVE.fullmatch(text):
+class AssignTaskCommand(NamedTuple):
+    task_id: int
+    to: list[str]
+
+
+TaskCommand = AddTaskCommand | MoveTaskCommand | AssignTaskCommand
+
+
+def parse(text: str) -> TaskCommand:
+    found = _MOVE.fullmatch(text)
+    if (usage := _NEEDS_WORDS.get(_verb(text))) and not (found and found["words"].strip()):
+        raise InputError(f"Write it as {usage}.")
+    if found and found[1] == "assign":
+        to = [name.removeprefix("@") for name in found["words"].replace(",", " ").split()]
+        return AssignTaskCommand(int(found[2]), to)
+    if found:
         return MoveTaskCommand(found[1], int(found[2]), found["words"].strip() or None)
     if (found := _ADD.fullmatch(text)) and found["words"].strip():
         return _parse_add(found["words"])
@@ -48,7 +66,13 @@ def words_of(text: str) -> str | None:
 
 def usage_of(text: str) -> str:
     """Returns the usage line of the `/task` command being written, or an empty string."""
-    return ADD_USAGE if _ADD.match(text) else MOVE_USAGE if _MOVE.match(text) else ""
+    if _MOVE.match(text):
+        return _NEEDS_WORDS.get(_verb(text), MOVE_USAGE)
+    return ADD_USAGE if _ADD.match(text) else ""
+
+
+def _verb(text: str) -> str:
+    return "".join(text.split(maxsplit=2)[1:2])
 
 
 def _parse_add(words: str) -> AddTaskCommand:

@@ -9,7 +9,7 @@ from morse_core.types.overview import Question, Stall
 from morse_tui.dashboard.events import Destination, GoTo
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, identity
 from morse_tui.dashboard.themes import ColorScheme, colors_of
-from morse_tui.dashboard.widgets import marks
+from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import (
     Line,
     as_text,
@@ -62,6 +62,8 @@ def destination(need: Need) -> Destination:
     if not isinstance(need, Stall):
         room = need.room if isinstance(need, Question) else None
         return Destination(room, need.message.thread_id, need.message.id)
+    if need.kind == "review":
+        return Destination(need.room, review_of=need.agents[0])
     if need.thread_id:
         return Destination(need.room, need.thread_id)
     agent = next(iter(need.agents), None)
@@ -90,6 +92,8 @@ def words(need: Need, here: str, colors: ColorScheme) -> Line:
 
 
 def mark(need: Need, colors: ColorScheme) -> Segment:
+    if isinstance(need, Stall) and need.kind == "review":
+        return Segment(f"{task_marks.REVIEW_MARK} ", colors.strong + colors.accent)
     if isinstance(need, Stall):
         return Segment(
             f"{marks.STALL_MARK} ", colors.bad if need.kind in _SERIOUS_STALLS else colors.warn

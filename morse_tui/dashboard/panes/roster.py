@@ -43,6 +43,8 @@ class Roster(ItemList[Agent]):
         self._now, self._dead = overview.now, dead(overview)
         self._longest_name = max((cell_len(agent.name) for agent in agents), default=0)
         overlaps = f" · {task_marks.OVERLAP_MARK} {count_of(len(overview.overlaps), 'overlap')}"
+        if conflicts := sum(bool(task_marks.would_conflict(u, agents)) for u in overview.overlaps):
+            overlaps += f" · {task_marks.CONFLICT_MARK} {conflicts:,}"
         if (title := f"Agents{overlaps * bool(overview.overlaps)}") != self.border_title:
             self.border_title = title
         self.set_items(agents)
@@ -76,6 +78,8 @@ class Roster(ItemList[Agent]):
         task, note = _task_and_note(item, colors)
         note = joined([task, note], Segment(" "))
         notices = marks.notices(item.notices, colors)
+        if changes := task_marks.changes(item, colors):
+            left += [Segment("  "), *changes]
         left += _branch_and_worktree(item, width - width_of(left + notices) - 2, colors)
         last_seen = Segment(f"seen {ago(self._now - item.seen_at)}", colors.faint)
         seen = [] if item.presence == "parked" else [last_seen]
@@ -95,6 +99,8 @@ def _one_row(agent: Agent, left: Line, unread: Line, width: int, colors: ColorSc
     right = joined([unread, marks.notices_briefly(agent.notices, colors)], Segment(" "))
     if width_of(left + task + right) + 2 <= width:
         left = joined([left, task], Segment(" "))
+    if width_of(left + (changes := task_marks.changes(agent, colors)) + right) + 2 <= width:
+        left = joined([left, changes], Segment(" "))
     has_room = width - width_of(left + right) > _SHORTEST_NOTE
     return spread(joined([left, note if has_room else []], Segment(" ")), right, width)
 

@@ -10,10 +10,11 @@ _INFO_SECONDS = 8
 
 
 class StatusLine(Static):
-    """Shows an error if there is one, else an upgrade's progress, else a note that expires."""
+    """Shows an error if there is one, else an upgrade's or a landing's progress, else a note."""
 
     _error: str | None = None
     _upgrade: str | None = None
+    _landing: str | None = None
     _info: str | None = None
     _expiry: Timer | None = None
 
@@ -29,6 +30,11 @@ class StatusLine(Static):
             self._upgrade = text
             self._show()
 
+    def show_landing(self, text: str | None) -> None:
+        if text != self._landing:
+            self._landing = text
+            self._show()
+
     def show_info(self, info: str | None) -> None:
         if self._expiry:
             self._expiry.stop()
@@ -37,7 +43,7 @@ class StatusLine(Static):
         self._show()
 
     def _show(self) -> None:
-        text = self._error or self._upgrade or self._info
+        text = self._error or self._upgrade or self._landing or self._info
         self.display = text is not None
         self.set_class(self._error is not None, "-error")
         mark = f"{marks.STALL_MARK} " if self._error else ""

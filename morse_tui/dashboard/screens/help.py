@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
-from morse_tui.dashboard.actions import ACTIONS
+from morse_tui.dashboard.actions import ACTIONS, REVIEW_ACTIONS
 from morse_tui.dashboard.composer import drafts, task_drafts
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.themes import ColorScheme
@@ -24,19 +24,29 @@ _MOVEMENT_KEYS = {
     "[ ]": "Leap a tenth of the log",
     "Home End": "First message; follow",
 }
+_DIFF_KEYS = {
+    "Space b": "Scroll a page",
+    "← → 0 $": "Scroll a long line",
+    "Enter": "Comment, or unfold",
+    "Tab": "The files, or the diff",
+}
 _ADDRESSES = "@NAME TEXT, also @all, @skill:TAG, @role:NAME and patterns such as @web*"
 _COLUMN_WIDTH = 36
 
 
 class Legend(LinesWidget):
+    def __init__(self, *, is_reviewing: bool) -> None:
+        super().__init__()
+        self._is_reviewing = is_reviewing
+
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
-        keys, legend = _keys(colors), _marks(colors)
+        keys, legend = _keys(colors, is_reviewing=self._is_reviewing), _marks(colors)
         if width >= 2 * _COLUMN_WIDTH:
             pairs = zip_longest(keys, legend, fillvalue=Line())
             lines = [[*fit(left, _COLUMN_WIDTH + 1), *right] for left, right in pairs]
         else:
             lines = [*keys, *legend]
-        usages = (_ADDRESSES, *drafts.USAGE.values(), task_drafts.MOVE_USAGE)
+        usages = (_ADDRESSES, *drafts.USAGE.values(), *task_drafts.OTHER_USAGES)
         forms = ([Segment(form, colors.text)] for form in usages)
         return [*lines, _heading("Composer", colors), *forms]
 
@@ -44,23 +54,30 @@ class Legend(LinesWidget):
 class HelpScreen(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark", "dismiss", "Close")]
 
+    def __init__(self, *, is_reviewing: bool = False) -> None:
+        """With `is_reviewing`, the review screen's keys come first."""
+        super().__init__()
+        self._is_reviewing = is_reviewing
+
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as box:
             box.border_title, box.border_subtitle = "Help", "↑ ↓ scroll · Escape closes"
-            yield Legend()
+            yield Legend(is_reviewing=self._is_reviewing)
 
 
 def _heading(text: str, colors: ColorScheme) -> Line:
     return [Segment(text, colors.strong)]
 
 
-def _keys(colors: ColorScheme) -> list[Line]:
+def _keys(colors: ColorScheme, *, is_reviewing: bool) -> list[Line]:
     groups = {
         str(group): {action.key: action.title for action in actions}
         for group, actions in groupby(ACTIONS, key=lambda action: action.group)
     }
+    groups["Move"] = _MOVEMENT_KEYS
+    review = {"In a review": {action.key: action.title for action in REVIEW_ACTIONS} | _DIFF_KEYS}
     lines: list[Line] = []
-    for group, keys in (groups | {"Move": _MOVEMENT_KEYS}).items():
+    for group, keys in (review | groups if is_reviewing else groups | review).items():
         rows = (
             [Segment(f"{k:<10}", colors.accent), Segment(v, colors.text)] for k, v in keys.items()
         )
@@ -105,5 +122,7 @@ def _marks(colors: ColorScheme) -> list[Line]:
             for state, mark in task_marks.STATE_MARKS.items()
         ),
         entry(Segment(task_marks.OVERLAP_MARK, colors.soft), "a file edited in two worktrees"),
+        entry(Segment(task_marks.CONFLICT_MARK, colors.bad), "changes that would conflict"),
+        entry(Segment(task_marks.REVIEW_MARK, colors.warn), "finished work to review"),
         [],
     ]

@@ -5,14 +5,16 @@ import math
 import time
 from collections.abc import AsyncIterator, Coroutine, Hashable
 from contextlib import aclosing, asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any, Protocol
 
 from morse_core.api.member import Member
 from morse_core.errors import MorseError
 from morse_core.rules.stalls import PERMISSION_SECONDS
 from morse_core.service.alerts import Alert, Alerts
-from morse_core.service.interfaces import Queries, Room
+from morse_core.service.interfaces import Queries
 from morse_core.types.overview import Stall
+from morse_core.work import findings
 from morse_core.work.project import Project
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, version
 
@@ -28,7 +30,11 @@ _BETWEEN_LEFT_OFF_WRITES_SECONDS = 10
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
 # A running server sends a hint at each of its polls. This long a silence misses several.
 _SILENCE_SECONDS = 6
+_BETWEEN_REPOSITORY_CHECKS_SECONDS = 1
 _PREVIEW_BYTES = 400
+
+NO_REPOSITORY = Path("/")
+"""The folder for a `Project` whose repository is not known, so that no other is taken for it."""
 
 
 class FeedListener(Protocol):
@@ -44,15 +50,17 @@ class FeedListener(Protocol):
 
 
 class Feed:
-    def __init__(self, room: Room, listener: FeedListener) -> None:
-        self.room, self.queries = room, room.queries
+    def __init__(self, project: Project, listener: FeedListener) -> None:
+        room = project.room
+        self.project, self.room, self.queries = project, room, room.queries
         self._person = room.watch()
-        self.member = Member(self._person, room.settings, project=Project(room))
+        self.member = Member(self._person, room.settings, project=project)
         self.operator = self._person.operator
         self._listener = listener
         self._alerts = Alerts(self.queries, self.operator, tell_existing=False)
         self._check_due, self._snapshot_due, self._writes_due = (asyncio.Event() for _ in range(3))
         self._update_requested, self._answered = asyncio.Event(), asyncio.Event()
+        self._repository_due, self._asking_git = asyncio.Event(), asyncio.Lock()
         self._revision: object = None
         self._changed_at, self._snapshot_at = -math.inf, -math.inf
         self._snapshot: Snapshot | None = None
@@ -80,6 +88,7 @@ class Feed:
         if self._closing:
             return
         loops = [self._follow(), self._take_snapshots(), self._write_as_operator(), self._listen()]
+        loops.append(self._follow_repository())
         if self.room.url:
             loops.append(self._report_silence())
         self._tasks = [asyncio.create_task(loop) for loop in loops]
@@ -106,7 +115,7 @@ class Feed:
     @asynccontextmanager
     async def between_writes(self) -> AsyncIterator[None]:
         """Waits for the writes in progress, and holds back the feed's own until the block ends."""
-        async with self._writing:
+        async with self._asking_git, self._writing:
             if self._writes:
                 await asyncio.wait(self._writes)
             yield
@@ -144,6 +153,14 @@ class Feed:
         async with aclosing(self.room.changes()) as changes:
             async for _ in changes:
                 self._check_due.set()
+
+    async def _follow_repository(self) -> None:
+        """Tells the room of merges and commits made by hand. Git runs only if a branch moved."""
+        while await _wait_and_clear(self._repository_due):
+            async with self._asking_git:
+                if not self._lock_stall and await findings.refresh(self.project):
+                    self._check_due.set()
+            await asyncio.sleep(_BETWEEN_REPOSITORY_CHECKS_SECONDS)
 
     async def _report_silence(self) -> None:
         """Shows an error while the server has not answered for `_SILENCE_SECONDS`.
@@ -188,6 +205,7 @@ class Feed:
             await self._listener.catch_up(self.queries)
         else:
             self._writes_due.set()  # the write loop also detects dead agents
+            self._repository_due.set()
         if changed:
             self._changed_at = now
         if changed or now - self._snapshot_at > self._stale_after():
@@ -224,6 +242,7 @@ class Feed:
                 self._snapshot_at = time.monotonic()
                 self._publish()
                 self._writes_due.set()
+                self._repository_due.set()
             await asyncio.sleep(backoff.pause)
             backoff.adjust(busy=self._snapshot_due.is_set())
 

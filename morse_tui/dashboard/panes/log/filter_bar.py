@@ -7,6 +7,7 @@ from textual.binding import Binding, BindingType
 
 from morse_core import names
 from morse_core.rules import attention
+from morse_core.text import count_of
 from morse_core.types.agents import Agent
 from morse_core.types.log import Filter
 from morse_core.types.mail import Mute
@@ -18,7 +19,7 @@ from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, inert_line, joined, spread
 from morse_tui.dashboard.widgets.fields import QueryInput
 from morse_tui.dashboard.widgets.lines import LinesWidget
-from morse_tui.formatting import PRESENCE_WORDS, ago
+from morse_tui.formatting import PRESENCE_WORDS, ago, changed_lines
 
 _OVERLAPS_SHOWN = 2
 
@@ -108,11 +109,25 @@ def _profile(
         fact("started by", agent.started_by),
         joined([fact("tasks", task_marks.numbers(agent.tasks)), fact("branch", agent.branch)], gap),
         fact("worktree", agent.worktree),
-        *(task_marks.overlap(use, colors) for use in overlaps[:_OVERLAPS_SHOWN]),
+        _changes(agent, colors),
+        *(task_marks.overlap(use, overview.agents, colors) for use in overlaps[:_OVERLAPS_SHOWN]),
         fact("about", agent.description),
         fact("mutes", ", ".join(map(_mute, mutes))),
     ]
     return [line for line in lines if line]
+
+
+def _changes(agent: Agent, colors: ColorScheme) -> Line:
+    if not (own := agent.changes) or not own.file_count:
+        return []
+    words = f" in {count_of(own.file_count, 'file')}, {count_of(own.commits, 'commit')}"
+    words += f", {own.uncommitted:,} uncommitted" if own.uncommitted else ""
+    conflicts = f"  conflicts with {', '.join(own.conflicts)}" if own.conflicts else ""
+    return [
+        Segment("changes ", colors.faint),
+        Segment(changed_lines(own) + words, colors.text),
+        Segment(inert_line(conflicts), colors.bad),
+    ]
 
 
 def _mute(mute: Mute) -> str:

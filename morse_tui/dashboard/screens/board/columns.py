@@ -78,7 +78,8 @@ class TaskColumn(ItemList[Task]):
             who = [Segment(f"on {waits}", colors.warn)]
         stall = [Segment(f"{marks.STALL_MARK} ", colors.warn)] * (item.thread_id in self.stalled)
         age = Segment(ago(self.now - item.changed_at), colors.faint)
-        lines.append(spread([Segment(f"#{item.id} ", colors.faint), *who], [*stall, age], width))
+        right = task_marks.landing(item, colors) or [*stall, age]
+        lines.append(spread([Segment(f"#{item.id} ", colors.faint), *who], right, width))
         if waits and not self._is_compact:
             lines.append([Segment("waits on ", colors.faint), Segment(waits, colors.warn)])
         return lines

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rich.segment import Segment
 
+from morse_core.types.agents import Agent
 from morse_core.types.tasks import FileUse, Task
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import task_marks
@@ -27,10 +28,11 @@ class TaskDetails(LinesWidget):
 
 class Overlaps(LinesWidget):
     uses: Sequence[FileUse] = ()
+    roster: Sequence[Agent] = ()
 
     def draw(self, width: int, colors: ColorScheme) -> list[Line]:
         most = max(1, self.app.size.height // _ROWS_PER_OVERLAP)
-        lines = [task_marks.overlap(use, colors) for use in self.uses[:most]]
+        lines = [task_marks.overlap(use, self.roster, colors) for use in self.uses[:most]]
         if more := len(self.uses) - len(lines):
             rest = [Segment(f"{more:,} more in morse files", colors.soft)]
             lines[-1] = spread(lines[-1], rest, width)

@@ -1,6 +1,6 @@
 """The board's screen. It reads the tasks only while it is open."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
 from textual import events, on
@@ -43,8 +43,16 @@ class BoardScreen(Dialog[str]):
         ),
     ]
 
-    def __init__(self, feed: Feed, draft: str, on_ready: Callable[["BoardScreen"], None]) -> None:
+    def __init__(
+        self,
+        feed: Feed,
+        draft: str,
+        on_ready: Callable[["BoardScreen"], None],
+        run_on_main: Callable[[str, Target], Awaitable[None]],
+    ) -> None:
+        """`run_on_main` runs an action of the main screen, which keeps reviews and landings."""
         super().__init__()
+        self._run_on_main = run_on_main
         self._feed, self._first_draft, self._on_ready = feed, draft, on_ready
         self._columns = {state: TaskColumn(state) for state in task_marks.STATE_MARKS}
         self._column = self._columns["taken"]
@@ -84,6 +92,7 @@ class BoardScreen(Dialog[str]):
         overview = snapshot.overview
         self._header.show(snapshot)
         self.draft.agents, self._overlaps.uses = overview.agents, overview.overlaps
+        self._overlaps.roster = overview.agents
         self._overlaps.redraw()
         stalled = {stall.thread_id for stall in overview.stalls if stall.kind == "task"}
         for column in self._columns.values():
@@ -99,7 +108,8 @@ class BoardScreen(Dialog[str]):
         if action.is_offered(self._target()):
             await self.run_action(command)
         elif task := self._column.current:
-            self.notify(f"Task {task.id} is {task.state}.", timeout=4, markup=False)
+            why = "has no code to review" if command == "review" else f"is {task.state}"
+            self.notify(f"Task {task.id} {why}.", timeout=4, markup=False)
 
     async def action_dismiss(self, result: str | None = None) -> None:
         if not self.draft.read_only:  # closing would cancel the send
@@ -111,6 +121,12 @@ class BoardScreen(Dialog[str]):
 
     def action_open_thread(self) -> None:
         self._focused_column().action_choose()
+
+    async def action_review(self) -> None:
+        await self._run_on_main("review", self._target())
+
+    async def action_landing_output(self) -> None:
+        await self._run_on_main("landing_output", Target())
 
     def action_add_task(self) -> None:
         self._composer.suggest("/task add ")

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from collections import defaultdict
+from collections.abc import Hashable
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -11,10 +13,11 @@ from textual.widgets import Input
 
 from morse_core import names
 from morse_core.service.alerts import Alert
-from morse_core.service.interfaces import Queries, Room
+from morse_core.service.interfaces import Queries
 from morse_core.types.agents import Agent
 from morse_core.types.log import Entry, Filter
 from morse_core.types.overview import Question, Stall
+from morse_core.work.project import Project
 from morse_tui import notifying
 from morse_tui.dashboard.actions import Target
 from morse_tui.dashboard.composer.pane import Composer, ComposerFooter, ComposerInput
@@ -29,9 +32,12 @@ from morse_tui.dashboard.panes.roster import Roster
 from morse_tui.dashboard.panes.status_line import StatusLine
 from morse_tui.dashboard.screens.board.screen import BoardScreen
 from morse_tui.dashboard.screens.counters import CountersScreen
+from morse_tui.dashboard.screens.review.screen import ReviewScreen
 from morse_tui.dashboard.screens.thread.screen import ThreadScreen
 from morse_tui.dashboard.state.bookmark import Bookmark
-from morse_tui.dashboard.state.feed import Feed
+from morse_tui.dashboard.state.comments import Feedback
+from morse_tui.dashboard.state.feed import NO_REPOSITORY, Feed
+from morse_tui.dashboard.state.landings import LandingRun, Landings
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, agents_of
 from morse_tui.dashboard.state.steering import Steering
 from morse_tui.dashboard.widgets.cells import inert_line
@@ -44,9 +50,13 @@ class MainLayout(Screen[None]):
     _has_just_opened: bool
     """Whether the room's opening still has to be noted as activity, once the log is drawn."""
 
-    def __init__(self, room: Room) -> None:
+    def __init__(self, project: Project) -> None:
         super().__init__()
-        self._connect(room)
+        self._connect(project)
+        self._folder, self._own_room = project.folder, ""
+        """The folder, and the room that the dashboard opened on: only that room's work is there."""
+        self.landings = Landings(self)
+        self._feedback: defaultdict[Hashable, Feedback] = defaultdict(Feedback)
         self.log_pane, self._banner, self._search = LogPane(), FilterBanner(), SearchBox()
         self._log_box = Vertical(self._search, self._banner, self.log_pane, id="log")
         self._log_box.border_title = "Log"
@@ -67,8 +77,17 @@ class MainLayout(Screen[None]):
         return self._composer.draft.words or on_board
 
     @property
+    def has_unsent_comments(self) -> bool:
+        return any(self._feedback.values()) or any(review.unsent for review in self._reviews)
+
+    @property
     def is_sending(self) -> bool:
-        return self._composer.draft.read_only or bool(self._board and self._board.draft.read_only)
+        fields = [self._composer.draft, *(review.editor for review in self._reviews)]
+        return any(f.read_only for f in fields) or bool(self._board and self._board.draft.read_only)
+
+    @property
+    def _reviews(self) -> list[ReviewScreen]:
+        return [screen for screen in self.app.screen_stack if isinstance(screen, ReviewScreen)]
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._status)
@@ -80,12 +99,14 @@ class MainLayout(Screen[None]):
 
     def on_mount(self) -> None:
         self.run_worker(self.feed.run())
+        self.landings.listeners.add(self._show_landing)
         # The title may have changed, or been replaced, while another program had the terminal.
         self.app.app_resume_signal.subscribe(
             self, lambda _: self.post_message(TerminalCodes(self._title_code))
         )
 
     async def on_unmount(self) -> None:
+        await self.landings.stop()
         await asyncio.gather(*(feed.close() for feed in (self.feed, *self._closing_feeds)))
 
     def enter(self, room: str) -> None:
@@ -93,7 +114,8 @@ class MainLayout(Screen[None]):
         left = self.feed
         self._closing_feeds[left] = closing = left.close_when_written()
         closing.add_done_callback(lambda _: self._closing_feeds.pop(left))
-        self._connect(left.room.other(room))
+        folder = self._folder if room == self._own_room else NO_REPOSITORY
+        self._connect(Project(left.room.other(room), folder))
         self.show_error(None)
         self._composer.forget_sent()
         self._filter(Filter())
@@ -112,6 +134,7 @@ class MainLayout(Screen[None]):
         target = Target(
             has_mail=bool(snapshot.mail),
             has_left_off=bool(self.bookmark.line.at),
+            has_landing=self.landings.latest is not None,
         )
         if self.focused is self._needs:
             need = self._needs.current
@@ -143,6 +166,7 @@ class MainLayout(Screen[None]):
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         self.snapshot, overview = snapshot, snapshot.overview
+        self._own_room = self._own_room or overview.room
         if not self.app.is_running:
             return
         if self._has_just_opened:
@@ -270,8 +294,14 @@ class MainLayout(Screen[None]):
     def _disconnect_board(self, draft: str | None) -> None:
         self._board, self._board_draft = None, draft or ""
 
-    def _connect(self, room: Room) -> None:
-        self.feed = Feed(room, self)
+    def _show_landing(self, run: LandingRun) -> None:
+        is_running = run.state == "running"
+        self._status.show_landing(f"{run.title} (O shows it). {run.step}" if is_running else None)
+        if not is_running:
+            self.feed.request_update()
+
+    def _connect(self, project: Project) -> None:
+        self.feed = Feed(project, self)
         self.snapshot = None
         self.bookmark, self._steering = Bookmark(), Steering(self.feed, self)
         self._has_just_opened = False

@@ -22,10 +22,14 @@ from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.screens.digest import DigestScreen
 from morse_tui.dashboard.screens.help import HelpScreen
 from morse_tui.dashboard.screens.main.layout import MainLayout
+from morse_tui.dashboard.screens.review.output import OutputScreen
+from morse_tui.dashboard.screens.review.screen import ReviewScreen
 from morse_tui.dashboard.screens.thread.screen import ThreadScreen
+from morse_tui.dashboard.state.reviews import Subject
 from morse_tui.dashboard.terminal.attaching import AgentTerminal
 from morse_tui.dashboard.terminal.clipboard import copy_text
 from morse_tui.dashboard.widgets import marks
+from morse_tui.dashboard.widgets.cells import inert_line
 
 T = TypeVar("T")
 
@@ -49,6 +53,12 @@ class MainScreen(MainLayout):
         self._go_to(event.destination)
 
     # Steering.
+
+    def action_review(self) -> None:
+        target = self._target
+        self._review(
+            target.elsewhere, target.to_review[0], target.task_id if target.coder else None
+        )
 
     def action_stop(self) -> None:
         self._steering.stop(self._target.running, self._target.elsewhere)
@@ -127,9 +137,8 @@ class MainScreen(MainLayout):
         self.set_focus(self.log_pane)
 
     def action_board(self) -> None:
-        self._open(
-            BoardScreen(self.feed, self._board_draft, self._connect_board), self._disconnect_board
-        )
+        board = BoardScreen(self.feed, self._board_draft, self._connect_board, self._run)
+        self._open(board, self._disconnect_board)
 
     def action_digest(self) -> None:
         left_at = self.bookmark.line.at
@@ -168,6 +177,10 @@ class MainScreen(MainLayout):
         if pane is self._needs:
             self._needs.action_edge(-1)  # the first row is the most urgent
 
+    def action_landing_output(self) -> None:
+        if self.landings.latest and self.app.screen in (self, self._board):
+            self.app.push_screen(OutputScreen(self.landings))
+
     def action_counters(self) -> None:
         if self.snapshot:
             self._open(CountersScreen(self.snapshot.overview), self.filter_log)
@@ -200,11 +213,29 @@ class MainScreen(MainLayout):
     def _go_to(self, destination: Destination | None) -> None:
         if destination is None:
             return
+        if destination.review_of:
+            self._review(destination.room, destination.review_of)
+            return
         self.action_enter(destination.room)
         if thread_id := destination.thread_id:
             self._open(ThreadScreen(thread_id, destination.message_id, self.feed), self._reply_to)
         else:
             self.filter_log(destination.chosen)
+
+    def _review(self, room: str | None, agent: str, task_id: int | None = None) -> None:
+        """Opens the review screen over the main screen or the board, if the work can be here."""
+        if self.snapshot is None or self.app.screen not in (self, self._board):
+            return
+        if (room := room or self.snapshot.overview.room) != self._own_room:
+            why = (
+                f"{agent}'s work is in the room {room}. "
+                f"To review it, run `morse --room {room}` in that room's repository."
+            )
+            self.notify(inert_line(why), title="Not in this repository", timeout=8, markup=False)
+            return
+        self.action_enter(room)
+        subject = Subject(room, agent, task_id)
+        self.app.push_screen(ReviewScreen(self.feed, self.landings, self._feedback, subject))
 
     def _open(self, dialog: Dialog[T], then: ScreenResultCallbackType[T] | None = None) -> None:
         """Opens a dialog, unless an earlier key has already opened one."""
