@@ -1,18 +1,29 @@
-"""A scripted agent. Between scripted steps it parks, and replies to the operator."""
+"""A scripted agent. Between scripted steps it parks, replies, and mends what is sent back."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from morse_core import names
 from morse_core.errors import MorseError
 from morse_tui.demo.clients import Result, ToolClient
+from morse_tui.demo.shop import Checkout
 
 _PARK_SECONDS = 600
 
 
 class ScriptedAgent:
-    def __init__(self, name: str, client: ToolClient, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, name: str, client: ToolClient, tasks: asyncio.TaskGroup, worktree: Checkout | None
+    ) -> None:
         self.name, self._client, self._tasks = name, client, tasks
+        self._worktree = worktree
+        self.mends: dict[int, Mapping[str, str]] = {}
+        """The files to write if a task is sent back, by its id. Any other review is only noted."""
+        self.has_mended = asyncio.Event()
+        self._finished: dict[str, int] = {}
+        """The ids of the tasks that this agent has finished, by their threads."""
+        self._done_note: str | None = None
         self._doing = "I have not started yet."
         self._parking: asyncio.Task[None] | None = None
         self._may_work = asyncio.Event()
@@ -47,6 +58,7 @@ class ScriptedAgent:
 
     async def status(self, status: str, note: str) -> None:
         self._doing = f"I am {status}: {note}."
+        self._done_note = note if status == "done" else None
         await self.call("status", status=status, note=note)
 
     async def add_task(self, title: str, **more: object) -> int:
@@ -57,6 +69,8 @@ class ScriptedAgent:
         with suppress(MorseError):
             task = (await self.call("task", action=action, id=task_id, **more))["task"]
             self._doing = f"My latest task is {task['state']}: {task['title']}."
+            if action == "done":
+                self._finished[names.thread_id(task_id)] = task_id
 
     async def send(self, to: str, body: str, **more: object) -> str:
         """Sends a message, and returns its thread's id."""
@@ -95,12 +109,39 @@ class ScriptedAgent:
             await self._handle((await self.call("wait", timeout_seconds=_PARK_SECONDS))["messages"])
 
     async def _handle(self, messages: Iterable[Result]) -> None:
-        """Answers each message from the person, and queues the others for `receive`."""
         for message in messages:
-            if message.get("person"):
-                body = f"Heard you, though I only follow a script. {self._doing}"
-                await self._call(
-                    "reply", thread_id=message["thread_id"], body=body, to=message["from"]
-                )
+            if task_id := self._finished.get(message["thread_id"]):
+                # Mending waits while the agent is stopped, and only the park hears a resume.
+                self._tasks.create_task(self._mend(task_id, message))
             else:
-                self._mail.put_nowait(message)
+                await self._answer(message)
+
+    async def _answer(self, message: Result) -> None:
+        """Answers a message from the person, and queues any other for `receive`."""
+        if message.get("person"):
+            body = f"Heard you, though I only follow a script. {self._doing}"
+            await self._call("reply", thread_id=message["thread_id"], body=body, to=message["from"])
+        else:
+            self._mail.put_nowait(message)
+
+    async def _mend(self, task_id: int, message: Result) -> None:
+        """Takes a task that `message` has sent back, changes its code, and finishes it again."""
+        try:
+            taken = await self.call("task", action="take", id=task_id)
+        except MorseError:  # the task is still done, so this is only talk about it
+            await self._answer(message)
+            return
+        note = "I only follow a script, so nothing has changed."
+        if self._worktree and taken.get("conflicts"):
+            self._worktree.keep_both_sides(taken["conflicts"])
+            note = "I mended the conflict, keeping both sides."
+        elif self._worktree and task_id in self.mends:
+            self._worktree.write(self.mends.pop(task_id))
+            note = "Mended as you asked."
+        elif self._worktree:
+            self._worktree.note_review(self.name, message["body"])
+            note = "I only follow a script, so I put your review in my notes."
+        await self.move_task("done", task_id, note=note)
+        if self._done_note:
+            await self.status("done", self._done_note)
+        self.has_mended.set()

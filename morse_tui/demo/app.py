@@ -16,4 +16,4 @@ async def demo_dashboard() -> AsyncIterator[Dashboard]:
         script = Script(demo)
         await script.write_history()
         demo.spawn(script.play())
-        yield Dashboard(demo.connect(), _GREETING)
+        yield Dashboard(demo.connect(), _GREETING, demo.root)

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Protocol
 
 from morse_core import __version__, service
@@ -15,6 +16,7 @@ from morse_core.errors import MorseError
 from morse_core.harnesses.clients import McpClient
 from morse_core.mcp_server.toolbox import Call, Toolbox
 from morse_core.system.clock import Clock
+from morse_core.work.project import Project
 
 Result = dict[str, Any]
 
@@ -32,9 +34,9 @@ class ToolClient(Protocol):
 class InProcessClient:
     """Calls the toolbox of `morse mcp` in this process, which spares importing the MCP SDK."""
 
-    def __init__(self, environ: Mapping[str, str], clock: Clock) -> None:
-        self._room = service.connect(environ=environ, clock=clock)
-        self._toolbox = Toolbox(self._room)
+    def __init__(self, environ: Mapping[str, str], folder: Path, clock: Clock) -> None:
+        self._room = service.connect(environ=environ, folder=folder, clock=clock)
+        self._toolbox = Toolbox(self._room, Project(self._room, folder))
 
     async def open(self) -> None:
         await self._toolbox.start()
@@ -57,8 +59,8 @@ class InProcessClient:
 class SubprocessClient:
     """Calls a real `morse mcp` process, which the demo can kill and then start again."""
 
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = dict(environ)
+    def __init__(self, environ: Mapping[str, str], folder: Path) -> None:
+        self._environ, self._folder = dict(environ), folder
         self._process: asyncio.subprocess.Process | None = None
         self._reading: asyncio.Task[None] | None = None
         self._numbers = itertools.count(1)
@@ -71,7 +73,7 @@ class SubprocessClient:
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
             env=environment.for_demo(os.environ) | self._environ,
-            cwd=self._environ["MORSE_HOME"],
+            cwd=self._folder,
             limit=_LONGEST_LINE,
         )
         self._reading = asyncio.create_task(self._read(self._process))

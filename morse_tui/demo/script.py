@@ -1,9 +1,12 @@
-"""What the scripted agents do: they ship a checkout page, and run into stalls on the way."""
+"""What the scripted agents do: they build a checkout page, and run into stalls on the way."""
 
 import asyncio
+from contextlib import suppress
 
+from morse_core.errors import MorseError
 from morse_core.names import DEFAULT_OPERATOR
 from morse_core.rules import attention, stalls
+from morse_tui.demo import code
 from morse_tui.demo.clients import Result
 from morse_tui.demo.room import PROFILES, DemoRoom
 
@@ -28,7 +31,7 @@ _PLAN: tuple[tuple[str, str, str, list[str], list[str]], ...] = (
     ("wrap", "Offer gift wrap", "web", ["web"], []),
     ("ci", "Pass on staging", "ci", ["web", "api", "qa"], []),
     ("notes", "Write the release notes", "lead", [], []),
-    ("ship", "Ship checkout", "lead", ["ci", "notes"], []),
+    ("ship", "Prepare the release", "lead", ["ci", "notes"], []),
 )
 _SCHEMA = """\
 Give the order a unique key.
@@ -75,6 +78,8 @@ class Script:
         await self.stop_the_loop()
         await self._pause(6)
         await self.resume()
+        await self.finish_the_api()
+        await self.send_back_and_land()
         await self.finish()
 
     async def write_history(self) -> None:
@@ -228,7 +233,27 @@ class Script:
                 if stall.kind in ("loop", "collision"):
                     await operator.dismiss(stall.id)
 
+    async def finish_the_api(self) -> None:
+        await self._pause(2)
+        await self._demo.edit("api", "orders/routes.py", "orders/store.py")
+        note = "A retry returns the first order, and charges nothing."
+        await self.api.move_task("done", self._tasks["api"], note=note)
+
+    async def send_back_and_land(self) -> None:
+        """Has the lead send api's task back. Once it is mended, the back end's tasks land."""
+        api, ids = self.api, self._tasks
+        await self._pause(6)
+        api.mends[ids["api"]] = code.MENDED_ROUTES
+        api.has_mended.clear()
+        note = "orders/routes.py:19\nWith no `request_key` this is a 500. Answer 400."
+        with suppress(MorseError):  # the person may have sent it back first
+            await self.lead.call("task", action="reopen", id=ids["api"], note=note)
+            await api.has_mended.wait()
+        await self._pause(6)
+        await self._demo.land(ids["contract"], ids["db"], ids["api"])
+
     async def finish(self) -> None:
+        """Finishes the other tasks. The work of web and qa is left for the person to review."""
         await self._pause(2)
         asking = self._demo.spawn(self.web.ask("qa", "Does the double click test pass?"))
         question = await self.qa.receive("web", "ask")
@@ -236,12 +261,11 @@ class Script:
         await self.qa.reply(question, "It does: one order, one charge.")
         await asking
         for agent, task, note in (
-            (self.api, "api", "A retry returns the first order."),
             (self.web, "web", "Pay is below the total."),
             (self.qa, "qa", "It has 31 tests."),
             (self.ci, "ci", "Run 89 is green."),
             (self.lead, "notes", "They are in the changelog."),
-            (self.lead, "ship", "It is live."),
+            (self.lead, "ship", "It goes out once the form and the suite have landed."),
         ):
             await self._pause(1)
             await agent.move_task("take", self._tasks[task])
@@ -251,15 +275,15 @@ class Script:
             (self.db, "migration 0042 is applied"),
             (self.ci, "run 89 is green"),
             (self.api, "orders are idempotent"),
-            (self.web, "the form is merged"),
+            (self.web, "the form is ready"),
             (self.qa, "31 checkout tests pass"),
         ):
             await self._pause(1)
             await agent.status("done", note)
         if self._question:
             await self._question
-        await self.lead.send("all", "Checkout is shipped.")
-        await self.lead.status("done", "checkout is shipped")
+        await self.lead.send("all", "Checkout is ready for review.")
+        await self.lead.status("done", "checkout is ready")
 
     async def _plan(self) -> None:
         """Adds the tasks of `_PLAN`, cancels one, and has three agents start on theirs."""
