@@ -63,13 +63,17 @@ class Terminal:
 
 
 @asynccontextmanager
-async def watching(store: Path, **variables: str) -> AsyncIterator[Terminal]:
+async def watching(
+    store: Path, folder: Path | None = None, **variables: str
+) -> AsyncIterator[Terminal]:
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
     environ = {"MORSE_DB": str(store), "MORSE_HOME": str(store.parent), "MORSE_ROOM": ROOM}
     environ |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"} | variables
     command = [sys.executable, "-m", "morse_tui.cli", "watch"]
-    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environ)
+    process = subprocess.Popen(
+        command, stdin=theirs, stdout=theirs, stderr=theirs, env=environ, cwd=folder or store.parent
+    )
     terminal, loop = Terminal(ours, process), asyncio.get_running_loop()
     loop.add_reader(ours, terminal.read)
     try:
@@ -85,7 +89,7 @@ async def watching(store: Path, **variables: str) -> AsyncIterator[Terminal]:
 async def first_paint(store: Path, *texts: str, **variables: str) -> float:
     """Returns the milliseconds from starting the dashboard until all `texts` are on the screen."""
     began = time.perf_counter()
-    async with watching(store, **variables) as terminal:
+    async with watching(store, None, **variables) as terminal:
         await terminal.shows(*texts)
         return (time.perf_counter() - began) * 1000
 

@@ -32,6 +32,22 @@ async def paste(pilot: Pilot[None], text: str) -> None:
     await pilot.pause()
 
 
+async def review(pilot: Pilot[None]) -> None:
+    """Takes the review screen, with a comment on one line, in both sizes and both themes."""
+    await pilot.pause(_SETTLE_SECONDS)
+    await pilot.press("ctrl+p")
+    await paste(pilot, "review api")
+    await pilot.press("enter")
+    await pilot.pause(_SETTLE_SECONDS)
+    await pilot.press("n", *"j" * 9, "c")
+    await paste(pilot, "With no key this is a 500. Answer 400.")
+    await take(pilot, "review", "enter")
+    await take(pilot, "review-light", "d")
+    await pilot.resize_terminal(*SMALL)
+    await take(pilot, "review-80x24-light")
+    await take(pilot, "review-80x24", "d")
+
+
 async def main() -> None:
     async with open_demo_room() as demo:
         script = Script(demo, pace=0.1)
@@ -39,7 +55,7 @@ async def main() -> None:
         await script.route_by_skill()
         await script.cross_asks()
         await script.cross_mail()
-        async with Dashboard(demo.connect()).run_test(size=WIDE) as pilot:
+        async with Dashboard(demo.connect(), folder=demo.root).run_test(size=WIDE) as pilot:
             await script.storm()
             await take(pilot, "storm")
             await script.ask_the_person()
@@ -75,6 +91,10 @@ async def main() -> None:
                 await pilot.pause(_SETTLE_SECONDS)
             await take(pilot, "stop", "a")
             await take(pilot, "digest", "w")
+            await pilot.press("escape")
+            await script.resume()
+            await script.finish_the_api()
+            await review(pilot)
 
 
 if __name__ == "__main__":
