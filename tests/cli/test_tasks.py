@@ -128,3 +128,16 @@ async def test_a_task_is_sent_back_and_given_to_another(room, script, api, web):
     room.json("task", "reopen", f"#{task.id}", "--note", "-", stdin="two\nlines\n")
     assert room.json("task", "assign", str(task.id), "web")["task"]["to"] == ["web"]
     assert "  | two\n  | lines" in room.run("task", "take", agent="web").stdout
+
+
+async def test_status_and_digest_count_the_rows_that_they_do_not_show(box, room):
+    for number in range(25):
+        agent = await box.join(f"agent{number}")
+        await agent.set_status("blocked", f"reason {number}")
+        await agent.leave()
+    status, digest = (room.run(command).stdout for command in ("status", "digest"))
+    for text in (status, digest):
+        assert "25 things need a person" in text
+        assert (text.count("blocked:agent"), "5 more `blocked` rows" in text) == (20, True)
+    assert ("5 more offline" in status, "5 more agents changed" in digest) == (True, True)
+    assert len(room.json("status")["stalls"]) == 25

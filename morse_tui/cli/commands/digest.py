@@ -16,6 +16,7 @@ from morse_tui.cli.output import display, needs
 from morse_tui.cli.output.blocks import Block, Span, Table
 from morse_tui.cli.periods import Since, seconds_since
 
+_AGENTS_SHOWN = 20
 _CHANGES_SHOWN = 4
 _TASKS_SHOWN = 20
 _WRITERS_SHOWN = 3
@@ -81,8 +82,8 @@ def _blocks(call: Invocation, found: Digest) -> Iterator[Block]:
         yield []
     if found.tasks:
         yield display.tasks(found.tasks[-_TASKS_SHOWN:])
-    if len(found.tasks) > _TASKS_SHOWN:
-        yield display.note(f"Earlier ones: {call.suggest(None, 'task list --all')}")
+    if (earlier := len(found.tasks) - _TASKS_SHOWN) > 0:
+        yield display.note(f"At least {earlier:,} earlier: {call.suggest(None, 'task list --all')}")
     if left := found.overview.unfinished_tasks:
         yield display.note(
             f"{count_of(left, 'unfinished task')}: {call.suggest(None, 'task list')}"
@@ -92,7 +93,12 @@ def _blocks(call: Invocation, found: Digest) -> Iterator[Block]:
         yield [f"Tokens, since the agents joined: {used}"]
     if found.changes:
         yield []
-        yield Table(("agent", "at", "became", "note"), list(_change_rows(found.changes)))
+        latest_first = list(dict.fromkeys(change.agent for change in reversed(found.changes)))
+        shown = [change for change in found.changes if change.agent in latest_first[:_AGENTS_SHOWN]]
+        yield Table(("agent", "at", "became", "note"), list(_change_rows(shown)))
+        if (others := len(latest_first) - _AGENTS_SHOWN) > 0:
+            more = count_of(others, "more agent")
+            yield display.note(f"{more} changed earlier: `morse digest --json` lists all.")
     if found.threads:
         yield []
         yield Table(("thread", "messages", "by", "opening"), list(map(_thread_row, found.threads)))

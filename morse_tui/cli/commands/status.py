@@ -18,6 +18,7 @@ from morse_tui.cli.output import display, needs
 from morse_tui.cli.output.blocks import Block
 
 _TASKS_SHOWN = 10
+_OFFLINE_SHOWN = 20
 
 status = typer.Typer()
 
@@ -89,7 +90,12 @@ def _blocks(call: Invocation, overview: Overview, tasks: Sequence[Task]) -> Iter
         ("converged", "green") if overview.converged else progress,
         *("; ", needs.summary(overview)),
     ]
-    yield display.roster(formatting.roster_order(overview), overview.room)
+    in_order = formatting.roster_order(overview)
+    offline = [agent.name for agent in in_order if not (agent.online or agent.is_operator)]
+    hidden = set(offline[_OFFLINE_SHOWN:])
+    yield display.roster([agent for agent in in_order if agent.name not in hidden], overview.room)
+    if hidden:
+        yield display.note(f"{len(hidden):,} more offline: {call.suggest(None, 'roster')}")
     if tasks:
         yield []
         yield display.tasks(tasks)

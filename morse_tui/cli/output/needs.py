@@ -1,14 +1,16 @@
 """Lists the open questions and stalls that need a person, for `status` and `digest`."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from morse_core.api import shapes
-from morse_core.text import one_line
+from morse_core.text import count_of, one_line
 from morse_core.types.overview import Overview, Question, Stall
 from morse_tui.cli.output import display
 from morse_tui.cli.output.blocks import Block, Span, Table
 
 _QUESTION_CHARS = 160
+_ROWS_OF_A_KIND = 20
 
 
 def shape(overview: Overview) -> shapes.Shape:
@@ -27,13 +29,22 @@ def summary(overview: Overview) -> Span:
 def blocks(overview: Overview, *, for_agent: bool) -> Iterator[Block]:
     if not overview.needs:
         return
-    rooms = [need.room if need.room != overview.room else "" for need in overview.needs]
+    shown, counts = [], Counter[str]()
+    for need in overview.needs:
+        kind: str = need.kind if isinstance(need, Stall) else "question"
+        counts[kind] += 1
+        if counts[kind] <= _ROWS_OF_A_KIND:
+            shown.append(need)
+    rooms = [need.room if need.room != overview.room else "" for need in shown]
     rows: list[list[Span]] = [
-        [(need.id, "yellow"), room, _text(need)]
-        for need, room in zip(overview.needs, rooms, strict=True)
+        [(need.id, "yellow"), room, _text(need)] for need, room in zip(shown, rooms, strict=True)
     ]
     yield []
     yield Table(("id", "room", "needs a person"), rows)
+    for kind, count in counts.items():
+        if count > _ROWS_OF_A_KIND:
+            more = count_of(count - _ROWS_OF_A_KIND, f"more `{kind}` row")
+            yield display.note(f"{more}: `morse status --json` lists all.")
     if not for_agent:
         answer = "Answer with `morse reply ID TEXT`. " if overview.questions else ""
         yield display.note(f"{answer}Dismiss with `morse dismiss ID`.")
