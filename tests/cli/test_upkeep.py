@@ -52,10 +52,10 @@ async def test_prune_gives_the_space_back(box, api, web, clock):
 
 @pytest.mark.anyio
 @pytest.mark.both_ways
-async def test_only_the_long_gone_with_no_unread_mail_are_retired(box, api, clock):
+async def test_only_the_long_gone_with_no_mail_of_their_own_are_retired(box, api, clock):
     for name in ("gone", "owed"):
         await (await box.join(name, role="tester")).leave()
-    await api.send("owed", "for you")
+    await api.send("owed", "for you"), await api.send("*", "for everyone")
     clock.advance(31 * DAY)
     await (await box.join("recent")).leave()
     await prune(box, retire=True)

@@ -68,8 +68,9 @@ class DirectMaintenance(Maintenance):
             if plan.cutoff is None:
                 grants.remember_people(tx)
                 return pruning.clear(tx, room_id)
+            planned = set(plan.agents)
             for agent in pruning.retirable(tx, room_id, plan.cutoff):
-                if agent["name"] in plan.agents:
+                if agent["name"] in planned:
                     pruning.retire(tx, agent)
             return 0
 

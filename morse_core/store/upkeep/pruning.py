@@ -2,8 +2,8 @@
 
 import json
 
+from morse_core import names
 from morse_core.rules import attention
-from morse_core.store.attention import counters
 from morse_core.store.mail import handovers, words
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
@@ -67,18 +67,22 @@ def delete_batch(tx: Transaction, room_id: int, cutoff: float | None, up_to: int
 
 
 def retirable(tx: Transaction, room_id: int, cutoff: float) -> list[Row]:
-    """Returns the offline agents that were last seen before `cutoff` and have no mail or stop."""
+    """Returns the offline agents that were last seen before `cutoff` and have no stop or own mail.
+
+    Mail to everyone does not count, or one broadcast would keep every absent agent for ever.
+    """
     inactive = tx.rows(
-        """SELECT * FROM agents a WHERE room_id = :room AND joined AND NOT is_operator
-           AND seen_at < :cutoff AND stop IS NULL ORDER BY key""",
+        f"""SELECT * FROM agents a WHERE room_id = :room AND joined AND NOT is_operator
+            AND seen_at < :cutoff AND stop IS NULL AND NOT EXISTS (
+                SELECT 1 FROM deliveries {tx.using("deliveries_unread")} CROSS JOIN messages m
+                WHERE agent_id = a.id AND read_at IS NULL AND m.id = message_id
+                  AND m.recipients != :everyone)
+            ORDER BY key""",
         room=room_id,
         cutoff=cutoff,
+        everyone=names.EVERYONE,
     )
-    return [
-        a
-        for a in inactive
-        if not counters.unread(tx, a["id"]) and roster.presence(tx, a) == "offline"
-    ]
+    return [agent for agent in inactive if roster.presence(tx, agent) == "offline"]
 
 
 def retire(tx: Transaction, agent: Row) -> None:
