@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from morse_core import lazy, names
+from morse_core import lazy, limits, names
 from morse_core.api.member import Member
 from morse_core.config.settings import Format
 from morse_core.rules import attention, stalls
@@ -154,10 +154,11 @@ def task(one: Task) -> Shape:
 
 def taken(one: Task) -> Shape:
     """Returns the result of `take`, less its hint."""
-    note_chars = _NOTES_CHARS // max(1, len(one.builds_on))
+    listed = one.builds_on[: limits.TASK_BLOCKERS]
+    note_chars = _NOTES_CHARS // max(1, len(listed))
     before = [
         {"id": t.id} | said(note=t.note and one_line(t.note, note_chars), commit=t.commit)
-        for t in one.builds_on
+        for t in listed
     ]
     conflicts = [storable(path) for path in one.conflicts[:_CONFLICTS_SHOWN]]
     return {"task": task(one)} | said(builds_on=before, conflicts=conflicts)

@@ -58,6 +58,8 @@ async def _take(me: Member, hints: list[str], task_id: int | None) -> Shape:
         result["conflicts"] = fitting.first_that_fit(result["conflicts"], _CONFLICTS_SPACE)
         if more := len(task.conflicts) - len(result["conflicts"]):
             hints.append(f"{more:,} more files conflict. done names any that still have markers.")
+    if unlisted := len(task.builds_on) - len(result.get("builds_on", ())):
+        hints.append(f"It also builds on the code of {unlisted:,} more tasks.")
     if fitting.size(result.get("builds_on")) > _BUILDS_ON_SPACE:
         for before in result["builds_on"]:
             before.pop("note", None)

@@ -1,4 +1,8 @@
-"""Works out what in a room needs a person, from the facts that the store gathers."""
+"""Works out what in a room needs a person, from the facts that the store gathers.
+
+A fact's time is by the wall clock, and its `steady_age` is by the monotonic clock. The first fails
+when the date is set back, and the second at a reboot or during sleep, so the greater age counts.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -40,6 +44,8 @@ class Condition(NamedTuple):
     retry_at: float | None = None
     """When it will be woken again, if a rate limit ended its turn."""
     in_turn: bool = False
+    problem_steady_age: float = 0.0
+    idle_steady_age: float = 0.0
 
 
 class OpenAsk(NamedTuple):
@@ -50,6 +56,7 @@ class OpenAsk(NamedTuple):
     is_read: bool
     earlier: int = 0
     """How many earlier asks between the same two agents are reported with this ask."""
+    steady_age: float = 0.0
 
 
 class Loop(NamedTuple):
@@ -67,7 +74,8 @@ class StuckTask(NamedTuple):
     takers: Sequence[str] = ()
     """The agents that may take the task, if it is open."""
     earlier: int = 0
-    """How many earlier open tasks for the same takers are reported with this task."""
+    """How many earlier tasks with the same cause are reported with this task."""
+    steady_age: float = 0.0
 
 
 class Pile(NamedTuple):
@@ -76,6 +84,7 @@ class Pile(NamedTuple):
     agent: str
     count_at_least: int
     oldest_at: float
+    steady_age: float = 0.0
 
 
 class Flood(NamedTuple):
@@ -116,7 +125,7 @@ def all_are_done(roster: Sequence[Agent]) -> bool:
 
 def is_loop(asked_at: Sequence[float], now: float) -> bool:
     """Returns whether two agents are in a loop, given the times of their latest asks."""
-    return len(asked_at) >= LOOP_ASKS and now - asked_at[-LOOP_ASKS] <= LOOP_SECONDS
+    return len(asked_at) >= LOOP_ASKS and 0 <= now - asked_at[-LOOP_ASKS] <= LOOP_SECONDS
 
 
 def find(facts: Facts, now: float) -> list[Stall]:
@@ -168,8 +177,9 @@ def _stuck_asks(
     agents: Mapping[str, Agent], asks: Sequence[OpenAsk], now: float
 ) -> Iterator[Stall]:
     """Yields the asks that are overdue, or whose recipient is offline or retired."""
+    waiting = [agent for agent in agents.values() if agent.awaiting]
     for ask in asks:
-        chain = _waiting_behind(agents, (ask.asker, ask.asked))
+        chain = _waiting_behind(waiting, (ask.asker, ask.asked))
         asked = agents.get(ask.asked)
         more = f"; and {count_of(ask.earlier, 'earlier ask')}" if ask.earlier else ""
         if asked is None:  # retired, which matters only to an asker that still waits
@@ -178,9 +188,9 @@ def _stuck_asks(
         elif not asked.online:
             text = f"{_chain(chain)} (offline{more})"
             yield Stall("offline", chain, ask.thread_id, text, facts=repr(asked.seen_at))
-        elif now - ask.at >= UNANSWERED_SECONDS:
+        elif (age := max(now - ask.at, ask.steady_age)) >= UNANSWERED_SECONDS:
             why = "stopped" if asked.stop else "read, no answer" if ask.is_read else "unread"
-            waited = f"asked {_duration(now - ask.at)} ago; {why}{more}"
+            waited = f"asked {_duration(age)} ago; {why}{more}"
             yield Stall("unanswered", chain, ask.thread_id, f"{_chain(chain)} ({waited})")
 
 
@@ -190,11 +200,11 @@ def _without_links_of(chains: Iterable[Sequence[str]], stalls: Iterable[Stall]) 
     return [stall for stall in stalls if stall.agents[-2:] not in links]
 
 
-def _waiting_behind(agents: Mapping[str, Agent], chain: tuple[str, ...]) -> tuple[str, ...]:
+def _waiting_behind(waiting: Sequence[Agent], chain: tuple[str, ...]) -> tuple[str, ...]:
     """Returns the chain, extended at its front with the agents that wait on its first agent."""
-    behind = (a.name for a in agents.values() if chain[0] in a.awaiting and a.name not in chain)
+    behind = (a.name for a in waiting if chain[0] in a.awaiting and a.name not in chain)
     name = next(behind, None)
-    return chain if name is None else _waiting_behind(agents, (name, *chain))
+    return chain if name is None else _waiting_behind(waiting, (name, *chain))
 
 
 def _agent_stalls(agent: Agent, known: Condition, now: float) -> Iterator[Stall]:
@@ -202,7 +212,8 @@ def _agent_stalls(agent: Agent, known: Condition, now: float) -> Iterator[Stall]
         text = f"{agent.name} {what}" + (f": {one_line(detail, 120)}" if detail else "")
         return Stall(kind, (agent.name,), None, text, facts=repr(since))
 
-    if agent.problem == "permission" and now - known.problem_at >= PERMISSION_SECONDS:
+    problem_age = max(now - known.problem_at, known.problem_steady_age)
+    if agent.problem == "permission" and problem_age >= PERMISSION_SECONDS:
         what = "waits at a permission prompt"
         yield stall("permission", what, known.problem_detail, known.problem_at)
     if agent.problem == "error":
@@ -226,7 +237,8 @@ def _agent_stalls(agent: Agent, known: Condition, now: float) -> Iterator[Stall]
 def _is_silent(agent: Agent, known: Condition, now: float) -> bool:
     """Returns whether an agent has stayed between turns with a task, and nothing else says why."""
     is_explained = agent.stop or agent.problem or known.status == "blocked" or not agent.online
-    has_waited = known.idle_since is not None and now - known.idle_since >= SILENT_SECONDS
+    since = known.idle_since
+    has_waited = since is not None and max(now - since, known.idle_steady_age) >= SILENT_SECONDS
     return known.is_observed and bool(agent.tasks) and has_waited and not is_explained
 
 
@@ -251,7 +263,8 @@ def _task_stall(agents: Mapping[str, Agent], task: StuckTask, now: float) -> Sta
         why = untaken
     else:
         return None
-    text = f"task {task.id} {why}: {one_line(task.title, 80)}"
+    more = f" (and {count_of(task.earlier, 'earlier task')})" if task.earlier else ""
+    text = f"task {task.id} {why}{more}: {one_line(task.title, 80)}"
     owner = (task.owner,) if task.owner else ()
     return Stall("task", owner, thread_id(task.id), text, facts=repr(task.changed_at))
 
@@ -263,8 +276,7 @@ def _why_untaken(agents: Mapping[str, Agent], task: StuckTask, now: float) -> st
     if online and not idle:
         return None
     who = f"{idle[0]} is idle" if idle else "nobody online may take it"
-    more = f" (and {count_of(task.earlier, 'earlier task')})" if task.earlier else ""
-    return f"has been open for {_duration(now - task.changed_at)}, and {who}{more}"
+    return f"has been open for {_duration(max(now - task.changed_at, task.steady_age))}, and {who}"
 
 
 def _review_stall(work: Unreviewed) -> Stall:
@@ -290,13 +302,13 @@ def _loop_stall(loop: Loop) -> Stall:
 
 
 def _pile_stalls(agents: Mapping[str, Agent], piles: Sequence[Pile], now: float) -> Iterator[Stall]:
-    for name, count, oldest_at in piles:
-        agent = agents.get(name)
+    for name, count, oldest_at, steady_age in piles:
+        agent, age = agents.get(name), max(now - oldest_at, steady_age)
         if agent is None or (agent.status == "done" and not agent.online):
             continue
-        if count >= PILE_MESSAGES and now - oldest_at >= PILE_SECONDS:
+        if count >= PILE_MESSAGES and age >= PILE_SECONDS:
             unread = count_of(agent.unread, "unread message")
-            text = f"{name} has {unread}, the oldest for {_duration(now - oldest_at)}"
+            text = f"{name} has {unread}, the oldest for {_duration(age)}"
             yield Stall("pile", (name,), None, text, facts=repr(oldest_at))
 
 

@@ -19,6 +19,10 @@ class Moment(NamedTuple):
         """
         return self.steady - steady if steady <= self.steady else math.inf
 
+    def at_least_since(self, steady: float | None) -> float:
+        """Returns the seconds that have surely passed since a reading, even across a reboot."""
+        return 0.0 if steady is None else max(0.0, self.steady - steady)
+
 
 Clock = Callable[[], Moment]
 

@@ -34,7 +34,10 @@ class Task:
     landed: bool = False
     """Whether git last said that the base has that work."""
     builds_on: tuple["Task", ...] = ()
-    """The tasks in `after`. This and the fields below are only on a task that was just taken."""
+    """The tasks in `after`, then the nearest tasks with code behind those that have none.
+
+    This and the fields below are only on a task that was just taken.
+    """
     conflicts: tuple[str, ...] = ()
     """The files in which a merge has left conflicts for the taker to mend."""
     advice: str | None = None

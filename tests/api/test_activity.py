@@ -129,6 +129,13 @@ async def test_a_task_in_hand_brings_one_reminder_and_then_a_row(box, api, web, 
     assert (f"task {task.id} in hand" in reminder, "cart" in reminder) == (True, False)
 
 
+async def test_setting_the_date_back_hides_no_silence(box, api, web, turns, clock):
+    await take(web, api)
+    await fall_silent(turns, clock, None, None)
+    clock.wall -= 3600
+    assert [stall.kind for stall in (await box.overview()).stalls] == ["silent"]
+
+
 async def test_a_question_in_its_chat_outlasts_an_empty_turn(box, api, web, turns, clock):
     await take(web, api)
     await fall_silent(turns, clock, "Euros or cents?", None)

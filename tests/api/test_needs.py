@@ -195,3 +195,26 @@ async def test_alerts_share_a_notice_and_those_held_come_later(box, web, infra, 
         assert await due() == (["blocked"] if number < 5 else None)
     clock.advance(60)
     assert await due() == ["blocked"]
+
+
+@pytest.mark.parametrize("steady_moves", [0, -1_000_000], ids=["date set back", "reboot"])
+async def test_neither_clock_going_back_hides_a_stall(box, api, web, clock, steady_moves):
+    db = await box.join("db")
+    await api.post_question("web", "Ready?"), await api.add_task("job", to="web")
+    for number in range(10):
+        await api.send("db", f"note {number}")
+    await service_of(box).turns(db.name).report("permission", "rm -r build")
+    clock.advance(300)
+    before = (await box.overview()).stalls
+    assert [stall.kind for stall in before] == ["permission", "task", "unanswered", "pile"]
+    clock.wall, clock.steady = clock.wall - 3600 * (not steady_moves), clock.steady + steady_moves
+    assert (await box.overview()).stalls == before
+
+
+async def test_a_stall_comes_on_time_after_the_date_is_set_back(box, api, web, clock):
+    await api.post_question("web", "Ready?"), await api.add_task("job", to="web")
+    clock.wall -= 3600
+    clock.advance(299)
+    assert (await box.overview()).stalls == []
+    clock.advance(1)
+    assert [stall.kind for stall in (await box.overview()).stalls] == ["task", "unanswered"]

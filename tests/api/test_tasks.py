@@ -163,7 +163,7 @@ async def test_an_absent_owner_and_a_task_that_nobody_takes_are_stalls(box, lead
         await api.take_task(task.id)
     await api.leave()
     assert await stalls(box) == [
-        f"task {t.id} is taken by api, who is offline: {t.title}" for t in owned
+        f"task {owned[1].id} is taken by api, who is offline (and 1 earlier task): b"
     ]
     api = await box.join("api")
     await lead.add_task("c", to="web")
@@ -271,3 +271,35 @@ async def test_assign_tells_the_owner_and_offers_the_task(box, lead, api, web):
     assert bodies(await api.inbox()) == [f"Task {task.id} is now for web. Stop work on it: store"]
     assert (bodies(await web.inbox()), await shown(box, "api")) == (["store"], ("idle", None, ()))
     assert (await api.take_task(), (await web.take_task()).id) == (None, task.id)
+
+
+async def test_tasks_that_open_together_are_shared_out_and_heed_mutes(box, lead, api, web):
+    first, other = [await lead.add_task(title, to="lead") for title in ("first", "other")]
+    ids = [(await lead.add_task("job", to=to, after=[first.id])).id for to in ("api", *[None] * 4)]
+    held = await lead.add_task("held", after=[first.id, other.id])
+    await api.mute(thread_id=f"t{ids[2]}", minutes=5)
+    await lead.finish_task(first.id)
+    receipts = await lead.receipts([*ids, held.id])
+    assert [(one.to, one.verdict == "muted") for one in receipts] == [
+        ("api", False),
+        ("web", False),
+        ("api", True),
+        ("web", False),
+        ("api", False),
+    ]
+    assert await service_of(box).maintenance.audit() == []
+
+
+async def test_tasks_that_are_stuck_for_one_cause_share_a_row(box, lead, api, script):
+    causes = [await lead.add_task("cause") for _ in range(2)]
+    waiting = [await lead.add_task("next", after=[causes[number].id]) for number in (0, 0, 0, 1)]
+    taken = [await api.take_task((await lead.add_task("own")).id) for _ in range(2)]
+    await api.leave()
+    for cause in causes:
+        await lead.cancel_task(cause.id)
+    assert await stalls(box) == [
+        f"task {taken[1].id} is taken by api, who is offline (and 1 earlier task): own",
+        f"task {waiting[2].id} waits on task {causes[0].id}, which was cancelled "
+        "(and 2 earlier tasks): next",
+        f"task {waiting[3].id} waits on task {causes[1].id}, which was cancelled: next",
+    ]

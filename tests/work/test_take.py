@@ -194,3 +194,41 @@ async def test_the_largest_results_and_the_tools_stay_within_their_limits(shop, 
     assert "more files conflict" in taken
     definitions = [[tool["name"], tool["description"], tool["inputSchema"]] for tool in tools]
     assert len(json.dumps(definitions, separators=(",", ":"))) <= 4200
+
+
+@pytest.mark.both_ways
+async def test_code_reaches_through_tasks_that_changed_nothing_and_lands_in_order(shop):
+    api, qa, web = [await shop.agent(name) for name in ("api", "qa", "web")]
+    build = await shop.finish(api, {"tax.py": "RATE = 20\n"})
+    review = await shop.finish(qa, {}, after=[build])
+    approval = await shop.finish(qa, {}, after=[review])
+    assert (review.commit, approval.commit) == (None, None)
+    taken = await shop.take(web, after=[approval])
+    assert [(t.id, t.commit) for t in taken.builds_on] == [
+        (approval.id, None),
+        (build.id, build.commit),
+    ]
+    assert shop.read("tax.py", by=web) == "RATE = 20\n"
+    shop.write({"tax.py": "RATE = 21\n"}, by=web)
+    await web.finish_task(taken.id)
+
+    (alone,) = await shop.person.land([taken.id])
+    assert (alone.outcome, f"would also bring task {build.id}," in alone.text) == ("refused", True)
+    landings = await shop.person.land([taken.id, build.id])
+    assert [(one[0], one.outcome) for one in landings] == [
+        (build.id, "landed"),
+        (taken.id, "landed"),
+    ]
+    assert shop.read("tax.py") == "RATE = 21\n"
+
+
+async def test_a_cancelled_tasks_code_is_not_reached(shop, api, web):
+    first = await shop.finish(api, {"tax.py": "RATE = 20\n"})
+    unwanted = await shop.finish(api, {"junk.py": ""}, after=[first])
+    review = await shop.finish(api, {}, after=[unwanted])
+    (
+        await shop.person.reopen_task(unwanted.id, "Not this."),
+        await shop.person.cancel_task(unwanted.id),
+    )
+    await shop.take(web, after=[review])
+    assert (shop.read("tax.py", by=web), shop.read("junk.py", by=web)) == ("RATE = 20\n", None)

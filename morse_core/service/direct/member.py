@@ -127,10 +127,10 @@ class DirectMember(MemberOperations):
 
         def update(tx: Transaction, me: Row) -> list[Agent]:
             agents.set_status(tx, me, chosen, note)
-            everyone = roster.everyone(tx, me["room_id"])
             is_news = chosen != me["status"] and not me["is_operator"]
-            convergence.after_change(tx, me["room_id"], everyone, is_news=is_news)
-            return [agent for agent in everyone if agent.still_working and agent.name != me["name"]]
+            convergence.after_change(tx, me["room_id"], is_news=is_news)
+            online = roster.online(tx, me["room_id"])
+            return [agent for agent in online if agent.still_working and agent.name != me["name"]]
 
         return await self.session.transact(update)
 

@@ -73,8 +73,7 @@ class DirectOperator(Operator):
                     f"run: morse leave --as {agent['name']}"
                 )
             pruning.retire(tx, agent)
-            everyone = roster.everyone(tx, me["room_id"])
-            convergence.after_change(tx, me["room_id"], everyone, is_news=agent["status"] != "done")
+            convergence.after_change(tx, me["room_id"], is_news=agent["status"] != "done")
             return str(agent["name"])
 
         return await self._do("retire an agent", retire)

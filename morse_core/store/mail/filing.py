@@ -60,18 +60,33 @@ def file_to(tx: Transaction, sender: Row, recipients: list[Row], draft: Draft) -
     return Sent(id=message_id, thread_id=thread_id, to=to, warning=warning, crossed=latest)
 
 
-def deliver_task(tx: Transaction, author: Row, recipient: Row, task_id: int) -> None:
-    """Delivers a task's first message, which was filed when the task was added."""
-    verdict = attention.at_filing(
-        stopped=bool(recipient["stop"]),
-        pressing=False,
-        duplicate=False,
-        muted=attention.mute_left(mutes.active(tx, recipient["id"]), author["id"], task_id) > 0,
-        online=roster.presence(tx, recipient) != "offline",
-    )
-    _insert(tx, author, recipient, task_id, task_id, verdict)
+def deliver_tasks(tx: Transaction, author: Row, recipient: Row, task_ids: list[int]) -> None:
+    """Delivers each task's first message, which was filed when the task was added."""
+    muted, online = mutes.active(tx, recipient["id"]), roster.presence(tx, recipient) != "offline"
+    by_verdict: dict[Verdict, list[int]] = {}
+    for task_id in task_ids:
+        verdict = attention.at_filing(
+            stopped=bool(recipient["stop"]),
+            pressing=False,
+            duplicate=False,
+            muted=attention.mute_left(muted, author["id"], task_id) > 0,
+            online=online,
+        )
+        by_verdict.setdefault(verdict, []).append(task_id)
+    for verdict, ids in by_verdict.items():
+        tx.execute(
+            f"""INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady,
+                                        verdict, muted, is_ask, conversation)
+                SELECT id, :recipient, room_id, author_id, id, :steady, :verdict, :muted, FALSE,
+                       FALSE FROM tasks WHERE id {tx.among(":ids")}""",
+            recipient=recipient["id"],
+            steady=tx.now.steady,
+            verdict=verdict,
+            muted=verdict == "muted",
+            ids=tx.array(ids),
+        )
     handovers.ring(tx, recipient["id"])
-    counters.beat(tx, author["room_id"], mail=1)
+    counters.beat(tx, author["room_id"], mail=len(task_ids))
 
 
 def _parent(tx: Transaction, sender: Row, draft: Draft) -> int | None:
@@ -150,7 +165,6 @@ def _insert(
     verdict: Verdict,
     **marks: object,
 ) -> None:
-    plain = dict.fromkeys(("is_ask", "conversation", "urgent"), False)
     tx.execute(
         """INSERT INTO deliveries (message_id, agent_id, room_id, sender_id, thread, steady,
                                    verdict, muted, is_ask, conversation, copy_of, urgent, crossed)
@@ -164,7 +178,7 @@ def _insert(
         steady=tx.now.steady,
         verdict=verdict,
         muted=verdict == "muted",
-        **{**plain, "copy_of": None, "crossed": None, **marks},
+        **marks,
     )
 
 

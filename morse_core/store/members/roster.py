@@ -34,15 +34,33 @@ def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None)
 
     With `changed_since`, an agent that is parked on an ask keeps its own status, not `blocked`.
     """
+    chosen = "a.room_id = :room AND a.revision > :changed_since"
+    return _listed(
+        tx, room_id, chosen, changed_since=changed_since or 0, asks=changed_since is None
+    )
+
+
+def online(tx: Transaction, room_id: int) -> list[Agent]:
+    """Returns the agents that are online, at a cost that those who have left do not add to."""
+    chosen = f"""NOT a.is_operator AND a.id IN (
+        SELECT agent_id FROM sessions WHERE room_id = :room UNION
+        SELECT id FROM agents {tx.using("agents_by_command")}
+        WHERE room_id = :room AND by_command)"""
+    return [agent for agent in _listed(tx, room_id, chosen, asks=True) if agent.online]
+
+
+def _listed(
+    tx: Transaction, room_id: int, chosen: str, *, asks: bool, **values: int
+) -> list[Agent]:
     sessions: defaultdict[int, list[Row]] = defaultdict(list)
     for session in tx.rows(f"{_SESSIONS} WHERE s.room_id = :room", room=room_id):
         sessions[session["agent_id"]].append(session)
     rows = tx.rows(
-        """SELECT a.*, coalesce(t.total, 0) AS unread FROM agents a
+        f"""SELECT a.*, coalesce(t.total, 0) AS unread FROM agents a
            LEFT JOIN tallies t ON t.agent_id = a.id AND t.name = 'unread'
-           WHERE a.room_id = :room AND a.joined AND a.revision > :changed_since ORDER BY a.key""",
+           WHERE {chosen} AND a.joined ORDER BY a.key""",
         room=room_id,
-        changed_since=changed_since or 0,
+        **values,
     )
     tasks: defaultdict[int, list[int]] = defaultdict(list)
     for owner, task in tx.rows(
@@ -51,7 +69,6 @@ def everyone(tx: Transaction, room_id: int, *, changed_since: int | None = None)
         room=room_id,
     ):
         tasks[owner].append(task)
-    asks = changed_since is None
     return [_agent(tx, row, sessions[row["id"]], tasks[row["id"]], asks=asks) for row in rows]
 
 

@@ -68,10 +68,11 @@ def set_problem(
         return
     tx.execute(
         """UPDATE agents SET problem = :problem, problem_detail = :detail, problem_at = :at,
-                             problem_of = :subagent WHERE id = :agent""",
+                             problem_steady = :steady, problem_of = :subagent WHERE id = :agent""",
         problem=problem,
         detail=detail,
         at=agent["problem_at"] if is_known else tx.now.wall,
+        steady=agent["problem_steady"] if is_known else tx.now.steady,
         subagent=subagent,
         agent=agent["id"],
     )

@@ -5,7 +5,7 @@ An agent is observed if its hooks see its turns and morse wakes it. Any other se
 
 from morse_core.rules import activity
 from morse_core.store.mail import handovers
-from morse_core.store.members import agents, roster
+from morse_core.store.members import agents
 from morse_core.store.state import convergence
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import awaiting, board
@@ -41,7 +41,13 @@ def end(tx: Transaction, agent: Row) -> None:
     if agent["idle"]:
         return
     agent = agents.update(
-        tx, agent, idle=True, turn_at=None, turn_ended_at=tx.now.wall, seen_at=tx.now.wall
+        tx,
+        agent,
+        idle=True,
+        turn_at=None,
+        turn_ended_at=tx.now.wall,
+        turn_ended_steady=tx.now.steady,
+        seen_at=tx.now.wall,
     )
     handovers.ring(tx, agent["id"])
     if agent["observed"] and agent["status"] != "blocked":
@@ -72,8 +78,7 @@ def _settle_status(tx: Transaction, agent: Row) -> None:
     )
     if status == "done":
         agents.set_status(tx, agent, status, None)
-        everyone = roster.everyone(tx, agent["room_id"])
-        convergence.after_change(tx, agent["room_id"], everyone, is_news=False)
+        convergence.after_change(tx, agent["room_id"], is_news=False)
     elif status != agent["status"]:
         agents.update(
             tx, agent, status=status, note=own[0].title if own else None, status_at=tx.now.wall

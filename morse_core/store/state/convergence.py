@@ -1,31 +1,37 @@
 """Tells whether a room's work has ended, and wakes the parks that wait for that."""
 
-from collections.abc import Sequence
-
 from morse_core import names
-from morse_core.rules import stalls
 from morse_core.store.members import roster
 from morse_core.store.transaction import Transaction
 from morse_core.store.work import board, code
-from morse_core.types.agents import Agent
 
 
-def has_converged(tx: Transaction, room_id: int, everyone: Sequence[Agent] | None = None) -> bool:
-    """Returns whether all agents are done, all tasks finished, and no work waits unseen."""
-    everyone = roster.everyone(tx, room_id) if everyone is None else everyone
-    behind = (a.name for a in everyone if a.unread and a.online and not a.is_operator)
-    is_finished = stalls.all_are_done(everyone) and not board.unfinished(tx, room_id)
-    return is_finished and not any(_has_unseen_work(tx, room_id, name) for name in behind)
+def has_converged(tx: Transaction, room_id: int) -> bool:
+    """Returns whether all agents are done, all tasks finished, and no work waits unseen.
+
+    An agent that is parked on an ask is not done.
+    """
+    members = "room_id = :room AND joined AND NOT is_operator"
+    all_say_done = tx.value(
+        f"""SELECT EXISTS (SELECT 1 FROM agents WHERE {members}) AND NOT EXISTS (
+                SELECT 1 FROM agents {tx.using("agents_not_done")}
+                WHERE {members} AND status != 'done')""",
+        room=room_id,
+    )
+    if not all_say_done or board.unfinished(tx, room_id):
+        return False
+    return not any(
+        agent.awaiting or (agent.unread and _has_unseen_work(tx, room_id, agent.name))
+        for agent in roster.online(tx, room_id)
+    )
 
 
-def after_change(
-    tx: Transaction, room_id: int, everyone: Sequence[Agent], *, is_news: bool
-) -> None:
+def after_change(tx: Transaction, room_id: int, *, is_news: bool) -> None:
     """Records whether the room has converged and, if so, wakes the parks that wait for that.
 
     If the room had already converged, they are woken only if the change `is_news`.
     """
-    converged = has_converged(tx, room_id, everyone)
+    converged = has_converged(tx, room_id)
     changed = tx.rowcount(
         "UPDATE rooms SET converged = :converged WHERE id = :room AND converged != :converged",
         converged=converged,

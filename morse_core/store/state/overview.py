@@ -26,7 +26,7 @@ def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> O
         room=room.name,
         now=tx.now.wall,
         agents=activity.described(tx, room.id, everyone, needs),
-        converged=convergence.has_converged(tx, room.id, everyone),
+        converged=convergence.has_converged(tx, room.id),
         stalls=own_stalls,
         counters=counters.totals(tx, room.id),
         pulse=counters.pulse(tx, room.id),

@@ -33,7 +33,7 @@ def every(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Stall]
     behind = [agent.name for agent in roster if agent.unread >= stalls.PILE_MESSAGES]
     facts = stalls.Facts(
         roster=roster,
-        conditions={row["name"]: _condition(row, row["name"] in awaits) for row in conditions},
+        conditions={row["name"]: _condition(tx, row, row["name"] in awaits) for row in conditions},
         asks=_open_asks(tx, room_id),
         loops=loops.current(tx, room_id),
         piles=[_pile(tx, room_id, name) for name in behind],
@@ -69,7 +69,7 @@ def questions(tx: Transaction, room_id: int) -> list[Question]:
     return [Question(room, m, is_read[m.id]) for m in log.load(tx, is_read, _PREVIEW_BYTES)]
 
 
-def _condition(agent: Row, awaits: bool) -> stalls.Condition:
+def _condition(tx: Transaction, agent: Row, awaits: bool) -> stalls.Condition:
     return stalls.Condition(
         status=agent["status"],
         status_at=agent["status_at"],
@@ -81,6 +81,8 @@ def _condition(agent: Row, awaits: bool) -> stalls.Condition:
         last_words=agent["last_said"],
         retry_at=agent["retry_at"],
         in_turn=bool(agent["observed"]) and agent["turn_at"] is not None,
+        problem_steady_age=tx.now.at_least_since(agent["problem_steady"]),
+        idle_steady_age=tx.now.at_least_since(agent["turn_ended_steady"]),
     )
 
 
@@ -102,26 +104,35 @@ def _unanswered(tx: Transaction) -> str:
 
 def _open_asks(tx: Transaction, room_id: int) -> list[stalls.OpenAsk]:
     rows = tx.rows(
-        f"""SELECT latest.*, m.at, d.read_at FROM (
+        f"""SELECT latest.*, m.at, d.read_at, d.steady FROM (
                 SELECT max(d.message_id) AS id, asker.name AS asker, asked.name AS asked,
                        asked.id AS agent_id, count(*) AS total
                 {_unanswered(tx)} AND NOT asked.is_operator
-                GROUP BY asked.id, asker.id, m.at <= :overdue) latest
+                GROUP BY asked.id, asker.id, m.at <= :overdue OR d.steady <= :overdue_steady) latest
             CROSS JOIN messages m CROSS JOIN deliveries d
             WHERE m.id = latest.id AND d.message_id = latest.id AND d.agent_id = latest.agent_id
             ORDER BY latest.id, latest.agent_id""",
         room=room_id,
         overdue=tx.now.wall - stalls.UNANSWERED_SECONDS,
+        overdue_steady=tx.now.steady - stalls.UNANSWERED_SECONDS,
     )
     return [
-        stalls.OpenAsk(names.thread_id(number), asker, asked, at, read_at is not None, total - 1)
-        for number, asker, asked, _, total, at, read_at in rows
+        stalls.OpenAsk(
+            names.thread_id(number),
+            asker,
+            asked,
+            at,
+            read_at is not None,
+            total - 1,
+            tx.now.at_least_since(steady),
+        )
+        for number, asker, asked, _, total, at, read_at, steady in rows
     ]
 
 
 def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
-    times = tx.column(
-        f"""SELECT (SELECT at FROM messages WHERE id = message_id)
+    oldest = tx.rows(
+        f"""SELECT (SELECT at FROM messages WHERE id = message_id), steady
            FROM deliveries {tx.using("deliveries_unread")}
            WHERE agent_id = (SELECT id FROM agents WHERE room_id = :room AND key = :key)
              AND read_at IS NULL AND copy_of IS NULL AND NOT inlined
@@ -130,7 +141,9 @@ def _pile(tx: Transaction, room_id: int, name: str) -> stalls.Pile:
         key=names.key(name),
         pile=stalls.PILE_MESSAGES,
     )
-    return stalls.Pile(name, len(times), min(times, default=tx.now.wall))
+    at = min((at for at, _ in oldest), default=tx.now.wall)
+    age = max((tx.now.at_least_since(steady) for _, steady in oldest), default=0.0)
+    return stalls.Pile(name, len(oldest), at, age)
 
 
 def _floods(tx: Transaction, room_id: int) -> list[stalls.Flood]:

@@ -2,14 +2,17 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from typing import Any
 
 from morse_core import names
 from morse_core.errors import NotFoundError
 from morse_core.rules import stalls
 from morse_core.store.mail import addressing, messages
 from morse_core.store.transaction import Row, Transaction
+from morse_core.store.work import code
 from morse_core.types.tasks import Board, Task
 
 _FINISHED_SHOWN = 200
@@ -28,10 +31,35 @@ def get(tx: Transaction, room_id: int, task_id: int) -> Task:
 def in_full(tx: Transaction, room_id: int, task_id: int) -> Task:
     """Returns a task with its body, and the tasks that it builds on."""
     task = get(tx, room_id, task_id)
-    first, before = messages.load(tx, task_id), among(tx, room_id, task.after) if task.after else ()
+    first, before = messages.load(tx, task_id), among(tx, room_id, task.after) if task.after else []
     return dataclasses.replace(
-        task, body=first.body if first.subject else None, builds_on=tuple(before)
+        task,
+        body=first.body if first.subject else None,
+        builds_on=(*before, *_code_behind(tx, room_id, before)),
     )
+
+
+def _code_behind(tx: Transaction, room_id: int, before: Sequence[Task]) -> list[Task]:
+    """Returns the nearest tasks with code that lie behind those of `before` that have none.
+
+    A task's commit holds the code that the task built on. A review that changed nothing has no
+    commit, so what follows the review needs the code from further back.
+    """
+    seen = {task.id for task in before}
+    wanted = {number for task in before if not task.commit for number in task.after} - seen
+    if not (wanted and code.exists(tx, room_id)):
+        return []
+    sql = f"SELECT id, after, state, commit_id FROM tasks WHERE id {tx.among(':ids')}"
+    found = []
+    while wanted:
+        seen |= wanted
+        rows, wanted = tx.rows(sql, ids=tx.array(wanted)), set()
+        for number, after, state, commit in rows:
+            if commit and state != "cancelled":
+                found.append(number)
+            else:
+                wanted |= set(json.loads(after)) - seen
+    return among(tx, room_id, found) if found else []
 
 
 def untaken_followers(tx: Transaction, room_id: int, task_id: int) -> list[int]:
@@ -108,7 +136,7 @@ def has_finished_any(tx: Transaction, agent: Row) -> bool:
 
 def open_for(tx: Transaction, agent: Row) -> Iterator[Row]:
     """Yields the open tasks that the agent may take, oldest first."""
-    may = cache(lambda addressees: may_take(agent, json.loads(addressees)))
+    may = cache(lambda addressees: taker_test(json.loads(addressees))(agent))
     rows = tx.batches(
         f"""SELECT id, addressees, author_id, offered_to FROM tasks {tx.using("tasks_open")}
            WHERE room_id = :room AND state = 'open' AND id > :after ORDER BY id""",
@@ -117,62 +145,81 @@ def open_for(tx: Transaction, agent: Row) -> Iterator[Row]:
     return (row for row in rows if may(row["addressees"]))
 
 
-def may_take(agent: Row, to: Iterable[str]) -> bool:
-    """Returns whether the agent may take a task that is addressed to `to`.
+def taker_test(to: Iterable[str]) -> Callable[[Row], bool]:
+    """Returns a function that tells whether an agent may take a task that is addressed to `to`.
 
     Groups are matched now, so that an agent who joined after the task was added may take it too.
     """
     address = names.address(to) if to else names.Address(everyone=True)
-    if agent["key"] in map(names.key, address.names):
-        return True
-    in_group = any(addressing.is_member(agent, group) for group in address.groups)
-    return not agent["is_operator"] and (address.everyone or in_group)
+    named = set(map(names.key, address.names))
+
+    def may_take(agent: Row) -> bool:
+        if agent["key"] in named:
+            return True
+        in_group = any(addressing.is_member(agent, group) for group in address.groups)
+        return not agent["is_operator"] and (address.everyone or in_group)
+
+    return may_take
 
 
-def takers(tx: Transaction, room_id: int, to: Iterable[str]) -> list[Row]:
+def possible_takers(tx: Transaction, room_id: int) -> list[Row]:
     sql = "SELECT * FROM agents WHERE room_id = :room AND (joined OR is_operator) ORDER BY key"
-    return [agent for agent in tx.rows(sql, room=room_id) if may_take(agent, to)]
+    return tx.rows(sql, room=room_id)
 
 
 def stuck(tx: Transaction, room_id: int) -> list[stalls.StuckTask]:
-    """Returns the tasks that may be stalls. Of open tasks for the same takers, only the latest."""
-    owned = tx.rows(
-        f"""SELECT t.id, title, changed_at, a.name FROM tasks t {tx.using("tasks_taken")}
-           CROSS JOIN agents a
-           WHERE t.room_id = :room AND state = 'taken' AND a.id = owner_id AND NOT a.is_operator
-           ORDER BY owner_id, t.id""",
-        room=room_id,
-    )
-    stranded = tx.rows(
-        f"""SELECT t.id, title, changed_at, NULL, min(blocker_id)
-           FROM tasks t {tx.using("tasks_unfinished")} CROSS JOIN task_waits
-           WHERE room_id = :room AND NOT finished AND task_id = t.id
-             AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = blocker_id AND NOT finished)
-           GROUP BY t.id ORDER BY t.id""",
-        room=room_id,
-    )
-    found = [stalls.StuckTask(*row) for row in (*owned, *stranded)]
-    for latest, total in tx.rows(
-        f"""SELECT max(id), count(*) FROM tasks {tx.using("tasks_open")}
-           WHERE room_id = :room AND state = 'open' AND changed_at <= :overdue
-           GROUP BY addressees ORDER BY addressees""",
-        room=room_id,
-        overdue=tx.now.wall - stalls.UNTAKEN_SECONDS,
-    ):
-        task = get(tx, room_id, latest)
-        may = [agent["name"] for agent in takers(tx, room_id, task.to)]
-        found.append(
-            stalls.StuckTask(task.id, task.title, task.changed_at, takers=may, earlier=total - 1)
-        )
+    """Returns the tasks that may be stalls. Of the tasks with one cause, it returns the latest.
+
+    A cause is an owner, a cancelled task, or the addressees of tasks that have long been open.
+    """
+    owned = f"""SELECT max(t.id) AS id, count(*) AS total, a.name AS cause
+                FROM tasks t {tx.using("tasks_taken")} CROSS JOIN agents a
+                WHERE t.room_id = :room AND state = 'taken' AND a.id = owner_id
+                  AND NOT a.is_operator GROUP BY a.name"""
+    stranded = f"""SELECT max(id) AS id, count(*) AS total, cause FROM (
+                SELECT t.id, min(blocker_id) AS cause
+                FROM tasks t {tx.using("tasks_unfinished")} CROSS JOIN task_waits
+                WHERE room_id = :room AND NOT finished AND task_id = t.id
+                  AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = blocker_id AND NOT finished)
+                GROUP BY t.id) waiting GROUP BY cause"""
+    untaken = f"""SELECT max(id) AS id, count(*) AS total, addressees AS cause
+                FROM tasks {tx.using("tasks_open")} WHERE room_id = :room AND state = 'open'
+                  AND (changed_at <= :overdue OR changed_steady <= :overdue_steady)
+                GROUP BY addressees"""
+
+    def latest(groups: str) -> Iterator[tuple[stalls.StuckTask, Any]]:
+        for number, title, changed_at, steady, total, cause in tx.rows(
+            f"""SELECT t.id, title, changed_at, changed_steady, total, cause
+                FROM ({groups}) latest CROSS JOIN tasks t WHERE t.id = latest.id ORDER BY t.id""",
+            room=room_id,
+            overdue=tx.now.wall - stalls.UNTAKEN_SECONDS,
+            overdue_steady=tx.now.steady - stalls.UNTAKEN_SECONDS,
+        ):
+            age = tx.now.at_least_since(steady)
+            task = stalls.StuckTask(number, title, changed_at, earlier=total - 1, steady_age=age)
+            yield task, cause
+
+    found = [task._replace(owner=owner) for task, owner in latest(owned)]
+    found += [task._replace(cancelled=cancelled) for task, cancelled in latest(stranded)]
+    everyone = cache(lambda: possible_takers(tx, room_id))
+    for task, addressees in latest(untaken):
+        takers = filter(taker_test(json.loads(addressees)), everyone())
+        found.append(task._replace(takers=[agent["name"] for agent in takers]))
     return found
 
 
 def _load(tx: Transaction, rest: str, **values: object) -> list[Task]:
-    return [_task(tx, row) for row in tx.rows(f"{_TASKS} {rest}", **values)]
+    rows = tx.rows(f"{_TASKS} {rest}", **values)
+    waits_on: defaultdict[int, list[int]] = defaultdict(list)
+    if waiting := [row["id"] for row in rows if row["state"] == "waiting"]:
+        sql = f"""SELECT task_id, blocker_id FROM task_waits WHERE task_id {tx.among(":ids")}
+                  ORDER BY task_id, blocker_id"""
+        for task_id, blocker in tx.rows(sql, ids=tx.array(waiting)):
+            waits_on[task_id].append(blocker)
+    return [_task(row, waits_on[row["id"]]) for row in rows]
 
 
-def _task(tx: Transaction, row: Row) -> Task:
-    sql = "SELECT blocker_id FROM task_waits WHERE task_id = :task ORDER BY blocker_id"
+def _task(row: Row, waits_on: Sequence[int]) -> Task:
     return Task(
         id=row["id"],
         thread_id=names.thread_id(row["id"]),
@@ -182,7 +229,7 @@ def _task(tx: Transaction, row: Row) -> Task:
         owner=row["owner"],
         to=tuple(json.loads(row["addressees"])),
         after=tuple(json.loads(row["after"])),
-        waits_on=tuple(tx.column(sql, task=row["id"])) if row["state"] == "waiting" else (),
+        waits_on=tuple(waits_on),
         paths=tuple(json.loads(row["paths"])),
         note=row["note"],
         created_at=row["created_at"],

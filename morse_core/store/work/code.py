@@ -40,6 +40,20 @@ def of_tasks(
     return [found[task_id] for task_id in sorted(found)]
 
 
+def exists(tx: Transaction, room_id: int) -> bool:
+    """Returns whether any of the room's tasks has had a commit."""
+    return any(
+        tx.row(
+            f"SELECT 1 FROM tasks {tx.using(index)} WHERE room_id = :room AND {which} LIMIT 1",
+            room=room_id,
+        )
+        for index, which in (
+            ("tasks_unlanded", _UNLANDED),
+            ("tasks_landed", "landed_in IS NOT NULL"),
+        )
+    )
+
+
 def bases(tx: Transaction, room_id: int) -> list[str]:
     """Returns the branches on which work has landed."""
     sql = f"""SELECT DISTINCT base FROM tasks {tx.using("tasks_landed")}

@@ -3,13 +3,23 @@
 import bisect
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from morse_core.rules import files, patterns
 from morse_core.store.members import agents, roster
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import code
 from morse_core.types.tasks import Claim, Edit, FileUse
+
+
+class _Holding(NamedTuple):
+    """A taken task that holds files."""
+
+    claim: Claim
+    owner_id: int
+    patterns_json: str
 
 
 def attempt(
@@ -68,15 +78,24 @@ def _uses(
 ) -> list[FileUse]:
     claims = _claims(tx, room_id)
     wanted = sorted(edited if paths is None else _expand_folders(paths, edited))
-    found = {path: FileUse(path, [], edited.get(path, [])) for path in wanted}
-    matcher = patterns.Matcher(wanted)
-    for claim, _, own in claims:
-        for path in matcher.held(own, claim.owner):
-            found[path].claims.append(claim)
+    holders = _holders(claims, tuple(wanted))
+    found = [FileUse(path, list(holders[path]), edited.get(path, [])) for path in wanted]
     if paths is not None:
-        return list(found.values())
-    held = [FileUse(pattern, [claim], []) for claim, _, own in claims for pattern in own]
-    return [*found.values(), *(entry for entry in held if entry.path not in edited)]
+        return found
+    held = [FileUse(one, [claim], []) for claim, _, own in claims for one in json.loads(own)]
+    return [*found, *(entry for entry in held if entry.path not in edited)]
+
+
+# A dashboard asks again after every message, while claims and overlaps seldom change.
+@lru_cache(maxsize=2)
+def _holders(claims: tuple[_Holding, ...], paths: tuple[str, ...]) -> Mapping[str, Sequence[Claim]]:
+    """Returns the claims on each of these files."""
+    found: dict[str, list[Claim]] = {path: [] for path in paths}
+    matcher = patterns.Matcher(paths)
+    for claim, _, own in claims:
+        for path in matcher.held(json.loads(own), claim.owner):
+            found[path].append(claim)
+    return found
 
 
 def overlaps(tx: Transaction, room_id: int) -> list[FileUse]:
@@ -137,13 +156,12 @@ def _conflicts(
             found[path, other_id] = files.Conflict(path, other["name"], None, ago)
     matcher = patterns.Matcher(paths)
     for claim, owner_id, own in _claims(tx, me["room_id"]):
-        for path in matcher.held(own, claim.owner) if owner_id != me["id"] else ():
+        for path in matcher.held(json.loads(own), claim.owner) if owner_id != me["id"] else ():
             found[path, owner_id] = files.Conflict(path, claim.owner, claim.task_id)
     return found
 
 
-def _claims(tx: Transaction, room_id: int) -> list[tuple[Claim, int, list[str]]]:
-    """Returns each taken task that holds files, with its owner's id and its patterns."""
+def _claims(tx: Transaction, room_id: int) -> tuple[_Holding, ...]:
     rows = tx.rows(
         f"""SELECT a.name, t.id, owner_id, paths FROM tasks t {tx.using("tasks_taken")}
            CROSS JOIN agents a
@@ -151,7 +169,7 @@ def _claims(tx: Transaction, room_id: int) -> list[tuple[Claim, int, list[str]]]
            ORDER BY owner_id, t.id""",
         room=room_id,
     )
-    return [(Claim(name, task), owner, json.loads(paths)) for name, task, owner, paths in rows]
+    return tuple(_Holding(Claim(name, task), owner, paths) for name, task, owner, paths in rows)
 
 
 def _edited(tx: Transaction, room_id: int) -> dict[str, list[Edit]]:

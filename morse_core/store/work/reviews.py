@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from morse_core.store.members import roster
 from morse_core.store.state import convergence
 from morse_core.store.transaction import Transaction
 from morse_core.store.work import code
@@ -39,4 +38,4 @@ def _agents_awaiting(tx: Transaction, room_id: int) -> set[str]:
 def _end_parks(tx: Transaction, room_id: int, awaiting: set[str]) -> None:
     """Tells of convergence, if one of these agents stayed parked only for a review that is over."""
     if awaiting - _agents_awaiting(tx, room_id):
-        convergence.after_change(tx, room_id, roster.everyone(tx, room_id), is_news=True)
+        convergence.after_change(tx, room_id, is_news=True)

@@ -7,7 +7,7 @@ from morse_core import limits, names
 from morse_core.errors import InputError
 from morse_core.rules import tasks as rules
 from morse_core.store.mail import addressing, filing, handovers, messages
-from morse_core.store.members import agents, roster
+from morse_core.store.members import agents
 from morse_core.store.state import convergence
 from morse_core.store.transaction import Row, Transaction
 from morse_core.store.work import board, code, offers
@@ -39,14 +39,16 @@ def add(tx: Transaction, me: Row, new: NewTask, *, operator: str, person: bool) 
     )
     waits_on = [task.id for task in blockers if task.state != "done"]
     tx.execute(
-        """INSERT INTO tasks (id, room_id, state, author_id, created_at, changed_at, addressees,
-                              after, title, paths)
-           VALUES (:task, :room, :state, :author, :now, :now, :to, :after, :title, :paths)""",
+        """INSERT INTO tasks (id, room_id, state, author_id, created_at, changed_at,
+                              changed_steady, addressees, after, title, paths)
+           VALUES (:task, :room, :state, :author, :now, :now, :steady, :to, :after, :title,
+                   :paths)""",
         task=task_id,
         room=room_id,
         state="waiting" if waits_on else "open",
         author=me["id"],
         now=tx.now.wall,
+        steady=tx.now.steady,
         to=json.dumps(to),
         after=json.dumps(new.after),
         title=new.title,
@@ -57,7 +59,7 @@ def add(tx: Transaction, me: Row, new: NewTask, *, operator: str, person: bool) 
         tx.execute(sql, task=task_id, blocker=blocker)
     task = board.get(tx, room_id, task_id)
     if not waits_on:
-        offers.offer(tx, task, me, to_actor=False)
+        offers.offer(tx, [task.id], me, to_actor=False)
     return task
 
 
@@ -108,12 +110,8 @@ def finish(
     owner = _agent(tx, me, before.owner) or (None if me["is_operator"] else me)
     task = _move(tx, me, before, "done", owner=owner, note=note)
     _report(tx, me, before, "done", note, person=person)
-    for waiting in sorted(
-        tx.column("DELETE FROM task_waits WHERE blocker_id = :task RETURNING task_id", task=task_id)
-    ):
-        if not (freed := board.get(tx, me["room_id"], waiting)).waits_on:
-            offers.offer(tx, _move(tx, me, freed, "open", note=freed.note), me, to_actor=True)
-    convergence.after_change(tx, me["room_id"], roster.everyone(tx, me["room_id"]), is_news=True)
+    _open_followers(tx, me, task_id)
+    convergence.after_change(tx, me["room_id"], is_news=True)
     return Finished(task=task, next=_oldest_open(tx, me))
 
 
@@ -121,7 +119,7 @@ def drop(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: bo
     before = _task_to_move(tx, me, task_id, "drop")
     task = _move(tx, me, before, "open", note=note)
     _report(tx, me, before, "dropped, and is open again", note, person=person)
-    offers.offer(tx, task, _agent(tx, me, before.owner) or me, to_actor=False)
+    offers.offer(tx, [task.id], _agent(tx, me, before.owner) or me, to_actor=False)
     return task
 
 
@@ -129,7 +127,7 @@ def cancel(tx: Transaction, me: Row, task_id: int, note: str | None, *, person: 
     before = _task_to_move(tx, me, task_id, "cancel")
     task = _move(tx, me, before, "cancelled", owner=_agent(tx, me, before.owner), note=note)
     _report(tx, me, before, "cancelled", note, person=person)
-    convergence.after_change(tx, me["room_id"], roster.everyone(tx, me["room_id"]), is_news=True)
+    convergence.after_change(tx, me["room_id"], is_news=True)
     return task
 
 
@@ -154,7 +152,7 @@ def reopen(
             "UPDATE tasks SET offered_to = :owner WHERE id = :task", owner=owner["id"], task=task_id
         )
     else:
-        offers.offer(tx, task, me, to_actor=False)
+        offers.offer(tx, [task.id], me, to_actor=False)
     return task
 
 
@@ -184,7 +182,7 @@ def assign(
         takers = ", ".join(addressees) or "any agent"
         body = f"Task {task_id} is now for {takers}. Stop work on it: {task.title}"
         filing.file_to(tx, me, [former], Draft(None, body, thread=task_id, person=person))
-    offers.offer(tx, task, former or me, to_actor=False)
+    offers.offer(tx, [task.id], former or me, to_actor=False)
     return task
 
 
@@ -194,13 +192,30 @@ def _address(tx: Transaction, task_id: int, to: tuple[str, ...]) -> None:
     )
 
 
+def _open_followers(tx: Transaction, me: Row, task_id: int) -> None:
+    """Opens and offers the tasks that waited only on this task."""
+    sql = "DELETE FROM task_waits WHERE blocker_id = :task RETURNING task_id"
+    if followers := tx.column(sql, task=task_id):
+        opened = tx.column(
+            f"""UPDATE tasks SET state = 'open', changed_at = :now, changed_steady = :steady
+                WHERE id {tx.among(":ids")}
+                  AND NOT EXISTS (SELECT 1 FROM task_waits WHERE task_id = tasks.id)
+                RETURNING id""",
+            ids=tx.array(followers),
+            now=tx.now.wall,
+            steady=tx.now.steady,
+        )
+        if opened:
+            offers.offer(tx, opened, me, to_actor=True)
+
+
 def _hold_followers(tx: Transaction, me: Row, task_id: int) -> None:
     """Makes the untaken tasks that follow a reopened task wait for it again."""
-    for follower in board.untaken_followers(tx, me["room_id"], task_id):
-        sql = "UPDATE tasks SET state = 'waiting', offered_to = NULL WHERE id = :task"
-        tx.execute(sql, task=follower)
-        sql = "INSERT INTO task_waits (task_id, blocker_id) VALUES (:task, :blocker)"
-        tx.execute(sql, task=follower, blocker=task_id)
+    if followers := board.untaken_followers(tx, me["room_id"], task_id):
+        chosen, ids = f"WHERE id {tx.among(':ids')}", tx.array(followers)
+        tx.execute(f"UPDATE tasks SET state = 'waiting', offered_to = NULL {chosen}", ids=ids)
+        sql = f"INSERT INTO task_waits (task_id, blocker_id) SELECT id, :task FROM tasks {chosen}"
+        tx.execute(sql, task=task_id, ids=ids)
 
 
 def _addressees(tx: Transaction, me: Row, to: tuple[str, ...], operator: str) -> tuple[str, ...]:
@@ -217,7 +232,7 @@ def _addressees(tx: Transaction, me: Row, to: tuple[str, ...], operator: str) ->
 def _task_to_move(tx: Transaction, me: Row, task_id: int, move: rules.Move) -> Task:
     """Returns the task, or raises if the rules do not let the caller make this move."""
     task = board.get(tx, me["room_id"], task_id)
-    may_take, is_named = board.may_take(me, task.to), task.to == (me["name"],)
+    may_take, is_named = board.taker_test(task.to)(me), task.to == (me["name"],)
     actor = rules.Actor(me["name"], bool(me["is_operator"]), may_take, is_named)
     if refusal := rules.refusal(move, task, actor):
         raise InputError(refusal)
@@ -240,12 +255,14 @@ def _move(
 ) -> Task:
     tx.execute(
         """UPDATE tasks SET state = :state, finished = :finished, owner_id = :owner, note = :note,
-                            offered_to = NULL, changed_at = :now WHERE id = :task""",
+                            offered_to = NULL, changed_at = :now, changed_steady = :steady
+           WHERE id = :task""",
         state=state,
         finished=state in ("done", "cancelled"),
         owner=owner and owner["id"],
         note=note,
         now=tx.now.wall,
+        steady=tx.now.steady,
         task=task.id,
     )
     tx.execute("DELETE FROM task_waits WHERE task_id = :task", task=task.id)

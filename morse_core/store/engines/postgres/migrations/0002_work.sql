@@ -38,6 +38,16 @@ CREATE INDEX deliveries_shown ON deliveries (agent_id) WHERE inlined AND read_at
 CREATE INDEX tasks_finished_by_owner ON tasks (owner_id) WHERE finished;
 CREATE INDEX tasks_finished_by_author ON tasks (author_id) WHERE finished;
 
+-- The monotonic clock at changed_at, problem_at and turn_ended_at, should the date be set back.
+ALTER TABLE tasks ADD COLUMN changed_steady FLOAT8;
+ALTER TABLE agents ADD COLUMN problem_steady FLOAT8;
+ALTER TABLE agents ADD COLUMN turn_ended_steady FLOAT8;
+
+-- With these, the agents that have left add nothing to the cost of a change of status.
+CREATE INDEX agents_by_command ON agents (room_id) WHERE by_command;
+CREATE INDEX agents_not_done ON agents (room_id)
+    WHERE joined AND NOT is_operator AND status != 'done';
+
 -- A harness's running totals for one conversation or subagent. NULL is a figure that it never gave.
 CREATE TABLE usage (
     agent_id       BIGINT NOT NULL,
