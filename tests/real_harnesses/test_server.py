@@ -16,7 +16,7 @@ from tests.real_harnesses.homes import FIRST_FOUR
 from tests.real_harnesses.test_mail import exchange_mail
 from tests.real_harnesses.testbed import LINK, until
 
-MANUAL = Path(__file__).parents[2] / "docs/server.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/server.md"
 HOST, GUEST = "10.9.0.1", "10.9.0.2"
 
 

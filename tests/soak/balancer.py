@@ -10,7 +10,7 @@ from tests.store.postgres.cluster import free_port
 from tests.support import eventually
 
 NGINX = shutil.which("nginx", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
-# The location is the one in docs/server.md. With no master, there is one process to end.
+# The location is the one in docs/reference/server.md. With no master, there is one process to end.
 _CONFIGURATION = """
 daemon off;
 master_process off;
