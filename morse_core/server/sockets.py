@@ -1,4 +1,4 @@
-"""Serves `/ws`, where each client has one WebSocket. `docs/reference/server.md` has the protocol."""
+"""Serves `/ws`, one WebSocket for each client. `docs/reference/server.md` has the protocol."""
 
 import asyncio
 import time
