@@ -12,8 +12,10 @@ import morse_core
 from morse_core.mcp_server.schemas import TOOLS
 from tests.released import surface
 
-ROOT = Path(__file__).parents[2]
-PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = {
+    str(page.relative_to(ROOT)): page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
+}
 EVERYWHERE = {"--as", "--json", "--toon"}
 
 
@@ -29,27 +31,29 @@ def cells(page, first):
 
 def test_every_tool_is_listed_with_its_arguments():
     for name, tool in TOOLS.items():
-        listed = re.findall(r"`(.+?)`", cells("tools.md", name)[1])
+        listed = re.findall(r"`(.+?)`", cells("docs/reference/tools.md", name)[1])
         assert listed == [*tool.required, *(f"{argument}?" for argument in tool.optional)]
 
 
 def test_every_command_is_listed_with_its_options():
     (_, root), *commands = surface.commands()
-    assert all(option.opts[0] in text("commands.md") for option in root.params)
+    assert all(option.opts[0] in text("docs/reference/commands.md") for option in root.params)
     for path, command in commands:
         flags = {flag for one in command.params for flag in one.opts if flag.startswith("-")}
-        listed = set(re.findall(r"`(.+?)`", cells("commands.md", path)[1]))
+        listed = set(re.findall(r"`(.+?)`", cells("docs/reference/commands.md", path)[1]))
         assert listed - EVERYWHERE == flags - EVERYWHERE, path
 
 
 def test_every_setting_is_listed():
     read = set(re.findall(r"MORSE_[A-Z_]+", (ROOT / "morse_core/config/settings.py").read_text()))
     set_by_join = {"MORSE_HARNESS", "MORSE_IDLE"}
-    assert {name for name in read - set_by_join if f"`{name}`" not in text("commands.md")} == set()
+    assert {
+        name for name in read - set_by_join if f"`{name}`" not in text("docs/reference/commands.md")
+    } == set()
 
 
 def test_the_whole_python_api_is_listed():
-    page = text("python.md")
+    page = text("docs/reference/python.md")
     for name in morse_core.__all__:
         for word in (name, *surface.members(getattr(morse_core, name))):
             assert re.search(rf"`(await )?{word}[`(]", page), f"{name}.{word}"
@@ -57,7 +61,9 @@ def test_the_whole_python_api_is_listed():
 
 @pytest.mark.parametrize(
     ("code", "printed"),
-    re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", text("python.md"), re.DOTALL),
+    re.findall(
+        r"```python\n(.*?)```\n\n```text\n(.*?)```", text("docs/reference/python.md"), re.DOTALL
+    ),
     ids=["asking", "handover"],
 )
 def test_a_python_example_prints_what_it_says(room, code, printed):
@@ -68,19 +74,33 @@ def test_a_python_example_prints_what_it_says(room, code, printed):
 
 
 def test_the_shell_session_prints_what_it_says(room):
-    (session,) = re.findall(r"```console\n(.*?)```", text("commands.md"), re.DOTALL)
+    (session,) = re.findall(r"```console\n(.*?)```", text("docs/reference/commands.md"), re.DOTALL)
     steps = re.findall(r"^\$ morse (.*)\n([^$]*)", session, re.MULTILINE)
     assert steps
     for words, printed in steps:
         assert room.run(*shlex.split(words), fresh=True).stdout == printed
 
 
+def links(page):
+    """Yields the path and the anchor of each link that stays in the repository."""
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+        yield (PAGES[page].parent / file).resolve() if file else PAGES[page], anchor
+
+
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
-        target = PAGES[page].parent / file if file else PAGES[page]
-        assert target.exists(), file
+    for target, anchor in links(page):
+        assert target.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
-    assert PAGES[page].parent.name != "docs" or f"docs/{page}" in text("README.md")
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    unreached = {path: page for page, path in PAGES.items() if page != "README.md"}
+    to_read = ["README.md"]
+    while to_read:
+        for target, _ in links(to_read.pop()):
+            if target in unreached:
+                to_read.append(unreached.pop(target))
+    assert sorted(unreached.values()) == []
