@@ -1,5 +1,6 @@
 """The marks, colours and words that the commands and the dashboard share."""
 
+import re
 import zlib
 from collections.abc import Sequence
 
@@ -104,12 +105,22 @@ def short_count(number: int) -> str:
     return str(number)
 
 
+def natural_key(name: str) -> list[str | int]:
+    """Returns a key that sorts names as a person would, with `agent2` before `agent10`."""
+    parts = re.split(r"(\d+)", names.key(name))
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
 def roster_order(overview: Overview) -> list[Agent]:
-    """Returns the agents that need the person first, then those online, then those offline."""
+    """Returns the agents that need the person, then those online, then those offline, then people.
+
+    Each group is in natural order.
+    """
     needy = {name for stall in overview.stalls for name in stall.agents}
     needy |= {one.message.sender for one in overview.questions if one.room == overview.room}
     return sorted(
-        overview.agents, key=lambda a: (a.is_operator or a.name not in needy, not a.online)
+        overview.agents,
+        key=lambda a: (a.is_operator, a.name not in needy, not a.online, natural_key(a.name)),
     )
 
 
