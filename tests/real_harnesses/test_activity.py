@@ -68,12 +68,12 @@ def check_a_task_costs_take_and_done(agent):
 
 def check_a_late_answer_needs_no_wait(agent, seconds=80):
     first = len(agent.model.steps)
-    agent.model.will_call("morse_ask", to=["operator"], body="Which port?")
+    agent.model.will_call("morse_ask", to=["lead"], body="Which port?")
     send(agent, "Find out the port")
     agent.reads("waiting")
     time.sleep(seconds)  # longer than a call's default timeout
     (ask,) = agent.testbed.in_room(lambda box: box.history(query="Which port", limit=1))
-    agent.testbed.in_room(lambda box: box.acting_as().reply(ask.thread_id, "Use port 8471"))
+    agent.testbed.in_room(lambda box: box.acting_as("lead").reply(ask.thread_id, "Use port 8471"))
     assert agent.model.hears("Use port 8471") is agent.model.step(first + 1)
     agent.becomes("parked")
     assert len(agent.model.steps) == first + 2

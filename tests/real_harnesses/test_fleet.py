@@ -70,7 +70,7 @@ def test_each_answers_and_resumes_its_conversation(fleet, batch):
     earlier = [len(agent.model.steps) for agent in agents]
     up(fleet, agents)
     for agent, count in zip(agents, earlier, strict=True):
+        answers(fleet, agent, "port 9090")  # with no work, Claude Code starts no turn by itself
         resumed = agent.model.step(count).text
         assert resumed.count(f"Plan the {agent.name} checkout.") == 1
         assert "port 8080" in resumed
-        answers(fleet, agent, "port 9090")
