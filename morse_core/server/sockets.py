@@ -1,4 +1,4 @@
-"""Serves `/ws`, one WebSocket for each client. `docs/reference/server.md` has the protocol."""
+"""Serves `/ws`, one WebSocket for each client. `docs/internals/protocol.md` has the frames."""
 
 import asyncio
 import time
