@@ -124,7 +124,7 @@ def session(tmp_path):
 
 
 def steady(page):
-    """Returns the page without what differs between runs: commit ids, times and who starts first."""
+    """Returns the page without what varies between runs: commit ids, times and starting order."""
     page = re.sub(r"\b[0-9a-f]{7,40}\b", "COMMIT", page)
     page = re.sub(r"\b(\d\d:\d\d(:\d\d)?|now|[\d.]+ ?(s|min)( ago)?)\b *", "TIME ", page)
     return re.sub(r"(✓ \w+ started.*\n)+", lambda run: str(sorted(run[0].splitlines())), page)
