@@ -9,7 +9,7 @@ from morse_core.system.clock import age_of
 from morse_core.text import some_of
 from morse_core.types.agents import Activity, Agent, Presence, Usage
 from morse_core.types.code import Changes
-from morse_core.types.mail import Reason, Receipt
+from morse_core.types.mail import Message, Reason, Receipt
 from morse_core.types.overview import Overview
 
 HUES = 8
@@ -41,6 +41,16 @@ REASON_SENTENCES: dict[Reason, str] = {
 def agent_hue(name: str) -> int:
     """Returns the number of an agent's colour. Unlike `hash`, it is the same in every process."""
     return zlib.crc32(names.key(name).encode(), _HUE_SEED) % HUES
+
+
+def telling_subject(message: Message) -> str:
+    """Returns a message's subject, or nothing if it only repeats the start of the body."""
+    subject = message.subject or ""
+    words = subject.casefold().rstrip(".… ").split()
+    # A subject that ends in an ellipsis may have been cut within a word.
+    ending = "" if subject.endswith(("…", "...")) else r"(?!\w)"
+    start = r"\s*" + r"\s+".join(map(re.escape, words)) + ending
+    return "" if words and re.match(start, message.body.casefold()) else subject
 
 
 def receipt_mark(receipts: Sequence[Receipt]) -> str:

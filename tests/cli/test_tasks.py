@@ -37,9 +37,8 @@ def test_an_agent_can_do_a_task_by_following_what_is_printed(room, repository):
     taken = follow(room, "start on it", room.run("inbox", "--as", "api").stdout)
     assert "  | Cart\n  | \n  | In cents.\n" in taken
     shown = room.run("status").stdout
-    assert re.search(
-        rf"api .* working +{first['id']} .* Cart · on cart in {repository.name}/", shown
-    )
+    assert re.search(rf"api .* working +#{first['id']} +Cart\n", shown)
+    assert f"Cart · on cart in {repository.name}/" in room.run("roster").stdout
     assert "2 unfinished tasks" in shown
     assert f"waiting on {first['id']}" in shown
     refusal = room.error("--as", "web", "task", "done", f"#{first['id']}")

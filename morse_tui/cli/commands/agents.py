@@ -1,6 +1,7 @@
 """`morse roster`, `counters` and `rooms`."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import typer
 
@@ -14,9 +15,16 @@ from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display
 from morse_tui.cli.output.blocks import Block, Table
+from morse_tui.cli.output.roster import with_profiles
 
 
-def roster(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
+def roster(
+    context: typer.Context,
+    long: Annotated[bool, typer.Option("--long", help="Wrap long rows, and cut nothing.")] = False,
+    as_: As = None,
+    json: Json = False,
+    toon: Toon = False,
+) -> None:
     """Show who is in the room."""
     call = Invocation(context, as_, json, toon)
 
@@ -39,7 +47,7 @@ def roster(context: typer.Context, as_: As = None, json: Json = False, toon: Too
         ]
         asked = room.settings.resolved(call.agent_name())
         you = next((a.name for a in agents if names.key(a.name) == names.key(asked)), asked)
-        table = display.roster(formatting.roster_order(overview), here)
+        table = with_profiles(formatting.roster_order(overview), here, whole=long)
         call.output.result({"room": here, "you": you, "agents": entries}, [table])
 
     call.look(work, asks_git=True)

@@ -15,6 +15,7 @@ from morse_tui.cli.invocation import Invocation, record_worktree
 from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display
 from morse_tui.cli.output.blocks import Block, Table
+from morse_tui.cli.output.roster import with_profiles
 
 
 def register(
@@ -39,7 +40,7 @@ def register(
         everyone = await room.queries.roster()
         others = [agent for agent in everyone if agent.name != me.name]
         roster = [shapes.agent(agent) for agent in others]
-        table = display.roster(sorted(everyone, key=lambda agent: not agent.online), here)
+        table = with_profiles(sorted(everyone, key=lambda a: not a.online), here, whole=True)
         if not call.output.is_for_a_person and fitting.size(roster) > fitting.ROSTER_BESIDE_MAIL:
             roster = fitting.roster(roster, fitting.ROSTER_BESIDE_MAIL)
             table = display.note(f"{len(others)} others are here: morse roster")

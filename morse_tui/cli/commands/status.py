@@ -14,7 +14,7 @@ from morse_core.types.overview import Overview
 from morse_tui import formatting
 from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.options import As, Json, Toon
-from morse_tui.cli.output import display, needs
+from morse_tui.cli.output import display, needs, roster
 from morse_tui.cli.output.blocks import Block
 
 _TASKS_SHOWN = 10
@@ -93,9 +93,10 @@ def _blocks(call: Invocation, overview: Overview, tasks: Sequence[Task]) -> Iter
     in_order = formatting.roster_order(overview)
     offline = [agent.name for agent in in_order if not (agent.online or agent.is_operator)]
     hidden = set(offline[_OFFLINE_SHOWN:])
-    yield display.roster([agent for agent in in_order if agent.name not in hidden], overview.room)
+    yield roster.brief([agent for agent in in_order if agent.name not in hidden], overview.room)
     if hidden:
         yield display.note(f"{len(hidden):,} more offline: {call.suggest(None, 'roster')}")
+    yield from roster.quiet_mail(overview.counters)
     if tasks:
         yield []
         yield display.tasks(tasks)

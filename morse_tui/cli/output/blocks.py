@@ -29,11 +29,14 @@ class Patch(NamedTuple):
 class Table(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[Span]]
+    cuts_last_column: bool = False
+    """Whether a terminal cuts the last column short, to keep each row on one line."""
 
     def without_blank_columns(self) -> "Table":
         used = [n for n in range(len(self.headings)) if any(text_of(row[n]) for row in self.rows)]
         headings, rows = [self.headings[n] for n in used], [[r[n] for n in used] for r in self.rows]
-        return Table(headings, rows) if used else self
+        cuts = self.cuts_last_column and len(self.headings) - 1 in used
+        return Table(headings, rows, cuts) if used else self
 
 
 Block = list[Span] | Quote | Patch | Table

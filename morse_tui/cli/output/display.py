@@ -1,10 +1,10 @@
-"""Turns messages, tasks and agents into blocks of output, the same way for every command."""
+"""Turns messages and tasks into blocks of output, the same way for every command."""
 
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
-from morse_core import Agent, Message, Receipt, Sent, Task, limits
+from morse_core import Message, Receipt, Sent, Task, limits
 from morse_core.rules.tasks import describe_state
 from morse_core.system.clock import age_of
 from morse_core.text import count_of, one_line
@@ -49,7 +49,11 @@ def numbers(ids: Iterable[int]) -> str:
 
 def word(state: str) -> Span:
     """Returns a status, a state or a kind of message in its colour."""
-    return state, _STYLES.get(state, "dim")
+    return state, style_of(state)
+
+
+def style_of(state: str) -> str:
+    return _STYLES.get(state, "dim")
 
 
 def note(text: str) -> Block:
@@ -89,8 +93,8 @@ def message(one: Message, receipts: Sequence[Receipt] = (), *, for_agent: bool) 
         *(" → " if one.to else "", *names(one.to), "  ", word(one.kind)),
         (f"  #{one.id} thread {one.thread_id}" + "".join(f"  {m}" for m in marks if m), "dim"),
     ]
-    if one.subject:
-        yield Quote(f"subject: {one_line(one.subject)}")
+    if subject := formatting.telling_subject(one):
+        yield Quote(f"subject: {one_line(subject)}")
     yield Quote(one.body)
     if one.crossed:
         unseen = f"{one.sender} wrote #{one.id} before seeing your {numbers(one.crossed)}"
@@ -103,7 +107,7 @@ def message(one: Message, receipts: Sequence[Receipt] = (), *, for_agent: bool) 
 
 
 def task_state(task: Task) -> Block:
-    return [(f"Task {task.id} is {describe_state(task)}.", _STYLES.get(task.state, "dim"))]
+    return [(f"Task {task.id} is {describe_state(task)}.", style_of(task.state))]
 
 
 def tasks(found: Sequence[Task]) -> Table:
@@ -131,45 +135,6 @@ def _first_few(words: Sequence[str]) -> str:
 def folder(worktree: str) -> str:
     """Returns a worktree's last folder, since the whole path would crowd out its row."""
     return f"{os.path.basename(worktree)}/"
-
-
-def roster(agents: Sequence[Agent], room: str) -> Block:
-    if not agents:
-        return note(f"Nobody has joined {room}. Start an agent with `morse join NAME`.")
-    return Table(
-        ("name", "state", "task", "changes", "context", "tokens", "unread", "seen", "about"),
-        list(map(_roster_row, agents)),
-    )
-
-
-def _roster_row(agent: Agent) -> list[Span]:
-    skills = f"[{', '.join(agent.skills)}]" if agent.skills else None
-    reason = formatting.state_reason(agent)
-    own_note = agent.note if agent.note and agent.note not in reason else None
-    about = (reason, agent.role or agent.description, skills, agent.harness, own_note)
-    starter = agent.started_by and f"started by {agent.started_by}"
-    place = [
-        agent.branch and f"on {agent.branch}",
-        agent.worktree and f"in {folder(agent.worktree)}",
-    ]
-    return [
-        name(agent.name),
-        _state(agent),
-        _first_few(list(map(str, agent.tasks))),
-        formatting.changed_lines(agent.changes),
-        formatting.context_used(agent.usage),
-        formatting.tokens_used(agent.usage),
-        str(agent.unread or ""),
-        (formatting.ago(age_of(agent.seen_at)), "dim"),
-        " · ".join(filter(None, [*about, starter, " ".join(filter(None, place))])),
-    ]
-
-
-def _state(agent: Agent) -> Span:
-    words = formatting.state(agent)
-    if agent.is_operator:
-        return words, "dim"
-    return f"{formatting.ACTIVITY_MARKS[agent.activity]} {words}", _STYLES[agent.activity]
 
 
 def when(at: float) -> str:

@@ -12,6 +12,9 @@ from morse_core.text import visible
 from morse_tui.cli.output.blocks import Block, Patch, Quote, Span, Table, text_of
 
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_COLUMN_GAP = 2
+_NARROWEST_CUT = 10
+"""A column that would be cut narrower than this says nothing, so its row wraps instead."""
 
 
 def render(blocks: Iterable[Block]) -> str:
@@ -25,7 +28,7 @@ def render(blocks: Iterable[Block]) -> str:
             elif isinstance(block, Patch):
                 console.print(_patch(block), soft_wrap=True)
             elif isinstance(block, Table):
-                console.print(_table(block))
+                console.print(_table(block, console.width))
             else:
                 console.print(_line(block))
     return captured.get().removesuffix("\n")
@@ -45,13 +48,24 @@ def _patch(patch: Patch) -> Text:
     return Text("\n").join([Text(header, "bold"), *lines])
 
 
-def _table(table: Table) -> rich.table.Table:
+def _table(table: Table, width: int) -> rich.table.Table:
     grid = rich.table.Table(box=None, pad_edge=False, show_header=bool(table.headings))
     for heading in table.headings:
         grid.add_column(heading, header_style="dim", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*(_line([cell]) for cell in row))
+    rows = [[_line([cell]) for cell in row] for row in table.rows]
+    if table.cuts_last_column:
+        _cut_last_column([[*map(Text, table.headings)], *rows], width)
+    for row in rows:
+        grid.add_row(*row)
     return grid
+
+
+def _cut_last_column(rows: Sequence[Sequence[Text]], width: int) -> None:
+    *others, last = zip(*rows, strict=True)
+    left = width - sum(max(cell.cell_len for cell in column) + _COLUMN_GAP for column in others)
+    if left >= _NARROWEST_CUT:
+        for cell in last:
+            cell.truncate(left, overflow="ellipsis")
 
 
 def _line(spans: Sequence[Span]) -> Text:
