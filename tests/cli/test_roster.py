@@ -16,7 +16,7 @@ def agent(name="api", **fields):
 
 def test_names_sort_as_a_person_would():
     names = ["2fa", "10x", "agent", "agent1", "Agent2", "agent10", "agent10b", "api", "w²"]
-    assert sorted(names[::-1], key=formatting.natural_key) == names
+    assert sorted(names[1::2] + names[::2], key=formatting.natural_key) == names
 
 
 def test_a_row_has_one_figure_in_each_cell():
