@@ -544,9 +544,18 @@ class Room(Interface, wire_name="room"):
     """The server's address, if the room is behind a server."""
     given_name: str
     """The name that the room was asked for by. `name` returns the name that it has."""
-    queries: Queries
-    maintenance: Maintenance
-    tokens: Tokens
+
+    @property
+    @abstractmethod
+    def queries(self) -> Queries: ...
+
+    @property
+    @abstractmethod
+    def maintenance(self) -> Maintenance: ...
+
+    @property
+    @abstractmethod
+    def tokens(self) -> Tokens: ...
 
     @property
     @abstractmethod

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -150,3 +151,16 @@ def test_mail_taken_by_a_park_that_gemini_dropped_is_offered_again(joined):
     [again] = joined.json("inbox", "--as", "backend")["messages"]
     assert (again["body"], again["redelivered"]) == ("dropped", True)
     assert joined.hook("gemini", "BeforeAgent", MORSE_LAUNCH=str(joined.home)) == ""
+
+
+def test_a_hook_at_a_turns_start_imports_only_what_it_needs(room):
+    room.run("register", agent="api")
+    env = room.environment("api") | {"PYTHONVERBOSE": "1"}
+    event = json.dumps({"hook_event_name": "UserPromptSubmit"})
+    hook = subprocess.run(
+        [*MORSE, "hook", "claude"], input=event, env=env, capture_output=True, text=True
+    )
+    imported = set(re.findall(r"^import '([\w.]+)'", hook.stderr, re.MULTILINE))
+    assert "morse_core.harnesses.adapters.claude" in imported
+    costly = {"typer", "rich", "pydantic", "mcp", "morse_core.api", "morse_core.work"}
+    assert not imported & {*costly, "morse_core.service.direct.member"}

@@ -20,8 +20,6 @@ from morse_core.harnesses.hooks import error_log, ownership
 from morse_core.harnesses.hooks.event import Hook
 from morse_core.harnesses.info import HarnessInfo
 from morse_core.text import one_line
-from morse_core.work import findings
-from morse_core.work.project import Project
 
 _LOCK_PATIENCE_SECONDS = 1.0
 _DEADLINE_SECONDS = 3.0
@@ -109,7 +107,7 @@ async def _answer_in_time(hook: Hook, harness: Harness, project: Path, argv: lis
         with _Deadline(_DEADLINE_SECONDS, argv, "Its usage was not recorded in time."):
             await _record_usage(hook, harness, argv)
         with _Deadline(_GIT_DEADLINE_SECONDS, argv, "Git did not list the changes in time."):
-            await findings.record_own(Project(hook.room, project), hook.name)
+            await _record_changes(hook, project)
 
 
 async def _record_usage(hook: Hook, harness: Harness, argv: list[str]) -> None:
@@ -117,6 +115,13 @@ async def _record_usage(hook: Hook, harness: Harness, argv: list[str]) -> None:
         await hook.record_usage(await harness.usage(hook))
     except (MorseError, OSError) as error:  # the worktree's changes are still worth recording
         _log_error(argv, f"Cannot record its usage: {error}")
+
+
+async def _record_changes(hook: Hook, project: Path) -> None:
+    from morse_core.work import findings  # noqa: PLC0415 - only a turn's end needs the git code
+    from morse_core.work.project import Project  # noqa: PLC0415 - likewise
+
+    await findings.record_own(Project(hook.room, project), hook.name)
 
 
 async def _is_from_the_agent(hook: Hook) -> bool:

@@ -2,22 +2,26 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from morse_core import names
 from morse_core.config.location import Location, locate
 from morse_core.config.settings import DatabaseUrl, Settings
 from morse_core.errors import NameTakenError, StoreError
 from morse_core.service.direct.connection import BRIEF_PATIENCE_SECONDS, Connection
-from morse_core.service.direct.maintenance import DirectMaintenance
-from morse_core.service.direct.member import DirectMember
-from morse_core.service.direct.queries import DirectQueries
 from morse_core.service.direct.requester import Requester
 from morse_core.service.direct.session import MemberSession, Session
-from morse_core.service.direct.tokens import DirectTokens
 from morse_core.service.direct.turns import DirectTurns
-from morse_core.service.interfaces import MemberOperations, Room, Turns
+from morse_core.service.interfaces import (
+    Maintenance,
+    MemberOperations,
+    Queries,
+    Room,
+    Tokens,
+    Turns,
+)
 from morse_core.service.procedures import still_running
 from morse_core.store import rooms
 from morse_core.store.engines import choice
@@ -28,14 +32,17 @@ from morse_core.system.clock import Clock
 from morse_core.types.agents import Profile
 from morse_core.types.sessions import MemberSpec, Process
 
+if TYPE_CHECKING:
+    from morse_core.service.direct.member import DirectMember
+
 
 class DirectRoom(Room):
+    """Implements `Room`. A hook needs only `turns`, so each other part is imported on first use."""
+
     def __init__(self, requester: Requester) -> None:
         self.requester, self.connection = requester, requester.connection
         self.settings, self.url = requester.settings, None
         self.given_name = self.connection.location.name
-        self.queries, self.tokens = DirectQueries(requester), DirectTokens(requester)
-        self.maintenance = DirectMaintenance(self.connection)
         self._acting: dict[tuple[str, bool], MemberOperations] = {}
 
     @classmethod
@@ -54,6 +61,24 @@ class DirectRoom(Room):
     @property
     def path(self) -> Path:
         return self.connection.database.path
+
+    @cached_property
+    def queries(self) -> Queries:
+        from morse_core.service.direct.queries import DirectQueries  # noqa: PLC0415
+
+        return DirectQueries(self.requester)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        from morse_core.service.direct.tokens import DirectTokens  # noqa: PLC0415
+
+        return DirectTokens(self.requester)
+
+    @cached_property
+    def maintenance(self) -> Maintenance:
+        from morse_core.service.direct.maintenance import DirectMaintenance  # noqa: PLC0415
+
+        return DirectMaintenance(self.connection)
 
     def turns(self, name: str, subagent: str | None = None) -> Turns:
         return DirectTurns(self.requester, names.agent_name(name), subagent)
@@ -85,8 +110,10 @@ class DirectRoom(Room):
     def watch(self) -> MemberOperations:
         return self.member(MemberSpec(0, "dashboard", None, Profile(), typed=True))
 
-    def member(self, spec: MemberSpec) -> DirectMember:
+    def member(self, spec: MemberSpec) -> "DirectMember":
         """Returns the member that `spec` describes. It joins with its first call."""
+        from morse_core.service.direct.member import DirectMember  # noqa: PLC0415
+
         name = self.settings.resolved(None if spec.kind == "dashboard" else spec.name)
         name = self.settings.checked_agent(name) if spec.kind == "holder" else name
         same = None

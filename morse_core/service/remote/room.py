@@ -45,11 +45,21 @@ class RemoteRoom(Proxy, Room):
         # Once the link is up, these settings have the name that the token fixes.
         self.settings = Settings(ChainMap(self._by_token, cast(dict[str, str], settings.environ)))
         self.url, self.given_name = login.url, location.name
-        self.queries, self.tokens = RemoteQueries(self._link), RemoteTokens(self._link)
-        self.maintenance = RemoteMaintenance(self._link)
         self._members: list[RemoteMember] = []
         self._acting: dict[tuple[str, bool], RemoteMember] = {}
         self._rejoining: asyncio.Task[None] | None = None
+
+    @property
+    def queries(self) -> RemoteQueries:
+        return RemoteQueries(self._link)
+
+    @property
+    def maintenance(self) -> RemoteMaintenance:
+        return RemoteMaintenance(self._link)
+
+    @property
+    def tokens(self) -> RemoteTokens:
+        return RemoteTokens(self._link)
 
     @property
     def path(self) -> Path:
