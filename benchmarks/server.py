@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import AsyncExitStack
 from functools import partial
+from subprocess import DEVNULL
 
 import psutil
 
@@ -91,6 +92,30 @@ async def _wake_ms(asker, expert) -> float:
     await expert.reply(question.thread_id, "answer")
     await asking
     return elapsed * 1000
+
+
+def large_read(room: Room) -> Figures:
+    """The calls of one client, while another reads 150 bodies of 1 MiB in one call."""
+    return asyncio.run(_large_read(room.serve()))
+
+
+async def _large_read(room: Room) -> Figures:
+    async with Mailbox(environ=room.env) as box:
+        writer, count = await box.join("writer"), scaled(150)
+        for number in range(count):
+            await writer.send("operator", f"{number:04}".ljust(2**20, "."))
+        reading = room.start("history", "--limit", str(count), "--json", popen={"stdout": DEVNULL})
+        times = []
+        while reading.poll() is None:
+            began = time.perf_counter()
+            await box.counters()
+            times.append((time.perf_counter() - began) * 1000)
+            await asyncio.sleep(0.02)
+    assert reading.returncode == 0
+    return {
+        "beside_large_read_ms": statistics.median(times),
+        "beside_large_read_worst_ms": max(times),
+    }
 
 
 def slow_link(room: Room) -> Figures:

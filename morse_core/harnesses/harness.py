@@ -25,8 +25,8 @@ class Harness(HarnessInfo, ABC):
     def prepare(self, launch: Launch) -> None:
         """Decides how the agent idles, and fills in the launch's arguments, variables and files.
 
-        An adapter that gives a first prompt gives `launch.opening`. It must give that prompt if
-        `launch.needs_opening`, unless the launch only resumes and a wake can start its first turn.
+        An adapter that gives a first prompt gives `launch.opening`. It must do so if the launch
+        has a `first_prompt`, or resumes a conversation in which no wake can start a turn.
         """
 
     def resume_arguments(self, launch: Launch, conversation: str) -> list[str] | None:

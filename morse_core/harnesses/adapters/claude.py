@@ -5,7 +5,6 @@ That text lands mid-task if a turn is running, so the hooks keep close track of 
 
 import asyncio
 import json
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +34,6 @@ _PROBLEM_EVENTS = ("PermissionRequest", "StopFailure")
 _FOREGROUND_SECONDS = 110
 # The default would end the watcher after ten minutes. This is near the most a Node timer holds.
 _WATCH_SECONDS = 23 * 24 * 3600
-_SERVER_PATIENCE_SECONDS = 15
 _HANDSHAKE_SECONDS = 0.5
 _FIRST_PROMPT_SECONDS = 3
 _LAUNCH_VARIABLES = (
@@ -280,11 +278,8 @@ async def _wait_for_server(hook: Hook) -> None:
     """
     if hook.settings.uses_shell or hook.payload.get("source") == "clear":
         return
-    give_up_at = time.monotonic() + _SERVER_PATIENCE_SECONDS
-    while not await hook.turns.is_held():
-        if time.monotonic() > give_up_at:
-            raise MorseError("The morse server did not start. In Claude Code, /mcp says why.")
-        await asyncio.sleep(0.1)
+    if not await hook.wait_for_server():
+        raise MorseError("The morse server did not start. In Claude Code, /mcp says why.")
     await asyncio.sleep(_HANDSHAKE_SECONDS)
 
 

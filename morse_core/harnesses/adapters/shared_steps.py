@@ -1,15 +1,8 @@
 """Steps that several adapters share: briefing a first turn, and reading a plugin's report."""
 
-import asyncio
-import time
-
 from morse_core.harnesses.hooks.event import Hook, Write
-from morse_core.rules.briefing import Occasion
 from morse_core.rules.notices import Notice
 from morse_core.types.agents import Usage
-
-_SERVER_PATIENCE_SECONDS = 15.0
-_OCCASIONS: dict[str, Occasion] = {"resume": "resumed", "compact": "compacted"}
 
 
 async def brief(hook: Hook, write: Write) -> None:
@@ -18,10 +11,8 @@ async def brief(hook: Hook, write: Write) -> None:
     A launched agent joins through its MCP server, which may still be starting.
     """
     if hook.launch_folder and not hook.settings.uses_shell:
-        give_up_at = time.monotonic() + _SERVER_PATIENCE_SECONDS
-        while not await hook.turns.is_held() and time.monotonic() < give_up_at:
-            await asyncio.sleep(0.1)
-    await hook.brief(_OCCASIONS.get(str(hook.payload.get("source")), "new"), write, quote=False)
+        await hook.wait_for_server()
+    await hook.brief(write, quote=False)
 
 
 def reported_usage(hook: Hook) -> dict[str, Usage]:

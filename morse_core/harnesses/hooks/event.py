@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
@@ -28,6 +29,7 @@ PROMPT_FILE = "prompt.md"
 POLL_SECONDS = 2.0
 
 _DETAIL_CHARS = 200
+_SERVER_PATIENCE_SECONDS = 15
 # Matches `morse wait` alone: it allows no character that could add a second command.
 _WAIT_COMMAND = re.compile(r"""morse +wait( [\w .=:'"-]*)?""")
 
@@ -192,7 +194,6 @@ class Hook:
         It answers once. If the briefing cannot be had, the instructions go alone.
         """
         instructions = await self.prompt() if instructions is None else instructions
-        occasion = _OCCASIONS.get(str(self.payload.get("source")), "new")
         has_answered = False
 
         def answer(briefing: str) -> None:
@@ -201,13 +202,23 @@ class Hook:
             self.add_context(f"{instructions}\n\n{briefing}".strip())
 
         try:
-            await self.brief(occasion, answer, quote=quote)
+            await self.brief(answer, quote=quote)
         finally:
             if not has_answered:
                 answer("")
 
-    async def brief(self, occasion: Occasion, write: Write, *, quote: bool = True) -> None:
+    async def wait_for_server(self) -> bool:
+        """Waits a while for the agent's MCP server to join the room. Returns whether it has."""
+        give_up_at = time.monotonic() + _SERVER_PATIENCE_SECONDS
+        while not await self.turns.is_held():
+            if time.monotonic() > give_up_at:
+                return False
+            await asyncio.sleep(0.1)
+        return True
+
+    async def brief(self, write: Write, *, quote: bool = True) -> None:
         """Writes the briefing, which is empty for an agent that has yet to join."""
+        occasion = _OCCASIONS.get(str(self.payload.get("source")), "new")
         briefing = await self.turns.brief(occasion, quote=quote)
         try:
             write(

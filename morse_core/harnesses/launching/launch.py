@@ -98,11 +98,6 @@ class Launch:
         then = f" Then:\n\n{self.first_prompt}" if self.first_prompt else ""
         return prompt.OPENING + then
 
-    @property
-    def needs_opening(self) -> bool:
-        """Whether there is work to begin or resume, which needs a first turn in any harness."""
-        return bool(self.first_prompt or self.resumed)
-
     @cached_property
     def outdated(self) -> str | None:
         """Why the installed version may lack features of the verified one, or `None`."""
