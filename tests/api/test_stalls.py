@@ -1,3 +1,5 @@
+"""What counts as stuck, and how it is worded."""
+
 import asyncio
 
 import pytest
