@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint test-slow test-postgres test-harnesses soak bench screenshots
+.PHONY: demo test lint test-slow test-postgres test-harnesses soak bench screenshots docs
 
 demo: $(READY)
 	$(BIN)/morse demo
@@ -34,6 +34,9 @@ bench: $(READY)
 
 screenshots: $(READY)
 	$(BIN)/python -m screenshots
+
+docs: $(READY)
+	$(BIN)/python -m docgen
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

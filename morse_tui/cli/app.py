@@ -1,4 +1,4 @@
-"""The table of commands, and the Typer application that is built from it.
+"""Builds the Typer application from the table of commands, and runs a command line in it.
 
 Only the module of the command that is asked for is loaded, so `morse send` pays for no other.
 """
@@ -8,55 +8,19 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from morse_core import __version__, names
 from morse_core.errors import InputError
-from morse_tui.cli import INTERRUPTED_BY_USER, CommandLine
+from morse_tui.cli import INTERRUPTED_BY_USER, CommandLine, help_labels, help_pages
+from morse_tui.cli.catalog import COMMANDS
 from morse_tui.cli.errors import complain
-from morse_tui.cli.help_labels import label_values
-from morse_tui.cli.output.printing import write
+from morse_tui.cli.output.printing import show, write
 
-# Each panel of the help, its modules in `commands/`, and each module's commands.
-_PANELS = {
-    "Start": {
-        "dashboard": ["watch", "demo"],
-        "join": ["join", "init", "prompt"],
-        "roles": ["roles"],
-        "doctor": ["doctor"],
-    },
-    "Fleet": {"fleet": ["up", "down", "attach"]},
-    "Talk": {
-        "mail": ["send", "ask", "reply", "wait", "inbox"],
-        "membership": ["register", "leave", "receipts", "mute"],
-    },
-    "Work": {"tasks": ["task"], "review": ["diff", "land", "discard"], "files": ["files"]},
-    "Steer": {"steering": ["stop", "resume", "dismiss", "retire"]},
-    "Look": {
-        "status": ["status"],
-        "digest": ["digest"],
-        "alerts": ["alerts"],
-        "agents": ["roster", "counters", "rooms"],
-        "log": ["log", "history", "thread", "search"],
-    },
-    "Upkeep": {
-        "export": ["export"],
-        "backups": ["backup", "restore"],
-        "upkeep": ["prune", "reset"],
-    },
-    "Across machines": {
-        "server": ["serve", "migrate"],
-        "tokens": ["token"],
-        "login": ["login", "logout"],
-    },
-    "For harnesses": {"harness": ["mcp", "hook", "notice"]},
-}
-COMMANDS = {
-    command: (module, panel)
-    for panel, modules in _PANELS.items()
-    for module, commands in modules.items()
-    for command in commands
-}
+
+class _RootGroup(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        show(help_pages.daily(self))
 
 
 def run(line: CommandLine) -> int:
@@ -70,42 +34,48 @@ def run(line: CommandLine) -> int:
     chosen = words[:1] if words and words[0] in COMMANDS else []
     # A `-h` among the words of a text must not print the help and pass for a message sent.
     help_options = [] if _has_free_text(words) else ["--help", "-h"]
-    group = typer.main.get_command(build(chosen or COMMANDS, help_options, completion=not chosen))
-    assert isinstance(group, TyperGroup)
-    label_values(group, typer.Context(group, help_option_names=help_options))
+    group = group_of(chosen or COMMANDS, help_options, completion=not chosen)
+    for command in group.commands.values():
+        assert isinstance(command, TyperCommand | TyperGroup)
+        help_labels.tidy(command, typer.Context(command, help_option_names=help_options))
     try:
         return int(group.main(words, prog_name="morse", standalone_mode=False, obj=room) or 0)
     except typer.Exit as ending:
         return ending.exit_code
     except typer.TyperException as error:
         cause = _explain_usage_error(error, words)
-        return complain(f"{cause} See `{' '.join(['morse', *chosen])} --help`.")
+        page = f"morse {chosen[0]} --help" if chosen else "morse help"
+        return complain(f"{cause} See `{page}`.")
     except typer.Abort as stop:
         code = complain("Stopped. Nothing was changed.")
         return INTERRUPTED_BY_USER if isinstance(stop.__context__, KeyboardInterrupt) else code
 
 
-def build(
+def group_of(
     commands: Iterable[str] = COMMANDS,
     help_options: Iterable[str] = ("--help", "-h"),
     *,
     completion: bool = True,
-) -> typer.Typer:
-    """Returns a Typer application that has these commands, and imports their modules."""
+) -> TyperGroup:
+    """Returns `morse` with these commands under it, and imports their modules."""
     app = typer.Typer(
+        cls=_RootGroup,
         add_completion=completion,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": [*help_options]},
     )
     app.callback(invoke_without_command=True)(_root)
     for name in commands:
-        module, panel = COMMANDS[name]
-        command = _load(module, name)
+        command = _load(COMMANDS[name], name)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=panel)
+            for action in command.registered_commands:
+                action.cls = help_labels.Command
+            app.add_typer(command, name=name)
         else:
-            app.command(name, rich_help_panel=panel)(command)
-    return app
+            app.command(name, cls=help_labels.Command)(command)
+    group = typer.main.get_command(app)
+    assert isinstance(group, TyperGroup)
+    return group
 
 
 def _has_free_text(words: list[str]) -> bool:
@@ -131,11 +101,13 @@ def _root(
     context: typer.Context,
     room: Annotated[
         str | None,
-        typer.Option(help="The room, before or after any command. Default: the repository's name."),
+        typer.Option(metavar="ROOM", help="Use this room, not the one named after the repository."),
     ] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """A quiet room for coding agents. With no command, opens the dashboard."""
+    """Morse runs a fleet of coding agents in your repository: start with `morse up`.
+    You give them a job, answer their questions, and merge what they finish.
+    """
     if version:
         write(f"morse {__version__}")
         raise typer.Exit

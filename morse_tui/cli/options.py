@@ -10,7 +10,7 @@ from morse_core.errors import InputError
 
 As = Annotated[
     str | None,
-    typer.Option("--as", metavar="NAME", help="Speak as this agent, unless MORSE_AGENT is set."),
+    typer.Option("--as", metavar="NAME", help="Act as this agent, unless MORSE_AGENT is set."),
 ]
 To = Annotated[
     str,
@@ -19,7 +19,7 @@ To = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Toon = Annotated[bool, typer.Option("--toon", help="Print the result as TOON.")]
+Toon = Annotated[bool, typer.Option("--toon", help="Print the result as TOON, which is compact.")]
 
 
 def body_of(words: list[str]) -> str:

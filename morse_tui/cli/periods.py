@@ -13,7 +13,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 Since = Annotated[
     str | None,
-    typer.Option(metavar="WHEN", help="Such as 2h, 3d, 14:30, 2026-03-01 or '2026-03-01 14:30'."),
+    typer.Option(metavar="WHEN", help="From this time on: 2h, 3d, 14:30 or '2026-03-01 14:30'."),
 ]
 
 

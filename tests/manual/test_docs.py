@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import docgen
 import morse_core
 from morse_core.mcp_server.schemas import TOOLS
 from tests.released import surface
@@ -16,40 +17,39 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = {
     str(page.relative_to(ROOT)): page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 }
-EVERYWHERE = {"--as", "--json", "--toon"}
 
 
 def text(page):
     return PAGES[page].read_text(encoding="utf-8")
 
 
-def cells(page, first):
-    """The cells of the one table row that starts with this code."""
-    (row,) = re.findall(rf"^\| `{first}(?:`| [A-Z\[]).*", text(page), re.MULTILINE)
-    return row.split("|")[1:]
-
-
-def test_every_tool_is_listed_with_its_arguments():
-    for name, tool in TOOLS.items():
-        listed = re.findall(r"`(.+?)`", cells("docs/reference/tools.md", name)[1])
-        assert listed == [*tool.required, *(f"{argument}?" for argument in tool.optional)]
+@pytest.mark.parametrize("name", ["commands.md", "tools.md"])
+def test_a_generated_page_is_up_to_date(name):
+    page = f"docs/reference/{name}"
+    assert text(page) == docgen.pages()[PAGES[page]], "Run `make docs`."
 
 
 def test_every_command_is_listed_with_its_options():
-    (_, root), *commands = surface.commands()
-    assert all(option.opts[0] in text("docs/reference/commands.md") for option in root.params)
-    for path, command in commands:
+    common, *sections = text("docs/reference/commands.md").split("\n### ")
+    by_path = {"morse": common} | {"morse " + one.partition("\n")[0]: one for one in sections}
+    for path, command in surface.commands():
         flags = {flag for one in command.params for flag in one.opts if flag.startswith("-")}
-        listed = set(re.findall(r"`(.+?)`", cells("docs/reference/commands.md", path)[1]))
-        assert listed - EVERYWHERE == flags - EVERYWHERE, path
+        assert flags <= set(re.findall(r"--?[a-z-]+", by_path[path])), path
+
+
+def test_every_tool_is_listed_with_its_arguments_and_its_result():
+    sections = text("docs/reference/tools.md").split("\n## ")
+    listed = {one.partition("\n")[0]: re.findall(r"^\| `(\w+)`", one, re.M) for one in sections}
+    for name, tool in TOOLS.items():
+        assert listed[name][: len(tool.parameters)] == [*tool.parameters]
+        assert f"\n| `{name}` |" in text("docs/reference/tool-results.md")
 
 
 def test_every_setting_is_listed():
     read = set(re.findall(r"MORSE_[A-Z_]+", (ROOT / "morse_core/config/settings.py").read_text()))
     set_by_join = {"MORSE_HARNESS", "MORSE_IDLE"}
-    assert {
-        name for name in read - set_by_join if f"`{name}`" not in text("docs/reference/commands.md")
-    } == set()
+    page = text("docs/reference/settings.md")
+    assert {name for name in read - set_by_join if f"`{name}`" not in page} == set()
 
 
 def test_the_whole_python_api_is_listed():
@@ -74,7 +74,7 @@ def test_a_python_example_prints_what_it_says(room, code, printed):
 
 
 def test_the_shell_session_prints_what_it_says(room):
-    (session,) = re.findall(r"```console\n(.*?)```", text("docs/reference/commands.md"), re.DOTALL)
+    (session,) = re.findall(r"```console\n(.*?)```", text("docs/reference/scripting.md"), re.DOTALL)
     steps = re.findall(r"^\$ morse (.*)\n([^$]*)", session, re.MULTILINE)
     assert steps
     for words, printed in steps:

@@ -6,8 +6,6 @@ import json
 from abc import ABC
 from pathlib import Path
 
-import typer
-
 import morse_core
 from morse_core.mcp_server.schemas import TOOLS
 from morse_core.service import codec
@@ -25,7 +23,7 @@ def surface():
 
 
 def commands(command=None, path="morse"):
-    command = command or typer.main.get_command(app.build())
+    command = command or app.group_of()
     yield path, command
     for name, inner in getattr(command, "commands", {}).items():
         yield from commands(inner, f"{path} {name}")

@@ -25,7 +25,10 @@ def roster(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Show who is in the room."""
+    """Show who is in the room, with each agent's profile.
+
+    A row is as in `morse status`, and adds unread mail, role, skills, branch, worktree and cost.
+    """
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:
@@ -56,7 +59,7 @@ def roster(
 def counters(
     context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False
 ) -> None:
-    """Show what became of every delivery, and why notices were held back."""
+    """Count the mail that was kept quiet, by reason and by agent."""
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:
@@ -68,7 +71,7 @@ def counters(
 
 
 def rooms(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """List the rooms in the store."""
+    """List the rooms, with your unread mail in each."""
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:

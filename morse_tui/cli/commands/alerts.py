@@ -26,7 +26,12 @@ _REST_SECONDS = 0.5
 
 
 def alerts(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """Keep watch over every room: print a line and notify when something needs you."""
+    """Notify you whenever something needs you, until Ctrl-C.
+
+    It prints a line for each thing that needs you in any room, and for your mail in this one. At a
+    terminal it also rings the bell and sends a desktop notification. If MORSE_NOTIFY holds a shell
+    command, that runs for each alert.
+    """
     call = Invocation(context, as_, json, toon)
     _to_terminal(notifying.SAVE_TITLE)
     try:

@@ -17,7 +17,7 @@ def backup(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Copy every room to a new file. Safe while agents run."""
+    """Copy every room to a new file. This is safe while agents run."""
     call = Invocation(context, json=json, toon=toon)
     count = call.run(lambda room: room.maintenance.back_up(file), to_the_end=True)
     call.output.result(
@@ -32,7 +32,10 @@ def restore(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Replace every room with a backup. The replaced store is kept."""
+    """Replace every room with a backup.
+
+    It asks first, and keeps the store that it replaces beside the new one.
+    """
     call = Invocation(context, json=json, toon=toon)
     if not force:
         confirm(f"replace every room in {call.settings.store} with those in {file}")

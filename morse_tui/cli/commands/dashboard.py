@@ -27,7 +27,10 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # drawing one frame makes thousands of sh
 
 
 def watch(context: typer.Context) -> None:
-    """Open the dashboard: watch the room, and speak in it. Press ? there for the keys."""
+    """Open the dashboard. Plain `morse` does the same.
+
+    Press ? there for the keys. The agents keep running when you close it.
+    """
     _require_terminal("Use `morse log -f` or `morse status` instead.")
     from morse_tui.dashboard.app import Dashboard  # noqa: PLC0415 - see the module's docstring
 
@@ -40,7 +43,10 @@ def watch(context: typer.Context) -> None:
 
 
 def demo() -> None:
-    """Watch six scripted agents at work, in a throwaway store. Write to them and they answer."""
+    """Try the dashboard on six scripted agents.
+
+    They work in a throwaway room, and answer when you write to them. No model is called.
+    """
     _require_terminal("Run `morse demo` in one.")
     from morse_tui.demo.app import demo_dashboard  # noqa: PLC0415 - see the module's docstring
 

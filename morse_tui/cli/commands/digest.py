@@ -30,7 +30,12 @@ def digest(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Say what happened since you left the dashboard (else in the last day), and what needs you."""
+    """Say what happened while you were away.
+
+    It shows what needs you, the tasks that ended, the tokens used in all, each agent's changes of
+    status, and the busiest threads. It covers the time since you left the dashboard, or else the
+    last day.
+    """
     call = Invocation(context, as_, json, toon)
     within = seconds_since(since)
     found = call.look(lambda room: room.queries.digest(within), asks_git=True)

@@ -14,7 +14,11 @@ _STYLES = {"ok": "green", "absent": "dim", "warning": "yellow", "problem": "bold
 
 
 def doctor(context: typer.Context, json: Json = False, toon: Toon = False) -> None:
-    """Check the store, a real send and wake, the harnesses and their hooks."""
+    """Check this installation, and say how to mend what is wrong.
+
+    It checks the store with its counters and its file system, a real send and wake, and the agents'
+    programs and their hooks.
+    """
     call = Invocation(context, json=json, toon=toon)
     findings = call.run(lambda room: examine(room, morse=MORSE))
     rows: list[list[Span]] = [[f.check, (f.level, _STYLES[f.level]), f.detail] for f in findings]

@@ -36,7 +36,10 @@ def export(
         Path | None, typer.Option("--output", "-o", help="A new file. Default: standard output.")
     ] = None,
 ) -> None:
-    """Write out the room or a thread, with receipts, as JSON Lines or Markdown."""
+    """Write out the room or a thread, as JSON Lines or Markdown.
+
+    Receipts are included. It never overwrites a file.
+    """
     output = None if output == Path("-") else output
     by_suffix = format is None and output is not None and output.suffix.lower() == ".md"
     is_markdown = format == "markdown" or by_suffix

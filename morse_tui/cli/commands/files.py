@@ -33,7 +33,10 @@ def files(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Show who holds each file through a task, and who has changed it."""
+    """Show which files the agents' tasks hold, and who changed them.
+
+    A path starts at the current folder. It may be absolute, a link, or in another worktree.
+    """
     call = Invocation(context, as_, json, toon)
     places = {given: locating.place_of(given) for given in paths or ()}
     inside = [place.path for place in places.values() if place]

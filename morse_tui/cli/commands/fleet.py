@@ -43,14 +43,21 @@ def up(
     context: typer.Context,
     wanted: Names = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Begin new conversations.")] = False,
-    restart: Annotated[bool, typer.Option("--restart", help="End those that run first.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Run the file without asking.")] = False,
+    restart: Annotated[bool, typer.Option("--restart", help="End running agents first.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Do not ask about the fleet file.")
+    ] = False,
     no_watch: Annotated[bool, typer.Option("--no-watch", help="Open no dashboard.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
     as_: As = None,
     json: Json = False,
 ) -> None:
-    """Start the agents of .morse/fleet.toml that are not running, then open the dashboard."""
+    """Start the fleet's agents, and open the dashboard.
+
+    The agents are listed in .morse/fleet.toml. If there is no such file, morse offers to write one.
+    Each agent that is not yet running starts in a tmux window, and carries on its last
+    conversation. Exits 3 if any agent failed to start.
+    """
     check_platform()
     call = Invocation(context, as_, json)
     starting.check_is_person("start the fleet", call.agent_name(), call.settings)
@@ -75,7 +82,11 @@ def down(
     as_: As = None,
     json: Json = False,
 ) -> None:
-    """End agents that run in tmux. Their conversations, tasks, mail and unlanded work stay."""
+    """End the fleet's agents.
+
+    Their conversations, tasks, mail and unlanded work stay, so `morse up` carries on where they
+    left off.
+    """
     call = Invocation(context, as_, json)
     starting.check_is_person("end agents", call.agent_name(), call.settings)
     mid_turn: list[str] = []
@@ -103,7 +114,7 @@ def down(
 def attach(
     context: typer.Context, name: Annotated[str, typer.Argument(help="An agent that runs in tmux.")]
 ) -> None:
-    """Go to an agent's terminal. F12 comes back."""
+    """Go to an agent's own terminal. F12 comes back."""
 
     async def command(room: Room) -> list[str]:
         present = terminals.listed(await tmux.Server.required(room))

@@ -21,20 +21,25 @@ from morse_tui.cli.output.printing import write
 
 
 def mcp(context: typer.Context) -> None:
-    """Serve the MCP tools over standard input and output."""
+    """Serve an agent's MCP tools over standard input and output."""
     asyncio.run(serve(Invocation(context).room_option))
 
 
 def hook(
     context: typer.Context,
-    harness: Annotated[str, typer.Argument(metavar="|".join(NAMES))],
-    watch: Annotated[bool, typer.Option("--watch", help="Wait for mail, then wake it.")] = False,
+    harness: Annotated[str, typer.Argument(help=f"One of {', '.join(NAMES)}.")],
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Wait for mail, then wake the agent.")
+    ] = False,
     project: Annotated[
-        bool, typer.Option("--project", help="Wired by `init`: do nothing under `join`.")
+        bool, typer.Option("--project", help="Set by `init`. Do nothing under `join`.")
     ] = False,
     name: As = None,
 ) -> None:
-    """Answer a harness's hook event, read from standard input. Never fails the harness."""
+    """Answer a hook's event, read from standard input.
+
+    `morse join` and `morse init` set this up. It never makes the agent's program fail.
+    """
     flags = [flag for flag, given in (("--watch", watch), ("--project", project)) if given]
     room = Invocation(context).room_option
     raise typer.Exit(command.main([harness, *flags], room=room, name=name, morse=MORSE))
@@ -43,11 +48,14 @@ def hook(
 def notice(
     context: typer.Context,
     turn_end: Annotated[
-        bool, typer.Option("--turn-end", help="A turn ends: also mention unanswered asks.")
+        bool, typer.Option("--turn-end", help="At a turn's end. Also mentions open questions.")
     ] = False,
     name: As = None,
 ) -> None:
-    """Print the notice that is due as a turn starts, or nothing. The mail stays unread."""
+    """Print the notice of new mail that an agent is due, if any.
+
+    Run it as a turn starts or ends, from a hook of your own. The mail stays unread.
+    """
     call = Invocation(context, name)
 
     async def announce(room: Room) -> None:

@@ -32,16 +32,16 @@ class Transport(StrEnum):
     CLI = "cli"
 
 
+_HARNESS_HELP = f"The agent's program: {', '.join(adapters.NAMES)}."
+
 Name = Annotated[str, typer.Argument(help="The agent's name, which also picks its role file.")]
-HarnessName = Annotated[
-    str, typer.Option("--harness", metavar="|".join(adapters.NAMES), help="The agent's program.")
-]
+HarnessName = Annotated[str, typer.Option("--harness", metavar="PROGRAM", help=_HARNESS_HELP)]
 RoleHarness = Annotated[
     str | None,
     typer.Option(
         "--harness",
-        metavar="|".join(adapters.NAMES),
-        help=f"The agent's program. Default: its role's, else {adapters.DEFAULT}.",
+        metavar="PROGRAM",
+        help=f"{_HARNESS_HELP} Default: its role's, else {adapters.DEFAULT}.",
     ),
 ]
 RoleName = Annotated[
@@ -52,10 +52,10 @@ TransportOption = Annotated[
     typer.Option(
         metavar="|".join(Transport),
         case_sensitive=False,
-        help="Teach the MCP tools, or shell commands.",
+        help="Have it use MCP tools, or shell commands.",
     ),
 ]
-Park = Annotated[bool, typer.Option("--park", help="Idle by parking, not by being woken.")]
+Park = Annotated[bool, typer.Option("--park", help="Have it wait for mail, not be woken.")]
 NoPlugins = Annotated[
     bool, typer.Option("--no-plugins", help="Borrow no role from Claude Code's or Codex's agents.")
 ]
@@ -65,12 +65,13 @@ def join(
     context: typer.Context,
     name: Name,
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the harness.")
+        list[str] | None,
+        typer.Argument(metavar="[-- ARGS]", help="Passed on to the agent's program."),
     ] = None,
     harness: RoleHarness = None,
     role: RoleName = None,
-    description: Annotated[str | None, typer.Option(help="What peers can ask it.")] = None,
-    skills: Annotated[str | None, typer.Option(help="Comma-separated tags.")] = None,
+    description: Annotated[str | None, typer.Option(help="What other agents can ask it.")] = None,
+    skills: Annotated[str | None, typer.Option(help="Tags for skill:TAG, such as sql,api.")] = None,
     transport: TransportOption = Transport.MCP,
     park: Park = False,
     no_plugins: NoPlugins = False,
@@ -81,7 +82,12 @@ def join(
     as_: As = None,
     json: Json = False,
 ) -> None:
-    """Start a coding agent that is already in the room."""
+    """Start one coding agent, as a member of the room.
+
+    It runs in this terminal, or with --detach in tmux. To start several, use `morse up`.
+
+    $ morse join api --harness codex --role backend
+    """
     if json and not (dry_run or detach):
         raise typer.BadParameter("--json goes with --dry-run or --detach.")
     call = Invocation(context, as_, json)
@@ -123,7 +129,11 @@ def init(
     remove: Annotated[bool, typer.Option("--remove", help="Take morse out again.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
 ) -> None:
-    """Wire this project for a harness that you start by hand."""
+    """Set this project up for an agent that you start by hand.
+
+    This adds morse to the project's settings for that agent's program. `morse up` and `morse join`
+    do not need it.
+    """
     chosen, project = adapters.find(harness), finder.project_root()
     installer.check_can_wire(chosen)
     changes = installer.plan(chosen, project, Settings(), morse=MORSE, remove=remove)
@@ -152,13 +162,17 @@ def prompt(
     entry: Annotated[
         server_entry.EntryFormat | None,
         typer.Option(
-            metavar="|".join(server_entry.EntryFormat),
+            metavar="CLIENT",
             case_sensitive=False,
-            help="Print this MCP client's server entry instead.",
+            help="Print the server entry for an MCP client instead: "
+            f"{', '.join(server_entry.EntryFormat)}.",
         ),
     ] = None,
 ) -> None:
-    """Print what `join` teaches an agent. For one that you start yourself, add --park."""
+    """Print the instructions that `morse join` gives an agent.
+
+    For an agent that you start yourself, add --park, since morse cannot wake it.
+    """
 
     async def compose(room: Room) -> str:
         settings = room.settings

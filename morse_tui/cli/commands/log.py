@@ -26,14 +26,17 @@ From = Annotated[str | None, typer.Option("--from", metavar="NAME", help="Only t
 def log(
     context: typer.Context,
     limit: Count = 50,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on as more comes.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new ones.")] = False,
     since: Since = None,
     from_: From = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Print the room's log with receipts. With --follow, each batch is one result."""
+    """Print the room's messages, and who has read them.
+
+    A task is shown as it stands now. With --follow and --json, each batch of messages is one line.
+    """
     call = Invocation(context, as_, json, toon)
     if limit > limits.HISTORY:
         raise InputError(f"-n is over the limit of {limits.HISTORY:,}. `morse export` prints all.")
@@ -75,7 +78,7 @@ def history(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Print the latest messages."""
+    """Print the latest messages, or those with certain ids."""
     chosen = Filter(query=query, sender=from_, within=seconds_since(since))
     if ids is None:
         _list(Invocation(context, as_, json, toon), chosen, limit)
@@ -87,7 +90,9 @@ def history(
 
 def search(
     context: typer.Context,
-    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="All must be there.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="WORDS", help="A message must have them all.")
+    ],
     limit: Count = 20,
     since: Since = None,
     from_: From = None,
@@ -96,7 +101,10 @@ def search(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Find messages by their words."""
+    """Find messages by their words.
+
+    Case, accents and English endings are ignored, so deploy finds Deployed.
+    """
     if not "".join(words).strip():
         raise InputError("There is nothing to search for. Give some words.")
     chosen = Filter(query=" ".join(words), sender=from_, within=seconds_since(since))

@@ -18,7 +18,10 @@ def login(
     context: typer.Context,
     url: Annotated[str, typer.Argument(metavar="URL", help="As `morse serve` prints it.")],
 ) -> None:
-    """Use a server's room in this repository. Asks for the token, or reads it from a pipe."""
+    """Use a server's room in this repository.
+
+    It asks for your token, or reads it from a pipe, and saves it with the address.
+    """
     url = credentials.checked_url(url)
     is_typed = sys.stdin.isatty()
     given = typer.prompt("Token", hide_input=True) if is_typed else sys.stdin.readline(1000)

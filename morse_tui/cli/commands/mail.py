@@ -23,12 +23,13 @@ _WORTH_A_HINT_SECONDS = 30
 _MAIL_IS_KEPT = "Your mail is kept until you are resumed."
 EXIT_CODES = {"replied": 0, "timeout": 1, "interrupted": 2}
 
-Text = Annotated[list[str], typer.Argument(metavar="TEXT", help="Words, or - for standard input.")]
-Subject = Annotated[str | None, typer.Option(help="A subject line.")]
-Now = Annotated[
-    bool, typer.Option("--now", help="As the operator: hand it over between two tool calls.")
+Text = Annotated[
+    list[str],
+    typer.Argument(metavar="TEXT", help="The message, or - to read it from standard input."),
 ]
-Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="How long to park.")]
+Subject = Annotated[str | None, typer.Option(help="A subject line.")]
+Now = Annotated[bool, typer.Option("--now", help="Cut in between two tool calls. For people only.")]
+Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="How long to wait.")]
 
 
 def send(
@@ -38,13 +39,20 @@ def send(
     subject: Subject = None,
     thread: Annotated[str | None, typer.Option(help="Continue this thread.")] = None,
     reply_to: Annotated[int | None, typer.Option(metavar="ID", help="Answer this message.")] = None,
-    queue: Annotated[bool, typer.Option("--queue", help="Allow a name yet to join.")] = False,
+    queue: Annotated[
+        bool, typer.Option("--queue", help="Allow a name that has not joined.")
+    ] = False,
     now: Now = False,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Send a message."""
+    """Send a message, or give an agent a job.
+
+    The agent is told between turns. Put -- before text that starts with a dash.
+
+    $ morse send lead Add a discount code to the cart
+    """
     call, body = Invocation(context, as_, json, toon), body_of(text)
     sent = call.run(
         lambda room: call.speaker(room).send(
@@ -65,7 +73,12 @@ def reply(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Answer on a thread."""
+    """Answer a question, or continue a thread.
+
+    `morse status` lists the questions that wait for you, each with its thread.
+
+    $ morse reply t12 Yes, use cents
+    """
     call, body = Invocation(context, as_, json, toon), body_of(text)
     _show_sent(
         call,
@@ -86,7 +99,12 @@ def ask(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Ask, and wait for the answer. Exits 0 replied, 1 timeout, 2 interrupted by other mail."""
+    """Ask a question, and wait for the answer.
+
+    A pattern, a role or a skill picks one of the agents that match. Exits 0 with an answer, 1 if
+    the time ran out, and 2 if other mail or a stop came first. `morse wait --thread` goes on
+    waiting.
+    """
     call, body = Invocation(context, as_, json, toon), body_of(text)
     _receive(
         call,
@@ -97,14 +115,17 @@ def ask(
 def wait(
     context: typer.Context,
     thread: Annotated[
-        str | None, typer.Option(help="Resume this ask, and exit as ask does.")
+        str | None, typer.Option(help="Wait for this question's answer, as ask does.")
     ] = None,
     timeout: Timeout = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Park until mail comes, or the room converges."""
+    """Wait until mail comes, and print it.
+
+    The wait also ends when the time runs out, or when every agent and task in the room is done.
+    """
 
     async def park(me: Member, handover: Handover) -> Answer | Wake:
         if thread is None:
@@ -115,7 +136,7 @@ def wait(
 
 
 def inbox(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """Collect unread mail."""
+    """Print your unread mail, and mark it as read."""
     _receive(Invocation(context, as_, json, toon), lambda me, handover: me.inbox(handover=handover))
 
 

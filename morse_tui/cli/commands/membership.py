@@ -22,13 +22,16 @@ def register(
     context: typer.Context,
     name: Annotated[str | None, typer.Argument(help="The same as --as.")] = None,
     role: Annotated[str | None, typer.Option(help="A few words on the job.")] = None,
-    description: Annotated[str | None, typer.Option(help="What peers can ask about.")] = None,
+    description: Annotated[str | None, typer.Option(help="What others can ask you about.")] = None,
     skills: Annotated[str | None, typer.Option(help="Tags for skill:TAG, such as sql,api.")] = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Join the room from a shell, or update a profile. Prints the roster and waiting mail."""
+    """Join the room from a shell, or update your profile.
+
+    It prints who is here, and any mail that waits for you.
+    """
     asked = name or as_
     call = Invocation(context, asked, json, toon)
 
@@ -72,7 +75,10 @@ def register(
 
 
 def leave(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """Go offline now, instead of ten minutes after the last command."""
+    """Go offline now.
+
+    An agent that uses only commands otherwise counts as online for ten minutes after its last one.
+    """
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:
@@ -107,7 +113,7 @@ def receipts(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Show whether messages are delivered, read or replied, and when."""
+    """Show whether messages were delivered, read or answered."""
     call = Invocation(context, as_, json, toon)
     found = call.run(lambda room: call.speaker(room).receipts(ids or None))
     rows = [
@@ -130,17 +136,20 @@ def receipts(
 
 def mute(
     context: typer.Context,
-    sender: Annotated[str | None, typer.Argument(help="Whose chatter to mute.")] = None,
+    sender: Annotated[str | None, typer.Argument(help="Whose mail to mute.")] = None,
     thread: Annotated[str | None, typer.Option(help="The thread to mute.")] = None,
     minutes: Annotated[float, typer.Option(help="For how long; 0 lifts the mute.")] = 30,
     for_: Annotated[
-        str | None, typer.Option("--for", metavar="NAME", help="As the operator: for this agent.")
+        str | None, typer.Option("--for", metavar="NAME", help="Mute on this agent's behalf.")
     ] = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """File a sender's or a thread's chatter with no notice, for a while."""
+    """Stop being told of a sender's or a thread's mail for a while.
+
+    The mail is kept, and questions still get through.
+    """
     call = Invocation(context, as_, json, toon)
     mutes = call.run(
         lambda room: call.speaker(room).mute(

@@ -46,7 +46,14 @@ def diff(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Show what each agent has changed, or the patch of one task or agent."""
+    """Show what the agents have changed.
+
+    Alone, it prints a line for each worktree, and what would conflict. For a task, it prints the
+    patch that landing it would bring. For an agent, it prints all that the agent has changed,
+    committed or not.
+
+    $ morse diff 12
+    """
     call = Invocation(context, as_, json, toon)
     if target is None:
         found = call.look(
@@ -85,7 +92,14 @@ def land(
     as_: As = None,
     json: Json = False,
 ) -> None:
-    """Merge finished work into your branch, if the result passes your check."""
+    """Merge finished work into your branch, if it passes your check.
+
+    The check is the `check` command of .morse/fleet.toml. If it fails, or the work conflicts, your
+    branch stays as it was and the task goes back to its agent. Exits 3 if any work did not land.
+
+    $ morse land 12
+    $ morse land --all
+    """
     if bool(targets) == all_:
         raise InputError(
             "Either name the tasks or agents to land, or give --all. `morse diff` lists the work."
@@ -129,7 +143,11 @@ def discard(
     as_: As = None,
     json: Json = False,
 ) -> None:
-    """Throw an agent's unlanded work away. A copy is kept in git."""
+    """Throw away an agent's unlanded work, keeping a copy in git.
+
+    Its worktree starts again from the branch that it was made from. Morse says how to get the work
+    back.
+    """
     call = Invocation(context, as_, json)
     done = call.run(lambda room: call.speaker(room).discard(name), to_the_end=True)
     tasks = f", with {some_of([f'task {number}' for number in done.tasks])}" if done.tasks else ""

@@ -21,7 +21,10 @@ roles = typer.Typer()
 def list_roles(
     context: typer.Context, no_plugins: NoPlugins = False, json: Json = False, toon: Toon = False
 ) -> None:
-    """List the roles that `join` finds, where it looks, and what it skips."""
+    """List the role files, which tell an agent what its job is.
+
+    It also says where it looked, and what it skipped.
+    """
     if context.invoked_subcommand:
         return
     listing = finder.list_roles(Settings(), plugins=not no_plugins)
@@ -45,7 +48,7 @@ def list_roles(
 
 @roles.command()
 def new(name: Annotated[str, typer.Argument(help="The name of the agent that plays it.")]) -> None:
-    """Start a role file in this project."""
+    """Write a role file in this project, for you to fill in."""
     path = finder.create(name, Settings())
     show([[f"Wrote {path}. Fill it in, then run: ", (f"morse join {path.stem}", "bold")]])
 

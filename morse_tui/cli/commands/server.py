@@ -20,14 +20,22 @@ from morse_tui.cli.output.progress import Stages
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(help="0 picks a free one.")] = 7463,
-    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="A PEM chain.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its PEM key.")] = None,
+    port: Annotated[int, typer.Option(help="The port. 0 picks a free one.")] = 7463,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificate chain, as PEM.")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its private key, as PEM.")
+    ] = None,
     plain: Annotated[
         bool, typer.Option("--plain", help="No TLS, behind a proxy, a VPN or a container bridge.")
     ] = False,
 ) -> None:
-    """Serve every room of the store to other containers and machines."""
+    """Serve the rooms to other machines and containers.
+
+    On any address but loopback it needs --tls-cert and --tls-key, or --plain. Each client needs a
+    token from `morse token add`.
+    """
     if (tls_cert is None) != (tls_key is None) or (plain and tls_cert):
         raise InputError("Give --tls-cert and --tls-key together, or --plain alone.")
     # `morse --help` and shell completion load this module too, and must not wait for uvicorn.
@@ -49,7 +57,10 @@ def migrate(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Copy the whole store into PostgreSQL, for several servers. The store is left as it is."""
+    """Copy the store into PostgreSQL, so that servers can share it.
+
+    The copy is checked, and the store is left as it is.
+    """
     call = Invocation(context, json=json, toon=toon)
     with Stages() as stages:
         rows = service.migrate(to, stages.show)

@@ -25,7 +25,12 @@ status = typer.Typer()
 
 @status.callback(invoke_without_command=True)
 def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """Show who is working, what needs a person in any room, and whether work has ended."""
+    """Show what each agent is doing, and what needs you.
+
+    An agent's row has its state, its task, the lines that it has changed, how full its context is,
+    and the tokens that it has used. A column with nothing in it is left out. Below come the ten
+    oldest unfinished tasks, and what needs you in any room.
+    """
     if context.invoked_subcommand:
         return
     call = Invocation(context, as_, json, toon)
@@ -52,12 +57,14 @@ def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon 
 def set_status(
     context: typer.Context,
     state: Annotated[str, typer.Argument(metavar="STATE", help="idle, working, blocked or done.")],
-    note: Annotated[str | None, typer.Option(help="What on, or why.")] = None,
+    note: Annotated[
+        str | None, typer.Option(help="What you work on, or why you are blocked.")
+    ] = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Set your status."""
+    """Set your own status, as an agent."""
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room) -> None:

@@ -20,7 +20,13 @@ def stop(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Stop agents: a running tool call finishes, and the next one is refused."""
+    """Stop agents until you resume them.
+
+    A tool call that is running finishes, and the next one is refused. To redirect an agent without
+    stopping it, use `morse send --now`.
+
+    $ morse stop all --note 'Wrong branch'
+    """
     call = Invocation(context, as_, json, toon)
     agents = call.run(
         lambda room: call.operations(room).operator.stop(names.listed(to), note), to_the_end=True
@@ -43,7 +49,10 @@ def resume(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Lift a stop or an error, and wake the agents with a message."""
+    """Let agents carry on after a stop or an error.
+
+    Each is woken, with your text if you give any.
+    """
     call, body = Invocation(context, as_, json, toon), body_of(text) if text else None
     agents, sent = call.run(
         lambda room: call.operations(room).operator.resume(names.listed(to), body), to_the_end=True
@@ -63,7 +72,10 @@ def retire(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Take an offline agent off the roster. Its history and mail stay."""
+    """Take an offline agent off the roster.
+
+    Its history and its mail stay.
+    """
     call = Invocation(context, as_, json, toon)
     name = call.run(lambda room: call.operations(room).operator.retire(name), to_the_end=True)
     call.output.result(
@@ -79,7 +91,11 @@ def dismiss(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Dismiss a question, or a stall until its facts change. Add --room for another room's."""
+    """Clear something that needs you, without acting on it.
+
+    A problem comes back if its facts change. A question is answered with a line that says that you
+    dismissed it. Add --room for one in another room.
+    """
     call = Invocation(context, as_, json, toon)
     call.run(lambda room: call.operations(room).operator.dismiss(need), to_the_end=True)
     call.output.result({"dismissed": need}, [[f"Dismissed {need}."]])

@@ -27,7 +27,13 @@ task = typer.Typer()
 
 @task.callback(invoke_without_command=True)
 def group(context: typer.Context, as_: As = None, json: Json = False, toon: Toon = False) -> None:
-    """Add, take and finish tasks. With no action, lists them."""
+    """List the tasks, or add, send back or reassign one.
+
+    An ID is 12, #12 or t12. Agents take and finish tasks by themselves.
+
+    $ morse task add 'Add a discount code' --to api
+    $ morse task reopen 12 --note 'Use cents, not floats'
+    """
     if not context.invoked_subcommand:
         list_(context, as_=as_, json=json, toon=toon)
 
@@ -43,13 +49,18 @@ def add(
     ] = None,
     paths: Annotated[
         list[str] | None,
-        typer.Option(help="Gitignore patterns that its owner will hold, such as 'src/**,*.sql'."),
+        typer.Option(help="Files that its owner will hold, as gitignore patterns: 'src/**,*.sql'."),
     ] = None,
     as_: As = None,
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Add a task. When it opens, one agent that may take it is mailed."""
+    """Add a task.
+
+    Once it can be started, one agent that may take it is told. Give several ids or patterns with
+    commas between them, or repeat the option. A pattern starts at the repository's root, and a
+    backslash before a comma keeps the comma in it. Quote the title if you give --after or --paths.
+    """
     if len(title) > 1 and (after or paths):  # as when a shell has expanded a pattern
         raise InputError(
             f"'{one_line(title[-1], 80)}' could belong to the title or to an option. "
@@ -79,7 +90,11 @@ def take(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Become an open task's owner. In your worktree, this merges what it builds on."""
+    """Take an open task, and print it.
+
+    In your worktree, this first merges the work that the task builds on. With no id and no task to
+    take, it says so and exits 0.
+    """
     wanted = None if task_id is None else _parse_id(task_id)
     call = Invocation(context, as_, json, toon)
 
@@ -104,7 +119,10 @@ def done(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Finish a task, and commit your worktree. Its author gets the note."""
+    """Finish a task, and commit your worktree.
+
+    Its author gets the note. The result names a task that you could take next.
+    """
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
@@ -128,7 +146,7 @@ def drop(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Give a taken task up, so that it is open again."""
+    """Give up a task that you took, so that it is open again."""
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
@@ -147,7 +165,10 @@ def cancel(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Call a task off. What waits on it stays waiting."""
+    """Call a task off.
+
+    The tasks that wait on it keep waiting.
+    """
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:
@@ -185,7 +206,10 @@ def assign(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Give an unfinished task to another agent, with what its owner has committed."""
+    """Give an unfinished task to another agent.
+
+    The new owner gets what the last one had committed.
+    """
     call = Invocation(context, as_, json, toon)
 
     async def work(room: Room, me: Member) -> Result:

@@ -26,9 +26,15 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's or the pe
 def add(
     context: typer.Context,
     name: Name,
-    person: Annotated[bool, typer.Option("--person", help="It may do everything.")] = False,
-    all_rooms: Annotated[bool, typer.Option("--all-rooms", help="With --person.")] = False,
-    expires: Annotated[str | None, typer.Option(metavar="AGE", help="Such as 30d.")] = None,
+    person: Annotated[
+        bool, typer.Option("--person", help="For a person, who may do everything.")
+    ] = False,
+    all_rooms: Annotated[
+        bool, typer.Option("--all-rooms", help="With --person: for every room.")
+    ] = False,
+    expires: Annotated[
+        str | None, typer.Option(metavar="AGE", help="How long it lasts, such as 30d.")
+    ] = None,
     as_: As = None,
 ) -> None:
     """Print a new token for this room. It is shown once: only its hash is kept."""

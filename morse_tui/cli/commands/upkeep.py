@@ -20,7 +20,9 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would go.
 
 def prune(
     context: typer.Context,
-    older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 30d, 12h or 2w.")],
+    older_than: Annotated[
+        str, typer.Option(metavar="AGE", help="Delete what is older, such as 30d, 12h or 2w.")
+    ],
     retire: Annotated[
         bool,
         typer.Option("--retire", help="Also retire agents gone that long, with no unread mail."),
@@ -30,7 +32,12 @@ def prune(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Delete old messages and free the space. Unread mail and open asks stay."""
+    """Delete the room's old messages, and free the space.
+
+    Unread mail and unanswered questions stay. It says what would go, and asks first.
+
+    $ morse prune --older-than 30d
+    """
     call, age = Invocation(context, json=json, toon=toon), periods.age(older_than)
     plan = call.look(lambda room: room.maintenance.plan_prune(age, retire=retire))
     what = f"{count_of(plan.messages, 'message')} older than {older_than} from {plan.room}"
@@ -45,7 +52,11 @@ def reset(
     json: Json = False,
     toon: Toon = False,
 ) -> None:
-    """Delete the room's messages and counters, and the agents that have no live process."""
+    """Empty the room.
+
+    This deletes its messages and counters, and the agents that are not running. It says what would
+    go, and asks first.
+    """
     call = Invocation(context, json=json, toon=toon)
     plan = call.look(lambda room: room.maintenance.plan_reset())
     what = (
