@@ -12,7 +12,7 @@ from morse_core.types.agents import Agent
 from morse_core.types.mail import Message
 from morse_core.types.overview import Question, Stall
 from morse_core.types.tasks import Task
-from morse_tui.dashboard.state.snapshot import Need
+from morse_tui.dashboard.state.snapshot import Need, can_resume
 
 Group = Literal["Steer", "Write", "Find", "Go to"]
 _PERSON = tasks.Actor("", is_person=True, may_take=False, is_only_addressee=False)
@@ -36,6 +36,8 @@ class Target(NamedTuple):
     """The moves that the person may make with the chosen task."""
     coder: str | None = None
     """The owner of the chosen task, if that task has a commit to review."""
+    owner: str | None = None
+    """The agent that has, or had, the chosen task."""
     has_landing: bool = False
 
     def on_task(self, task: Task | None) -> "Target":
@@ -43,7 +45,8 @@ class Target(NamedTuple):
         if task is None:
             return self
         moves = tuple(move for move in _MOVES if not tasks.refusal(move, task, _PERSON))
-        return self._replace(task_id=task.id, moves=moves, coder=task.commit and task.owner)
+        coder = task.commit and task.owner
+        return self._replace(task_id=task.id, moves=moves, coder=coder, owner=task.owner)
 
     @property
     def to_review(self) -> list[str]:
@@ -69,8 +72,13 @@ class Target(NamedTuple):
         return [agent.name for agent in self.agents if not agent.stop]
 
     @property
-    def stopped(self) -> list[str]:
-        return [agent.name for agent in self.agents if agent.stop]
+    def resumable(self) -> list[str]:
+        return [agent.name for agent in self.agents if can_resume(agent)]
+
+    @property
+    def restartable(self) -> list[str]:
+        """Returns the agent to restart. Another room's fleet file is not in this repository."""
+        return [] if self.elsewhere else self.first_agent
 
     @property
     def offline(self) -> list[str]:
@@ -93,6 +101,12 @@ class Action(NamedTuple):
     """The hint to show when the key is pressed where the action does not apply."""
     moves_focus: bool = False
     """Whether the action moves the focus. If so, it runs before the next key is routed."""
+
+    @property
+    def acts_on_a_row(self) -> bool:
+        """Whether the action changes the chosen row's agent or task, or writes to it."""
+        is_general = self.command in ("stop_all", "read_all")
+        return self.command == "reply" or (self.group == "Steer" and not is_general)
 
     def is_offered(self, target: Target) -> bool:
         return bool(self.applies(target) and (self.whom is None or self.whom(target)))
@@ -121,9 +135,15 @@ ACTIONS = (
         otherwise="Press a and choose an agent that is not stopped, or write /stop NAME.",
     ),
     Action(
-        "Steer", "u", "resume", "Resume", "Lift its stop, and wake it",
-        whom=lambda target: target.stopped, footer="resume",
-        otherwise="Press a and choose a stopped agent, or write /resume NAME.",
+        "Steer", "u", "resume", "Resume", "Lift its stop or its error, and wake it",
+        whom=lambda target: target.resumable, footer="resume",
+        otherwise="Press a and choose an agent that is stopped, or has an error or a rate limit.",
+    ),
+    Action(
+        "Steer", "R", "restart", "Restart", "Start it again, with its conversation or afresh",
+        whom=lambda target: target.restartable, footer="restart",
+        otherwise="Press a and choose an agent of this room, or n and a row that is about one.",
+        moves_focus=True,
     ),
     Action(
         "Steer", "v", "view", "View", "Show its screen, read-only",
@@ -136,7 +156,7 @@ ACTIONS = (
     Action("Steer", "X", "stop_all", "Stop everyone", "Fill in /stop all", moves_focus=True),
     Action("Steer", "!", "cut_in", "Cut in", "Write between two tool calls", moves_focus=True),
     Action(
-        "Steer", "R", "retire", "Retire", "Take it off the roster",
+        "Steer", "-", "retire", "Retire", "Take it off the roster",
         whom=lambda target: target.offline, footer="retire",
         otherwise="Press a and choose an offline agent, or write /retire NAME.",
     ),
@@ -169,9 +189,9 @@ ACTIONS = (
         footer="compose", moves_focus=True,
     ),
     Action(
-        "Write", "r", "reply", "Reply", "Answer the chosen message",
-        applies=lambda target: target.message or isinstance(target.need, Question),
-        footer="reply", moves_focus=True,
+        "Write", "r", "reply", "Reply", "Answer the chosen message, or write to the chosen agent",
+        applies=lambda target: target.message or isinstance(target.need, Question) or target.agents,
+        footer="reply", otherwise="There is nothing here to reply to.", moves_focus=True,
     ),
     Action("Write", "+", "add_task", "Add task", "Fill in /task add", moves_focus=True),
     Action("Write", "m", "mute", "Mute", "Keep chatter from an agent", moves_focus=True),
@@ -222,6 +242,7 @@ BOARD_ACTIONS = (
     Action("Go to", "enter", "open_thread", "Thread", "Open the task's thread", footer="thread"),
     Action("Go to", "→", "column(1)", "Column", "Go to the next column", footer="column"),
     BY_COMMAND["compose"],
+    BY_COMMAND["reply"]._replace(applies=lambda target: target.owner, footer=""),
     BY_COMMAND["landing_output"]._replace(applies=lambda _: True),
     BY_COMMAND["help"],
     Action("Go to", "esc", "dismiss", "Close", "Go back to the log", footer="back"),

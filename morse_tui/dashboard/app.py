@@ -137,6 +137,8 @@ class Dashboard(App[None]):
             losses["Your comments are not sent"] = "Quit again to throw them away."
         if main.landings.running:
             losses["A landing is running"] = "Quit again to stop it. No work is lost."
+        if restarting := ", ".join(sorted(main.restarts.running)):
+            losses[f"Restarting {restarting}"] = "Quit again to stop. `morse up` starts it later."
         return losses
 
     def action_toggle_dark(self) -> None:

@@ -104,7 +104,7 @@ async def test_a_send_that_fails_after_the_person_has_left_the_composer_says_so(
         await person.sees("Not sent", "Toast")
 
 
-async def test_text_with_no_recipient_is_not_sent_and_the_draft_survives(watch, box, api):
+async def test_text_with_no_recipient_is_not_sent_and_the_draft_survives(watch, box, api, web):
     async with watch() as person:
         await person.send("hello everyone")
         await person.sees("no recipient", "ComposerFooter")

@@ -35,7 +35,7 @@ async def test_keys_stop_resume_and_retire_the_chosen_agent(watch, box, api, web
         await person.press("u")
         (message,) = await web.wait(timeout=30)
         assert (message.person, web.stopped) == (True, False)
-        await person.burst("down", "R")
+        await person.burst("down", "minus")
         await person.loses("api", "Roster")
 
 

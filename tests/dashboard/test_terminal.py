@@ -77,6 +77,18 @@ def test_it_ends_when_its_terminal_closes_with_no_sighup(room, command, shown, c
     assert list(room.folder.iterdir()) == [room.home]
 
 
+def test_a_terminal_of_no_size_is_taken_for_80_by_24_and_may_close(room):
+    room.json("send", "operator", "hello", agent="web")
+    with terminal(room, COLUMNS="", LINES="") as (process, until, press):
+        until("1 online")
+        for text in ("first", "second"):
+            press("")
+            room.json("send", "operator", text, agent="web")
+            output = until(text)
+        assert "\x1b[25;1H" not in output[output.index("first") :]
+    assert process.wait(PATIENCE) == 0
+
+
 @pytest.mark.parametrize("command", ["alerts", "log -f"])
 @pytest.mark.anyio
 async def test_it_ends_the_same_way_if_a_write_finds_the_terminal_closed(room, web, command):

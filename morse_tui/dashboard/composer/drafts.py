@@ -11,6 +11,7 @@ from morse_core.types.agents import Agent
 from morse_core.types.mail import Message
 from morse_tui.dashboard.composer import task_drafts
 from morse_tui.dashboard.composer.task_drafts import TaskCommand
+from morse_tui.dashboard.state.snapshot import can_resume
 
 MUTE_MINUTES = 30
 USAGE = {
@@ -42,6 +43,7 @@ _BEFORE_A_NAME = re.compile(
     r"|/task +assign +\S+ +@?"
 )
 _LONGEST_ADDRESS = 2000
+_LEAD = "lead"
 
 
 class SendCommand(NamedTuple):
@@ -112,10 +114,25 @@ def body_of(draft: str) -> str:
     return "" if has_no_body else draft
 
 
-def reply_opening(message: Message, person: str) -> str:
-    """Returns the start of a draft that answers `message`, such as `/reply t3 @api `."""
+def reply_opening(message: Message, person: str, owner: str | None = None) -> str:
+    """Returns the start of a draft that answers `message`, such as `/reply t3 @api `.
+
+    If the message began a task, the answer is for the task's `owner`, who does the work.
+    """
+    if owner and names.key(owner) != names.key(person):
+        return f"/reply {message.thread_id} @{owner} "
     is_own = names.key(message.sender) == names.key(person)
     return f"/reply {message.thread_id} @{','.join(message.to) if is_own else message.sender} "
+
+
+def lead_to_offer(draft: str, agents: Sequence[Agent]) -> str | None:
+    """Returns whom to offer a draft that has no recipient: the lead, or else the only agent."""
+    if not draft.strip() or draft.lstrip().startswith(("@", "/")):
+        return None
+    peers = [agent for agent in agents if not agent.is_operator]
+    named = [agent for agent in peers if names.key(agent.name) == _LEAD]
+    found = named or [agent for agent in peers if names.key(agent.role or "") == _LEAD] or peers
+    return found[0].name if len(found) == 1 else None
 
 
 def complete(before_cursor: str, agents: Sequence[Agent]) -> Completion:
@@ -170,7 +187,7 @@ def _why_not_a_command(text: str) -> str:
 
 
 def _can_be_named_by(verb: str, agent: Agent) -> bool:
-    return {"/resume": bool(agent.stop), "/retire": not agent.online}.get(verb, True)
+    return {"/resume": can_resume(agent), "/retire": not agent.online}.get(verb, True)
 
 
 def _group_addresses(kind: str, tags: Iterable[str]) -> list[str]:

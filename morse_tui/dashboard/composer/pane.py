@@ -144,6 +144,8 @@ class Composer(Horizontal):
     def __init__(self, hints: ComposerFooter, placeholder: str = _PLACEHOLDER) -> None:
         super().__init__()
         self.draft, self._status, self._hints = ComposerInput(placeholder), SendStatus(), hints
+        self._offer = ("", "")
+        """A draft to which a recipient was added, and the hint that says so."""
 
     def compose(self) -> ComposeResult:
         yield Static("›", id="prompt")
@@ -163,7 +165,13 @@ class Composer(Horizontal):
             self._replace_draft(before_cursor, after_cursor)
 
     def submit(self, member: Member) -> None:
-        self.run_worker(self._submit(member))
+        """Carries out the draft. Text with no recipient is only addressed to the lead."""
+        if lead := drafts.lead_to_offer(self.draft.text, self.draft.agents):
+            self.draft.read_only = False
+            self.address(f"@{lead} ")
+            self._offer = self.draft.text, f"Not sent yet. Enter sends it to {lead}."
+        else:
+            self.run_worker(self._submit(member))
 
     def forget_sent(self) -> None:
         self._show_status(None)
@@ -205,7 +213,8 @@ class Composer(Horizontal):
 
     def _show_hints(self, error: str) -> None:
         self._hints.error, self._hints.words = error, self.draft.completion.words
-        self._hints.usage = task_drafts.usage_of(self.draft.text)
+        text, (offered, hint) = self.draft.text, self._offer
+        self._hints.usage = hint if text == offered else task_drafts.usage_of(text)
         self._hints.redraw()
 
     def _show_status(self, sent: Sent | None, outcome: str = "") -> None:
@@ -223,7 +232,7 @@ async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None
             return None, f"stopping {', '.join(await member.stop(to, note=note)) or 'nobody'}"
         case drafts.ResumeCommand(to, text):
             resumed = await member.resume(to, text)
-            return None, f"resumed {', '.join(resumed)}" if resumed else "nobody was stopped"
+            return None, f"resumed {', '.join(resumed)}" if resumed else "nobody needed resuming"
         case drafts.RetireCommand(name):
             await member.retire(name)
             return None, f"retired {name}"

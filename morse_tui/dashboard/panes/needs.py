@@ -1,6 +1,8 @@
 """The Needs you pane: every room's questions for the person, then stalls, then unread mail."""
 
-from collections.abc import Hashable
+import math
+import time
+from collections.abc import Hashable, Sequence
 
 from rich.segment import Segment
 
@@ -21,6 +23,8 @@ from morse_tui.dashboard.widgets.cells import (
 )
 from morse_tui.dashboard.widgets.item_list import ItemList
 
+LOOKING_SECONDS = 1.0
+"""How long a row must have kept its place before a key may act on it."""
 _SERIOUS_STALLS = ("locked", "permission", "error", "cycle", "offline", "died")
 _ROOM_WIDTH = 14
 
@@ -31,6 +35,21 @@ class NeedsYou(ItemList[Need]):
     def __init__(self) -> None:
         super().__init__()
         self._room, self._count = "", 0
+        self.dealt_with: set[Hashable] = set()
+        """The identities of the rows that the person acted on, and so expects to go."""
+        self._moved_at, self._moved_from = -math.inf, 0
+
+    @property
+    def has_just_moved(self) -> bool:
+        """Whether the chosen row took another's place too lately for the person to have seen it."""
+        is_recent = time.monotonic() - self._moved_at < LOOKING_SECONDS
+        return is_recent and self.cursor >= self._moved_from
+
+    def go_on_from(self, need: Need) -> None:
+        """Moves the cursor to the next row, if it is on a need that has been dealt with."""
+        self.dealt_with.add(identity(need))
+        if self.current and identity(self.current) == identity(need):
+            self.action_step(1)
 
     def height_of(self, item: Need, width: int) -> int:
         return 1 if width_of(words(item, self._room, colors_of(self))) + 2 <= width else 2
@@ -41,7 +60,25 @@ class NeedsYou(ItemList[Need]):
             self.border_title = f"Needs you · {count:,}" if count else "Needs you"
             self.set_class(bool(count), "-wanted")
         self._room = snapshot.overview.room
-        self.set_items(snapshot.needs)
+        self._follow_rows(snapshot.needs)
+
+    def _follow_rows(self, needs: Sequence[Need]) -> None:
+        """Replaces the rows, keeps the cursor on its row, and notes rows that changed places."""
+        before, after = list(map(identity, self.items)), list(map(identity, needs))
+        chosen, present = before[self.cursor] if before else None, set(after)
+        expected = [one for one in before if one in present or one not in self.dealt_with]
+        self.dealt_with &= present
+        self.set_items(needs)
+        if chosen in present:
+            self.cursor = after.index(chosen)
+            if self.has_focus:
+                return
+        pairs = enumerate(zip(expected, after, strict=False))
+        moved_from = next((place for place, (old, new) in pairs if old != new), None)
+        if moved_from is None and self.has_focus and chosen in expected:
+            moved_from = self.cursor  # the last row went, so the cursor fell on the row above
+        if moved_from is not None:
+            self._moved_at, self._moved_from = time.monotonic(), moved_from
 
     def identify(self, item: Need) -> Hashable:
         return identity(item)

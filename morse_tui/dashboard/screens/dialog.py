@@ -6,6 +6,8 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
+from morse_tui.dashboard.terminal.resizing import ignore_if_stale
+
 T = TypeVar("T")
 
 
@@ -19,6 +21,9 @@ class Dialog(ModalScreen[T]):
 
     async def action_dismiss(self, result: T | None = None) -> None:
         self.finish(result)
+
+    def on_resize(self, event: events.Resize) -> None:
+        ignore_if_stale(self, event)
 
     def on_click(self, event: events.Click) -> None:
         # A click outside closes the dialog, unless it ends the double click that opened it.

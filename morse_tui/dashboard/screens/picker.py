@@ -1,4 +1,4 @@
-"""A short list to pick one thing from: a room, or a kind of message."""
+"""A short list to pick one thing from: a room, a kind of message, or a way to restart."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from morse_tui.dashboard.widgets.item_list import ItemList
 from morse_tui.formatting import ago
 
 EVERY_KIND = "every kind"
+RESUMED, AFRESH = "With its conversation", "Afresh"
 
 
 class Option(NamedTuple):
@@ -72,6 +73,11 @@ def room_picker(snapshot: Snapshot) -> Picker:
 
     options = [option(room) for room in snapshot.rooms]
     return Picker("Rooms", options or [Option(here, "›")], here)
+
+
+def restart_picker(agent: str) -> Picker:
+    options = [Option(RESUMED), Option(AFRESH, detail="it keeps its tasks and files")]
+    return Picker(f"Restart {agent}", options, RESUMED)
 
 
 def kind_picker(current: str | None) -> Picker:

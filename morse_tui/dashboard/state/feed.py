@@ -67,6 +67,7 @@ class Feed:
         self._alerts_checked_for: tuple[Snapshot, Stall | None] | None = None
         self._lock_stall: Stall | None = None
         self._hidden_needs: set[Hashable] = set()
+        self._hidden_until_reread: set[Hashable] = set()
         self._left_off: int | None = None
         self._left_off_at = time.monotonic()
         self._writes: set[asyncio.Task[None]] = set()
@@ -123,6 +124,12 @@ class Feed:
     def hide(self, need: Need) -> None:
         """Leaves a need out of snapshots until the need changes."""
         self._hidden_needs.add(version(need))
+        self._publish()
+
+    def hide_until_reread(self, need: Need) -> None:
+        """Leaves out a need that a write has just dealt with, until the store has had its say."""
+        self._hidden_until_reread.add(version(need))
+        self._snapshot_due.set()
         self._publish()
 
     def unhide(self, need: Need) -> None:
@@ -228,6 +235,7 @@ class Feed:
         while await _wait_and_clear(self._snapshot_due):
             if self._snapshot:
                 await asyncio.sleep(_SNAPSHOT_DELAY_SECONDS)  # the log is drawn first
+            dealt_with = set(self._hidden_until_reread)
             try:
                 overview, unread, rooms = await asyncio.gather(
                     self.queries.overview(probe=False),
@@ -240,6 +248,7 @@ class Feed:
             else:
                 self._report("snapshot", None)
                 self._snapshot_at = time.monotonic()
+                self._hidden_until_reread -= dealt_with
                 self._publish()
                 self._writes_due.set()
                 self._repository_due.set()
@@ -250,7 +259,8 @@ class Feed:
         if self._snapshot and not self._closing:
             snapshot = self._snapshot.with_stall(self._lock_stall)
             self._hidden_needs &= set(map(version, snapshot.needs))
-            self._listener.show_snapshot(snapshot.without(self._hidden_needs))
+            hidden = self._hidden_needs | self._hidden_until_reread
+            self._listener.show_snapshot(snapshot.without(hidden))
 
     async def _write_as_operator(self) -> None:
         """Keeps the person online, saves what they have seen, and raises alerts."""

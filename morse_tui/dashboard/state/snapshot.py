@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 from morse_core import names
+from morse_core.types.agents import Agent
 from morse_core.types.log import Entry
 from morse_core.types.overview import Overview, Question, RoomSummary, Stall
 
@@ -76,3 +77,8 @@ def agents_of(need: Need) -> tuple[str, ...]:
     if not isinstance(need, Stall):
         return (need.message.sender,)
     return need.agents if need.kind in ("loop", "cycle", "collision") else need.agents[-1:]
+
+
+def can_resume(agent: Agent) -> bool:
+    """Returns whether the agent is stopped, or has an error such as a rate limit."""
+    return bool(agent.stop) or agent.problem == "error"

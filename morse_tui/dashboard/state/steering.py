@@ -27,21 +27,17 @@ class Steering:
 
     def stop(self, agents: Sequence[str], room: str | None) -> None:
         async def write(operator: Operator) -> str:
-            if room is None:
-                stopped = await operator.stop(agents, None)
-            else:
-                async with self._feed.room.other(room) as there:
-                    stopped = await there.act_as(None, typed=True).operator.stop(agents, None)
+            stopped = await operator.stop(agents, None)
             return f"Stopping {', '.join(stopped)}{f' in {room}' if room else ''}."
 
-        self._start("Not stopped", write)
+        self._start("Not stopped", write, room)
 
-    def resume(self, agents: Sequence[str]) -> None:
+    def resume(self, agents: Sequence[str], room: str | None) -> None:
         async def write(operator: Operator) -> str | None:
-            resumed = (await operator.resume(agents, None)).agents
-            return f"Resumed {', '.join(resumed)}." if resumed else None
+            resumed = ", ".join((await operator.resume(agents, None)).agents)
+            return f"Resumed {resumed}{f' in {room}' if room else ''}." if resumed else None
 
-        self._start("Not resumed", write)
+        self._start("Not resumed", write, room)
 
     def retire(self, agents: Sequence[str]) -> None:
         async def write(operator: Operator) -> str:
@@ -73,12 +69,20 @@ class Steering:
 
         self._start("Not marked read", write)
 
-    def _start(self, failure: str, write: Write) -> None:
+    def _start(self, failure: str, write: Write, room: str | None = None) -> None:
+        """Runs a write in the room on the screen, or in another `room`."""
+
+        async def write_there() -> str | None:
+            if room is None:
+                return await write(self._feed.operator)
+            async with self._feed.room.other(room) as there:
+                return await write(there.act_as(None, typed=True).operator)
+
         async def run() -> None:
             notify = self._screen.app.notify
             try:
                 async with self._in_order:
-                    outcome = await write(self._feed.operator)
+                    outcome = await write_there()
             except MorseError as error:
                 notify(inert_line(str(error)), title=failure, severity="error", markup=False)
             else:

@@ -9,10 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 
 from morse_core.service.interfaces import Queries
-from morse_core.types.mail import Message
 from morse_core.types.tasks import Board, TaskState
 from morse_tui.dashboard.actions import BOARD_ACTIONS, BY_COMMAND, Target
-from morse_tui.dashboard.composer import drafts
 from morse_tui.dashboard.composer.pane import Composer, ComposerFooter, ComposerInput
 from morse_tui.dashboard.events import CursorMoved
 from morse_tui.dashboard.panes.footer import KeyFooter
@@ -134,6 +132,10 @@ class BoardScreen(Dialog[str]):
     def action_move_task(self, move: str) -> None:
         self._composer.suggest(f"/task {move} {self._target().task_id} ")
 
+    def action_reply(self) -> None:
+        if task := self._focused_column().current:
+            self._reply(f"/reply {task.thread_id} @{task.owner} ")
+
     def action_compose(self) -> None:
         self.set_focus(self.draft)
 
@@ -183,6 +185,6 @@ class BoardScreen(Dialog[str]):
     def _target(self) -> Target:
         return Target().on_task(self._focused_column().current)
 
-    def _reply(self, message: Message | None) -> None:
-        if message:
-            self._composer.address(drafts.reply_opening(message, self._feed.member.name))
+    def _reply(self, opening: str | None) -> None:
+        if opening:
+            self._composer.address(opening)

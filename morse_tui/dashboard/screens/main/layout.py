@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -130,7 +131,7 @@ class MainLayout(Screen[None]):
     def target(self) -> Target:
         """Returns what an action would act on now, which depends on the pane that has the focus."""
         if (snapshot := self.snapshot) is None:
-            return Target(self.log_pane.chosen)
+            return Target(self.log_pane.chosen if self.focused is self.log_pane else None)
         target = Target(
             has_mail=bool(snapshot.mail),
             has_left_off=bool(self.bookmark.line.at),
@@ -143,7 +144,8 @@ class MainLayout(Screen[None]):
         name = on_roster.name if on_roster else self.log_pane.filter.agent
         if self.focused is self.log_pane:
             target = target.on_task(self.log_pane.chosen_task)
-        return target._replace(message=self.log_pane.chosen, agents=_agents(snapshot, name))
+        message = None if on_roster else self.log_pane.chosen
+        return target._replace(message=message, agents=_agents(snapshot, name))
 
     # What the feed calls.
 
@@ -335,8 +337,11 @@ def _on_need(target: Target, need: Need, snapshot: Snapshot) -> Target:
             moves=("done", "drop", "cancel") if need.agents else ("done", "cancel"),
         )
     if (room := snapshot.room_of(need)) != snapshot.overview.room:
-        # Only this room's roster is loaded, so other rooms' agents get no resume or retire.
-        agents = tuple(Agent(name=n, presence="busy", status="working") for n in agents_of(need))
+        # Only this room's roster is loaded, so the row tells all that is known of its agents.
+        known = Agent(name="", presence="busy", status="working")
+        if isinstance(need, Stall) and need.kind == "error":
+            known = replace(known, problem="error")
+        agents = tuple(replace(known, name=name) for name in agents_of(need))
         return target._replace(need=need, agents=agents, elsewhere=room)
     message = need.message if isinstance(need, Entry | Question) else None
     return target._replace(need=need, message=message, agents=_agents(snapshot, *agents_of(need)))

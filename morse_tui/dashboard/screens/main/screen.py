@@ -1,134 +1,52 @@
-"""The main screen: a method for each row of `actions.ACTIONS`. `layout` holds its panes."""
+"""The main screen: it binds `actions.ACTIONS`, and has the actions that find things or go to them.
 
-from contextlib import suppress
-from typing import ClassVar, TypeVar
+`acting` has the other actions, and `layout` holds the panes.
+"""
 
+from functools import partial
+from typing import ClassVar
+
+from textual import events, on
 from textual.binding import Binding, BindingType
-from textual.screen import ScreenResultCallbackType
 
 from morse_core import names
-from morse_core.errors import MorseError
 from morse_core.types.log import Filter
-from morse_core.types.mail import Message
-from morse_core.types.overview import Question
 from morse_tui.dashboard.actions import ACTIONS, BY_COMMAND, Target
-from morse_tui.dashboard.composer import drafts
 from morse_tui.dashboard.events import Destination, GoTo
 from morse_tui.dashboard.screens import palette, picker
-from morse_tui.dashboard.screens.agent_terminal import AgentScreen
 from morse_tui.dashboard.screens.board.screen import BoardScreen
 from morse_tui.dashboard.screens.counters import CountersScreen
-from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.screens.digest import DigestScreen
 from morse_tui.dashboard.screens.help import HelpScreen
-from morse_tui.dashboard.screens.main.layout import MainLayout
+from morse_tui.dashboard.screens.main.acting import ActingScreen
 from morse_tui.dashboard.screens.review.output import OutputScreen
-from morse_tui.dashboard.screens.review.screen import ReviewScreen
 from morse_tui.dashboard.screens.thread.screen import ThreadScreen
-from morse_tui.dashboard.state.reviews import Subject
-from morse_tui.dashboard.terminal.attaching import AgentTerminal
-from morse_tui.dashboard.terminal.clipboard import copy_text
+from morse_tui.dashboard.terminal.resizing import ignore_if_stale
 from morse_tui.dashboard.widgets import marks
-from morse_tui.dashboard.widgets.cells import inert_line
-
-T = TypeVar("T")
 
 
-class MainScreen(MainLayout):
+class MainScreen(ActingScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(a.key, f"perform({a.command!r})", a.title, priority=a.moves_focus) for a in ACTIONS
     ]
 
-    _target = Target()
-    """The target of the action that is running."""
-
     async def action_perform(self, command: str) -> None:
         action, target = BY_COMMAND[command], self.target()
-        if action.is_offered(target):
+        if action.acts_on_a_row and self.focused is self._needs and self._needs.has_just_moved:
+            self.notify("The rows have just changed. Look again first.", timeout=4)
+            if command == "reply":  # the answer that follows must not be taken for shortcuts
+                self._composer.address("/reply ")
+        elif action.is_offered(target):
             await self._run(command, target)
         elif action.otherwise:
             self.notify(action.otherwise, timeout=4, markup=False)
 
+    @on(events.Resize)
+    def _check_size(self, event: events.Resize) -> None:
+        ignore_if_stale(self, event)
+
     def on_go_to(self, event: GoTo) -> None:
         self._go_to(event.destination)
-
-    # Steering.
-
-    def action_review(self) -> None:
-        target = self._target
-        self._review(
-            target.elsewhere, target.to_review[0], target.task_id if target.coder else None
-        )
-
-    def action_stop(self) -> None:
-        self._steering.stop(self._target.running, self._target.elsewhere)
-
-    def action_resume(self) -> None:
-        self._steering.resume(self._target.stopped)
-
-    def action_retire(self) -> None:
-        self._steering.retire(self._target.offline)
-
-    def action_view(self) -> None:
-        self._open(AgentScreen(self._terminal()))
-
-    def action_attach(self) -> None:
-        self._terminal().attach(self)
-
-    def action_stop_all(self) -> None:
-        self._composer.suggest(f"/stop {names.EVERYONE} ")
-
-    def action_cut_in(self) -> None:
-        self.action_enter(self._target.elsewhere)
-        to = ",".join(agent.name for agent in self._target.agents)
-        if to:
-            self._composer.address(f"/now {to} ")
-        else:
-            self._composer.suggest("/now ")
-
-    def action_dismiss_need(self) -> None:
-        if need := self._target.need:
-            self._steering.dismiss(need, self._target.elsewhere)
-
-    def action_read_all(self) -> None:
-        self._steering.read_all()
-
-    def action_move_task(self, move: str) -> None:
-        self.action_enter(self._target.elsewhere)
-        self._composer.suggest(f"/task {move} {self._target.task_id} ")
-
-    # Writing.
-
-    def action_add_task(self) -> None:
-        self._composer.suggest("/task add ")
-
-    def action_compose(self) -> None:
-        self.set_focus(self._composer.draft)
-
-    def action_reply(self) -> None:
-        target = self._target
-        self.action_enter(target.elsewhere)
-        self._reply_to(target.need.message if isinstance(target.need, Question) else target.message)
-
-    def action_mute(self) -> None:
-        message, agent = self._target.message, self._roster.current
-        if self.focused is self._roster and agent:
-            self._composer.suggest("/mute ", f" for {agent.name} {drafts.MUTE_MINUTES}")
-        elif message and len(message.to) == 1 and message.to != (names.EVERYONE,):
-            opening = f"/mute {message.sender} for {message.to[0]} {drafts.MUTE_MINUTES}"
-            self._composer.suggest(opening)
-        else:
-            self._composer.suggest(f"/mute {message.sender} for " if message else "/mute ")
-
-    def action_copy(self) -> None:
-        async def copy(text: str | None, message: Message | None) -> None:
-            if not text and message:
-                with suppress(MorseError):  # the status line tells why
-                    text = (await self.feed.queries.message(message.id)).body
-            if text:
-                copy_text(self.app, text)
-
-        self.run_worker(copy(self.get_selected_text(), self._target.message))
 
     # Finding.
 
@@ -189,10 +107,6 @@ class MainScreen(MainLayout):
         if self.snapshot:
             self._open(picker.room_picker(self.snapshot), self.action_enter)
 
-    def action_enter(self, room: str | None) -> None:
-        if room and not (self.snapshot and room == self.snapshot.overview.room):
-            self.enter(room)
-
     def action_palette(self) -> None:
         async def picked(command: palette.Command | None) -> None:
             if command:
@@ -207,41 +121,16 @@ class MainScreen(MainLayout):
         self._target = target
         await self.run_action(command)
 
-    def _terminal(self) -> AgentTerminal:
-        return AgentTerminal(self.feed.room, self._target.first_agent[0], self._target.elsewhere)
-
     def _go_to(self, destination: Destination | None) -> None:
         if destination is None:
             return
         if destination.review_of:
             self._review(destination.room, destination.review_of)
             return
+        need = self._needs.current if self.focused is self._needs else None
         self.action_enter(destination.room)
         if thread_id := destination.thread_id:
-            self._open(ThreadScreen(thread_id, destination.message_id, self.feed), self._reply_to)
+            thread = ThreadScreen(thread_id, destination.message_id, self.feed)
+            self._open(thread, partial(self._write_about, need))
         else:
             self.filter_log(destination.chosen)
-
-    def _review(self, room: str | None, agent: str, task_id: int | None = None) -> None:
-        """Opens the review screen over the main screen or the board, if the work can be here."""
-        if self.snapshot is None or self.app.screen not in (self, self._board):
-            return
-        if (room := room or self.snapshot.overview.room) != self._own_room:
-            why = (
-                f"{agent}'s work is in the room {room}. "
-                f"To review it, run `morse --room {room}` in that room's repository."
-            )
-            self.notify(inert_line(why), title="Not in this repository", timeout=8, markup=False)
-            return
-        self.action_enter(room)
-        subject = Subject(room, agent, task_id)
-        self.app.push_screen(ReviewScreen(self.feed, self.landings, self._feedback, subject))
-
-    def _open(self, dialog: Dialog[T], then: ScreenResultCallbackType[T] | None = None) -> None:
-        """Opens a dialog, unless an earlier key has already opened one."""
-        if self.app.screen is self:
-            self.app.push_screen(dialog, then)
-
-    def _reply_to(self, message: Message | None) -> None:
-        if message and message.kind != "system":
-            self._composer.address(drafts.reply_opening(message, self.feed.room.settings.operator))

@@ -70,7 +70,8 @@ class ReviewLayout(Dialog[None]):
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # the review fills the screen, so no click should close it
 
-    def on_resize(self) -> None:
+    @on(events.Resize)
+    def _fit(self) -> None:
         self._size_file_list()
 
     def on_file_list_chosen(self, event: FileList.Chosen) -> None:

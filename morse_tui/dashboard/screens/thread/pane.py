@@ -16,6 +16,7 @@ from textual.strip import Strip
 
 from morse_core.types.log import Entry
 from morse_core.types.mail import Message
+from morse_core.types.tasks import Task
 from morse_tui.dashboard.events import UpdateNeeded
 from morse_tui.dashboard.screens.thread import cards, markdown
 from morse_tui.dashboard.themes import ColorScheme, colors_of
@@ -52,6 +53,11 @@ class ThreadPane(ScrollView, can_focus=True):
     @property
     def chosen(self) -> Message | None:
         return self.entries[self._chosen].message if self.entries else None
+
+    @property
+    def chosen_task(self) -> Task | None:
+        """Returns the task that the chosen message began, if it began one."""
+        return self.entries[self._chosen].task if self.entries else None
 
     async def show(self, entries: list[Entry], reveal: int | None) -> None:
         """Shows the entries. If `reveal` is an id, chooses and scrolls to that message."""

@@ -9,6 +9,7 @@ from morse_core import names
 from morse_core.service.interfaces import Queries
 from morse_core.types.log import Entry, Filter, IdRange
 from morse_core.types.mail import Message
+from morse_tui.dashboard.composer import drafts
 from morse_tui.dashboard.events import UpdateNeeded
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.screens.thread.pane import ThreadPane
@@ -18,8 +19,8 @@ from morse_tui.dashboard.terminal.clipboard import copy_text
 PAGE = 20
 
 
-class ThreadScreen(Dialog[Message]):
-    """Shows one thread, and closes with the message to reply to, if the person chose to reply."""
+class ThreadScreen(Dialog[str]):
+    """Shows one thread, and closes with the start of a reply if the person chose to write one."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "reply", "Reply", priority=True),
@@ -85,7 +86,12 @@ class ThreadScreen(Dialog[Message]):
             self._feed.request_update()
 
     def action_reply(self) -> None:
-        self.finish(self._pane.chosen)
+        message, task = self._pane.chosen, self._pane.chosen_task
+        if message and message.kind != "system":
+            owner = task.owner if task else None
+            self.finish(drafts.reply_opening(message, self._feed.member.name, owner))
+        else:
+            self.finish()
 
     def action_copy(self) -> None:
         if message := self._pane.chosen:
