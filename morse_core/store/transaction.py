@@ -63,11 +63,10 @@ class Transaction(ABC):
     """
 
     search: SearchIndex
+    liveness: Liveness
 
-    def __init__(
-        self, now: Moment, liveness: Liveness, before_writing: Callable[[], None] | None = None
-    ) -> None:
-        self.now, self.liveness, self._before_writing = now, liveness, before_writing
+    def __init__(self, before_writing: Callable[[], None] | None = None) -> None:
+        self._before_writing = before_writing
         self.rings: list[str] = []
         """The ids of the sessions to wake."""
         self.ended: list[str] = []
@@ -78,6 +77,11 @@ class Transaction(ABC):
         """How many characters of new mail the transaction adds."""
         self.needs_sync = False
         """Whether the commit must survive a power cut, even if the caller did not ask for that."""
+
+    @property
+    @abstractmethod
+    def now(self) -> Moment:
+        """The time, which is read once, after the view is fixed."""
 
     @property
     @abstractmethod

@@ -24,29 +24,27 @@ from morse_core.config.settings import DatabaseUrl
 from morse_core.errors import LockedError, StoreError
 from morse_core.store.engines.bell import Bell
 from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS, Upkeep
-from morse_core.store.engines.postgres import failures, leases, listener, schema, settings
+from morse_core.store.engines.postgres import failures, leases, listener
 from morse_core.store.engines.postgres.failures import Disconnected
 from morse_core.store.engines.postgres.pool import Connection, Pool
-from morse_core.store.engines.postgres.transaction import PostgresTransaction, lock_key
+from morse_core.store.engines.postgres.transaction import (
+    Owner,
+    PostgresTransaction,
+    WouldWrite,
+    lock_key,
+)
 from morse_core.store.engines.postgres.upkeep import PostgresUpkeep
 from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
-from morse_core.system.clock import Clock, Moment, system_clock
+from morse_core.system.clock import Clock
 
 _WAITING_CONNECTIONS = 2
 """How many connections may wait on locked rooms, so that the rest stay free for other rooms."""
 _CLOSING_SECONDS = 0.5
-_SET_UP = f"SELECT {settings.INDEXED_PLANS}, {settings.EXACT_FLOATS}, {settings.CUT_OFF_IF_FROZEN}"
-_SET_UP_AND_LOCK = f"""{_SET_UP}, {settings.SYNCED_COMMIT}, {settings.BRIEF_LOCK_WAITS},
-                       {settings.PLANNED_ONCE}, pg_advisory_xact_lock($1)"""
 _NOTE_WRITE = b"""INSERT INTO writes VALUES ($1, $2, $3, now()) ON CONFLICT (lock, process)
                   DO UPDATE SET number = excluded.number, at = excluded.at"""
 
 T = TypeVar("T")
-
-
-class _WouldWrite(Exception):
-    """Stops a read that tries to write, so that it is run again under the lock."""
 
 
 class _Queue(asyncio.Lock):
@@ -143,13 +141,13 @@ class PostgresDatabase:
         if is_change:
             return await self._write_unless_cancelled(call)
         if not likely_writes:
-            with suppress(_WouldWrite):
+            with suppress(WouldWrite):
                 return await read()
         try:
             return await self._write_unless_cancelled(call)
         except LockedError:
             if likely_writes:  # a wrong guess must not fail work that only reads
-                with suppress(_WouldWrite):
+                with suppress(WouldWrite):
                     return await read()
             raise
 
@@ -273,28 +271,13 @@ class PostgresDatabase:
     def _transaction(
         self, connection: Connection, lock: int | None
     ) -> Iterator[PostgresTransaction]:
-        """Yields a transaction: a read or, with `lock`, a write.
-
-        A writer takes its view only once it has the lock, and waits for the lock in short tries.
-        """
+        """Yields a transaction: a read or, with `lock`, a write, which `_commit` may end."""
         statements = connection.statements
         try:
-            if lock is None:
-                statements.send(b"BEGIN ISOLATION LEVEL REPEATABLE READ")
-                statements.send(_SET_UP.encode())
-            else:
-                statements.send(b"BEGIN ISOLATION LEVEL READ COMMITTED")
-                statements.send(_SET_UP_AND_LOCK.encode(), [lock])
-            clock = statements.send(leases.CLOCK.encode())
-            statements.wait()
-            version, wall, steady, live = clock.rows[0]
-            schema.check_format(version, self.url)
-            now = Moment(wall, steady) if self._clock is system_clock else self._clock()
-            alive = leases.Leases(self._process, self._left, live, lambda: tx.column(leases.LIVE))
-            tx: PostgresTransaction = PostgresTransaction(
-                statements, now, alive, _refuse_write if lock is None else None
-            )
+            owner = Owner(self.url, self._clock, self._process, self._left)
+            tx = PostgresTransaction(statements, owner, lock)
             yield tx
+            tx.finish()
             if connection.info.transaction_status != TransactionStatus.IDLE:
                 statements.send(b"COMMIT")  # it changed nothing
                 statements.wait()
@@ -304,14 +287,11 @@ class PostgresDatabase:
 
 def _roll_back(connection: Connection) -> None:
     """Ends a transaction that an error left open. If that fails, it ends the connection."""
-    try:
+    with suppress(psycopg.Error):  # the error that ended the work is the one to report
         connection.statements.wait()
+    try:
         if connection.info.transaction_status != TransactionStatus.IDLE:
             connection.statements.send(b"ROLLBACK")
             connection.statements.wait()
     except psycopg.Error:
         connection.close()
-
-
-def _refuse_write() -> None:
-    raise _WouldWrite

@@ -6,7 +6,7 @@ whatever happens to the date. `uptime` times the leases, and stands still while 
 lease, so an outage of the database kills no session.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from functools import cache
 
 from psycopg import sql
@@ -17,7 +17,7 @@ RENEW_SECONDS = 2
 _NOW = "date_part('epoch', clock_timestamp())"
 _IS_LIVE = f"leases.uptime > (SELECT uptime FROM morse_store) - {SERVER_GRACE_SECONDS}"
 LIVE = f"SELECT process FROM leases WHERE {_IS_LIVE}"
-CLOCK = f"""SELECT format, now, steady + greatest(0, now - wall), ARRAY({LIVE})
+CLOCK = f"""SELECT format, now, steady + greatest(0, now - wall) AS steady, ARRAY({LIVE}) AS live
             FROM morse_store, (SELECT {_NOW} AS now) clock"""
 # If the date was set back, the time since the last renewal is unknown, and taken to be the most.
 _RENEW = f"""
@@ -53,16 +53,16 @@ class Leases:
     boot = None
 
     def __init__(
-        self, own: str, left: Container[str], live: list[str], read_live: Callable[[], list[str]]
+        self, own: str, left: Container[str], sources: Iterable[Callable[[], list[str]]]
     ) -> None:
-        """`live` lists the processes that had a lease when the transaction began."""
-        self._own, self._left, self._live, self._read_live = own, left, live, cache(read_live)
+        """Each of `sources` lists the processes with a lease, and is asked only if need be."""
+        self._own, self._left, self._sources = own, left, list(map(cache, sources))
 
     def is_alive(self, session_id: str, pid: int, started: float) -> bool:
         process = process_of(session_id)
         if process == self._own:
             return not self.has_left(session_id)
-        return process in self._live or process in self._read_live()  # it may have started since
+        return any(process in live() for live in self._sources)
 
     def has_left(self, session_id: str) -> bool:
         return session_id in self._left

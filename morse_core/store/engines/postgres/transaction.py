@@ -1,32 +1,72 @@
 """Implements `Transaction` on PostgreSQL."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Container, Iterable, Mapping
+from functools import cached_property, lru_cache
 from string import Template
+from typing import NamedTuple
 
 from morse_core import names
-from morse_core.store.engines.postgres import search
+from morse_core.config.settings import DatabaseUrl
+from morse_core.store.engines.postgres import leases, schema, search, settings
 from morse_core.store.engines.postgres.pipeline import Pipeline, Result
-from morse_core.store.transaction import Liveness, Row, Transaction
-from morse_core.system.clock import Moment
+from morse_core.store.transaction import Row, Transaction
+from morse_core.system.clock import Clock, Moment, system_clock
+
+_SET_UP = f"SELECT {settings.INDEXED_PLANS}, {settings.EXACT_FLOATS}, {settings.CUT_OFF_IF_FROZEN}"
+_SET_UP_AND_LOCK = f"""{_SET_UP}, {settings.SYNCED_COMMIT}, {settings.BRIEF_LOCK_WAITS},
+                       {settings.PLANNED_ONCE}, pg_advisory_xact_lock($1)"""
+
+
+class WouldWrite(Exception):
+    """Stops a read that tries to write, so that it is run again under the lock."""
+
+
+class Owner(NamedTuple):
+    """The engine that runs a transaction."""
+
+    url: DatabaseUrl
+    clock: Clock
+    process: str
+    left: Container[str]
+    """The ids of its sessions that have ended but may still have a row."""
 
 
 class PostgresTransaction(Transaction):
     """Queues each statement, and makes a round trip only when a result is needed."""
 
-    def __init__(
-        self,
-        statements: Pipeline,
-        now: Moment,
-        liveness: Liveness,
-        before_writing: Callable[[], None] | None,
-    ) -> None:
-        super().__init__(now, liveness, before_writing)
-        self.search, self._statements, self._changes = search, statements, 0
+    def __init__(self, statements: Pipeline, owner: Owner, lock: int | None) -> None:
+        """Begins a read or, with `lock`, a write, in the round trip of the first query.
+
+        A writer takes its view only once it has the lock, and waits for the lock only briefly.
+        """
+        super().__init__(_refuse_write if lock is None else None)
+        self.search, self._statements, self._owner, self._changes = search, statements, owner, 0
+        if lock is None:
+            statements.send(b"BEGIN ISOLATION LEVEL REPEATABLE READ")
+            statements.send(_SET_UP.encode())
+        else:
+            statements.send(b"BEGIN ISOLATION LEVEL READ COMMITTED")
+            statements.send(_SET_UP_AND_LOCK.encode(), [lock])
+        self._clock = statements.send(leases.CLOCK.encode())
+        # A process that had no lease at the start may have taken one since.
+        live = (lambda: self._at_start["live"], lambda: self.column(leases.LIVE))
+        self.liveness = leases.Leases(owner.process, owner.left, live)
         self._uncounted: list[Result] = []
         self._ringing: list[Result] = []
         self._prefetched: dict[str, tuple[Mapping[str, object], Result]] = {}
+
+    @cached_property
+    def now(self) -> Moment:
+        in_database = Moment(self._at_start["now"], self._at_start["steady"])
+        return in_database if self._owner.clock is system_clock else self._owner.clock()
+
+    @property
+    def _at_start(self) -> Row:
+        if not self._clock.is_ready:
+            self.finish()
+        row: Row = self._clock.rows[0]
+        return row
 
     @property
     def changes(self) -> int:
@@ -39,7 +79,11 @@ class PostgresTransaction(Transaction):
 
     def finish(self) -> None:
         """Runs the statements that are queued, and takes note of their changes and rings."""
-        self._statements.wait()
+        try:
+            self._statements.wait()
+        finally:
+            if self._clock.is_ready:  # a newer format is the cause of any error that followed
+                schema.check_format(self._clock.rows[0]["format"], self._owner.url)
         self._changes += sum(result.rowcount for result in self._uncounted)
         self.rings += [row[0] for result in self._ringing for row in result.rows]
         self._uncounted, self._ringing = [], []
@@ -67,7 +111,8 @@ class PostgresTransaction(Transaction):
             self._before_writing()
         if name is not None:
             self._prefetched.clear()
-            self.rows("SELECT pg_advisory_xact_lock(:key)", key=lock_key(name))
+            self.execute("SELECT pg_advisory_xact_lock(:key)", key=lock_key(name))
+        self.finish()
 
     def revision(self, room: str | None = None) -> tuple[int, ...]:
         sql = "SELECT count(*), CAST(sum(number) AS BIGINT) FROM writes"
@@ -99,6 +144,10 @@ class PostgresTransaction(Transaction):
             self._uncounted.append(result)
             self._prefetched.clear()
         return result
+
+
+def _refuse_write() -> None:
+    raise WouldWrite
 
 
 def lock_key(name: str) -> int:

@@ -17,9 +17,13 @@ class SqliteTransaction(Transaction):
         liveness: Liveness,
         before_writing: Callable[[], None] | None = None,
     ) -> None:
-        super().__init__(now, liveness, before_writing)
-        self.connection, self.search = connection, search
+        super().__init__(before_writing)
+        self.connection, self.search, self.liveness, self._now = connection, search, liveness, now
         self._changes_before = connection.total_changes
+
+    @property
+    def now(self) -> Moment:
+        return self._now
 
     @property
     def changes(self) -> int:
