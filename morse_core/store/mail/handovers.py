@@ -27,6 +27,8 @@ def take(
     page would lack any of it, it goes before the older mail.
     """
     lead = [first] if first else []
+    if expected := lead or ahead:
+        messages.prefetch(tx, expected[0])
     entries = _page(tx, agent_id, handover.size, lead, leave)
     fitted = {row[0] for _, copies in entries for row in copies}
     if not fitted.issuperset(ahead):

@@ -10,6 +10,7 @@ from morse_core.types.mail import Kind, Message
 
 HEADER = """m.id, m.thread, m.kind, m.at, m.reply_to, m.length, m.recipients, m.subject,
             m.person, (SELECT name FROM agents WHERE id = m.sender_id) AS sender"""
+_WHOLE = f"SELECT {HEADER}, m.body FROM messages m WHERE m.id = :message"
 _THREAD = "SELECT 1 FROM messages WHERE id = :thread AND room_id = :room AND parent IS NULL"
 
 
@@ -48,10 +49,12 @@ def insert(
     return message_id
 
 
+def prefetch(tx: Transaction, message_id: int) -> None:
+    tx.prefetch(_WHOLE, message=message_id)
+
+
 def load(tx: Transaction, message_id: int) -> Message:
-    row = tx.rows(
-        f"SELECT {HEADER}, m.body FROM messages m WHERE m.id = :message", message=message_id
-    )[0]
+    row = tx.rows(_WHOLE, message=message_id)[0]
     return from_row(row, row["body"])
 
 

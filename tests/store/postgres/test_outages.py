@@ -11,7 +11,7 @@ from morse_core.store.engines.postgres import database as engine
 from tests.support import PATIENCE, bodies, database_of, eventually, parked
 from tests.support.proxy import Proxy
 
-_ANSWER_TO_A_WRITE = b"INSERT 0 1\x002\0\0\0\x04n\0\0\0\x04C\0\0\0\x0bCOMMIT"
+ANSWER_TO_A_WRITE = b"INSERT 0 1\x002\0\0\0\x04n\0\0\0\x04C\0\0\0\x0bCOMMIT"
 """An INSERT's end, two acknowledgements of the next statement, and that COMMIT's end."""
 
 
@@ -77,7 +77,7 @@ async def test_a_write_in_an_outage_fails_clearly_and_a_park_outlasts_it(
 async def test_a_commit_whose_answer_is_lost_takes_effect_once(far, proxy, box, web):
     person = far.acting_as()
     await person.send("web", "first")
-    proxy.lose_answer_with = _ANSWER_TO_A_WRITE
+    proxy.lose_answer_with = ANSWER_TO_A_WRITE
     sent = await person.send("web", "once")
     assert ([m.id for m in await box.history(query="once")], proxy.lost) == ([sent.id], 1)
 
@@ -87,7 +87,7 @@ async def test_a_commit_that_cannot_be_checked_is_called_unknown(far, proxy, web
     person = far.acting_as()
     await person.send("web", "first")
     monkeypatch.setattr(engine, "LOCK_PATIENCE_SECONDS", 2)
-    proxy.lose_answer_with, proxy.port = _ANSWER_TO_A_WRITE, 0
+    proxy.lose_answer_with, proxy.port = ANSWER_TO_A_WRITE, 0
     with pytest.raises(StoreError, match="unknown"):
         await person.send("web", "perhaps")
 

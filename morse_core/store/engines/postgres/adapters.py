@@ -40,11 +40,12 @@ def row_class(result: PGresult) -> type[tuple[Any, ...]]:
 @lru_cache(maxsize=512)
 def _row_class(names: tuple[bytes | None, ...]) -> type[tuple[Any, ...]]:
     positions = {(name or b"").decode(): number for number, name in enumerate(names)}
+    item = tuple.__getitem__
 
     class Row(tuple[Any, ...]):
         __slots__ = ()
 
         def __getitem__(self, key: Any) -> Any:
-            return tuple.__getitem__(self, positions[key] if isinstance(key, str) else key)
+            return item(self, positions[key] if type(key) is str else key)
 
     return Row

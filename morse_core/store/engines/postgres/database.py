@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import psycopg
@@ -27,10 +27,12 @@ from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS, Upkeep
 from morse_core.store.engines.postgres import failures, leases, listener
 from morse_core.store.engines.postgres.failures import Disconnected
 from morse_core.store.engines.postgres.pool import Connection, Pool
+from morse_core.store.engines.postgres.queues import Outcome, Write, WriteQueue
 from morse_core.store.engines.postgres.transaction import (
     Owner,
     PostgresTransaction,
     WouldWrite,
+    begin,
     lock_key,
 )
 from morse_core.store.engines.postgres.upkeep import PostgresUpkeep
@@ -45,38 +47,8 @@ _NOTE_WRITE = b"""INSERT INTO writes VALUES ($1, $2, $3, now()) ON CONFLICT (loc
                   DO UPDATE SET number = excluded.number, at = excluded.at"""
 
 T = TypeVar("T")
-
-
-class _Queue(asyncio.Lock):
-    """Queues this process's writes to one room."""
-
-    moved_at = -math.inf
-
-
-class _Call(Generic[T]):
-    def __init__(self, work: Callable[[Transaction], T], room: str, patience: float | None) -> None:
-        self.work, self.lock, self._is_patient = work, lock_key(room), patience is None
-        self.deadline = time.monotonic() + (LOCK_PATIENCE_SECONDS if patience is None else patience)
-        self.loop = asyncio.get_running_loop()
-        self.is_cancelled = False
-        self.unconfirmed: tuple[int, Transaction, T] | None = None
-        """The number, transaction and result of a commit whose answer has not come."""
-
-    async def take_turn(self, queue: _Queue) -> bool:
-        """Waits for the room's queue. Returns whether the turn came before the deadline.
-
-        A long queue does not mean a locked room, so the default patience counts from its last move.
-        """
-        turn = asyncio.create_task(queue.acquire())  # once, or it would lose its place
-        try:
-            while True:
-                await asyncio.wait([turn], timeout=max(0, self.deadline - time.monotonic()))
-                if self._is_patient and not self.is_cancelled:
-                    self.deadline = max(self.deadline, queue.moved_at + LOCK_PATIENCE_SECONDS)
-                if turn.done() or time.monotonic() >= self.deadline:
-                    return turn.done()
-        finally:
-            turn.cancel()
+_Group = dict[Write[Any], Outcome]
+"""The writes that share a commit, in order."""
 
 
 class PostgresDatabase:
@@ -136,15 +108,16 @@ class PostgresDatabase:
         is_change: bool = False,
         likely_writes: bool = False,
     ) -> T:
-        call = _Call(work, room, patience)
-        read = partial(self._call, partial(self._read, work), call.deadline)
+        seconds = LOCK_PATIENCE_SECONDS if patience is None else patience
+        write = Write(work, seconds, extends=patience is None)
+        read = partial(self._call, partial(self._read, work), write.deadline)
         if is_change:
-            return await self._write_unless_cancelled(call)
+            return await self._write_unless_cancelled(write, lock_key(room))
         if not likely_writes:
             with suppress(WouldWrite):
                 return await read()
         try:
-            return await self._write_unless_cancelled(call)
+            return await self._write_unless_cancelled(write, lock_key(room))
         except LockedError:
             if likely_writes:  # a wrong guess must not fail work that only reads
                 with suppress(WouldWrite):
@@ -167,9 +140,10 @@ class PostgresDatabase:
 
     def _start_afresh(self) -> None:
         self._process = os.urandom(8).hex()
+        self._owner = Owner(self.url, self._clock, self._process, self._left)
         self._pool = Pool(self.url)
         self._listener = listener.Listener(self.url, self._process, self._renew_lease)
-        self._queues: WeakValueDictionary[int, _Queue] = WeakValueDictionary()
+        self._queues: WeakValueDictionary[int, WriteQueue] = WeakValueDictionary()
         self._connecting, self._waiting = asyncio.Lock(), asyncio.Semaphore(_WAITING_CONNECTIONS)
 
     async def _call(self, function: Callable[[Connection], T], deadline: float) -> T:
@@ -190,82 +164,113 @@ class PostgresDatabase:
 
         await self._call(run, time.monotonic() + LOCK_PATIENCE_SECONDS)
 
-    async def _write_unless_cancelled(self, call: _Call[T]) -> T:
+    async def _write_unless_cancelled(self, write: Write[T], lock: int) -> T:
         # In a task of its own, which keeps the room's turn until a cancelled write has ended.
-        writing = asyncio.create_task(self._write_in_turn(call))
+        queue = self._queues.setdefault(lock, WriteQueue(lock))
+        writing = asyncio.create_task(self._write_in_turn(write, queue))
         writing.add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
             await asyncio.wait([writing])
         finally:
-            call.is_cancelled, call.deadline = True, 0
-        return writing.result()
+            write.cancel()
+        result: T = writing.result().result
+        return result
 
-    async def _write_in_turn(self, call: _Call[T]) -> T:
-        queue = self._queues.setdefault(call.lock, _Queue())
-
+    async def _write_in_turn(self, write: Write[T], queue: WriteQueue) -> Outcome:
         def deadline() -> float:
-            return min(call.deadline, self._give_up_at)
+            return min(write.deadline, self._give_up_at)
 
-        async def write() -> T:
-            result = await self._pool.call(partial(self._write, call), deadline)
+        async def attempt() -> Outcome:
+            outcome = await self._pool.call(partial(self._write, write, queue), deadline)
             queue.moved_at = time.monotonic()
-            return result
+            return outcome
 
-        if await call.take_turn(queue):
-            try:
+        try:
+            if await queue.enter(write):
+                if write.outcome and write.is_committed:
+                    return write.outcome
                 with suppress(LockedError):
-                    return await write()
+                    return await attempt()
                 while time.monotonic() < deadline():
                     with suppress(LockedError):
                         async with self._waiting:
-                            return await write()
-            except Disconnected as why:
-                raise failures.outage(self.url, why, is_unknown=bool(call.unconfirmed)) from None
-            finally:
-                queue.release()
-        if why_away := self._pool.outage or (call.unconfirmed and Disconnected("it went away")):
-            raise failures.outage(self.url, why_away, is_unknown=bool(call.unconfirmed))
+                            return await attempt()
+        except Disconnected as why:
+            raise failures.outage(self.url, why, is_unknown=bool(write.outcome)) from None
+        finally:
+            queue.leave(write)
+        if why_away := self._pool.outage or (write.outcome and Disconnected("it went away")):
+            raise failures.outage(self.url, why_away, is_unknown=bool(write.outcome))
         raise failures.locked(self.url)
 
     def _read(self, work: Callable[[Transaction], T], connection: Connection) -> T:
         with self._transaction(connection, None) as tx:
             return work(tx)
 
-    def _write(self, call: _Call[T], connection: Connection) -> T:
+    def _write(self, write: Write[T], queue: WriteQueue, connection: Connection) -> Outcome:
         """Runs the work under the room's lock, unless an unconfirmed commit of it took effect."""
-        if call.is_cancelled:
+        if write.is_cancelled:
             raise failures.locked(self.url)
-        with self._transaction(connection, call.lock) as tx:
+        with self._transaction(connection, queue.lock) as tx:
             # With the lock held, the connection that was lost has ended, one way or the other.
             latest = "SELECT number FROM writes WHERE lock = :lock AND process = :process"
-            lost, mine = call.unconfirmed, {"lock": call.lock, "process": self._process}
-            if lost and lost[0] == tx.value(latest, **mine):
-                self._commit(call, connection, *lost)  # again, to wait for a standby to have it
-                return lost[2]
-            call.unconfirmed = None
-            result = call.work(tx)
+            lost, mine = write.outcome, {"lock": queue.lock, "process": self._process}
+            if lost and lost.commit == tx.value(latest, **mine):
+                self._commit(connection, queue.lock, {write: lost})  # so that a standby has it
+                return lost
+            write.outcome = None
+            outcome = Outcome(next(self._numbers), tx, write.work(tx))
             tx.finish()
             if tx.changes or tx.rings:
-                self._commit(call, connection, next(self._numbers), tx, result)
-            return result
+                joined = self._run_joiners(connection, queue, outcome.commit)
+                self._commit(connection, queue.lock, {write: outcome} | joined)
+            return outcome
 
-    def _commit(
-        self, call: _Call[T], connection: Connection, number: int, tx: Transaction, result: T
-    ) -> None:
-        statements = connection.statements
-        followers = statements.send(sessions.FOLLOWERS.encode()) if tx.changes else None
-        statements.send(_NOTE_WRITE, [call.lock, self._process, number])
+    def _run_joiners(self, connection: Connection, queue: WriteQueue, commit: int) -> _Group:
+        """Runs the writes that wait behind the first in its transaction, until one of them fails.
+
+        That write is undone. It runs again in its own turn, where its caller gets the error.
+        """
+        statements, group = connection.statements, _Group()
+        for write in queue.joiners():
+            statements.send(b"SAVEPOINT joiner")
+            tx = PostgresTransaction(statements, self._owner, may_write=True)
+            try:
+                outcome = Outcome(commit, tx, write.work(tx))
+                tx.finish()
+            except Exception:
+                if connection.closed:
+                    raise
+                with suppress(psycopg.Error):
+                    statements.wait()
+                statements.send(b"ROLLBACK TO joiner")
+                statements.wait()
+                break
+            group[write] = outcome
+        return group
+
+    def _commit(self, connection: Connection, lock: int, group: _Group) -> None:
+        """Commits a group of writes, and rings the sessions that they wake."""
+        statements, (first, *_) = connection.statements, group
+        done = [outcome.tx for outcome in group.values()]
+        rings = [session_id for tx in done for session_id in tx.rings]
+        has_changes = any(tx.changes for tx in done)
+        followers = statements.send(sessions.FOLLOWERS.encode()) if has_changes else None
+        statements.send(_NOTE_WRITE, [lock, self._process, group[first].commit])
         statements.send(b"COMMIT")
         # After the commit: within it, NOTIFY would make every room's commits wait for each other.
-        listener.notify(statements, tx.rings, self._process)
-        call.unconfirmed = number, tx, result
+        listener.notify(statements, rings, self._process)
+        for write, outcome in group.items():
+            write.outcome = outcome
         statements.wait()
         following = [row[0] for row in followers.rows] if followers else []
         listener.notify(statements, following, self._process)
         statements.wait()
-        self._left.difference_update(tx.ended)
-        if rings := tx.rings + following:
-            call.loop.call_soon_threadsafe(self._listener.ring, rings)
+        for write, outcome in group.items():
+            write.is_committed = True
+            self._left.difference_update(outcome.tx.ended)
+        if rings or following:
+            first.loop.call_soon_threadsafe(self._listener.ring, rings + following)
 
     @contextmanager
     def _transaction(
@@ -274,8 +279,8 @@ class PostgresDatabase:
         """Yields a transaction: a read or, with `lock`, a write, which `_commit` may end."""
         statements = connection.statements
         try:
-            owner = Owner(self.url, self._clock, self._process, self._left)
-            tx = PostgresTransaction(statements, owner, lock)
+            begin(statements, lock)
+            tx = PostgresTransaction(statements, self._owner, may_write=lock is not None)
             yield tx
             tx.finish()
             if connection.info.transaction_status != TransactionStatus.IDLE:

@@ -7,7 +7,6 @@ lease, so an outage of the database kills no session.
 """
 
 from collections.abc import Callable, Container, Iterable
-from functools import cache
 
 from psycopg import sql
 
@@ -56,13 +55,16 @@ class Leases:
         self, own: str, left: Container[str], sources: Iterable[Callable[[], list[str]]]
     ) -> None:
         """Each of `sources` lists the processes with a lease, and is asked only if need be."""
-        self._own, self._left, self._sources = own, left, list(map(cache, sources))
+        self._own, self._left, self._sources = own, left, iter(sources)
+        self._live: set[str] = set()
 
     def is_alive(self, session_id: str, pid: int, started: float) -> bool:
         process = process_of(session_id)
         if process == self._own:
             return not self.has_left(session_id)
-        return any(process in live() for live in self._sources)
+        while process not in self._live and (source := next(self._sources, None)):
+            self._live.update(source())
+        return process in self._live
 
     def has_left(self, session_id: str) -> bool:
         return session_id in self._left

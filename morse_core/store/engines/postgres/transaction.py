@@ -35,19 +35,10 @@ class Owner(NamedTuple):
 class PostgresTransaction(Transaction):
     """Queues each statement, and makes a round trip only when a result is needed."""
 
-    def __init__(self, statements: Pipeline, owner: Owner, lock: int | None) -> None:
-        """Begins a read or, with `lock`, a write, in the round trip of the first query.
-
-        A writer takes its view only once it has the lock, and waits for the lock only briefly.
-        """
-        super().__init__(_refuse_write if lock is None else None)
+    def __init__(self, statements: Pipeline, owner: Owner, *, may_write: bool) -> None:
+        """Call `begin` first."""
+        super().__init__(None if may_write else _refuse_write)
         self.search, self._statements, self._owner, self._changes = search, statements, owner, 0
-        if lock is None:
-            statements.send(b"BEGIN ISOLATION LEVEL REPEATABLE READ")
-            statements.send(_SET_UP.encode())
-        else:
-            statements.send(b"BEGIN ISOLATION LEVEL READ COMMITTED")
-            statements.send(_SET_UP_AND_LOCK.encode(), [lock])
         self._clock = statements.send(leases.CLOCK.encode())
         # A process that had no lease at the start may have taken one since.
         live = (lambda: self._at_start["live"], lambda: self.column(leases.LIVE))
@@ -144,6 +135,19 @@ class PostgresTransaction(Transaction):
             self._uncounted.append(result)
             self._prefetched.clear()
         return result
+
+
+def begin(statements: Pipeline, lock: int | None) -> None:
+    """Begins a read or, with `lock`, a write, in the round trip of its first query.
+
+    A writer takes its view only once it has the lock, and waits for the lock only briefly.
+    """
+    if lock is None:
+        statements.send(b"BEGIN ISOLATION LEVEL REPEATABLE READ")
+        statements.send(_SET_UP.encode())
+    else:
+        statements.send(b"BEGIN ISOLATION LEVEL READ COMMITTED")
+        statements.send(_SET_UP_AND_LOCK.encode(), [lock])
 
 
 def _refuse_write() -> None:
