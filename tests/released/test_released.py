@@ -3,6 +3,9 @@
 import hashlib
 import json
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,6 +27,9 @@ RELEASED_FILES = {
     ),
     "morse_core/store/engines/postgres/migrations/0001_initial.sql": (
         "50cd6f5a56d57853dcea90026c4eb5fff96d5b27c7c5cd790ad887181d0ef5bb"
+    ),
+    "tests/released/postgres-format-1.sql": (
+        "d30c76d0df1c95b5fcd9a7ef5e7cc3a043b65b54805ae8e9cd3557df8b3ded99"
     ),
     "tests/released/format-1.db": (
         "f99b6555d9c8b403dc7c98cad29c5c5d3841c2df87a62000dad4b644fe0c1f6c"
@@ -63,42 +69,73 @@ def old_store(request, room):
 @pytest.mark.anyio
 async def test_a_released_store_opens_whole(old_store, clock):
     async with Mailbox("shop", path=old_store, environ={}, clock=clock) as box:
-        assert await service_of(box).maintenance.audit() == []
-        api, web = await box.roster()
-        assert (api.role, api.description, api.skills) == ("backend", "Owns the API", ("sql",))
-        assert (api.status, api.note, api.presence) == ("working", "migrating", "offline")
-        assert (web.name, web.harness, web.unread, web.notices) == ("Wéb", "codex", 3, 1)
-        assert [mute.sender for mute in await service_of(box).queries.mutes("wéb")] == ["api"]
-        assert [(room.name, room.unread) for room in await service_of(box).queries.rooms()] == [
-            ("other", 1),
-            ("shop", 1),
-        ]
-        assert len(await box.history()) == 12
-        question, answer = await box.thread("t3")
-        assert (question.subject, question.kind, answer.body) == (
-            "Ports",
-            "ask",
-            "8080, 数据库 too",
-        )
-        assert await box.history(query="数据 TOO") == [answer]
-        assert [one.state for one in await box.acting_as().receipts([3, 4])] == ["replied", "read"]
-        books = await box.counters()
-        assert (books.deliveries, books.conversation, books.noticed, books.pulled) == (8, 2, 1, 1)
-        assert [*books.suppressed.values()] == [1, 1, 2, 0, 0, 0]
+        await check_is_whole(box)
 
-        copies, muted = await (await box.join("wéb")).inbox()
-        assert (copies.repeats, copies.inlined, muted.body) == (2, True, "nul \0 and escape \x1b")
-        assert bodies(await (await box.join("later")).inbox()) == ["welcome"]
-        back = await box.join("api")
-        assert [message.redelivered for message in await back.inbox()] == [True]
-        await box.acting_as().reply("t8", "go ahead")
-        assert (await back.wait_for_reply("t8")).reply.body == "go ahead"
-        service_of(box).connection.location = Location("renamed", sample.ORIGIN)
-        assert (await service_of(box).maintenance.audit(), await box.message(4), box.room) == (
-            [],
-            answer,
-            "shop",
-        )
+
+KILLED_BEFORE_ITS_COMMIT = """
+import asyncio, os, signal
+from morse_core import service
+from morse_core.store.engines.sqlite import schema
+
+def upgrade_and_die(connection, *rest, upgrade=schema.bring_up_to_date):
+    connection.execute("PRAGMA cache_size = 1")  # so that the changes reach the disk
+    upgrade(connection, *rest)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+schema.bring_up_to_date = upgrade_and_die
+asyncio.run(service.connect().queries.count())
+"""
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("old_store", STORES[:-1], ids=lambda path: path.stem, indirect=True)
+async def test_a_released_store_opens_whole_after_a_killed_upgrade(old_store, room, clock):
+    before = room.sql("PRAGMA user_version"), room.sql("SELECT * FROM sqlite_schema")
+    killed = subprocess.run([sys.executable, "-c", KILLED_BEFORE_ITS_COMMIT], env=room.env)
+    assert killed.returncode == -signal.SIGKILL
+    assert (room.sql("PRAGMA user_version"), room.sql("SELECT * FROM sqlite_schema")) == before
+    async with Mailbox("shop", path=old_store, environ={}, clock=clock) as box:
+        await check_is_whole(box)
+
+
+async def check_is_whole(box):
+    """Checks that the store has everything that `sample` wrote."""
+    assert await service_of(box).maintenance.audit() == []
+    api, web = await box.roster()
+    assert (api.role, api.description, api.skills) == ("backend", "Owns the API", ("sql",))
+    assert (api.status, api.note, api.presence) == ("working", "migrating", "offline")
+    assert (web.name, web.harness, web.unread, web.notices) == ("Wéb", "codex", 3, 1)
+    assert [mute.sender for mute in await service_of(box).queries.mutes("wéb")] == ["api"]
+    assert [(room.name, room.unread) for room in await service_of(box).queries.rooms()] == [
+        ("other", 1),
+        ("shop", 1),
+    ]
+    assert len(await box.history()) == 12
+    question, answer = await box.thread("t3")
+    assert (question.subject, question.kind, answer.body) == (
+        "Ports",
+        "ask",
+        "8080, 数据库 too",
+    )
+    assert await box.history(query="数据 TOO") == [answer]
+    assert [one.state for one in await box.acting_as().receipts([3, 4])] == ["replied", "read"]
+    books = await box.counters()
+    assert (books.deliveries, books.conversation, books.noticed, books.pulled) == (8, 2, 1, 1)
+    assert [*books.suppressed.values()] == [1, 1, 2, 0, 0, 0]
+
+    copies, muted = await (await box.join("wéb")).inbox()
+    assert (copies.repeats, copies.inlined, muted.body) == (2, True, "nul \0 and escape \x1b")
+    assert bodies(await (await box.join("later")).inbox()) == ["welcome"]
+    back = await box.join("api")
+    assert [message.redelivered for message in await back.inbox()] == [True]
+    await box.acting_as().reply("t8", "go ahead")
+    assert (await back.wait_for_reply("t8")).reply.body == "go ahead"
+    service_of(box).connection.location = Location("renamed", sample.ORIGIN)
+    assert (await service_of(box).maintenance.audit(), await box.message(4), box.room) == (
+        [],
+        answer,
+        "shop",
+    )
 
 
 def test_a_released_store_has_the_schema_of_a_new_one(old_store, room):

@@ -93,7 +93,7 @@ class Cluster:
         command = [_programs() / "postgres", "-D", self._data]
         command += [f"--{name}={value}" for name, value in settings.items()]
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._how_to_run())
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self.how_to_run())
         eventually(self._is_ready)
 
     def stop(self):
@@ -154,12 +154,12 @@ class Cluster:
 
     def _run(self, program, *arguments):
         command = [_programs() / program, *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, **self._how_to_run())
+        done = subprocess.run(command, capture_output=True, text=True, **self.how_to_run())
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stderr}")
         return done.stdout
 
-    def _how_to_run(self):
+    def how_to_run(self):
         """With none of the caller's `PG` variables, which could name a database that matters."""
         env = {
             "PATH": os.defpath,

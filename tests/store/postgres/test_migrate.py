@@ -1,15 +1,17 @@
 """`morse migrate`."""
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
 
+import psycopg
 import pytest
 
 from morse_core import StoreError
 from morse_core.service.direct import copying
 from tests.released.test_released import STORES
-from tests.support import Room, bodies
+from tests.support import Room, bodies, eventually
 
 
 @pytest.fixture
@@ -72,3 +74,46 @@ def test_a_store_that_is_written_to_meanwhile_is_not_copied(local, room):
         copying.copy_to_postgres(local.store, room.database, write)
     assert room.sql("SELECT count(*) FROM messages") == [(0,)]
     assert local.json("migrate", "--to", room.database)["messages"] == 1
+
+
+def test_times_are_copied_exactly_where_floats_are_rounded(local, room, cluster):
+    cluster.sql(f"ALTER DATABASE {room.database.rpartition('/')[2]} SET extra_float_digits = 0")
+    local.run("send", "operator", "hello")
+    local.sql("UPDATE messages SET at = 1800000000.1234567")
+    local.json("migrate", "--to", room.database)
+    assert room.sql("SELECT at = 1800000000.1234567 FROM messages") == [(True,)]
+
+
+def test_a_copy_that_is_killed_leaves_nothing_behind(local, room):
+    def files():
+        return {p for p in local.folder.rglob("*") if not p.name.endswith(("-wal", "-shm"))}
+
+    local.run("send", "operator", "hello"), room.run("token", "list")
+    before = files()
+    with psycopg.connect(room.database) as holder:
+        holder.execute("LOCK TABLE search")  # which is filled after the other tables
+        copy = local.start("migrate", "--to", room.database, TMPDIR=str(local.folder))
+        eventually(lambda: room.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        copy.kill(), copy.wait()
+    assert (files(), room.sql("SELECT count(*) FROM messages")) == (before, [(0,)])
+    assert local.json("migrate", "--to", room.database)["messages"] == 1
+
+
+def test_a_schema_with_a_capital_letter_is_found_again(local, room):
+    room.sql('CREATE SCHEMA "Morse"')
+    room.sql(f'ALTER DATABASE {room.database.rpartition("/")[2]} SET search_path = "Morse"')
+    local.run("send", "operator", "first")
+    local.json("migrate", "--to", room.database)
+    room.json("send", "operator", "second")
+    assert room.sql('SELECT body FROM "Morse".messages ORDER BY id') == [("first",), ("second",)]
+
+
+@pytest.mark.parametrize("taken", ["CREATE", "ALL"])
+def test_the_remedy_works_when_another_role_owns_public(local, room, cluster, taken):
+    name = room.database.rpartition("/")[2]
+    cluster.sql(f"CREATE ROLE {name} LOGIN PASSWORD '{cluster.password}'")
+    room.sql(f"REVOKE {taken} ON SCHEMA public FROM PUBLIC")
+    url = room.database.replace("//morse:", f"//{name}:")
+    local.run("send", "operator", "hello")
+    room.sql(re.search(rf"(GRANT|CREATE) .* {name}", local.error("migrate", "--to", url))[0])
+    assert local.json("migrate", "--to", url)["messages"] == 1
