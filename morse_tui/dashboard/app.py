@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from textual import events
 from textual.app import App
@@ -98,6 +99,10 @@ class Dashboard(App[None]):
                 handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
                 os.killpg(0, signal.SIGTSTP)
                 signal.signal(signal.SIGTSTP, handler)
+
+    def notify(self, message: str, *, title: str = "", **options: Any) -> None:
+        """Shows a toast with its title on the same row, since each row is taken from the screen."""
+        super().notify(f"{title}: {message}" if title else message, **options)
 
     def show_upgrade(self, done: int, total: int) -> None:
         """Shows the progress of a store's upgrade. It is safe to call from the store's thread."""

@@ -73,7 +73,8 @@ async def test_a_stops_note_is_no_tasks_title_and_no_arrow_points_at_nobody(watc
     await api.take_task(kept.id)
     await box.acting_as().stop("api", note="Wrong branch")
     async with watch() as person:
-        assert "#" not in await person.sees("“Wrong branch”", "Roster")
+        row = await person.sees("stop asked · “Wrong branch”", "Roster")
+        assert f"#{kept.id} Kept" in row
         assert "→" not in await person.sees("was cancelled")
 
 
@@ -95,8 +96,7 @@ async def test_an_overlap_is_shown_and_needs_nobody(watch, room, clock, api, web
         await hooks.turns("api").before_edit("/shop", "main", ["cart.py"])
         await hooks.turns("web").before_edit("/trees/web", "morse/web", ["cart.py"])
     async with watch() as person:
-        for words in ("1 overlap", "on main in shop", "on morse/web"):
-            await person.sees(words, "Roster")
+        await person.sees("1 overlap", "Roster")
         await person.sees("all is well", "RoomHeader")
         await open_board(person)
         await person.sees("cart.py was edited by api, web", "Overlaps")

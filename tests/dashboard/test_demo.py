@@ -56,7 +56,7 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             await script.send_back_and_land()
             assert "request_key is missing" in (demo.root / "orders/routes.py").read_text()
             await script.finish()
-            await person.sees("✓ converged", "RoomHeader")
+            assert (await service_of(box).queries.overview()).converged
             states = [task.state for task in await box.tasks(finished=True)]
             assert sorted(states) == ["cancelled", *["done"] * 8]
             await person.sees("qa's task", "NeedsYou")

@@ -84,7 +84,7 @@ async def test_keys_and_the_mouse_reach_any_point_of_a_long_history(watch, room)
         await person.until(lambda: log.chosen)
         last = log.chosen.id
         await person.press("home")
-        await person.sees("agent0 joined")
+        await person.sees("agent0, agent1, agent2 joined")
         await person.press("right_square_bracket", "right_square_bracket")
         await person.until(lambda: 900 < log.chosen.id < 1100)
         await person.pilot.click(log, (log.size.width - 1, log.size.height // 2))
@@ -197,3 +197,30 @@ async def test_macos_terminal_copies_through_pbcopy_or_says_why_not(
         await person.press("y")
         await person.sees("Copied.", "Toast")
         assert (tmp_path / "pbcopy.out").read_bytes() == "naïve".encode()
+
+
+async def test_a_run_of_joins_and_departures_is_one_line(watch, box, api, web):
+    await (await box.join("db")).leave()
+    async with watch() as person:
+        await person.sees("api, web joined · db joined and left")
+        await box.join("db")
+        await person.sees("api, web joined · db left and came back")
+        await api.send("web", "qa joined")
+        await box.join("ci")
+        assert "qa" not in await person.sees("ci joined")
+
+
+@pytest.mark.parametrize(
+    ("subject", "shown"),
+    [
+        ("the build", "The build is red."),
+        ("The bui…", "The build is red."),
+        ("The build is red", "The build is red."),
+        ("The bu", "The bu · The build is red."),
+        ("Urgent", "Urgent · The build is red."),
+    ],
+)
+async def test_a_subject_that_only_repeats_the_body_is_left_out(watch, api, web, subject, shown):
+    await api.send("web", "The build is red.", subject=subject)
+    async with watch() as person:
+        assert f"  {shown}  " in await person.sees("is red")

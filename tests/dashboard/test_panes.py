@@ -9,7 +9,7 @@ async def test_the_header_counts_and_tells_when_the_room_has_converged(watch, ap
     await api.set_status("working")
     await web.set_status("done")
     async with watch() as person:
-        assert "2 online   1 working  1 done" in await person.sees("all is well", "RoomHeader")
+        assert "◐ 1 working  ● 1 idle" in await person.sees("all is well", "RoomHeader")
         await api.set_status("done")
         await person.sees("✓ converged", "RoomHeader")
 
@@ -20,20 +20,19 @@ async def test_choosing_an_agent_shows_its_profile_and_only_its_mail(watch, box,
     await api.send("db", "For db")
     await api.send("web", "For web")
     async with watch() as person:
-        assert "1 unread" in await person.sees("migrating", "Roster")
-        assert "database · sql · codex" in person.text("Roster")
-        await person.pilot.click("Roster", (5, 4))
+        await person.sees("migrating", "Roster")
+        await person.pilot.click("Roster", (5, 2))
         await person.loses("For web")
         assert "For db" in person.text()
-        profile = "online  seen now  unread 1  notices 0 of 6  harness codex"
-        await person.sees(profile, "FilterBanner")
+        for fact in ("◐ working", "1 unread", "database · sql", "codex"):
+            await person.sees(fact, "FilterBanner")
 
 
 async def test_the_counters_balance_and_lead_to_their_messages(watch, api, web):
     for body in ("Once", "Twice", "Twice"):
         await api.send("web", body)
     async with watch((80, 24)) as person:
-        await person.sees("1 of 3 kept quiet", "Roster")
+        await person.sees("1 of 3 kept quiet: 1 repeated", "#log")
         await person.press("s")
         await person.sees(
             "0 conversation + 0 noticed + 0 pulled + 2 pending + 1 suppressed", "DeliveryTotals"
@@ -122,21 +121,44 @@ async def test_the_theme_is_remembered(watch):
 async def test_help_the_palette_and_quitting(watch, box, api):
     async with watch((80, 24)) as person:
         await person.press("question_mark")
-        await person.sees("parked: will hear now", "Legend")
+        await person.sees("It is between turns", "Legend")
         await person.press("escape", "ctrl+p")
         await person.paste("Agent api")
         await person.sees("Its profile and mail", "CommandList")
         await person.press("enter")
-        await person.sees("notices 0 of 6", "FilterBanner")
+        await person.sees("all read", "FilterBanner")
         assert {agent.name for agent in await box.roster() if agent.online} == {"api", "operator"}
         await person.press("q")
     assert person.app.return_code == 0
     assert {agent.name for agent in await box.roster() if agent.online} == {"api"}
 
 
-async def test_the_roster_and_the_banner_say_who_started_an_agent(watch, room):
+async def test_an_agents_page_says_who_started_it(watch, room):
     room.json("register", agent="helper", MORSE_STARTED_BY="lead")
     async with watch() as person:
-        await person.sees("started by lead", "Roster")
         await person.press("a", "enter")
         await person.sees("started by lead", "FilterBanner")
+
+
+async def test_the_counters_name_only_the_reasons_that_occurred(watch, api, web):
+    for _ in range(3):
+        await api.send("web", "Again")
+    async with watch((120, 35)) as person:
+        await person.sees("2 of 3 kept quiet", "CountersPane")
+        assert [row.strip("│ ") for row in person.text("CountersPane").split("\n")[1:-1]] == [
+            "2 repeated"
+        ]
+        await person.pilot.click("CountersPane")
+        await person.sees("coalesced", "VerdictList")
+
+
+@pytest.mark.parametrize("size", [(120, 35), (80, 24)])
+@pytest.mark.parametrize(("key", "pane"), [("l", "#log"), ("B", "#columns"), ("?", ".dialog")])
+async def test_a_toast_covers_nothing(watch, api, size, key, pane):
+    async with watch(size) as person:
+        await person.press(key)
+        await api.send("operator", "Look at this")
+        await person.sees("Look at this", "Toast")
+        await person.settle()
+        assert "Look at this" in person.screen()[-1]
+        assert not person.widget("Toast").region.overlaps(person.widget(pane).region)

@@ -43,7 +43,7 @@ async def test_awkward_text_in_every_field_stays_text_and_shifts_nothing(watch, 
         assert [person.widget(pane).region for pane in PANES] == regions
         assert_tidy(person, *PANES)
         await person.press("a", "enter")
-        await person.sees("role [/]", "FilterBanner")
+        await person.sees("role       [/]", "FilterBanner")
         assert_tidy(person, "FilterBanner")
         await person.press("enter")
         await person.sees("\\u202eevil", "ThreadPane")

@@ -30,7 +30,7 @@ async def test_keys_stop_resume_and_retire_the_chosen_agent(watch, box, api, web
         await person.press("x")
         await person.sees("stop asked", "Roster")
         await web.wait(timeout=30)
-        await person.sees("⊘ stopped", "Roster")
+        await person.sees("stopped", "Roster")
         await person.sees("u resume web", "KeyFooter")
         await person.press("u")
         (message,) = await web.wait(timeout=30)
@@ -48,7 +48,7 @@ async def test_the_composer_and_the_palette_steer_by_pattern_role_and_name(watch
         await person.sees("stopping web", "SendStatus")
         await web.wait(timeout=30)
         assert web.stopped == "Wrong branch"
-        await person.sees("⊘ stopped", "Roster")
+        await person.sees("stopped", "Roster")
         await person.press("ctrl+p")
         await person.paste("Resume web")
         await person.press("enter")
@@ -97,7 +97,7 @@ async def test_a_permission_prompt_becomes_a_row_by_the_clock_alone(watch, box, 
     await service_of(box).turns("api").report("permission", "Bash")
     async with watch() as person:
         await person.sees("needs permission", "Roster")
-        await person.sees("all is well", "RoomHeader")
+        await person.sees("Nothing needs you", "NeedsYou")
         clock.advance(stalls.PERMISSION_SECONDS)
         await person.sees("api waits at a permission prompt", "NeedsYou")
 

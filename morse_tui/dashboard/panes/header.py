@@ -1,18 +1,22 @@
-"""The top line: the room, who is doing what, and in a few words whether all is well."""
+"""The top line: the room, how many agents are in each state, and whether all is well."""
 
 from collections import Counter
 
 from rich.segment import Segment
 
-from morse_core.types.agents import PRESENCES, Status
+from morse_core.types.agents import Activity, Agent, Usage
+from morse_tui import formatting, roster_text
 from morse_tui.dashboard.state.snapshot import Snapshot
 from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import marks
+from morse_tui.dashboard.widgets import agent_marks, marks
 from morse_tui.dashboard.widgets.cells import Line, clip, joined, spread, width_of
 from morse_tui.dashboard.widgets.lines import LinesWidget
-from morse_tui.formatting import PRESENCE_WORDS
 
-_STATUSES: tuple[Status, ...] = ("working", "blocked", "idle", "done")
+_ORDER: tuple[Activity, ...] = (
+    *("working", "waiting", "idle"),
+    *("stuck", "crashed", "stopped", "offline"),
+)
+_GAP = Segment("   ")
 
 
 class RoomHeader(LinesWidget):
@@ -34,19 +38,14 @@ class RoomHeader(LinesWidget):
         if (snapshot := self._snapshot) is None:
             return [title]
         title += clip([Segment(snapshot.overview.room, colors.strong)], width // 5)
-        for words, gap in ((True, "   "), (False, "  ")):
-            parts = [
-                title,
-                _presence(snapshot, colors, words=words),
-                _statuses(snapshot, colors, gap[1:]),
-            ]
-            left = joined(parts, Segment(gap))
-            right = [
-                *_unread_in_other_rooms(snapshot, colors, words=words),
-                *_summary(snapshot, colors, has_error=self._has_error),
-                Segment(" "),
-            ]
-            if width_of(left + right) < width:
+        agents = [agent for agent in snapshot.overview.agents if not agent.is_operator]
+        summary = [_summary(snapshot, agents, colors, has_error=self._has_error), Segment(" ")]
+        # Each form is shorter than the last, and the first that fits is shown.
+        for words, usage in ((True, _usage(agents, colors)), (True, []), (False, [])):
+            left = joined([title, _states(agents, colors, words=words)], _GAP)
+            elsewhere = _unread_in_other_rooms(snapshot, colors, words=words)
+            right = joined([usage, elsewhere, summary], _GAP)
+            if width_of(left + right) + 1 < width:
                 break
         return [spread(left, right, width)]
 
@@ -54,43 +53,49 @@ class RoomHeader(LinesWidget):
         await self.run_action("screen.rooms")
 
 
-def _presence(snapshot: Snapshot, colors: ColorScheme, *, words: bool) -> Line:
-    counts = Counter(agent.presence for agent in snapshot.overview.agents if not agent.is_operator)
+def _states(agents: list[Agent], colors: ColorScheme, *, words: bool) -> Line:
+    counts = Counter(agent.activity for agent in agents)
     parts = (
         [
-            marks.presence(where, colors),
-            Segment(f"{counts[where]} {PRESENCE_WORDS[where] * words}".strip(), colors.soft),
+            Segment(
+                f"{formatting.ACTIVITY_MARKS[state]} {counts[state]:,} {state * words}".strip(),
+                agent_marks.style(state, colors),
+            )
         ]
-        for where in PRESENCES
-        if counts[where]
+        for state in _ORDER
+        if counts[state]
     )
-    return joined(parts, Segment("  " if words else " "))
+    return joined(parts, Segment("  "))
 
 
-def _statuses(snapshot: Snapshot, colors: ColorScheme, gap: str) -> Line:
-    agents = [agent for agent in snapshot.overview.agents if not agent.is_operator]
-    counts = Counter("stopped" if agent.stop == "obeyed" else agent.status for agent in agents)
-    styles = {"stopped": colors.bad} | {s: marks.status_style(s, colors) for s in _STATUSES}
-    parts = ([Segment(f"{counts[s]} {s}", style)] for s, style in styles.items() if counts[s])
-    return joined(parts, Segment(gap))
+def _usage(agents: list[Agent], colors: ColorScheme) -> Line:
+    """Returns the room's tokens. Cost is left to the digest, since not every harness tells it."""
+    tokens = roster_text.total_tokens(Usage.total(agent.usage for agent in agents))
+    return [Segment(f"{tokens} tokens", colors.faint)] if tokens else []
 
 
 def _unread_in_other_rooms(snapshot: Snapshot, colors: ColorScheme, *, words: bool) -> Line:
     unread = sum(room.unread for room in snapshot.rooms if room.name != snapshot.overview.room)
-    text = f"{unread:,} unread in other rooms  " if words else f"+{unread:,} "
+    text = f"{unread:,} unread in other rooms" if words else f"+{unread:,}"
     return [Segment(text, colors.soft)] if unread else []
 
 
-def _summary(snapshot: Snapshot, colors: ColorScheme, *, has_error: bool) -> Line:
-    overview = snapshot.overview
-    parts = [[Segment("✓ converged", colors.strong + colors.good)]] if overview.converged else []
+def _summary(
+    snapshot: Snapshot, agents: list[Agent], colors: ColorScheme, *, has_error: bool
+) -> Segment:
+    """Returns the one thing to know of the room. Good news shows only when there is no other."""
+    warning, problems = colors.strong + colors.warn, {agent.problem for agent in agents}
     if needs := snapshot.total:
-        text = f"{marks.STALL_MARK} {needs:,} {'needs' if needs == 1 else 'need'} you"
-        parts.append([Segment(text, colors.strong + colors.warn)])
-    elif has_error:
-        parts.append([Segment(f"{marks.STALL_MARK} store error", colors.strong + colors.bad)])
-    if parts:
-        return joined(parts, Segment("  "))
-    if any(agent.online and not agent.is_operator for agent in overview.agents):
-        return [Segment("all is well", colors.good)]
-    return [Segment("no agent is online", colors.soft)]
+        verb = "needs" if needs == 1 else "need"
+        return Segment(f"{marks.STALL_MARK} {needs:,} {verb} you", warning)
+    if has_error:
+        return Segment(f"{marks.STALL_MARK} store error", colors.strong + colors.bad)
+    if "permission" in problems:  # it gets a row only after a while
+        return Segment("an agent needs permission", colors.warn)
+    if "error" in problems:
+        return Segment("an agent hit an error", colors.warn)
+    if snapshot.overview.converged:
+        return Segment("✓ converged", colors.strong + colors.good)
+    if any(agent.online for agent in agents):
+        return Segment("all is well", colors.good)
+    return Segment("no agent is online", colors.soft)

@@ -1,53 +1,68 @@
-"""Who is in the room, and what each is doing. Choosing an agent filters the log to it."""
+"""The roster: a row for each agent, in aligned columns. Choosing an agent opens its page."""
 
-from pathlib import PurePath
+from collections.abc import Sequence
 
-from rich.cells import cell_len
 from rich.segment import Segment
 
 from morse_core.text import count_of
 from morse_core.types.agents import Agent
 from morse_core.types.log import Filter
 from morse_core.types.overview import Overview
+from morse_tui import roster_text
 from morse_tui.dashboard.events import FilterLog
-from morse_tui.dashboard.themes import ColorScheme
-from morse_tui.dashboard.widgets import marks, task_marks
-from morse_tui.dashboard.widgets.cells import Line, clip, fit, inert_line, joined, spread, width_of
+from morse_tui.dashboard.themes import ColorScheme, colors_of
+from morse_tui.dashboard.widgets import agent_marks, task_marks
+from morse_tui.dashboard.widgets.cells import Line, as_text, clip, fit, inert_line, joined, width_of
 from morse_tui.dashboard.widgets.item_list import ItemList
-from morse_tui.formatting import ago, roster_order
+from morse_tui.formatting import roster_order
 
-_FEWEST_ROWS_FOR_NOTES = 8
-_SHORTEST_NOTE = 10
-# A small room is laid out as if it had this many agents, so rows keep their height as they join.
-_USUAL_AGENTS = 4
-_PROBLEMS = {"permission": "needs permission", "error": "hit an error"}
-_STOPS = {"asked": "stop asked", "obeyed": "stopped"}
+_GAP = 3
+_NARROW_GAP = 2
+_WIDE = 100
+_FIGURES = ("changes", "context", "tokens", "notices")
+_TITLE = "Agents"
+# The title starts a cell to the right of the marks, and its column must still hold it.
+_NARROWEST_NAME = len(_TITLE) + 1
+_NARROWEST_WORDS = 24
+_USUAL_STATE = len("waiting on lead")
+
+
+Cells = dict[str, Line]
+"""A row's cells, by their columns' headings."""
 
 
 class Roster(ItemList[Agent]):
-    BORDER_TITLE = "Agents"
+    """Lists the agents. The headings are in the top border, which saves a small terminal a row."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._now = 0.0
-        self._longest_name = 0
-        self._dead: set[str] = set()
+        self._overview: Overview | None = None
+        self._rows: dict[str, Cells] = {}
+        self._widths: dict[str, int] = {}
+        self._opened: str | None = None
+        self._captions: tuple[Line, Line] = ([], [])
 
-    def height_of(self, item: Agent, width: int) -> int:
-        if self.size.height < _FEWEST_ROWS_FOR_NOTES:
-            return 1
-        return 3 if self.size.height >= 3 * max(len(self.items), _USUAL_AGENTS) else 2
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus or bool(self.current and self.current.name == self._opened)
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._arrange())
+
+    def on_resize(self) -> None:
+        self._arrange()
+        self.call_after_refresh(self.action_step, 0)
 
     def show(self, overview: Overview) -> None:
-        agents = [agent for agent in roster_order(overview) if not agent.is_operator]
-        self._now, self._dead = overview.now, dead(overview)
-        self._longest_name = max((cell_len(agent.name) for agent in agents), default=0)
-        overlaps = f" · {task_marks.OVERLAP_MARK} {count_of(len(overview.overlaps), 'overlap')}"
-        if conflicts := sum(bool(task_marks.would_conflict(u, agents)) for u in overview.overlaps):
-            overlaps += f" · {task_marks.CONFLICT_MARK} {conflicts:,}"
-        if (title := f"Agents{overlaps * bool(overview.overlaps)}") != self.border_title:
-            self.border_title = title
-        self.set_items(agents)
+        self._overview = overview
+        self._arrange()
+
+    def mark_opened(self, name: str | None) -> None:
+        """Keeps the cursor on the agent whose page is open, while another pane has the focus."""
+        if name != self._opened:
+            self._opened = name
+            self._go_to_opened()
+            self.redraw()
 
     def identify(self, item: Agent) -> str:
         return item.name
@@ -59,101 +74,97 @@ class Roster(ItemList[Agent]):
         return [Segment("Nobody has joined yet.", colors.faint)]
 
     def draw(self, item: Agent, width: int, colors: ColorScheme) -> list[Line]:
-        name = [Segment(item.name, colors.agent(item.name))]
-        left = [
-            marks.presence(item.presence, colors),
-            *fit(name, min(self._longest_name, width // 3)),
-            Segment("  "),
-            *status(item, colors, has_died=item.name in self._dead),
-        ]
-        unread = [Segment(f"{item.unread:,} unread", colors.soft)] if item.unread else []
-        if self.height_of(item, width) == 1:
-            return [_one_row(item, left, unread, width, colors)]
-        return self._several_rows(item, left, unread, width, colors)
+        row = self._rows[item.name]
+        cells = (_aligned(row[column], column, size) for column, size in self._widths.items())
+        return [joined(cells, Segment(" " * _gap(self.item_width)))]
 
-    def _several_rows(
-        self, item: Agent, left: Line, unread: Line, width: int, colors: ColorScheme
-    ) -> list[Line]:
-        """Returns the row that starts with `left`, then one or two with the note and profile."""
-        task, note = _task_and_note(item, colors)
-        note = joined([task, note], Segment(" "))
-        notices = marks.notices(item.notices, colors)
-        if changes := task_marks.changes(item, colors):
-            left += [Segment("  "), *changes]
-        left += _branch_and_worktree(item, width - width_of(left + notices) - 2, colors)
-        last_seen = Segment(f"seen {ago(self._now - item.seen_at)}", colors.faint)
-        seen = [] if item.presence == "parked" else [last_seen]
-        profile = [Segment(_profile(item, width - 3 - width_of(seen)), colors.faint)]
-        lines = [(note, unread), (profile, seen)]
-        if self.height_of(item, width) == 2:
-            lines = [(note or profile, unread or seen)]
-        return [
-            spread(left, notices, width),
-            *(spread([Segment("  "), *words], right, width) for words, right in lines),
-        ]
+    def _arrange(self) -> None:
+        """Works out the rows, the columns' widths and the borders' text."""
+        overview, colors = self._overview, colors_of(self)
+        agents = [a for a in roster_order(overview) if not a.is_operator] if overview else []
+        rows = [_cells(agent, colors) for agent in agents]
+        self._rows = {agent.name: row for agent, row in zip(agents, rows, strict=True)}
+        self._widths = _column_widths(rows, self.item_width)
+        headings = _headings(self._widths, _gap(self.item_width), colors)
+        summary = _summary(overview, len(rows), self.size.height, colors) if overview else []
+        if (headings, summary) != self._captions:
+            self._captions = headings, summary
+            self.border_title, self.border_subtitle = as_text(headings), as_text(summary)
+        if overview:
+            self.set_items(agents)
+            if not self.has_focus:
+                self._go_to_opened()
+
+    def _go_to_opened(self) -> None:
+        for index, agent in enumerate(self.items):
+            if agent.name == self._opened and index != self.cursor:
+                self.action_step(index - self.cursor)
 
 
-def _one_row(agent: Agent, left: Line, unread: Line, width: int, colors: ColorScheme) -> Line:
-    """Returns the row that starts with `left`, with the task and the note if they fit."""
-    task, note = _task_and_note(agent, colors)
-    right = joined([unread, marks.notices_briefly(agent.notices, colors)], Segment(" "))
-    if width_of(left + task + right) + 2 <= width:
-        left = joined([left, task], Segment(" "))
-    if width_of(left + (changes := task_marks.changes(agent, colors)) + right) + 2 <= width:
-        left = joined([left, changes], Segment(" "))
-    has_room = width - width_of(left + right) > _SHORTEST_NOTE
-    return spread(joined([left, note if has_room else []], Segment(" ")), right, width)
+def _cells(agent: Agent, colors: ColorScheme) -> Cells:
+    text = roster_text.cells(agent)
+    note = inert_line(agent.note or "")
+    # A blocked agent's note is its reason, which the state already gives.
+    words = [Segment(note, colors.soft)] if note and agent.status != "blocked" else []
+    return {
+        "name": [agent_marks.mark(agent, colors), Segment(agent.name, colors.agent(agent.name))],
+        "state": agent_marks.state(agent, colors),
+        "task": joined([[Segment(text.task, colors.code)] * bool(text.task), words], Segment(" ")),
+        "changes": task_marks.changes(agent, colors),
+        "context": [Segment(text.context, agent_marks.context_style(agent, colors))],
+        "tokens": [Segment(text.tokens, colors.soft)],
+        "notices": [Segment(text.notices, colors.warn)],
+    }
 
 
-def _task_and_note(agent: Agent, colors: ColorScheme) -> tuple[Line, Line]:
-    if agent.stop and agent.stop_note:  # beside a task's id, the note would look like its title
-        return [], [Segment(f"“{inert_line(agent.stop_note)}”", colors.soft)]
-    more = f"+{len(agent.tasks) - 1}" if len(agent.tasks) > 1 else ""
-    task = [Segment(f"#{agent.tasks[0]}{more}", colors.code)] if agent.tasks else []
-    return task, [Segment(inert_line(agent.note), colors.soft)] if agent.note else []
+def _gap(width: int) -> int:
+    return _GAP if width >= _WIDE else _NARROW_GAP
 
 
-def _branch_and_worktree(agent: Agent, width: int, colors: ColorScheme) -> Line:
-    """Returns the agent's branch and worktree folder, in the longest form that fits.
-
-    The folder is left out if the branch is named after it.
-    """
-    folder = PurePath(agent.worktree or "").name
-    branch = f" on {agent.branch}" if agent.branch else ""
-    worktree = f" in {folder}" if folder and not branch.endswith(f"/{folder}") else ""
-    forms = (branch + worktree, branch or worktree, agent.branch or folder)
-    shown = [f"  {inert_line(form.strip())}" for form in forms if form]
-    if not shown or width < _SHORTEST_NOTE:
-        return []
-    words = next((form for form in shown if cell_len(form) <= width), shown[-1])
-    return clip([Segment(words, colors.faint)], width)
-
-
-def _profile(agent: Agent, width: int) -> str:
-    """Returns the agent's role, starter, skills and harness, less the harness if space is short."""
-    starter = agent.started_by and f"started by {agent.started_by}"
-    facts = [fact for fact in (agent.role, starter, ", ".join(agent.skills)) if fact]
-    whole = inert_line(" · ".join([*facts, agent.harness] if agent.harness else facts))
-    return whole if cell_len(whole) <= width or not facts else inert_line(" · ".join(facts))
+def _column_widths(rows: Sequence[Cells], width: int) -> dict[str, int]:
+    """Returns each column's width. A figure that no agent has, or that cannot fit, gets none."""
+    if not rows:
+        return {}
+    longest = {name: max(width_of(row[name]) for row in rows) for name in rows[0]}
+    gap = _gap(width)
+    name = max(_NARROWEST_NAME, min(longest["name"], width // 4))
+    spare, figures = width - name - 2 * gap, {}
+    for heading in _FIGURES:
+        cells = max(longest[heading], len(heading))
+        if longest[heading] and spare - cells - gap >= _NARROWEST_WORDS:
+            figures[heading], spare = cells, spare - cells - gap
+    most_for_state = max(spare - max(longest["task"], len("task")), spare * 11 // 20)
+    state = max(0, min(max(longest["state"], _USUAL_STATE), most_for_state))
+    return {"name": name, "state": state, "task": max(0, spare - state), **figures}
 
 
-def dead(overview: Overview) -> set[str]:
-    return {name for stall in overview.stalls if stall.kind == "died" for name in stall.agents}
+def _aligned(cell: Line, column: str, width: int) -> Line:
+    if column not in _FIGURES:
+        return fit(cell, width)
+    return [Segment(" " * (width - width_of(cell))), *clip(cell, width)]
 
 
-def status(agent: Agent, colors: ColorScheme, *, has_died: bool) -> Line:
-    """Returns the agent's status as the roster shows it.
+def _headings(widths: dict[str, int], gap: int, colors: ColorScheme) -> Line:
+    """Returns the top border's text, with each heading above its column."""
+    line, start = [Segment(_TITLE)], -1
+    for column, width in widths.items():
+        if column != "name":
+            at = start + width - len(column) if column in _FIGURES else start
+            between = at - width_of(line)
+            rule = f" {'─' * (between - 2)} " if between > 2 else " " * between
+            line += [Segment(rule, colors.rule), Segment(column, colors.heading)]
+        start += width + gap
+    return line
 
-    A stop or a problem replaces the status, since the agent has had no chance to update that.
-    """
-    stop = [Segment(f"{marks.STOP_MARK} {_STOPS[agent.stop]}", colors.bad)] if agent.stop else []
-    problem = [Segment(_PROBLEMS[agent.problem], colors.bad)] if agent.problem else []
-    if stop or problem:
-        return joined([stop, problem], Segment(", ", colors.faint))
-    if agent.awaiting:
-        return [Segment(f"blocked → {', '.join(agent.awaiting)}", colors.warn)]
-    if has_died:
-        return [Segment("died working", colors.bad)]
-    if agent.status == "working" and not agent.online:
-        return [Segment("was working", colors.faint)]
-    return [Segment(agent.status, marks.status_style(agent.status, colors))]
+
+def _summary(overview: Overview, agents: int, height: int, colors: ColorScheme) -> Line:
+    """Returns the bottom border's text: the overlaps, and the agents' number if some are hidden."""
+    overlaps = overview.overlaps
+    conflicts = sum(bool(task_marks.would_conflict(use, overview.agents)) for use in overlaps)
+    parts = (
+        (overlaps, f"{task_marks.OVERLAP_MARK} {count_of(len(overlaps), 'overlap')}", colors.faint),
+        (conflicts, f"{task_marks.CONFLICT_MARK} {conflicts:,} would conflict", colors.bad),
+        (0 < height < agents, f"{height:,} of {agents:,} agents", colors.faint),
+    )
+    shown = ([Segment(text, style)] for applies, text, style in parts if applies)
+    return joined(shown, Segment(" · ", colors.faint))

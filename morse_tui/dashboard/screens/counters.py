@@ -1,4 +1,4 @@
-"""The counters dialog: delivery totals, a sentence for each verdict, and a row for each agent."""
+"""The counters dialog: delivery totals, what became of the mail, and a row for each agent."""
 
 from typing import ClassVar, NamedTuple
 
@@ -11,21 +11,32 @@ from morse_core.types.log import Filter
 from morse_core.types.mail import REASONS, Counters, Verdict
 from morse_core.types.overview import Overview
 from morse_tui.dashboard.events import FilterLog
-from morse_tui.dashboard.panes.counters import (
-    SENTENCES,
-    Sparklines,
-    VerdictCount,
-    label,
-    verdict_counts,
-)
+from morse_tui.dashboard.panes.counters import SENTENCES, label
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets.cells import Line, as_text, fit, joined, width_of, wrap
 from morse_tui.dashboard.widgets.item_list import ItemList
 from morse_tui.dashboard.widgets.lines import LinesWidget
+from morse_tui.dashboard.widgets.sparklines import Sparklines
 
 # A reason is headed by its last word only, so that the table fits 80 columns.
 _COLUMNS = ("mail", "notices", *(label(reason).split()[-1] for reason in REASONS))
+
+
+class VerdictCount(NamedTuple):
+    verdict: Verdict
+    total: int
+
+
+def verdict_counts(counters: Counters) -> list[VerdictCount]:
+    """Returns the count of each verdict. The counts add up to `counters.deliveries`."""
+    return [
+        VerdictCount("conversation", counters.conversation),
+        VerdictCount("noticed", counters.noticed),
+        VerdictCount("pulled", counters.pulled),
+        VerdictCount("pending", counters.pending),
+        *(VerdictCount(reason, counters.suppressed[reason]) for reason in REASONS),
+    ]
 
 
 class AgentCounters(NamedTuple):

@@ -20,6 +20,7 @@ from morse_tui.dashboard.themes import ColorScheme, colors_of
 from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, clip, clock_time, day, fit, inert_line, spread
 from morse_tui.dashboard.widgets.item_list import ItemList
+from morse_tui.formatting import tokens_used
 
 _SPANS = {
     "the last hour": 3600,
@@ -30,6 +31,8 @@ _SPANS = {
 _CHANGES_SHOWN = 4
 _TASKS_SHOWN = 10
 _NAME_WIDTH = 16
+_USERS_SHOWN = 5
+_USAGE_HEADING = "Usage since each agent first joined"
 
 
 class DigestRow(NamedTuple):
@@ -113,10 +116,11 @@ def _rows(digest: Digest, colors: ColorScheme) -> Iterator[DigestRow]:
     if day(digest.since) != day(overview.now):
         when += f" on {day(digest.since)}"
     total = Segment(count_of(digest.messages, "message"), colors.strong)
-    converged = [Segment("✓ converged", colors.good)] if overview.converged else []
+    is_over = overview.converged and not overview.needs
+    converged = [Segment("✓ converged", colors.good)] if is_over else []
     yield DigestRow([total, Segment(f" since {when}", colors.soft)], converged)
     sections = {
-        "Questions and stalls": [
+        "Needs you": [
             DigestRow(
                 [needs.mark(need, colors), *needs.words(need, overview.room, colors)],
                 [],
@@ -128,10 +132,42 @@ def _rows(digest: Digest, colors: ColorScheme) -> Iterator[DigestRow]:
         "Status changes": list(_changes(digest.changes, colors)),
         "Busiest threads": [_thread(thread, colors) for thread in digest.threads],
     }
+    if usage := _usage(digest, colors):
+        sections = {"Needs you": sections.pop("Needs you"), _USAGE_HEADING: usage, **sections}
     for heading, rows in sections.items():
         yield DigestRow([], [])
         yield DigestRow([Segment(heading, colors.strong + colors.accent)], [])
         yield from rows or [DigestRow([Segment("None.", colors.faint)], [])]
+
+
+def _usage(digest: Digest, colors: ColorScheme) -> list[DigestRow]:
+    """Returns the room's total, then the agents that used most. With no usage told, it is empty."""
+    used = {a.name: a.usage for a in digest.overview.agents if a.usage and tokens_used(a.usage)}
+    if not used:
+        return []
+    most = sorted(
+        used,
+        key=lambda name: (
+            -sum(filter(None, (used[name].input, used[name].cached, used[name].output)))
+        ),
+    )[:_USERS_SHOWN]
+    width = min(_NAME_WIDTH, max(Segment(name).cell_length for name in ("total", *most))) + 2
+
+    def row(name: Segment, figures: Segment, destination: Destination | None = None) -> DigestRow:
+        return DigestRow([*fit([name], width), figures], [], destination)
+
+    total = row(Segment("total", colors.strong), Segment(tokens_used(digest.usage), colors.strong))
+    if 0 < (priced := sum(usage.cost is not None for usage in used.values())) < len(used):
+        total.right.append(Segment(f"cost is known for {priced} of {len(used)}", colors.faint))
+    own = (
+        row(
+            Segment(name, colors.agent(name)),
+            Segment(tokens_used(used[name]), colors.soft),
+            Destination(chosen=Filter(agent=name)),
+        )
+        for name in most
+    )
+    return [total, *own]
 
 
 def _tasks(finished: list[Task], colors: ColorScheme) -> list[DigestRow]:

@@ -1,16 +1,15 @@
-"""How kinds, receipts, presence and status are drawn. Each differs in shape as well as colour."""
+"""How kinds, receipts and flags are drawn. Each differs in shape as well as colour."""
 
 from collections.abc import Sequence
 
 from rich.segment import Segment
 from rich.style import Style
 
-from morse_core.rules import attention
-from morse_core.types.agents import Presence, Status
+from morse_core.types.agents import Status
 from morse_core.types.mail import Kind, Message, Receipt
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets.cells import Line, clip, joined, width_of
-from morse_tui.formatting import PRESENCE_MARKS, receipt_mark
+from morse_tui.formatting import receipt_mark, receipt_word
 
 KIND_MARKS: dict[Kind, str] = {
     "ask": "?",
@@ -20,8 +19,15 @@ KIND_MARKS: dict[Kind, str] = {
     "message": " ",
     "system": "·",
 }
-RECEIPT_MARKS = {"delivered": "◇", "held": "⊖", "partly": "◆", "read": "✓", "replied": "⇄"}
-STALL_MARK, STOP_MARK, PERSON_MARK = "▲", "⊘", "★"
+RECEIPT_MARKS = {
+    "delivered": "◇",
+    "shown": "◈",
+    "held": "⊖",
+    "partly": "◆",
+    "read": "✓",
+    "replied": "⇄",
+}
+STALL_MARK, PERSON_MARK = "▲", "★"
 FLAG_MARKS = {"now": "!", "crossed": "⇅"}
 _RECIPIENTS_NAMED = 3
 
@@ -41,7 +47,8 @@ def receipt(receipts: Sequence[Receipt], colors: ColorScheme) -> Segment:
     elif len(states) > 1:
         state = "partly"
     else:
-        state = "held" if all(one.held for one in receipts) else "delivered"
+        words = set(map(receipt_word, receipts))
+        state = words.pop() if len(words) == 1 else "delivered"
     style = {"held": colors.warn, "read": colors.accent, "replied": colors.good}.get(
         state, colors.soft
     )
@@ -66,11 +73,6 @@ def flag(name: str, colors: ColorScheme, *, word: bool = False) -> Segment:
     return Segment(text, colors.bad if name == "now" else colors.warn)
 
 
-def presence(where: Presence, colors: ColorScheme) -> Segment:
-    style = {"parked": colors.good, "busy": colors.accent, "offline": colors.faint}[where]
-    return Segment(f"{PRESENCE_MARKS[where]} ", style)
-
-
 def status_style(status: Status, colors: ColorScheme) -> Style:
     return {
         "idle": colors.faint,
@@ -78,16 +80,6 @@ def status_style(status: Status, colors: ColorScheme) -> Style:
         "blocked": colors.warn,
         "done": colors.good,
     }[status]
-
-
-def notices(used: int, colors: ColorScheme) -> Line:
-    style = colors.warn if used >= attention.CEILING else colors.soft
-    return [Segment("■" * used, style), Segment("·" * (attention.CEILING - used), colors.faint)]
-
-
-def notices_briefly(used: int, colors: ColorScheme) -> Line:
-    style = colors.warn if used >= attention.CEILING else colors.faint
-    return [Segment(f"{used}/{attention.CEILING}", style)] if used else []
 
 
 def route(message: Message, colors: ColorScheme, width: int) -> Line:

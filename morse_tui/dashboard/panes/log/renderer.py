@@ -27,18 +27,18 @@ class RowRenderer:
         self._painted = lru_cache(MOST_GROUPS)(self._paint)
 
     def rows_of(self, group: MessageGroup) -> int:
-        return len(self._laid_out(group.message, group.count)) + _break_rows(group)
+        return len(self._laid_out(*group.shown)) + _break_rows(group)
 
     def strip(self, group_row: GroupRow, *, chosen: bool) -> Strip:
         group, row = group_row.group, group_row.row - _break_rows(group_row.group)
         if row == -1 and group.follows_left_off:
             return self._to_strip(rows.left_off_break(self._width - 2, self._colors), chosen=False)
         if row:
-            return self._painted(group.message, group.count, row, _NO_MARK, (), chosen and row > 0)
+            return self._painted(*group.shown, row, _NO_MARK, (), chosen and row > 0)
         mark, flags = marks.receipt(group.receipts, self._colors), marks.flags(group.receipts)
         if group.task:  # a task shows its state here, and its receipt in its thread
             mark = task_marks.state(group.task, self._colors)
-        return self._painted(group.message, group.count, row, mark, flags, chosen)
+        return self._painted(*group.shown, row, mark, flags, chosen)
 
     def _lay_out(self, message: Message, count: int) -> list[Line]:
         return rows.lay_out(message, count, self._columns, self._colors, self._query)

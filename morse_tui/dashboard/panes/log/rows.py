@@ -25,7 +25,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def within(cls, width: int) -> "Columns":
-        route = min(28, max(21 if width >= 60 else 13, width // 5))
+        route = min(28, max(21 if width >= 80 else 19 if width >= 60 else 13, width // 5))
         receipt = 14 if width >= 80 else 12 if width >= 70 else 3
         return cls(route, max(4, width - _TIME_WIDTH - route - 3 - receipt), receipt)
 
@@ -89,10 +89,18 @@ def _body_text(message: Message, count: int, lines: list[str], colors: ColorSche
         text.append(f"×{count} ", colors.strong + colors.warn)
     if message.kind == "task":
         text.append(f"{message.id} ", colors.strong + colors.code)
-    if message.subject:
+    if message.subject and not _only_repeats(message.subject, message.body):
         text.append(f"{inert_line(message.subject)} · ", colors.strong)
     text.append("\n".join(lines[: MOST_BODY_ROWS + 1]))
     return text
+
+
+def _only_repeats(subject: str, body: str) -> bool:
+    """Returns whether a subject is just the body's first words, or its start and an ellipsis."""
+    whole, text = (" ".join(part.casefold().split()) for part in (subject, body))
+    start = whole.rstrip(".… ")
+    is_cut = whole.endswith(("…", "..."))
+    return text.startswith(start) and (is_cut or not text[len(start) :][:1].isalnum())
 
 
 def _highlight(text: Text, query: str, colors: ColorScheme) -> None:

@@ -7,12 +7,13 @@ added or dropped at either end, and when text is rewrapped. Only rows in use are
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
 from morse_core.types.mail import Message, Receipt
 from morse_core.types.tasks import Task
+from morse_tui.dashboard.panes.log import comings
 
 MOST_GROUPS = 300
 # Without a limit, a million copies would all have to be fetched to fill one row.
@@ -21,7 +22,7 @@ MOST_REPEATS = 1000
 
 @dataclass(eq=False)
 class MessageGroup:
-    """A message, or a run of identical messages that the log shows once with a count."""
+    """A message, or a run that the log shows once: of copies, or of joins and departures."""
 
     first_id: int
     message: Message
@@ -31,6 +32,23 @@ class MessageGroup:
     follows_left_off: bool = False
     receipts: list[Receipt] = field(default_factory=list)
     task: Task | None = None
+    moves: list[str] = field(default_factory=list)
+    """The lines of a run of joins and departures, oldest first."""
+    _summary: tuple[int, Message] | None = None
+
+    @classmethod
+    def of(cls, message: Message) -> "MessageGroup":
+        moves = [message.body] if comings.is_coming_or_going(message) else []
+        return cls(message.id, message, moves=moves)
+
+    @property
+    def shown(self) -> tuple[Message, int]:
+        """Returns the message to draw, and how many copies of it to tell of."""
+        if len(self.moves) < 2:
+            return self.message, self.count
+        if self._summary is None or self._summary[0] != self.count:
+            self._summary = self.count, replace(self.message, body=comings.summary(self.moves))
+        return self._summary[1], 1
 
 
 class GroupRow(NamedTuple):
@@ -63,19 +81,23 @@ class Window:
     def append(self, messages: Iterable[Message]) -> None:
         for message in messages:
             last = self.groups[-1] if self.groups else None
-            if last and _is_repeat(last, message):
+            if last and _continues(last, message):
                 last.message, last.count, last.receipts = message, last.count + 1, []
+                if last.moves:
+                    last.moves.append(message.body)
             else:
-                self.groups.append(MessageGroup(message.id, message))
+                self.groups.append(MessageGroup.of(message))
         self._mark_breaks()
 
     def prepend(self, messages: list[Message]) -> None:
         for message in reversed(messages):
-            if self.groups and _is_repeat(self.groups[0], message):
+            if self.groups and _continues(self.groups[0], message):
                 self.groups[0].first_id = message.id
                 self.groups[0].count += 1
+                if self.groups[0].moves:
+                    self.groups[0].moves.insert(0, message.body)
             else:
-                self.groups.insert(0, MessageGroup(message.id, message))
+                self.groups.insert(0, MessageGroup.of(message))
         self._mark_breaks()
 
     def trim(self) -> None:
@@ -176,7 +198,7 @@ class Window:
             first_new.follows_left_off = is_known and first_new.message.id > self._left_off
 
 
-def _is_repeat(group: MessageGroup, message: Message) -> bool:
+def _continues(group: MessageGroup, message: Message) -> bool:
     def content(m: Message) -> object:
         return (
             m.sender,
@@ -189,7 +211,9 @@ def _is_repeat(group: MessageGroup, message: Message) -> bool:
         )
 
     whole = not message.cut and not group.message.cut
-    same = content(group.message) == content(message) and _day(group.message) == _day(message)
+    is_move = bool(group.moves) and comings.is_coming_or_going(message)
+    is_alike = is_move or content(group.message) == content(message)
+    same = is_alike and _day(group.message) == _day(message)
     return whole and same and message.kind not in ("ask", "task") and group.count < MOST_REPEATS
 
 

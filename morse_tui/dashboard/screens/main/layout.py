@@ -23,7 +23,7 @@ from morse_tui import notifying
 from morse_tui.dashboard.actions import Target
 from morse_tui.dashboard.composer.pane import Composer, ComposerFooter, ComposerInput
 from morse_tui.dashboard.events import CursorMoved, FilterLog, TerminalCodes, Upgrading
-from morse_tui.dashboard.panes.counters import CountersPane, kept_quiet
+from morse_tui.dashboard.panes.counters import CountersPane, in_one_line
 from morse_tui.dashboard.panes.footer import KeyFooter
 from morse_tui.dashboard.panes.header import RoomHeader
 from morse_tui.dashboard.panes.log.filter_bar import FilterBanner, SearchBox
@@ -42,6 +42,8 @@ from morse_tui.dashboard.state.landings import LandingRun, Landings
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, agents_of
 from morse_tui.dashboard.state.steering import Steering
 from morse_tui.dashboard.widgets.cells import inert_line
+
+_CAPTION_MARGIN = 8
 
 
 class MainLayout(Screen[None]):
@@ -91,11 +93,11 @@ class MainLayout(Screen[None]):
         return [screen for screen in self.app.screen_stack if isinstance(screen, ReviewScreen)]
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._status)
+        yield from (self._header, self._status, self._roster)
         with Container(id="panes"):
             yield self._log_box
             with Container(id="side"):
-                yield from (self._needs, self._roster, self._counters)
+                yield from (self._needs, self._counters)
         yield from (self._composer, self._hints, self._footer)
 
     def on_mount(self) -> None:
@@ -177,8 +179,8 @@ class MainLayout(Screen[None]):
         self._header.show(snapshot)
         self._needs.show(snapshot)
         self._roster.show(overview)
-        self._counters.show(overview)
-        self._show_counters_summary()
+        self._counters.show(overview.counters)
+        self._show_log_caption()
         self._composer.draft.agents, self._banner.overview = overview.agents, overview
         self._banner.redraw()
         self._show_keys()
@@ -202,7 +204,7 @@ class MainLayout(Screen[None]):
         self.app.bell()
         self.post_message(TerminalCodes(notifying.terminal_codes(alert, os.environ)))
         self.run_worker(self._run_notify_command(alert))
-        if not isinstance(self.app.focused, ComposerInput):  # a toast would cover the draft
+        if not isinstance(self.app.focused, ComposerInput):  # a toast would move the draft
             room = alert.items[0].room
             is_here = not room or not self.snapshot or room == self.snapshot.overview.room
             title = "Needs you" if is_here else f"Needs you in {room}"
@@ -220,7 +222,7 @@ class MainLayout(Screen[None]):
         self.filter_log(event.chosen)
 
     def on_log_pane_moved(self) -> None:
-        self._log_box.border_subtitle = self.log_pane.caption
+        self._show_log_caption()
 
     def on_log_pane_history_lost(self) -> None:
         self._composer.forget_sent()
@@ -251,7 +253,7 @@ class MainLayout(Screen[None]):
             self._filter(chosen)
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._show_counters_summary)
+        self.call_after_refresh(self._show_log_caption)
 
     @on(events.DescendantFocus)
     @on(CursorMoved)
@@ -312,14 +314,19 @@ class MainLayout(Screen[None]):
         self.log_pane.show(chosen, around)
         self._banner.chosen, self._banner.mutes = chosen, []
         self._banner.redraw()
+        self._roster.mark_opened(chosen.agent)
+        self.set_class(bool(chosen.agent), "-on-agent")
         self._show_keys()
 
-    def _show_counters_summary(self) -> None:
-        """When the counters pane is hidden, shows its summary on the roster's border."""
-        roster, hidden = self._roster, not self._counters.display
-        caption = kept_quiet(self.snapshot.overview.counters) if self.snapshot and hidden else ""
-        if caption != (roster.border_subtitle or ""):
-            roster.border_subtitle = caption
+    def _show_log_caption(self) -> None:
+        """Writes the log's position on its border, after the counters if their pane is hidden."""
+        caption = self.log_pane.caption
+        if self.snapshot and not self._counters.display:
+            spare = self._log_box.size.width - len(caption) - _CAPTION_MARGIN
+            counters = in_one_line(self.snapshot.overview.counters, spare)
+            caption = " · ".join(filter(None, (counters, caption)))
+        if caption != (self._log_box.border_subtitle or ""):
+            self._log_box.border_subtitle = caption
 
     async def _run_notify_command(self, alert: Alert) -> None:
         if failure := await notifying.run_command(self.feed.room.settings, alert):
