@@ -146,7 +146,7 @@ async def roam(terminal: Terminal) -> None:
 async def busy_room(store: Path) -> dict[str, float]:
     async with Mailbox(ROOM, path=store, environ={}) as mailbox, watching(store) as terminal:
         members = [await mailbox.join(f"agent{number}") for number in range(AGENTS)]
-        await terminal.shows(f"{AGENTS} online")
+        await terminal.shows(f"{AGENTS} idle")
         figures = {"idle_cpu_percent": await idle_cpu_percent(terminal)}
         figures["memory_at_rest_mb"] = terminal.megabytes()
         figures |= _spread("commit_to_screen", await commit_to_screen(terminal, members[0]))
@@ -170,7 +170,7 @@ async def board(store: Path) -> dict[str, float]:
             await lead.add_task(f"job{number:04}", to="worker") for number in range(scaled(TASKS))
         ]
         async with watching(store) as terminal:
-            await terminal.shows("2 online")
+            await terminal.shows("waiting on worker")
             opening, times = await terminal.ms_until(f"Open · {len(added):,}", "B"), []
             for task in added[-20:]:
                 await asyncio.sleep(0.3)

@@ -130,13 +130,13 @@ async def _slow_link(room: Room) -> Figures:
         far = {"MORSE_URL": slow.url, "MORSE_TOKEN": room.env["MORSE_TOKEN"]}
         paints = [
             [
-                await dashboard.first_paint(room.store, "latest", "2 online", **env)
+                await dashboard.first_paint(room.store, "latest", "2 idle", **env)
                 for env in ({}, far)
             ]
             for _ in range(scaled(5))
         ]
         async with dashboard.watching(room.store, **far) as terminal:
-            await terminal.shows("latest", "2 online")
+            await terminal.shows("latest", "2 idle")
             keys = await dashboard.keys(terminal)
     here, there = map(statistics.median, zip(*paints, strict=True))
     return {

@@ -14,7 +14,6 @@ from morse_core.types.overview import Overview
 
 HUES = 8
 _HUE_SEED = 11  # with this seed, the usual short names (api, web, db, qa, ci) differ in colour
-PRESENCE_MARKS: dict[Presence, str] = {"parked": "●", "busy": "◐", "offline": "○"}
 PRESENCE_WORDS: dict[Presence, str] = {"parked": "parked", "busy": "online", "offline": "offline"}
 """The word shown for each presence. `busy` only means "not parked", so it is shown as "online"."""
 ACTIVITY_MARKS: dict[Activity, str] = {

@@ -29,7 +29,7 @@ def test_without_a_terminal_it_refuses(room, command):
 def test_keys_typed_in_one_burst_reach_an_agent_and_no_color_is_obeyed(room):
     room.json("register", agent="web")
     with terminal(room, NO_COLOR="1", COLORTERM="truecolor") as (process, until, press):
-        until("1 online")
+        until("1 idle")
         press("c/ask web quit a/b now\r")
         screen = until("delivered")
         assert bodies(room.json("inbox", agent="web")["messages"]) == ["quit a/b now"]
@@ -63,7 +63,7 @@ def test_a_dumb_terminal_is_refused(room, command):
 @pytest.mark.parametrize(
     ("command", "shown", "code"),
     [
-        ("watch", "1 online", 0),
+        ("watch", "1 idle", 0),
         ("demo", DEMO_TITLE, 0),
         ("alerts", "Watching every room", 143),
         ("log -f", "hello\r\n", 143),
@@ -134,7 +134,7 @@ def test_a_large_store_of_format_1_shows_its_upgrade_and_then_the_room(room):
 def test_pastes_and_keys_behind_enter_arrive_whole_and_in_order(room):
     room.json("register", agent="web")
     with terminal(room, popen={"stderr": subprocess.DEVNULL}) as (process, until, press):
-        until("1 online")
+        until("1 idle")
         press("c@web \x1b[200~one\x1b[106;5utwo\x1b[201~\rc@web caf\udce9 three\r/thr\rq")
         until(LEFT_THE_SCREEN)
         assert process.wait(PATIENCE) == 0
@@ -161,7 +161,7 @@ def test_key_codes_in_a_paste_become_text_wherever_a_read_ends(pasted, text):
 def test_ctrl_z_gives_the_terminal_back_until_it_is_continued(room):
     room.json("register", agent="web")
     with terminal(room, popen={"process_group": 0}) as (process, until, press):
-        until("1 online")
+        until("1 idle")
         press("\x1a")
         until(LEFT_THE_SCREEN)
         assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
