@@ -28,6 +28,7 @@ def assert_tidy(person, *selectors):
 @pytest.mark.parametrize("size", [(80, 24), (140, 40)])
 async def test_awkward_text_in_every_field_stays_text_and_shifts_nothing(watch, box, size):
     async with watch(size) as person:
+        await person.sees("Nobody has joined", "Roster")
         regions = [person.widget(pane).region for pane in PANES]
         odd = await box.join(
             "語" * 64, role=AWKWARD, description=AWKWARD, skills=[AWKWARD], harness=AWKWARD
@@ -40,7 +41,12 @@ async def test_awkward_text_in_every_field_stays_text_and_shifts_nothing(watch, 
         await odd.leave()
         await person.sees("7 need you", "RoomHeader")
         await person.sees("\\u001b[2J")
-        assert [person.widget(pane).region for pane in PANES] == regions
+
+        def is_as_before():
+            person.app.clear_notifications()  # a toast takes a row
+            return [person.widget(pane).region for pane in PANES] == regions
+
+        await person.until(is_as_before)
         assert_tidy(person, *PANES)
         await person.press("a", "enter")
         await person.sees("role       [/]", "FilterBanner")

@@ -104,8 +104,8 @@ class Roster(ItemList[Agent]):
 def _cells(agent: Agent, colors: ColorScheme) -> Cells:
     text = roster_text.cells(agent)
     note = inert_line(agent.note or "")
-    # A blocked agent's note is its reason, which the state already gives.
-    words = [Segment(note, colors.soft)] if note and agent.status != "blocked" else []
+    is_reason = agent.activity == "stuck" and agent.status == "blocked" and not agent.awaiting
+    words = [Segment(note, colors.soft)] if note and not is_reason else []
     return {
         "name": [agent_marks.mark(agent, colors), Segment(agent.name, colors.agent(agent.name))],
         "state": agent_marks.state(agent, colors),

@@ -11,9 +11,19 @@ from morse_core.text import count_of
 from morse_core.types.mail import Message
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks
-from morse_tui.dashboard.widgets.cells import Line, clock_time, day, fit, inert, inert_line, wrap
+from morse_tui.dashboard.widgets.cells import (
+    Line,
+    clock_time,
+    day,
+    fit,
+    inert,
+    inert_line,
+    joined,
+    wrap,
+)
 
 MOST_BODY_ROWS = 4
+_MOST_SYSTEM_ROWS = 2
 _TIME_WIDTH = len("12:00 ")
 _CODE = re.compile(r"`[^`\n]+`")
 
@@ -73,6 +83,9 @@ def _body(message: Message, count: int, width: int, colors: ColorScheme, query: 
     text.style = colors.faint if message.kind == "system" else colors.text
     _highlight(text, query, colors)
     rows = wrap(text, width)
+    if message.kind == "system" and len(rows) > _MOST_SYSTEM_ROWS:
+        last = _MOST_SYSTEM_ROWS - 1
+        return [*rows[:last], joined(rows[last:], Segment(" "))]
     if len(rows) <= MOST_BODY_ROWS and not message.cut:
         return rows
     if message.cut or len(lines) <= MOST_BODY_ROWS:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 
+from rich.segment import Segment
 from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
@@ -41,9 +42,10 @@ from morse_tui.dashboard.state.feed import NO_REPOSITORY, Feed
 from morse_tui.dashboard.state.landings import LandingRun, Landings
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, agents_of
 from morse_tui.dashboard.state.steering import Steering
-from morse_tui.dashboard.widgets.cells import inert_line
+from morse_tui.dashboard.widgets.cells import as_text, clip, inert_line
 
 _CAPTION_MARGIN = 8
+_TOAST_MARGIN = 6
 
 
 class MainLayout(Screen[None]):
@@ -208,7 +210,11 @@ class MainLayout(Screen[None]):
             room = alert.items[0].room
             is_here = not room or not self.snapshot or room == self.snapshot.overview.room
             title = "Needs you" if is_here else f"Needs you in {room}"
-            self.notify(inert_line(alert.text), title=title, markup=False)
+            # Needs you has the rest, so the toast takes only one row from the screen.
+            text = clip(
+                [Segment(inert_line(alert.text))], self.size.width - len(title) - _TOAST_MARGIN
+            )
+            self.notify(as_text(text).plain, title=title, markup=False)
 
     # What the panes ask for.
 
