@@ -11,10 +11,10 @@ from textual.pilot import Pilot
 from morse_tui.dashboard.app import Dashboard
 from morse_tui.demo.room import open_demo_room
 from morse_tui.demo.script import Script
-from screenshots import picture
+from screenshots import picture, recording
 
 FOLDER = Path(__file__).parent
-WIDE, LOW, MIDDLING, SMALL = (140, 40), (140, 28), (112, 26), (80, 24)
+WIDE, LOW, MIDDLING, SMALL = (132, 38), (132, 28), (112, 26), (80, 24)
 # Longer than the dashboard leaves between two snapshots of the room.
 _SETTLE_SECONDS = 1.5
 
@@ -23,7 +23,7 @@ async def take(pilot: Pilot[None], name: str, *keys: str) -> None:
     await pilot.pause(_SETTLE_SECONDS)
     await pilot.press(*keys)
     await pilot.pause(_SETTLE_SECONDS if keys else 0)
-    picture.save(pilot.app, FOLDER / f"{name}.png")
+    (FOLDER / f"{name}.png").write_bytes(picture.png(pilot.app))
     print(f"screenshots/{name}.png")
 
 
@@ -61,6 +61,9 @@ async def main() -> None:
             await script.ask_the_person()
             await script.kill_an_agent()
             await take(pilot, "overview")
+            await take(pilot, "agent", "a", "j", "j", "j", "enter")
+            await take(pilot, "help", "escape", "question_mark")
+            await pilot.press("escape")
             await pilot.resize_terminal(*LOW)
             await take(pilot, "board", "B")
             await pilot.resize_terminal(*SMALL)
@@ -101,3 +104,5 @@ if __name__ == "__main__":
     if not shutil.which("rsvg-convert"):
         sys.exit("The pictures need rsvg-convert: install librsvg2-bin, or librsvg with Homebrew.")
     asyncio.run(main())
+    asyncio.run(recording.record(FOLDER / "demo.gif"))
+    print("screenshots/demo.gif")

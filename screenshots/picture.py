@@ -8,7 +8,6 @@ import re
 import subprocess
 from collections.abc import Iterator
 from html import escape
-from pathlib import Path
 from xml.etree import ElementTree
 
 from rich.cells import cell_len
@@ -34,9 +33,11 @@ _BLOCKS = {
 }
 
 
-def save(app: App[None], path: Path) -> None:
-    command = ["rsvg-convert", "--zoom", "1.5", "--output", str(path)]
-    subprocess.run(command, input=_svg(app).encode(), check=True)
+def png(app: App[None], zoom: float = 1.5) -> bytes:
+    command = ["rsvg-convert", "--zoom", str(zoom)]
+    return subprocess.run(
+        command, input=_svg(app).encode(), stdout=subprocess.PIPE, check=True
+    ).stdout
 
 
 def _svg(app: App[None]) -> str:

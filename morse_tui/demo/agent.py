@@ -1,4 +1,4 @@
-"""A scripted agent. Between scripted steps it parks, replies, and mends what is sent back."""
+"""A scripted agent. Between scripted steps it listens, replies, and mends what is sent back."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -7,17 +7,25 @@ from contextlib import suppress
 from morse_core import names
 from morse_core.errors import MorseError
 from morse_tui.demo.clients import Result, ToolClient
+from morse_tui.demo.hooks import ScriptedHooks
 from morse_tui.demo.shop import Checkout
 
 _PARK_SECONDS = 600
+_GLANCE_SECONDS = 1
 
 
 class ScriptedAgent:
     def __init__(
-        self, name: str, client: ToolClient, tasks: asyncio.TaskGroup, worktree: Checkout | None
+        self,
+        name: str,
+        client: ToolClient,
+        hooks: ScriptedHooks,
+        tasks: asyncio.TaskGroup,
+        worktree: Checkout | None,
     ) -> None:
         self.name, self._client, self._tasks = name, client, tasks
-        self._worktree = worktree
+        self._hooks, self._worktree = hooks, worktree
+        self._is_working = False
         self.mends: dict[int, Mapping[str, str]] = {}
         """The files to write if a task is sent back, by its id. Any other review is only noted."""
         self.has_mended = asyncio.Event()
@@ -38,6 +46,17 @@ class ScriptedAgent:
     async def kill(self) -> None:
         await self.stop_parking()
         await self._client.close()
+
+    async def work(self) -> None:
+        """Starts a turn. Until `rest`, the agent reads as working, and parks only to take mail."""
+        await self._hooks.start_turn()
+        await self._listen_as(is_working=True)
+
+    async def rest(self, last_words: str | None = None) -> None:
+        """Parks from now on. With `last_words`, the turn is reported as ended."""
+        if last_words:
+            await self._hooks.end_turn(last_words)
+        await self._listen_as(is_working=False)
 
     def start_parking(self) -> None:
         self._parking = self._parking or self._tasks.create_task(self._park())
@@ -71,6 +90,7 @@ class ScriptedAgent:
             self._doing = f"My latest task is {task['state']}: {task['title']}."
             if action == "done":
                 self._finished[names.thread_id(task_id)] = task_id
+            await self._hooks.report_usage()
 
     async def send(self, to: str, body: str, **more: object) -> str:
         """Sends a message, and returns its thread's id."""
@@ -104,9 +124,20 @@ class ScriptedAgent:
             self._may_work.set()
         return result
 
+    async def _listen_as(self, *, is_working: bool) -> None:
+        if is_working != self._is_working:
+            self._is_working = is_working
+            if self._parking:
+                await self.stop_parking()
+                self.start_parking()
+
     async def _park(self) -> None:
         while True:
-            await self._handle((await self.call("wait", timeout_seconds=_PARK_SECONDS))["messages"])
+            seconds = _PARK_SECONDS
+            if self._is_working and self._may_work.is_set():
+                await self._hooks.until_wanted()
+                seconds = _GLANCE_SECONDS
+            await self._handle((await self.call("wait", timeout_seconds=seconds))["messages"])
 
     async def _handle(self, messages: Iterable[Result]) -> None:
         for message in messages:

@@ -20,6 +20,7 @@ from morse_tui.dashboard.state.feed import NO_REPOSITORY
 from morse_tui.demo import code, shop
 from morse_tui.demo.agent import ScriptedAgent
 from morse_tui.demo.clients import InProcessClient, SubprocessClient, ToolClient
+from morse_tui.demo.hooks import ScriptedHooks
 
 ROOM = "checkout"
 PROFILES = {
@@ -52,8 +53,14 @@ class DemoRoom:
         """Seconds by which the agents' clock is set back, to write messages in the past."""
         self._tasks = tasks
         self.clients = {name: self._client(name) for name in PROFILES}
+        # Morse times the turns only of agents that it wakes.
+        woken = self.environ | {"MORSE_IDLE": "wake"}
+        self.hooks = service.connect(environ=woken, folder=self.root, clock=self._clock)
+        """The connection through which every agent's hooks report."""
         self.agents = {
-            name: ScriptedAgent(name, client, tasks, self.worktrees.get(name))
+            name: ScriptedAgent(
+                name, client, ScriptedHooks(self.hooks, name), tasks, self.worktrees.get(name)
+            )
             for name, client in self.clients.items()
         }
 
@@ -63,20 +70,14 @@ class DemoRoom:
     async def edit(self, name: str, *paths: str) -> str | None:
         """Writes an agent's files, and reports that as its hooks would. Returns any refusal."""
         own = self.worktrees.get(name)
-        async with service.connect(
-            environ=self.environ, folder=self.root, clock=self._clock
-        ) as room:
-            folder, branch = self._folder(name), "main"
-            if name in code.EDITS:
-                folder, branch = (
-                    own.path if own else worktrees.path_of(folder, name),
-                    f"morse/{name}",
-                )
-            refusal = await room.turns(name).before_edit(str(folder), branch, paths)
-            if own and paths and not refusal:
-                own.write({path: code.EDITS[name][path] for path in paths})
-                await findings.record_own(Project(room, own.path), name)
-            return refusal
+        folder, branch = self._folder(name), "main"
+        if name in code.EDITS:
+            folder, branch = own.path if own else worktrees.path_of(folder, name), f"morse/{name}"
+        refusal = await self.hooks.turns(name).before_edit(str(folder), branch, paths)
+        if own and paths and not refusal:
+            own.write({path: code.EDITS[name][path] for path in paths})
+            await findings.record_own(Project(self.hooks, own.path), name)
+        return refusal
 
     async def land(self, *task_ids: int) -> None:
         """Lands tasks as the operator's own script would. Without git it does nothing."""
@@ -114,6 +115,7 @@ async def open_demo_room() -> AsyncIterator[DemoRoom]:
         try:
             async with asyncio.TaskGroup() as tasks:
                 demo = DemoRoom(folder, tasks)
+                cleanup.push_async_callback(demo.hooks.close)
                 for client in demo.clients.values():
                     cleanup.push_async_callback(client.close)
                 yield demo

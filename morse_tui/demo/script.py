@@ -90,9 +90,10 @@ class Script:
             await agent.join()
             await self._demo.edit(agent.name)  # or the roster shows the person's own worktree
             await agent.stop_parking()
-        await lead.status("working", "keeping the plan")
         await self._plan()
         await ci.status("idle", "waiting for a push")
+        await lead.rest("The plan is on the board. I will hear as each task is done.")
+        await lead.status("idle", "keeping the plan")
         for minutes, sender, to, body in (
             (18, lead, "all", "We ship checkout today. Say what blocks you."),
             (14, web, "qa", "The form is up at `/checkout`, with test ids."),
@@ -109,6 +110,8 @@ class Script:
             self._demo.clock_offset -= 20
             for agent in (lead, web, api, qa, ci):
                 await agent.call("inbox")
+            if starter := {18: web, 11: api, 7: qa}.get(minutes):
+                await starter.work()
         self._demo.clock_offset = 0
         for agent in (lead, web, api, qa, ci):
             agent.start_parking()
@@ -126,6 +129,7 @@ class Script:
         self._tasks["db"] = await self.api.add_task(title, to="skill:sql", paths=["migrations/"])
         await self._pause(1)
         await self.db.move_task("take", self._tasks["db"])
+        await self.db.work()
         await self._demo.edit("db", "migrations/0042.sql")
 
     async def cross_asks(self) -> None:
@@ -162,6 +166,7 @@ class Script:
     async def storm(self) -> None:
         """Has ci send qa a hundred messages, of which only six raise a notice."""
         await self._pause(2)
+        await self.qa.rest()  # parked, it hears of each message that raises a notice
         await self.ci.stop_parking()
         await self.ci.status("working", "running the suite on staging")
         thread = await self.ci.send("qa", "Staging run 88 has started.")
@@ -200,6 +205,7 @@ class Script:
         await self.api.reply(question, "Yes, staging takes orders.")
         await asyncio.gather(*self._waits)
         await self.db.move_task("done", self._tasks["db"], note="0042 is applied.")
+        await self.db.rest("Migration 0042 is applied on staging.")
 
     async def collide(self) -> None:
         """Has web edit a file that api's task holds. The edit is refused once, and web retries."""
@@ -238,6 +244,7 @@ class Script:
         await self._demo.edit("api", "orders/routes.py", "orders/store.py")
         note = "A retry returns the first order, and charges nothing."
         await self.api.move_task("done", self._tasks["api"], note=note)
+        await self.api.rest("POST /orders is ready for review.")
 
     async def send_back_and_land(self) -> None:
         """Has the lead send api's task back. Once it is mended, the back end's tasks land."""
@@ -279,6 +286,7 @@ class Script:
             (self.qa, "31 checkout tests pass"),
         ):
             await self._pause(1)
+            await agent.rest(f"I have finished: {note}.")
             await agent.status("done", note)
         if self._question:
             await self._question

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import tempfile
 
 import psutil
@@ -25,6 +26,10 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
         script = Script(demo, pace=0)
         await script.write_history()
         async with watching(demo.connect(), folder=demo.root) as person:
+            await person.until(lambda: re.search(r"web +working \d+m", person.text("Roster")))
+            assert "waiting on" in person.row("keeping the plan", "Roster")
+            assert "%" in person.row("Add POST", "Roster")
+            assert "%" not in person.row("waiting for a push", "Roster")
             for step in (
                 script.route_by_skill,
                 script.cross_asks,
@@ -36,6 +41,7 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             await script.kill_an_agent()
             for need in ("lead May guests", "web → api → db (offline)", "db died", "the ceiling"):
                 await person.sees(need, "NeedsYou")
+            await person.sees("crashed", "Roster")
             qa = (await box.counters()).agents["qa"]
             assert (qa.notices, sum(qa.suppressed.values())) == (6, STORM - 6)
             await person.press("n", "r", "y", "enter")
