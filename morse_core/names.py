@@ -12,6 +12,8 @@ from morse_core.text import one_line
 EVERYONE = "all"
 SYSTEM = "morse"
 BRANCH_PREFIX = "morse/"
+ON_ANOTHER_HOST = "in another container or machine"
+"""How the error for a taken name says so. `up` looks for these words, also in a 0.2 server's."""
 DEFAULT_OPERATOR = "operator"
 _EVERYONE_SPELLINGS = {"*", EVERYONE, "everyone"}
 

@@ -2,8 +2,13 @@
 
 import difflib
 import hashlib
+import json
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +42,14 @@ _KINDS = {
     list: 'a list, such as ["--model", "NAME"]',
     dict: "a table, such as [agents.lead]",
 }
+_OPTION_AND_VALUE = re.compile(r"\s*--?[A-Za-z][\w-]*\s+\S")
+_REMEDIES = {
+    r"^\s*(```|~~~)": "That is a Markdown fence. Delete the line.",
+    "[\u2018\u2019\u201c-\u201e]": 'It has curly quotes. Write straight ones: ".',
+    r"[^\S \t]|[\u200b\ufeff]": "It has a no-break or invisible space. Type a plain one.",
+    r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
+}
+"""What to say of a line that is not TOML, by a pattern in it. Such lines are usually pasted."""
 
 
 class Entry(NamedTuple):
@@ -52,12 +65,40 @@ class Entry(NamedTuple):
     args: tuple[str, ...] = ()
 
 
-class Fleet(NamedTuple):
+class ChosenHarness(NamedTuple):
+    name: str
+    chosen_in: Path | None = None
+    """The role file that names the harness, unless the fleet file does or it is the default."""
+
+
+@dataclass(frozen=True)
+class Fleet:
     root: Path
     entries: list[Entry]
     max_agents: int
     digest: str
     commands: Commands
+    settings: Settings
+
+    @cached_property
+    def harnesses(self) -> dict[str, ChosenHarness]:
+        """Each agent's harness, by its name. Roles are read once, so what is approved is run."""
+        return {entry.name: _harness_of(entry, self.settings) for entry in self.entries}
+
+    @property
+    def warnings(self) -> list[str]:
+        """What in the file is allowed, but is probably a mistake."""
+        joined = {
+            (entry.table, word): json.dumps(word.split(maxsplit=1), ensure_ascii=False)[1:-1]
+            for entry in self.entries
+            for word in entry.args
+            if _OPTION_AND_VALUE.match(word)
+        }
+        return [
+            f'In [agents.{table}], "{one_line(word, 70)}" reaches the harness as one argument. '
+            f"For an option and its value, write {one_line(parts, 80)}."
+            for (table, word), parts in joined.items()
+        ]
 
     @property
     def path(self) -> Path:
@@ -97,11 +138,11 @@ def parse(text: str, root: Path, settings: Settings) -> Fleet:
         if top.get("max_agents", 0) < 0:
             raise InputError("max_agents must be 0 or more.")
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{root / PATH} is not valid TOML: {error}. Fix it first.") from None
+        raise InputError(f"{root / PATH} is not valid TOML: {_explain(error, text)}") from None
     except InputError as error:
         raise InputError(f"Cannot use {root / PATH}. {error}") from None
     digest = hashlib.sha256(text.encode()).hexdigest()
-    return Fleet(root, entries, top.get("max_agents", MAX_AGENTS), digest, commands)
+    return Fleet(root, entries, top.get("max_agents", MAX_AGENTS), digest, commands, settings)
 
 
 def unknown(word: str, known: Sequence[str]) -> str:
@@ -109,6 +150,29 @@ def unknown(word: str, known: Sequence[str]) -> str:
     close = difflib.get_close_matches(word.lower(), known, 1)
     remedy = f"Did you mean '{close[0]}'?" if close else f"There are: {', '.join(known) or 'none'}."
     return f"'{one_line(word, 70)}'. {remedy}"
+
+
+def _explain(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """Returns the error with the line at fault, and its remedy."""
+    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
+    place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+    filled = [line for line in lines if line]
+    line = lines[int(place[1]) - 1] if place else filled[-1]
+    remedies = [remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, line)]
+    return f"{error}.\n  | {one_line(line, 200)}\n{' '.join(remedies) or 'Fix it first.'}"
+
+
+def _harness_of(entry: Entry, settings: Settings) -> ChosenHarness:
+    """Returns an agent's harness. If its role is unusable, its own `join` will say why."""
+    if entry.harness:
+        return ChosenHarness(entry.harness)
+    with suppress(InputError):
+        role = finder.find(entry.name, settings, role=entry.role)
+        if role and role.harness:
+            with suppress(InputError):
+                return ChosenHarness(adapters.find(role.harness).name, role.path)
+            return ChosenHarness(role.harness, role.path)
+    return ChosenHarness(adapters.DEFAULT)
 
 
 def _entries(tables: Mapping[str, Any], settings: Settings) -> Iterator[Entry]:

@@ -40,7 +40,7 @@ async def restart(
     planned = await plan(room, wanted, fresh=fresh)
     if planned.fleet and not trust.is_granted(planned.fleet, room.settings):
         raise InputError(
-            f"{planned.fleet.path} is new or has changed, so nothing was restarted. "
+            f"What {planned.fleet.path} runs is new or has changed, so nothing was restarted. "
             "Run `morse up` in a terminal to read and approve it."
         )
     chosen = [start.name for start in planned.starts]

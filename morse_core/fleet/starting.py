@@ -3,19 +3,16 @@
 import asyncio
 import json
 import shlex
-import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import nullcontext
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, nullcontext
 from pathlib import Path
 from typing import Literal, NamedTuple
-
-from filelock import BaseFileLock
 
 from morse_core import names, service
 from morse_core.config.environment import for_morse
 from morse_core.config.settings import Settings, full_path
 from morse_core.errors import InputError, MorseError, NameTakenError
-from morse_core.fleet import file, terminals, windows, worktrees
+from morse_core.fleet import file, following, locks, terminals, windows, worktrees
 from morse_core.fleet.file import Entry, Fleet
 from morse_core.fleet.terminals import Terminal
 from morse_core.fleet.tmux import Server
@@ -27,13 +24,9 @@ from morse_core.harnesses.launching import joining
 from morse_core.service.interfaces import Room
 from morse_core.work.preparing import SetupError
 
-_PATIENCE_SECONDS = 60
-# A screen that is unchanged after this long is taken for a harness that is asking a question.
-_BETWEEN_LOOKS_SECONDS = 10
-_POLL_SECONDS = 0.2
-_LAST_LINES = 12
-_BLANK = "It printed nothing."
 _NOT_FRESH = "it keeps its conversation, unless you add --restart to --fresh"
+_NO_WINDOW = "it has outlived its window, and `morse up {} --restart` gives it a new one"
+_UNLISTED = "it is no longer in the fleet file, and `morse down {}` ends it"
 
 State = Literal["preparing", "starting", "started", "running", "failed"]
 
@@ -75,9 +68,7 @@ class Detached(NamedTuple):
     starter: str
 
     def again(self, *, fresh: bool) -> Start:
-        end = self.words.index("--") if "--" in self.words else len(self.words)
-        own = [word for word in self.words[:end] if word != "--resume"]
-        words = [*own, *([] if fresh else ["--resume"]), *self.words[end:]]
+        words = _with_resume(self.words, resume=not fresh)
         return Start(self.name, words, Path(self.folder), is_fresh=fresh)
 
 
@@ -127,7 +118,9 @@ def join_words(name: str, args: Sequence[str], **options: str | bool | None) -> 
 
 
 def plan(entry: Entry, fleet: Fleet, *, fresh: bool) -> Start:
-    options = {"harness": entry.harness, "role": entry.role, "prompt": entry.prompt}
+    # The harness is always named, since a worktree may have other role files than were approved.
+    harness = fleet.harnesses[entry.name].name
+    options = {"harness": harness, "role": entry.role, "prompt": entry.prompt}
     words = join_words(entry.name, entry.args, **options, resume=not fresh)
     return Start(entry.name, words, fleet.root, entry.worktree, fleet.commands.setup, fresh)
 
@@ -135,7 +128,7 @@ def plan(entry: Entry, fleet: Fleet, *, fresh: bool) -> Start:
 def last_detached(server: Server, name: str) -> Detached | None:
     """Returns how the agent was last started, if that was by `join --detach`."""
     try:
-        return Detached(*json.loads(windows.agent_file(server, name, "detached").read_bytes()))
+        return Detached(*json.loads(server.agent_file(name, "detached").read_bytes()))
     except (OSError, ValueError):
         return None
 
@@ -149,75 +142,44 @@ async def start(
     agents that have a starter count against `max_agents`.
     """
     server = await Server.required(room)
-    waiting, lock = {}, windows.lock(server)
-    with lock if starter else nullcontext():  # so that the count holds until the window is open
-        if starter:
-            starter = room.settings.resolved(starter)  # behind a server, a token names the person
-            _check_count(room, [*terminals.listed(server).values()])
-        async for outcome in _Opener(room, server, lock, morse, starter).open_all(starts):
-            if outcome.state == "starting":
-                waiting[names.key(outcome.name)] = outcome
+    if starter:
+        starter = room.settings.resolved(starter)  # behind a server, a token names the person
+        _check_count(room, terminals.listed(server))
+    async with aclosing(_Launcher(room, server, morse, starter).start_all(starts)) as outcomes:
+        async for outcome in outcomes:
             yield outcome
-    async for outcome in _follow(room, server, waiting):
-        yield outcome
+
+
+async def unlisted(room: Room, fleet: Fleet) -> list[Outcome]:
+    """Returns an outcome for each agent that an earlier fleet file started, and that runs on."""
+    listed = {names.key(entry.name) for entry in fleet.entries}
+    return [
+        Outcome(one.name, "running", (_UNLISTED.format(one.name),))
+        for key, one in terminals.listed(await Server.required(room)).items()
+        if one.is_running and not one.starter and key not in listed
+    ]
 
 
 async def has_joined(room: Room, name: str) -> bool:
-    return names.key(name) in await _online_keys(room)
+    return names.key(name) in await following.online_keys(room)
 
 
-async def _follow(
-    room: Room, server: Server, waiting: dict[str, Outcome]
-) -> AsyncIterator[Outcome]:
-    """Yields each waiting agent's outcome once it has joined, failed or stopped making progress."""
-    began = looked_at = time.monotonic()
-    screens: dict[str, str] = {}
-    while waiting:
-        await asyncio.sleep(_POLL_SECONDS)
-        is_late = time.monotonic() - began > _PATIENCE_SECONDS
-        if is_looking := time.monotonic() - looked_at > _BETWEEN_LOOKS_SECONDS:
-            looked_at = time.monotonic()
-        online, present = await _online_keys(room), terminals.listed(server)
-        for key in [*waiting]:
-            terminal = present.get(key)
-            if terminal is None or not terminal.is_running:
-                output = _last_output(terminal) or _BLANK
-                yield waiting.pop(key)._replace(state="failed", output=output)
-            elif key in online and (report := joining.read_report(_report_path(server, key))):
-                yield _with_report(waiting.pop(key)._replace(state="started"), report)
-            elif is_looking or is_late:
-                before, screens[key] = screens.get(key), _last_output(terminal)
-                if is_late or (screens[key] == before and _is_from_a_harness(screens[key])):
-                    yield waiting.pop(key)._replace(output=screens[key] or _BLANK)
+class _Launcher:
+    """Takes each agent that is not running from its worktree to the roster, at its own pace."""
 
+    def __init__(self, room: Room, server: Server, morse: list[str], starter: str | None) -> None:
+        self._room, self._server, self._morse, self._starter = room, server, morse, starter
+        self._follower = following.Follower(room, server)
+        self._outcomes = asyncio.Queue[Outcome | None]()
+        """Each job puts `None` after its last outcome."""
 
-async def _online_keys(room: Room) -> set[str]:
-    return {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
-
-
-class _Opener:
-    """Opens a window for each agent that is not running, as soon as its worktree is ready."""
-
-    def __init__(
-        self,
-        room: Room,
-        server: Server,
-        lock: BaseFileLock,
-        morse: list[str],
-        starter: str | None,
-    ) -> None:
-        self._room, self._server, self._lock = room, server, lock
-        self._morse, self._starter = morse, starter
-        self._outcomes = asyncio.Queue[Outcome]()
-
-    async def open_all(self, starts: Sequence[Start]) -> AsyncIterator[Outcome]:
+    async def start_all(self, starts: Sequence[Start]) -> AsyncGenerator[Outcome, None]:
         preparer = worktrees.Preparer(self._room, starts[0].root, starts[0].setup)
         jobs = [asyncio.create_task(self._report(wanted, preparer)) for wanted in starts]
         try:
             for _ in jobs:
-                while (outcome := await self._outcomes.get()).state == "preparing":
+                while outcome := await self._outcomes.get():
                     yield outcome
-                yield outcome
             await asyncio.gather(*jobs)  # raises what no job expected
         finally:
             for job in jobs:
@@ -229,41 +191,80 @@ class _Opener:
         outcome = Outcome(name, "failed")
         notes: list[str] = []
         try:
-            async with windows.start_lock(self._server, name) if wanted.worktree else nullcontext():
-                outcome = await self._start(wanted, preparer, notes)
+            async with locks.on_worktree(self._server, name) if wanted.worktree else nullcontext():
+                settled = await self._start(wanted, preparer, notes)
+            outcome = settled or await self._follow(wanted, notes)
         except SetupError as error:
-            outcome = Outcome(name, "failed", (str(error),), error.last_lines or _BLANK)
+            outcome = Outcome(name, "failed", (str(error),), error.last_lines or following.BLANK)
         except (MorseError, OSError) as error:
             outcome = Outcome(name, "failed", output=str(error))
         finally:
             self._outcomes.put_nowait(outcome._replace(notes=(*outcome.notes, *notes)))
+            self._outcomes.put_nowait(None)
 
     async def _start(
         self, wanted: Start, preparer: worktrees.Preparer, notes: list[str]
-    ) -> Outcome:
+    ) -> Outcome | None:
+        """Opens the agent's window. Returns an outcome instead if the agent is running."""
+
         def show(line: str) -> None:
             self._outcomes.put_nowait(Outcome(wanted.name, "preparing", output=line))
 
-        if (old := self._terminal(wanted.name)) and old.is_running:
-            return Outcome(wanted.name, "running", (_NOT_FRESH,) if wanted.is_fresh else ())
+        async with locks.on_windows(self._server):
+            if running := self._as_running(wanted, self._terminal(wanted.name)):
+                return running
         try:
-            room_name = await self._room.check_name(wanted.name, None, make_room=True)
-        except NameTakenError:
+            await self._room.check_name(wanted.name, None, make_room=True)
+        except NameTakenError as error:
+            if names.ON_ANOTHER_HOST in str(error):
+                raise
             return Outcome(wanted.name, "running", ("it has a terminal of its own",))
         # This refuses a PostgreSQL room, whose URL a pane does not get.
         service.variables_for(self._room)
         if not self._starter:
             await preparer.survey(notes)
-        folder = (
-            await preparer.prepare(wanted.name, notes, show) if wanted.worktree else wanted.root
-        )
-        with self._lock:
-            return Outcome(wanted.name, self._open(wanted, room_name, folder))
+        if wanted.worktree:
+            await preparer.prepare(wanted.name, notes, show)
+        async with locks.on_windows(self._server):
+            old = self._terminal(wanted.name)
+            if running := self._as_running(wanted, old):  # another `up` was quicker
+                return running
+            await self._open(wanted, old)
+        return None
 
-    def _open(self, wanted: Start, room_name: str, folder: Path) -> State:
-        if (old := self._terminal(wanted.name)) and old.is_running:  # another `up` was quicker
-            return "running"
-        report = _report_path(self._server, wanted.name)
+    async def _follow(self, wanted: Start, notes: list[str]) -> Outcome:
+        """Returns how the launch went. If it could not resume, that is how a second one went."""
+        self._outcomes.put_nowait(Outcome(wanted.name, "starting"))
+        state, terminal, report, output = await self._follower.arrival(wanted.name)
+        is_resumed, afresh_because = report or (False, None)
+        if state == "failed" and is_resumed and await self._open_afresh(wanted, terminal):
+            state, _, _, output = await self._follower.arrival(wanted.name)
+            is_resumed, afresh_because = False, "its harness ended on reopening its conversation"
+        if afresh_because and state != "failed":
+            notes.append(f"it begins afresh, as {afresh_because}")
+        return Outcome(wanted.name, state, (), output, is_resumed and state == "started")
+
+    async def _open_afresh(self, wanted: Start, ended: Terminal | None) -> bool:
+        """Starts a new conversation, unless `down` or another `up` has dealt with the window."""
+        async with locks.on_windows(self._server):
+            if ended is None or self._terminal(wanted.name) != ended:
+                return False
+            await self._open(wanted._replace(words=_with_resume(wanted.words, resume=False)), ended)
+        return True
+
+    def _as_running(self, wanted: Start, terminal: Terminal | None) -> Outcome | None:
+        name = wanted.name
+        if terminal and terminal.is_running:
+            return Outcome(name, "running", (_NOT_FRESH,) if wanted.is_fresh else ())
+        if terminal is None and names.key(name) in windows.running(self._server):
+            return Outcome(name, "running", (_NO_WINDOW.format(name),))
+        return None
+
+    async def _open(self, wanted: Start, old: Terminal | None) -> None:
+        if self._starter:  # again, now that the lock makes the count hold
+            _check_count(self._room, terminals.listed(self._server))
+        room_name = await self._room.name()
+        report = following.report_path(self._server, wanted.name)
         report.unlink(missing_ok=True)
         given = {"MORSE_ROOM": room_name, "MORSE_STARTED_BY": self._starter or ""}
         windows.open_window(
@@ -271,17 +272,16 @@ class _Opener:
             room_name,
             wanted.name,
             command=[*self._morse, *wanted.words],
-            folder=folder,
+            folder=wanted.folder,
             environment=_environment(self._room.settings) | given | {joining.REPORT: str(report)},
             starter=self._starter,
         )
         self._record(wanted)
         if old:  # closed after the new one opens, since tmux's server ends with its last window
             windows.close(old)
-        return "starting"
 
     def _record(self, wanted: Start) -> None:
-        record = windows.agent_file(self._server, wanted.name, "detached")
+        record = self._server.agent_file(wanted.name, "detached")
         record.unlink(missing_ok=True)
         if self._starter:
             detached = Detached(wanted.name, wanted.words, str(wanted.root), self._starter)
@@ -289,15 +289,21 @@ class _Opener:
             record.write_text(json.dumps(detached))
 
     def _terminal(self, name: str) -> Terminal | None:
-        with self._lock:
-            return terminals.listed(self._server).get(names.key(name))
+        return terminals.listed(self._server).get(names.key(name))
 
 
-def _check_count(room: Room, present: list[Terminal]) -> None:
+def _with_resume(words: list[str], *, resume: bool) -> list[str]:
+    """Returns the arguments of a `morse join` with or without its own `--resume`."""
+    end = words.index("--") if "--" in words else len(words)
+    own = [word for word in words[:end] if word != "--resume"]
+    return [*own, *(["--resume"] if resume else []), *words[end:]]
+
+
+def _check_count(room: Room, present: dict[str, Terminal]) -> None:
     """Refuses another `join --detach` once `max_agents` such agents are running."""
     fleet = file.read(file.find_root(), room.settings)
     most = fleet.max_agents if fleet else file.MAX_AGENTS
-    if sum(1 for terminal in present if terminal.is_running and terminal.starter) >= most:
+    if sum(1 for one in present.values() if one.is_running and one.starter) >= most:
         raise InputError(
             f"This room takes no more than {most} agents from `join --detach`. A person can end "
             f"one with `morse down NAME`, or raise max_agents in {file.PATH}."
@@ -315,27 +321,3 @@ def _environment(settings: Settings) -> dict[str, str]:
     # A relative path would mean another place in a worktree.
     paths = ("MORSE_HOME", "MORSE_DB", "MORSE_TOKEN_FILE", "MORSE_CA_FILE")
     return kept | {name: str(full_path(path)) for name in paths if (path := given.get(name))}
-
-
-def _report_path(server: Server, name: str) -> Path:
-    """Returns the file in which the agent's `morse join` says how the launch began."""
-    return windows.agent_file(server, name, "report")
-
-
-def _with_report(outcome: Outcome, report: joining.Report) -> Outcome:
-    afresh = [f"it begins afresh, as {report.afresh_because}"] if report.afresh_because else []
-    return outcome._replace(is_resumed=report.is_resumed, notes=(*outcome.notes, *afresh))
-
-
-def _is_from_a_harness(output: str) -> bool:
-    """Returns whether a screen shows more than the lines that `morse join` prints first."""
-    return any(not line.startswith("morse: ") for line in output.splitlines())
-
-
-def _last_output(terminal: Terminal | None) -> str:
-    try:
-        lines = terminal.screen(scrollback=_LAST_LINES).splitlines() if terminal else []
-    except MorseError:
-        lines = []
-    # A harness draws its rules as wide as its own window, and they would wrap in the person's.
-    return "\n".join([line for line in lines if line.strip(" ─")][-_LAST_LINES:])

@@ -1,28 +1,41 @@
 """Opens and closes agents' tmux windows."""
 
-import hashlib
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import AsyncFileLock, FileLock, Timeout
-
 from morse_core import names
-from morse_core.config.settings import make_private_folder
-from morse_core.fleet import pane
+from morse_core.errors import MorseError
+from morse_core.fleet import pane, processes
+from morse_core.fleet.processes import Record
 from morse_core.fleet.terminals import LEAVE_KEY, Terminal
 from morse_core.fleet.tmux import SESSION, Server, TmuxError
 
+_MORE_COLOURS = "set-option -g default-terminal screen-256color"
+_KEPT_RUNNING = (
+    "This tmux server runs other agents too, so morse has left it running. "
+    "End a session of your own with: tmux kill-session -t NAME"
+)
+# An older tmux ignores the options that it lacks. A high index leaves a list's defaults in place.
 _OPTIONS = {
     "remain-on-exit": "on",
     "default-size": "120x40",
     "history-limit": "10000",
     "escape-time": "10",
+    # These three tell Shift+Enter from Enter.
     "extended-keys": "on",
+    "extended-keys-format": "csi-u",
+    "terminal-features[100]": "xterm*:extkeys",
+    # These two let a harness's copies and notifications reach the person's terminal.
+    "set-clipboard": "on",
+    "allow-passthrough": "on",
+    # Harnesses need `$TMUX` for keys and copies, so an agent's own tmux commands come here too.
+    # A `kill-session` must name its session, since the last `-t` wins.
+    "command-alias[100]": f"kill-server=display-message -p '{_KEPT_RUNNING}'",
+    "command-alias[101]": "kill-session=kill-session -t =name-one-with-t",
     "focus-events": "on",
     "mouse": "on",
     "status-style": "reverse",
@@ -33,32 +46,10 @@ _OPTIONS = {
 }
 
 
-def lock(server: Server) -> FileLock:
-    """Returns the lock to hold from listing windows to changing them, so no agent starts twice."""
-    make_private_folder(server.folder)
-    return FileLock(server.folder / "lock", mode=0o600)
-
-
-def start_lock(server: Server, name: str) -> AsyncFileLock:
-    """Returns the lock to hold while an agent's worktree is prepared. Take it before `lock`.
-
-    `setup` may run for minutes, during which `lock` would keep every other command waiting.
-    """
-    make_private_folder(server.folder)
-    return AsyncFileLock(agent_file(server, name, "lock"), mode=0o600, run_in_executor=False)
-
-
-def is_starting(server: Server, name: str) -> bool:
-    """Returns whether some `up` holds the agent's `start_lock`."""
-    try:
-        with FileLock(agent_file(server, name, "lock"), mode=0o600, blocking=False):
-            return False
-    except Timeout:
-        return True
-
-
-def agent_file(server: Server, name: str, kind: str) -> Path:
-    return server.folder / f"{hashlib.sha256(names.key(name).encode()).hexdigest()[:16]}.{kind}"
+def running(server: Server) -> dict[str, Record]:
+    """Returns each agent's running program by name key, even if it has outlived its window."""
+    found = filter(None, map(processes.running, server.folder.glob("*.process")))
+    return {names.key(record.label): record for record in found}
 
 
 def open_window(
@@ -74,22 +65,20 @@ def open_window(
     descriptor, path = tempfile.mkstemp(".json", dir=server.folder)
     with open(descriptor, "w") as file:
         json.dump({"command": command, "folder": str(folder), "environment": {**environment}}, file)
-    window = ["-n", name, sys.executable, "-I", "-S", "-X", "utf8", pane.__file__, path]
+    window = ["-P", "-F", "#{pane_pid} #{pid} #{socket_path}", "-n", name]
+    window += [sys.executable, "-I", "-S", "-X", "utf8", pane.__file__, path]
     try:
-        server.run(
+        printed = server.run(
             *_opening_commands(server, room, window),
             ["set-option", "-p", "@morse_agent", name],
             ["set-option", "-p", "@morse_starter", starter or ""],
         )
-    except TmuxError:
-        Path(path).unlink(missing_ok=True)
+    except MorseError:
+        Path(path).unlink(missing_ok=True)  # it may hold the person's token
         raise
-
-
-def signal_group(terminal: Terminal, number: int) -> None:
-    """Signals a terminal's whole process group, since some launchers pass no signal on."""
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(terminal.pid, number)
+    pane_pid, server_pid, socket_path = printed.removesuffix("\n").split(" ", 2)
+    server.record(int(server_pid), socket_path)
+    processes.record(server.agent_file(name, "process"), name, int(pane_pid))
 
 
 def close(terminal: Terminal) -> None:
@@ -106,6 +95,8 @@ def _opening_commands(server: Server, room: str, window: list[str]) -> list[list
     return [
         ["start-server"],
         *(["set-option", "-gq", option, value] for option, value in options.items()),
+        # Before 3.3 the default is `screen`, which has eight colours.
+        ["if-shell", "-F", "#{==:#{default-terminal},screen}", _MORE_COLOURS],
         ["bind-key", "-n", LEAVE_KEY, "detach-client"],
         ["new-session", "-d", "-E", "-s", SESSION, *window],
     ]

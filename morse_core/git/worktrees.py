@@ -161,9 +161,13 @@ def find(repository: Repository, name: str) -> Worktree | None:
 
 def every(repository: Repository) -> list[Worktree]:
     """Returns the agents' worktrees that are in place, by name."""
-    known = {worktree.name for worktree, _ in _recorded(repository)} - {SCRATCH}
-    found = filter(None, (find(repository, name) for name in sorted(known)))
-    return [worktree for worktree in found if worktree.path.is_dir()]
+    return [worktree for worktree in known(repository) if worktree.path.is_dir()]
+
+
+def known(repository: Repository) -> list[Worktree]:
+    """Returns the agents' worktrees that git has a record of, by name. A folder may be missing."""
+    recorded = {worktree.name for worktree, _ in _recorded(repository)} - {SCRATCH}
+    return [*filter(None, (find(repository, name) for name in sorted(recorded)))]
 
 
 def holding(folder: Path, agent: str, environ: Mapping[str, str]) -> Worktree | None:

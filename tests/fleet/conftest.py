@@ -57,7 +57,8 @@ class Project(Workspace):
         super().close()
         for socket in self.sockets.rglob("*"):
             if socket.is_socket():
-                self.tmux(socket, "kill-server")
+                for pane in self.tmux(socket, "list-panes", "-aF", "#{pane_id}").split():
+                    self.tmux(socket, "kill-pane", "-t", pane)
 
 
 @pytest.fixture

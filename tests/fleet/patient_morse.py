@@ -3,15 +3,15 @@
 import os
 import sys
 
-from morse_core.fleet import ending, starting, tmux
+from morse_core.fleet import ending, following, tmux
 from morse_tui.cli import main
 
 patience = float(sys.argv.pop(1))
 for module, limit, seconds in (
     (ending, "_PATIENCE_SECONDS", patience),
     (tmux, "_PATIENCE_SECONDS", patience),
-    (starting, "_PATIENCE_SECONDS", patience),
-    (starting, "_BETWEEN_LOOKS_SECONDS", float(os.environ.get("BETWEEN_LOOKS", patience))),
+    (following, "_PATIENCE_SECONDS", patience),
+    (following, "_BETWEEN_LOOKS_SECONDS", float(os.environ.get("BETWEEN_LOOKS", patience))),
 ):
     assert hasattr(module, limit)
     setattr(module, limit, seconds)

@@ -1,9 +1,12 @@
 """Plays Claude Code in a window: runs the morse server and one hook, and records how it was run."""
 
+import atexit
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -13,6 +16,14 @@ if arguments == ["--version"]:
     sys.exit()
 if "--crash" in arguments:
     sys.exit("the licence has expired")
+if "--resume" in arguments and "STAND_IN_FORGETS" in os.environ:
+    sys.exit("No conversation found")
+if "--stubborn" in arguments:  # it outlives its terminal, and has a child in another session
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    atexit.register(time.sleep, 120)
+    subprocess.Popen(
+        [sys.executable, "-Sc", "import time; time.sleep(120)"], start_new_session=True
+    )
 if "--ask" in arguments:
     input("─" * 120 + "\nTrust this folder? ")
 

@@ -53,6 +53,12 @@ def test_a_file_reads_the_same_however_it_was_saved(text):
         ("[agents.'../a']", "not a valid name"),
         ("[agents.operator]", "the person's name"),
         ("[agents.a]\nprompt = hello", "line 2"),
+        ("[agents.a]\r\nrole = \u201cqa\u201d\r\n", "| role = \u201cqa\u201d\nIt has curly quotes"),
+        ("\ufeff[agents.a]\nworktree = True", "| worktree = True\nWrite true and false in lower"),
+        ("[agents.a]\ncount\u00a0= 2", "| count\u00a0= 2\nIt has a no-break"),
+        ("```toml\n[agents.a]\n```", "| ```toml\nThat is a Markdown fence"),
+        ("[agents.a]\nargs = [\n", "| args = [\nFix it"),
+        ("[agents.a]\nrole = \x1b[2J", "| role = \\u001b[2J"),
         ("[agents.a]\nsetup = 'make'", "Move it to the top"),
         ("check = ['make']", "check must be text in quotes"),
     ],
@@ -60,6 +66,12 @@ def test_a_file_reads_the_same_however_it_was_saved(text):
 def test_a_mistake_is_named(text, said):
     with pytest.raises(InputError, match=re.escape(said)):
         parse(text)
+
+
+def test_only_an_option_joined_to_its_value_gets_a_warning():
+    fine = "'--model', 'a b', '--say=a b', '- a list'"
+    (warning,) = parse(f"[agents.a]\ncount = 2\nargs = ['--model small', {fine}]").warnings
+    assert warning.endswith('write "--model", "small".')
 
 
 def test_the_first_file_uses_the_roles_and_a_harness_that_is_installed(project, monkeypatch):

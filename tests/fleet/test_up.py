@@ -1,5 +1,6 @@
 """`up`, `down`, `attach` and `join --detach`, with a stand-in harness in real tmux."""
 
+import asyncio
 import hashlib
 import json
 import os
@@ -9,6 +10,7 @@ import subprocess
 import psutil
 import pytest
 
+from morse_core import Mailbox
 from morse_core.harnesses.prompt import OPENING
 from tests.harnesses.workspace import save
 from tests.support import eventually
@@ -153,7 +155,14 @@ def test_with_no_tmux_it_prints_commands_that_do_the_same(project):
     script = f'morse() {{ pwd; printf "%s\\n" "$@"; }}\n{refused.stdout}'
     printed = subprocess.check_output(["/bin/sh", "-c", script], env=project.env, text=True)
     tree = str(project.project / ".morse/worktrees/api")
-    assert printed.splitlines() == [tree, "join", "api", f"--prompt={AWKWARD}", "--resume"]
+    assert printed.splitlines() == [
+        tree,
+        "join",
+        "api",
+        "--harness=claude",
+        f"--prompt={AWKWARD}",
+        "--resume",
+    ]
 
 
 def test_through_a_server_each_gets_its_own_token_and_tmux_none(fleet, room):
@@ -212,8 +221,77 @@ def test_join_passes_on_no_git_location(project):
     assert [name for name in given if f"{name}=" in printed] == ["GIT_EDITOR"]
 
 
-def test_a_file_that_0_2_approved_needs_no_new_consent(fleet):
-    fleet.write(text := "[agents.api]\nargs = ['--crash']")
+def approve_as_0_2(fleet, text):
+    fleet.write(text)
     name = hashlib.sha256(bytes(fleet.project / ".morse/fleet.toml")).hexdigest()
-    save(fleet.home / ".morse/fleets/trusted" / name, hashlib.sha256(text.encode()).hexdigest())
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    return save(fleet.home / ".morse/fleets/trusted" / name, digest)
+
+
+def test_a_file_that_0_2_approved_needs_no_new_consent(fleet):
+    approve_as_0_2(fleet, "[agents.api]\nargs = ['--crash']")
     assert "the licence has expired" in fleet.run("up").stdout
+
+
+@pytest.mark.parametrize("is_older", [True, False])
+def test_0_2s_approval_covers_only_a_role_that_is_older(fleet, is_older):
+    role = save(fleet.project / ".morse/roles/api.md", "---\nharness: gemini\n---\n")
+    record, at = approve_as_0_2(fleet, "[agents.api]"), role.stat().st_ctime
+    os.utime(role, (0, 0))
+    os.utime(record, (at, at + (60 if is_older else -60)))
+    assert ("--yes" not in fleet.run("up").stderr) == is_older
+    role.unlink()
+    assert ("--yes" in fleet.run("up").stderr) == is_older
+
+
+def test_consent_is_to_the_plan_and_a_worktree_cannot_change_it(fleet):
+    fleet.write(text := "[agents.api]\nworktree = true\nargs = ['--crash']\n")
+    fleet.run("up", "--yes")
+    fleet.write(f"# A comment changes no plan.\n{text}")
+    role = "---\nharness: gemini\n---\n"
+    save(fleet.project / ".morse/worktrees/api/.morse/roles/api.md", role)
+    assert "the licence has expired" in fleet.run("up").stdout  # which only `claude` says
+    save(fleet.project / ".morse/roles/api.md", role)
+    refused = fleet.run("up")
+    assert ("--yes" in refused.stderr, "api: gemini --crash" in refused.stdout) == (True, True)
+
+
+def test_a_refused_resume_begins_afresh_and_an_agent_that_left_the_file_is_named(fleet):
+    fleet.write("[agents.api]\nprompt = 'Begin'")
+    fleet.up()
+    fleet.out("down")
+    (note,) = fleet.up(STAND_IN_FORGETS="1")["api"]["notes"]
+    assert "afresh" in note
+    first, second = fleet.runs("api")
+    assert second["conversation"] != first["conversation"]
+    assert second["prompt"] == first["prompt"]
+    fleet.write("[agents.web]\nargs = ['--crash', '--model small']")
+    done = fleet.run("up", "--yes")
+    assert "api was already running; it is no longer in the fleet file" in done.stdout
+    assert 'write "--model", "small".' in done.stderr
+
+
+@pytest.mark.anyio
+async def test_a_name_that_another_machine_holds_is_not_said_to_be_running(
+    fleet, room, monkeypatch
+):
+    room.serve()
+    fleet.env |= {name: room.env[name] for name in ("MORSE_URL", "MORSE_TOKEN", "MORSE_ROOM")}
+    fleet.write("[agents.web]")
+    monkeypatch.setattr("morse_core.service.remote.link.this_host", lambda: "laptop ")
+    async with Mailbox(environ=room.env | {"MORSE_TOKEN": room.issue("web")}) as theirs:
+        await theirs.join("web")
+        refused = await asyncio.to_thread(fleet.run, "up", "--yes")
+        assert (refused.returncode, "on the host laptop" in refused.stdout) == (3, True)
+        printed = await asyncio.to_thread(fleet.out, "down")
+        assert printed == "Still online, in other terminals: web.\n"
+
+
+def test_an_agent_is_shown_as_started_while_anothers_setup_runs(fleet):
+    fleet.write("setup = 'read go < ../../../gate'\n[agents.api]\nworktree = true\n[agents.web]")
+    os.mkfifo(gate := fleet.project / "gate")
+    starting = fleet.start("up", "--yes")
+    with gate.open("w") as opened:
+        assert any("web started" in line for line in starting.stdout)
+        opened.write("go\n")
+    assert "api started" in starting.stdout.read()

@@ -361,3 +361,18 @@ async def test_clean_removes_only_what_holds_no_work(shop):
     branches = shop.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/morse")
     assert (branches.split(), (await shop.task(task)).landed) == ([*kept], True)
     assert await up(shop, "landed") == [[]]
+
+
+async def test_clean_clears_a_deleted_worktree_away_unless_git_holds_work_of_it(shop):
+    await up(shop, "done", "ahead", "staged")
+    shop.commit({"new.py": "1"}, by="ahead")
+    shop.write({"new.py": "2"}, by="staged")
+    shop.git("add", "new.py", by="staged")
+    for name in ("done", "ahead", "staged"):
+        shutil.rmtree(shop.tree(name))
+    removed, kept = await clean(shop)
+    assert (removed, [*kept]) == (["done"], ["ahead", "staged"])
+    assert "morse/ahead has work that main lacks" in kept["ahead"]
+    assert "morse/done" not in shop.git("branch") + shop.git("worktree", "list")
+    await up(shop, "ahead", "staged")
+    assert [shop.read("new.py", name) for name in ("ahead", "staged")] == ["1", "2"]

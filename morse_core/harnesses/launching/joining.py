@@ -5,7 +5,8 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -24,6 +25,7 @@ from morse_core.harnesses.launching.arguments import Arguments
 from morse_core.harnesses.launching.launch import Launch, check_platform
 from morse_core.harnesses.roles import finder
 from morse_core.harnesses.roles.files import Role
+from morse_core.service import credentials, procedures
 from morse_core.service.interfaces import Room
 from morse_core.types.agents import Profile
 from morse_core.types.sessions import Process
@@ -34,6 +36,7 @@ REPORT = "MORSE_REPORT"
 _REPLACED = "MORSE_REPLACED"
 """The variable that holds, as JSON, the earlier values of the variables that a launch set."""
 _PID_FILE = "pid"
+_NAME_FILE = "name"
 _ROOM_VARIABLES = (
     *("MORSE_ROOM", "MORSE_HOME", "MORSE_DB", "MORSE_URL", "MORSE_CA_FILE"),
     *("MORSE_OPERATOR", "PATH"),
@@ -53,6 +56,18 @@ def read_report(path: Path) -> Report | None:
         return Report(*json.loads(path.read_bytes()))
     except (OSError, ValueError):
         return None
+
+
+def launched_names(settings: Settings) -> Iterator[str]:
+    """Yields the name of each agent that has a launch folder on this machine, in any room."""
+    for path in (settings.home / "launches").glob(f"*/{_NAME_FILE}"):
+        with suppress(OSError, ValueError):
+            yield path.read_text(encoding="utf-8")
+
+
+def is_running(folder: Path) -> bool:
+    """Returns whether the harness that was last launched from this folder still runs."""
+    return procedures.still_running(_last_launch(folder)) is not None
 
 
 def without_outer_launch(settings: Settings) -> Settings:
@@ -114,7 +129,7 @@ async def prepare(
         on_terminal=dry_run or sys.stdout.isatty(),
     )
     if dry_run:
-        await room.check_name(name, _last_launch(launch), make_room=False)
+        await room.check_name(name, _last_launch(launch.folder), make_room=False)
     else:
         await _claim_name(room, launch)
     given = profile.over(settings.profile.over(role.profile if role else Profile()))
@@ -224,14 +239,15 @@ async def _claim_name(room: Room, launch: Launch) -> None:
     record = launch.folder / _PID_FILE
     make_private_folder(launch.folder)
     with FileLock(f"{record}-lock", mode=0o600):
-        await room.check_name(launch.name, _last_launch(launch), make_room=False)
+        await room.check_name(launch.name, _last_launch(launch.folder), make_room=False)
         record.touch(mode=0o600)
         record.write_text(str(os.getpid()))  # the harness keeps this pid across the exec
+        credentials.write_secret(launch.folder / _NAME_FILE, launch.name)
 
 
-def _last_launch(launch: Launch) -> Process | None:
+def _last_launch(folder: Path) -> Process | None:
     """Returns the process that the agent's previous launch recorded, if any."""
-    record = launch.folder / _PID_FILE
+    record = folder / _PID_FILE
     try:
         return Process(int(record.read_bytes()), record.stat().st_mtime)
     except (OSError, ValueError):

@@ -160,7 +160,7 @@ def check_name_is_free(
     if agent and (other := holder(tx, agent)):
         where = f"pid {other['client_pid'] or other['pid']}"
         if other["host"] not in (None, asker or this_host()):
-            where = f"in another container or machine, on the host {other['host'].split(' ')[0]}"
+            where = f"{names.ON_ANOTHER_HOST}, on the host {other['host'].split(' ')[0]}"
         under = f", under {agent['harness']}" if agent["harness"] else ""
         raise names.taken(agent["name"], where + under)
     if launch:

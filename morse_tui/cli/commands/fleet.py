@@ -21,7 +21,6 @@ from morse_core.fleet.starting import Outcome, Start
 from morse_core.harnesses import programs
 from morse_core.harnesses.launching import joining
 from morse_core.harnesses.launching.launch import check_platform
-from morse_core.harnesses.roles import finder
 from morse_core.service.interfaces import Room
 from morse_core.text import visible
 from morse_core.work import commands
@@ -96,11 +95,17 @@ def down(
         if busy and not json:
             show([["Mid-turn, and will be cut short: ", *display.names(busy), "."]])
 
-    ended = call.run(lambda room: ending.end(room, wanted or (), warn), to_the_end=True)
-    blocks: list[Block] = [
-        ["Ended ", *display.names(ended), "."] if ended else ["Nobody was running."]
-    ]
-    shape: dict[str, object] = {"ended": ended, "mid_turn": mid_turn}
+    async def end(room: Room) -> tuple[list[str], list[str]]:
+        ended = await ending.end(room, wanted or (), warn)
+        online = [] if wanted else await ending.left_online(room)
+        return ended, [name for name in online if name not in ended]
+
+    ended, online = call.run(end, to_the_end=True)
+    blocks: list[Block] = [["Ended ", *display.names(ended), "."]] if ended else []
+    if online:
+        blocks.append(["Still online, in other terminals: ", *display.names(online), "."])
+    blocks = blocks or [["Nobody was running."]]
+    shape: dict[str, object] = {"ended": ended, "mid_turn": mid_turn} | said(still_online=online)
     if clean:
         removed, kept = call.run(lambda room: ending.clean(room, wanted or ()), to_the_end=True)
         shape |= {"removed": removed, "kept": [{"name": k, "why": why} for k, why in kept.items()]}
@@ -162,22 +167,24 @@ def _start(
     if not fleet.entries:
         raise InputError(f"{fleet.path} has no agents. Add one, with a line such as [agents.lead].")
     entries = fleet.select(wanted)
+    _warn(fleet)
     starts = [starting.plan(entry, fleet, fresh=fresh) for entry in entries]
     if dry_run:
-        call.output.result(_shape(starts, fleet), _plan(fleet, entries, new_text, settings))
+        call.output.result(_shape(starts, fleet), _plan(fleet, entries, new_text))
         return []
     if programs.which("tmux", settings) is None:
         complain(f"{tmux.MISSING} Or run each of these in a terminal of its own:")
         write(visible("\n".join(one.shell_line(settings) for one in starts)))
         raise typer.Exit(ERROR)
     _approve(fleet, new_text, settings, yes=yes, json=json)
-    return fleet_progress.start(call, starts)
+    return fleet_progress.start(call, starts, fleet=fleet)
 
 
 def _restart(
     call: Invocation, wanted: Sequence[str], *, fresh: bool, yes: bool, dry_run: bool, json: bool
 ) -> list[Outcome]:
     plan = call.run(lambda room: restarting.plan(room, wanted, fresh=fresh))
+    _warn(plan.fleet)
     if dry_run:
         lines: list[Block] = [[one.shell_line(call.settings)] for one in plan.starts]
         call.output.result(_shape(plan.starts, plan.fleet), lines)
@@ -185,8 +192,16 @@ def _restart(
     if plan.fleet:
         _approve(plan.fleet, None, call.settings, yes=yes, json=json)
     return fleet_progress.follow(
-        call, plan.starts, lambda room: restarting.restart(room, wanted, fresh=fresh, morse=MORSE)
+        call,
+        plan.starts,
+        lambda room: restarting.restart(room, wanted, fresh=fresh, morse=MORSE),
+        plan.fleet,
     )
+
+
+def _warn(fleet: Fleet | None) -> None:
+    for warning in fleet.warnings if fleet else ():
+        complain(warning)
 
 
 def _shape(starts: Sequence[Start], fleet: Fleet | None) -> dict[str, object]:
@@ -201,41 +216,38 @@ def _approve(
     fleet: Fleet, new_text: str | None, settings: Settings, *, yes: bool, json: bool
 ) -> None:
     if new_text or not trust.is_granted(fleet, settings):
-        _get_consent(fleet, new_text, settings, yes=yes, json=json)
+        _get_consent(fleet, new_text, yes=yes, json=json)
+    trust.grant(fleet, settings)  # which also turns 0.2's approval of the file into the plan's
     commands.approve(fleet.root, fleet.commands, settings)
 
 
-def _get_consent(
-    fleet: Fleet, new_text: str | None, settings: Settings, *, yes: bool, json: bool
-) -> None:
-    """Asks the person to trust the fleet file, and saves the template if it was offered.
+def _get_consent(fleet: Fleet, new_text: str | None, *, yes: bool, json: bool) -> None:
+    """Asks the person to approve the fleet file's plan, and saves the template if it was offered.
 
     The whole file is shown even if only some agents are to start, since all of it will be trusted.
     """
     if not json:
-        show(_plan(fleet, fleet.entries, new_text, settings))
+        show(_plan(fleet, fleet.entries, new_text))
     if not yes:
         if json or not has_terminal():
-            why = "does not exist" if new_text else "is new or has changed"
+            why = "does not exist" if new_text else "is new or has changed, or a role's harness has"
             act = "write and run it" if new_text else "run it"
             raise InputError(f"{fleet.path} {why}. With no terminal to ask on, --yes will {act}.")
         question = "Write it, and start them?" if new_text else "Run this?"
         typer.confirm(question, default=bool(new_text), abort=True)
     if new_text:
         template.save(fleet.root, new_text)
-    trust.grant(fleet, settings)
 
 
-def _plan(
-    fleet: Fleet, entries: Sequence[Entry], new_text: str | None, settings: Settings
-) -> list[Block]:
+def _plan(fleet: Fleet, entries: Sequence[Entry], new_text: str | None) -> list[Block]:
     if new_text:
         return [[f"There is no {file.PATH} in {fleet.root}. It could be:"], Quote(new_text)]
     blocks: list[Block] = [[f"{fleet.path} runs:"]]
     for entry in entries:
         place = " in a worktree of its own" if entry.worktree else ""
         role = f", as {entry.role}" if entry.role else ""
-        blocks.append([display.name(entry.name), f": {_program(entry, settings)}{place}{role}"])
+        program = shlex.join([fleet.harnesses[entry.name].name, *entry.args])
+        blocks.append([display.name(entry.name), f": {program}{place}{role}"])
         if entry.prompt:
             blocks.append(Quote(entry.prompt))
     if fleet.commands.setup:
@@ -246,15 +258,6 @@ def _plan(
             Quote(fleet.commands.check),
         ]
     return blocks
-
-
-def _program(entry: Entry, settings: Settings) -> str:
-    """Returns the harness and arguments that an entry would run, as a shell would show them."""
-    harness = entry.harness
-    with suppress(InputError):  # its own `join` will say what is wrong with the role
-        role = finder.find(entry.name, settings, role=entry.role)
-        harness = harness or joining.harness_of(role).name
-    return shlex.join([harness or "its role's harness", *entry.args])
 
 
 def _offer_terminal(context: typer.Context, name: str) -> None:

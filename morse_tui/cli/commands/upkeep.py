@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from morse_core.errors import InputError
+from morse_core.fleet import leftovers
 from morse_core.service import procedures
 from morse_core.text import count_of
 from morse_core.types.upkeep import Plan
@@ -86,6 +87,7 @@ def _carry_out(call: Invocation, plan: Plan, what: str, *, force: bool, dry_run:
         confirm(f"delete {what}")
     with progress("Deleting", plan.messages) as advance:
         deleted, freed = call.run(lambda room: procedures.carry_out(room, plan, advance))
+    call.run(lambda room: leftovers.remove(room, plan.agents))
     call.output.result(
         shape | {"messages": deleted, "deleted": True, "freed_bytes": freed},
         [[f"Deleted {what}. Freed {freed / 2**20:,.1f} MiB."]],

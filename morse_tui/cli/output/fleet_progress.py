@@ -11,6 +11,7 @@ from rich.text import Text
 
 from morse_core.api import shapes
 from morse_core.fleet import starting
+from morse_core.fleet.file import Fleet
 from morse_core.fleet.starting import Outcome, Start
 from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE
@@ -30,17 +31,27 @@ _MARK_STYLE_AND_WORDS = {
 
 
 def start(
-    call: Invocation, starts: Sequence[Start], *, starter: str | None = None
+    call: Invocation,
+    starts: Sequence[Start],
+    *,
+    starter: str | None = None,
+    fleet: Fleet | None = None,
 ) -> list[Outcome]:
     return follow(
-        call, starts, lambda room: starting.start(room, starts, morse=MORSE, starter=starter)
+        call, starts, lambda room: starting.start(room, starts, morse=MORSE, starter=starter), fleet
     )
 
 
 def follow(
-    call: Invocation, starts: Sequence[Start], run: Callable[[Room], AsyncIterator[Outcome]]
+    call: Invocation,
+    starts: Sequence[Start],
+    run: Callable[[Room], AsyncIterator[Outcome]],
+    fleet: Fleet | None,
 ) -> list[Outcome]:
-    """Shows the outcomes that `run` yields for these starts, and returns the last of each."""
+    """Shows the outcomes that `run` yields for these starts, and returns the last of each.
+
+    Any agent that runs on although it has left the `fleet` file comes after them.
+    """
     output = call.output
     latest = {one.name: Outcome(one.name, "starting") for one in starts}
 
@@ -59,6 +70,9 @@ def follow(
                 latest[name] = outcome
                 if not is_preparing and (outcome.state != "starting" or outcome.output):
                     settle(name, [] if output.is_data else _blocks(outcome))
+        for outcome in await starting.unlisted(room, fleet) if fleet else ():
+            latest[outcome.name] = outcome
+            show([] if output.is_data else _blocks(outcome))
 
     call.run(show_each)
     output.result({"agents": [*map(_shape, latest.values())]}, [])
