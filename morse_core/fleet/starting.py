@@ -25,6 +25,7 @@ from morse_core.service.interfaces import Room
 from morse_core.work.preparing import SetupError
 
 _NOT_FRESH = "it keeps its conversation, unless you add --restart to --fresh"
+_NOT_JOINED = "it has not joined yet: `morse attach {}` shows why"
 _NO_WINDOW = "it has outlived its window, and `morse up {} --restart` gives it a new one"
 _UNLISTED = "it is no longer in the fleet file, and `morse down {}` ends it"
 
@@ -211,8 +212,11 @@ class _Launcher:
             self._outcomes.put_nowait(Outcome(wanted.name, "preparing", output=line))
 
         async with locks.on_windows(self._server):
-            if running := self._as_running(wanted, self._terminal(wanted.name)):
-                return running
+            running = self._as_running(wanted, terminal := self._terminal(wanted.name))
+        if running:
+            if terminal and not await has_joined(self._room, wanted.name):
+                notes.append(_NOT_JOINED.format(wanted.name))
+            return running
         try:
             await self._room.check_name(wanted.name, None, make_room=True)
         except NameTakenError as error:

@@ -3,7 +3,7 @@
 import json
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from morse_core.fleet import pane, processes
 from morse_core.fleet.processes import Record
 from morse_core.fleet.terminals import LEAVE_KEY, Terminal
 from morse_core.fleet.tmux import SESSION, Server, TmuxError
+from morse_core.service.interfaces import Room
+from morse_core.types.agents import Agent
 
 _MORE_COLOURS = "set-option -g default-terminal screen-256color"
 _KEPT_RUNNING = (
@@ -50,6 +52,14 @@ def running(server: Server) -> dict[str, Record]:
     """Returns each agent's running program by name key, even if it has outlived its window."""
     found = filter(None, map(processes.running, server.folder.glob("*.process")))
     return {names.key(record.label): record for record in found}
+
+
+async def not_joined(room: Room, roster: Iterable[Agent]) -> list[str]:
+    """Returns the names of the agents whose program runs, but that are not online."""
+    server = await Server.of(room)
+    online = {names.key(agent.name) for agent in roster if agent.online}
+    found = running(server) if server else {}
+    return sorted(record.label for key, record in found.items() if key not in online)
 
 
 def open_window(

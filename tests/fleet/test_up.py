@@ -116,6 +116,19 @@ def test_the_first_run_inside_the_persons_own_tmux(fleet):
     assert fleet.json("up")["agents"][0] == {"name": "lead", "state": "running"}
 
 
+def test_status_names_an_agent_until_it_has_joined(fleet):
+    fleet.write("[agents.api]\nargs = ['--ask']")
+    assert "api has not joined yet" in fleet.out("up", "--yes", BETWEEN_LOOKS="0")
+    assert fleet.up()["api"]["notes"] == ["it has not joined yet: `morse attach api` shows why"]
+    printed = fleet.out("status")
+    assert printed.startswith("shop: no agents; 1 started but not joined\n")
+    assert "api has not joined yet, and may be asking you something: morse attach api" in printed
+    assert fleet.json("status")["not_joined"] == ["api"]
+    (socket,) = fleet.sockets.rglob("morse-*")
+    fleet.tmux(socket, "send-keys", "-t", "api", "Enter")
+    eventually(lambda: "all is well" in fleet.out("status"))
+
+
 def test_only_an_agent_that_is_still_asking_is_offered_a_visit(fleet):
     fleet.write("[agents.asker]\nargs = ['--ask']\ncount = 2\n[agents.slow]\nargs = ['--silent']\n")
     own, command = fleet.sockets / "own", [*fleet.command, "up", "--yes"]

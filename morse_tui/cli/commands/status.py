@@ -7,6 +7,7 @@ import typer
 
 from morse_core import Task
 from morse_core.api import shapes
+from morse_core.fleet import windows
 from morse_core.rules import last_words
 from morse_core.service.interfaces import Room
 from morse_core.text import count_of
@@ -35,11 +36,12 @@ def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon 
         return
     call = Invocation(context, as_, json, toon)
 
-    async def look(room: Room) -> tuple[Overview, list[Task]]:
+    async def look(room: Room) -> tuple[Overview, list[Task], list[str]]:
         oldest = await room.queries.tasks(finished=False, after=0, limit=_TASKS_SHOWN)
-        return await room.queries.overview(), oldest
+        overview = await room.queries.overview()
+        return overview, oldest, await windows.not_joined(room, overview.agents)
 
-    overview, tasks = call.look(look, asks_git=True)
+    overview, tasks, not_joined = call.look(look, asks_git=True)
     overview = last_words.hide(overview) if call.output.agent else overview
     shape = {
         "room": overview.room,
@@ -48,9 +50,11 @@ def show(context: typer.Context, as_: As = None, json: Json = False, toon: Toon 
         "agents": [shapes.agent(agent) for agent in overview.agents],
     } | needs.shape(overview)
     shape |= shapes.said(
-        unfinished_tasks=overview.unfinished_tasks, tasks=list(map(shapes.task, tasks))
+        unfinished_tasks=overview.unfinished_tasks,
+        tasks=list(map(shapes.task, tasks)),
+        not_joined=not_joined,
     )
-    call.output.result(shape, _blocks(call, overview, tasks))
+    call.output.result(shape, _blocks(call, overview, tasks, not_joined))
 
 
 @status.command("set")
@@ -86,16 +90,20 @@ def set_status(
     call.run(work)
 
 
-def _blocks(call: Invocation, overview: Overview, tasks: Sequence[Task]) -> Iterator[Block]:
+def _blocks(
+    call: Invocation, overview: Overview, tasks: Sequence[Task], not_joined: Sequence[str]
+) -> Iterator[Block]:
     agents = [agent for agent in overview.agents if not agent.is_operator]
     done = sum(agent.status == "done" for agent in agents)
     progress = f"{done} of {count_of(len(agents), 'agent')} done" if agents else "no agents"
     if overview.unfinished_tasks:
         progress += f", {count_of(overview.unfinished_tasks, 'unfinished task')}"
+    verdicts = [needs.summary(overview)] if overview.needs or not not_joined else []
+    verdicts += [(f"{len(not_joined):,} started but not joined", "yellow")] if not_joined else []
     yield [
         *((overview.room, "bold"), ": "),
         ("converged", "green") if overview.converged else progress,
-        *("; ", needs.summary(overview)),
+        *(span for verdict in verdicts for span in ("; ", verdict)),
     ]
     in_order = formatting.roster_order(overview)
     offline = [agent.name for agent in in_order if not (agent.online or agent.is_operator)]
@@ -103,6 +111,9 @@ def _blocks(call: Invocation, overview: Overview, tasks: Sequence[Task]) -> Iter
     yield roster.brief([agent for agent in in_order if agent.name not in hidden], overview.room)
     if hidden:
         yield display.note(f"{len(hidden):,} more offline: {call.suggest(None, 'roster')}")
+    for name in not_joined:
+        visit = call.suggest(None, f"attach {name}")
+        yield [display.name(name), f" has not joined yet, and may be asking you something: {visit}"]
     yield from roster.quiet_mail(overview.counters)
     if tasks:
         yield []
