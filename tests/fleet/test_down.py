@@ -79,9 +79,9 @@ def test_reset_and_prune_remove_the_launch_files_of_the_rooms_agents_that_are_go
     own = save(fleet.home / "own/settings.json", "{}")
     for folder in fleet.home.glob(".morse/launches/*"):
         (folder / "link").symlink_to(own.parent)
-    fleet.out("send", "live", "hello")
-    fleet.out("inbox", "--as", "live")
-    fleet.out("prune", "--older-than", "0s", "--force")
+    fleet.out("prune", "--older-than", "1d", "--dry-run")
+    assert launched() == ["listed", "live", "stray", "stray"]
+    fleet.out("prune", "--older-than", "1d", "--force")
     assert launched() == ["listed", "live", "stray"]
     fleet.out("reset", "--force")
     assert (launched(), own.exists()) == (["live", "stray"], True)

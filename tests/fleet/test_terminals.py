@@ -61,7 +61,7 @@ def test_keys_copies_notifications_and_colours_pass_through_attach(fleet, window
             eventually(lambda: shows(b"Y29waWVk") and shows(b"\x1b]9;notified"))
             assert "-256color" in terminal.screen()
             if version >= (3, 2):
-                assert b"\x1b[>4;" in seen  # the person's terminal was asked for such keys
+                eventually(lambda: shows(b"\x1b[>4;"))  # asks the person's terminal for such keys
                 assert terminal.screen().endswith(AS_CSI_U.hex())
         finally:
             client.kill()

@@ -81,6 +81,8 @@ def _carry_out(call: Invocation, plan: Plan, what: str, *, force: bool, dry_run:
         said = (
             f"Would delete {what}." if dry_run else f"Nothing in {plan.room} is that old and read."
         )
+        if not dry_run:
+            call.run(lambda room: leftovers.remove(room, ()))
         call.output.result(shape | {"deleted": False}, [[said]])
         return
     if not force:
