@@ -164,7 +164,7 @@ class Dispatcher:
         """Returns the profile with an agent's `started_by` taken from its token, not its word."""
         if self._token.is_person or not (profile.started_by or self._token.helper_of):
             return profile
-        return profile._replace(started_by=self._token.helper_of or "")
+        return profile._replace(started_by=self._token.helper_of or self._token.issued_by or "")
 
     async def _next_item(self, number: int, name: str, args: list[Any]) -> list[object]:
         """Returns a stream's next item, in a list that is empty at the stream's end."""
