@@ -16,10 +16,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import tests.fleet
-from benchmarks.timing import Figures, NotMeasuredError, medians, milliseconds
+from benchmarks.timing import Figures, NotMeasuredError, medians
 from morse_core.config.location import FLEET_FILE
 from tests.harnesses.workspace import save
-from tests.support import Room, eventually
+from tests.support import PATIENCE, Room, eventually
 
 AGENTS = 8
 _ROUNDS = 5
@@ -41,20 +41,20 @@ def measure(room: Room) -> Figures:
 
 
 def _up(room: Room) -> float:
-    """Times `up` until it exits, which it does once it has seen every agent join."""
+    """Times `up` until it has exited and every agent's MCP server has joined."""
     try:
-        took = milliseconds(lambda: room.json("up", "--yes", "--fresh"))
-        assert _joined(room) == AGENTS
+        began = time.perf_counter()
+        room.json("up", "--yes", "--fresh")
+        return _until_all_have_joined(room, began)
     finally:
         room.json("down")
-    return took
 
 
 def _by_hand(room: Room) -> float:
-    """Times the joins until the store has every agent's session."""
+    """Times the joins until every agent's MCP server has joined."""
     assert _joined(room) == 0
     with ExitStack() as stack:
-        began, joins = time.perf_counter(), []
+        began = time.perf_counter()
         for number in range(1, AGENTS + 1):
             ours, theirs = pty.openpty()
             for descriptor in (ours, theirs):
@@ -63,14 +63,19 @@ def _by_hand(room: Room) -> float:
             join = room.start("join", f"peer{number}", popen=streams | {"start_new_session": True})
             stack.callback(join.wait)
             stack.callback(os.killpg, join.pid, signal.SIGTERM)
-            joins.append(join)
-        while _joined(room) < AGENTS:
-            assert all(join.poll() is None for join in joins)
-            time.sleep(_POLL_SECONDS)
-        took = (time.perf_counter() - began) * 1000
+        took = _until_all_have_joined(room, began)
     eventually(lambda: _joined(room) == 0)
     return took
 
 
+def _until_all_have_joined(room: Room, began: float) -> float:
+    """Returns the milliseconds from `began` until all have joined."""
+    while _joined(room) < AGENTS:
+        assert time.perf_counter() < began + PATIENCE, "An agent did not join."
+        time.sleep(_POLL_SECONDS)
+    return (time.perf_counter() - began) * 1000
+
+
 def _joined(room: Room) -> int:
-    return int(room.sql("SELECT count(*) FROM sessions")[0][0])
+    """Returns how many agents have an MCP server in the room."""
+    return int(room.sql("SELECT count(*) FROM sessions WHERE kind = 'holder'")[0][0])
