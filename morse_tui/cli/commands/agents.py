@@ -91,7 +91,7 @@ def rooms(context: typer.Context, as_: As = None, json: Json = False, toon: Toon
             for each in found
         ]
         table = Table(("room", "agents", "for you", "last message"), rows)
-        none = display.note("There are no rooms yet. `morse join NAME` opens one.")
+        none = display.note("There are no rooms yet. `morse up` opens one.")
         call.output.result({"rooms": entries}, [table if rows else none])
 
     call.look(work)

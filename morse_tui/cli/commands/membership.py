@@ -16,6 +16,7 @@ from morse_tui.cli.options import As, Json, Toon
 from morse_tui.cli.output import display
 from morse_tui.cli.output.blocks import Block, Table
 from morse_tui.cli.output.roster import with_profiles
+from morse_tui.roster_text import REASON_WORDS
 
 
 def register(
@@ -123,7 +124,7 @@ def receipts(
                 display.when(at) if at else ""
                 for at in (one.delivered_at, one.read_at, one.replied_at)
             ),
-            f"held: {one.held}" if one.held else "inlined" if one.inlined else "",
+            f"held: {REASON_WORDS[one.held]}" if one.held else "shown" if one.inlined else "",
             display.numbers(one.crossed),
         ]
         for one in found

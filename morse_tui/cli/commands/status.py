@@ -102,7 +102,7 @@ def _blocks(
     verdicts += [(f"{len(not_joined):,} started but not joined", "yellow")] if not_joined else []
     yield [
         *((overview.room, "bold"), ": "),
-        ("converged", "green") if overview.converged else progress,
+        ("converged (every agent is done)", "green") if overview.converged else progress,
         *(span for verdict in verdicts for span in ("; ", verdict)),
     ]
     in_order = formatting.roster_order(overview)
