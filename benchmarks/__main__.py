@@ -33,6 +33,7 @@ from benchmarks import (
     tool_calls,
     transcripts,
     upgrade,
+    watching,
     writers,
 )
 from benchmarks.timing import Figures, NotMeasuredError
@@ -66,6 +67,7 @@ SECTIONS = {
     "slow-link": server.slow_link,
     "server-crowd": server.crowd,
     "dashboard": dashboard.measure,
+    "watching": watching.measure,
     "review": review.measure,
     "postgres": postgres.measure,
     "postgres-crowd": postgres.crowd,
@@ -134,6 +136,8 @@ TARGETS = [
     ("memory_after_90s_of_load_mb", 120, None),
     ("key_under_load_p95_ms", 100, None),
     ("idle_cpu_percent", 0.5, None),
+    ("rooms_idle_cpu_percent_small", 0.5, None),
+    ("board_busy_cpu_percent_large", 10, None),
     ("review_open_beyond_git_ms", 300, None),
     ("review_key_worst_ms", 100, None),
     ("review_idle_git_starts", 0, None),

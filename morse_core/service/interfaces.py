@@ -23,7 +23,7 @@ from morse_core.types.agents import Agent, Problem, Profile, Usage
 from morse_core.types.code import Changes, Code, Finding, TaskCode
 from morse_core.types.log import Entry, Extent, Filter, Found, IdRange
 from morse_core.types.mail import Answer, Counters, Message, Mute, Receipt, Resumed, Sent, Wake
-from morse_core.types.overview import Digest, LeftOff, Overview, RoomSummary, Stall
+from morse_core.types.overview import Digest, LeftOff, Outlook, Overview, RoomSummary, Stall
 from morse_core.types.sessions import Process, Standing
 from morse_core.types.tasks import Board, FileUse, Finished, NewTask, Task
 from morse_core.types.tokens import NewToken, Token
@@ -53,6 +53,10 @@ class Queries(Interface, wire_name="queries"):
 
         With `probe`, the stalls include the result of `locked`.
         """
+
+    @operation(PERSON, writes=False)
+    async def outlook(self, *, body_bytes: int) -> Outlook:
+        """Returns `overview`, `waiting` and `rooms` from one transaction, so that they agree."""
 
     @operation(ANYONE, writes=False)
     async def locked(self) -> Stall | None:
@@ -118,6 +122,10 @@ class Queries(Interface, wire_name="queries"):
     @operation(ANYONE, writes=False)
     async def board(self) -> Board:
         """Returns every unfinished task, and the latest finished tasks."""
+
+    @operation(ANYONE, writes=False)
+    async def board_revision(self) -> str:
+        """Returns a value that stays the same for as long as `board` would."""
 
     @operation(ANYONE, writes=False)
     async def task(self, task_id: int) -> Task:

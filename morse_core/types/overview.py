@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from morse_core.types.agents import Agent, Status, Usage
+from morse_core.types.log import Entry
 from morse_core.types.mail import Counters, Message
 from morse_core.types.tasks import FileUse, Task
 
@@ -101,6 +102,17 @@ class Overview(NamedTuple):
     def needs(self) -> list[Question | Stall]:
         """Everything that needs a person. All is well only when this is empty."""
         return [*self.questions, *self.stalls, *self.elsewhere]
+
+
+class Outlook(NamedTuple):
+    """What a dashboard shows beside the log, all as of one moment."""
+
+    overview: Overview
+    unread: list[Entry]
+    """The person's latest unread mail, oldest first."""
+    rooms: list[RoomSummary]
+    has_young_prompt: bool
+    """Whether a permission prompt, in any room, will soon become a stall with no further write."""
 
 
 class LeftOff(NamedTuple):

@@ -6,13 +6,19 @@ import pytest
 
 from morse_core.rules import stalls
 from morse_core.types.agents import Agent
+from morse_core.types.code import Code
 from tests.support import service_of
 
 pytestmark = pytest.mark.anyio
 
 
 async def told(box):
-    return [stall.text for stall in (await service_of(box).queries.overview()).stalls]
+    """Returns the room's stalls, which must be the same when seen from another room."""
+    own = (await service_of(box).queries.overview()).stalls
+    async with service_of(box).other("elsewhere") as other:
+        await other.act_as(None).open()
+        assert (await other.queries.overview()).elsewhere == own
+    return [stall.text for stall in own]
 
 
 def find(roster, asks, now):
@@ -115,3 +121,29 @@ async def test_a_question_for_the_person_waits_until_anyone_answers(box, api, we
     assert [q.id for q in (await service_of(box).queries.overview()).questions] == [asked.thread_id]
     await web.reply(asked.thread_id, "Me.")
     assert (await service_of(box).queries.overview()).questions == []
+
+
+@pytest.mark.parametrize(
+    "cause", ["blocked", "error", "permission", "untaken", "review", "collided", "keep asking"]
+)
+async def test_each_cause_alone_is_seen_from_another_room(box, api, web, clock, cause):
+    room = service_of(box)
+    if cause == "blocked":
+        await api.set_status("blocked")
+    elif cause in ("error", "permission"):
+        await room.turns("api").report(cause, "why")
+        clock.advance(stalls.PERMISSION_SECONDS)
+    elif cause == "untaken":
+        await web.add_task("untaken", to="api")
+        clock.advance(stalls.UNTAKEN_SECONDS)
+    elif cause == "review":
+        await api.take_task((task := await web.add_task("job", to="api")).id)
+        await room.act_as("api").tasks.finish(task.id, None, Code("morse/api", "a" * 40))
+        await api.set_status("done")
+    elif cause == "collided":
+        for name in ("api", "web", "web"):
+            await room.turns(name).before_edit("/shop", "main", ["cart.py"])
+    else:
+        for number in range(stalls.LOOP_ASKS):
+            await web.reply((await api.post_question("web", f"{number}?")).thread_id, "Yes")
+    assert any(cause in text for text in await told(box))

@@ -17,7 +17,7 @@ FOR_THE_HOST = {"maintenance.back_up", "maintenance.restore"}
 FOR_ALL_ROOMS = {"maintenance.audit"}
 FOR_A_PERSON = {
     *(name for name in OPERATIONS if name.startswith(("operator.", "maintenance."))),
-    *("queries.waiting", "queries.left_off", "tokens.listed", "tokens.revoke"),
+    *("queries.waiting", "queries.outlook", "queries.left_off", "tokens.listed", "tokens.revoke"),
 }
 
 

@@ -16,7 +16,7 @@ from morse_core.store import rooms
 from morse_core.store.attention import counters, mutes
 from morse_core.store.mail import log, messages
 from morse_core.store.members import agents, people
-from morse_core.store.state import overview
+from morse_core.store.state import overview, unsettled
 from morse_core.store.transaction import Transaction
 from morse_core.store.upkeep import pruning
 from morse_core.store.work import board, code, edits
@@ -25,12 +25,13 @@ from morse_core.types.agents import Agent
 from morse_core.types.code import Changes, TaskCode
 from morse_core.types.log import Entry, Extent, Filter, Found, IdRange, latest
 from morse_core.types.mail import Counters, Message, Mute, Receipt
-from morse_core.types.overview import Digest, LeftOff, Overview, RoomSummary, Stall
+from morse_core.types.overview import Digest, LeftOff, Outlook, Overview, RoomSummary, Stall
 from morse_core.types.tasks import Board, FileUse, Task
 
 _BATCH = 200
 _DAY_SECONDS = 86_400
 _LOCK_PROBE_SECONDS = 0.5
+_LONGEST_PREVIEW_BYTES = 10_000
 
 T = TypeVar("T")
 
@@ -43,11 +44,9 @@ class DirectQueries(Queries):
         self._read = requester.connection.in_room
 
     async def rooms(self) -> list[RoomSummary]:
-        def gather(tx: Transaction) -> list[RoomSummary]:
-            visible = {room.name for room in self._requester.visible_rooms(tx)}
-            return [summary for summary in rooms.summaries(tx) if summary.name in visible]
-
-        return await self._connection.run(gather)
+        return await self._connection.run(
+            lambda tx: _summaries(tx, self._requester.visible_rooms(tx))
+        )
 
     async def roster(self) -> list[Agent]:
         await self._connection.sweep()
@@ -65,6 +64,22 @@ class DirectQueries(Queries):
         await self._connection.sweep()
         found = await self._connection.run(gather)
         return await self._with_locked(found) if probe else found
+
+    async def outlook(self, *, body_bytes: int) -> Outlook:
+        limits.checked_number("body_bytes", body_bytes, _LONGEST_PREVIEW_BYTES)
+
+        def gather(tx: Transaction) -> Outlook:
+            room = rooms.find(tx, self._connection.location)
+            visible = self._requester.visible_rooms(tx)
+            return Outlook(
+                self._as_seen(overview.gather(tx, room, visible)),
+                _entries(tx, room.id, self._unread_ids(tx, room.id), max(1, body_bytes)),
+                _summaries(tx, visible),
+                unsettled.has_young_prompt(tx, {one.id for one in visible}),
+            )
+
+        await self._connection.sweep()
+        return await self._connection.run(gather)
 
     async def locked(self) -> Stall | None:
         def revision(tx: Transaction) -> tuple[int, ...]:
@@ -180,6 +195,9 @@ class DirectQueries(Queries):
     async def board(self) -> Board:
         return await self._read(board.whole)
 
+    async def board_revision(self) -> str:
+        return await self._read(board.revision)
+
     async def task(self, task_id: int) -> Task:
         limits.checked_number("A task's id", task_id, limits.LARGEST_ID)
         return await self._read(partial(board.in_full, task_id=task_id))
@@ -209,9 +227,7 @@ class DirectQueries(Queries):
         return await self._read(gather)
 
     async def waiting(self, *, body_bytes: int | None = None) -> list[Entry]:
-        chosen = Filter(agent=self._person, unread=True)
-        unread = partial(log.ids, chosen=chosen, span=IdRange(_BATCH))
-        return await self._in_pages(unread, _entries, body_bytes)
+        return await self._in_pages(self._unread_ids, _entries, body_bytes)
 
     async def extent(self) -> Extent:
         def gather(tx: Transaction, room_id: int) -> Extent:
@@ -251,6 +267,9 @@ class DirectQueries(Queries):
             found += await self._connection.run(partial(load_page, page=page))
         return found
 
+    def _unread_ids(self, tx: Transaction, room_id: int) -> list[int]:
+        return log.ids(tx, room_id, Filter(agent=self._person, unread=True), IdRange(_BATCH))
+
     def _as_seen(self, whole: Overview) -> Overview:
         return whole if self._is_person else last_words.hide(whole)
 
@@ -265,6 +284,11 @@ class DirectQueries(Queries):
     async def _with_locked(self, found: Overview) -> Overview:
         locked = await self.locked()
         return found._replace(stalls=[locked, *found.stalls]) if locked else found
+
+
+def _summaries(tx: Transaction, visible: Iterable[rooms.Room]) -> list[RoomSummary]:
+    named = {room.name for room in visible}
+    return [summary for summary in rooms.summaries(tx) if summary.name in named]
 
 
 def _messages(

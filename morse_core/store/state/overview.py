@@ -4,7 +4,7 @@ from morse_core.store import rooms
 from morse_core.store.attention import counters
 from morse_core.store.mail import log, threads
 from morse_core.store.members import roster
-from morse_core.store.state import activity, convergence, stalls
+from morse_core.store.state import activity, convergence, stalls, unsettled
 from morse_core.store.transaction import Transaction
 from morse_core.store.work import board, edits
 from morse_core.types.agents import Agent
@@ -15,6 +15,9 @@ _PREVIEW_BYTES = 200
 
 
 def gather(tx: Transaction, room: rooms.Room, every_room: list[rooms.Room]) -> Overview:
+    if len(every_room) > 1:
+        worth_a_look = unsettled.room_ids(tx)
+        every_room = [other for other in every_room if other.id in worth_a_look]
     everyone = roster.everyone(tx, room.id)
     questions = [question for other in every_room for question in stalls.questions(tx, other.id)]
     own_stalls = stalls.find(tx, room.id, everyone)

@@ -1,7 +1,7 @@
 """Gathers the facts from which `rules.stalls` works out what needs a person.
 
 No query here cuts its rows short, since a limit could hide something. Each reads an index that
-holds only what is still open.
+holds only what is still open. A new source of facts also needs a condition in `unsettled`.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,9 @@
 """Looks up tasks. The `tasks` module changes them."""
 
 import dataclasses
+import hashlib
 import json
+import marshal
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -98,6 +100,24 @@ def whole(tx: Transaction, room_id: int) -> Board:
     ended = finished_since(tx, room_id, 0)
     rest = page(tx, room_id, finished=False, after=0, limit=unfinished(tx, room_id))
     return Board(sorted(ended + rest, key=lambda task: task.id), len(ended) == _FINISHED_SHOWN)
+
+
+def revision(tx: Transaction, room_id: int) -> str:
+    """Returns a digest of what can change in `whole`, at a small part of the cost of loading it."""
+    columns = "id, state, owner_id, changed_at, addressees, note, branch, commit_id, landed_in"
+    rows = tx.rows(
+        f"""SELECT {columns} FROM tasks {tx.using("tasks_unfinished")}
+            WHERE room_id = :room AND NOT finished ORDER BY id""",
+        room=room_id,
+    )
+    rows += tx.rows(
+        f"""SELECT {columns} FROM tasks {tx.using("tasks_finished")}
+            WHERE finished AND room_id = :room
+            ORDER BY changed_at DESC, id DESC LIMIT {_FINISHED_SHOWN}""",
+        room=room_id,
+    )
+    # Version 2 writes equal values alike, whether or not they are the same object.
+    return hashlib.sha256(marshal.dumps(list(map(tuple, rows)), 2)).hexdigest()
 
 
 def unfinished(tx: Transaction, room_id: int) -> int:

@@ -10,12 +10,12 @@ from typing import Any, Protocol
 
 from morse_core.api.member import Member
 from morse_core.errors import MorseError
-from morse_core.rules.stalls import PERMISSION_SECONDS
 from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Queries
 from morse_core.types.overview import Stall
 from morse_core.work import findings
 from morse_core.work.project import Project
+from morse_tui.dashboard.state import reading
 from morse_tui.dashboard.state.snapshot import Need, Snapshot, version
 
 # The pause after a frame grows for as long as the writing goes on, which leaves time for keys.
@@ -30,8 +30,8 @@ _BETWEEN_LEFT_OFF_WRITES_SECONDS = 10
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.3
 # A running server sends a hint at each of its polls. This long a silence misses several.
 _SILENCE_SECONDS = 6
-_BETWEEN_REPOSITORY_CHECKS_SECONDS = 1
-_PREVIEW_BYTES = 400
+# A check that fails asks git again the next time, so the pause grows while git keeps being asked.
+_BETWEEN_REPOSITORY_CHECKS_SECONDS = (1, 1, 1, 4, 15, 60)
 
 NO_REPOSITORY = Path("/")
 """The folder for a `Project` whose repository is not known, so that no other is taken for it."""
@@ -64,6 +64,7 @@ class Feed:
         self._revision: object = None
         self._changed_at, self._snapshot_at = -math.inf, -math.inf
         self._snapshot: Snapshot | None = None
+        self._has_young_prompt = False
         self._alerts_checked_for: tuple[Snapshot, Stall | None] | None = None
         self._lock_stall: Stall | None = None
         self._hidden_needs: set[Hashable] = set()
@@ -163,11 +164,14 @@ class Feed:
 
     async def _follow_repository(self) -> None:
         """Tells the room of merges and commits made by hand. Git runs only if a branch moved."""
+        backoff = _Backoff(_BETWEEN_REPOSITORY_CHECKS_SECONDS)
         while await _wait_and_clear(self._repository_due):
             async with self._asking_git:
-                if not self._lock_stall and await findings.refresh(self.project):
-                    self._check_due.set()
-            await asyncio.sleep(_BETWEEN_REPOSITORY_CHECKS_SECONDS)
+                has_asked = not self._lock_stall and await findings.refresh(self.project)
+            if has_asked:
+                self._check_due.set()
+            backoff.adjust(busy=has_asked)
+            await asyncio.sleep(backoff.pause)
 
     async def _report_silence(self) -> None:
         """Shows an error while the server has not answered for `_SILENCE_SECONDS`.
@@ -221,12 +225,9 @@ class Feed:
 
     def _stale_after(self) -> float:
         """Returns the seconds after which the snapshot is retaken though nothing was written."""
-        agents = self._snapshot.overview.agents if self._snapshot else []
-        # Only this room's roster is loaded, so any recent write may be a prompt in another room.
-        has_other_rooms = self._snapshot and len(self._snapshot.rooms) > 1
-        is_recent = self._snapshot_at - self._changed_at <= PERMISSION_SECONDS
-        if (has_other_rooms and is_recent) or any(a.problem == "permission" for a in agents):
+        if self._has_young_prompt:
             return _SNAPSHOT_STALE_SECONDS_AT_A_PROMPT
+        agents = self._snapshot.overview.agents if self._snapshot else []
         noticed = any(agent.notices for agent in agents)
         return _SNAPSHOT_STALE_SECONDS_WITH_NOTICES if noticed else _SNAPSHOT_STALE_SECONDS
 
@@ -237,10 +238,8 @@ class Feed:
                 await asyncio.sleep(_SNAPSHOT_DELAY_SECONDS)  # the log is drawn first
             dealt_with = set(self._hidden_until_reread)
             try:
-                overview, unread, rooms = await asyncio.gather(
-                    self.queries.overview(probe=False),
-                    self.queries.waiting(body_bytes=_PREVIEW_BYTES),
-                    self.queries.rooms(),
+                overview, unread, rooms, self._has_young_prompt = await reading.outlook(
+                    self.queries
                 )
                 self._snapshot = Snapshot.of(overview, unread, rooms, self.member.name)
             except MorseError as error:

@@ -26,7 +26,7 @@ class Snapshot(NamedTuple):
     ) -> "Snapshot":
         """Builds a snapshot that lists each question and unread message once.
 
-        `overview` and `unread` are separate reads, so they may disagree on what is unread.
+        A server of 0.2 reads `overview` and `unread` apart, so they may disagree on what is unread.
         """
         asked = {q.message.id: q for q in overview.questions if q.room == overview.room}
         mail = [entry for entry in unread if entry.message.id not in asked]

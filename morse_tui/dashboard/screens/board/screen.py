@@ -1,4 +1,4 @@
-"""The board's screen. It reads the tasks only while it is open."""
+"""The board's screen. It reads the tasks only while it is open, and only when they change."""
 
 from collections.abc import Awaitable, Callable
 from typing import ClassVar
@@ -21,6 +21,7 @@ from morse_tui.dashboard.screens.board.details import Overlaps, TaskDetails
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.screens.help import HelpScreen
 from morse_tui.dashboard.screens.thread.screen import ThreadScreen
+from morse_tui.dashboard.state import reading
 from morse_tui.dashboard.state.feed import Feed
 from morse_tui.dashboard.state.snapshot import Snapshot
 from morse_tui.dashboard.widgets import task_marks
@@ -60,7 +61,7 @@ class BoardScreen(Dialog[str]):
         self._composer = Composer(
             self._hints, "+ adds a task  ·  /task done 12 note  ·  @name text"
         )
-        self._is_loaded = False
+        self._revision: object = None
 
     @property
     def draft(self) -> ComposerInput:
@@ -76,15 +77,22 @@ class BoardScreen(Dialog[str]):
         self.call_after_refresh(self._on_ready, self)
 
     async def catch_up(self, queries: Queries) -> None:
+        # Read first, so that a change in between is only found twice, and never missed.
+        revision = await reading.board_revision(queries)
+        if revision != self._revision:
+            await self._load(queries)
+            self._revision = revision
+        await self._composer.catch_up(queries)
+
+    async def _load(self, queries: Queries) -> None:
         board = await queries.board()
-        is_first, self._is_loaded = not self._is_loaded, True
         if not self.is_attached:
             return
         self._show_tasks(board)
+        is_first = self._revision is None
         if is_first and self.focused is self._column and not self._column.items:
             columns = (self._columns[state] for state in _FIRST_FOCUS_ORDER)
             self.set_focus(next((column for column in columns if column.items), self._column))
-        await self._composer.catch_up(queries)
 
     def show(self, snapshot: Snapshot) -> None:
         overview = snapshot.overview
