@@ -141,3 +141,14 @@ async def test_text_with_no_recipient_is_offered_to_the_lead(watch, box, api):
 def test_the_lead_is_known_by_name_or_role_or_by_being_alone(roles, text, offered):
     agents = [Agent(name=n, presence="busy", status="idle", role=r) for n, r in roles.items()]
     assert drafts.lead_to_offer(text, agents) == offered
+
+
+async def test_a_search_hit_shows_its_answer_once(watch, api, web):
+    for question, answer in (("Which port?", "8080"), ("And the admin port?", "The next port")):
+        await web.reply((await api.post_question("web", question)).thread_id, answer)
+    await web.send("api", "Unrelated")
+    async with watch() as person:
+        await person.type("/port\r")
+        await person.loses("Unrelated")
+        assert "web" in await person.sees("8080")
+        assert person.text().count("The next port") == 1

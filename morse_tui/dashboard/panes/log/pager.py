@@ -1,9 +1,10 @@
 """Keeps a window filled from the store. A new filter or a jump gets a new pager."""
 
+from morse_core import names
 from morse_core.service.interfaces import Queries
 from morse_core.types.log import Extent, Filter, IdRange
 from morse_core.types.mail import Message
-from morse_tui.dashboard.panes.log.window import Window
+from morse_tui.dashboard.panes.log.window import MessageGroup, Window
 
 MOST_UNSEEN = 10_000
 _PAGE = 100
@@ -19,6 +20,7 @@ class Pager:
         self.window, self.chosen, self.around = window, chosen, around
         self.loaded = False
         self.extent = Extent()
+        self._answers: dict[int, Message | None] = {}
         self.unseen: list[int] = []
         """The ids of messages that arrived while scrolled up, and have not been shown yet."""
 
@@ -89,12 +91,30 @@ class Pager:
         receipts = await queries.receipts([group.message.id for group in near])
         for group in near:
             group.receipts = receipts.get(group.message.id, [])
+        if self.chosen.query:
+            await self._read_answers(queries, near)
         if firsts := {group.message.id: group for group in near if group.message.kind == "task"}:
             span = IdRange(len(firsts), after=min(firsts) - 1)
             tasks = self.chosen._replace(kind="task")
             for entry in await queries.entries(tasks, span, body_bytes=1):
                 if entry.message.id in firsts:
                     firsts[entry.message.id].task = entry.task
+
+    async def _read_answers(self, queries: Queries, hits: list[MessageGroup]) -> None:
+        """Gives each answered ask its first answer, which seldom has the words searched for."""
+        for hit in hits:
+            ask = hit.message
+            answerer = next((one.to for one in hit.receipts if one.state == "replied"), None)
+            if ask.kind == "ask" and answerer and ask.id not in self._answers:
+                theirs = Filter(thread=names.thread_number(ask.thread_id), sender=answerer)
+                span = IdRange(1, after=ask.id)
+                found = await queries.messages(theirs, span, body_bytes=_BODY_BYTES)
+                self._answers[ask.id] = next(iter(found), None)
+        listed = {group.message.id for group in self.window.groups}
+        self._answers = {ask: answer for ask, answer in self._answers.items() if ask in listed}
+        for hit in hits:
+            answer = self._answers.get(hit.message.id)
+            hit.answer = answer if answer and answer.id not in listed else None
 
     def _wants_earlier(self) -> bool:
         return self.window.has_earlier and self.window.shown().start < _SPARE_GROUPS

@@ -27,12 +27,15 @@ class RowRenderer:
         self._painted = lru_cache(MOST_GROUPS)(self._paint)
 
     def rows_of(self, group: MessageGroup) -> int:
-        return len(self._laid_out(*group.shown)) + _break_rows(group)
+        answer_rows = len(self._laid_out(group.answer, 1)) if group.answer else 0
+        return len(self._laid_out(*group.shown)) + _break_rows(group) + answer_rows
 
     def strip(self, group_row: GroupRow, *, chosen: bool) -> Strip:
         group, row = group_row.group, group_row.row - _break_rows(group_row.group)
         if row == -1 and group.follows_left_off:
             return self._to_strip(rows.left_off_break(self._width - 2, self._colors), chosen=False)
+        if group.answer and (below := row - len(self._laid_out(*group.shown))) >= 0:
+            return self._painted(group.answer, 1, below, _NO_MARK, (), chosen)
         if row:
             return self._painted(*group.shown, row, _NO_MARK, (), chosen and row > 0)
         mark, flags = marks.receipt(group.receipts, self._colors), marks.flags(group.receipts)

@@ -32,6 +32,8 @@ class MessageGroup:
     follows_left_off: bool = False
     receipts: list[Receipt] = field(default_factory=list)
     task: Task | None = None
+    answer: Message | None = None
+    """The answer to an ask that a search found, unless the search found the answer too."""
     moves: list[str] = field(default_factory=list)
     """The lines of a run of joins and departures, oldest first."""
     _summary: tuple[int, Message] | None = None
