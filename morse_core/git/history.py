@@ -30,9 +30,10 @@ def contains(git: Git, commit: str, ancestor: str) -> bool:
 
 def has_commit(git: Git, commit: str) -> bool:
     """Returns whether this is the full id of a commit that is here. An agent may have sent it."""
-    return (
-        names.is_commit_id(commit) and git.attempt("cat-file", "-t", commit).stdout == b"commit\n"
-    )
+    if not names.is_commit_id(commit):
+        return False
+    # Unlike `-t`, a batch succeeds for a missing object, so a broken repository is an error.
+    return git.run("cat-file", "--batch-check=%(objecttype)", given=commit.encode()) == "commit"
 
 
 def fork_point(git: Git, one: str, other: str) -> str | None:

@@ -280,7 +280,7 @@ def _why_untaken(agents: Mapping[str, Agent], task: StuckTask, now: float) -> st
 
 
 def _review_stall(work: Unreviewed) -> Stall:
-    latest = max(work.tasks, key=lambda task: task.changed_at)
+    latest = max(work.tasks, key=lambda task: task.finishing_order)
     more = f" and {len(work.tasks) - 1:,} more" if len(work.tasks) > 1 else ""
     text = f"{work.agent}'s task {latest.id}{more} to review: {one_line(latest.title, 80)}"
     # A dismissal holds until the agent finishes something newer.

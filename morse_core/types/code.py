@@ -71,6 +71,11 @@ class TaskCode(NamedTuple):
     changed_at: float
 
     @property
+    def finishing_order(self) -> tuple[float, int]:
+        """A key that sorts tasks oldest first. Of two that finished at once, the id decides."""
+        return self.changed_at, self.id
+
+    @property
     def awaits_review(self) -> bool:
         return self.state == "done" and self.commit is not None and self.landed_in is None
 

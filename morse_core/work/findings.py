@@ -107,8 +107,19 @@ def _findings(repository: Repository, known: Sequence[TaskCode]) -> list[Finding
     return found
 
 
+def _is_unrelated(repository: Repository, known: Iterable[Changes]) -> bool:
+    """Returns whether the room's worktrees were measured in another repository.
+
+    `--room` opens a room from anywhere, and its worktrees must not then be taken for gone.
+    """
+    tips = {one.base_tip for one in known if one.base_tip}
+    return bool(tips) and not any(history.has_commit(repository.git, tip) for tip in tips)
+
+
 async def _record_moved_worktrees(project: Project, repository: Repository) -> None:
     known = {names.key(one.agent): one for one in await project.room.queries.changes()}
+    if not project.room.url and await asyncio.to_thread(_is_unrelated, repository, known.values()):
+        return
     found = await measuring.measure(worktrees.every(repository), known)
     here = {names.key(one.agent) for one in found}
     others = [one for key, one in known.items() if key not in here]

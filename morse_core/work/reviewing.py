@@ -41,7 +41,7 @@ async def awaiting(project: Project, name: str) -> Review:
     await findings.refresh(project)
     known = await project.room.queries.code()
     own = [t for t in known if t.awaits_review and names.key(t.owner or "") == names.key(name)]
-    latest = max(own, key=lambda task: task.changed_at, default=None)
+    latest = max(own, key=lambda task: task.finishing_order, default=None)
     return await (of_task(project, latest.id) if latest else of_agent(project, name))
 
 

@@ -120,7 +120,7 @@ def _request(
                 if task.state == "done" and task.commit in commits:
                     finished.add(task)
 
-    oldest_first = sorted(finished, key=lambda task: (task.changed_at, task.id))
+    oldest_first = sorted(finished, key=lambda task: task.finishing_order)
     pieces = [_task(repository, task, onto) for task in oldest_first]
     pieces += [one for one in branches if all(one.commit != piece.commit for piece in pieces)]
 

@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from morse_core.work import findings
+from morse_core.work.project import Project
 from morse_tui.dashboard.screens.review import screen
 from morse_tui.dashboard.themes import DARK, LIGHT
 from tests.dashboard.driver import SIZE, watching
@@ -300,3 +301,78 @@ async def test_the_composer_reopens_and_assigns(shop, watch):
         await person.sees("for web", "TaskColumn.-open")
     await web.take_task(task.id)
     assert (shop.worktree("web") / "cart.py").read_text() == EDITED
+
+
+async def test_work_is_sent_back_and_landed_through_a_server(shop, served):
+    await shop.finish("api", "Spell two", {"cart.py": EDITED})
+    await shop.finish("web", "Add a form", {"form.ts": "let a;\n"})
+    token = await served.token(person=True, all_rooms=True)
+    remote = shop.connect(MORSE_URL=served.url, MORSE_TOKEN=token)
+    async with watching(remote, SIZE, shop.root) as person:
+        await review(person)
+        await person.sees("two", DIFF)
+        await person.type("SUse a number.\r")
+        await person.sees("Add a form", HEADER)
+        await person.press("escape")
+        await person.loses("Spell two", "NeedsYou")
+        await review(person)
+        await person.press("L")
+        await closed(person)
+        await person.loses("to review", "NeedsYou")
+    assert (shop.root / "form.ts").read_text() == "let a;\n"
+    assert (shop.root / "cart.py").read_text() == CART
+    (message,) = await (await shop.agent("api")).inbox()
+    assert message.person
+    assert "Use a number." in message.body
+
+
+async def test_of_two_tasks_that_finished_at_once_the_later_is_reviewed(room, shop, watch):
+    first = await shop.finish("api", "Spell two", {"cart.py": EDITED})
+    second = await shop.finish("api", "Add a form", {"form.ts": "let a;\n"})
+    room.sql(f"UPDATE tasks SET changed_at = {first.changed_at}")
+    async with watch() as person:
+        await person.sees(f"task {second.id} and 1 more", "NeedsYou")
+        await review(person)
+        assert f"#{second.id} Add a form" in person.text(HEADER)
+
+
+async def test_a_task_that_has_lost_its_commit_still_goes_back(shop, watch):
+    task = await shop.finish("api", "Spell two", {"cart.py": EDITED})
+    async with watch() as person:
+        await review(person)
+        await person.app.main_screen.feed.member.discard("api")
+        await person.type("SStart again.\r")
+        await told(person, f"Task {task.id} went back to api")
+        await closed(person)
+    api = await shop.agent("api")
+    assert any("Start again." in message.body for message in await api.inbox())
+    assert (await api.take_task(task.id)).commit is None
+
+
+async def test_a_failing_git_is_told_and_the_screen_recovers(shop, watch):
+    await shop.finish("api", "Spell two", {"cart.py": EDITED})
+    settings = shop.root / ".git/config"
+    sound = settings.read_text()
+    async with watch() as person:
+        await review(person)
+        settings.write_text("[broken")
+        await person.press("r")
+        await person.sees("cannot be reviewed here", DIFF)
+        assert "config" in person.text(DIFF)
+        await person.press("L", "S", "X", "n", "]", "c")
+        settings.write_text(sound)
+        await person.press("r")
+        await person.sees("Spell two", HEADER)
+
+
+async def test_looking_from_an_unrelated_repository_changes_no_figure(room, shop):
+    await shop.finish("api", "Spell two", {"cart.py": EDITED})
+    await shop.edit("api", {"more.py": "1\n"})
+    (other := room.folder / "other").mkdir()
+    shop.git("-C", other, "init", "-q")
+    shop.git("-C", other, "commit", "-qm", "Another start", "--allow-empty")
+    async with shop.connect() as there:
+        before = await there.queries.changes(), await there.queries.code()
+        assert all(before)
+        assert await findings.refresh(Project(there, other))
+        assert (await there.queries.changes(), await there.queries.code()) == before

@@ -43,7 +43,7 @@ class Work(NamedTuple):
         agent = names.key(self.review.agent)
         own = (t for t in self.review.comes_along if names.key(t.owner or "") == agent)
         finished = [task for task in own if task.awaits_review]
-        return max(finished, key=lambda task: task.changed_at).id if finished else None
+        return max(finished, key=lambda task: task.finishing_order).id if finished else None
 
     @property
     def why_it_cannot_land(self) -> str | None:
