@@ -227,7 +227,8 @@ def _agent_stalls(agent: Agent, known: Condition, now: float) -> Iterator[Stall]
     if _is_silent(agent, known, now):
         what = f"ended its turn with {_tasks(agent)} in hand{last_words.quote(known.last_words)}"
         yield stall("silent", what, None, known.idle_since or 0)
-    if _has_died(agent, known):
+    # One cause makes one row. For an agent with no hooks that is the `task` row, as it was in 0.2.
+    if _has_died(agent, known) and (known.is_observed or not agent.tasks):
         how = "went quiet" if known.departure == "went quiet" else "died"
         what = f"{how} while working" if known.status == "working" else how
         what += f", with {_tasks(agent)} in hand" if agent.tasks else ""

@@ -41,10 +41,10 @@ CASES = {
     "an error": ([agent(problem="error")], {}, "a ended its turn on an error"),
     "blocked": ([agent(status="blocked", note="no\nkey")], {}, "a is blocked: no⏎key"),
     "died": ([AWAY], {}, "a died while working"),
-    "died with a task, once": (
+    "died with a task and no hooks, once": (
         [agent(presence="offline", status="working", tasks=(5,))],
         {"tasks": [StuckTask(5, "Fix", 0, "a")]},
-        "a died while working, with task 5 in hand",
+        "task 5 is taken by a, who is offline: Fix",
     ),
     "went quiet": ([AWAY], {"departure": "went quiet"}, "a went quiet while working"),
     "left": ([AWAY], {"departure": "left"}, None),
