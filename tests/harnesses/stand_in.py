@@ -22,6 +22,7 @@ elif arguments[-1:] == ["app-server"]:
     for request in map(json.loads, sys.stdin):
         if "id" in request:
             config = {"sandbox_workspace_write": {"writable_roots": ["/configured"]}}
+            config["projects"] = json.loads(os.environ.get("STAND_IN_PROJECTS", "null"))
             result = {"data": [{"hooks": hooks}], "config": config}
             print(json.dumps({"id": request["id"], "result": result}), flush=True)
 elif arguments[:1] == ["queue"]:

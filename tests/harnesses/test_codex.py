@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import time
 import tomllib
 
@@ -15,9 +16,9 @@ from tests.harnesses.workspace import save
 from tests.support import eventually
 
 
-def commands(workspace, *words):
+def commands(workspace, *words, **env):
     """Returns the server's settings and the interface's command."""
-    plan = workspace.plan("--harness", "codex", "--", *words)
+    plan = workspace.plan("--harness", "codex", "--", *words, **env)
     (text,) = (text for path, text in plan["files"].items() if path.endswith("app-server.json"))
     server, interface = json.loads(text)
     return tomllib.loads("\n".join(server[2:-1:2])), interface
@@ -52,6 +53,22 @@ def test_the_server_gets_the_settings_and_the_interface_the_options_and_a_folder
     assert interface[1:3] == ["--cd", str(workspace.project / "sub")]
     assert interface[-4:] == ["-m", "big", "--", OPENING]
     assert not [word for word in interface if "writable_roots" in word or word == "--no-daemon"]
+
+
+@pytest.mark.parametrize(
+    ("main", "own", "inherits"),
+    [("trusted", None, True), ("untrusted", None, False), ("trusted", "untrusted", False)],
+)
+def test_a_worktree_is_trusted_if_its_main_checkout_is(workspace, main, own, inherits):
+    tree, git = workspace.project / "tree", ["git", "-c", "user.name=a", "-c", "user.email=a@b"]
+    for words in ("init -q", "commit -qm Start --allow-empty", "worktree add -q tree"):
+        subprocess.run([*git, *words.split()], cwd=workspace.project, check=True)
+    levels = {workspace.project: main, tree: own}
+    projects = {str(path): {"trust_level": level} for path, level in levels.items() if level}
+    settings, _ = commands(workspace, "-C", "tree", STAND_IN_PROJECTS=json.dumps(projects))
+    assert settings.get("projects") == (
+        {str(tree): {"trust_level": "trusted"}} if inherits else None
+    )
 
 
 def test_a_conversation_that_is_resumed_with_its_own_permissions_keeps_the_server(workspace):

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from morse_core.config import location
 from morse_core.harnesses.adapters import codex_config
 from morse_core.harnesses.adapters.codex_client import AppServerError
 from morse_core.harnesses.documents import Document
@@ -49,6 +50,7 @@ def divide(launch: Launch, conversation: str | None, *, reopens: bool) -> Comman
     folder = os.path.abspath([".", *words.take("-C", "--cd")][-1])
     added = [os.path.abspath(os.path.join(folder, path)) for path in words.take("--add-dir")]
     only_server = [_writable_roots(launch, settings, folder, added)] if added else []
+    only_server += _inherited_trust(launch, settings, folder)
     kept_back = ["sandbox_workspace_write"]
     if reopens:
         permissions = _take_permissions(words, settings)
@@ -75,6 +77,22 @@ def _writable_roots(launch: Launch, settings: list[str], folder: str, added: lis
         raise AppServerError("--add-dir does not work with it under these settings")
     theirs = (config.get("sandbox_workspace_write") or {}).get("writable_roots") or []
     return f"sandbox_workspace_write.writable_roots={codex_config.inline_toml([*theirs, *added])}"
+
+
+def _inherited_trust(launch: Launch, settings: list[str], folder: str) -> list[str]:
+    """Returns the setting that trusts a worktree, if the person trusts its main checkout.
+
+    A plain Codex does that by itself, but one that is attached to a server would ask again.
+    """
+    tree = location.checkout(Path(folder))
+    if tree is None or tree.main in (None, tree.top):
+        return []
+    answer = codex_config.ask(launch, _as_options(settings), "config/read", {"cwd": folder})
+    projects = answer.get("config", {}).get("projects") or {}
+    of_main = projects.get(str(tree.main), {})
+    if of_main.get("trust_level") != "trusted" or str(tree.top) in projects:
+        return []
+    return [f"projects={codex_config.inline_toml({str(tree.top): {'trust_level': 'trusted'}})}"]
 
 
 def _take_permissions(words: Arguments, settings: list[str]) -> dict[str, str]:
