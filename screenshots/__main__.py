@@ -14,7 +14,7 @@ from morse_tui.demo.script import Script
 from screenshots import picture, recording
 
 FOLDER = Path(__file__).parent
-WIDE, LOW, MIDDLING, SMALL = (132, 38), (132, 28), (112, 26), (80, 24)
+WIDE, LOW, MIDDLING, SMALL = (140, 34), (140, 28), (112, 26), (80, 24)
 # Longer than the dashboard leaves between two snapshots of the room.
 _SETTLE_SECONDS = 1.5
 
@@ -56,22 +56,22 @@ async def main() -> None:
         await script.cross_asks()
         await script.cross_mail()
         async with Dashboard(demo.connect(), folder=demo.root).run_test(size=WIDE) as pilot:
+            await take(pilot, "overview")
+            await take(pilot, "light", "d")
+            await take(pilot, "agent", "d", "a", "enter")
+            await take(pilot, "help", "escape", "question_mark")
+            await pilot.press("escape")
             await script.storm()
             await take(pilot, "storm")
             await script.ask_the_person()
             await script.kill_an_agent()
-            await take(pilot, "overview")
-            await take(pilot, "agent", "a", "j", "j", "j", "enter")
-            await take(pilot, "help", "escape", "question_mark")
-            await pilot.press("escape")
             await pilot.resize_terminal(*LOW)
             await take(pilot, "board", "B")
             await pilot.resize_terminal(*SMALL)
             await take(pilot, "board-80x24", "left", "left")
             await pilot.press("escape")
             await pilot.resize_terminal(*WIDE)
-            await take(pilot, "light", "d")
-            await take(pilot, "counters", "d", "s")
+            await take(pilot, "counters", "s")
             await pilot.press("escape", "n", "r")
             await paste(pilot, "Yes, with an email address.")
             await take(pilot, "needs-you")

@@ -13,7 +13,7 @@ from morse_tui.dashboard.app import Dashboard
 from morse_tui.demo.room import DemoRoom, open_demo_room
 from screenshots import picture
 
-SIZE = (116, 30)
+SIZE = (126, 26)
 _JOB = ("@lead Add a checkout page.", " A double click must not", " charge twice.")
 _WORK = {
     "api": ("Add POST /orders", ("orders/routes.py", "orders/store.py")),
@@ -58,7 +58,7 @@ async def record(path: Path) -> None:
             await demo.agents[name].join()
         await demo.agents["lead"].stop_parking()  # or it would answer that it follows a script
         app = Dashboard(demo.connect(), folder=demo.root)
-        async with app.run_test(size=SIZE) as pilot:
+        async with app.run_test(size=SIZE, notifications=True) as pilot:
             recorder = Recorder(pilot)
             await _give_the_job(recorder)
             await _work(recorder, demo)

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rich.style import Style
+from textual.color import Color
 from textual.dom import DOMNode
 from textual.theme import Theme
 
@@ -11,6 +12,7 @@ from morse_core import names
 from morse_tui.formatting import agent_hue
 
 _THEME_FILE = "theme"
+_FOCUSED_BORDER_SHARE = 0.7  # as `dashboard.tcss` has it
 _TOKENS = {
     "keyword": "Keyword Operator.Word Comment.Preproc",
     "string": "Literal.String",
@@ -28,6 +30,8 @@ class ColorScheme:
         self.text, self.strong = Style(color=c["text"]), Style(color=c["text"], bold=True)
         self.soft, self.faint = Style(color=c["soft"]), Style(color=c["faint"])
         self.rule = Style(color=c["rule"], bold=False)
+        focused = Color.parse(c["base"]).blend(Color.parse(c["accent"]), _FOCUSED_BORDER_SHARE)
+        self.focused_rule = Style(color=focused.hex, bold=False)
         self.heading = Style(color=c["faint"], bold=False)
         self.accent, self.good = Style(color=c["accent"]), Style(color=c["good"])
         self.warn, self.bad = Style(color=c["warn"]), Style(color=c["bad"])

@@ -22,7 +22,8 @@ _QUIBBLES = (
     ("So will the form round it?", "No, the server should."),
 )
 _LOOPING = ("web", "api")
-_PLAN: tuple[tuple[str, str, str, list[str], list[str]], ...] = (
+_Plan = tuple[tuple[str, str, str, list[str], list[str]], ...]
+_PLAN: _Plan = (
     # Each row: a key for the script, the title, the addressee, the keys that it waits on, paths.
     ("contract", "Draft the orders contract", "api", [], ["docs/orders.yaml"]),
     ("web", "Build the payment form", "web", [], ["web/checkout/"]),
@@ -30,6 +31,9 @@ _PLAN: tuple[tuple[str, str, str, list[str], list[str]], ...] = (
     ("qa", "Write the checkout suite", "qa", [], ["tests/"]),
     ("wrap", "Offer gift wrap", "web", ["web"], []),
     ("ci", "Pass on staging", "ci", ["web", "api", "qa"], []),
+)
+# These are added last, since a task that has long been open needs the person.
+_RELEASE_PLAN: _Plan = (
     ("notes", "Write the release notes", "lead", [], []),
     ("ship", "Prepare the release", "lead", ["ci", "notes"], []),
 )
@@ -113,6 +117,7 @@ class Script:
             if starter := {18: web, 11: api, 7: qa}.get(minutes):
                 await starter.work()
         self._demo.clock_offset = 0
+        await self._add_tasks(_RELEASE_PLAN)
         for agent in (lead, web, api, qa, ci):
             agent.start_parking()
 
@@ -296,9 +301,7 @@ class Script:
     async def _plan(self) -> None:
         """Adds the tasks of `_PLAN`, cancels one, and has three agents start on theirs."""
         lead, ids = self.lead, self._tasks
-        for key, title, to, after, paths in _PLAN:
-            waits = [ids[one] for one in after]
-            ids[key] = await lead.add_task(title, to=to, after=waits, paths=paths)
+        await self._add_tasks(_PLAN)
         await lead.move_task("cancel", ids["wrap"], note="Not in this release.")
         for agent, key, files in (
             (self.api, "contract", ["docs/orders.yaml"]),
@@ -307,6 +310,11 @@ class Script:
         ):
             await agent.move_task("take", ids[key])
             await self._demo.edit(agent.name, *files)
+
+    async def _add_tasks(self, plan: _Plan) -> None:
+        for key, title, to, after, paths in plan:
+            waits = [self._tasks[one] for one in after]
+            self._tasks[key] = await self.lead.add_task(title, to=to, after=waits, paths=paths)
 
     async def _ask_about_guests(self) -> None:
         question = "May guests check out too?"

@@ -70,6 +70,14 @@ async def test_each_agent_has_one_state_with_its_reason(watch, box, api, web):
         assert "◐ 1 working  ◌ 1 waiting  ▲ 1 stuck  ○ 1 offline" in person.text("RoomHeader")
 
 
+async def test_in_a_narrow_terminal_a_reason_takes_the_tasks_place(watch, box, api):
+    await api.set_status("working", "adding the route that makes an order")
+    await service_of(box).turns("api").record_usage({"chat": USED})
+    await api.post_question("operator", "May guests check out too?")
+    async with watch((80, 24)) as person:
+        assert "25%" in await person.sees("asks: May guests check out too?", "Roster")
+
+
 async def test_notices_show_only_near_the_ceiling(watch, box, api, web):
     turns = service_of(box).turns("api")
     async with watch() as person:

@@ -29,7 +29,7 @@ async def test_enter_shows_the_whole_thread_and_each_recipients_receipt(
         await person.press("enter")
         await person.sees("• point 8", "ThreadPane")
         assert "**" not in person.text("ThreadPane")
-        assert "held, offline: Its reader was offline" in person.text("ThreadPane")
+        assert "held: Its reader was offline" in person.text("ThreadPane")
         clock.advance(5)
         await api.inbox()
         clock.advance(5)
@@ -45,7 +45,7 @@ async def test_inlined_mail_says_so(watch, room, api, web):
     async with watch() as person:
         await person.sees("Short news")
         await person.press("enter")
-        await person.sees("· inlined", "ThreadPane")
+        await person.sees("· shown in a notice", "ThreadPane")
 
 
 async def test_a_long_thread_is_paged_and_opens_at_the_chosen_message(watch, api, web):

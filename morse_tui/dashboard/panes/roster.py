@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rich.segment import Segment
+from rich.style import Style
 
 from morse_core.text import count_of
 from morse_core.types.agents import Agent
@@ -24,6 +25,7 @@ _TITLE = "Agents"
 # The title starts a cell to the right of the marks, and its column must still hold it.
 _NARROWEST_NAME = len(_TITLE) + 1
 _NARROWEST_WORDS = 24
+_SHORT_REASON = 32
 _USUAL_STATE = len("waiting on lead")
 
 
@@ -53,6 +55,10 @@ class Roster(ItemList[Agent]):
         self._arrange()
         self.call_after_refresh(self.action_step, 0)
 
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self.call_later(self._arrange)
+
     def show(self, overview: Overview) -> None:
         self._overview = overview
         self._arrange()
@@ -74,9 +80,12 @@ class Roster(ItemList[Agent]):
         return [Segment("Nobody has joined yet.", colors.faint)]
 
     def draw(self, item: Agent, width: int, colors: ColorScheme) -> list[Line]:
-        row = self._rows[item.name]
-        cells = (_aligned(row[column], column, size) for column, size in self._widths.items())
-        return [joined(cells, Segment(" " * _gap(self.item_width)))]
+        row, widths, gap = self._rows[item.name], dict(self._widths), _gap(self.item_width)
+        is_cramped = widths["state"] < min(width_of(row["state"]), _SHORT_REASON)
+        if item.activity == "stuck" and is_cramped:
+            widths["state"] += gap + widths.pop("task")  # the reason matters more than the task
+        cells = (_aligned(row[column], column, size) for column, size in widths.items())
+        return [joined(cells, Segment(" " * gap))]
 
     def _arrange(self) -> None:
         """Works out the rows, the columns' widths and the borders' text."""
@@ -85,8 +94,12 @@ class Roster(ItemList[Agent]):
         rows = [_cells(agent, colors) for agent in agents]
         self._rows = {agent.name: row for agent, row in zip(agents, rows, strict=True)}
         self._widths = _column_widths(rows, self.item_width)
-        headings = _headings(self._widths, _gap(self.item_width), colors)
+        rule = colors.focused_rule if self.has_focus else colors.rule
+        headings = _headings(self._widths, _gap(self.item_width), rule, colors)
         summary = _summary(overview, len(rows), self.size.height, colors) if overview else []
+        if self.has_focus and rows:
+            hint = [Segment("Enter", colors.accent), Segment(" shows more", colors.faint)]
+            summary = joined([summary, hint], Segment(" · ", colors.faint))
         if (headings, summary) != self._captions:
             self._captions = headings, summary
             self.border_title, self.border_subtitle = as_text(headings), as_text(summary)
@@ -144,15 +157,15 @@ def _aligned(cell: Line, column: str, width: int) -> Line:
     return [Segment(" " * (width - width_of(cell))), *clip(cell, width)]
 
 
-def _headings(widths: dict[str, int], gap: int, colors: ColorScheme) -> Line:
+def _headings(widths: dict[str, int], gap: int, rule: Style, colors: ColorScheme) -> Line:
     """Returns the top border's text, with each heading above its column."""
     line, start = [Segment(_TITLE)], -1
     for column, width in widths.items():
         if column != "name":
             at = start + width - len(column) if column in _FIGURES else start
             between = at - width_of(line)
-            rule = f" {'─' * (between - 2)} " if between > 2 else " " * between
-            line += [Segment(rule, colors.rule), Segment(column, colors.heading)]
+            filler = f" {'─' * (between - 2)} " if between > 2 else " " * between
+            line += [Segment(filler, rule), Segment(column, colors.heading)]
         start += width + gap
     return line
 

@@ -13,10 +13,11 @@ from morse_tui.formatting import ACTIVITY_MARKS
 Meaning = tuple[str, Style, str]
 """A thing as the screen shows it, its style, and what it means."""
 
-_SAMPLE_WIDTH = 16
+_SAMPLE_WIDTH = 18
+_EXAMPLES = {"working": "working 5m", "waiting": "waiting on db"}
 _STATES: dict[Activity, str] = {
     "working": "It is in a turn, and has been for this long.",
-    "waiting": "It waits for that agent's answer, or its task.",
+    "waiting": "It waits for that agent's answer, or for its task to end.",
     "idle": "It is between turns, and will hear new mail.",
     "stuck": "It needs you. The reason follows.",
     "stopped": "You stopped it. u lets it go on.",
@@ -54,16 +55,20 @@ def _header(colors: ColorScheme) -> list[Meaning]:
 
 def _agents(colors: ColorScheme) -> list[Meaning]:
     states = (
-        (f"{ACTIVITY_MARKS[state]} {state}", agent_marks.style(state, colors), meaning)
+        (
+            f"{ACTIVITY_MARKS[state]} {_EXAMPLES.get(state, state)}",
+            agent_marks.style(state, colors),
+            meaning,
+        )
         for state, meaning in _STATES.items()
     )
     return [
         *states,
         ("task", colors.soft, "The task that it has taken, and its own note."),
-        ("changes", colors.soft, "Lines added and removed that you have yet to land."),
+        ("changes", colors.soft, "Lines added and removed that you have yet to merge."),
         ("context", colors.soft, "How full its model's context window is."),
         ("tokens", colors.soft, "All that it has used. Blank if that is not known."),
-        ("notices", colors.soft, "Times told of mail this minute, once near the limit."),
+        ("notices", colors.soft, "How often it was told of mail this minute, if near six."),
         (f"{task_marks.OVERLAP_MARK} overlap", colors.soft, "Two agents changed the same file."),
         (task_marks.CONFLICT_MARK, colors.bad, "Its changes would conflict when they are merged."),
     ]
@@ -73,7 +78,11 @@ def _needs(colors: ColorScheme) -> list[Meaning]:
     return [
         (marks.KIND_MARKS["ask"], colors.warn, "A question for you. r answers it."),
         (marks.STALL_MARK, colors.warn, "Something is stuck. z dismisses the row."),
-        (task_marks.REVIEW_MARK, colors.accent, "Finished work. V shows it, for you to land."),
+        (
+            task_marks.REVIEW_MARK,
+            colors.accent,
+            "Finished work. V shows it, for you to land (merge).",
+        ),
         ("•", colors.accent, "Mail for you that you have not read."),
     ]
 

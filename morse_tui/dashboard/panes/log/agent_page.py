@@ -1,5 +1,7 @@
 """An agent's page: all that is known of it, shown above its mail, the most pressing first."""
 
+from pathlib import PurePath
+
 from rich.segment import Segment
 
 from morse_core.text import count_of
@@ -12,6 +14,7 @@ from morse_tui.dashboard.widgets import agent_marks, task_marks
 from morse_tui.dashboard.widgets.cells import Line, as_text, fit, inert_line, joined, wrap
 
 _OVERLAPS_SHOWN = 2
+_FOLDERS_SHOWN = 3
 _LABEL_WIDTH = len("last said  ")
 _MOST_ROWS = {"state": 3, "last said": 8, "usage": 2, "about": 2}
 """The facts that may wrap, and onto how many rows. Any other has one row."""
@@ -49,7 +52,7 @@ def lines(
             ),
         ),
         ("mutes", plain(", ".join(map(_mute, mutes)))),
-        ("branch", plain(agent.branch, agent.worktree)),
+        ("branch", plain(agent.branch, _folder(agent.worktree))),
         ("role", plain(agent.role, ", ".join(agent.skills))),
         ("runs in", plain(agent.harness, agent.started_by and f"started by {agent.started_by}")),
         ("about", plain(agent.description)),
@@ -71,6 +74,12 @@ def _state(agent: Agent, colors: ColorScheme) -> Line:
     if agent.reason and not agent.online and agent.activity != "stopped":
         state.append(Segment(_DOT + inert_line(formatting.state_reason(agent)), colors.text))
     return state
+
+
+def _folder(path: str | None) -> str | None:
+    """Returns the end of a worktree's path, which tells worktrees apart."""
+    parts = PurePath(path or "").parts
+    return f"…/{'/'.join(parts[-_FOLDERS_SHOWN:])}" if len(parts) > _FOLDERS_SHOWN + 1 else path
 
 
 def _context(agent: Agent) -> str:

@@ -5,8 +5,8 @@ from rich.segment import Segment
 from rich.text import Text
 
 from morse_core.types.log import Entry
-from morse_core.types.mail import REASONS, Message, Receipt
-from morse_tui.dashboard.panes.counters import SENTENCES, label
+from morse_core.types.mail import Message, Receipt
+from morse_tui.dashboard.panes.counters import SENTENCES
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks, task_marks
 from morse_tui.dashboard.widgets.cells import (
@@ -70,7 +70,7 @@ def _receipt_lines(
         for what, at in moments.items()
         if at is not None
     ]
-    facts += [[Segment("inlined", colors.soft)]] if receipt.inlined else []
+    facts += [[Segment("shown in a notice", colors.soft)]] if receipt.inlined else []
     mark = marks.receipt([receipt], colors)
     lead = [
         Segment(f"{mark.text[0]} ", mark.style),
@@ -84,7 +84,7 @@ def _receipt_lines(
 
 
 def _explanations(receipt: Receipt, colors: ColorScheme) -> list[Line]:
-    """Returns a sentence for each flag on a receipt, and for a suppressed notice."""
+    """Returns a sentence for each flag on a receipt, and for mail that is held."""
     paragraphs: list[Line] = []
     if receipt.urgent:
         why = Segment("sent to cut in between two tool calls", colors.faint)
@@ -93,10 +93,7 @@ def _explanations(receipt: Receipt, colors: ColorScheme) -> list[Line]:
         ids = ", ".join(f"#{number}" for number in receipt.crossed)
         why = Segment(f"its sender had not yet seen {ids} from {receipt.to}", colors.faint)
         paragraphs.append([marks.flag("crossed", colors, word=True), why])
-    if receipt.verdict in REASONS:
-        held = "held" if receipt.held else "had no notice of its own"
-        why = Segment(
-            f"{held}, {label(receipt.verdict)}: ", colors.warn if receipt.held else colors.soft
-        )
-        paragraphs.append([why, Segment(SENTENCES[receipt.verdict], colors.faint)])
+    if receipt.held:
+        why = Segment(SENTENCES[receipt.held], colors.faint)
+        paragraphs.append([Segment("held: ", colors.warn), why])
     return paragraphs
