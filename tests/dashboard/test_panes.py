@@ -122,6 +122,8 @@ async def test_help_the_palette_and_quitting(watch, box, api):
     async with watch((80, 24)) as person:
         await person.press("question_mark")
         await person.sees("It is between turns", "Legend")
+        await person.press("space")
+        await person.until(lambda: "Who wrote to whom" in "\n".join(person.screen()))
         await person.press("escape", "ctrl+p")
         await person.paste("Agent api")
         await person.sees("Its profile and mail", "CommandList")

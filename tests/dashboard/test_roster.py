@@ -100,6 +100,8 @@ async def test_enter_shows_an_agents_usage_last_words_and_keys(watch, box, api, 
         screen = "\n".join(person.screen())
         assert "12k in, 985k cached, 3k out, $1.50 · context 25% of 200k" in screen
         assert "x stop api" in screen
+        await person.press("n")
+        assert "Nothing needs you" in "\n".join(person.screen())
 
 
 async def test_the_digest_adds_up_usage_and_says_whose_cost_is_known(watch, box, api, web):
