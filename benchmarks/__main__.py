@@ -137,7 +137,7 @@ TARGETS = [
     ("key_under_load_p95_ms", 100, None),
     ("idle_cpu_percent", 0.5, None),
     ("rooms_idle_cpu_percent_small", 0.5, None),
-    ("board_busy_cpu_percent_large", 10, None),
+    ("board_busy_cpu_percent_small", 10, None),
     ("review_open_beyond_git_ms", 300, None),
     ("review_key_worst_ms", 100, None),
     ("review_idle_git_starts", 0, None),

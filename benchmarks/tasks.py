@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 
 from benchmarks.scale import scaled
 from benchmarks.timing import Figures, medians, milliseconds
@@ -26,7 +27,7 @@ def measure(room: Room) -> Figures:
 
 def _trials(room: Room, finished: int) -> dict[str, Callable[[], float]]:
     lead, api = room.join("lead", "api")
-    _fill(room, finished)
+    fill_finished(room.store, finished)
     for number in range(_OPEN):
         lead("task", action="add", title=f"job {number}")
 
@@ -44,9 +45,9 @@ def _trials(room: Room, finished: int) -> dict[str, Callable[[], float]]:
     return {"task_take": take, "task_list": lambda: milliseconds(list_)}
 
 
-def _fill(room: Room, count: int) -> None:
+def fill_finished(store: Path, count: int) -> None:
     """Tasks that `lead` added and `api` finished, each with its first message and delivery."""
-    with closing(sqlite3.connect(room.store, timeout=60)) as db:
+    with closing(sqlite3.connect(store, timeout=60)) as db:
         (room_id, lead), (_, api) = (
             db.execute("SELECT room_id, id FROM agents WHERE name = ?", (name,)).fetchone()
             for name in ("lead", "api")

@@ -1,14 +1,17 @@
 """The real dashboard's CPU use in stores that are hard on it, each at two sizes."""
 
 import asyncio
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.dashboard import ROOM, Terminal, idle_cpu_percent, watching
 from benchmarks.scale import scaled
 from benchmarks.speed import cpu_seconds
+from benchmarks.tasks import fill_finished
 from benchmarks.timing import Figures
-from morse_core import Mailbox, Member
+from morse_core import Mailbox, Member, limits
 from tests.support import Room
 
 _MESSAGES = 20
@@ -35,11 +38,11 @@ async def busy_cpu_percent(terminal: Terminal, sender: Member) -> float:
 
 
 async def rooms(store: Path, size: int) -> Figures:
-    """Watches one of many rooms. In each of the others, two agents did a task and left."""
-    for number in range(size - 1):
-        async with Mailbox(f"room{number}", path=store, environ={}) as box:
-            lead, api = await box.join("lead"), await box.join("api")
-            await api.finish_task((await lead.add_task("job", to="api")).id)
+    """Watches one of many rooms. In each of the others, two agents have come and gone."""
+    async with Mailbox("first", path=store, environ={}) as box:
+        for name in ("lead", "api"):
+            await box.join(name)
+    _copy_room(store, size - 2)
     async with Mailbox(ROOM, path=store, environ={}) as box, watching(store) as terminal:
         lead, _ = await box.join("lead"), await box.join("api")
         await terminal.shows("all is well")
@@ -50,15 +53,34 @@ async def rooms(store: Path, size: int) -> Figures:
 
 
 async def board(store: Path, size: int) -> Figures:
-    """Keeps the board open on many open tasks."""
+    """Keeps the board open on many tasks, of which as many are open as a room allows."""
     async with Mailbox(ROOM, path=store, environ={}) as box:
         lead, _ = await box.join("lead"), await box.join("api")
-        for number in range(size):
-            await lead.add_task(f"job {number}", to="lead")
+        fill_finished(store, size)
+        count = min(size, limits.UNFINISHED_TASKS)
+        with closing(sqlite3.connect(store)) as db, db:
+            db.execute(
+                """UPDATE tasks SET state = 'open', finished = 0, owner_id = NULL
+                   WHERE id IN (SELECT id FROM tasks ORDER BY id DESC LIMIT ?)""",
+                (count,),
+            )
         async with watching(store) as terminal:
-            await terminal.shows("job")
-            await terminal.ms_until(f"Open · {size:,}", "B")
+            await terminal.shows("old job")
+            await terminal.ms_until(f"Open · {count:,}", "B")
             return {"board_busy_cpu_percent": await busy_cpu_percent(terminal, lead)}
 
 
-CASES = {rooms: (200, 2000), board: (1000, 10_000)}
+def _copy_room(store: Path, copies: int) -> None:
+    """Adds rooms that have the same agents as the store's only room."""
+    with closing(sqlite3.connect(store)) as db, db:
+        columns = [row[1] for row in db.execute("PRAGMA table_info(agents)")]
+        same = ", ".join(f'"{name}"' for name in columns if name not in ("id", "room_id"))
+        named = [(f"room{number}",) for number in range(copies)]
+        db.executemany("INSERT INTO rooms (key, name) VALUES (?1, ?1)", named)
+        db.execute(
+            f"""INSERT INTO agents (room_id, {same}) SELECT copy, {same}
+                FROM agents, (SELECT id AS copy FROM rooms WHERE key != 'first')"""
+        )
+
+
+CASES = {rooms: (200, 2000), board: (10_000, 100_000)}

@@ -1,0 +1,54 @@
+"""Restarting agents that `morse up` started, with real tmux and a stand-in for the harness."""
+
+import os
+import signal
+
+import psutil
+import pytest
+
+from morse_core import service
+from tests.dashboard.driver import watching
+from tests.fleet.conftest import fleet, project
+
+__all__ = ["fleet", "project"]
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def watch(fleet, monkeypatch):
+    fleet.write("[agents.api]\nprompt = 'Begin'")
+    fleet.up()
+    monkeypatch.chdir(fleet.project)
+    environ = fleet.env | {"MORSE_HOME": str(fleet.settings.home)}
+    return lambda: watching(service.connect(environ=environ), folder=fleet.project)
+
+
+async def told(person, words):
+    await person.until(lambda: any(words in n.message for n in person.app._notifications), "Toast")
+    person.app.clear_notifications()
+
+
+async def test_a_running_and_then_a_crashed_agent_is_restarted(fleet, watch):
+    async with watch() as person:
+        await person.press("a", "R", "escape")
+        (first,) = fleet.runs("api")
+        await person.press("R", "enter")
+        await told(person, "api is back, with its conversation")
+        assert not psutil.pid_exists(first["pid"])
+
+        await person.app.main_screen.feed.room.act_as("api").set_status("working", None)
+        os.kill(fleet.runs("api")[-1]["pid"], signal.SIGKILL)
+        await person.sees("died", "NeedsYou")
+        await person.press("n", "R", "down", "enter")
+        await told(person, "api is back, with a new conversation")
+        await person.loses("died", "NeedsYou")
+    same = [run["conversation"] == first["conversation"] for run in fleet.runs("api")]
+    assert same == [True, True, False]
+
+
+async def test_a_changed_fleet_file_restarts_nothing(fleet, watch):
+    fleet.write("[agents.api]\nargs = ['--crash']")
+    async with watch() as person:
+        await person.press("a", "R", "enter")
+        await told(person, "has changed, so nothing was restarted")
+    assert fleet.roster()["api"]["online"]
