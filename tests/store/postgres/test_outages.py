@@ -116,3 +116,12 @@ async def test_a_dead_servers_lease_runs_out_and_its_mail_comes_again(room, box,
     room.sql(f"UPDATE leases SET uptime = uptime - 20 WHERE process IN ({process})")
     (again,) = await (await box.join("web")).inbox()
     assert (again.body, again.redelivered) == ("in flight", True)
+
+
+@pytest.mark.anyio
+async def test_closing_while_it_connects_leaves_no_connection_and_no_lease(room):
+    async with Mailbox(environ=room.env) as box:
+        joining = asyncio.create_task(box.join("web"))
+        await asyncio.sleep(0)
+    await asyncio.gather(joining, return_exceptions=True)
+    assert (database_of(box).is_connected, room.sql("SELECT * FROM leases")) == (False, [])

@@ -75,7 +75,7 @@ async def test_each_task_has_one_taker(both):
 async def test_a_reader_that_follows_the_log_misses_no_late_commit(room, box, api, web, clock):
     """The first send has its id but has not committed when the second is asked for."""
     has_id, may_commit = threading.Event(), threading.Event()
-    commit = database_of(box)._commit
+    commit = database_of(box)._runner._commit
 
     def late(*arguments):
         has_id.set()
@@ -84,7 +84,7 @@ async def test_a_reader_that_follows_the_log_misses_no_late_commit(room, box, ap
 
     async with Mailbox(environ=room.env, clock=clock) as other:
         queries, last = service_of(other).queries, (await other.history())[-1].id
-        database_of(box)._commit = late
+        database_of(box)._runner._commit = late
         first = asyncio.create_task(api.send("web", "first"))
         await asyncio.to_thread(has_id.wait, PATIENCE)
         second = asyncio.create_task(other.acting_as().send("web", "second"))

@@ -6,19 +6,17 @@ a process, a room's writes queue on the event loop, so a locked room holds at mo
 """
 
 import asyncio
-import itertools
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import psycopg
-from psycopg.pq import TransactionStatus
 
 from morse_core.config.settings import DatabaseUrl
 from morse_core.errors import LockedError, StoreError
@@ -28,27 +26,17 @@ from morse_core.store.engines.postgres import failures, leases, listener
 from morse_core.store.engines.postgres.failures import Disconnected
 from morse_core.store.engines.postgres.pool import Connection, Pool
 from morse_core.store.engines.postgres.queues import Outcome, Write, WriteQueue
-from morse_core.store.engines.postgres.transaction import (
-    Owner,
-    PostgresTransaction,
-    WouldWrite,
-    begin,
-    lock_key,
-)
+from morse_core.store.engines.postgres.runner import Runner, roll_back
+from morse_core.store.engines.postgres.transaction import Owner, WouldWrite, lock_key
 from morse_core.store.engines.postgres.upkeep import PostgresUpkeep
-from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
 from morse_core.system.clock import Clock
 
 _WAITING_CONNECTIONS = 2
 """How many connections may wait on locked rooms, so that the rest stay free for other rooms."""
 _CLOSING_SECONDS = 0.5
-_NOTE_WRITE = b"""INSERT INTO writes VALUES ($1, $2, $3, now()) ON CONFLICT (lock, process)
-                  DO UPDATE SET number = excluded.number, at = excluded.at"""
 
 T = TypeVar("T")
-_Group = dict[Write[Any], Outcome]
-"""The writes that share a commit, in order."""
 
 
 class PostgresDatabase:
@@ -57,7 +45,6 @@ class PostgresDatabase:
     def __init__(self, url: DatabaseUrl, clock: Clock) -> None:
         self.url, self.path, self._clock = url, Path(repr(url)), clock
         self._give_up_at = math.inf
-        self._numbers = itertools.count(1)
         self._left: set[str] = set()
         self._start_afresh()
 
@@ -110,7 +97,7 @@ class PostgresDatabase:
     ) -> T:
         seconds = LOCK_PATIENCE_SECONDS if patience is None else patience
         write = Write(work, seconds, extends=patience is None)
-        read = partial(self._call, partial(self._read, work), write.deadline)
+        read = partial(self._call, partial(self._runner.read, work), write.deadline)
         if is_change:
             return await self._write_unless_cancelled(write, lock_key(room))
         if not likely_writes:
@@ -128,8 +115,9 @@ class PostgresDatabase:
         self._give_up_at = min(self._give_up_at, time.monotonic() + seconds)
 
     async def close(self) -> None:
-        ends_lease = self._listener.has_started and not self._listener.keeps_lease
-        await self._listener.stop()
+        async with self._connecting:  # else a `connect` under way would open it all again
+            ends_lease = self._listener.has_started and not self._listener.keeps_lease
+            await self._listener.stop()
         with suppress(StoreError):
             if ends_lease:
                 deadline = time.monotonic() + _CLOSING_SECONDS
@@ -140,9 +128,10 @@ class PostgresDatabase:
 
     def _start_afresh(self) -> None:
         self._process = os.urandom(8).hex()
-        self._owner = Owner(self.url, self._clock, self._process, self._left)
         self._pool = Pool(self.url)
         self._listener = listener.Listener(self.url, self._process, self._renew_lease)
+        owner = Owner(self.url, self._clock, self._process, self._left)
+        self._runner = Runner(owner, self._listener)
         self._queues: WeakValueDictionary[int, WriteQueue] = WeakValueDictionary()
         self._connecting, self._waiting = asyncio.Lock(), asyncio.Semaphore(_WAITING_CONNECTIONS)
 
@@ -160,7 +149,7 @@ class PostgresDatabase:
             try:
                 connection.execute(script)
             finally:
-                _roll_back(connection)
+                roll_back(connection)
 
         await self._call(run, time.monotonic() + LOCK_PATIENCE_SECONDS)
 
@@ -181,7 +170,7 @@ class PostgresDatabase:
             return min(write.deadline, self._give_up_at)
 
         async def attempt() -> Outcome:
-            outcome = await self._pool.call(partial(self._write, write, queue), deadline)
+            outcome = await self._pool.call(partial(self._runner.write, write, queue), deadline)
             queue.moved_at = time.monotonic()
             return outcome
 
@@ -202,101 +191,3 @@ class PostgresDatabase:
         if why_away := self._pool.outage or (write.outcome and Disconnected("it went away")):
             raise failures.outage(self.url, why_away, is_unknown=bool(write.outcome))
         raise failures.locked(self.url)
-
-    def _read(self, work: Callable[[Transaction], T], connection: Connection) -> T:
-        with self._transaction(connection, None) as tx:
-            return work(tx)
-
-    def _write(self, write: Write[T], queue: WriteQueue, connection: Connection) -> Outcome:
-        """Runs the work under the room's lock, unless an unconfirmed commit of it took effect."""
-        if write.is_cancelled:
-            raise failures.locked(self.url)
-        with self._transaction(connection, queue.lock) as tx:
-            # With the lock held, the connection that was lost has ended, one way or the other.
-            latest = "SELECT number FROM writes WHERE lock = :lock AND process = :process"
-            lost, mine = write.outcome, {"lock": queue.lock, "process": self._process}
-            if lost and lost.commit == tx.value(latest, **mine):
-                self._commit(connection, queue.lock, {write: lost})  # so that a standby has it
-                return lost
-            write.outcome = None
-            outcome = Outcome(next(self._numbers), tx, write.work(tx))
-            tx.finish()
-            if tx.changes or tx.rings:
-                joined = self._run_joiners(connection, queue, outcome.commit)
-                self._commit(connection, queue.lock, {write: outcome} | joined)
-            return outcome
-
-    def _run_joiners(self, connection: Connection, queue: WriteQueue, commit: int) -> _Group:
-        """Runs the writes that wait behind the first in its transaction, until one of them fails.
-
-        That write is undone. It runs again in its own turn, where its caller gets the error.
-        """
-        statements, group = connection.statements, _Group()
-        for write in queue.joiners():
-            statements.send(b"SAVEPOINT joiner")
-            tx = PostgresTransaction(statements, self._owner, may_write=True)
-            try:
-                outcome = Outcome(commit, tx, write.work(tx))
-                tx.finish()
-            except Exception:
-                if connection.closed:
-                    raise
-                with suppress(psycopg.Error):
-                    statements.wait()
-                statements.send(b"ROLLBACK TO joiner")
-                statements.wait()
-                break
-            group[write] = outcome
-        return group
-
-    def _commit(self, connection: Connection, lock: int, group: _Group) -> None:
-        """Commits a group of writes, and rings the sessions that they wake."""
-        statements, (first, *_) = connection.statements, group
-        done = [outcome.tx for outcome in group.values()]
-        rings = [session_id for tx in done for session_id in tx.rings]
-        has_changes = any(tx.changes for tx in done)
-        followers = statements.send(sessions.FOLLOWERS.encode()) if has_changes else None
-        statements.send(_NOTE_WRITE, [lock, self._process, group[first].commit])
-        statements.send(b"COMMIT")
-        # After the commit: within it, NOTIFY would make every room's commits wait for each other.
-        listener.notify(statements, rings, self._process)
-        for write, outcome in group.items():
-            write.outcome = outcome
-        statements.wait()
-        following = [row[0] for row in followers.rows] if followers else []
-        listener.notify(statements, following, self._process)
-        statements.wait()
-        for write, outcome in group.items():
-            write.is_committed = True
-            self._left.difference_update(outcome.tx.ended)
-        if rings or following:
-            first.loop.call_soon_threadsafe(self._listener.ring, rings + following)
-
-    @contextmanager
-    def _transaction(
-        self, connection: Connection, lock: int | None
-    ) -> Iterator[PostgresTransaction]:
-        """Yields a transaction: a read or, with `lock`, a write, which `_commit` may end."""
-        statements = connection.statements
-        try:
-            begin(statements, lock)
-            tx = PostgresTransaction(statements, self._owner, may_write=lock is not None)
-            yield tx
-            tx.finish()
-            if connection.info.transaction_status != TransactionStatus.IDLE:
-                statements.send(b"COMMIT")  # it changed nothing
-                statements.wait()
-        finally:
-            _roll_back(connection)
-
-
-def _roll_back(connection: Connection) -> None:
-    """Ends a transaction that an error left open. If that fails, it ends the connection."""
-    with suppress(psycopg.Error):  # the error that ended the work is the one to report
-        connection.statements.wait()
-    try:
-        if connection.info.transaction_status != TransactionStatus.IDLE:
-            connection.statements.send(b"ROLLBACK")
-            connection.statements.wait()
-    except psycopg.Error:
-        connection.close()

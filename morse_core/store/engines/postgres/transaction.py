@@ -1,10 +1,13 @@
 """Implements `Transaction` on PostgreSQL."""
 
 import hashlib
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from string import Template
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import psycopg
 
 from morse_core import names
 from morse_core.config.settings import DatabaseUrl
@@ -28,16 +31,15 @@ class Owner(NamedTuple):
     url: DatabaseUrl
     clock: Clock
     process: str
-    left: Container[str]
+    left: set[str]
     """The ids of its sessions that have ended but may still have a row."""
 
 
 class PostgresTransaction(Transaction):
     """Queues each statement, and makes a round trip only when a result is needed."""
 
-    def __init__(self, statements: Pipeline, owner: Owner, *, may_write: bool) -> None:
-        """Call `begin` first."""
-        super().__init__(None if may_write else _refuse_write)
+    def __init__(self, statements: Pipeline, owner: Owner) -> None:
+        super().__init__()
         self.search, self._statements, self._owner, self._changes = search, statements, owner, 0
         self._clock = statements.send(leases.CLOCK.encode())
         # A process that had no lease at the start may have taken one since.
@@ -46,6 +48,34 @@ class PostgresTransaction(Transaction):
         self._uncounted: list[Result] = []
         self._ringing: list[Result] = []
         self._prefetched: dict[str, tuple[Mapping[str, object], Result]] = {}
+
+    @classmethod
+    def begin(cls, statements: Pipeline, owner: Owner, lock: int | None) -> Self:
+        """Begins a read or, with `lock`, a write, in the round trip of its first query.
+
+        A writer takes its view only once it has the lock, and waits for the lock only briefly.
+        """
+        if lock is None:
+            statements.send(b"BEGIN ISOLATION LEVEL REPEATABLE READ")
+            statements.send(_SET_UP.encode())
+        else:
+            statements.send(b"BEGIN ISOLATION LEVEL READ COMMITTED")
+            statements.send(_SET_UP_AND_LOCK.encode(), [lock])
+        tx = cls(statements, owner)
+        tx._before_writing = _refuse_write if lock is None else None
+        return tx
+
+    def nested(self) -> "PostgresTransaction":
+        """Begins another write within this one, at a savepoint."""
+        self._statements.send(b"SAVEPOINT nested")
+        return PostgresTransaction(self._statements, self._owner)
+
+    def undo_nested(self) -> None:
+        """Rolls back the latest nested write."""
+        with suppress(psycopg.Error):  # that write's own
+            self._statements.wait()
+        self._statements.send(b"ROLLBACK TO nested")
+        self._statements.wait()
 
     @cached_property
     def now(self) -> Moment:
@@ -135,19 +165,6 @@ class PostgresTransaction(Transaction):
             self._uncounted.append(result)
             self._prefetched.clear()
         return result
-
-
-def begin(statements: Pipeline, lock: int | None) -> None:
-    """Begins a read or, with `lock`, a write, in the round trip of its first query.
-
-    A writer takes its view only once it has the lock, and waits for the lock only briefly.
-    """
-    if lock is None:
-        statements.send(b"BEGIN ISOLATION LEVEL REPEATABLE READ")
-        statements.send(_SET_UP.encode())
-    else:
-        statements.send(b"BEGIN ISOLATION LEVEL READ COMMITTED")
-        statements.send(_SET_UP_AND_LOCK.encode(), [lock])
 
 
 def _refuse_write() -> None:
