@@ -8,7 +8,7 @@ from morse_tui.dashboard.state import reading
 from morse_tui.dashboard.state.snapshot import Snapshot, identity
 from tests.support import service_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.both_ways]
 
 
 @pytest.mark.parametrize("mail_first", [True, False], ids=["mail first", "overview first"])
