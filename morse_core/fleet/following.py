@@ -73,6 +73,10 @@ async def online_keys(room: Room) -> set[str]:
     return {names.key(agent.name) for agent in await room.queries.roster() if agent.online}
 
 
+async def has_joined(room: Room, name: str) -> bool:
+    return names.key(name) in await online_keys(room)
+
+
 def report_path(server: Server, name: str) -> Path:
     """Returns the file in which the agent's `morse join` says how the launch began."""
     return server.agent_file(name, "report")

@@ -9,7 +9,7 @@ from morse_core import names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.fleet import ending, file, starting, terminals, trust
 from morse_core.fleet.file import Fleet
-from morse_core.fleet.starting import Outcome, Start
+from morse_core.fleet.starts import Outcome, Start, last_detached
 from morse_core.fleet.tmux import Server
 from morse_core.service.interfaces import Room
 from morse_core.text import one_line
@@ -58,7 +58,7 @@ async def plan(room: Room, wanted: Sequence[str], *, fresh: bool) -> Plan:
     by_starter: defaultdict[str | None, list[Start]] = defaultdict(list)
     from_file = []
     for name in {names.key(name): name for name in wanted}.values():
-        if detached := starting.last_detached(server, name):
+        if detached := last_detached(server, name):
             by_starter[detached.starter].append(detached.again(fresh=fresh))
         else:
             from_file.append(name)

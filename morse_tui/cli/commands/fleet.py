@@ -15,9 +15,19 @@ from morse_core.api.shapes import said
 from morse_core.config import environment
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError, NameTakenError, NotFoundError
-from morse_core.fleet import ending, file, restarting, starting, template, terminals, tmux, trust
+from morse_core.fleet import (
+    ending,
+    file,
+    following,
+    restarting,
+    starting,
+    template,
+    terminals,
+    tmux,
+    trust,
+)
 from morse_core.fleet.file import Entry, Fleet
-from morse_core.fleet.starting import Outcome, Start
+from morse_core.fleet.starts import Outcome, Start
 from morse_core.harnesses import programs
 from morse_core.harnesses.launching import joining
 from morse_core.harnesses.launching.launch import check_platform
@@ -263,7 +273,7 @@ def _plan(fleet: Fleet, entries: Sequence[Entry], new_text: str | None) -> list[
 def _offer_terminal(context: typer.Context, name: str) -> None:
     """Offers to attach to a slow agent, whose harness may be asking whether to trust the folder."""
     # The agent may have joined while the person was at another agent's terminal.
-    if Invocation(context).run(lambda room: starting.has_joined(room, name)):
+    if Invocation(context).run(lambda room: following.has_joined(room, name)):
         show([[("✓ ", "green"), display.name(name), " has joined since."]])
     elif typer.confirm(f"Go to {name}'s terminal? {terminals.LEAVE_KEY} comes back.", default=True):
         attach(context, name)

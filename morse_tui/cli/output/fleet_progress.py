@@ -12,7 +12,7 @@ from rich.text import Text
 from morse_core.api import shapes
 from morse_core.fleet import starting
 from morse_core.fleet.file import Fleet
-from morse_core.fleet.starting import Outcome, Start
+from morse_core.fleet.starts import Outcome, Start
 from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE
 from morse_tui.cli.invocation import Invocation

@@ -4,7 +4,7 @@ from textual.dom import DOMNode
 
 from morse_core.errors import MorseError
 from morse_core.fleet import restarting
-from morse_core.fleet.starting import Outcome
+from morse_core.fleet.starts import Outcome
 from morse_core.service.interfaces import Room
 from morse_tui.cli import MORSE
 from morse_tui.dashboard.widgets.cells import inert
