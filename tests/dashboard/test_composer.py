@@ -164,7 +164,7 @@ async def test_the_person_mutes_and_unmutes_for_an_agent(watch, box, api, web):
         await person.sees("muted web for api", "SendStatus")
         await web.send("api", "More noise")
         await person.press("a", "enter")
-        await person.sees("mutes web (30 min)", "FilterBanner")
+        await person.sees("mutes      web (30 min)", "FilterBanner")
         await person.send("/unmute web for api")
         await person.loses("mutes", "FilterBanner")
         await web.send("api", "Heard")

@@ -8,7 +8,7 @@ from morse_core.text import some_of
 from morse_core.types.mail import Message
 
 _LINE = re.compile(r"(\S+) (joined|is back|left|went offline|went quiet)")
-_NAMED = 6
+_NAMED = 3
 
 
 def is_coming_or_going(message: Message) -> bool:
