@@ -44,7 +44,9 @@ async def test_the_demo_shows_each_stall_converges_and_leaves_nothing(tmp_path, 
             await person.sees("crashed", "Roster")
             qa = (await box.counters()).agents["qa"]
             assert (qa.notices, sum(qa.suppressed.values())) == (6, STORM - 6)
-            await person.press("n", "r", "y", "enter")
+            await person.press("n")
+            await person.until(lambda: not person.widget("NeedsYou").has_just_moved)
+            await person.press("r", "y", "enter")
             await person.sees("That goes in the plan")
             await script.recover()
             await script.collide()

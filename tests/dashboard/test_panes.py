@@ -58,6 +58,7 @@ async def test_the_persons_mail_is_read_only_when_opened(watch, api):
         await person.press("escape")
         await person.loses("For your information", "NeedsYou")
         assert "May I deploy?" in person.text("NeedsYou")
+        await person.until(lambda: not person.widget("NeedsYou").has_just_moved)
         await person.press("r", "y", "enter")
         await person.sees("Nothing needs you", "NeedsYou")
         assert (await api.wait_for_reply(asked.thread_id, timeout=30)).reply.body == "y"

@@ -46,8 +46,11 @@ class KeyFooter(LinesWidget):
         """Ranks an action for a footer that is too narrow. The highest rank is dropped first.
 
         View and attach are dropped before the writing keys, unless the agent waits at a prompt.
+        So is restart, unless the agent has ended.
         """
         if action.command in ("view", "attach") and not self._target.is_at_a_prompt:
+            return 1
+        if action.command == "restart" and not self._target.offline:
             return 1
         return 0 if action.group in ("Steer", "Write") else 2
 
