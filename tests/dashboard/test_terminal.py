@@ -80,7 +80,7 @@ def test_it_ends_when_its_terminal_closes_with_no_sighup(room, command, shown, c
 def test_a_terminal_of_no_size_is_taken_for_80_by_24_and_may_close(room):
     room.json("send", "operator", "hello", agent="web")
     with terminal(room, COLUMNS="", LINES="") as (process, until, press):
-        until("1 online")
+        until("1 idle")
         for text in ("first", "second"):
             press("")
             room.json("send", "operator", text, agent="web")
