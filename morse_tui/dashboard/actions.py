@@ -156,11 +156,6 @@ ACTIONS = (
     Action("Steer", "X", "stop_all", "Stop everyone", "Fill in /stop all", moves_focus=True),
     Action("Steer", "!", "cut_in", "Cut in", "Write between two tool calls", moves_focus=True),
     Action(
-        "Steer", "-", "retire", "Retire", "Take it off the roster",
-        whom=lambda target: target.offline, footer="retire",
-        otherwise="Press a and choose an offline agent, or write /retire NAME.",
-    ),
-    Action(
         "Steer", "z", "dismiss_need", "Dismiss", "Take the row out of Needs you",
         applies=lambda target: target.need, footer="dismiss",
         otherwise="Press n and choose a row of Needs you.",
@@ -179,6 +174,11 @@ ACTIONS = (
         "Steer", "C", "move_task('cancel')", "Cancel task", "End it undone, with a note",
         applies=lambda target: "cancel" in target.moves, footer="cancel",
         otherwise=_CHOOSE_A_TASK, moves_focus=True,
+    ),
+    Action(
+        "Steer", "-", "retire", "Retire", "Take it off the roster",
+        whom=lambda target: target.offline, footer="retire",
+        otherwise="Press a and choose an offline agent, or write /retire NAME.",
     ),
     Action(
         "Steer", "A", "read_all", "Mark all read", "Clear your mail; questions stay",
