@@ -145,7 +145,7 @@ async def test_attaching_outside_tmux_comes_back_and_ends_with_the_dashboard(roo
         until_shown,
         press,
     ):
-        until_shown("1 online")
+        until_shown("1 idle")
         press("aT")
         until_shown("Allow this command?")
         press("yes\r")
@@ -169,7 +169,7 @@ async def test_attaching_inside_the_persons_tmux_comes_back(room, box, api, star
     servers.append(own := Server(TMUX, "own", service_of(box).settings))
     variables = [f"-e{name}={value}" for name, value in room.env.items()]
     own.run(["new-session", "-d", "-x100", "-y30", *variables, *map(str, room.command), "watch"])
-    await until(lambda: "1 online" in shown(own))
+    await until(lambda: "1 idle" in shown(own))
     own.run(["send-keys", "a", "v"])
     await until(lambda: "read-only" in shown(own))
     own.run(["send-keys", "T"])
