@@ -161,7 +161,8 @@ def taken(one: Task) -> Shape:
         for t in listed
     ]
     conflicts = [storable(path) for path in one.conflicts[:_CONFLICTS_SHOWN]]
-    return {"task": task(one)} | said(builds_on=before, conflicts=conflicts)
+    merged = list(one.merged[:NAMES_SHOWN])
+    return {"task": task(one)} | said(builds_on=before, merged=merged, conflicts=conflicts)
 
 
 def changes(own: Changes) -> Shape:

@@ -75,7 +75,8 @@ _COMMANDS = {
     "addressing": " NAME may be a,b or skill:TAG or role:ROLE or all; TEXT - reads stdin.",
     "tasks": "Split work with `morse task add 'TITLE'` (--to NAME, --paths 'GLOB' claims files, "
     "--after ID orders). Run `morse task take ID` before you start, and `morse task done ID "
-    "--note 'TEXT'` after. `morse task list` and `morse files` show who has what.",
+    "--note 'TEXT'` after. `morse task list` and `morse files` show who has what. Only the "
+    "person lands finished work, so never merge it yourself.",
     "status": "Keep your status true with `morse status set STATE`: working, blocked or done. "
     "`morse roster` shows everyone's, and `morse inbox` collects mail without waiting.\n"
     f"- {_NO_PIPES}",

@@ -24,7 +24,7 @@ DESCRIPTIONS_IF_WOKEN = {
     "morse_ask": 'Ask a name, "skill:TAG" or "operator" (the person), and block for the answer. '
     "If none comes, end your turn: the answer wakes you. Don't ask again.",
     "morse_wait": "Not for you: to wait, end your turn, and morse wakes you.",
-    "morse_inbox": "Collect mail, only when a [morse] notice says to. The rest comes by itself.",
+    "morse_inbox": "Collect mail when morse says to. Other unread mail comes as your turn ends.",
     "morse_status": "Set blocked, with a note, if only a person can unblock you; working clears "
     "it. morse keeps the rest of your status.",
 }
@@ -132,8 +132,9 @@ TOOLS = {
     "morse_task": Tool(
         "Shared tasks. add: title; to may take it, once the ids in after are done; its owner holds "
         "paths (gitignore style). take before you start (no id: the oldest). done's note goes to "
-        "the author. In your worktree, take merges and done commits: use no git. reopen sends a "
-        "done task back, assign gives one to another.",
+        "the author. In your worktree, take merges and done commits: use no git. Only the "
+        "operator lands done work: never merge it yourself. Of tasks that you wrote, reopen "
+        "sends a done one back, and assign gives one to another.",
         {"action": {"type": "string", "enum": list(TASK_ARGUMENTS)}},
         {
             "id": _INTEGER,

@@ -26,7 +26,9 @@ async def call(me: Member, queries: Queries, hints: list[str], action: str, **gi
     if action == "list":
         return await _list(queries, hints, after=task_id or 0, finished=given.get("all", False))
     if action == "done":
-        return shapes.finished(await me.finish_task(task_id, **given))
+        finished = await me.finish_task(task_id, **given)
+        hints += [finished.task.advice] if finished.task.advice else []
+        return shapes.finished(finished)
     if action == "take":
         return await _take(me, hints, task_id)
     if action == "add":

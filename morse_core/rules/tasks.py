@@ -123,8 +123,16 @@ def _why_not_drop(task: Task, actor: Actor) -> str | None:
 
 def _why_not_author(move: str, task: Task, actor: Actor) -> str | None:
     may = actor.is_person or task.author == actor.name
-    return None if may else f"Only its author, {task.author}, or a person can {move} it."
+    return None if may else f"Only its author ({task.author}) or a person can {move} it."
 
 
 def _owns(actor: Actor, task: Task) -> bool:
     return is_in_hand(task, actor.name)
+
+
+def where_code_is(before: Task, done: Task) -> str:
+    """Returns the line that tells a task's author where its code is, and who merges it."""
+    if done.commit in (None, before.commit):
+        return ""
+    redone = ", in place of its earlier commit" if before.commit else ""
+    return f"\nIt is committed on {done.branch}{redone}. The operator reviews and lands it."

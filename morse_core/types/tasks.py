@@ -36,12 +36,14 @@ class Task:
     builds_on: tuple["Task", ...] = ()
     """The tasks in `after`, then the nearest tasks with code behind those that have none.
 
-    This and the fields below are only on a task that was just taken.
+    This, `merged` and `conflicts` are only on a task that was just taken.
     """
+    merged: tuple[str, ...] = ()
+    """What taking it merged into the worktree, in words such as `main` and `task 6`."""
     conflicts: tuple[str, ...] = ()
     """The files in which a merge has left conflicts for the taker to mend."""
     advice: str | None = None
-    """What the taker must do, if not everything could be merged."""
+    """What the owner must know of the merges that taking or finishing the task just tried."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from morse_core.git.worktrees import Worktree
 from morse_core.rules import tasks as rules
 from morse_core.service.interfaces import MemberOperations
 from morse_core.text import some_of
-from morse_core.types.code import Code
+from morse_core.types.code import Code, TaskCode
 from morse_core.types.tasks import Finished, Task
 from morse_core.work.project import Project
 
@@ -34,6 +34,8 @@ class _Source(NamedTuple):
 class _Merged(NamedTuple):
     conflicts: Sequence[str] = ()
     advice: Sequence[str] = ()
+    sources: Sequence[_Source] = ()
+    """What was merged, with or without conflicts."""
 
 
 async def take(project: Project | None, me: MemberOperations, task_id: int | None) -> Task | None:
@@ -75,10 +77,17 @@ async def finish(
     if refusal := rules.refusal("done", task, actor):
         raise InputError(refusal)
     code = await asyncio.to_thread(_commit, worktree, task)
+    advice = None
+    if code and (
+        before := {one.id for one in task.builds_on if one.commit and one.state == "done"}
+    ):
+        redone = [one for one in await project.room.queries.code() if one.id in before]
+        if redone := [one for one in redone if one.earlier]:
+            code, advice = await asyncio.to_thread(_catch_up, worktree, task, redone)
     finished = await me.tasks.finish(task_id, note, code)
     if code:
         worktree.note(accounted=[code.commit])
-    return finished
+    return dataclasses.replace(finished, task=dataclasses.replace(finished.task, advice=advice))
 
 
 async def assign(
@@ -116,7 +125,10 @@ async def _with_code(worktree: Worktree, task: Task) -> Task:
         said = f"The task is yours, but its code is not all merged. {error} {remedy}"
         merged = _Merged(advice=[said])
     return dataclasses.replace(
-        task, conflicts=tuple(merged.conflicts), advice=" ".join(merged.advice) or None
+        task,
+        merged=tuple(source.label for source in merged.sources),
+        conflicts=tuple(merged.conflicts),
+        advice=" ".join(merged.advice) or None,
     )
 
 
@@ -171,7 +183,7 @@ def _merge(worktree: Worktree, task: Task) -> _Merged:
             advice.append(f"Edit the files in conflicts, then {then}. You need no git.")
         elif behind := submodules.follow(held):
             advice.append(f"To update {some_of(behind)}, run: git submodule update --init")
-        return _Merged(conflicts, advice)
+        return _Merged(conflicts, advice, [source for source in wanted if source not in left])
 
 
 def _again(task: Task) -> str:
@@ -233,6 +245,34 @@ def _commit(worktree: Worktree, task: Task) -> Code | None:
         if is_new or (task.commit and not history.contains(held.git, held.base()[1], head)):
             return Code(held.branch, head)
         return _own_work(held, task)
+
+
+def _catch_up(worktree: Worktree, task: Task, redone: list[TaskCode]) -> tuple[Code, str | None]:
+    """Merges each redone task of which a committed worktree has only an earlier version.
+
+    Otherwise the task would bring back what a reviewer had sent back. Returns the task's code, and
+    what to tell the agent.
+    """
+    with worktree.held() as held:
+        git = held.git
+        outdated = {
+            one.commit
+            for one in redone
+            for old in one.earlier
+            if history.has_commit(git, old) and history.contains(git, "HEAD", old)
+        }
+        wanted = [source for source in _lacking(held, task)[0] if source.commit in outdated]
+        news = f"Since you took this, {_labels(wanted)} was redone" if wanted else None
+        try:
+            conflicts, _ = _merge_each(held, task, wanted)
+        except (InputError, OSError) as error:
+            return Code(held.branch, held.head()), f"{news}, but could not be merged. {error}"
+        if conflicts:
+            raise InputError(
+                f"{news}, and now conflicts with your work in {some_of(conflicts)}. "
+                f"Edit those files, and finish task {task.id} again. You need no git."
+            )
+        return Code(held.branch, held.head()), news and f"{news}. It is merged into your commit."
 
 
 def _own_work(worktree: Worktree, task: Task) -> Code | None:

@@ -96,7 +96,7 @@ async def test_a_forbidden_move_gives_the_state_and_changes_nothing(box, lead, a
     for move, said in [
         (web.finish_task(taken.id), "taken by api. Only its owner"),
         (lead.drop_task(taken.id), "taken by api. Only its owner"),
-        (api.cancel_task(taken.id), "taken by api. Only its author, lead"),
+        (api.cancel_task(taken.id), r"taken by api. Only its author \(lead\)"),
         (api.take_task(taken.id), "yours already"),
         (web.take_task(free.id), "open to api, lead, with no owner. You are not"),
         (api.finish_task(free.id), "Take it first"),
@@ -237,7 +237,7 @@ async def test_reopen_wakes_the_last_owner_with_the_whole_note(box, lead, api, w
     task = await lead.add_task("store")
     await api.take_task(task.id), await api.finish_task(task.id), await api.inbox()
     for member in (api, web):
-        with pytest.raises(InputError, match="Only its author, lead, or a person"):
+        with pytest.raises(InputError, match=r"Only its author \(lead\) or a person"):
             await member.reopen_task(task.id, "no")
     with pytest.raises(InputError, match="note is empty"):
         await lead.reopen_task(task.id, " ")
@@ -261,7 +261,7 @@ async def test_what_follows_a_reopened_task_waits_again_and_keeps_its_note(box, 
 async def test_assign_tells_the_owner_and_offers_the_task(box, lead, api, web):
     task = await lead.add_task("store", to="api")
     await api.take_task(task.id)
-    with pytest.raises(InputError, match="Only its author, lead, or a person"):
+    with pytest.raises(InputError, match=r"Only its author \(lead\) or a person"):
         await web.assign_task(task.id, "web")
     for nobody in ("wbe", []):
         with pytest.raises(InputError):

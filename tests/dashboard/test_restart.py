@@ -52,3 +52,13 @@ async def test_a_changed_fleet_file_restarts_nothing(fleet, watch):
         await person.press("a", "R", "enter")
         await told(person, "has changed, so nothing was restarted")
     assert fleet.roster()["api"]["online"]
+
+
+async def test_all_is_not_well_while_a_started_agent_has_not_joined(fleet, watch):
+    fleet.write("[agents.api]\nprompt = 'Begin'\n[agents.web]\nargs = ['--ask']")
+    fleet.out("up", "--yes", BETWEEN_LOOKS="0")
+    async with watch() as person:
+        await person.sees("web has not joined: morse attach web", "RoomHeader")
+        (socket,) = fleet.sockets.rglob("morse-*")
+        fleet.tmux(socket, "send-keys", "-t", "web", "Enter")
+        await person.sees("all is well", "RoomHeader")

@@ -63,7 +63,7 @@ def test_who_may_make_each_move(state, move):
         ("done", "taken", "author", "taken by owner. Only its owner or a person can finish it."),
         ("drop", "taken", "author", "taken by owner. Only its owner or a person can drop it."),
         ("drop", "open", "person", "open, with no owner. Only a taken task can be dropped."),
-        ("cancel", "taken", "owner", "taken by owner. Only its author, author, or a person can"),
+        ("cancel", "taken", "owner", "taken by owner. Only its author (author) or a person can"),
         ("cancel", "done", "person", "done (owner: owner). A finished task does not change."),
     ],
 )

@@ -45,6 +45,44 @@ async def test_a_mended_conflict_is_work_even_if_it_is_committed_already(shop, a
     assert (await web.finish_task(task.id)).task.commit == commit
 
 
+async def redo(shop, agent, task, files):
+    await shop.person.reopen_task(task.id, "Again")
+    await agent.take_task(task.id)
+    shop.write(files, by=agent)
+    return (await agent.finish_task(task.id)).task
+
+
+@pytest.mark.both_ways
+async def test_done_merges_what_was_redone_since_the_task_was_taken(shop, api, web):
+    first = await shop.finish(api, {"tax.py": "RATE = 20\n"})
+    task = await shop.take(web, after=[first])
+    assert task.merged == (f"task {first.id}",)
+    shop.write({"page.py": "import tax\n"}, by=web)
+    await redo(shop, api, first, {"tax.py": "RATE = 19\n"})
+    done = (await web.finish_task(task.id)).task
+    assert shop.git("show", f"{done.commit}:tax.py") == "RATE = 19"
+    assert f"task {first.id} was redone. It is merged" in done.advice
+    reports = [one.body for one in await shop.box.thread(first.thread_id) if "is done" in one.body]
+    assert reports[0].endswith("\nIt is committed on morse/api. The operator reviews and lands it.")
+    assert "in place of its earlier commit" in reports[1]
+    await shop.person.land([first.id, task.id])
+    assert (await shop.task(task)).landed
+
+
+async def test_a_conflict_with_redone_work_keeps_the_task_until_it_is_mended(shop, api, web):
+    first = await shop.finish(api, {"tax.py": "RATE = 20\n"})
+    task = await shop.take(web, after=[first])
+    shop.write({"tax.py": "RATE = 21\n"}, by=web)
+    again = await redo(shop, api, first, {"tax.py": "RATE = 19\n"})
+    with pytest.raises(InputError, match=r"now conflicts with your work in tax\.py"):
+        await web.finish_task(task.id)
+    with pytest.raises(InputError, match=r"tax\.py"):
+        await web.finish_task(task.id)
+    shop.write({"tax.py": "RATE = 40\n"}, by=web)
+    done = (await web.finish_task(task.id)).task
+    assert (shop.git("merge-base", again.commit, done.commit), done.advice) == (again.commit, None)
+
+
 async def test_a_landed_task_that_is_finished_again_unchanged_keeps_its_commit(shop, api):
     task = await shop.finish(api, {"tax.py": "RATE = 20\n"})
     shop.squash(task.commit)

@@ -36,6 +36,7 @@ _FOREGROUND_SECONDS = 110
 _WATCH_SECONDS = 23 * 24 * 3600
 _HANDSHAKE_SECONDS = 0.5
 _FIRST_PROMPT_SECONDS = 3
+_SERVER_IS_LATE = "[morse] The tools are slow to start. Then morse_roster says who is here."
 _LAUNCH_VARIABLES = (
     "MORSE_STARTED_BY",
     "MORSE_HARNESS",
@@ -238,12 +239,15 @@ async def _start_session(hook: Hook) -> None:
     if not hook.launch_folder:
         await hook.start_session()
         return
+    # Its system prompt has the instructions, and promises a briefing that needs the server.
+    preface = _SERVER_IS_LATE
     try:
         if hook.payload.get("source") != "compact":
             claude_turns.record(hook, between_turns=True)
             await _wait_for_server(hook)
+        preface = ""
     finally:
-        await hook.start_session("")  # its system prompt has the instructions
+        await hook.start_session(preface)
 
 
 async def _end_on_error(hook: Hook) -> None:

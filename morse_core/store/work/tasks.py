@@ -109,7 +109,7 @@ def finish(
         code.attach(tx, task_id, rules.checked_code(work, me["name"]))
     owner = _agent(tx, me, before.owner) or (None if me["is_operator"] else me)
     task = _move(tx, me, before, "done", owner=owner, note=note)
-    _report(tx, me, before, "done", note, person=person)
+    _report(tx, me, before, "done", note, person=person, then=rules.where_code_is(before, task))
     _open_followers(tx, me, task_id)
     convergence.after_change(tx, me["room_id"], is_news=True)
     return Finished(task=task, next=_oldest_open(tx, me))
@@ -144,7 +144,7 @@ def reopen(
     task = _move(tx, me, before, "open", note=rules.kept_note(note))
     _hold_followers(tx, me, task_id)
     told = [owner] if owner and owner["id"] != me["id"] else []
-    body = f"Task {task_id} is sent back, and open to you again: {task.title}\n\n{note}"
+    body = f"Task {task_id} is sent back to you, so take it again: {task.title}\n\n{note}"
     wakes = tuple(agent["name"] for agent in told)
     filing.file_to(tx, me, told, Draft(None, body, thread=task_id, person=person, wakes=wakes))
     if owner:
@@ -285,12 +285,19 @@ def _update_former_owner(tx: Transaction, owner: Row) -> None:
 
 
 def _report(
-    tx: Transaction, me: Row, task: Task, what: str, note: str | None, *, person: bool
+    tx: Transaction,
+    me: Row,
+    task: Task,
+    what: str,
+    note: str | None,
+    *,
+    person: bool,
+    then: str = "",
 ) -> None:
     """Tells a task's author and owner of a move, on its thread. `done` wakes the author."""
     others = {task.author, task.owner} - {me["name"], None}
     told = [agent for name in sorted(map(str, others)) if (agent := _agent(tx, me, name))]
-    body = f"Task {task.id} {'is' if what == 'done' else 'was'} {what}: {note or task.title}"
+    body = f"Task {task.id} {'is' if what == 'done' else 'was'} {what}: {note or task.title}{then}"
     wakes = (task.author,) if what == "done" else ()
     filing.file_to(tx, me, told, Draft(None, body, thread=task.id, person=person, wakes=wakes))
 

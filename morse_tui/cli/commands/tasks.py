@@ -11,7 +11,7 @@ from morse_core.api import shapes
 from morse_core.errors import InputError
 from morse_core.rules.tasks import describe_state
 from morse_core.service.interfaces import Room
-from morse_core.text import one_line
+from morse_core.text import one_line, some_of
 from morse_tui.cli.errors import complain
 from morse_tui.cli.invocation import Invocation, record_worktree
 from morse_tui.cli.options import As, Json, To, Toon, body_of
@@ -129,10 +129,12 @@ def done(
         ended = await me.finish_task(_parse_id(task_id), note=note)
         where = f", as {ended.task.commit[:12]} on {ended.task.branch}" if ended.task.commit else ""
         blocks: list[Block] = [[f"Task {ended.task.id} is ", display.word("done"), f"{where}."]]
+        if ended.task.advice:
+            blocks.append([(ended.task.advice, "yellow")])
         if ended.next:
             how = call.suggest(me.name, f"task take {ended.next.id}")
             blocks += [[f"Next, you could run: {how}"], Quote(ended.next.title)]
-        return shapes.finished(ended), blocks
+        return shapes.finished(ended) | shapes.said(hint=ended.task.advice), blocks
 
     _change_task(call, work)
 
@@ -273,6 +275,8 @@ def _taken_blocks(call: Invocation, taken: Task, me: Member) -> Iterator[Block]:
         at = f", at {before.commit[:12]}" if before.commit else ""
         yield [f"It builds on task {before.id}{at}."]
         yield from [Quote(before.note)] if before.note else []
+    if taken.merged:
+        yield [f"Merged into your worktree: {one_line(some_of(taken.merged))}."]
     if taken.conflicts:
         yield [("These files have conflicts:", "yellow")]
         yield Quote("\n".join(map(one_line, taken.conflicts)))

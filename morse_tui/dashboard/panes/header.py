@@ -94,6 +94,9 @@ def _summary(
         return Segment("an agent needs permission", colors.warn)
     if "error" in problems:
         return Segment("an agent hit an error", colors.warn)
+    if snapshot.not_joined:  # its harness may be asking for a login, or for trust in the folder
+        name = snapshot.not_joined[0]
+        return Segment(f"{name} has not joined: morse attach {name}", colors.warn)
     if snapshot.overview.converged:
         return Segment("✓ converged", colors.strong + colors.good)
     if any(agent.online for agent in agents):

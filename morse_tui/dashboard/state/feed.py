@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from morse_core.api.member import Member
 from morse_core.errors import MorseError
+from morse_core.fleet import windows
 from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Queries
 from morse_core.types.overview import Stall
@@ -241,7 +242,9 @@ class Feed:
                 overview, unread, rooms, self._has_young_prompt = await reading.outlook(
                     self.queries
                 )
-                self._snapshot = Snapshot.of(overview, unread, rooms, self.member.name)
+                not_joined = await windows.not_joined(self.room, overview.agents)
+                snapshot = Snapshot.of(overview, unread, rooms, self.member.name)
+                self._snapshot = snapshot._replace(not_joined=not_joined)
             except MorseError as error:
                 self._report("snapshot", error)
             else:

@@ -1,6 +1,6 @@
 """What the panes beside the log show at one moment, and the rows that need the person."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from morse_core import names
@@ -19,6 +19,8 @@ class Snapshot(NamedTuple):
     older_mail: int
     """The number of unread messages that are too old to be listed in `mail`."""
     rooms: list[RoomSummary]
+    not_joined: Sequence[str] = ()
+    """The agents that were started on this machine, and have not joined the room."""
 
     @classmethod
     def of(
