@@ -78,11 +78,10 @@ async def finish(
         raise InputError(refusal)
     code = await asyncio.to_thread(_commit, worktree, task)
     advice = None
-    if code and (
-        before := {one.id for one in task.builds_on if one.commit and one.state == "done"}
-    ):
-        redone = [one for one in await project.room.queries.code() if one.id in before]
-        if redone := [one for one in redone if one.earlier]:
+    before = {one.id for one in task.builds_on if one.commit and one.state == "done"}
+    if code and before:
+        unlanded = await project.room.queries.code()
+        if redone := [one for one in unlanded if one.id in before and one.earlier]:
             code, advice = await asyncio.to_thread(_catch_up, worktree, task, redone)
     finished = await me.tasks.finish(task_id, note, code)
     if code:
