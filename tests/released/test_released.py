@@ -37,6 +37,18 @@ RELEASED_FILES = {
     "tests/released/format-2.db": (
         "22af8670c5635b1f2546e44b0e0be59d714f7931ae625ce263bdf7cf3a1ca025"
     ),
+    "morse_core/store/engines/sqlite/migrations/0003_work.sql": (
+        "f3f91935e007f529cb024e050a2949798ddd529a51cd7d4deaf94214d9e7eca8"
+    ),
+    "morse_core/store/engines/postgres/migrations/0002_work.sql": (
+        "33d2bc2c909f64d4b5dda7658943325306decf77a3331a8f4e521501a150a277"
+    ),
+    "tests/released/postgres-format-2.sql": (
+        "21de5239f63c3d88d7431c3d64fcbdf75a86f824f8428d6a9bdfef4326d066f0"
+    ),
+    "tests/released/format-3.db": (
+        "3d0965ad29d2f61441f88c4ad661466c5c3fb4cd1f2587f08b0170d9073c0f8a"
+    ),
 }
 
 
@@ -67,8 +79,11 @@ def old_store(request, room):
 
 
 @pytest.mark.anyio
-async def test_a_released_store_opens_whole(old_store, clock):
+async def test_a_released_store_opens_whole(old_store, room, clock):
+    has_work = room.sql("PRAGMA user_version") >= [(3,)]
     async with Mailbox("shop", path=old_store, environ={}, clock=clock) as box:
+        if has_work:
+            await check_has_work(box)
         await check_is_whole(box)
 
 
@@ -98,8 +113,25 @@ async def test_a_released_store_opens_whole_after_a_killed_upgrade(old_store, ro
         await check_is_whole(box)
 
 
+async def check_has_work(box):
+    """Checks the code, usage and token that `sample` has written since 0.3."""
+    room = service_of(box).other("other")
+    [task] = await room.queries.tasks(finished=True, after=0, limit=9)
+    assert (task.note, (task.branch, task.commit), task.landed) == (
+        "Paged by 100",
+        sample.CODE,
+        False,
+    )
+    assert await room.queries.changes() == [sample.CHANGES]
+    usage = {agent.name: agent.usage for agent in await room.queries.roster()}
+    assert usage == {"builder": sample.USAGE, "operator": None}
+    assert [(token.name, token.room) for token in await room.tokens.listed()] == [
+        ("later", "other")
+    ]
+
+
 async def check_is_whole(box):
-    """Checks that the store has everything that `sample` wrote."""
+    """Checks that the store has the mail and the agents that `sample` wrote."""
     assert await service_of(box).maintenance.audit() == []
     api, web = await box.roster()
     assert (api.role, api.description, api.skills) == ("backend", "Owns the API", ("sql",))

@@ -82,6 +82,14 @@ class Cluster:
         """Runs it in the database `postgres`, and returns what `psql` printed."""
         return self._run("psql", "-XAtq", "--dbname=postgres", "--command", statement).strip()
 
+    def dump_rows(self):
+        """Returns statements that insert every row of the database `postgres`."""
+        options = ("--data-only", "--column-inserts", "--rows-per-insert=1000")
+        lines = self._run("pg_dump", *options, "postgres").splitlines(keepends=True)
+        # Its settings would outlast the load, and only psql reads a line that starts with `\\`.
+        left_out = ("--", "\n", "\\", "SET ", "SELECT pg_catalog.set_config")
+        return "".join(line for line in lines if not line.startswith(left_out))
+
     def start(self):
         """Returns once it accepts connections, which after a crash is when it has recovered."""
         settings = {
