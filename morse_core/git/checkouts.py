@@ -60,6 +60,7 @@ def ensure_scratch(repository: Repository, commit: str) -> Worktree:
     scratch = scratch._replace(git=scratch.git._replace(lock=repository.git.lock))
     scratch.path.mkdir(parents=True, exist_ok=True)
     link(scratch)
+    _make_writable(scratch.path)  # git could not clear away a read-only folder that a check left
     # Nothing else runs git here, so any lock was left by a git that was killed.
     for stale in (*scratch.private.rglob("*.lock"), scratch.private / "locked"):
         stale.unlink(missing_ok=True)
@@ -212,15 +213,21 @@ def _is_free(path: Path) -> bool:
 
 
 def _delete(folder: Path) -> None:
-    """Deletes a folder if it is there, with any read-only folders in it, such as Go's caches."""
+    """Deletes a folder if it is there, with any read-only folders in it."""
     if folder.is_symlink():
         folder.unlink()
     elif folder.exists():
-        for top, folders, _ in os.walk(folder):
-            for inner in (Path(top, name) for name in folders):
-                if not (inner.is_symlink() or os.access(inner, os.R_OK | os.W_OK | os.X_OK)):
-                    inner.chmod(stat.S_IRWXU)
+        _make_writable(folder)
         shutil.rmtree(folder)
+
+
+def _make_writable(folder: Path) -> None:
+    """Lets the user change every folder inside this one. Go's caches, for one, are read-only."""
+    for top, folders, _ in os.walk(folder):
+        for inner in (Path(top, name) for name in folders):
+            if not (inner.is_symlink() or os.access(inner, os.R_OK | os.W_OK | os.X_OK)):
+                with suppress(OSError):  # it is another user's, which deleting it will report
+                    inner.chmod(stat.S_IRWXU)
 
 
 def _has_files(folder: Path) -> bool:

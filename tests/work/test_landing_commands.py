@@ -9,6 +9,7 @@ from morse_core.config.settings import Settings
 from morse_core.errors import InputError
 from morse_core.work import commands
 from tests.cli.test_commands import on_a_terminal
+from tests.store.test_faults import UNPRIVILEGED
 from tests.work.landing_support import FAILS_ON_BAD, fleet, has_ended, land, outcomes, tip
 
 pytestmark = pytest.mark.anyio
@@ -153,3 +154,14 @@ async def test_a_child_that_a_check_leaves_behind_is_ended(run, then):
 
 async def test_a_command_that_is_killed_ends_as_in_a_shell(run):
     assert (await run("kill -KILL $$"))[0].code == 137
+
+
+async def test_a_read_only_folder_that_a_check_leaves_does_not_block_the_next_landing(shop, morse):
+    fleet(
+        shop, check="[ ! -e cache ] && mkdir -p cache/mod && : > cache/mod/a && chmod -R a-w cache"
+    )
+    api = await shop.agent("api")
+    for name in "ab":
+        task = await shop.finish(api, {name: "1"})
+        done = await morse("land", task.id, "--yes", popen=UNPRIVILEGED)
+        assert done.returncode == 0, done.stdout + done.stderr
