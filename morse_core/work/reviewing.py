@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from morse_core import names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.git import committing, diffs, history
+from morse_core.git.program import Git
 from morse_core.git.repository import Repository
 from morse_core.git.worktrees import Worktree
 from morse_core.rules.tasks import describe_state
 from morse_core.text import one_line, storable
-from morse_core.types.code import Review, TaskCode
+from morse_core.types.code import FilePatch, Review, TaskCode
 from morse_core.work import findings, measuring
 from morse_core.work.project import Project, require_its_branch
 
@@ -65,7 +66,7 @@ def _of_task(repository: Repository, task: TaskCode, known: Sequence[TaskCode]) 
     if not history.has_commit(git, commit):
         raise InputError(not_here(task))
     if task.landed_in and history.has_commit(git, task.landed_in):
-        files = diffs.patches(git, f"{task.landed_in}^", task.landed_in)
+        files = _brought_in(git, commit, task.landed_in)
         return Review(owner, base, commit, task.id, (), (), tuple(files))
     tip = repository.required_tip(base)
     old, new, conflicts = measuring.compare(git, tip, commit)
@@ -73,6 +74,15 @@ def _of_task(repository: Repository, task: TaskCode, known: Sequence[TaskCode]) 
     others = tuple(one for one in brought if one.id != task.id)
     files = diffs.patches(git, old, new)
     return Review(owner, base, commit, task.id, others, _storable(conflicts), tuple(files))
+
+
+def _brought_in(git: Git, commit: str, landed_in: str) -> list[FilePatch]:
+    """Returns the patches with which a task's commit reached the base."""
+    fork = history.fork_point(git, commit, landed_in)
+    # Work that changes nothing counts as landed at the base's tip, which is someone else's commit.
+    if fork and fork != commit and not history.changed_paths(git, fork, commit):
+        return []
+    return diffs.patches(git, f"{landed_in}^", landed_in)
 
 
 def _of_worktree(worktree: Worktree, known: Sequence[TaskCode]) -> Review:

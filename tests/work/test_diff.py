@@ -100,3 +100,15 @@ async def test_an_agents_attributes_hide_nothing(shop, api):
     task = await shop.finish(api, {".gitattributes": "* -diff\n", "cart.py": "TAX = 20\n"})
     for target in (task.id, "api"):
         assert "+TAX = 20" in (await shop.box.diff(target)).files[1].text
+
+
+@pytest.mark.parametrize("by_hand", [[], [{"mine.py": "pass\n"}]])
+async def test_a_task_whose_work_was_undone_shows_no_patch(shop, api, by_hand):
+    task = await shop.finish(api, {"tax.py": "RATE = 20\n"})
+    await shop.person.reopen_task(task.id, "Take that out again.")
+    await api.take_task(task.id)
+    shop.write({"tax.py": None}, by=api)
+    await api.finish_task(task.id)
+    for files in by_hand:
+        shop.commit(files)
+    assert (await shop.box.diff(task.id)).files == ()
