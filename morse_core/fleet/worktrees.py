@@ -1,7 +1,6 @@
 """Gets agents' worktrees ready for `up`, and clears them away for `down --clean`."""
 
 import asyncio
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,10 +10,8 @@ from typing import NamedTuple
 from morse_core import names
 from morse_core.errors import InputError, MorseError
 from morse_core.fleet import moving
-from morse_core.git import checkouts, history, worktrees
-from morse_core.git.program import Git
-from morse_core.git.repository import Repository, current_branch, locked
-from morse_core.git.worktrees import Worktree
+from morse_core.git import checkouts, worktrees
+from morse_core.git.repository import Repository, locked
 from morse_core.service.interfaces import Room
 from morse_core.text import one_line
 from morse_core.work import findings, preparing
@@ -90,7 +87,8 @@ async def clean(
     for worktree in worktrees.known(repository):
         if wanted is not None and names.key(worktree.name) not in map(names.key, wanted):
             continue
-        remove = preparing.remove_if_finished if worktree.path.is_dir() else _forget_if_finished
+        is_there = worktree.path.is_dir()
+        remove = preparing.remove_if_finished if is_there else preparing.forget_if_finished
         try:
             why = why_in_use(worktree.name) or await to_the_end(remove, worktree)
         except (MorseError, OSError) as error:
@@ -104,29 +102,6 @@ async def clean(
         with suppress(OSError), locked(repository.own_folder, wait=False):  # unless `land` has it
             checkouts.remove(scratch)
     return cleaned
-
-
-def _forget_if_finished(worktree: Worktree) -> str | None:
-    """Removes what git has of a deleted worktree, unless that holds work. Else returns why."""
-    repository = worktree.repository
-    git = Git(repository.root, worktree.git.environ, {"GIT_DIR": str(worktree.private)})
-    with worktree.held():
-        if os.path.lexists(worktree.path):
-            return f"{worktree.path} is not a folder"
-        if checkouts.is_locked(worktree):
-            return "it is locked (`git worktree unlock` undoes that)"
-        if current_branch(git) != worktree.branch:
-            return f"its folder is gone, and was not on {worktree.branch}"
-        head, (base, tip) = repository.required_tip(worktree.branch), worktree.base()
-        if history.landed_in(repository.git, head, tip) is None:
-            return f"its folder is gone, but {worktree.branch} has work that {base} lacks"
-        if git.run("diff-index", "--cached", "--name-only", "--diff-filter=d", head):
-            return "its folder is gone, but it had staged files, which `morse up` brings back"
-        if (worktree.private / "modules").exists():
-            return "its folder is gone, but its submodules may have work; `morse up` restores them"
-        checkouts.remove(worktree)
-    repository.git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", head)
-    return None
 
 
 def _lacks_env(root: Path, worktree: Path) -> bool:

@@ -10,7 +10,7 @@ from morse_core import names
 from morse_core.config.location import WORKTREES
 from morse_core.errors import InputError
 from morse_core.git import submodules, worktrees
-from morse_core.git.program import Git, with_nuls
+from morse_core.git.program import with_nuls
 from morse_core.git.repository import Repository, current_branch, locked
 from morse_core.git.worktrees import Worktree
 
@@ -29,7 +29,7 @@ def ensure(repository: Repository, name: str) -> tuple[Worktree, str | None]:
     worktree, said = found or _add(repository, name), None
     _refuse_link(worktree.path)
     if not _has_files(worktree.path):
-        if _has_left_its_branch(worktree):
+        if current_branch(worktree.git_without_files) != worktree.branch:
             raise InputError(
                 f"The worktree {worktree.path} is missing, and was not on {worktree.branch}. "
                 "Put it back, or give it up with `git worktree prune`."
@@ -232,11 +232,6 @@ def _make_writable(folder: Path) -> None:
 
 def _has_files(folder: Path) -> bool:
     return folder.is_dir() and any(folder.iterdir())
-
-
-def _has_left_its_branch(worktree: Worktree) -> bool:
-    git = Git(worktree.repository.root, worktree.git.environ, {"GIT_DIR": str(worktree.private)})
-    return current_branch(git) != worktree.branch
 
 
 def _was_interrupted(worktree: Worktree) -> bool:

@@ -141,8 +141,9 @@ def _check_size(worktree: Worktree, new: Sequence[str]) -> None:
             f"{limits.NEW_FILES}. They are in {some_of(tops)}. {remedy}"
         )
     if large := [path for path in new if _is_large(worktree.path / path)]:
+        megabytes = limits.NEW_FILE_BYTES // 1_000_000
         raise InputError(
-            f"The limit for a new file is 10 MB, which {some_of(large)} is over. {remedy}"
+            f"The limit for a new file is {megabytes} MB, which {some_of(large)} is over. {remedy}"
         )
 
 

@@ -75,6 +75,11 @@ class Worktree(NamedTuple):
         return names.branch_of(self.name)
 
     @property
+    def git_without_files(self) -> Git:
+        """Git for the worktree's HEAD and index, which works even if its folder is gone."""
+        return Git(self.repository.root, self.git.environ, {"GIT_DIR": str(self.private)})
+
+    @property
     def notes(self) -> Notes:
         with suppress(OSError, ValueError, AttributeError):
             saved = json.loads((self.private / "morse.json").read_bytes())

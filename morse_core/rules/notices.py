@@ -4,11 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from morse_core.text import count_of, visible
+from morse_core.text import count_of, some_of, visible
 from morse_core.types.mail import Message
 from morse_core.types.tasks import Task
 
-_LISTED = 5
 _TITLE_CHARS = 120
 
 WakeReason = Literal["start", "retry"]
@@ -63,7 +62,7 @@ class Notice(NamedTuple):
             take = "`morse task take ID`" if shell else 'morse_task(action="take", id)'
             lines.append(f"Take a task with {take} before you start on it.")
         if self.unanswered:
-            asks = _first_few([f"{ask.sender} (thread {ask.thread_id})" for ask in self.unanswered])
+            asks = some_of([f"{ask.sender} (thread {ask.thread_id})" for ask in self.unanswered])
             lines.append(f"[morse] Still waiting for your answer: {asks}. Use {reply}.")
         return "\n".join([*lines, *self._about_its_work(shell=shell)])
 
@@ -100,15 +99,14 @@ class Notice(NamedTuple):
             return []
         if self.offered:
             take = "`morse task take ID`" if shell else 'morse_task(action="take", id)'
-            ids = _first_few(list(map(str, self.offered)))
+            ids = some_of(list(map(str, self.offered)))
             return [
-                f"[morse] Open to you, from {_first_few(self.senders)}: task {ids}. "
-                f"{take} shows it."
+                f"[morse] Open to you, from {some_of(self.senders)}: task {ids}. {take} shows it."
             ]
         count = count_of(len(self.announced), "new message")
         when = " now" if self.is_urgent else ""
         inbox = "`morse inbox`" if shell else "morse_inbox"
-        line = f"[morse] {count} from {_first_few(self.senders)}. Read{when} with {inbox}."
+        line = f"[morse] {count} from {some_of(self.senders)}. Read{when} with {inbox}."
         return [line, "Mail marked person is your user's own."] if self.has_person else [line]
 
 
@@ -156,8 +154,3 @@ def as_safe_string(words: str) -> str:
     """Returns a text as a JSON string, from which none of it can escape."""
     # Harnesses wrap hook output in tags, which a peer must not be able to close.
     return visible(json.dumps(words, ensure_ascii=False)).replace("</", "<\\/")
-
-
-def _first_few(items: Sequence[str]) -> str:
-    more = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
-    return ", ".join(items[:_LISTED]) + more

@@ -41,6 +41,11 @@ def is_in_hand(task: Task, name: str) -> bool:
     return task.state == "taken" and names.key(task.owner or "") == names.key(name)
 
 
+def is_only_addressee(task: Task, name: str) -> bool:
+    """Returns whether the task is for this name alone, which may then finish it untaken."""
+    return list(map(names.key, task.to)) == [names.key(name)]
+
+
 def describe_state(task: Task) -> str:
     if task.state == "waiting":
         return f"waiting on {', '.join(map(str, task.waits_on))}"

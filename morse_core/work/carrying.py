@@ -9,7 +9,6 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from morse_core import names
 from morse_core.errors import InputError
 from morse_core.git import committing, history, merging, submodules, worktrees
 from morse_core.git.program import GitError
@@ -72,7 +71,7 @@ async def finish(
     task, name = await project.room.queries.task(task_id), me.standing.name
     rules.checked_note(note)
     # The room asks this too, but by then the files would be committed under the task's title.
-    is_named = list(map(names.key, task.to)) == [names.key(name)]
+    is_named = rules.is_only_addressee(task, name)
     actor = rules.Actor(name, is_person=False, may_take=False, is_only_addressee=is_named)
     if refusal := rules.refusal("done", task, actor):
         raise InputError(refusal)

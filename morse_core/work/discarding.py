@@ -35,8 +35,7 @@ def _save_and_restart(worktree: Worktree) -> tuple[str, str]:
             held, held.status(), f"Discarded work of {held.name}", whole=True
         )
         # What the snapshot holds may be overwritten, since it is saved. An ignored file may not.
-        if paths := merging.in_the_way(git, saved, tip):
-            raise merging.InTheWayError(paths, held.path)
+        merging.check_way_is_clear(git, saved, tip)
         saved_as = _save(held, saved)
         for submodule in submodules.declared(held):
             if submodule.head():  # its commits would otherwise be on no branch

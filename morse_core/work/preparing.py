@@ -1,5 +1,6 @@
 """Prepares a new worktree, brings an unused one up to date, and removes a finished one."""
 
+import os
 from collections.abc import Callable
 
 from morse_core.config.settings import Settings
@@ -10,6 +11,8 @@ from morse_core.git.worktrees import Worktree
 from morse_core.text import count_of, some_of
 from morse_core.work import commands
 from morse_core.work.threads import to_the_end
+
+_LOCKED = "it is locked (`git worktree unlock` undoes that)"
 
 
 class SetupError(InputError):
@@ -73,13 +76,35 @@ def remove_if_finished(worktree: Worktree) -> str | None:
         if not held.is_on_its_branch():
             return f"it is not on {held.branch}"
         if checkouts.is_locked(held):
-            return "it is locked (`git worktree unlock` undoes that)"
+            return _LOCKED
         head = held.head()
         if why := unsaved(held):
             return why
         if others := [*held.status().nested, *submodules.with_own_commits(held)]:
             return f"{some_of(others)} has work that is in no other repository"
         checkouts.remove(held)
+    repository.git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", head)
+    return None
+
+
+def forget_if_finished(worktree: Worktree) -> str | None:
+    """Removes what git has of a deleted worktree, unless that holds work. Else returns why."""
+    repository, git = worktree.repository, worktree.git_without_files
+    with worktree.held():
+        if os.path.lexists(worktree.path):
+            return f"{worktree.path} is not a folder"
+        if checkouts.is_locked(worktree):
+            return _LOCKED
+        if current_branch(git) != worktree.branch:
+            return f"its folder is gone, and was not on {worktree.branch}"
+        head, (base, tip) = repository.required_tip(worktree.branch), worktree.base()
+        if history.landed_in(repository.git, head, tip) is None:
+            return f"its folder is gone, but {worktree.branch} has work that {base} lacks"
+        if git.run("diff-index", "--cached", "--name-only", "--diff-filter=d", head):
+            return "its folder is gone, but it had staged files, which `morse up` brings back"
+        if (worktree.private / "modules").exists():
+            return "its folder is gone, but its submodules may have work; `morse up` restores them"
+        checkouts.remove(worktree)
     repository.git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", head)
     return None
 

@@ -112,7 +112,11 @@ def _rewritten(path: Path, before: str, file: ProjectFile, remove: bool) -> str:
         return "" if remove else content
 
     def edit(table: Table) -> None:
-        (_remove if remove else _add)(table, content | file.conditional(table), path)
+        ours = content | file.conditional(table)
+        if remove:
+            _remove(table, ours)
+        else:
+            _add(table, ours, path)
 
     plain = before.removeprefix("\ufeff").replace("\r\n", "\n")
     after = (_edit_toml if path.suffix == ".toml" else _edit_json)(plain, edit, path)
@@ -178,7 +182,7 @@ def _add(table: Table, ours: Document, path: Path) -> None:
                 table[key] = _without_ours(had, value) + value
 
 
-def _remove(table: Table, ours: Document, path: Path) -> None:
+def _remove(table: Table, ours: Document) -> None:
     """Takes morse's settings out of `table`, with any table or list that this leaves empty."""
     for key, value in ours.items():
         had = table.get(key)
@@ -187,7 +191,7 @@ def _remove(table: Table, ours: Document, path: Path) -> None:
         elif key != "morse" and isinstance(value, dict) and isinstance(had, dict):
             if not had:
                 continue
-            _remove(had, value, path)
+            _remove(had, value)
         elif key in table and (key == "morse" or had == value):
             del table[key]
         if had != [] and table.get(key) in ({}, []):

@@ -87,12 +87,6 @@ class Launch:
         return ownership.agent_folder(self.settings, self.store, self.room, self.name)
 
     @property
-    def last_conversation(self) -> ownership.Conversation | None:
-        """The conversation that this agent was last in, if that was in this harness."""
-        last = ownership.last_conversation(self.folder)
-        return last if last and last.harness == self.harness.name else None
-
-    @property
     def opening(self) -> str:
         """The first turn's prompt. It begins with morse's own words, so it never lifts a stop."""
         then = f" Then:\n\n{self.first_prompt}" if self.first_prompt else ""

@@ -9,6 +9,7 @@ from morse_core.store.mail import addressing, handovers, loops, messages, thread
 from morse_core.store.mail.recipients import Recipient, describe, is_recent, open_asks
 from morse_core.store.members import roster, steering
 from morse_core.store.transaction import Row, Transaction
+from morse_core.text import some_of
 from morse_core.types.mail import Draft, Kind, Sent, Verdict
 
 _CROSSED_SHOWN = 3
@@ -281,5 +282,5 @@ def _warning(tx: Transaction, sender: Row, recipients: list[Row], offline: list[
 
 
 def _kept_for(away: list[str], why: str, until: str) -> str:
-    who = ", ".join(away[:5]) + (f" and {len(away) - 5} more" if len(away) > 5 else "")
-    return f"{who} {'is' if len(away) == 1 else 'are'} {why}; the mail is kept for {until}."
+    verb = "is" if len(away) == 1 else "are"
+    return f"{some_of(away)} {verb} {why}; the mail is kept for {until}."

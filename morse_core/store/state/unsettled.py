@@ -2,6 +2,7 @@
 
 from morse_core.rules import stalls
 from morse_core.store.transaction import Transaction
+from morse_core.store.work import code
 
 
 def room_ids(tx: Transaction) -> set[int]:
@@ -19,8 +20,7 @@ def room_ids(tx: Transaction) -> set[int]:
         "parks p JOIN agents a ON a.id = p.agent_id WHERE a.room_id = r.id AND thread IS NOT NULL",
         "ask_rates WHERE room_id = r.id AND loop_until >= :now",
         f"tasks {tx.using('tasks_unfinished')} WHERE room_id = r.id AND NOT finished",
-        f"""tasks {tx.using("tasks_unlanded")}
-            WHERE room_id = r.id AND branch IS NOT NULL AND landed_in IS NULL""",
+        f"tasks {tx.using('tasks_unlanded')} WHERE room_id = r.id AND {code.UNLANDED}",
         "conflicts WHERE room_id = r.id AND collided_at IS NOT NULL",
     )
     any_source = " OR ".join(f"EXISTS (SELECT 1 FROM {source})" for source in sources)

@@ -16,8 +16,9 @@ from morse_core.types.code import Changes, Code, Overlap, TaskCode
 _EARLIER_KEPT = 20
 _COLUMNS = """SELECT t.id, title, state, (SELECT name FROM agents WHERE id = owner_id), branch,
                      base, commit_id, earlier, landed_in, compared_with, changed_at FROM tasks t"""
-_UNLANDED = "branch IS NOT NULL AND landed_in IS NULL"
-AWAITS_REVIEW = f"{_UNLANDED} AND state = 'done' AND commit_id IS NOT NULL AND owner_id IS NOT NULL"
+UNLANDED = "branch IS NOT NULL AND landed_in IS NULL"
+"""The condition for the tasks that have carried code which has not landed."""
+AWAITS_REVIEW = f"{UNLANDED} AND state = 'done' AND commit_id IS NOT NULL AND owner_id IS NOT NULL"
 """`TaskCode.awaits_review`, as a condition on the tasks table."""
 
 
@@ -26,7 +27,7 @@ def of_tasks(
 ) -> list[TaskCode]:
     """Returns the unlanded code, and any that is of `ids` or that landed in those commits."""
     rows = tx.rows(
-        f"{_COLUMNS} {tx.using('tasks_unlanded')} WHERE room_id = :room AND {_UNLANDED}",
+        f"{_COLUMNS} {tx.using('tasks_unlanded')} WHERE room_id = :room AND {UNLANDED}",
         room=room_id,
     )
     for column, wanted in (("t.id", ids), ("landed_in", landed_in)):
@@ -48,7 +49,7 @@ def exists(tx: Transaction, room_id: int) -> bool:
             room=room_id,
         )
         for index, which in (
-            ("tasks_unlanded", _UNLANDED),
+            ("tasks_unlanded", UNLANDED),
             ("tasks_landed", "landed_in IS NOT NULL"),
         )
     )

@@ -232,7 +232,7 @@ def _addressees(tx: Transaction, me: Row, to: tuple[str, ...], operator: str) ->
 def _task_to_move(tx: Transaction, me: Row, task_id: int, move: rules.Move) -> Task:
     """Returns the task, or raises if the rules do not let the caller make this move."""
     task = board.get(tx, me["room_id"], task_id)
-    may_take, is_named = board.taker_test(task.to)(me), task.to == (me["name"],)
+    may_take, is_named = board.taker_test(task.to)(me), rules.is_only_addressee(task, me["name"])
     actor = rules.Actor(me["name"], bool(me["is_operator"]), may_take, is_named)
     if refusal := rules.refusal(move, task, actor):
         raise InputError(refusal)
