@@ -12,17 +12,16 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar, cast
-
-import aiosqlite
+from typing import TypeVar
 
 from morse_core.errors import LockedError
 from morse_core.store.engines.bell import bell_of
-from morse_core.store.engines.chores import Chore
 from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS, Progress, Upkeep
 from morse_core.store.engines.sqlite import doorbell, failures, markers, schema, space
+from morse_core.store.engines.sqlite.checkpoints import WAL_BYTES, Checkpoints
+from morse_core.store.engines.sqlite.connections import Worker, connect
 from morse_core.store.engines.sqlite.queue import WriterQueue
 from morse_core.store.engines.sqlite.transaction import SqliteTransaction
 from morse_core.store.engines.sqlite.upkeep import SqliteUpkeep
@@ -32,29 +31,8 @@ from morse_core.system.clock import Clock
 
 _BUSY = sqlite3.SQLITE_BUSY
 _TRY_SECONDS = 0.02
-_WAL_BYTES = 4 * 1024 * 1024
-_CHECKPOINT_EVERY_SECONDS = 0.02
-_CHECKPOINT_PATIENCE_SECONDS = 0.25
 
 T = TypeVar("T")
-
-
-class _Worker(aiosqlite.Connection):
-    """A connection that runs a whole function on its thread.
-
-    aiosqlite offers only single statements, and each would cost a thread hop.
-    """
-
-    async def start(self) -> None:
-        self._thread.daemon = True  # or a script that never closes its mailbox could not exit
-        try:
-            await self
-        except BaseException:
-            self._thread.join()  # it reports its end to a loop that might close first
-            raise
-
-    async def call(self, function: Callable[[sqlite3.Connection], T]) -> T:
-        return cast(T, await self._execute(function, self._conn))  # type: ignore[no-untyped-call]
 
 
 class _Call:
@@ -77,14 +55,13 @@ class Database:
         self.clock, self._on_upgrade = clock, on_upgrade
         self._writers: WriterQueue | None = None
         self._is_synced, self._is_outdated = True, False
-        self._worker: _Worker | None = None
-        self._connecting: asyncio.Task[_Worker] | None = None
+        self._worker: Worker | None = None
+        self._connecting: asyncio.Task[Worker] | None = None
         self._generation = 0
         self._schema_version: int | None = None
         self._inode: int | None = None
         self._give_up_at = math.inf
-        self._next_checkpoint = 0.0
-        self._checkpointing = Chore("copy the store's log into its file")
+        self._checkpoints = Checkpoints(self.path, self._retry_while_locked)
         self._queue = asyncio.Lock()
         self._queued: list[_Call] = []
         """The calls that wait for the write lock. Only the worker's thread changes the list."""
@@ -143,7 +120,7 @@ class Database:
         def release(connection: sqlite3.Connection) -> None:
             sql = f"PRAGMA incremental_vacuum({count})"
             self._retry_while_locked(lambda _: connection.executescript(sql), _TRY_SECONDS)
-            self._checkpoint(connection)
+            self._checkpoints.run(connection)
 
         await self._retry(release, _Call(None, is_synced=False))
 
@@ -193,9 +170,9 @@ class Database:
                 self._inode = None
             raise failures.explain(error, self.path) from error
 
-    async def _connect(self) -> _Worker:
+    async def _connect(self) -> Worker:
         await self._disconnect()
-        worker = _Worker(self._open, iter_chunk_size=64)
+        worker = Worker(self._open, iter_chunk_size=64)
         await worker.start()
         self._worker, self._generation, self._schema_version = worker, self._generation + 1, None
         self._writers, self._is_synced = WriterQueue(self.path), True
@@ -213,12 +190,12 @@ class Database:
         schema.check_sqlite()
         schema.create_if_missing(self.path)
         self._inode = _inode(self.path)
-        connection = self._connection()
+        connection = connect(self.path)
         connection.row_factory = sqlite3.Row
         # fullfsync is for macOS, whose plain fsync leaves the data in the drive's cache.
         pragmas = f"""PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
                       PRAGMA wal_autocheckpoint = 0;
-                      PRAGMA journal_size_limit = {_WAL_BYTES}"""
+                      PRAGMA journal_size_limit = {WAL_BYTES}"""
 
         def set_up(_again: bool) -> None:
             schema.recognise(connection, self.path)
@@ -278,7 +255,7 @@ class Database:
         if tx.ended:
             self._remove_files(connection, tx.ended)
         if tx.changes:
-            self._checkpoint_if_due(connection)
+            self._checkpoints.run_if_due(connection)
         return result
 
     def _begin(self, connection: sqlite3.Connection, *, writes: bool, is_synced: bool) -> None:
@@ -290,7 +267,7 @@ class Database:
         if self._is_outdated:
             schema.bring_up_to_date(connection, self.path, self._on_upgrade_progress)
             connection.execute("COMMIT")  # apart from the work, which may fail
-            self._checkpoint_if_due(connection)
+            self._checkpoints.run_if_due(connection)
             self._begin(connection, writes=writes, is_synced=is_synced)
         self._notice_restore(connection)
 
@@ -349,37 +326,6 @@ class Database:
                     raise
             again = True
             time.sleep(min(0.0002 + (now - (waiting_since or began)) / 4, 0.01))
-
-    def _checkpoint_if_due(self, connection: sqlite3.Connection) -> None:
-        if space.wal_size(self.path) > _WAL_BYTES and time.monotonic() > self._next_checkpoint:
-            self._checkpoint(connection)
-            self._next_checkpoint = time.monotonic() + _CHECKPOINT_EVERY_SECONDS
-
-    def _checkpoint(self, connection: sqlite3.Connection) -> None:
-        """Copies the log into the store, while a second connection holds the write lock.
-
-        SQLite's automatic checkpoint runs beside writers. In a busy room it never catches up, so
-        the log grows; and before 3.51.3 that race can lose commits (the WAL-reset bug).
-        """
-        # The commit has succeeded whatever happens here, and a later commit will try again.
-        with self._checkpointing.attempt():
-            try:
-                with closing(self._connection()) as guard:
-                    self._retry_while_locked(
-                        lambda _: guard.execute("BEGIN IMMEDIATE"), _CHECKPOINT_PATIENCE_SECONDS
-                    )
-                    connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-            except sqlite3.DatabaseError as error:
-                raise failures.explain(error, self.path) from error
-
-    def _connection(self) -> sqlite3.Connection:
-        return sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw",
-            uri=True,
-            timeout=0,
-            isolation_level=None,
-            cached_statements=256,
-        )
 
 
 def _inode(path: Path) -> int:
