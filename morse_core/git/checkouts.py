@@ -144,6 +144,7 @@ def add_arguments(repository: Repository, name: str) -> list[str]:
 
 
 def has_commits(repository: Repository) -> bool:
+    """Returns whether the main checkout is at a commit, from which a worktree could start."""
     return repository.git.answer("rev-parse", "--quiet", "--verify", "HEAD") is not None
 
 

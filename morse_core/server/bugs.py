@@ -18,8 +18,9 @@ def log_bug(what: str, error: BaseException) -> MorseError:
 
 
 def keep_text_out_of_logs() -> None:
-    """Makes uvicorn and the MCP SDK log an exception's frames alone. Call it after
-    uvicorn's setup.
+    """Makes uvicorn and the MCP SDK log an exception's frames alone.
+
+    Call it after uvicorn has set up its logging.
     """
     # The SDK has no handler of its own, so its records reach the handler of last resort.
     for handler in filter(None, (*logging.getLogger("uvicorn").handlers, logging.lastResort)):

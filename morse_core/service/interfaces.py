@@ -189,9 +189,7 @@ class Operator(Interface, wire_name="operator"):
 
     @operation(PERSON, writes=True)
     async def discard(self, name: str, base: str) -> list[int]:
-        """Takes the commits from an agent's unlanded tasks, tells the agent, and
-        returns their ids.
-        """
+        """Takes the commits from an agent's unlanded tasks, and tells it. Returns their ids."""
 
     @operation(PERSON, writes=True)
     async def dismiss(self, need: str, room: str | None = None) -> None:
@@ -259,9 +257,7 @@ class Tasks(Interface, wire_name="tasks"):
 
     @operation(ANYONE, writes=True)
     async def assign(self, task_id: int, to: Sequence[str], work: Code | None) -> Task:
-        """Changes who may take an unfinished task. `work` is what its owner has
-        committed so far.
-        """
+        """Changes who may take an unfinished task. `work` is what its owner has committed."""
 
 
 class MemberOperations(Interface, wire_name="participant"):
@@ -441,9 +437,7 @@ class Turns(Interface, wire_name="turns"):
 
     @operation(ANYONE, writes=True)
     async def record_usage(self, totals: Mapping[str, Usage]) -> None:
-        """Records the running totals of each conversation or subagent, by an id of the
-        harness's.
-        """
+        """Records the running totals of each conversation or subagent, by the harness's ids."""
 
     @operation(ANYONE, writes=True)
     async def end(self, *, quote: bool = True, last_words: str | None = None) -> Notice | None:

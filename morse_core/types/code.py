@@ -11,7 +11,7 @@ class Overlap(NamedTuple):
     other: str
     files: tuple[str, ...]
     conflicting: tuple[str, ...] | None
-    """The files that would conflict in a merge, or `None` if git is too old to tell."""
+    """The files that would conflict. `None` if git is too old, or lacks the other agent's work."""
 
 
 class Changes(NamedTuple):
@@ -67,7 +67,7 @@ class TaskCode(NamedTuple):
     landed_in: str | None
     """The commit of the base at which its work was first there."""
     compared_with: str | None
-    """The commit of the base up to which its work is known not to be there."""
+    """The base's tip when git was last asked. Unless it has landed, its work was not there."""
     changed_at: float
 
     @property

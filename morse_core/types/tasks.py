@@ -36,7 +36,7 @@ class Task:
     builds_on: tuple["Task", ...] = ()
     """The tasks in `after`, then the nearest tasks with code behind those that have none.
 
-    This, `merged` and `conflicts` are only on a task that was just taken.
+    A list of tasks leaves this out. `merged` and `conflicts` are only on a task just taken.
     """
     merged: tuple[str, ...] = ()
     """What taking it merged into the worktree, in words such as `main` and `task 6`."""

@@ -18,9 +18,9 @@ from morse_core.work.project import Project
 async def refresh(project: Project) -> bool:
     """Tells the room of work that was merged or committed by hand. Returns whether git was asked.
 
-    It starts git only if a branch has moved or a task has got a commit since the last time. It goes
-    with looking, so it does nothing for an agent, and gives up without a word if git or the room
-    cannot be used.
+    It starts git only if a branch has moved or a task has got a commit since the last time. It
+    does nothing for an agent. Callers run it before a query, which must not fail on its account, so
+    it gives up without a word if git or the room cannot be used.
     """
     repository = project.find_repository()
     if repository is None or project.room.settings.agent:
@@ -89,6 +89,7 @@ def base_of(repository: Repository, task: TaskCode) -> str:
 
 
 def _dropped(repository: Repository, bases: Iterable[str]) -> list[str]:
+    """Returns the commits that these branches once had, and have lost to a reset or a rebase."""
     tips = ((base, repository.tip(base)) for base in bases)
     lost = [one for base, tip in tips if tip for one in history.dropped(repository.git, base, tip)]
     return lost[: limits.HISTORY]

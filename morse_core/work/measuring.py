@@ -32,7 +32,10 @@ def compare(git: Git, base_tip: str, commit: str) -> Comparison:
 
 
 def compare_worktree(git: Git, base_tip: str, head: str, snapshot: str) -> Comparison:
-    """Does as `compare`, but leaves out commits that were squashed and have been edited since."""
+    """Returns the diff that merging a worktree's snapshot would make.
+
+    If its commits were squashed onto the base and edited since, only the uncommitted work counts.
+    """
     found = compare(git, base_tip, snapshot)
     may_be_squashed = found.conflicts != () and not history.contains(git, base_tip, head)
     if may_be_squashed and history.landed_in(git, head, base_tip):

@@ -49,7 +49,7 @@ class Request(NamedTuple):
     pieces: list[Piece]
     """The oldest comes first."""
     task_ids: set[int]
-    """The tasks whose work may land. A cancelled or discarded one is no piece, but may come too."""
+    """The tasks whose work may land, even a cancelled or discarded task that a piece brings."""
 
 
 class Selection(NamedTuple):

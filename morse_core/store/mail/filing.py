@@ -50,7 +50,7 @@ def file_to(tx: Transaction, sender: Row, recipients: list[Row], draft: Draft) -
     for recipient in described:
         is_answered = recipient.agent["id"] in answered
         crossed += _deliver(tx, sender, recipient, draft, message_id, first_answer=is_answered)
-    _note_last_words_and_ring(tx, message_id)
+    _note_latest_and_ring(tx, message_id)
     if parent:
         threads.note_reply(tx, parent, message_id, sender, recipients)
     counters.beat(tx, sender["room_id"], mail=len(recipients))
@@ -183,7 +183,7 @@ def _insert(
     )
 
 
-def _note_last_words_and_ring(tx: Transaction, message_id: int) -> None:
+def _note_latest_and_ring(tx: Transaction, message_id: int) -> None:
     """Records the message as its sender's latest to each recipient, and wakes their parks."""
     tx.execute(
         """INSERT INTO last_words (sender_id, agent_id, message_id)

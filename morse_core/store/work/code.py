@@ -93,7 +93,7 @@ def changes(tx: Transaction, room_id: int) -> dict[int, tuple[Changes, float]]:
 
 
 def with_changes(tx: Transaction, room_id: int, roster: Sequence[Agent]) -> list[Agent]:
-    """Returns the roster with each agent's changes, which only people are shown."""
+    """Returns the roster with each agent's changes, as git last told them."""
     known = {own.agent: own for own, _ in changes(tx, room_id).values()}
     return [
         dataclasses.replace(agent, changes=own, branch=agent.branch or own.branch)
