@@ -108,7 +108,7 @@ async def test_the_command_tells_each_step_and_result(shop, task):
     assert done.stdout.splitlines() == [
         *(f"Merging task {task.id} into main.", *checking, f"Moved main to {new}."),
         *(f"Merging task {bad.id} into main.", *checking),
-        *(f"✓ Task {task.id} landed on main as {new}.", f"↩ {failure}"),
+        f"✓ Task {task.id} landed on main as {new}.",
     ]
     assert (done.returncode, done.stderr) == (3, f"morse: {failure}\n")
 

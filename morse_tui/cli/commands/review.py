@@ -129,11 +129,15 @@ def land(
         typer.confirm("Land with that?", abort=True)
         commands.approve(change.root, change.current, call.settings)
         results = call.run(work)
-    call.output.result({"results": list(map(shapes.landing, results))}, _results(results))
-    if failed := [result for result in results if not result.has_landed]:
-        if json or not has_terminal():  # a script looks for the cause on standard error
-            more = f" {len(failed) - 1} more did not land." if len(failed) > 1 else ""
-            complain(failed[0].text.partition("\n")[0] + more)
+    failed = [result for result in results if not result.has_landed]
+    is_script = json or not has_terminal()  # a script looks for the cause on standard error
+    shown = [result for result in results if result.has_landed or not is_script]
+    blocks = _results(shown) if results else [display.note("No finished work is waiting to land.")]
+    call.output.result({"results": list(map(shapes.landing, results))}, blocks)
+    if is_script:
+        for result in failed:
+            complain(result.text)
+    if failed:
         raise typer.Exit(ERROR)
 
 
@@ -223,8 +227,6 @@ def _patch(review: Review) -> Iterator[Block]:
 
 
 def _results(results: Sequence[Landing]) -> Iterator[Block]:
-    if not results:
-        yield display.note("No finished work is waiting to land.")
     for result in results:
         (mark, style), (first, *rest) = _MARKS[result.outcome], result.text.split("\n")
         yield [(f"{mark} ", style), first]
