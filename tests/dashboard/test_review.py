@@ -376,3 +376,29 @@ async def test_looking_from_an_unrelated_repository_changes_no_figure(room, shop
         assert all(before)
         assert await findings.refresh(Project(there, other))
         assert (await there.queries.changes(), await there.queries.code()) == before
+
+
+async def test_leaving_all_changes_goes_back_to_the_task_that_was_chosen(shop, watch):
+    await shop.finish("api", "Spell two", {"cart.py": EDITED})
+    await shop.finish("api", "Add a form", {"form.ts": "let a;\n"})
+    async with watch() as person:
+        await person.press("B")
+        await person.sees("Spell two", "TaskColumn.-done")
+        await person.press("down", "V")
+        await person.sees("Spell two", HEADER)
+        await person.press("a")
+        await person.sees("All that api has changed", HEADER)
+        await person.press("a")
+        await person.sees("#", HEADER)
+        assert "Spell two" in person.text(HEADER)
+
+
+async def test_a_reply_typed_in_the_tasks_thread_lands_nothing(shop, watch):
+    await shop.finish("api", "Spell two", {"cart.py": EDITED})
+    async with watch() as person:
+        await review(person)
+        await person.press("t")
+        await person.sees("Spell two", "ThreadPane")
+        await person.press("r", "L", "G", "T", "M")
+        assert person.app.main_screen.landings.latest is None
+        await told(person, "press S")

@@ -12,12 +12,13 @@ from morse_tui.dashboard.state.feed import Feed
 
 
 class Subject(NamedTuple):
-    """What to review: a task, or else an agent's latest finished work, or all that it changed."""
+    """What to review: a task, or with no `task_id` the agent's latest finished work."""
 
     room: str
     agent: str
     task_id: int | None = None
     is_everything: bool = False
+    """Whether to show all that the agent has changed. `task_id` is then the task to go back to."""
 
 
 class Work(NamedTuple):
@@ -58,10 +59,10 @@ class Work(NamedTuple):
 
 
 async def load(feed: Feed, subject: Subject) -> Work:
-    if subject.task_id is not None:
-        review = await reviewing.of_task(feed.project, subject.task_id)
-    elif subject.is_everything:
+    if subject.is_everything:
         review = await reviewing.of_agent(feed.project, subject.agent)
+    elif subject.task_id is not None:
+        review = await reviewing.of_task(feed.project, subject.task_id)
     else:
         review = await reviewing.awaiting(feed.project, subject.agent)
     task = None if review.task_id is None else await feed.queries.task(review.task_id)

@@ -21,7 +21,7 @@ from morse_tui.dashboard.screens.review.output import OutputScreen
 from morse_tui.dashboard.screens.thread.screen import ThreadScreen
 from morse_tui.dashboard.state import reviews
 from morse_tui.dashboard.state.comments import Place
-from morse_tui.dashboard.state.reviews import Subject, Work
+from morse_tui.dashboard.state.reviews import Work
 from morse_tui.dashboard.widgets.cells import inert_line
 
 LOOKING_SECONDS = 1.0
@@ -71,12 +71,12 @@ class ReviewScreen(ReviewLayout):
         self._open(self._subject)
 
     def action_everything(self) -> None:
-        room, agent, _, is_everything = self._subject
-        self._open(Subject(room, agent, is_everything=not is_everything))
+        self._open(self._subject._replace(is_everything=not self._subject.is_everything))
 
     def action_thread(self) -> None:
         if self.work and self.work.task:
-            self.app.push_screen(ThreadScreen(self.work.task.thread_id, None, self._feed))
+            thread = ThreadScreen(self.work.task.thread_id, None, self._feed, can_reply=False)
+            self.app.push_screen(thread)
 
     def action_landing_output(self) -> None:
         if self._landings.latest:

@@ -29,8 +29,12 @@ class ThreadScreen(Dialog[str]):
         Binding("p,left", "step(-1)", "Previous", priority=True),
     ]
 
-    def __init__(self, thread_id: str, message_id: int | None, feed: Feed) -> None:
+    def __init__(
+        self, thread_id: str, message_id: int | None, feed: Feed, *, can_reply: bool = True
+    ) -> None:
+        """`can_reply` is false over a review, which has no composer to take the reply."""
         super().__init__()
+        self._can_reply = can_reply
         self._thread, self._feed = thread_id, feed
         self._filter = Filter(thread=names.thread_number(thread_id))
         self._id_to_reveal: int | None = message_id or self._filter.thread
@@ -72,7 +76,8 @@ class ThreadScreen(Dialog[str]):
         earlier, later = (
             " (more)" if beyond else "" for beyond in (self._id_before_page, self._id_after_page)
         )
-        keys = f"p previous{earlier} · n next{later} · r reply · y copy · Escape closes"
+        reply = " · r reply" if self._can_reply else ""
+        keys = f"p previous{earlier} · n next{later}{reply} · y copy · Escape closes"
         if keys != self._pane.border_subtitle:
             self._pane.border_subtitle = keys
 
@@ -87,7 +92,9 @@ class ThreadScreen(Dialog[str]):
 
     def action_reply(self) -> None:
         message, task = self._pane.chosen, self._pane.chosen_task
-        if message and message.kind != "system":
+        if not self._can_reply:  # it stays open, or the reply's letters would act on the review
+            self.notify("To write to the agent, close the thread and press S.", timeout=4)
+        elif message and message.kind != "system":
             owner = task.owner if task else None
             self.finish(drafts.reply_opening(message, self._feed.member.name, owner))
         else:
