@@ -44,12 +44,23 @@ class Dashboard(App[None]):
 
     main_screen: MainScreen
 
-    def __init__(self, room: Room, greeting: str = "", folder: Path | None = None) -> None:
-        """`folder` is in the room's repository. By default it is the current folder."""
+    def __init__(
+        self,
+        room: Room,
+        greeting: str = "",
+        folder: Path | None = None,
+        *,
+        morse: list[str] | None = None,
+    ) -> None:
+        """`folder` is in the room's repository. By default it is the current folder.
+
+        `morse` is the command that restarts an agent. The demo's scripted agents have none.
+        """
         super().__init__()
         self._greeting, self._quit_warned_at = greeting, -math.inf
         self._typeahead = Typeahead(self, self._deliver)
         self._project, self._home = Project(room, folder), room.settings.home
+        self._morse = morse
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (170, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
         self.animation_level = "none"
@@ -63,7 +74,7 @@ class Dashboard(App[None]):
         return TerminalDriver
 
     def get_default_screen(self) -> MainScreen:
-        self.main_screen = MainScreen(self._project)
+        self.main_screen = MainScreen(self._project, self._morse)
         return self.main_screen
 
     async def on_event(self, event: events.Event) -> None:
@@ -74,9 +85,8 @@ class Dashboard(App[None]):
 
     async def _deliver(self, event: events.Event) -> None:
         is_ctrl_z = isinstance(event, events.Key) and event.key == "ctrl+z"
-        if is_ctrl_z and not isinstance(
-            self.focused, ComposerInput
-        ):  # in the composer it means undo
+        # In the composer, Ctrl+Z means undo.
+        if is_ctrl_z and not isinstance(self.focused, ComposerInput):
             await self._suspend_job()
             return
         if isinstance(event, _ACTIVITY_EVENTS) and self.screen_stack:

@@ -12,7 +12,7 @@ from textual.geometry import Region
 
 from morse_tui.dashboard.app import Dashboard
 from morse_tui.dashboard.state.feed import NO_REPOSITORY, Feed
-from tests.support import PATIENCE
+from tests.support import MORSE, PATIENCE
 
 SIZE = (140, 40)
 
@@ -137,7 +137,8 @@ async def watching(room, size=SIZE, folder=NO_REPOSITORY):
             updating.discard(feed)
 
     with patch.object(Feed, "_check_store", noting_updates):
-        async with Dashboard(room, folder=folder).run_test(size=size, notifications=True) as pilot:
+        app = Dashboard(room, folder=folder, morse=MORSE)
+        async with app.run_test(size=size, notifications=True) as pilot:
             driver = DashboardDriver(pilot, updating)
             # The last step of opening: by then it has drawn the room, and tried to join it.
             await driver.until(lambda: pilot.app.main_screen.feed._alerts_checked_for)

@@ -1,5 +1,6 @@
 """Restarting agents that `morse up` started, with real tmux and a stand-in for the harness."""
 
+import asyncio
 import os
 import signal
 
@@ -7,7 +8,10 @@ import psutil
 import pytest
 
 from morse_core import service
-from tests.dashboard.driver import watching
+from morse_core.fleet import starting
+from morse_tui.demo.app import demo_dashboard
+from morse_tui.demo.room import PROFILES
+from tests.dashboard.driver import DashboardDriver, watching
 from tests.fleet.conftest import fleet, project
 
 __all__ = ["fleet", "project"]
@@ -46,6 +50,27 @@ async def test_a_running_and_then_a_crashed_agent_is_restarted(fleet, watch):
     assert same == [True, True, False]
 
 
+async def test_a_restart_raises_no_alert_on_the_task_of_the_agent(fleet, watch, monkeypatch):
+    task = fleet.json("task", "add", "Store it")["task"]["id"]
+    fleet.out("task", "take", str(task), "--as", "api")
+    may_start, start = asyncio.Event(), starting.start
+
+    async def held_start(*arguments, **options):
+        await may_start.wait()
+        async for outcome in start(*arguments, **options):
+            yield outcome
+
+    monkeypatch.setattr(starting, "start", held_start)
+    async with watch() as person:
+        feed = person.app.main_screen.feed
+        await person.press("a", "R", "enter")
+        await person.until(lambda: feed._alerts_checked_for[0].overview.stalls)
+        await person.settle()
+        assert not [n.message for n in person.app._notifications if "Needs you" in n.message]
+        may_start.set()
+        await told(person, "api is back")
+
+
 async def test_a_changed_fleet_file_restarts_nothing(fleet, watch):
     fleet.write("[agents.api]\nargs = ['--crash']")
     async with watch() as person:
@@ -62,3 +87,15 @@ async def test_all_is_not_well_while_a_started_agent_has_not_joined(fleet, watch
         (socket,) = fleet.sockets.rglob("morse-*")
         fleet.tmux(socket, "send-keys", "-t", "web", "Enter")
         await person.sees("all is well", "RoomHeader")
+
+
+async def test_the_demo_restarts_nothing_from_the_fleet_file_of_the_current_folder(
+    fleet, monkeypatch
+):
+    fleet.write("".join(f"[agents.{name}]\n" for name in PROFILES))
+    monkeypatch.chdir(fleet.project)
+    async with demo_dashboard() as app, app.run_test(notifications=True) as pilot:
+        person = DashboardDriver(pilot, set())
+        await person.sees("api", "Roster")
+        await person.press("a", "R", "enter")
+        await told(person, "Scripted agents cannot be restarted")

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from morse_core import InputError, service
-from morse_tui.cli import ERROR
+from morse_tui.cli import ERROR, MORSE
 from morse_tui.cli.invocation import Invocation
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def watch(context: typer.Context) -> None:
         environ=Invocation(context).settings.environ,
         on_upgrade=lambda done, total: app.show_upgrade(done, total),
     )
-    app: Dashboard = Dashboard(room)
+    app: Dashboard = Dashboard(room, morse=MORSE)
     _run_dashboard(nullcontext(app))
 
 

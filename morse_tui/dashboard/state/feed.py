@@ -13,7 +13,7 @@ from morse_core.errors import MorseError
 from morse_core.fleet import windows
 from morse_core.service.alerts import Alert, Alerts
 from morse_core.service.interfaces import Queries
-from morse_core.types.overview import Stall
+from morse_core.types.overview import Overview, Stall
 from morse_core.work import findings
 from morse_core.work.project import Project
 from morse_tui.dashboard.state import reading
@@ -46,8 +46,8 @@ class FeedListener(Protocol):
 
     def show_error(self, error: str | None) -> None: ...
 
-    def alert(self, alert: Alert) -> None:
-        """Tells the person of a new need. The notice ceiling has already been applied."""
+    def alert(self, alert: Alert, overview: Overview) -> None:
+        """Tells the person what is new in `overview`. The notice ceiling has been applied."""
 
 
 class Feed:
@@ -306,10 +306,11 @@ class Feed:
         if self._snapshot and self._alerts_checked_for != (
             state := (self._snapshot, self._lock_stall)
         ):
-            alert = await self._alerts.due(self._snapshot.with_stall(self._lock_stall).overview)
+            overview = self._snapshot.with_stall(self._lock_stall).overview
+            alert = await self._alerts.due(overview)
             self._alerts_checked_for = state
             if alert:
-                self._listener.alert(alert)
+                self._listener.alert(alert, overview)
 
     def _report(self, source: str, error: MorseError | str | None) -> None:
         """Sets or clears one loop's error, and shows the oldest error that remains."""

@@ -6,18 +6,33 @@ from morse_core.errors import MorseError
 from morse_core.fleet import restarting
 from morse_core.fleet.starts import Outcome
 from morse_core.service.interfaces import Room
-from morse_tui.cli import MORSE
+from morse_core.types.overview import Overview
 from morse_tui.dashboard.widgets.cells import inert
 
 _LONG_TOAST_SECONDS = 15
 _LINES_SHOWN = 4
+_STALLS_OF_AN_ABSENT_AGENT = ("task", "offline", "died")
 
 
 class Restarts:
-    def __init__(self, screen: DOMNode) -> None:
+    def __init__(self, screen: DOMNode, morse: list[str] | None) -> None:
         self.running: set[str] = set()
         """The names of the agents that are being restarted."""
-        self._screen = screen
+        self._screen, self._morse = screen, morse
+
+    @property
+    def is_possible(self) -> bool:
+        return self._morse is not None
+
+    def stalls_caused(self, overview: Overview, room: str) -> set[str]:
+        """Returns the text of each stall that says only that a restarting agent is away."""
+        return {
+            stall.text
+            for stall in (*overview.stalls, *overview.elsewhere)
+            if stall.room == room
+            and stall.kind in _STALLS_OF_AN_ABSENT_AGENT
+            and self.running.intersection(stall.agents[-1:])
+        }
 
     def start(self, room: Room, agent: str, *, fresh: bool) -> None:
         if agent in self.running:
@@ -28,10 +43,11 @@ class Restarts:
         self._screen.run_worker(self._run(room, agent, fresh=fresh))
 
     async def _run(self, shown: Room, agent: str, *, fresh: bool) -> None:
+        assert self._morse
         try:
             # The feed's own connection closes if the person goes to another room.
             async with shown.other(await shown.name()) as room:
-                steps = restarting.restart(room, [agent], fresh=fresh, morse=MORSE)
+                steps = restarting.restart(room, [agent], fresh=fresh, morse=self._morse)
                 *_, outcome = [step async for step in steps]
         except (MorseError, OSError) as error:
             outcome = Outcome(agent, "failed", output=str(error))

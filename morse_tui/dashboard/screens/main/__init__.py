@@ -1,1 +1,1 @@
-"""The main screen: `layout` arranges and updates its panes, and `screen` adds its actions."""
+"""The main screen: `layout` arranges and updates its panes; `acting` and `screen` add actions."""

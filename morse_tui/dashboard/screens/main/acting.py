@@ -10,7 +10,6 @@ from morse_core import names
 from morse_core.errors import MorseError
 from morse_core.types.mail import Message
 from morse_core.types.overview import Question, Stall
-from morse_core.work.project import Project
 from morse_tui.dashboard.actions import Target
 from morse_tui.dashboard.composer import drafts
 from morse_tui.dashboard.composer.pane import Composer, ComposerInput
@@ -19,7 +18,6 @@ from morse_tui.dashboard.screens.agent_terminal import AgentScreen
 from morse_tui.dashboard.screens.dialog import Dialog
 from morse_tui.dashboard.screens.main.layout import MainLayout
 from morse_tui.dashboard.screens.review.screen import ReviewScreen
-from morse_tui.dashboard.state.restarts import Restarts
 from morse_tui.dashboard.state.reviews import Subject
 from morse_tui.dashboard.state.snapshot import Need, identity
 from morse_tui.dashboard.terminal.attaching import AgentTerminal
@@ -34,10 +32,6 @@ class ActingScreen(MainLayout):
     """The target of the action that is running."""
     _writing_about: Need | None = None
     """The row of Needs you that the draft deals with."""
-
-    def __init__(self, project: Project) -> None:
-        super().__init__(project)
-        self.restarts = Restarts(self)
 
     @on(Composer.Done)
     def _go_to_the_next_need(self, event: Composer.Done) -> None:
@@ -81,7 +75,9 @@ class ActingScreen(MainLayout):
                 self.restarts.start(self.feed.room, agent, fresh=way == picker.AFRESH)
                 self._go_on(need)
 
-        if self.snapshot and self._is_in_this_repository(self.snapshot.overview.room, "restart"):
+        if not self.restarts.is_possible:
+            self.notify("Scripted agents cannot be restarted.", timeout=4)
+        elif self.snapshot and self._is_in_this_repository(self.snapshot.overview.room, "restart"):
             self._open(picker.restart_picker(agent), picked)
 
     def action_retire(self) -> None:

@@ -1,24 +1,19 @@
 """Lays out the main screen's panes, keeps them up to date, and passes messages between them."""
 
 import asyncio
-import os
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import replace
 
-from rich.segment import Segment
 from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.screen import Screen
 from textual.widgets import Input
 
-from morse_core import names
 from morse_core.service.alerts import Alert
 from morse_core.service.interfaces import Queries
-from morse_core.types.agents import Agent
-from morse_core.types.log import Entry, Filter
-from morse_core.types.overview import Question, Stall
+from morse_core.types.log import Filter
+from morse_core.types.overview import Overview
 from morse_core.work.project import Project
 from morse_tui import notifying
 from morse_tui.dashboard.actions import Target
@@ -34,18 +29,18 @@ from morse_tui.dashboard.panes.roster import Roster
 from morse_tui.dashboard.panes.status_line import StatusLine
 from morse_tui.dashboard.screens.board.screen import BoardScreen
 from morse_tui.dashboard.screens.counters import CountersScreen
+from morse_tui.dashboard.screens.main import alerting, targets
 from morse_tui.dashboard.screens.review.screen import ReviewScreen
 from morse_tui.dashboard.screens.thread.screen import ThreadScreen
 from morse_tui.dashboard.state.bookmark import Bookmark
 from morse_tui.dashboard.state.comments import Feedback
 from morse_tui.dashboard.state.feed import NO_REPOSITORY, Feed
 from morse_tui.dashboard.state.landings import LandingRun, Landings
-from morse_tui.dashboard.state.snapshot import Need, Snapshot, agents_of
+from morse_tui.dashboard.state.restarts import Restarts
+from morse_tui.dashboard.state.snapshot import Snapshot
 from morse_tui.dashboard.state.steering import Steering
-from morse_tui.dashboard.widgets.cells import as_text, clip, inert_line
 
 _CAPTION_MARGIN = 8
-_TOAST_MARGIN = 6
 
 
 class MainLayout(Screen[None]):
@@ -55,12 +50,12 @@ class MainLayout(Screen[None]):
     _has_just_opened: bool
     """Whether the room's opening still has to be noted as activity, once the log is drawn."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, morse: list[str] | None) -> None:
         super().__init__()
         self._connect(project)
         self._folder, self._own_room = project.folder, ""
         """The folder, and the room that the dashboard opened on: only that room's work is there."""
-        self.landings = Landings(self)
+        self.landings, self.restarts = Landings(self), Restarts(self, morse)
         self._feedback: defaultdict[Hashable, Feedback] = defaultdict(Feedback)
         self.log_pane, self._banner, self._search = LogPane(), FilterBanner(), SearchBox()
         self._log_box = Vertical(self._search, self._banner, self.log_pane, id="log")
@@ -143,13 +138,13 @@ class MainLayout(Screen[None]):
         )
         if self.focused is self._needs:
             need = self._needs.current
-            return _on_need(target, need, snapshot) if need else target
+            return targets.on_need(target, need, snapshot) if need else target
         on_roster = self._roster.current if self.focused is self._roster else None
         name = on_roster.name if on_roster else self.log_pane.filter.agent
         if self.focused is self.log_pane:
             target = target.on_task(self.log_pane.chosen_task)
         message = None if on_roster else self.log_pane.chosen
-        return target._replace(message=message, agents=_agents(snapshot, name))
+        return target._replace(message=message, agents=targets.agents_named(snapshot, name))
 
     # What the feed calls.
 
@@ -202,19 +197,11 @@ class MainLayout(Screen[None]):
             self._status.show_error(error)
             self._header.show_error(has_error=error is not None)
 
-    def alert(self, alert: Alert) -> None:
-        self.app.bell()
-        self.post_message(TerminalCodes(notifying.terminal_codes(alert, os.environ)))
-        self.run_worker(self._run_notify_command(alert))
-        if not isinstance(self.app.focused, ComposerInput):  # a toast would move the draft
-            room = alert.items[0].room
-            is_here = not room or not self.snapshot or room == self.snapshot.overview.room
-            title = "Needs you" if is_here else f"Needs you in {room}"
-            # Needs you has the rest, so the toast takes only one row from the screen.
-            text = clip(
-                [Segment(inert_line(alert.text))], self.size.width - len(title) - _TOAST_MARGIN
-            )
-            self.notify(as_text(text).plain, title=title, markup=False)
+    def alert(self, alert: Alert, overview: Overview) -> None:
+        expected = self.restarts.stalls_caused(overview, self._own_room)
+        if items := [item for item in alert.items if item.text not in expected]:
+            settings = self.feed.room.settings
+            alerting.announce(self, alert._replace(items=items), overview.room, settings)
 
     # What the panes ask for.
 
@@ -333,32 +320,3 @@ class MainLayout(Screen[None]):
             caption = " · ".join(filter(None, (counters, caption)))
         if caption != (self._log_box.border_subtitle or ""):
             self._log_box.border_subtitle = caption
-
-    async def _run_notify_command(self, alert: Alert) -> None:
-        if failure := await notifying.run_command(self.feed.room.settings, alert):
-            self.notify(inert_line(failure), severity="error", markup=False)
-
-
-def _on_need(target: Target, need: Need, snapshot: Snapshot) -> Target:
-    """Returns `target` with the task, message and agents of a row of Needs you."""
-    if isinstance(need, Entry):
-        target = target.on_task(need.task)
-    elif isinstance(need, Stall) and need.kind == "task" and need.thread_id:
-        # A stalled task is unfinished. The stall names an agent only if the task is taken.
-        target = target._replace(
-            task_id=names.thread_number(need.thread_id),
-            moves=("done", "drop", "cancel") if need.agents else ("done", "cancel"),
-        )
-    if (room := snapshot.room_of(need)) != snapshot.overview.room:
-        # Only this room's roster is loaded, so the row tells all that is known of its agents.
-        known = Agent(name="", presence="busy", status="working")
-        if isinstance(need, Stall) and need.kind == "error":
-            known = replace(known, problem="error")
-        agents = tuple(replace(known, name=name) for name in agents_of(need))
-        return target._replace(need=need, agents=agents, elsewhere=room)
-    message = need.message if isinstance(need, Entry | Question) else None
-    return target._replace(need=need, message=message, agents=_agents(snapshot, *agents_of(need)))
-
-
-def _agents(snapshot: Snapshot, *named: str | None) -> tuple[Agent, ...]:
-    return tuple(a for a in snapshot.overview.agents if a.name in named and not a.is_operator)
