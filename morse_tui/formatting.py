@@ -8,7 +8,7 @@ from morse_core import names
 from morse_core.system.clock import age_of
 from morse_core.text import some_of
 from morse_core.types.agents import Activity, Agent, Presence, Usage
-from morse_core.types.code import Changes
+from morse_core.types.code import Changes, Discarded
 from morse_core.types.mail import Message, Reason, Receipt
 from morse_core.types.overview import Overview
 
@@ -139,6 +139,10 @@ def ago(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds // size:.0f}{unit}"
     return "now"
+
+
+def how_to_get_back(work: Discarded) -> str:
+    return f"To get it back: git branch {work.agent}-discarded {work.saved_as}"
 
 
 def changed_lines(changes: Changes | None) -> str:

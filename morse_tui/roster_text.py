@@ -71,7 +71,7 @@ def kept_quiet(counters: Counters) -> str:
     return f"{sum(counters.suppressed.values()):,} of {counters.deliveries:,} kept quiet"
 
 
-def quiet_reasons(counters: Counters) -> dict[Reason, str]:
+def quiet_reasons(counters: Counters) -> list[str]:
     """Returns each reason that occurred with its count, such as `3 muted`, commonest first."""
     commonest = sorted(counters.suppressed.items(), key=lambda item: -item[1])
-    return {reason: f"{count:,} {REASON_WORDS[reason]}" for reason, count in commonest if count}
+    return [f"{count:,} {REASON_WORDS[reason]}" for reason, count in commonest if count]

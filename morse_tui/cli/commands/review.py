@@ -159,7 +159,7 @@ def discard(
         {"agent": done.agent, "saved_as": done.saved_as, "tasks": list(done.tasks)},
         [
             ["Discarded ", display.name(done.agent), f"'s work{tasks}. Its worktree starts again."],
-            display.note(f"To get it back: git branch {done.agent}-discarded {done.saved_as}"),
+            display.note(formatting.how_to_get_back(done)),
         ],
     )
 

@@ -19,9 +19,7 @@ class Quote(NamedTuple):
 
 
 class Patch(NamedTuple):
-    """One file's diff. Git has put a sign before each of the file's lines, so it needs
-    no indent.
-    """
+    """One file's diff. It needs no indent, since git puts a sign before each line."""
 
     text: str
 

@@ -50,7 +50,7 @@ def follow(
 ) -> list[Outcome]:
     """Shows the outcomes that `run` yields for these starts, and returns the last of each.
 
-    Any agent that runs on although it has left the `fleet` file comes after them.
+    After them come the agents that still run, although the `fleet` file no longer lists them.
     """
     output = call.output
     latest = {one.name: Outcome(one.name, "starting") for one in starts}

@@ -55,7 +55,7 @@ def _render_plain(blocks: Iterable[Block]) -> str:
 
 
 def _plain_table(table: Table) -> list[str]:
-    rows = [list(map(text_of, row)) for row in (table.headings, *table.rows) if row]
+    rows = [list(map(text_of, row)) for row in (table.headings, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     pad: Callable[[str, int], str] = str.ljust
     return ["  ".join(map(pad, row, widths)).rstrip() for row in rows]

@@ -34,7 +34,7 @@ def with_profiles(agents: Sequence[Agent], room: str, *, whole: bool) -> Block:
 def quiet_mail(counters: Counters) -> Iterator[Block]:
     """Yields a line on the mail that interrupted nobody, once there has been any mail."""
     if counters.deliveries:
-        reasons = ", ".join(roster_text.quiet_reasons(counters).values())
+        reasons = ", ".join(roster_text.quiet_reasons(counters))
         total = f"Mail: {roster_text.kept_quiet(counters)}"
         yield display.note(f"{total} ({reasons})." if reasons else f"{total}.")
 

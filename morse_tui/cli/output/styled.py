@@ -49,7 +49,7 @@ def _patch(patch: Patch) -> Text:
 
 
 def _table(table: Table, width: int) -> rich.table.Table:
-    grid = rich.table.Table(box=None, pad_edge=False, show_header=bool(table.headings))
+    grid = rich.table.Table(box=None, pad_edge=False)
     for heading in table.headings:
         grid.add_column(heading, header_style="dim", overflow="fold")
     rows = [[_line([cell]) for cell in row] for row in table.rows]

@@ -25,10 +25,7 @@ def label(verdict: Verdict) -> str:
 
 def in_one_line(counters: Counters, width: int) -> str:
     """Returns the total and as many reasons as fit `width`, for a screen too small for the pane."""
-    total, reasons = (
-        roster_text.kept_quiet(counters),
-        [*roster_text.quiet_reasons(counters).values()],
-    )
+    total, reasons = roster_text.kept_quiet(counters), roster_text.quiet_reasons(counters)
     forms = (f"{total}: {', '.join(reasons[:count])}" for count in range(len(reasons), 0, -1))
     return next((form for form in (*forms, total) if len(form) <= width), "")
 
@@ -49,7 +46,7 @@ class CountersPane(LinesWidget):
         if self._counters is None:
             return [[]]
         rows: list[Line] = []
-        for reason in roster_text.quiet_reasons(self._counters).values():
+        for reason in roster_text.quiet_reasons(self._counters):
             count, _, words = reason.partition(" ")
             part = [Segment(count, colors.text), Segment(f" {words}", colors.soft)]
             longer = joined([*rows[-1:], part], Segment(" · ", colors.faint))

@@ -83,14 +83,14 @@ def _unread_in_other_rooms(snapshot: Snapshot, colors: ColorScheme, *, words: bo
 def _summary(
     snapshot: Snapshot, agents: list[Agent], colors: ColorScheme, *, has_error: bool
 ) -> Segment:
-    """Returns the one thing to know of the room. Good news shows only when there is no other."""
+    """Returns the room's most pressing news. Good news shows only when there is no bad news."""
     warning, problems = colors.strong + colors.warn, {agent.problem for agent in agents}
     if needs := snapshot.total:
         verb = "needs" if needs == 1 else "need"
         return Segment(f"{marks.STALL_MARK} {needs:,} {verb} you", warning)
     if has_error:
         return Segment(f"{marks.STALL_MARK} store error", colors.strong + colors.bad)
-    if "permission" in problems:  # it gets a row only after a while
+    if "permission" in problems:  # Needs you lists a prompt only after a while
         return Segment("an agent needs permission", colors.warn)
     if "error" in problems:
         return Segment("an agent hit an error", colors.warn)

@@ -129,7 +129,7 @@ class Feed:
         self._publish()
 
     def hide_until_reread(self, need: Need) -> None:
-        """Leaves out a need that a write has just dealt with, until the store has had its say."""
+        """Leaves out a need that a write has just dealt with, until a new snapshot is read."""
         self._hidden_until_reread.add(version(need))
         self._snapshot_due.set()
         self._publish()

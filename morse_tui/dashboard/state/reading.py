@@ -1,4 +1,4 @@
-"""The dashboard's reads that a server of 0.2 lacks, each with the older way to the same result."""
+"""Makes the reads that a 0.2 server refuses, and falls back to older reads on such a server."""
 
 import asyncio
 

@@ -77,6 +77,13 @@ def wrap(text: Text, width: int) -> list[Line]:
     return [list(Segment.apply_style(row.render(CONSOLE), _style(text))) for row in rows]
 
 
+def at_most(rows: list[Line], most: int) -> list[Line]:
+    """Returns at most `most` rows. The last takes in the rest, and is clipped when it is drawn."""
+    if len(rows) <= most:
+        return rows
+    return [*rows[: most - 1], joined(rows[most - 1 :], Segment(" "))]
+
+
 def as_text(line: Line) -> Text:
     return Text.assemble(*((segment.text, segment.style or "") for segment in line))
 

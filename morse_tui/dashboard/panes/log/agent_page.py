@@ -11,7 +11,7 @@ from morse_core.types.overview import Overview
 from morse_tui import formatting, roster_text
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import agent_marks, task_marks
-from morse_tui.dashboard.widgets.cells import Line, as_text, fit, inert_line, joined, wrap
+from morse_tui.dashboard.widgets.cells import Line, as_text, at_most, fit, inert_line, joined, wrap
 
 _OVERLAPS_SHOWN = 2
 _FOLDERS_SHOWN = 3
@@ -61,8 +61,7 @@ def lines(
 
 
 def _rows(label: str, words: Line, width: int, colors: ColorScheme) -> list[Line]:
-    rows, most = wrap(as_text(words), width - _LABEL_WIDTH), _MOST_ROWS.get(label, 1)
-    rows[most - 1 :] = [joined(rows[most - 1 :], Segment(" "))] * (len(rows) >= most)
+    rows = at_most(wrap(as_text(words), width - _LABEL_WIDTH), _MOST_ROWS.get(label, 1))
     return [
         [*fit([] if number else [Segment(label, colors.faint)], _LABEL_WIDTH), *row]
         for number, row in enumerate(rows)

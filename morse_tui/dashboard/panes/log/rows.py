@@ -13,14 +13,15 @@ from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks
 from morse_tui.dashboard.widgets.cells import (
     Line,
+    at_most,
     clock_time,
     day,
     fit,
     inert,
     inert_line,
-    joined,
     wrap,
 )
+from morse_tui.formatting import telling_subject
 
 MOST_BODY_ROWS = 4
 _MOST_SYSTEM_ROWS = 2
@@ -84,8 +85,7 @@ def _body(message: Message, count: int, width: int, colors: ColorScheme, query: 
     _highlight(text, query, colors)
     rows = wrap(text, width)
     if message.kind == "system" and len(rows) > _MOST_SYSTEM_ROWS:
-        last = _MOST_SYSTEM_ROWS - 1
-        return [*rows[:last], joined(rows[last:], Segment(" "))]
+        return at_most(rows, _MOST_SYSTEM_ROWS)
     if len(rows) <= MOST_BODY_ROWS and not message.cut:
         return rows
     if message.cut or len(lines) <= MOST_BODY_ROWS:
@@ -102,18 +102,10 @@ def _body_text(message: Message, count: int, lines: list[str], colors: ColorSche
         text.append(f"×{count} ", colors.strong + colors.warn)
     if message.kind == "task":
         text.append(f"{message.id} ", colors.strong + colors.code)
-    if message.subject and not _only_repeats(message.subject, message.body):
-        text.append(f"{inert_line(message.subject)} · ", colors.strong)
+    if subject := telling_subject(message):
+        text.append(f"{inert_line(subject)} · ", colors.strong)
     text.append("\n".join(lines[: MOST_BODY_ROWS + 1]))
     return text
-
-
-def _only_repeats(subject: str, body: str) -> bool:
-    """Returns whether a subject is just the body's first words, or its start and an ellipsis."""
-    whole, text = (" ".join(part.casefold().split()) for part in (subject, body))
-    start = whole.rstrip(".… ")
-    is_cut = whole.endswith(("…", "..."))
-    return text.startswith(start) and (is_cut or not text[len(start) :][:1].isalnum())
 
 
 def _highlight(text: Text, query: str, colors: ColorScheme) -> None:

@@ -23,6 +23,7 @@ from morse_tui.dashboard.state import reviews
 from morse_tui.dashboard.state.comments import Place
 from morse_tui.dashboard.state.reviews import Work
 from morse_tui.dashboard.widgets.cells import inert_line
+from morse_tui.formatting import how_to_get_back
 
 LOOKING_SECONDS = 1.0
 """How long the next work is on the screen before it can land, so a repeated key lands nothing."""
@@ -217,7 +218,7 @@ class ReviewScreen(ReviewLayout):
             return
         self._all_feedback[work.key].clear()
         app.notify(
-            f"To get it back: git branch {done.agent}-discarded {done.saved_as}",
+            how_to_get_back(done),
             title=f"Discarded {done.agent}'s work",
             timeout=_DISCARDED_TOAST_SECONDS,
             markup=False,

@@ -10,7 +10,7 @@ from morse_core.types.code import TaskCode
 from morse_tui.dashboard.state.reviews import Work
 from morse_tui.dashboard.themes import ColorScheme
 from morse_tui.dashboard.widgets import marks, task_marks
-from morse_tui.dashboard.widgets.cells import Line, clip, inert_line, joined, spread, wrap
+from morse_tui.dashboard.widgets.cells import Line, at_most, clip, inert_line, joined, spread, wrap
 from morse_tui.dashboard.widgets.lines import LinesWidget
 
 _SCREEN_ROWS_PER_FACT_ROW = 12
@@ -52,8 +52,7 @@ class ReviewFacts(LinesWidget):
 
         def fact(label: str, text: str, label_style: Style, style: Style) -> None:
             rows = wrap(Text(inert_line(text), style), width - _LABEL_WIDTH)
-            rows[most - 1 :] = [joined(rows[most - 1 :], Segment(" "))] * (len(rows) >= most)
-            for number, row in enumerate(rows):
+            for number, row in enumerate(at_most(rows, most)):
                 lines.append(
                     [Segment(f"{'' if number else label:{_LABEL_WIDTH}}", label_style), *row]
                 )
