@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from morse_core import names
 from morse_core.errors import InputError, NameTakenError, NotFoundError
-from morse_core.fleet import file, following, locks, processes, terminals, windows, worktrees
+from morse_core.fleet import families, file, following, locks, terminals, windows, worktrees
 from morse_core.fleet.terminals import Terminal
 from morse_core.fleet.tmux import Server
 from morse_core.service.interfaces import Room
@@ -83,14 +83,14 @@ def _running(server: Server, present: dict[str, Terminal]) -> dict[str, tuple[st
 
 async def _terminate(room: Room, pids: dict[str, int]) -> None:
     """Sends SIGTERM to each agent's processes, and SIGKILL to any that do not end in time."""
-    left = {name: processes.Family(pid) for name, pid in pids.items()}
-    processes.update(left.values())
+    left = {name: families.Family(pid) for name, pid in pids.items()}
+    families.update(left.values())
     for family in left.values():
         family.send_signal(signal.SIGTERM)
     give_up_at = time.monotonic() + _PATIENCE_SECONDS
     while left and time.monotonic() < give_up_at:
         await asyncio.sleep(_POLL_SECONDS)
-        processes.update(left.values())
+        families.update(left.values())
         left = {n: one for n, one in left.items() if one.members or await _is_name_held(room, n)}
     for family in left.values():
         family.send_signal(signal.SIGKILL)

@@ -129,8 +129,9 @@ class ForkedProcess:
     def communicate(self, input=None, timeout=None):
         if self._outputs is None:
             self._outputs = [_in_a_thread(_read_all, one) for one in (self.stdout, self.stderr)]
-            _in_a_thread(_write_all, self.stdin, input)
+            self._input = _in_a_thread(_write_all, self.stdin, input)
         self.wait(timeout)
+        self._input.result(timeout)  # Python can fail if two threads close a stream at once
         return tuple(output.result(timeout) for output in self._outputs)
 
     def send_signal(self, number):
