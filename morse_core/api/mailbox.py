@@ -1,7 +1,7 @@
 """`Mailbox`, through which a Python program reaches one room."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -9,6 +9,7 @@ from typing import Self
 from morse_core import service
 from morse_core.api.handover import Unconfirmed
 from morse_core.api.member import Member
+from morse_core.errors import InputError
 from morse_core.service.interfaces import MemberOperations, Queries
 from morse_core.system.clock import Clock, system_clock
 from morse_core.types.agents import Agent, Profile
@@ -140,9 +141,20 @@ class Mailbox:
         """Returns who holds or has edited these paths of the repository; by default, any file."""
         return await (await self._fresh_queries()).files(paths or None)
 
-    async def changes(self) -> list[Changes]:
-        """Returns what each agent's worktree has changed, and what would conflict. It asks git."""
-        return await findings.measure_all(self._project, record=not self._room.settings.agent)
+    async def changes(
+        self, *, on_failure: Callable[[str, str], None] | None = None
+    ) -> list[Changes]:
+        """Returns what each agent's worktree has changed, and what would conflict. It asks git.
+
+        A worktree that git cannot read raises `InputError`. With `on_failure` it is left out
+        instead, and that is called with its agent's name and the cause.
+        """
+        found = await findings.measure_all(self._project, record=not self._room.settings.agent)
+        for agent, cause in found.failures.items():
+            if on_failure is None:
+                raise InputError(cause)
+            on_failure(agent, cause)
+        return found.changes
 
     async def diff(self, target: int | str) -> Review:
         """Returns the patch that landing a task would bring, or all that an agent has changed."""

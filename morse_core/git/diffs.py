@@ -10,6 +10,7 @@ from morse_core.text import storable
 from morse_core.types.code import FilePatch
 
 _DIFF = ("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+_SUBMODULE_MODE = "160000"
 _STATUSES: dict[str, Literal["added", "removed", "renamed"]] = {
     "A": "added",
     "D": "removed",
@@ -56,6 +57,13 @@ def patches(git: Git, old: str, new: str) -> list[FilePatch]:
         )
         for count in listed
     ]
+
+
+def moved_submodules(git: Git, old: str, new: str) -> list[str]:
+    """Returns the paths of the submodules that `new` adds, or points at another commit."""
+    fields = git.fields("diff-tree", "-r", "-z", "--raw", "--ignore-submodules=none", old, new)
+    entries = zip(fields[::2], fields[1::2], strict=True)
+    return [path for details, path in entries if details.split()[1] == _SUBMODULE_MODE]
 
 
 def _counts(fields: Iterator[str]) -> Iterator[Count]:

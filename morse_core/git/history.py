@@ -1,5 +1,6 @@
 """Asks about commits: what contains what, what would conflict, and what has landed."""
 
+import itertools
 import os
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -100,6 +101,25 @@ def landed_in(git: Git, commit: str, base_tip: str, compared_with: str | None = 
     if len(candidates) > _SQUASHES_TRIED or len(paths) > _PATHS_FOLLOWED:
         candidates = [*candidates[:_SQUASHES_TRIED], base_tip]
     return next((one for one in candidates if _adds_nothing(git, commit, paths, one)), None)
+
+
+def before_landing(git: Git, base: str, commit: str, landing: str) -> str:
+    """Returns where the base was before it got the work of `commit`, all of it by `landing`.
+
+    A merge or a squash is one commit, but a fast-forward or a rebase may have added several.
+    """
+    if landing == commit:
+        # A fast-forward leaves no mark in the history, so only the reflog tells where it began.
+        tips = former_tips(git, base)
+        later = {commit, *commits(git, tips, [commit], "--ancestry-path")}
+        earlier = next((tip for tip in tips if tip not in later), None)
+        return (earlier and fork_point(git, earlier, commit)) or f"{landing}^"
+    line = commits(git, [landing], [commit], "--first-parent")
+    not_copies = set(
+        git.run("rev-list", "--cherry-pick", "--right-only", f"{commit}...{landing}").split()
+    )
+    copies = list(itertools.takewhile(lambda one: one not in not_copies, line))
+    return f"{copies[-1] if copies else landing}^"
 
 
 def former_tips(git: Git, branch: str) -> list[str]:

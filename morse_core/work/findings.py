@@ -61,23 +61,23 @@ async def record_landings(
         await project.room.maintenance.record_findings(findings)
 
 
-async def measure_all(project: Project, *, record: bool) -> list[Changes]:
+async def measure_all(project: Project, *, record: bool) -> measuring.Measured:
     """Returns every worktree's changes as they are now. With `record`, it also tells the room."""
     repository = project.repository()
-    found = await measuring.measure(worktrees.every(repository), {})
+    found, failures = await measuring.measure(worktrees.every(repository), {})
     found = await asyncio.to_thread(measuring.with_overlaps, repository.git, found, found)
     if record and found:
         with suppress(RefusedError):  # an agent's token may look, but records only its own
             await project.room.maintenance.record_changes(found, [])
-    return found
+    return measuring.Measured(found, failures)
 
 
 async def record_own(project: Project, agent: str) -> None:
     """Tells the room of an agent's changes at the end of its turn, if it is in its own worktree."""
     worktree = project.own_worktree(agent)
-    if worktree and (found := await measuring.measure([worktree], {})):
+    if worktree and (found := await asyncio.to_thread(measuring.measure_one, worktree)):
         git, known = worktree.repository.git, await project.room.queries.changes()
-        (own,) = await asyncio.to_thread(measuring.with_overlaps, git, found, known)
+        (own,) = await asyncio.to_thread(measuring.with_overlaps, git, [found], known)
         if own not in known:
             await project.room.turns(agent).record_changes(own)
 
@@ -121,7 +121,9 @@ async def _record_moved_worktrees(project: Project, repository: Repository) -> N
     known = {names.key(one.agent): one for one in await project.room.queries.changes()}
     if not project.room.url and await asyncio.to_thread(_is_unrelated, repository, known.values()):
         return
-    found = await measuring.measure(worktrees.every(repository), known)
+    found, failures = await measuring.measure(worktrees.every(repository), known)
+    # A worktree that git cannot read is not gone, so it keeps its last figures.
+    found += [known[key] for key in map(names.key, failures) if key in known]
     here = {names.key(one.agent) for one in found}
     others = [one for key, one in known.items() if key not in here]
     # Behind a server, a worktree that is not here may be on another machine.

@@ -1,12 +1,13 @@
 """Lands work: merges it in a scratch worktree, checks it there, and only then moves the base."""
 
 import asyncio
+import shlex
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 
 from morse_core import names
 from morse_core.errors import InputError
-from morse_core.git import fast_forward, history
+from morse_core.git import diffs, fast_forward, history
 from morse_core.git.repository import Repository, locked
 from morse_core.rules import landing as rules
 from morse_core.service.interfaces import MemberOperations
@@ -52,7 +53,9 @@ async def land(
         commands.approve(root, commands.read(root), settings)
     async with _turn(project.repository(), on_progress) as repository:
         if move := await to_the_end(fast_forward.finish_interrupted, repository):
-            on_progress(Progress("step", f"Completed an earlier landing on {one_line(move.base)}."))
+            advice = await to_the_end(_submodule_advice, repository, move.base, move.old, move.new)
+            text = f"Completed an earlier landing on {one_line(move.base)}.{advice}"
+            on_progress(Progress("step", text))
         # The fleet file is read only now, since the landing before this one may have changed it.
         scratch = Scratch(repository, commands.read_approved(root, settings), settings, on_progress)
         request = await selecting.resolve(project, targets, onto)
@@ -169,12 +172,14 @@ class _Run:
 
     async def _record(self, pieces: list[Piece], merged: str) -> None:
         base = pieces[0].base
-        self._selection.tips[base] = merged
+        old, self._selection.tips[base] = self._selection.tips[base], merged
         self._step(f"Moved {one_line(base)} to {merged[:8]}.")
         found = [Finding(p.task.id, p.commit, base, merged, merged) for p in pieces if p.task]
         await self._project.room.maintenance.record_findings(found)
+        advice = await to_the_end(_submodule_advice, self._repository, base, old, merged)
         for piece in pieces:
             text = f"landed on {one_line(base)} as {merged[:8]}."
+            text += advice if piece == pieces[-1] else ""
             self._results[piece] = piece.result("landed", text, merged)
 
     async def _send_back(self, pieces: list[Piece], rejection: Rejection) -> None:
@@ -231,6 +236,17 @@ async def _turn(
                 has_waited = True
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
         yield repository._replace(git=repository.git._replace(lock=lock))
+
+
+def _submodule_advice(repository: Repository, base: str, old: str, new: str) -> str:
+    """Returns a sentence to append if the base's move left submodules of its checkout behind."""
+    paths = diffs.moved_submodules(repository.git, old, new)
+    if not paths or not (checkout := repository.checkout_of(base)):
+        return ""
+    update = ("git", "-C", str(checkout), "submodule", "update", "--init", "--recursive", "--")
+    command = one_line(shlex.join([*update, *paths]))
+    which = "a submodule" if len(paths) == 1 else "submodules"
+    return f" That changed {which}, which morse does not update in your checkout. Run `{command}`."
 
 
 def _check_is_only(commit: str, tops: list[Piece]) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from morse_core import limits, names
+from morse_core.errors import InputError
 from morse_core.git import committing, diffs, history, submodules
 from morse_core.git.program import Git
 from morse_core.git.worktrees import Worktree
-from morse_core.text import storable
+from morse_core.text import one_line, storable
 from morse_core.types.code import Changes, Overlap
 
 
@@ -18,6 +19,14 @@ class Comparison(NamedTuple):
     old: str
     new: str
     conflicts: tuple[str, ...] | None
+
+
+class Measured(NamedTuple):
+    """The changes of the worktrees that git could read, and why it could not read the others."""
+
+    changes: list[Changes]
+    failures: dict[str, str]
+    """A sentence that names the worktree and the cause, by its agent's name."""
 
 
 def compare(git: Git, base_tip: str, commit: str) -> Comparison:
@@ -43,13 +52,23 @@ def compare_worktree(git: Git, base_tip: str, head: str, snapshot: str) -> Compa
     return found
 
 
-async def measure(some: Iterable[Worktree], known: Mapping[str, Changes]) -> list[Changes]:
-    """Returns the changes of each worktree that is on its branch, without their overlaps."""
-    jobs = (asyncio.to_thread(_changes, one, known.get(names.key(one.name))) for one in some)
-    return [changes for changes in await asyncio.gather(*jobs) if changes]
+async def measure(some: Iterable[Worktree], known: Mapping[str, Changes]) -> Measured:
+    """Measures each worktree that is on its branch, without overlaps. A failure stops no other."""
+    failures = {}
+
+    async def attempt(worktree: Worktree) -> Changes | None:
+        name = worktree.name
+        try:
+            return await asyncio.to_thread(measure_one, worktree, known.get(names.key(name)))
+        except (InputError, OSError) as error:
+            failures[name] = one_line(f"{name}'s worktree could not be read: {error}")
+            return None
+
+    found = await asyncio.gather(*map(attempt, some))
+    return Measured([changes for changes in found if changes], dict(sorted(failures.items())))
 
 
-def _changes(worktree: Worktree, known: Changes | None) -> Changes | None:
+def measure_one(worktree: Worktree, known: Changes | None = None) -> Changes | None:
     """Measures a worktree. If its HEAD is where `known` has it, its files are not read again."""
     if not (worktree.private / "index").exists() or not worktree.is_on_its_branch():
         return None

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from morse_core import names
+from morse_core import limits, names
 from morse_core.errors import InputError, NotFoundError
 from morse_core.git import committing, diffs, history
 from morse_core.git.program import Git
@@ -27,7 +27,12 @@ async def of_task(project: Project, task_id: int) -> Review:
         raise NotFoundError(
             f"Task {task_id} is {state}, and has no commit. `morse diff` lists the worktrees."
         )
-    return await asyncio.to_thread(_of_task, repository, task, known)
+    if not await asyncio.to_thread(history.has_commit, repository.git, task.commit or ""):
+        raise InputError(not_here(task))
+    base = task.base or await asyncio.to_thread(findings.base_of, repository, task)
+    if await asyncio.to_thread(history.has_commit, repository.git, task.landed_in or ""):
+        return await _of_landed_task(project, task, base)
+    return await asyncio.to_thread(_of_unlanded_task, repository, task, base, known)
 
 
 async def of_agent(project: Project, name: str) -> Review:
@@ -60,14 +65,10 @@ def not_here(task: TaskCode) -> str:
     )
 
 
-def _of_task(repository: Repository, task: TaskCode, known: Sequence[TaskCode]) -> Review:
+def _of_unlanded_task(
+    repository: Repository, task: TaskCode, base: str, known: Sequence[TaskCode]
+) -> Review:
     git, commit, owner = repository.git, task.commit or "", task.owner or ""
-    base = task.base or findings.base_of(repository, task)
-    if not history.has_commit(git, commit):
-        raise InputError(not_here(task))
-    if task.landed_in and history.has_commit(git, task.landed_in):
-        files = _brought_in(git, commit, task.landed_in)
-        return Review(owner, base, commit, task.id, (), (), tuple(files))
     tip = repository.required_tip(base)
     old, new, conflicts = measuring.compare(git, tip, commit)
     brought = brought_by(set(history.commits(git, [commit], [tip])), known)
@@ -76,13 +77,25 @@ def _of_task(repository: Repository, task: TaskCode, known: Sequence[TaskCode]) 
     return Review(owner, base, commit, task.id, others, _storable(conflicts), tuple(files))
 
 
-def _brought_in(git: Git, commit: str, landed_in: str) -> list[FilePatch]:
+async def _of_landed_task(project: Project, task: TaskCode, base: str) -> Review:
+    git, commit, landed_in = project.repository().git, task.commit or "", task.landed_in or ""
+    start = await asyncio.to_thread(history.before_landing, git, base, commit, landed_in)
+    # One fast-forward or rebase may bring several tasks. Each begins where the one before it ends.
+    arrived = await asyncio.to_thread(history.commits, git, [landed_in], [start], "--ancestry-path")
+    between = [one for one in arrived if one != landed_in][: limits.HISTORY]
+    ends = {one.landed_in for one in await project.room.queries.code(landed_in=between)}
+    start = next((one for one in between if one in ends), start)
+    files = await asyncio.to_thread(_brought_in, git, commit, start, landed_in)
+    return Review(task.owner or "", base, commit, task.id, (), (), tuple(files))
+
+
+def _brought_in(git: Git, commit: str, start: str, landed_in: str) -> list[FilePatch]:
     """Returns the patches with which a task's commit reached the base."""
     fork = history.fork_point(git, commit, landed_in)
     # Work that changes nothing counts as landed at the base's tip, which is someone else's commit.
     if fork and fork != commit and not history.changed_paths(git, fork, commit):
         return []
-    return diffs.patches(git, f"{landed_in}^", landed_in)
+    return diffs.patches(git, start, landed_in)
 
 
 def _of_worktree(worktree: Worktree, known: Sequence[TaskCode]) -> Review:

@@ -112,3 +112,61 @@ async def test_a_task_whose_work_was_undone_shows_no_patch(shop, api, by_hand):
     for files in by_hand:
         shop.commit(files)
     assert (await shop.box.diff(task.id)).files == ()
+
+
+async def finish_in_two_commits(shop, agent, name):
+    """Finishes a task whose first commit is the agent's own."""
+    task = await shop.person.add_task(name)
+    await agent.take_task(task.id)
+    shop.commit({f"{name}1.py": f"{name} = 1\n"}, by=agent)
+    shop.write({f"{name}2.py": f"{name} = 2\n"}, by=agent)
+    await agent.finish_task(task.id)
+    return await shop.task(task)
+
+
+async def paths_of(shop, task):
+    return [file.path for file in (await shop.box.diff(task.id)).files]
+
+
+@pytest.mark.parametrize("how", ["fast-forward", "cherry-pick"])
+@pytest.mark.parametrize("together", [True, False])
+async def test_a_task_landed_by_hand_shows_all_its_commits(shop, api, how, together):
+    start = shop.git("rev-parse", "main")
+    first, second = [await finish_in_two_commits(shop, api, name) for name in "ab"]
+    if how == "cherry-pick":
+        shop.commit({"mine.py": "pass\n"})
+    for task in [second] if together else [first, second]:
+        if how == "cherry-pick":
+            shop.git("cherry-pick", f"{start}..{task.commit}")
+        else:
+            shop.git("merge", "--ff-only", task.commit)
+        start = task.commit
+    shop.commit({"later.py": "pass\n"})
+    assert await paths_of(shop, first) == ["a1.py", "a2.py"]
+    assert await paths_of(shop, second) == ["b1.py", "b2.py"]
+
+
+async def test_a_fast_forwarded_task_does_not_show_what_it_merged_from_the_base(shop, api):
+    task = await shop.finish(api, {"tax.py": "RATE = 20\n"})
+    shop.commit({"mine.py": "pass\n"})
+    await shop.person.reopen_task(task.id, "Merge main.")
+    await api.take_task(task.id)
+    await api.finish_task(task.id)
+    shop.git("merge", "--ff-only", "morse/api")
+    assert await paths_of(shop, task) == ["tax.py"]
+
+
+@pytest.mark.both_ways
+async def test_a_worktree_in_which_git_fails_is_named_and_the_others_show(shop, api, web, morse):
+    shop.write({"page.py": "pass\n"}, by=web)
+    (shop.repository.shared / "worktrees/api/index").write_text("damaged")
+    done = await morse("diff")
+    assert (done.returncode, "+1 −0" in done.stdout) == (3, True)
+    assert "api's worktree" in done.stderr
+    assert "`git status` failed" in done.stderr
+    found = json.loads((await morse("diff", "--json")).stdout)
+    assert [one["agent"] for one in found["changes"]] == ["web"]
+    assert "`git status` failed" in found["failures"]["api"]
+    failures = {}
+    assert len(await shop.box.changes(on_failure=failures.__setitem__)) == 1
+    assert failures == found["failures"]

@@ -79,3 +79,14 @@ async def test_an_edit_outside_ones_worktree_is_refused_once(shop, api, web, hoo
         assert ("outside your worktree" in refusal, str(shop.tree(api)) in refusal) == (True, True)
         assert await edit(file) == ""
     assert "api edited outside its worktree" in (await morse("status")).stdout
+
+
+async def test_a_worktree_in_which_git_fails_keeps_its_figures_and_holds_up_no_other(
+    shop, api, web
+):
+    shop.commit({"tax.py": "a\n"}, by=api)
+    await shop.box.changes()
+    (shop.repository.shared / "worktrees/api/HEAD").write_text("damaged")
+    shop.commit({"page.py": "a\nb\n"}, by=web)
+    added = {one.name: one.changes.added for one in await shop.box.roster() if one.changes}
+    assert added == {"api": 1, "web": 2}

@@ -129,3 +129,24 @@ async def test_a_task_with_no_commit_has_no_diff(shop, api):
     with pytest.raises(InputError, match="has no commit"):
         await shop.box.diff(task.id)
     assert await shop.stalls("review") == []
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "discarded"])
+async def test_prune_keeps_an_ended_task_that_other_work_would_bring(
+    shop, api, web, morse, clock, ending
+):
+    clock.wall = time.time() - 86_400  # the command has the real clock
+    ended = await shop.finish(api, TAX)
+    other = await shop.finish(web, {"page.py": ""}, after=[ended])
+    if ending == "cancelled":
+        await shop.person.reopen_task(ended.id, "no")
+        await shop.person.cancel_task(ended.id)
+    else:
+        await shop.person.discard("api")
+    for member in (api, web, shop.person):
+        await member.inbox()
+        await member.inbox()  # which makes the first read final
+    done = await morse("prune", "--older-than", "1h", "--force")
+    assert done.returncode == 0, done.stderr
+    (result,) = await shop.person.land([other.id], yes=True)
+    assert f"would also bring task {ended.id} ({ending})" in result.text

@@ -1,6 +1,7 @@
 """What `land` merges, what it refuses, and what it sends back."""
 
 import asyncio
+import shlex
 
 import pytest
 
@@ -388,3 +389,27 @@ async def test_a_second_landing_waits_its_turn(shop, api, web):
         assert "Waiting" in (await steps.get()).text
     assert outcomes(await waiting) == ["landed"]
     assert merges(shop) == [f"Land task {task.id}: job" for task in (first, second)]
+
+
+@pytest.mark.parametrize("is_checked_out", [True, False])
+async def test_a_moved_submodule_stays_behind_and_land_gives_the_command(shop, is_checked_out):
+    origin, from_files = shop.room.folder / "library", ("-c", "protocol.file.allow=always")
+    commit = ("-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--allow-empty")
+    shop.git("init", str(origin))
+    shop.git("-C", str(origin), *commit, "-m", "Old")
+    shop.git(*from_files, "submodule", "add", str(origin), "my lib")
+    shop.git("commit", "-m", "Add a submodule")
+    old = shop.git("-C", "my lib", "rev-parse", "HEAD")
+    shop.git("-C", str(origin), *commit, "-m", "New")
+    new = shop.git("-C", str(origin), "rev-parse", "HEAD")
+    shop.git("switch", "-c", "morse/api")
+    shop.git("update-index", "--cacheinfo", f"160000,{new},my lib")
+    shop.git("commit", "-m", "Move the submodule")
+    shop.git("switch", "main")
+    shop.git("branch", "other")
+    (result,) = await land(shop, "api", onto="main" if is_checked_out else "other")
+    assert (result.outcome, shop.git("-C", "my lib", "rev-parse", "HEAD")) == ("landed", old)
+    assert ("submodule" in result.text) == is_checked_out
+    if is_checked_out:
+        shop.git(*from_files, *shlex.split(result.text.split("`")[1])[1:])
+        assert shop.git("-C", "my lib", "rev-parse", "HEAD") == new

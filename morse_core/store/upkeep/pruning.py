@@ -23,7 +23,8 @@ def _old_and_finished(m: str) -> str:
 def _deletable(cutoff: float | None) -> str:
     """Returns the SQL condition for the messages to delete, which is all with no `cutoff`.
 
-    A thread's first message stays for as long as anything else on the thread does.
+    A thread's first message stays for as long as anything else on the thread does. A task with
+    unlanded commits stays too, since `land` needs it to refuse work that would bring them.
     """
     if cutoff is None:
         return "m.room_id = :room"
@@ -32,6 +33,7 @@ def _deletable(cutoff: float | None) -> str:
                         AND NOT ({_old_and_finished("later")}))
         AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.thread
                         AND (NOT finished OR {code.AWAITS_REVIEW}))
+        AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = m.id AND {code.HAS_UNLANDED_COMMITS})
         AND m.id NOT IN (SELECT thread FROM parks WHERE thread IS NOT NULL)"""
 
 

@@ -56,11 +56,14 @@ def diff(
     """
     call = Invocation(context, as_, json, toon)
     if target is None:
-        found = call.look(
+        found, failures = call.look(
             lambda room: findings.measure_all(Project(room), record=not call.agent_name()),
             asks_git=True,
         )
-        call.output.result({"changes": list(map(shapes.changes, found))}, _summary(found))
+        shape = {"changes": list(map(shapes.changes, found))} | shapes.said(failures=failures)
+        call.output.result(shape, _summary(found) if found or not failures else [])
+        if failures:
+            raise InputError(" ".join(failures.values()))
         return
     wanted = _target(target)
     review = call.look(
