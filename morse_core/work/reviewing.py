@@ -27,11 +27,13 @@ async def of_task(project: Project, task_id: int) -> Review:
         raise NotFoundError(
             f"Task {task_id} is {state}, and has no commit. `morse diff` lists the worktrees."
         )
-    if not await asyncio.to_thread(history.has_commit, repository.git, task.commit or ""):
-        raise InputError(not_here(task))
+    git, commit = repository.git, task.commit or ""
     base = task.base or await asyncio.to_thread(findings.base_of, repository, task)
-    if await asyncio.to_thread(history.has_commit, repository.git, task.landed_in or ""):
-        return await _of_landed_task(project, task, base)
+    if not await asyncio.to_thread(history.has_commit, git, commit):
+        raise InputError(not_here(task))
+    if task.landed_in and await asyncio.to_thread(history.has_commit, git, task.landed_in):
+        files = await _brought_in(project, base, commit, task.landed_in)
+        return Review(task.owner or "", base, commit, task.id, (), (), tuple(files))
     return await asyncio.to_thread(_of_unlanded_task, repository, task, base, known)
 
 
@@ -77,25 +79,24 @@ def _of_unlanded_task(
     return Review(owner, base, commit, task.id, others, _storable(conflicts), tuple(files))
 
 
-async def _of_landed_task(project: Project, task: TaskCode, base: str) -> Review:
-    git, commit, landed_in = project.repository().git, task.commit or "", task.landed_in or ""
+async def _brought_in(project: Project, base: str, commit: str, landed_in: str) -> list[FilePatch]:
+    """Returns the patches with which a task's commit reached the base."""
+    git = project.repository().git
+    # Work that changes nothing counts as landed at the base's tip, which is someone else's commit.
+    if await asyncio.to_thread(_changes_nothing, git, commit, landed_in):
+        return []
     start = await asyncio.to_thread(history.before_landing, git, base, commit, landed_in)
     # One fast-forward or rebase may bring several tasks. Each begins where the one before it ends.
     arrived = await asyncio.to_thread(history.commits, git, [landed_in], [start], "--ancestry-path")
     between = [one for one in arrived if one != landed_in][: limits.HISTORY]
-    ends = {one.landed_in for one in await project.room.queries.code(landed_in=between)}
+    ends = {task.landed_in for task in await project.room.queries.code(landed_in=between)}
     start = next((one for one in between if one in ends), start)
-    files = await asyncio.to_thread(_brought_in, git, commit, start, landed_in)
-    return Review(task.owner or "", base, commit, task.id, (), (), tuple(files))
+    return await asyncio.to_thread(diffs.patches, git, start, landed_in)
 
 
-def _brought_in(git: Git, commit: str, start: str, landed_in: str) -> list[FilePatch]:
-    """Returns the patches with which a task's commit reached the base."""
+def _changes_nothing(git: Git, commit: str, landed_in: str) -> bool:
     fork = history.fork_point(git, commit, landed_in)
-    # Work that changes nothing counts as landed at the base's tip, which is someone else's commit.
-    if fork and fork != commit and not history.changed_paths(git, fork, commit):
-        return []
-    return diffs.patches(git, start, landed_in)
+    return bool(fork and fork != commit and not history.changed_paths(git, fork, commit))
 
 
 def _of_worktree(worktree: Worktree, known: Sequence[TaskCode]) -> Review:

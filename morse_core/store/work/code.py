@@ -21,7 +21,7 @@ UNLANDED = "branch IS NOT NULL AND landed_in IS NULL"
 AWAITS_REVIEW = f"{UNLANDED} AND state = 'done' AND commit_id IS NOT NULL AND owner_id IS NOT NULL"
 """`TaskCode.awaits_review`, as a condition on the tasks table."""
 HAS_UNLANDED_COMMITS = f"{UNLANDED} AND (commit_id IS NOT NULL OR earlier != '[]')"
-"""The condition for the tasks whose commits other work may bring, even after a cancel or discard."""
+"""The condition for the tasks with unlanded commits, including cancelled and discarded ones."""
 
 
 def of_tasks(
