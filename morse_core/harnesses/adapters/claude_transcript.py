@@ -11,18 +11,18 @@ _KINDS = (b'"assistant"', b'"api-request"', b'"compact_boundary"', b'"cost-state
 _REPLIES_REMEMBERED = 20
 
 
-class Progress(NamedTuple):
+class Figures(NamedTuple):
     usage: dict[str, Usage]
     """The conversation's totals by its id, with its subagents' included."""
     attempts: int
     """How many times the latest request has been sent without an answer."""
 
 
-async def read(hook: Hook) -> Progress:
+async def read(hook: Hook) -> Figures:
     """Returns what the transcripts of the hook's conversation say so far."""
     given = hook.payload.get("transcript_path")
     if not given:
-        return Progress({}, 0)
+        return Figures({}, 0)
     path, transcripts = Path(given), await hook.transcripts()
     own, is_whole = transcripts.read(path, _fold, containing=_KINDS)
     subagents = [
@@ -31,10 +31,10 @@ async def read(hook: Hook) -> Progress:
     ]
     usage = Usage.total(Usage(*state.get("totals", ())) for state in (own, *subagents))
     if not is_whole:  # the rest would be out of date
-        return Progress({path.stem: usage}, 0)
+        return Figures({path.stem: usage}, 0)
     window = (hook.payload.get("context_window") or {}).get("context_window_size")
     usage = usage._replace(context=own.get("context"), window=window, cost=own.get("cost"))
-    return Progress({path.stem: usage}, own.get("attempts", 0))
+    return Figures({path.stem: usage}, own.get("attempts", 0))
 
 
 def _fold(state: State, line: dict[str, Any]) -> None:

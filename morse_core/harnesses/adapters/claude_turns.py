@@ -87,12 +87,12 @@ async def follow_transcript(hook: Hook) -> None:
         if idle_polls > 2:
             continue
         with suppress(MorseError, OSError):  # the hook at the turn's end logs what lasts
-            progress = await claude_transcript.read(hook)
-            if progress.attempts < _ATTEMPTS_SHOWN or has_file(hook, BETWEEN_TURNS):
+            figures = await claude_transcript.read(hook)
+            if figures.attempts < _ATTEMPTS_SHOWN or has_file(hook, BETWEEN_TURNS):
                 await end_retries(hook)
             elif not has_file(hook, _RETRYING):
                 set_file(hook, _RETRYING, exists=True)
                 await hook.report_error("a rate limit or an API error, which its terminal shows")
-            if progress.usage != recorded:
-                await hook.record_usage(progress.usage)
-                recorded = progress.usage
+            if figures.usage != recorded:
+                await hook.record_usage(figures.usage)
+                recorded = figures.usage

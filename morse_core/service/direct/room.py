@@ -25,7 +25,7 @@ from morse_core.service.interfaces import (
 from morse_core.service.procedures import still_running
 from morse_core.store import rooms
 from morse_core.store.engines import choice
-from morse_core.store.engines.interface import Progress
+from morse_core.store.engines.interface import ProgressCallback
 from morse_core.store.members import sessions
 from morse_core.store.transaction import Transaction
 from morse_core.system.clock import Clock
@@ -52,7 +52,7 @@ class DirectRoom(Room):
         location: Location,
         store: Path | DatabaseUrl,
         clock: Clock,
-        on_upgrade: Progress | None,
+        on_upgrade: ProgressCallback | None,
     ) -> Self:
         """Returns a room of the store, with a connection of its own."""
         database = choice.for_store(store, clock, on_upgrade)

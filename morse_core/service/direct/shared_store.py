@@ -12,7 +12,7 @@ from morse_core.service.direct.room import DirectRoom
 from morse_core.store.access import tokens
 from morse_core.store.attention import parks
 from morse_core.store.engines import choice
-from morse_core.store.engines.interface import Progress
+from morse_core.store.engines.interface import ProgressCallback
 from morse_core.store.members import agents
 from morse_core.store.transaction import Row, Transaction
 from morse_core.system.clock import Clock
@@ -21,7 +21,7 @@ from morse_core.types.tokens import Token
 
 class SharedStore:
     def __init__(
-        self, store: Path | DatabaseUrl, clock: Clock, on_upgrade: Progress | None
+        self, store: Path | DatabaseUrl, clock: Clock, on_upgrade: ProgressCallback | None
     ) -> None:
         self._database = choice.for_store(store, clock, on_upgrade)
         self._connections: dict[str, Connection] = {}

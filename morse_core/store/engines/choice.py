@@ -5,12 +5,14 @@ from pathlib import Path
 
 from morse_core.config.settings import DatabaseUrl
 from morse_core.errors import InputError
-from morse_core.store.engines.interface import Engine, Progress
+from morse_core.store.engines.interface import Engine, ProgressCallback
 from morse_core.store.engines.sqlite.database import Database
 from morse_core.system.clock import Clock
 
 
-def for_store(store: Path | DatabaseUrl, clock: Clock, on_upgrade: Progress | None) -> Engine:
+def for_store(
+    store: Path | DatabaseUrl, clock: Clock, on_upgrade: ProgressCallback | None
+) -> Engine:
     """Returns an engine for the store. It connects on first use."""
     if isinstance(store, Path):
         return Database(store, clock, on_upgrade)

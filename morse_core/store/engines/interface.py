@@ -12,7 +12,7 @@ PAUSE_SECONDS = 0.012
 """The pause between two batches of upkeep. A waiting writer sleeps for less, so it gets in."""
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]
+ProgressCallback = Callable[[int, int], None]
 """A callback that is given the amount done and the total. It may be called on any thread."""
 
 

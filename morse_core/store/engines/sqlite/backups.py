@@ -13,8 +13,8 @@ from pathlib import Path
 from morse_core import lazy
 from morse_core.config.settings import make_private_folder
 from morse_core.errors import InputError, StoreError
-from morse_core.store.engines.interface import Progress
-from morse_core.store.engines.sqlite import carrying, doorbell, failures, schema
+from morse_core.store.engines.interface import ProgressCallback
+from morse_core.store.engines.sqlite import doorbell, failures, preserving, schema
 from morse_core.store.engines.sqlite.transaction import SqliteTransaction
 from morse_core.store.members import sessions
 from morse_core.system.clock import Clock
@@ -46,7 +46,7 @@ def restore(store: Path, source: Path, clock: Clock) -> tuple[int, Path | None]:
             kept = _keep_aside(store)
             schema.create_if_missing(store)
             with closing(_connect(store)) as live:
-                _carry_over(live, copy, store, clock)
+                _preserve(live, copy, store, clock)
                 copy.backup(live, progress=lambda status, *_: _check_not_locked(status, store))
             (count,) = copy.execute("SELECT count(*) FROM messages").fetchone()
     doorbell.ring_all(doorbell.folder_for(store))
@@ -54,7 +54,7 @@ def restore(store: Path, source: Path, clock: Clock) -> tuple[int, Path | None]:
 
 
 @contextmanager
-def snapshot(store: Path, on_upgrade: Progress) -> Iterator[sqlite3.Connection]:
+def snapshot(store: Path, on_upgrade: ProgressCallback) -> Iterator[sqlite3.Connection]:
     """Yields a private copy in the latest format. Raises if the store is written to meanwhile.
 
     The copy is a temporary database of SQLite's. Its file has no name, so a kill leaves nothing.
@@ -86,14 +86,14 @@ def _make_ready(copy: sqlite3.Connection, source: Path, store: Path, clock: Cloc
     copy.execute("COMMIT")
 
 
-def _carry_over(
+def _preserve(
     live: sqlite3.Connection, copy: sqlite3.Connection, store: Path, clock: Clock
 ) -> None:
     """Copies into the backup what a restore must not undo."""
     live.execute("BEGIN IMMEDIATE")
     schema.bring_up_to_date(live, store)
     copy.execute("BEGIN")
-    carrying.carry_over(_transaction(live, store, clock), _transaction(copy, store, clock))
+    preserving.preserve(_transaction(live, store, clock), _transaction(copy, store, clock))
     copy.execute("COMMIT")
     live.execute("COMMIT")
 

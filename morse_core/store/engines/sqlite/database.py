@@ -18,7 +18,7 @@ from typing import TypeVar
 
 from morse_core.errors import LockedError
 from morse_core.store.engines.bell import bell_of
-from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS, Progress, Upkeep
+from morse_core.store.engines.interface import LOCK_PATIENCE_SECONDS, ProgressCallback, Upkeep
 from morse_core.store.engines.sqlite import doorbell, failures, markers, schema, space
 from morse_core.store.engines.sqlite.checkpoints import WAL_BYTES, Checkpoints
 from morse_core.store.engines.sqlite.connections import Worker, connect
@@ -49,7 +49,9 @@ class Database:
 
     fault = None
 
-    def __init__(self, path: Path, clock: Clock, on_upgrade: Progress | None = None) -> None:
+    def __init__(
+        self, path: Path, clock: Clock, on_upgrade: ProgressCallback | None = None
+    ) -> None:
         self.path = Path(os.path.realpath(path))
         self.bells = doorbell.folder_for(self.path)
         self.clock, self._on_upgrade = clock, on_upgrade

@@ -1,4 +1,4 @@
-"""Carries what a restore must not undo from the live store into the backup that replaces it."""
+"""Copies what a restore must not undo from the live store into the backup that replaces it."""
 
 from morse_core.config.location import Location
 from morse_core.store import rooms
@@ -10,14 +10,14 @@ from morse_core.store.transaction import Transaction
 _IDS_SKIPPED = 1000
 
 
-def carry_over(live: Transaction, backup: Transaction) -> None:
-    _carry_ids(live, backup)
-    _carry_notices(live, backup)
-    _carry_stops(live, backup)
-    _carry_tokens(live, backup)
+def preserve(live: Transaction, backup: Transaction) -> None:
+    _preserve_ids(live, backup)
+    _preserve_notices(live, backup)
+    _preserve_stops(live, backup)
+    _preserve_tokens(live, backup)
 
 
-def _carry_ids(live: Transaction, backup: Transaction) -> None:
+def _preserve_ids(live: Transaction, backup: Transaction) -> None:
     """Keeps an id that a process remembers from coming to mean another message or token."""
     sql = "SELECT name, seq FROM sqlite_sequence WHERE name IN ('messages', 'tokens')"
     for table, last in live.rows(sql):
@@ -28,7 +28,7 @@ def _carry_ids(live: Transaction, backup: Transaction) -> None:
         )
 
 
-def _carry_notices(live: Transaction, backup: Transaction) -> None:
+def _preserve_notices(live: Transaction, backup: Transaction) -> None:
     """Keeps each agent's recent notices, so that the ceiling does not lift."""
     for notices, agent, room in live.rows(
         """SELECT notices, a.key, r.key FROM agents a JOIN rooms r ON r.id = room_id
@@ -43,7 +43,7 @@ def _carry_notices(live: Transaction, backup: Transaction) -> None:
         )
 
 
-def _carry_stops(live: Transaction, backup: Transaction) -> None:
+def _preserve_stops(live: Transaction, backup: Transaction) -> None:
     """Keeps each stopped agent stopped, even if it joined after the backup was made."""
     for stopped in live.rows("SELECT * FROM agents WHERE stop IS NOT NULL"):
         room = rooms.enter(backup, Location(rooms.name(live, stopped["room_id"])))
@@ -52,7 +52,7 @@ def _carry_stops(live: Transaction, backup: Transaction) -> None:
         agents.revise(backup, agents.update(backup, agent, joined=True, **stop))
 
 
-def _carry_tokens(live: Transaction, backup: Transaction) -> None:
+def _preserve_tokens(live: Transaction, backup: Transaction) -> None:
     """Puts the live tokens in place of the backup's, of which any may have been revoked since."""
     backup.execute("DELETE FROM tokens")
     for row in live.rows("SELECT * FROM tokens"):
