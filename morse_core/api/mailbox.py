@@ -1,7 +1,7 @@
 """`Mailbox`, through which a Python program reaches one room."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -141,19 +141,14 @@ class Mailbox:
         """Returns who holds or has edited these paths of the repository; by default, any file."""
         return await (await self._fresh_queries()).files(paths or None)
 
-    async def changes(
-        self, *, on_failure: Callable[[str, str], None] | None = None
-    ) -> list[Changes]:
+    async def changes(self) -> list[Changes]:
         """Returns what each agent's worktree has changed, and what would conflict. It asks git.
 
-        A worktree that git cannot read raises `InputError`. With `on_failure` it is left out
-        instead, and that is called with its agent's name and the cause.
+        If git cannot read a worktree, it raises an `InputError` that names it.
         """
         found = await findings.measure_all(self._project, record=not self._room.settings.agent)
-        for agent, cause in found.failures.items():
-            if on_failure is None:
-                raise InputError(cause)
-            on_failure(agent, cause)
+        if found.failures:
+            raise InputError(" ".join(found.failures.values()))
         return found.changes
 
     async def diff(self, target: int | str) -> Review:

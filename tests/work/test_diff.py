@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from morse_core import NotFoundError
+from morse_core import InputError, NotFoundError
 
 pytestmark = pytest.mark.anyio
 LONG = "".join(f"line {number}\n" for number in range(20))
@@ -167,6 +167,5 @@ async def test_a_worktree_in_which_git_fails_is_named_and_the_others_show(shop, 
     found = json.loads((await morse("diff", "--json")).stdout)
     assert [one["agent"] for one in found["changes"]] == ["web"]
     assert "`git status` failed" in found["failures"]["api"]
-    failures = {}
-    assert len(await shop.box.changes(on_failure=failures.__setitem__)) == 1
-    assert failures == found["failures"]
+    with pytest.raises(InputError, match="api's worktree could not be read"):
+        await shop.box.changes()
