@@ -31,8 +31,9 @@ async def of_task(project: Project, task_id: int) -> Review:
     base = task.base or await asyncio.to_thread(findings.base_of, repository, task)
     if not await asyncio.to_thread(history.has_commit, git, commit):
         raise InputError(not_here(task))
-    if task.landed_in and await asyncio.to_thread(history.has_commit, git, task.landed_in):
-        files = await _brought_in(project, base, commit, task.landed_in)
+    landed_in = task.landed_in or ""
+    if await asyncio.to_thread(history.has_commit, git, landed_in):
+        files = await _brought_in(project, base, commit, landed_in)
         return Review(task.owner or "", base, commit, task.id, (), (), tuple(files))
     return await asyncio.to_thread(_of_unlanded_task, repository, task, base, known)
 
