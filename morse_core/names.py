@@ -14,6 +14,8 @@ SYSTEM = "morse"
 BRANCH_PREFIX = "morse/"
 ON_ANOTHER_HOST = "in another container or machine"
 """How the error for a taken name says so. `up` looks for these words, also in a 0.2 server's."""
+TASK_ID = r"[#tT]?([0-9]{1,18})"
+"""Matches a task's id in any form that morse shows: 12, #12 or t12."""
 DEFAULT_OPERATOR = "operator"
 _EVERYONE_SPELLINGS = {"*", EVERYONE, "everyone"}
 

@@ -1,6 +1,7 @@
 """Checks a call against its tool's schema, forgiving the spellings that models really use."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -65,7 +66,8 @@ def _scalar(name: str, kind: str, value: object) -> str | float:
     if kind == "boolean" and str(value).lower() in ("true", "false"):
         return str(value).lower() == "true"
     if kind == "integer" and name in ("id", "after") and isinstance(value, str):
-        value = value.strip().lstrip("#t")  # models also write task 7 as #7 or t7
+        written = re.fullmatch(names.TASK_ID, value.strip())
+        value = written[1] if written else value
     if isinstance(value, str | int | float) and not isinstance(value, bool):
         if kind == "string":
             return str(value)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from morse_core import Member, MorseError, Task, limits
+from morse_core import Member, MorseError, Task, limits, names
 from morse_core.api import shapes
 from morse_core.errors import InputError
 from morse_core.rules.tasks import describe_state
@@ -290,8 +290,7 @@ def _taken_blocks(call: Invocation, taken: Task, me: Member) -> Iterator[Block]:
 
 
 def _parse_id(text: str) -> int:
-    """Reads a task's id in any form that morse shows: 12, #12 or t12."""
-    if match := re.fullmatch(r"[#tT]?([0-9]{1,18})", text.strip()):
+    if match := re.fullmatch(names.TASK_ID, text.strip()):
         return int(match[1])
     raise InputError(f"'{one_line(text, 40)}' is not a task's id. `morse task list` shows them.")
 

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from morse_core.errors import InputError
+from morse_core.names import TASK_ID
 from morse_core.text import one_line
 
 VERBS = ("add", "done", "drop", "cancel", "reopen", "assign")
@@ -15,9 +16,8 @@ ASSIGN_USAGE = "/task assign ID NAME…"
 OTHER_USAGES = (MOVE_USAGE, REOPEN_USAGE, ASSIGN_USAGE)
 _NEEDS_WORDS = {"reopen": REOPEN_USAGE, "assign": ASSIGN_USAGE}
 _OPTIONS = ("to", "after", "paths")
-_ID = r"[#t]?([0-9]{1,15})"
 _ADD = re.compile(r"/task +add(?: +|$)(?P<words>.*)", re.DOTALL)
-_MOVE = re.compile(rf"/task +({'|'.join(VERBS[1:])}) +{_ID}(?:\s+|$)(?P<words>.*)", re.DOTALL)
+_MOVE = re.compile(rf"/task +({'|'.join(VERBS[1:])}) +{TASK_ID}(?:\s+|$)(?P<words>.*)", re.DOTALL)
 _OPTION = re.compile(rf"(?:^|\s)--({'|'.join(_OPTIONS)})(?:=|(?=\s|$))")
 _VALUE = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s,]+)""")
 
@@ -96,6 +96,6 @@ def _parse_add(words: str) -> AddTaskCommand:
 
 
 def _task_id(word: str) -> int:
-    if found := re.fullmatch(_ID, word):
+    if found := re.fullmatch(TASK_ID, word):
         return int(found[1])
     raise InputError(f"'{one_line(word, 30)}' is not a task's id. Options go after the title.")
