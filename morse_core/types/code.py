@@ -71,6 +71,11 @@ class TaskCode(NamedTuple):
     changed_at: float
 
     @property
+    def is_sent_back(self) -> bool:
+        """Whether it was reopened, and has not been finished or cancelled since."""
+        return self.state not in ("done", "cancelled")
+
+    @property
     def finishing_order(self) -> tuple[float, int]:
         """A key that sorts tasks oldest first. Of two that finished at once, the id decides."""
         return self.changed_at, self.id

@@ -91,6 +91,15 @@ async def test_a_diff_has_its_files_numbers_and_colours_and_moves_by_hunk_and_fi
         assert not person.row("line_2", DIFF)
 
 
+async def test_a_review_says_that_it_brings_a_task_that_was_sent_back(shop, watch):
+    first = await shop.finish("api", "Rename it", {"old.txt": None, "new.txt": "kept\n"})
+    await shop.finish("api", "Spell two", {"cart.py": EDITED})
+    await (await shop.agent("api")).reopen_task(first.id, "Keep the old name.")
+    async with watch() as person:
+        await review(person)
+        assert f"It brings task {first.id}, which was sent back" in person.text(FACTS)
+
+
 async def test_hostile_text_stays_text_and_a_long_line_can_be_read_at_80x24(shop, watch):
     name = os.fsdecode(b"[b]\x1b[2J\xff\n.py")
     code = "\x1b]0;x\x07[/] \u202e\tend\r\na\rb\x0cc\n" + "x" * 1_000_000 + "FAR END\n"

@@ -53,6 +53,8 @@ class Work(NamedTuple):
             return f"Task {task.id} has landed on {review.base}."
         if task and task.state != "done":
             return f"Task {task.id} is {task.state}, and only a finished task can land."
+        if task and (other := next((t for t in review.comes_along if t.is_sent_back), None)):
+            return f"It brings task {other.id}, which was sent back and is not finished yet."
         if review.commit is None:
             return f"This has uncommitted work, so it cannot land until {review.agent} commits."
         return None if review.files else f"There is nothing here that {review.base} lacks."
