@@ -16,7 +16,7 @@ from morse_core.service.interfaces import Room
 from morse_core.text import one_line
 from morse_core.work import findings, preparing
 from morse_core.work.project import Project
-from morse_core.work.threads import to_the_end
+from morse_core.work.uninterrupted import to_the_end
 
 _PREPARED_AT_ONCE = 4
 _NO_ENV = f".env was not copied to the worktrees: name it in {checkouts.INCLUDE_FILE} to have that"

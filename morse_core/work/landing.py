@@ -17,7 +17,7 @@ from morse_core.work import commands, selecting
 from morse_core.work.project import Project
 from morse_core.work.scratch import Rejection, Scratch
 from morse_core.work.selecting import Piece, Request, Selection, Target
-from morse_core.work.threads import to_the_end
+from morse_core.work.uninterrupted import to_the_end
 
 _LOCK_POLL_SECONDS = 0.1
 _SHORTEST_COMMIT_ID = 4

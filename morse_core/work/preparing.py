@@ -10,7 +10,7 @@ from morse_core.git.repository import current_branch
 from morse_core.git.worktrees import Worktree
 from morse_core.text import count_of, some_of
 from morse_core.work import commands
-from morse_core.work.threads import to_the_end
+from morse_core.work.uninterrupted import to_the_end
 
 _LOCKED = "it is locked (`git worktree unlock` undoes that)"
 

@@ -11,7 +11,7 @@ from morse_core.git.worktrees import Worktree
 from morse_core.text import one_line, quoted, some_of
 from morse_core.types.code import Progress
 from morse_core.work import commands, preparing
-from morse_core.work.threads import to_the_end
+from morse_core.work.uninterrupted import to_the_end
 
 _CONFLICTS_LISTED = 30
 _NOTE_CHARS = 2400
