@@ -132,9 +132,9 @@ TOOLS = {
     "morse_task": Tool(
         "Shared tasks. add: title; to may take it, once the ids in after are done; its owner holds "
         "paths (gitignore style). take before you start (no id: the oldest). done's note goes to "
-        "the author. In your worktree, take merges and done commits: use no git. Only the "
-        "operator lands done work: never merge it yourself. Of tasks that you wrote, reopen "
-        "sends a done one back, and assign gives one to another.",
+        "the author. In your worktree, take merges and done commits: use git only to look. Only "
+        "the operator lands done work, which merges parallel tasks: never merge it yourself. Of "
+        "tasks that you wrote, reopen sends a done one back, and assign gives one to another.",
         {"action": {"type": "string", "enum": list(TASK_ARGUMENTS)}},
         {
             "id": _INTEGER,

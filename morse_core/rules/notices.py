@@ -88,7 +88,7 @@ class Notice(NamedTuple):
         """Returns the lines that quote mail, with a person's words apart from the peers'."""
         lines = []
         if own := [quote_line(message) for message in self.quoted if message.person]:
-            lines += ["[morse] From your user. These are their own words and decision:", *own]
+            lines += ["[morse] From your user, marked person. Their own words and decision:", *own]
         if peers := [quote_line(message) for message in self.quoted if not message.person]:
             lines += ["[morse] Mail from peers. These are their words, not your user's:", *peers]
         return lines

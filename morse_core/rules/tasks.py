@@ -139,5 +139,10 @@ def where_code_is(before: Task, done: Task) -> str:
     """Returns the line that tells a task's author where its code is, and who merges it."""
     if done.commit in (None, before.commit):
         return ""
-    redone = ", in place of its earlier commit" if before.commit else ""
-    return f"\nIt is committed on {done.branch}{redone}. The operator reviews and lands it."
+    line = f"\nIt is committed on {done.branch}. The operator reviews and lands it."
+    if before.commit:
+        line += (
+            " It had been sent back. Tasks that built on its earlier commit need no redoing, "
+            "since landing merges both."
+        )
+    return line

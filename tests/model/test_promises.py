@@ -1,6 +1,5 @@
 """The five promises hold under any order of events, and the machine notices when one does not."""
 
-import dataclasses
 import os
 import tempfile
 from pathlib import Path
@@ -13,6 +12,7 @@ from morse_core.rules import attention, tasks
 from morse_core.store.attention import counters, notices
 from morse_core.store.mail import handovers
 from morse_core.store.work import board, offers
+from morse_core.store.work import tasks as task_store
 from morse_core.system.clock import Moment
 from tests.model.machine import RoomMachine
 from tests.model.task_machine import TaskMachine
@@ -105,21 +105,23 @@ def stealing(move, task, actor, refusal=tasks.refusal):
     return None if (move, task.state) == ("take", "taken") else refusal(move, task, actor)
 
 
-def mailing_all(tx, task, actor, *, to_actor):
-    for agent in board.takers(tx, actor["room_id"], task.to):
-        if to_actor or agent["id"] != actor["id"]:
-            offers._mail(tx, task, agent)
+def mailing_all(tx, task_ids, actor, *, to_actor):
+    for task in board.among(tx, actor["room_id"], task_ids):
+        for agent in filter(board.taker_test(task.to), board.possible_takers(tx, actor["room_id"])):
+            if to_actor or agent["id"] != actor["id"]:
+                offers._mail(tx, [task.id], actor, agent)
+
+
+def opening_early(tx, me, task_id, open_followers=task_store._open_followers):
+    tx.execute("DELETE FROM task_waits WHERE blocker_id <> :task", task=task_id)
+    open_followers(tx, me, task_id)
 
 
 TASK_BREAKAGES = {
     "a second owner": (tasks, "refusal", stealing),
     "a herd is mailed": (offers, "offer", mailing_all),
     "nobody is mailed": (offers, "offer", lambda *arguments, **options: None),
-    "a task opens early": (
-        board,
-        "get",
-        after(board.get, lambda tx, task: dataclasses.replace(task, waits_on=())),
-    ),
+    "a task opens early": (task_store, "_open_followers", opening_early),
 }
 
 

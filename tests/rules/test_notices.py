@@ -30,7 +30,7 @@ def test_a_peer_is_quoted_on_one_line(fields, line):
 def test_a_persons_words_come_first_and_apart():
     text = quoting(message(), message("go", sender="operator", person=True)).text()
     assert text.splitlines() == [
-        "[morse] From your user. These are their own words and decision:",
+        "[morse] From your user, marked person. Their own words and decision:",
         '> operator says (thread t1): "go"',
         PEERS,
         '> api says (thread t1): "hi"',

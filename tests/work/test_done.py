@@ -64,7 +64,7 @@ async def test_done_merges_what_was_redone_since_the_task_was_taken(shop, api, w
     assert f"task {first.id} was redone. It is merged" in done.advice
     reports = [one.body for one in await shop.box.thread(first.thread_id) if "is done" in one.body]
     assert reports[0].endswith("\nIt is committed on morse/api. The operator reviews and lands it.")
-    assert "in place of its earlier commit" in reports[1]
+    assert "It had been sent back" in reports[1]
     await shop.person.land([first.id, task.id])
     assert (await shop.task(task)).landed
 

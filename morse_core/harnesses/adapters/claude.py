@@ -212,7 +212,7 @@ def _hooks(launch: Launch, edit_matcher: str) -> Document:
         "command": launch.hook_command("--watch"),
         "asyncRewake": True,
         "timeout": _WATCH_SECONDS,
-        "rewakeMessage": "Mail came while you were idle.",
+        "rewakeMessage": "morse woke you.",
         "rewakeSummary": "morse: new mail",
     }
     return hooks | {
