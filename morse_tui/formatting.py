@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 
 from morse_core import names
@@ -25,6 +26,10 @@ ACTIVITY_MARKS: dict[Activity, str] = {
     "working": "◐",
     "idle": "●",
 }
+_STATE_ORDER: tuple[Activity, ...] = (
+    *("working", "waiting", "idle"),
+    *("stuck", "crashed", "stopped", "offline"),
+)
 _PROBLEM_WORDS = {"permission": "needs permission", "error": "hit an error"}
 _AWAITED_NAMED = 3
 REASON_SENTENCES: dict[Reason, str] = {
@@ -118,6 +123,12 @@ def natural_key(name: str) -> list[str | int]:
     """Returns a key that sorts names as a person would, with `agent2` before `agent10`."""
     parts = re.split(r"(\d+)", names.key(name))
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def count_states(agents: Sequence[Agent]) -> dict[Activity, int]:
+    """Returns how many agents are in each state that occurs, in the order that they are shown."""
+    counts = Counter(agent.activity for agent in agents)
+    return {state: counts[state] for state in _STATE_ORDER if counts[state]}
 
 
 def roster_order(overview: Overview) -> list[Agent]:

@@ -192,6 +192,7 @@ async def test_a_landing_goes_on_while_the_person_is_elsewhere(shop, watch, gate
         await person.sees("other", "RoomHeader")
         gate()
         await told(person, f"Task {task.id} landed on main")
+        await told(person, "Your check passed.")
         assert not person.widget("StatusLine").display
     assert shop.git("ls-tree", "--name-only", "main").split() == [
         *("a.py", "b.py", "cart.py", "old.txt")
@@ -242,6 +243,8 @@ async def test_only_the_commit_on_the_screen_lands(shop, watch):
         await closed(person)
         assert (shop.root / "cart.py").read_text() == "unseen = 1\n"
         await person.sees("Nothing needs you", "NeedsYou")
+        await told(person, "No check is set.")
+        await person.sees("✓ landed")
 
 
 async def test_quitting_during_a_landing_ends_its_check_and_moves_nothing(shop, watch, gate):
@@ -302,7 +305,7 @@ async def test_the_composer_reopens_and_assigns(shop, watch):
         await person.sees("Write it as /task reopen ID NOTE", "ComposerFooter")
         await person.paste("Again.\n" * 400)
         await person.press("enter")
-        await person.sees(f"task {task.id} is open", "SendStatus")
+        await person.sees(f"sent back task {task.id}", "SendStatus")
         await person.press("B")
         await person.sees("note Again.⏎Again.", "TaskDetails")
         await person.write(f"/task assign {task.id} @w")

@@ -97,7 +97,7 @@ async def test_a_permission_prompt_becomes_a_row_by_the_clock_alone(watch, box, 
     await service_of(box).turns("api").report("permission", "Bash")
     async with watch() as person:
         await person.sees("needs permission", "Roster")
-        await person.sees("Nothing needs you", "NeedsYou")
+        await person.sees("api is at a permission prompt.", "NeedsYou")
         clock.advance(stalls.PERMISSION_SECONDS)
         await person.sees("api waits at a permission prompt", "NeedsYou")
 

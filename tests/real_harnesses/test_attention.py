@@ -142,7 +142,8 @@ def test_mail_that_was_waiting_is_announced_without_anybody_typing(testbed, harn
     testbed.morse("send", "--as", "peer", "--queue", "backend", "two\nlines")
     agent = testbed.agent("backend", harness)
     agent.join()
-    assert any(name.endswith("morse_inbox") for name in agent.model.hears(NUDGE).tools)
+    woken = agent.model.hears(announcement(harness, "peer says"))
+    assert any(name.endswith("morse_inbox") for name in woken.tools)
 
 
 def test_idle_agents_make_no_request_for_three_minutes_and_then_wake(testbed):

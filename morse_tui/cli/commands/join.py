@@ -199,7 +199,7 @@ def _summary(launch: Launch) -> list[str]:
     idles = "mail wakes it" if launch.is_woken else f"it parks ({launch.parks_because})"
     lines = [
         f"{launch.name} joins {launch.room} in {launch.harness.title}. When idle, {idles}.",
-        f"Role: {launch.role.path}" if launch.role else "No role file. See `morse roles`.",
+        f"Role: {launch.role.path}" if launch.role else "Role: none (see `morse roles`).",
     ]
     if launch.resumed:
         lines.append("It resumes its last conversation.")

@@ -94,8 +94,8 @@ def _blocks(
     call: Invocation, overview: Overview, tasks: Sequence[Task], not_joined: Sequence[str]
 ) -> Iterator[Block]:
     agents = [agent for agent in overview.agents if not agent.is_operator]
-    done = sum(agent.status == "done" for agent in agents)
-    progress = f"{done} of {count_of(len(agents), 'agent')} done" if agents else "no agents"
+    states = formatting.count_states(agents).items()
+    progress = ", ".join(f"{count:,} {state}" for state, count in states) or "no agents"
     if overview.unfinished_tasks:
         progress += f", {count_of(overview.unfinished_tasks, 'unfinished task')}"
     verdicts = [needs.summary(overview)] if overview.needs or not not_joined else []

@@ -241,7 +241,7 @@ async def _execute(command: drafts.Command, member: Member) -> tuple[Sent | None
             return None, _mute_outcome(command)
         case _:
             task = await _change_task(command, member)
-            return None, f"task {task.id} is {task.state}"
+            return None, f"{_task_verb(command)} task {task.id}"
 
 
 async def _send(command: drafts.SendCommand, member: Member) -> Sent:
@@ -264,6 +264,16 @@ async def _change_task(command: task_drafts.TaskCommand, member: Member) -> Task
         return (await member.finish_task(command.task_id, note=command.note)).task
     change = member.drop_task if command.move == "drop" else member.cancel_task
     return await change(command.task_id, note=command.note)
+
+
+def _task_verb(command: task_drafts.TaskCommand) -> str:
+    """Returns what was done to a task. Its state would soon be out of date on the screen."""
+    if isinstance(command, task_drafts.AddTaskCommand):
+        return "added"
+    if isinstance(command, task_drafts.AssignTaskCommand):
+        return "assigned"
+    verbs = {"reopen": "sent back", "done": "finished", "drop": "dropped", "cancel": "cancelled"}
+    return verbs[command.move]
 
 
 def _mute_outcome(command: drafts.MuteCommand) -> str:

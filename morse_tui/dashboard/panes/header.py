@@ -1,10 +1,8 @@
 """The top line: the room, how many agents are in each state, and whether all is well."""
 
-from collections import Counter
-
 from rich.segment import Segment
 
-from morse_core.types.agents import Activity, Agent, Usage
+from morse_core.types.agents import Agent, Usage
 from morse_tui import formatting, roster_text
 from morse_tui.dashboard.state.snapshot import Snapshot
 from morse_tui.dashboard.themes import ColorScheme
@@ -12,10 +10,6 @@ from morse_tui.dashboard.widgets import agent_marks, marks
 from morse_tui.dashboard.widgets.cells import Line, clip, joined, spread, width_of
 from morse_tui.dashboard.widgets.lines import LinesWidget
 
-_ORDER: tuple[Activity, ...] = (
-    *("working", "waiting", "idle"),
-    *("stuck", "crashed", "stopped", "offline"),
-)
 _GAP = Segment("   ")
 
 
@@ -54,16 +48,14 @@ class RoomHeader(LinesWidget):
 
 
 def _states(agents: list[Agent], colors: ColorScheme, *, words: bool) -> Line:
-    counts = Counter(agent.activity for agent in agents)
     parts = (
         [
             Segment(
-                f"{formatting.ACTIVITY_MARKS[state]} {counts[state]:,} {state * words}".strip(),
+                f"{formatting.ACTIVITY_MARKS[state]} {count:,} {state * words}".strip(),
                 agent_marks.style(state, colors),
             )
         ]
-        for state in _ORDER
-        if counts[state]
+        for state, count in formatting.count_states(agents).items()
     )
     return joined(parts, Segment("  "))
 

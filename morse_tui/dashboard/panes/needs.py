@@ -35,6 +35,8 @@ class NeedsYou(ItemList[Need]):
     def __init__(self) -> None:
         super().__init__()
         self._room, self._count = "", 0
+        self._at_prompt: str | None = None
+        """An agent at a permission prompt, which gets a row only once it has waited a while."""
         self.dealt_with: set[Hashable] = set()
         """The identities of the rows that the person acted on, and so expects to go."""
         self._moved_at, self._moved_from = -math.inf, 0
@@ -60,6 +62,10 @@ class NeedsYou(ItemList[Need]):
             self.border_title = f"Needs you · {count:,}" if count else "Needs you"
             self.set_class(bool(count), "-wanted")
         self._room = snapshot.overview.room
+        asking = (agent for agent in snapshot.overview.agents if agent.problem == "permission")
+        if (name := next((agent.name for agent in asking), None)) != self._at_prompt:
+            self._at_prompt = name
+            self.refresh()
         self._follow_rows(snapshot.needs)
 
     def _follow_rows(self, needs: Sequence[Need]) -> None:
@@ -87,6 +93,8 @@ class NeedsYou(ItemList[Need]):
         self.post_message(GoTo(destination(item)))
 
     def when_empty(self, colors: ColorScheme) -> Line:
+        if self._at_prompt:
+            return [Segment(f"{self._at_prompt} is at a permission prompt.", colors.soft)]
         return [Segment("✓ ", colors.good), Segment("Nothing needs you.", colors.soft)]
 
     def draw(self, item: Need, width: int, colors: ColorScheme) -> list[Line]:

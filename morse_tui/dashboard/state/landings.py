@@ -32,6 +32,7 @@ class LandingRun:
     """One landing: what it is of, the end of its output, and how it stands."""
 
     work: Work
+    has_check: bool
     state: Literal["running", "landed", "failed"] = "running"
     step: str = "Starting."
     lines: deque[OutputLine] = field(default_factory=lambda: deque(maxlen=_LINES_KEPT))
@@ -61,9 +62,9 @@ class Landings:
     def running(self) -> LandingRun | None:
         return self.latest if self.latest and self.latest.state == "running" else None
 
-    def start(self, project: Project, work: Work, feedback: Feedback) -> None:
+    def start(self, project: Project, work: Work, feedback: Feedback, *, has_check: bool) -> None:
         """Starts to land exactly `work`. The feedback is cleared if it lands."""
-        self.latest = run = LandingRun(work)
+        self.latest = run = LandingRun(work, has_check)
         self._worker = self._screen.run_worker(self._run(project, run, feedback))
         self._tell(run)
 
@@ -99,6 +100,8 @@ class Landings:
             )
         else:
             feedback.clear()
+            if any(result.outcome == "landed" for result in results):
+                said += " Your check passed." if run.has_check else " No check is set."
             self._screen.app.notify(said, title="Landed", markup=False)
         self._tell(run)
 

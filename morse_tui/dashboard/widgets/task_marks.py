@@ -29,9 +29,8 @@ def state_style(state: TaskState, colors: ColorScheme) -> Style:
 def state(task: Task, colors: ColorScheme) -> Segment:
     """Returns the task's state, as in `▶ taken api`. The log shortens it as it does a receipt."""
     owner = f" {task.owner}" if task.state == "taken" else ""
-    return Segment(
-        f"{STATE_MARKS[task.state]} {task.state}{owner}", state_style(task.state, colors)
-    )
+    word = "landed" if task.landed else task.state
+    return Segment(f"{STATE_MARKS[task.state]} {word}{owner}", state_style(task.state, colors))
 
 
 def numbers(ids: tuple[int, ...]) -> str:

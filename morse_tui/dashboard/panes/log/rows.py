@@ -92,7 +92,7 @@ def _body(message: Message, count: int, width: int, colors: ColorScheme, query: 
         size = count_of(len(message.subject or "") + len(message.body) + message.cut, "character")
     else:
         size = count_of(len(lines), "line")
-    return [*rows[: MOST_BODY_ROWS - 1], [Segment(f"… {size}", colors.faint)]]
+    return [*rows[: MOST_BODY_ROWS - 1], [Segment(f"… {size} in all", colors.faint)]]
 
 
 def _body_text(message: Message, count: int, lines: list[str], colors: ColorScheme) -> Text:

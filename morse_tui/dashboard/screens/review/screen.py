@@ -194,7 +194,7 @@ class ReviewScreen(ReviewLayout):
         try:
             if agreed:
                 commands.approve(agreed.root, agreed.current, project.room.settings)
-            commands.read_approved(project.repository().root, project.room.settings)
+            approved = commands.read_approved(project.repository().root, project.room.settings)
         except commands.UnapprovedError as error:
             change, listed = error, "\n".join(f"  {one}" for one in error.differences)
             details = (
@@ -205,7 +205,8 @@ class ReviewScreen(ReviewLayout):
         except (MorseError, OSError) as error:
             self._complain("Not landed", error)
         else:
-            self._landings.start(project, work, self._all_feedback[work.key])
+            feedback = self._all_feedback[work.key]
+            self._landings.start(project, work, feedback, has_check=bool(approved.check))
 
     async def _discard(self, work: Work) -> None:
         app = self.app
