@@ -131,6 +131,15 @@ def count_states(agents: Sequence[Agent]) -> dict[Activity, int]:
     return {state: counts[state] for state in _STATE_ORDER if counts[state]}
 
 
+def unlisted_problem(agents: Sequence[Agent]) -> str | None:
+    """Returns why all is not well, though nothing is listed as needing the person.
+
+    A permission prompt is listed only after a while, and a row can be dismissed.
+    """
+    found = {agent.problem for agent in agents}
+    return next((f"an agent {said}" for one, said in _PROBLEM_WORDS.items() if one in found), None)
+
+
 def roster_order(overview: Overview) -> list[Agent]:
     """Returns the agents that need the person, then those online, then those offline, then people.
 

@@ -17,7 +17,7 @@ from morse_core.service.alerts import Alert, Item
 from morse_tui import notifying
 from morse_tui.cli import periods
 from tests.cli.test_commands import HOSTILE, on_a_terminal
-from tests.support import PATIENCE, bodies, eventually
+from tests.support import PATIENCE, bodies, eventually, service_of
 
 MARK = "[person: your user's own words]"
 
@@ -100,6 +100,15 @@ def test_a_wait_says_how_it_ended(pair):
         "messages": [],
         "converged": True,
     }
+
+
+@pytest.mark.anyio
+async def test_all_is_not_well_during_a_prompt_that_is_not_yet_listed(pair):
+    async with Mailbox(environ=pair.env) as box:
+        await service_of(box).turns("api").report("permission", "Bash")
+    for command in ("status", "digest"):
+        assert "all is well" not in pair.run(command).stdout
+    assert "permission" in pair.run("status").stdout.splitlines()[0]
 
 
 def test_all_is_well_only_when_nothing_in_any_room_needs_the_person(pair):

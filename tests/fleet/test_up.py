@@ -116,6 +116,23 @@ def test_the_first_run_inside_the_persons_own_tmux(fleet):
     assert fleet.json("up")["agents"][0] == {"name": "lead", "state": "running"}
 
 
+@pytest.mark.parametrize("is_ended", [False, True])
+def test_leaving_the_dashboard_says_that_agents_run_on_only_if_they_do(fleet, is_ended):
+    fleet.write("[agents.api]")
+    own, script = fleet.sockets / "own", f"{shlex.join(fleet.command)} up --yes; echo back; read x"
+    fleet.tmux(own, "new-session", "-d", "-x120", "-y40", "/bin/sh", "-c", script)
+
+    def shown():
+        return fleet.tmux(own, "capture-pane", "-p")
+
+    eventually(lambda: "q quit" in shown())
+    if is_ended:
+        fleet.out("down")
+    fleet.tmux(own, "send-keys", "q")
+    eventually(lambda: "\nback" in shown())
+    assert ("They run on" in shown()) != is_ended
+
+
 def test_status_names_an_agent_until_it_has_joined(fleet):
     fleet.write("[agents.api]\nargs = ['--ask']")
     assert "api has not joined yet" in fleet.out("up", "--yes", BETWEEN_LOOKS="0")

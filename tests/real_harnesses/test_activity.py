@@ -175,13 +175,13 @@ def test_claude_code_through_a_rate_limit_a_silence_a_compaction_and_a_crash(tes
 
     first = len(agent.model.steps)
     agent.type("/compact")
-    summary = agent.model.step(first)  # Claude Code's transcript leaves out this request
     until(lambda: "Compacted" in agent.screen(), "the compaction")
+    summaries = agent.model.steps[first:]  # Claude Code's transcript leaves out these requests
     send(agent, "After the compaction")
     assert "You have taken: task" in agent.model.hears("After the compaction").text
     agent.becomes("parked")
 
     check_a_crash_shows_and_the_resumed_agent_carries_on(agent)
     unanswered = agent.model.hears("Start something long")
-    answered = [step for step in agent.model.steps if step not in (summary, unanswered)]
+    answered = [step for step in agent.model.steps if step not in (*summaries, unanswered)]
     check_usage_is_what_the_model_reported(agent, answered)

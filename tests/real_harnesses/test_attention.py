@@ -142,7 +142,7 @@ def test_mail_that_was_waiting_is_announced_without_anybody_typing(testbed, harn
     testbed.morse("send", "--as", "peer", "--queue", "backend", "two\nlines")
     agent = testbed.agent("backend", harness)
     agent.join()
-    woken = agent.model.hears(announcement(harness, "peer says"))
+    woken = agent.model.hears("peer says" if harness == "claude" else NUDGE)
     assert any(name.endswith("morse_inbox") for name in woken.tools)
 
 

@@ -18,7 +18,7 @@ def test_the_person_answers_from_the_dashboard_then_finds_and_exports_it(testbed
     backend.model.will_call("morse_ask", to="operator", body="May guests check out?")
     backend.join("--", "Build the checkout")
 
-    sees("blocked → operator")
+    sees("asks: May guests check out?")
     person.press("n")
     person.press("r")
     sees("new line")

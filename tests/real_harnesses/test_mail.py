@@ -121,4 +121,4 @@ def test_with_no_mcp_the_commands_run_unprompted(testbed, harness):
     if harness != "gemini":
         agent.becomes("parked")
         testbed.morse("send", "backend", "two\nlines")
-        agent.model.hears("Read with `morse inbox`")
+        agent.model.hears("Read with `morse inbox`" if harness == "opencode" else '"two')

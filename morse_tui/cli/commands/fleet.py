@@ -25,6 +25,7 @@ from morse_core.fleet import (
     terminals,
     tmux,
     trust,
+    windows,
 )
 from morse_core.fleet.file import Entry, Fleet
 from morse_core.fleet.starts import Outcome, Start
@@ -287,4 +288,11 @@ def _go_to_dashboard(context: typer.Context, outcomes: Sequence[Outcome]) -> Non
         has_news = any(one.state == "failed" or one.notes for one in outcomes)
         if not has_news or typer.confirm("Open the dashboard?", default=True):
             watch(context)
-    show([display.note("They run on. `morse` opens the dashboard, and `morse down` ends them.")])
+    if Invocation(context).run(_has_running_agents):  # `down` may have run in another terminal
+        note = "They run on. `morse` opens the dashboard, and `morse down` ends them."
+        show([display.note(note)])
+
+
+async def _has_running_agents(room: Room) -> bool:
+    server = await tmux.Server.of(room)
+    return bool(server and windows.running(server))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from morse_core.api import shapes
 from morse_core.text import count_of, one_line
 from morse_core.types.overview import Overview, Question, Stall
+from morse_tui import formatting
 from morse_tui.cli.output import display
 from morse_tui.cli.output.blocks import Block, Span, Table
 
@@ -22,7 +23,8 @@ def shape(overview: Overview) -> shapes.Shape:
 
 def summary(overview: Overview) -> Span:
     if not (count := len(overview.needs)):
-        return "all is well", "green"
+        problem = formatting.unlisted_problem(overview.agents)
+        return (problem, "yellow") if problem else ("all is well", "green")
     return f"{count:,} {'thing needs' if count == 1 else 'things need'} a person", "bold yellow"
 
 

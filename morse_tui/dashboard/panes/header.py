@@ -76,16 +76,14 @@ def _summary(
     snapshot: Snapshot, agents: list[Agent], colors: ColorScheme, *, has_error: bool
 ) -> Segment:
     """Returns the room's most pressing news. Good news shows only when there is no bad news."""
-    warning, problems = colors.strong + colors.warn, {agent.problem for agent in agents}
+    warning = colors.strong + colors.warn
     if needs := snapshot.total:
         verb = "needs" if needs == 1 else "need"
         return Segment(f"{marks.STALL_MARK} {needs:,} {verb} you", warning)
     if has_error:
         return Segment(f"{marks.STALL_MARK} store error", colors.strong + colors.bad)
-    if "permission" in problems:  # Needs you lists a prompt only after a while
-        return Segment("an agent needs permission", colors.warn)
-    if "error" in problems:
-        return Segment("an agent hit an error", colors.warn)
+    if problem := formatting.unlisted_problem(agents):
+        return Segment(problem, colors.warn)
     if snapshot.not_joined:  # its harness may be asking for a login, or for trust in the folder
         name = snapshot.not_joined[0]
         return Segment(f"{name} has not joined: morse attach {name}", colors.warn)

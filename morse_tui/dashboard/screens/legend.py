@@ -66,7 +66,7 @@ def _agents(colors: ColorScheme) -> list[Meaning]:
         *states,
         ("task", colors.soft, "The task that it has taken, and its own note."),
         ("changes", colors.soft, "Lines added and removed that you have yet to merge."),
-        ("context", colors.soft, "How full its model's context window is."),
+        ("context", colors.soft, "How full its model's context is: a share, or else tokens."),
         ("tokens", colors.soft, "All that it has used. Blank if that is not known."),
         ("notices", colors.soft, "How often it was told of mail this minute, if near six."),
         (f"{task_marks.OVERLAP_MARK} overlap", colors.soft, "Two agents changed the same file."),
