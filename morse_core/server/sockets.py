@@ -57,6 +57,7 @@ class Sockets:
     async def _converse(self, socket: WebSocket, token: Token) -> None:
         try:
             hello = _hello(await asyncio.wait_for(_receive(socket), deadlines.SILENCE_SECONDS))
+            store_id = await self._state.store.shared_id()
             await self._state.check_still_valid(token)
             remote = RemoteClient(
                 token, f"{token.id} {hello.client}", hello.host, hello.pid, hello.link
@@ -79,6 +80,7 @@ class Sockets:
         self._conversations[remote.id] = conversation
         try:
             welcome = {"name": token.name, "is_person": token.is_person, "version": __version__}
+            welcome |= {"store": store_id} if store_id else {}
             await socket.send_text(codec.dumps(welcome | {"now": time.time()}))
             with self._state.metrics.connection(room.given_name, "client"):
                 await conversation.run()

@@ -48,8 +48,8 @@ INSERT INTO public.messages (id, room_id, parent, sender_id, kind, at, reply_to,
 It is committed on morse/builder. The operator reviews and lands it.', false),
 	(15, 1, NULL, 2, 'system', 1800000000, NULL, 8, '', NULL, 'Wéb left', false),
 	(16, 1, NULL, 1, 'system', 1800000000, NULL, 8, '', NULL, 'api left', false);
-INSERT INTO public.morse_store (format, wall, steady, uptime) VALUES
-	(2, 1798719795.844669, 0.3086981773376465, 0.3086981773376465);
+INSERT INTO public.morse_store (format, wall, steady, uptime, id) VALUES
+	(2, 1798723129.690361, 0.14687299728393555, 0.14687299728393555, '62f01722-c15d-40f4-aca7-3d0b38022663');
 INSERT INTO public.mutes (agent_id, sender_id, thread, until_at, steady) VALUES
 	(2, 1, NULL, 1800003600, 4600);
 INSERT INTO public.pulse (room_id, slot, minute, mail, notices) VALUES
@@ -116,8 +116,8 @@ INSERT INTO public.tokens (id, digest, key, name, is_person, room, parent_id, pu
 INSERT INTO public.usage (agent_id, source, at, input, output, cached, context, context_window, cost) VALUES
 	(6, 'first', 1800000000, 1200, 300, 800, 1500, 200000, 0.25);
 INSERT INTO public.writes (lock, process, number, at) VALUES
-	(7721534983093012951, '7a896ead349b18e5', 7, '2026-12-31 12:23:16.070963+00'),
-	(3032650122742602627, '98ac6315a2794404', 17, '2026-12-31 12:23:16.084961+00');
+	(7721534983093012951, '9062d6c2bbdf4c92', 7, '2026-12-31 13:18:49.902106+00'),
+	(3032650122742602627, 'e33e7f4ba6af3a94', 17, '2026-12-31 13:18:49.976775+00');
 SELECT pg_catalog.setval('public.agents_id_seq', 6, true);
 SELECT pg_catalog.setval('public.grants_id_seq', 1, true);
 SELECT pg_catalog.setval('public.messages_id_seq', 16, true);

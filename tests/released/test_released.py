@@ -41,10 +41,10 @@ RELEASED_FILES = {
         "f3f91935e007f529cb024e050a2949798ddd529a51cd7d4deaf94214d9e7eca8"
     ),
     "morse_core/store/engines/postgres/migrations/0002_work.sql": (
-        "33d2bc2c909f64d4b5dda7658943325306decf77a3331a8f4e521501a150a277"
+        "039c488a940a30265ae114a5947e8a25244722e9a36e501048c9e3b358588e69"
     ),
     "tests/released/postgres-format-2.sql": (
-        "21de5239f63c3d88d7431c3d64fcbdf75a86f824f8428d6a9bdfef4326d066f0"
+        "a45e64fe27e95bb5cfa23fb9734433eec7be94b2a6fda7b14c31f75ee4a184a0"
     ),
     "tests/released/format-3.db": (
         "3d0965ad29d2f61441f88c4ad661466c5c3fb4cd1f2587f08b0170d9073c0f8a"

@@ -48,6 +48,10 @@ class SharedStore:
         """Returns a room for the server's own queries, such as its health check."""
         return DirectRoom(Requester(self._connection(name), Settings({})))
 
+    async def shared_id(self) -> str | None:
+        """Returns the store's id, if other servers can share the store."""
+        return await self._database.shared_id()
+
     async def token(self, digest: str) -> Token | None:
         """Returns the live token that has this hash, if there is one."""
         return await self._database.run(lambda tx: tokens.find(tx, digest))

@@ -19,6 +19,7 @@ from morse_core.service.interfaces import (
     Room,
     Turns,
 )
+from morse_core.service.remote import addresses
 from morse_core.service.remote.link import Frame, Link
 from morse_core.service.remote.member import RemoteMember
 from morse_core.service.remote.proxy import (
@@ -63,7 +64,7 @@ class RemoteRoom(Proxy, Room):
 
     @property
     def path(self) -> Path:
-        return self.settings.home / "servers" / credentials.digest(self._login.url)[:16]
+        return addresses.place(self.settings.home, self._login.url)
 
     def turns(self, name: str, subagent: str | None = None) -> Turns:
         target = [names.agent_name(name), subagent]
@@ -150,7 +151,8 @@ class RemoteRoom(Proxy, Room):
         file = folder / credentials.digest(f"{names.key(self.given_name)}/{names.key(agent)}")[:32]
         if renew or not file.exists():
             login = self._login._replace(saved_in=None)
-            anonymous = Settings({"MORSE_CA_FILE": self._given.get("MORSE_CA_FILE") or ""})
+            kept = {"MORSE_CA_FILE": self._given.get("MORSE_CA_FILE") or ""}
+            anonymous = Settings(kept | {"MORSE_HOME": str(self._given.home)})
             async with RemoteRoom(anonymous, self._location, login) as as_person:
                 await as_person.sign_in()
                 if as_person.settings.agent:  # the login is an agent's already
@@ -167,6 +169,8 @@ class RemoteRoom(Proxy, Room):
 
     def welcomed(self, welcome: Frame) -> None:
         clock.follow_server(welcome["now"])
+        if store_id := welcome.get("store"):
+            addresses.remember(self.settings.home, self._login.url, store_id)
         self._by_token["MORSE_OPERATOR" if welcome["is_person"] else "MORSE_AGENT"] = welcome[
             "name"
         ]

@@ -69,6 +69,9 @@ class Engine(Protocol):
 
     def exists(self) -> bool: ...
 
+    async def shared_id(self) -> str | None:
+        """Returns the store's id, if several servers can share the store."""
+
     def another(self) -> "Engine":
         """Returns a new engine for the same store, with a connection of its own."""
 

@@ -9,6 +9,7 @@ import pytest
 
 from morse_core import Mailbox, MorseError, NameTakenError
 from morse_core.mcp_server.toolbox import Toolbox
+from morse_core.service.remote import addresses
 from morse_core.store.engines import bell
 from morse_core.store.engines.postgres import database, pool
 from morse_core.store.engines.postgres.transaction import lock_key
@@ -48,6 +49,17 @@ async def test_mail_a_stop_and_a_task_wake_a_park_on_the_other_server(no_poll, b
             waiting = await parked(here, "web", web.wait(timeout=2 * PATIENCE))
             await act
             assert await waiting or web.stopped
+
+
+async def test_a_machine_keeps_one_place_for_a_store_whichever_server_it_reaches(both):
+    here, there = both
+    await here.roster()
+    first = here.path
+    assert there.path != first
+    await there.roster()
+    assert (here.path, there.path) == (first, first)
+    addresses.remember(service_of(there).settings.home, service_of(there).url, "another database")
+    assert (here.path, there.path == first) == (first, False)
 
 
 async def test_a_name_is_held_on_every_server(both):

@@ -46,6 +46,7 @@ class PostgresDatabase:
         self.url, self.path, self._clock = url, Path(repr(url)), clock
         self._give_up_at = math.inf
         self._left: set[str] = set()
+        self._id: str | None = None
         self._start_afresh()
 
     @property
@@ -63,6 +64,11 @@ class PostgresDatabase:
     @property
     def fault(self) -> str | None:
         return listener.DEAF if self._listener.is_deaf else None
+
+    async def shared_id(self) -> str | None:
+        if self._id is None:
+            self._id = await self.run(lambda tx: tx.value("SELECT id FROM morse_store"))
+        return self._id
 
     def exists(self) -> bool:
         return True

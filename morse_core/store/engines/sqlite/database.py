@@ -85,6 +85,9 @@ class Database:
     def upkeep(self) -> Upkeep:
         return SqliteUpkeep(self.path, self.clock, self.run, self.release_pages)
 
+    async def shared_id(self) -> None:
+        return None
+
     def exists(self) -> bool:
         return self.path.exists()
 

@@ -87,3 +87,6 @@ UPDATE tokens SET parent_id = (
 WHERE parent_id IS NULL AND issued_by IS NOT NULL;
 
 ALTER TABLE requests ADD COLUMN room TEXT COLLATE "C";  -- its key, so that a reset can erase the text
+
+-- Servers tell their clients this, so that a client knows two addresses for one store.
+ALTER TABLE morse_store ADD COLUMN id TEXT NOT NULL DEFAULT gen_random_uuid()::text;
