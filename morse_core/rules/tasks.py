@@ -142,7 +142,7 @@ def where_code_is(before: Task, done: Task) -> str:
     line = f"\nIt is committed on {done.branch}. The operator reviews and lands it."
     if before.commit:
         line += (
-            " It had been sent back. Tasks that built on its earlier commit need no redoing, "
+            " It had been sent back. If a task built on its earlier commit, that needs no redoing, "
             "since landing merges both."
         )
     return line

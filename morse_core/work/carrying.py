@@ -164,8 +164,7 @@ def _merge(worktree: Worktree, task: Task) -> _Merged:
     with worktree.held() as held:
         status, again, advice = held.status(), _again(task), []
         is_clean = not (status.paths or held.merging() or submodules.moved(held))
-        if is_clean:
-            _restart_if_landed(held)
+        moved_to = _restart_if_landed(held) if is_clean else []
         wanted, absent = _lacking(held, task)
         if absent:
             why = f"The code of {_labels(absent)} is not in this repository."
@@ -181,7 +180,7 @@ def _merge(worktree: Worktree, task: Task) -> _Merged:
             advice.append(f"Edit the files in conflicts, then {then}. You need no git.")
         elif behind := submodules.follow(held):
             advice.append(f"To update {some_of(behind)}, run: git submodule update --init")
-        return _Merged(conflicts, advice, [source for source in wanted if source not in left])
+        return _Merged(conflicts, advice, moved_to + [one for one in wanted if one not in left])
 
 
 def _again(task: Task) -> str:
@@ -192,11 +191,14 @@ def _labels(sources: Sequence[_Source]) -> str:
     return some_of([source.label for source in sources])
 
 
-def _restart_if_landed(worktree: Worktree) -> None:
-    head, (_, tip) = worktree.head(), worktree.base()
-    if head != tip and history.landed_in(worktree.git, head, tip):
-        merging.restart(worktree, tip)
-        worktree.note(accounted=[])
+def _restart_if_landed(worktree: Worktree) -> list[_Source]:
+    """Moves a worktree whose work has all landed to its base's tip. Returns the base if it did."""
+    head, (base, tip) = worktree.head(), worktree.base()
+    if head == tip or not history.landed_in(worktree.git, head, tip):
+        return []
+    merging.restart(worktree, tip)
+    worktree.note(accounted=[])
+    return [_Source(tip, base)]
 
 
 def _merge_each(

@@ -22,7 +22,7 @@ async def test_take_merges_the_base_and_the_tasks_before(shop):
     assert [(t.id, t.note, t.commit) for t in taken.builds_on] == [
         (first.id, "by api", shop.git("rev-parse", "morse/api"))
     ]
-    assert (taken.conflicts, taken.advice) == ((), None)
+    assert (taken.merged, taken.conflicts, taken.advice) == (("main", f"task {first.id}"), (), None)
     assert (shop.read("tax.py", by=web), shop.read("mine.py", by=web)) == ("RATE = 20\n", "pass\n")
 
 
