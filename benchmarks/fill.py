@@ -82,7 +82,9 @@ def format_1_store(path: Path) -> None:
         db.execute("ATTACH ? AS large", [str(_large_store())])
         with db:
             for table in ("rooms", "agents", "messages", "deliveries"):
-                columns = ", ".join(row[1] for row in db.execute(f"PRAGMA table_info({table})"))
+                # `token` has since been renamed, and is empty in this store.
+                names = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+                columns = ", ".join(name for name in names if name != "token")
                 db.execute(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM large.{table}")
             db.execute(
                 "INSERT INTO search (rowid, room, words) SELECT id, room_id, body FROM messages"
