@@ -15,6 +15,7 @@ from morse_tui.cli import MORSE
 from tests.real_harnesses.homes import FIRST_FOUR
 from tests.real_harnesses.test_mail import exchange_mail
 from tests.real_harnesses.testbed import LINK, until
+from tests.store.postgres.cluster import free_port
 
 MANUAL = Path(__file__).parents[2] / "docs/reference/server.md"
 HOST, GUEST = "10.9.0.1", "10.9.0.2"
@@ -30,16 +31,20 @@ def running(*command, **options):
 
 
 @contextmanager
-def serving(testbed):
-    with running(*MORSE, "serve", env=testbed.environment, stdout=subprocess.PIPE) as server:
-        assert b"7463" in server.stdout.readline()
+def serving(testbed, port):
+    """Runs `morse serve`. Each test has a port of its own, since they may run side by side."""
+    command = [*MORSE, "serve", "--port", str(port)]
+    with running(*command, env=testbed.environment, stdout=subprocess.PIPE) as server:
+        assert f":{port}" in server.stdout.readline().decode()
         yield server
 
 
 @contextmanager
-def nginx(testbed, listen, more=""):
+def nginx(testbed, port, listen, more=""):
+    """Runs the manual's nginx in front of the server on `port`."""
     program = shutil.which("nginx") or pytest.fail("These need nginx on the PATH.")
     location = re.search("```nginx\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    location = location.replace(":7463", f":{port}")
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     folders = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
     (testbed.folder / "nginx.conf").write_text(
@@ -87,8 +92,9 @@ def test_claude_code_in_a_container_is_woken_over_tls_and_outlives_an_outage(tes
                             location / {{ proxy_pass {model}; proxy_buffering off; }} }}"""
     hide_the_store = f'{shutil.which("mount")} -t tmpfs none "$MORSE_HOME" && "$@"; exit'
     apart = [shutil.which("unshare"), "--mount", "--pid", "--fork", "--mount-proc"]
-    with another_network() as enter, nginx(testbed, tls, to_model), ExitStack() as servers:
-        first = servers.enter_context(serving(testbed))
+    port = free_port()
+    with another_network() as enter, nginx(testbed, port, tls, to_model), ExitStack() as servers:
+        first = servers.enter_context(serving(testbed, port))
         agent.start(*enter, *apart, "sh", "-c", hide_the_store, "sh", *MORSE, "join", "backend")
         agent.becomes("parked")
         agent.model.will_call("morse_send", to=["operator"], body="from the container")
@@ -102,7 +108,7 @@ def test_claude_code_in_a_container_is_woken_over_tls_and_outlives_an_outage(tes
         assert agent.presence() == "offline"
         agent.model.will_call("morse_send", to=["operator"], body="after the outage")
         testbed.morse("send", "backend", "second wake")
-        servers.enter_context(serving(testbed))
+        servers.enter_context(serving(testbed, port))
         agent.model.hears("second wake")
         until(lambda: "after the outage" in testbed.morse("log"), "its second answer")
 
@@ -113,7 +119,8 @@ def test_a_harness_with_no_morse_exchanges_mail_over_http(testbed, harness):
         testbed.agent("backend", harness),
         testbed.morse("token", "add", "backend").strip(),
     )
-    entry = {"url": "http://127.0.0.1:8080/mcp", "headers": {"Authorization": f"Bearer {token}"}}
+    port, front = free_port(), f"127.0.0.1:{free_port()}"
+    entry = {"url": f"http://{front}/mcp", "headers": {"Authorization": f"Bearer {token}"}}
     if harness == "claude":
         servers = {"mcpServers": {"morse": entry | {"type": "http", "alwaysLoad": True}}}
         words = ["--mcp-config", json.dumps(servers), "--allowedTools=mcp__morse", "-p"]
@@ -133,5 +140,5 @@ def test_a_harness_with_no_morse_exchanges_mail_over_http(testbed, harness):
         servers = {"mcp": {"morse": entry | {"type": "remote", "oauth": False}}}
         (testbed.project / "opencode.json").write_text(json.dumps(servers))
         words = ["run"]
-    with serving(testbed), nginx(testbed, "listen 127.0.0.1:8080;"):
+    with serving(testbed, port), nginx(testbed, port, f"listen {front};"):
         exchange_mail(testbed, agent, lambda: agent.start(harness, *words, "Build it"))
