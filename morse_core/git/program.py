@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +35,7 @@ _VARIABLES = {
 _FORBIDDEN = re.compile(
     "Read-only file system|Permission denied|Operation not permitted|insufficient permission"
 )
+_versions: dict[str | None, tuple[int, ...]] = {}
 
 
 class GitError(InputError):
@@ -101,21 +101,19 @@ class Git(NamedTuple):
 
     @property
     def version(self) -> tuple[int, ...]:
-        return _version(self.environ.get("PATH", os.defpath))
+        """Git's major and minor version. It is asked for once for each PATH."""
+        path = self.environ.get("PATH")
+        if path not in _versions:
+            _versions[path] = tuple(map(int, re.findall(r"\d+", self.run("--version"))[:2]))
+        return _versions[path]
 
 
 def failure(words: Sequence[str], done: subprocess.CompletedProcess[bytes]) -> GitError:
     said = " ".join(os.fsdecode(done.stderr or done.stdout).split())
-    command = next(word for word in words if re.fullmatch("[a-z][a-z-]+", word))
+    command = next((word for word in words if re.fullmatch("[a-z][a-z-]+", word)), words[0])
     return GitError(f"`git {command}` failed: {one_line(said or f'exit {done.returncode}', 400)}")
 
 
 def with_nuls(paths: Iterable[str]) -> bytes:
     """Returns paths as the input of a command that was given `-z`."""
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
-
-
-@cache
-def _version(search_path: str) -> tuple[int, ...]:
-    printed = Git(Path("/"), {"PATH": search_path}).run("--version")
-    return tuple(map(int, re.findall(r"\d+", printed)[:2]))

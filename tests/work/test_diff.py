@@ -42,6 +42,19 @@ async def test_an_old_git_says_that_it_cannot_predict_conflicts(shop, api, morse
         assert "needs git 2.38" in (await morse("diff", *words, PATH=path)).stdout
 
 
+async def test_a_wrapper_of_git_gets_its_variables_and_its_failure_is_quoted(
+    shop, api, morse, path_with_git
+):
+    path = path_with_git(
+        'case " $* " in *" --version "*) [ "$SHIM" ] || { echo no shim >&2; exit 9; };; esac'
+    )
+    task = await shop.finish(api, {"cart.py": "TAX = 20\n"})
+    shop.commit({"cart.py": "TAX = 19\n"})
+    assert "cart.py" in (await morse("diff", task.id, PATH=path, SHIM="set")).stdout
+    failed = await morse("diff", task.id, PATH=path)
+    assert (failed.returncode, failed.stderr) == (3, "morse: `git --version` failed: no shim\n")
+
+
 @pytest.mark.both_ways
 async def test_a_task_shows_what_would_land_and_an_agent_all_that_it_changed(shop, api, web):
     first = await shop.finish(api, {"tax.py": "RATE = 20\n"})
