@@ -1,7 +1,6 @@
 """Runs `morse mcp`: serves the tools over stdio, and ends promptly when told to."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from morse_core.mcp_server.calls import Calls
 from morse_core.mcp_server.toolbox import Toolbox
 from morse_core.mcp_server.transport import Transport
 from morse_core.service.interfaces import Room
+from morse_core.system import garbage
 from morse_core.work.project import Project
 
 _LOCK_PATIENCE_AT_EXIT_SECONDS = 0.7
@@ -79,8 +79,7 @@ class _Connection:
         try:
             # The wait for the join is short, so that a locked store cannot delay the handshake.
             await asyncio.wait([starting], timeout=0.5)
-            # What start-up allocated lives for ever; collecting it again would only stall a wake.
-            gc.freeze()
+            garbage.end_start_up()
             await self._answer_requests(self._transport, self._calls)
         finally:
             starting.cancel()

@@ -8,6 +8,7 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 
 from morse_core import limits
 from morse_core.system.silence import DropsWhenSilent
+from morse_core.system.small_reads import ReadsSmallPieces
 
 SILENCE_SECONDS = 10
 """The longest wait for a request's headers, for a hello, or for the next piece of a body."""
@@ -30,7 +31,7 @@ async def read_body(request: Request) -> bytes:
     return bytes(body)
 
 
-class HttpWithDeadline(H11Protocol):
+class HttpWithDeadline(H11Protocol, ReadsSmallPieces):
     """Closes a connection that does not send its next request's headers in time.
 
     uvicorn has no setting for this: its own timer covers only silence after a response.
@@ -57,7 +58,7 @@ class HttpWithDeadline(H11Protocol):
             self.transport.close()
 
 
-class WebSocketWithDeadline(DropsWhenSilent, WebSocketsSansIOProtocol):
+class WebSocketWithDeadline(DropsWhenSilent, WebSocketsSansIOProtocol, ReadsSmallPieces):
     """With `sockets.GRACE_SECONDS`, a client that goes silent is offline within 20 s."""
 
     silence_seconds = 16

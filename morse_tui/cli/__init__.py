@@ -11,14 +11,14 @@ import os
 import sys
 from typing import NamedTuple, NoReturn
 
+from morse_core.system import garbage
+
 MORSE = [sys.executable, "-P", "-m", "morse_tui.cli"]
 """The command that runs this installation, whatever the PATH and the current folder hold."""
 
 ERROR = 3
 """The exit code of every error, since `ask` uses 1 and 2 for its outcomes."""
 INTERRUPTED_BY_USER = 130
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""At Python's 700, a tenth of the start-up goes on looking for garbage among the imports."""
 
 
 class CommandLine(NamedTuple):
@@ -39,7 +39,7 @@ class CommandLine(NamedTuple):
 def main() -> NoReturn:
     """Sets the process up, runs its command line, and exits."""
     _use_utf8()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    garbage.begin_start_up()
     words = sys.argv[1:]
     if _split(words).is_hook and "--watch" not in words:
         # The store is closed and nothing is buffered, so the harness need not wait for a clean-up.

@@ -239,6 +239,20 @@ def test_whatever_may_run_for_long_collects_its_garbage(room, words):
     assert done.stderr == "True\n"
 
 
+def test_an_mcp_server_collects_as_often_as_any_program_once_it_has_started(room):
+    report = "atexit.register(lambda: print(gc.get_threshold() == usual, file=sys.stderr))"
+    script = "import atexit, gc, sys; usual = gc.get_threshold(); from morse_tui.cli import main"
+    room.command = [sys.executable, "-c", f"{script}; {report}; main()"]
+    assert room.run("mcp", agent="api", stdin="").stderr == "True\n"
+
+
+def test_the_help_needs_no_module_that_windows_lacks(room):
+    hide = "sys.modules.update(resource=None, termios=None)"
+    script = f"import sys, psutil; {hide}; from morse_tui.cli import main; main()"
+    room.command = [sys.executable, "-c", script]
+    assert "serve" in room.run("help").stdout
+
+
 @pytest.mark.parametrize("words", ["inbox", "wait", "register", "ask operator ready?"])
 def test_the_first_line_of_mail_says_how_to_see_it_all_again(room, words):
     for body in ("one", "two"):

@@ -12,12 +12,13 @@ from websockets.uri import parse_uri
 from morse_core import __version__
 from morse_core.errors import UnreachableError
 from morse_core.system.silence import DropsWhenSilent
+from morse_core.system.small_reads import ReadsSmallPieces
 from morse_core.text import one_line
 
 _PING_SECONDS = 10
 
 
-class _Connection(DropsWhenSilent, ClientConnection):
+class _Connection(DropsWhenSilent, ClientConnection, ReadsSmallPieces):
     silence_seconds = 22  # so that a silent link is given up in time to try another
 
 

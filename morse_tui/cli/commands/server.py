@@ -1,8 +1,6 @@
 """`morse serve`, which serves the store to other machines, and `migrate`."""
 
 import asyncio
-import resource
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +9,7 @@ import typer
 from morse_core import service
 from morse_core.config.settings import Settings
 from morse_core.errors import InputError
+from morse_core.system import garbage
 from morse_core.text import count_of
 from morse_tui.cli.invocation import Invocation
 from morse_tui.cli.options import Json, Toon
@@ -46,8 +45,9 @@ def serve(
     with app.listen(host, port, is_protected=plain or bool(tls)) as listener, Stages() as stages:
         shown = f"[{host}]" if ":" in host else host
         url = f"http{'s' if tls else ''}://{shown}:{listener.getsockname()[1]}"
-        _allow_many_connections()
+        app.allow_many_connections()
         server = app.Server(settings, tls=tls, on_upgrade=stages.upgrading)
+        garbage.end_start_up()
         asyncio.run(server.run_on(listener, lambda: write(f"Serving {settings.store} at {url}")))
 
 
@@ -69,11 +69,3 @@ def migrate(
     call.output.result(
         dict(shape), [[f"Copied and checked {what}. Set MORSE_DB to that URL for `morse serve`."]]
     )
-
-
-def _allow_many_connections() -> None:
-    """Raises the limit on open files, which is often 1,024, since each connection takes one."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        wanted = 10_240 if hard == resource.RLIM_INFINITY else hard
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
