@@ -262,7 +262,7 @@ def _catch_up(worktree: Worktree, task: Task, redone: list[TaskCode]) -> tuple[C
             if history.has_commit(git, old) and history.contains(git, "HEAD", old)
         }
         wanted = [source for source in _lacking(held, task)[0] if source.commit in outdated]
-        news = f"Since you took this, {_labels(wanted)} was redone" if wanted else None
+        news = f"Since you took this, the work of {_labels(wanted)} was redone" if wanted else None
         try:
             conflicts, _ = _merge_each(held, task, wanted)
         except (InputError, OSError) as error:
