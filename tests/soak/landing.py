@@ -5,14 +5,14 @@ The agents and the person share this process, and use the Python API.
 
 import asyncio
 import json
+import os
 import random
 import re
+import shutil
 import signal
 import time
 from collections import Counter
 from contextlib import suppress
-
-import psutil
 
 from morse_core.errors import InputError
 from morse_core.system.clock import system_clock
@@ -28,11 +28,19 @@ _UNLANDED_AT_ONCE = 12
 _STUCK_SECONDS = 90
 _TICK = 0.1
 _MARKERS = re.compile(r"^(<{7}|={7}|>{7}).*\n", re.MULTILINE)
+_REDONE_CONFLICTS = re.compile(r"now conflicts with your work in (.+)\. Edit those files")
 # The person asks for a pause, and squashes during it. So the base moves under a running `land`.
 _CHECK = """mv ~/pause-wanted ~/paused 2>/dev/null; while [ -e ~/paused ]; do sleep 0.05; done
 [ "$(git -C lib rev-parse HEAD)" = "$(git rev-parse HEAD:lib)" ] || exit 2
 ls broken-* 2>/dev/null && exit 1
 git rev-parse HEAD^{tree} >> ~/passed"""
+# A fast-forward takes a few milliseconds, too few to find it from outside and kill it.
+_DEADLY_GIT = """#!/bin/sh
+case " $* " in *" --ff-only "*) ;; *) exec "$REAL_GIT" "$@";; esac
+"$REAL_GIT" "$@" &
+sleep "$KILL_AFTER"
+kill -KILL $! $PPID
+wait $! || echo killed >> ~/fast-forwards"""
 
 
 def soak(room, *, agents=8, tasks=200, kills=50, seed=1):
@@ -62,6 +70,10 @@ class _Soak:
         agents = [await shop.agent(f"agent{number}") for number in range(agent_count)]
         fleet(shop, check=_CHECK)
         (self.home / "passed").touch()
+        (self.home / "fast-forwards").touch()
+        (self.home / "deadly").mkdir()
+        (self.home / "deadly/git").write_text(_DEADLY_GIT)
+        (self.home / "deadly/git").chmod(0o755)
         self.notes.own_files = {
             "cart.py": "a draft\n",
             "ideas.txt": "untracked\n",
@@ -73,6 +85,7 @@ class _Soak:
             for job in (*map(self.work, agents), self.land(), self.land(), self.oversee()):
                 group.create_task(job)
         passed = set((self.home / "passed").read_text().split())
+        self.counts["fast_forwards_killed"] = len((self.home / "fast-forwards").read_text().split())
         landed = sum(task.landed for task in await shop.box.tasks(finished=True, limit=1000))
         return {
             "seconds": round(time.monotonic() - began),
@@ -88,20 +101,33 @@ class _Soak:
             if task := await agent.take_task():
                 await self.mend_conflicts(agent, task)
                 self.edit(agent, task)
-                self.notes.commits.append((await agent.finish_task(task.id)).task.commit)
+                self.notes.commits.append(await self.finish(agent, task))
             await asyncio.sleep(_TICK * 3)
 
     async def mend_conflicts(self, agent, task):
-        """Keeps both sides of each conflict, and takes the task again while that is advised."""
+        """Mends each conflict, and takes the task again while that is advised."""
         while task.conflicts:
-            self.counts["conflicts_mended"] += 1
-            for path in task.conflicts:
-                lines = _MARKERS.sub("", self.shop.read(path, by=agent)).splitlines(keepends=True)
-                self.shop.write({path: "".join(dict.fromkeys(lines))}, by=agent)
+            self.keep_both_sides(agent, task.conflicts)
             if f"take task {task.id} again" not in task.advice:
                 return
             task = await agent.take_task(task.id)
         assert not task.advice, task.advice
+
+    async def finish(self, agent, task):
+        """Returns the task's commit. Work that it builds on may have been redone, and conflict."""
+        while True:
+            try:
+                return (await agent.finish_task(task.id)).task.commit
+            except InputError as error:
+                if not (found := _REDONE_CONFLICTS.search(str(error))):
+                    raise
+                self.keep_both_sides(agent, found[1].split(", "))
+
+    def keep_both_sides(self, agent, paths):
+        self.counts["conflicts_mended"] += 1
+        for path in paths:
+            lines = _MARKERS.sub("", self.shop.read(path, by=agent)).splitlines(keepends=True)
+            self.shop.write({path: "".join(dict.fromkeys(lines))}, by=agent)
 
     def edit(self, agent, task):
         shop, roll = self.shop, self.dice.random
@@ -196,11 +222,18 @@ class _Soak:
             await asyncio.sleep(_TICK)
             if not self.finished():
                 continue
-            command = self.shop.room.start("land", "--all", "-y", "--json", **self.shop.command())
             self.counts["lands"] += 1
-            if is_doomed := self.kills_begun < self.kills * len(self.added) / self.wanted:
-                self.kills_begun += 1
-                await asyncio.to_thread(self.kill, command, with_git=self.kills_begun % 3 == 0)
+            # A `land` may end before its kill, so the kills begin early enough to try again.
+            due = min(self.kills, 2 * self.kills * len(self.added) / self.wanted)
+            is_doomed = self.kills_begun < due
+            self.kills_begun += is_doomed
+            if is_doomed and self.kills_begun % 3 == 0:
+                command = self.start_land(**self.deadly_git())
+            else:
+                command = self.start_land()
+                if is_doomed:
+                    await asyncio.sleep(self.dice.uniform(0, 1))
+                    command.kill()
             out, errors = await asyncio.to_thread(command.communicate)
             if command.returncode == -signal.SIGKILL:
                 self.counts["sigkills"] += 1
@@ -208,21 +241,17 @@ class _Soak:
                 self.kills_begun -= is_doomed
                 self.read_results(out, errors)
 
-    def kill(self, command, *, with_git):
-        """Kills `land` at a random moment or, `with_git`, during the base's fast-forward."""
-        journal = self.shop.repository.own_folder / "landing.json"
-        deadline = time.monotonic() + (10 if with_git else self.dice.uniform(0, 1))
-        while command.poll() is None and time.monotonic() < deadline:
-            with suppress(psutil.Error):
-                if with_git and journal.exists():
-                    children = psutil.Process(command.pid).children()
-                    for git in (child for child in children if "--ff-only" in child.cmdline()):
-                        command.kill()
-                        git.kill()
-                        self.counts["fast_forwards_killed"] += 1
-                        return
-            time.sleep(0.001 if with_git else 0.02)
-        command.kill()
+    def start_land(self, **variables):
+        options = self.shop.command(**variables)
+        return self.shop.room.start("land", "--all", "-y", "--json", **options)
+
+    def deadly_git(self):
+        """Returns the variables with which `land` and its git die during the fast-forward."""
+        return {
+            "PATH": f"{self.home / 'deadly'}{os.pathsep}{os.environ['PATH']}",
+            "REAL_GIT": shutil.which("git"),
+            "KILL_AFTER": f"{self.dice.uniform(0, 0.004):.4f}",
+        }
 
     def read_results(self, out, errors):
         if not out:
@@ -235,7 +264,7 @@ class _Soak:
                 self.counts["conflicts" if "conflicts" in text else "failed_checks"] += 1
             elif "in the way" in text:
                 self.clear_the_way(re.findall(r"local/\d+", text))
-            elif "`git " in text or "alone fails" in text:
+            elif "` failed: " in text or "alone fails" in text:
                 self.counts["land_errors"] += 1
                 print(text)
 

@@ -24,7 +24,7 @@ def soak(room, *, host_kills, seed=1, **sizes):
 def failures(figures):
     bounds = {
         "most_notices_in_a_minute": figures["most_notices_in_a_minute"] <= CEILING,
-        "host_memory_growth_mb": figures["host_memory_growth_mb"] < 10,
+        "host_memory_growth_mb": figures["host_memory_growth_mb"] < 5,
     }
     return storm.failures(figures) | {name: figures[name] for name, ok in bounds.items() if not ok}
 
