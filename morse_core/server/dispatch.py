@@ -1,11 +1,13 @@
 """Does the operations that one client asks for, on its room and as its token allows."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from types import AsyncGeneratorType
 from typing import Any
 
 from morse_core import limits, names
-from morse_core.errors import InputError, RefusedError
+from morse_core.errors import InputError, NameTakenError, RefusedError
 from morse_core.server import admission, arguments, permissions
 from morse_core.service import codec
 from morse_core.service.direct.member import DirectMember
@@ -22,6 +24,8 @@ Frame = dict[str, Any]
 Name = tuple[str, str]
 """The keys of a room and of an agent."""
 
+SECOND_TRY_SECONDS = 0.1
+"""How long a call for a name that is held waits, before it is tried for the last time."""
 _REMEMBERED_SECONDS = 120
 """How long a write's result is kept: well past the time for which a client repeats a call."""
 _LONGEST_PARK_SECONDS = 10**6
@@ -121,17 +125,35 @@ class Dispatcher:
         self, operation: Operation, spec: MemberSpec, given: dict[str, Any], answer: Frame
     ) -> object:
         member = self._member(spec)
+        own = _among((member, member.operator, member.tasks), operation)
+        call = partial(_method(own, operation), **given)
         is_first_call = member.standing.room is None
-        if is_first_call and (member.session.kind == "holder" or operation.takes_mail):
-            await self._before_holding(self._name_of(member))
         try:
-            own = _among((member, member.operator, member.tasks), operation)
-            return await _method(own, operation)(**given)
+            if is_first_call and (member.session.kind == "holder" or operation.takes_mail):
+                return await self._take_name(member, call)
+            return await call()
         finally:
             # The client keeps the roster, or each of a thousand would have a copy here.
             roster, member.session.roster = list(member.roster.values()), {}
             news = {"roster": roster, "loop": member.take_loop()}
             answer |= {"standing": member.standing} | {k: v for k, v in news.items() if v}
+
+    async def _take_name(
+        self, member: DirectMember, call: Callable[[], Awaitable[object]]
+    ) -> object:
+        """Makes a member's first call, and tries once more if another client holds the name.
+
+        The holder may have just died: its closed link can be noticed later than this call.
+        """
+        await self._before_holding(self._name_of(member))
+        try:
+            return await call()
+        except NameTakenError:
+            if member.standing.room is not None:  # it did join, so part of the call took effect
+                raise
+        await asyncio.sleep(SECOND_TRY_SECONDS)
+        await self._before_holding(self._name_of(member))
+        return await call()
 
     def _interface(self, operation: Operation, target: object) -> Interface:
         if operation.interface == Turns.wire_name:

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from morse_core import NameTakenError, RefusedError, UnreachableError
-from morse_core.server import sockets
+from morse_core import NameTakenError, RefusedError, UnreachableError, names
+from morse_core.server import dispatch, sockets
 from morse_core.service import codec
 from morse_core.service.remote import link
 from tests.support import bodies, parked, service_of
@@ -102,6 +102,26 @@ async def test_a_client_that_stays_away_goes_offline_and_may_lose_its_name(
     with pytest.raises(NameTakenError):
         await api.inbox()
     assert [(m.body, m.redelivered) for m in await usurper.inbox()] == [("in hand", True)]
+
+
+async def test_a_name_is_free_to_a_call_that_overtakes_its_holders_death(
+    far, proxy, served, web, monkeypatch
+):
+    api = await far.join("api")
+    await web.send("api", "in hand"), await api.inbox(handover=api.handover())
+    taken = names.taken
+
+    def die_just_too_late(*about):
+        proxy.port = 0
+        proxy.loop.call_soon_threadsafe(proxy.cut)
+        return taken(*about)
+
+    monkeypatch.setattr(dispatch, "SECOND_TRY_SECONDS", 1)
+    monkeypatch.setattr(names, "taken", die_just_too_late)
+    async with served.mailbox(await served.token("api")) as mailbox:
+        successor = await mailbox.join("api")
+        assert [(m.body, m.redelivered) for m in await successor.inbox()] == [("in hand", True)]
+    proxy.port = served.port
 
 
 async def test_an_idle_harness_can_be_woken_after_a_long_outage(
