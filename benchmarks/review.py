@@ -1,15 +1,14 @@
 """The review screen of the real `morse watch`, on a diff of 10,000 lines in a real repository."""
 
 import asyncio
-import shlex
-import shutil
 import statistics
 import time
 
 from benchmarks.dashboard import Terminal, idle_cpu_percent, watching
 from benchmarks.scale import scaled
-from tests.dashboard.repository import Shop, write
+from tests.dashboard.repository import Shop
 from tests.support import Room
+from tests.support.git_wrapper import wrap_git
 
 FILES, FUNCTIONS = 10, 250
 """Each function has four lines, of which two are removed and added again: 10,000 in all."""
@@ -45,11 +44,8 @@ async def keys(terminal: Terminal) -> list[float]:
 
 
 async def review(room: Room) -> dict[str, float]:
-    # This git notes each of its starts, and then becomes the real one.
-    log, git = room.folder / "git.log", shlex.quote(shutil.which("git") or "git")
-    write(room.folder, {"bin/git": f'#!/bin/sh\necho >> "{log}"\nexec {git} "$@"\n'})
-    (room.folder / "bin/git").chmod(0o755)
-    room.env["PATH"] = f"{room.folder / 'bin'}:{room.env['PATH']}"
+    log = room.folder / "git.log"  # gets a line each time that git starts
+    room.env["PATH"] = wrap_git(room.folder, room.env["PATH"], f'echo >> "{log}"')
     old, new = ({f"m{n}.py": source(n, word) for n in range(FILES)} for word in ("old", "new"))
     async with Shop(room, old) as shop:
         await shop.finish("api", "Rename everything", new)

@@ -5,10 +5,8 @@ The agents and the person share this process, and use the Python API.
 
 import asyncio
 import json
-import os
 import random
 import re
-import shutil
 import signal
 import time
 from collections import Counter
@@ -17,6 +15,7 @@ from contextlib import suppress
 from morse_core.errors import InputError
 from morse_core.system.clock import system_clock
 from tests.soak import landing_checker
+from tests.support.git_wrapper import wrap_git
 from tests.support.shop import opened
 from tests.work.landing_support import fleet
 
@@ -35,12 +34,13 @@ _CHECK = """mv ~/pause-wanted ~/paused 2>/dev/null; while [ -e ~/paused ]; do sl
 ls broken-* 2>/dev/null && exit 1
 git rev-parse HEAD^{tree} >> ~/passed"""
 # A fast-forward takes a few milliseconds, too few to find it from outside and kill it.
-_DEADLY_GIT = """#!/bin/sh
-case " $* " in *" --ff-only "*) ;; *) exec "$REAL_GIT" "$@";; esac
-"$REAL_GIT" "$@" &
-sleep "$KILL_AFTER"
-kill -KILL $! $PPID
-wait $! || echo killed >> ~/fast-forwards"""
+_DEADLY_GIT = """case " $* " in *" --ff-only "*)
+    "$real_git" "$@" &
+    sleep "$KILL_AFTER"
+    kill -KILL $! $PPID
+    wait $! || echo killed >> ~/fast-forwards
+    exit;;
+esac"""
 
 
 def soak(room, *, agents=8, tasks=200, kills=50, seed=1):
@@ -71,9 +71,7 @@ class _Soak:
         fleet(shop, check=_CHECK)
         (self.home / "passed").touch()
         (self.home / "fast-forwards").touch()
-        (self.home / "deadly").mkdir()
-        (self.home / "deadly/git").write_text(_DEADLY_GIT)
-        (self.home / "deadly/git").chmod(0o755)
+        self.deadly_path = wrap_git(self.home, shop.env["PATH"], _DEADLY_GIT)
         self.notes.own_files = {
             "cart.py": "a draft\n",
             "ideas.txt": "untracked\n",
@@ -228,7 +226,8 @@ class _Soak:
             is_doomed = self.kills_begun < due
             self.kills_begun += is_doomed
             if is_doomed and self.kills_begun % 3 == 0:
-                command = self.start_land(**self.deadly_git())
+                delay = f"{self.dice.uniform(0, 0.004):.4f}"
+                command = self.start_land(PATH=self.deadly_path, KILL_AFTER=delay)
             else:
                 command = self.start_land()
                 if is_doomed:
@@ -244,14 +243,6 @@ class _Soak:
     def start_land(self, **variables):
         options = self.shop.command(**variables)
         return self.shop.room.start("land", "--all", "-y", "--json", **options)
-
-    def deadly_git(self):
-        """Returns the variables with which `land` and its git die during the fast-forward."""
-        return {
-            "PATH": f"{self.home / 'deadly'}{os.pathsep}{os.environ['PATH']}",
-            "REAL_GIT": shutil.which("git"),
-            "KILL_AFTER": f"{self.dice.uniform(0, 0.004):.4f}",
-        }
 
     def read_results(self, out, errors):
         if not out:

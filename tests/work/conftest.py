@@ -1,10 +1,9 @@
 import asyncio
-import os
-import shutil
 
 import pytest
 
 from morse_core.git import history
+from tests.support.git_wrapper import wrap_git
 
 
 @pytest.fixture
@@ -37,13 +36,4 @@ def morse(shop):
 @pytest.fixture
 def path_with_git(shop):
     """Returns a PATH whose `git` runs some lines of shell, and then the real git."""
-
-    def make(lines):
-        script = shop.room.folder / "bin/git"
-        script.parent.mkdir(exist_ok=True)
-        real = shutil.which("git", path=shop.env["PATH"])
-        script.write_text(f'#!/bin/sh\n{lines}\nexec {real} "$@"\n')
-        script.chmod(0o755)
-        return f"{script.parent}{os.pathsep}{shop.env['PATH']}"
-
-    return make
+    return lambda lines: wrap_git(shop.room.folder, shop.env["PATH"], lines)
