@@ -21,12 +21,16 @@ def local(tmp_path):
 
 
 def everything(room):
+    """Returns what the commands show of a store, without the times of `went quiet` lines.
+
+    The first command to read a store writes such a line, so the two stores' times differ.
+    """
     found = []
     for name in ("shop", "other"):
         for command in ("export", "counters --json", "task list --all --json", "search too --json"):
             done = room.run(*command.split(), MORSE_ROOM=name)
             assert done.returncode == 0, done.stderr
-            found.append(done.stdout)
+            found.append(re.sub(r'(?<=went quiet"),"at":"[^"]+"', "", done.stdout))
     return found
 
 
