@@ -3,7 +3,9 @@ import gc
 import pytest
 
 from morse_core import service
+from morse_tui.dashboard.app import Dashboard
 from tests.dashboard.driver import SIZE, watching
+from tests.support import PATIENCE
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -17,6 +19,17 @@ def _rare_collections():
     gc.set_threshold(100_000)
     yield
     gc.set_threshold(*thresholds)
+
+
+@pytest.fixture(autouse=True)
+def _lasting_toasts(monkeypatch):
+    """Keeps each toast up, or on a busy machine it could go before the test has looked."""
+    notify = Dashboard.notify
+
+    def notify_for_long(app, message, **options):
+        notify(app, message, **options | {"timeout": PATIENCE})
+
+    monkeypatch.setattr(Dashboard, "notify", notify_for_long)
 
 
 @pytest.fixture
