@@ -4,13 +4,14 @@ import json
 import re
 import shlex
 import subprocess
+import time
 
 import pytest
 
 from morse_core.harnesses import prompt
 from morse_core.mcp_server import dispatch
 from tests.cli.test_commands import HOSTILE
-from tests.support import service_of
+from tests.support import Clock, service_of
 
 pytestmark = pytest.mark.anyio
 
@@ -19,6 +20,12 @@ pytestmark = pytest.mark.anyio
 def repository(room):
     subprocess.run(["git", "init", "-q", "-b", "cart", str(room.folder)], check=True)
     return room.folder.resolve()
+
+
+@pytest.fixture
+def clock():
+    """Starts at the real time, since `digest` and `files` show only what is recent."""
+    return Clock(time.time())
 
 
 def follow(room, lead, printed):

@@ -12,6 +12,7 @@ from morse_core import Mailbox
 from morse_core.config.location import Location
 from morse_core.store.engines.postgres import schema as postgres_schema
 from morse_core.store.engines.sqlite import schema
+from morse_core.system.clock import Moment
 from morse_core.types.agents import Usage
 from morse_core.types.code import Changes, Code
 from morse_core.types.tasks import NewTask
@@ -19,6 +20,7 @@ from morse_core.types.tokens import NewToken
 from tests.store.postgres.cluster import Cluster
 from tests.support import Clock, service_of
 
+WRITTEN_AT = Moment(wall=1_800_000_000.0, steady=1000.0)
 ORIGIN = b"/projects/shop"
 CODE = Code("morse/builder", "c0ffee" + "0" * 34)
 CHANGES = Changes("builder", CODE.branch, "main", commits=1, added=9, files=("export.py",))
@@ -31,7 +33,7 @@ DELETE FROM morse_store;
 
 
 async def write(environ):
-    clock = Clock()
+    clock = Clock(*WRITTEN_AT)
     async with Mailbox("shop", environ=environ, clock=clock) as box:
         service_of(box).connection.location = Location("shop", ORIGIN)
         api = await box.join("api", role="backend", description="Owns the API", skills=["sql"])

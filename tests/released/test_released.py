@@ -14,7 +14,7 @@ from morse_core import Mailbox
 from morse_core.config.location import Location
 from morse_core.store.engines.sqlite import schema
 from tests.released import sample, surface
-from tests.support import bodies, service_of
+from tests.support import Clock, bodies, service_of
 
 STORES = sorted(Path(__file__).parent.glob("format-*.db"))
 ROOT = Path(__file__).parents[2]
@@ -69,6 +69,11 @@ def test_everything_new_is_pinned():
 @pytest.mark.anyio
 async def test_no_instance_shows_more_than_its_class(box, api):
     assert [name for one in (box, api) for name in vars(one) if not name.startswith("_")] == []
+
+
+@pytest.fixture
+def clock():
+    return Clock(*sample.WRITTEN_AT)
 
 
 @pytest.fixture(params=STORES, ids=lambda path: path.stem)

@@ -1,7 +1,5 @@
 """Git decides what has landed, and until then the work needs a person."""
 
-import time
-
 import pytest
 
 from morse_core import InputError
@@ -81,8 +79,7 @@ async def test_each_agent_has_one_review_row_until_it_is_settled(shop, api, web,
     assert [stall.agents for stall in await shop.stalls("review")] == [("api",)]
 
 
-async def test_prune_keeps_a_task_until_it_has_landed(shop, api, web, morse, clock):
-    clock.wall = time.time() - 86_400  # the command has the real clock
+async def test_prune_keeps_a_task_until_it_has_landed(shop, api, web, morse):
     landed, waiting = await shop.finish(api, TAX), await shop.finish(web, {"page.py": ""})
     shop.git("merge", landed.commit)
     assert (await shop.task(landed)).landed
@@ -132,10 +129,7 @@ async def test_a_task_with_no_commit_has_no_diff(shop, api):
 
 
 @pytest.mark.parametrize("ending", ["cancelled", "discarded"])
-async def test_prune_keeps_an_ended_task_that_other_work_would_bring(
-    shop, api, web, morse, clock, ending
-):
-    clock.wall = time.time() - 86_400  # the command has the real clock
+async def test_prune_keeps_an_ended_task_that_other_work_would_bring(shop, api, web, morse, ending):
     ended = await shop.finish(api, TAX)
     other = await shop.finish(web, {"page.py": ""}, after=[ended])
     if ending == "cancelled":

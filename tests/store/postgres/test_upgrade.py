@@ -7,13 +7,18 @@ import pytest
 
 from morse_core import Mailbox
 from morse_core.store.engines.postgres import schema
-from tests.released import test_released
-from tests.support import Room, eventually
+from tests.released import sample, test_released
+from tests.support import Clock, Room, eventually
 
 pytestmark = pytest.mark.anyio
 
 _COLUMNS = """SELECT table_name, column_name, data_type, column_default, is_nullable
               FROM information_schema.columns WHERE table_schema = 'public' ORDER BY 1, 2"""
+
+
+@pytest.fixture
+def clock():
+    return Clock(*sample.WRITTEN_AT)
 
 
 def load_released(room, number):
