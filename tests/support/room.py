@@ -142,4 +142,5 @@ class Room:
 
     def await_parked(self, name, parks=1):
         sql = "SELECT count(*) FROM parks JOIN agents ON id = agent_id WHERE name = ?"
+        eventually(lambda: self.database or self.store.exists())  # the agent may be its first user
         eventually(lambda: self.sql(sql, name) == [(parks,)])
