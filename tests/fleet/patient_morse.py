@@ -5,6 +5,7 @@ import sys
 
 from morse_core.fleet import ending, following, tmux
 from morse_tui.cli import main
+from morse_tui.cli.output import progress
 
 patience = float(sys.argv.pop(1))
 for module, limit, seconds in (
@@ -12,6 +13,7 @@ for module, limit, seconds in (
     (tmux, "_PATIENCE_SECONDS", patience),
     (following, "_PATIENCE_SECONDS", patience),
     (following, "_BETWEEN_LOOKS_SECONDS", float(os.environ.get("BETWEEN_LOOKS", patience))),
+    (progress, "_QUIET_SECONDS", patience),
 ):
     assert hasattr(module, limit)
     setattr(module, limit, seconds)

@@ -37,7 +37,7 @@ class Workspace:
 
     def out(self, *words, **options):
         done = self.run(*words, **options)
-        assert (done.returncode, done.stderr) == (0, "")
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
         return done.stdout
 
     def json(self, *words, **options):
