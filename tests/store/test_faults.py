@@ -390,6 +390,26 @@ async def test_leaving_a_locked_store_frees_the_name_and_the_mail(room, api, imp
 
 
 @pytest.mark.anyio
+async def test_a_name_is_free_while_another_process_clears_up_after_its_holder(
+    room, box, web, monkeypatch
+):
+    """The join reads the old session's row, and looks for its mark only once both have gone."""
+    has_left = doorbell.Probe.has_left
+
+    def look_late(probe, session_id):
+        monkeypatch.setattr(doorbell.Probe, "has_left", has_left)
+        room.json("roster")
+        assert room.sql("SELECT * FROM sessions") == []
+        return has_left(probe, session_id)
+
+    [(session_id,)] = room.sql("SELECT session_id FROM sessions")
+    database_of(box).mark_left(session_id)
+    monkeypatch.setattr(doorbell.Probe, "has_left", look_late)
+    async with Mailbox(environ=room.env) as second:
+        assert (await second.join("web")).name == "web"
+
+
+@pytest.mark.anyio
 async def test_work_that_rolls_back_leaves_the_proof_of_a_death(room, box):
     (web,) = room.join("web")
     web.kill()

@@ -158,6 +158,9 @@ def check_name_is_free(
     if agent and agent["is_operator"]:
         raise names.persons_name(agent["name"])
     if agent and (other := holder(tx, agent)):
+        # Only the lock makes the view current. An older view can hold a session that has since
+        # been ended, and that looks alive because the mark of its leaving went with it.
+        tx.lock()
         where = f"pid {other['client_pid'] or other['pid']}"
         if other["host"] not in (None, asker or this_host()):
             where = f"{names.ON_ANOTHER_HOST}, on the host {other['host'].split(' ')[0]}"
